@@ -1,0 +1,70 @@
+"""Exact nearest neighbours, in memory that depends on neither the vocabulary nor the number of queries."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+METRICS = ("cosine", "euclidean")
+_QUERIES, _TILE = 1024, 4096  # 16 MB of scores, which are sifted while they are still in cache.
+
+
+def norms(matrix: NDArray[Any]) -> NDArray[np.float64]:
+    """In float64, where no float32 value overflows or vanishes when squared."""
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", matrix, matrix, dtype=np.float64)))
+
+
+def unit(matrix: NDArray[Any], lengths: NDArray[np.float64] | None = None) -> NDArray[np.float32]:
+    """Rows scaled to length 1. A zero row stays zero, so its cosines are 0."""
+    lengths = norms(matrix) if lengths is None else lengths
+    return np.asarray(matrix * (1 / np.clip(lengths, 1e-37, 1e37)).astype(np.float32)[..., None], np.float32)
+
+
+def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np.float64]:
+    """Cosines or distances, as they are reported."""
+    if metric == "euclidean":
+        return norms(matrix - query.astype(np.float64))
+    return np.asarray(np.clip(np.einsum("...i,...i->...", unit(matrix), unit(query), dtype=np.float64), -1, 1))
+
+
+def nearest(
+    matrix: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], count: int, metric: str
+) -> NDArray[np.int64]:
+    """For each query, the `count` nearest rows, nearest first. Ties go to the earlier row."""
+    count = min(count, len(matrix))
+    step = max(1, _QUERIES * _TILE // max(_TILE, count))
+    parts = [_search(matrix, lengths, queries[k : k + step], count, metric) for k in range(0, len(queries), step)]
+    return np.concatenate(parts) if parts else np.empty((0, count), np.int64)
+
+
+def _closeness(
+    rows: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], metric: str
+) -> NDArray[Any]:
+    if metric == "euclidean":  # -|q - x|**2 / 2, less a constant. float32 would cancel away small distances.
+        return np.asarray(queries @ rows.astype(np.float64).T - lengths**2 / 2)
+    if len(queries) < rows.shape[1]:  # Scale whichever is smaller: the scores or the rows.
+        return np.asarray(queries @ rows.T / np.maximum(lengths, 1e-37))
+    return np.asarray(queries @ unit(rows, lengths).T)
+
+
+def _search(
+    matrix: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], count: int, metric: str
+) -> NDArray[np.int64]:
+    queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
+    best, rows = np.full((len(queries), count), -np.inf), np.zeros((len(queries), count), np.int64)
+    tile = max(count, _TILE * max(1, 32 // len(queries)))
+    for start in range(0, len(matrix), tile):
+        closeness = _closeness(matrix[start : start + tile], lengths[start : start + tile], queries, metric)
+        # Few scores beat a query's worst so far, so only those are sorted.
+        if start:
+            hits = np.flatnonzero(closeness > best[:, -1:].astype(closeness.dtype))
+        else:
+            hits = np.flatnonzero(closeness >= np.partition(closeness, -count)[:, -count, None])
+        query, column = np.divmod(hits, closeness.shape[1])
+        changed = np.unique(query)
+        owners = np.concatenate([changed.repeat(count), query])
+        values = np.concatenate([best[changed].ravel(), closeness.ravel()[hits]])
+        order = np.lexsort((-values, owners))
+        winners = order[owners[order].searchsorted(changed)[:, None] + np.arange(count)]
+        best[changed], rows[changed] = values[winners], np.concatenate([rows[changed].ravel(), start + column])[winners]
+    return rows

@@ -1,0 +1,26 @@
+"""Working arrays that may outgrow memory."""
+
+import os
+import tempfile
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+IN_MEMORY_BYTES = 1 << 29
+
+
+def scratch_array(length: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An empty array. A large one maps a nameless temporary file, which the system pages in and out as it must."""
+    size = length * np.dtype(dtype).itemsize
+    if size <= IN_MEMORY_BYTES:
+        return np.empty(length, dtype)
+    with tempfile.TemporaryFile() as file:
+        try:
+            if hasattr(os, "posix_fallocate"):  # Otherwise a full disk would kill the process inside a kernel.
+                os.posix_fallocate(file.fileno(), 0, size)
+        except OSError as error:
+            raise OSError(
+                f"{size / 1e9:,.1f} GB will not fit in {tempfile.gettempdir()}; set TMPDIR to a larger disk"
+            ) from error
+        return np.asarray(np.memmap(file, dtype, "w+", shape=(length,)))

@@ -1,0 +1,190 @@
+"""Every training option, declared once. Checks, command-line flags and saved metadata all come from here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self, get_type_hints
+
+import numpy as np
+
+from .checks import one_of, real_number, suggestion, whole_number
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: type
+    help: str
+    lowest: Any = -math.inf
+    highest: float = math.inf
+    choices: tuple[str, ...] = ()
+    positive: bool = False
+
+    def check(self, name: str, value: Any) -> Any:
+        if self.kind is bool:
+            if not isinstance(value, bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
+            return bool(value)
+        if self.choices:
+            return one_of(name, value, self.choices)
+        number = (whole_number if self.kind is int else real_number)(name, value, self.lowest, self.highest)
+        if self.positive and number <= 0:
+            raise ValueError(f"{name} must be above 0, not {value}")
+        return number
+
+
+Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
+SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
+LearningRate = Annotated[float, Option(float, "the step size at the start", positive=True)]
+Combine = Annotated[
+    str, Option(str, "which tables make the final vectors", choices=("input", "context", "sum", "concat"))
+]
+Weighting = Annotated[
+    str, Option(str, "how a pair's weight falls with its distance", choices=("uniform", "harmonic", "linear"))
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSettings:
+    """What decides a co-occurrence matrix."""
+
+    window: Window = 5
+    min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
+    max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is not None or field.default is not None:
+                object.__setattr__(self, field.name, options_of(type(self))[field.name].check(field.name, value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CooccurrenceSettings(CountSettings):
+    weighting: Weighting = "uniform"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(CountSettings):
+    method: ClassVar[str]
+
+    dim: Annotated[int, Option(int, "the length of a vector", 1, 4096)] = 100
+    subtract_mean: SubtractMean = True
+    seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
+
+    def fitted(self, n_tokens: int) -> Self:
+        """These settings, with each one left open chosen for a corpus of this size."""
+        return replace(
+            self, **{name: value for name, value in self._by_size(n_tokens).items() if getattr(self, name) is None}
+        )
+
+    def _by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DescentSettings(Settings):
+    epochs: Annotated[int | None, Option(int, "passes over the data (by default, more for a smaller corpus)", 1)] = None
+    learning_rate: LearningRate = 0.05
+    combine: Combine = "sum"
+    deterministic: Annotated[bool, Option(bool, "give the same bits for the same seed, at any thread count")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word2VecSettings(DescentSettings):
+    negatives: Annotated[int, Option(int, "noise words for each prediction", 1, 1_000_000)] = 5
+    subsample: Annotated[
+        float | None,
+        Option(float, "thin out words above this share of tokens; 0 keeps all (by default, by size)", 0, 1),
+    ] = None
+    noise_exponent: Annotated[float, Option(float, "noise words are drawn in proportion to count ** this")] = 0.75
+    shrink_window: Annotated[bool, Option(bool, "draw each token's window at random, up to the full one")] = True
+    min_learning_rate: Annotated[
+        float | None, Option(float, "the step size at the end (by default 0.0001, or learning_rate if lower)", 0)
+    ] = None
+    share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.min_learning_rate or 0) > self.learning_rate:
+            raise ValueError(f"min_learning_rate={self.min_learning_rate} is above learning_rate={self.learning_rate}")
+
+    def _by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {
+            "epochs": min(max(round(12 * (15e6 / n_tokens) ** 0.3), 3), 50),
+            "subsample": float(f"{min(max(1e-4, 100 / n_tokens), 1):.1g}"),
+            "min_learning_rate": min(1e-4, self.learning_rate),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkipgramSettings(Word2VecSettings):
+    method = "skipgram"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CbowSettings(Word2VecSettings):
+    method = "cbow"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GloveSettings(DescentSettings):
+    method = "glove"
+
+    window: Window = 10
+    learning_rate: LearningRate = 0.1
+    weighting: Weighting = "harmonic"
+    x_max: Annotated[float, Option(float, "the count from which a cell has full weight", positive=True)] = 10.0
+    weight_exponent: Annotated[float, Option(float, "a smaller count weighs (count / x_max) ** this", 0)] = 0.75
+
+    def _by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {"epochs": min(max(round(15 * (15e6 / n_tokens) ** 0.3), 10), 100)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvdSettings(Settings):
+    method = "svd"
+
+    weighting: Weighting = "linear"
+    shift: Annotated[float, Option(float, "subtract ln(shift) from PMI before clipping it at 0", positive=True)] = 1.0
+    smoothing: Annotated[float, Option(float, "raise the contexts' sums to this power", 0, 1)] = 0.75
+    singular_exponent: Annotated[float, Option(float, "scale dimensions by singular value ** this", 0, 2)] = 0.0
+
+
+METHODS: dict[str, type[Settings]] = {
+    kind.method: kind for kind in (SkipgramSettings, CbowSettings, GloveSettings, SvdSettings)
+}
+_OTHER_TOOLS = {
+    **dict.fromkeys(["vector_size", "size", "no_components"], "dim="),
+    **dict.fromkeys(["workers", "n_jobs"], "threads="),
+    **dict.fromkeys(["sg", "model"], "method='skipgram' or method='cbow'"),
+    **dict.fromkeys(["alpha", "lr"], "learning_rate="),
+    **dict.fromkeys(["max_final_vocab", "max_vocab_size"], "max_vocab="),
+    **dict.fromkeys(["sentences", "corpus_file"], "the first argument"),
+    "min_alpha": "min_learning_rate=",
+    "iter": "epochs=",
+    "negative": "negatives=",
+    "sample": "subsample=",
+    "ns_exponent": "noise_exponent=",
+    "shrink_windows": "shrink_window=",
+    "callbacks": "on_epoch=",
+    "compute_loss": "model.history, which always has the loss",
+    "hs": "negatives= (there is no hierarchical softmax)",
+}
+
+
+@cache
+def options_of(kind: type) -> dict[str, Option]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {field.name: hints[field.name].__metadata__[0] for field in fields(kind)}
+
+
+def make_settings(method: str, options: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Settings:
+    kind = METHODS[one_of("method", method, METHODS)]
+    for name in options.keys() - options_of(kind).keys():
+        if name in _OTHER_TOOLS:
+            raise TypeError(f"there is no option {name!r}; use {_OTHER_TOOLS[name]}")
+        if owners := [repr(other) for other in METHODS if name in options_of(METHODS[other])]:
+            raise TypeError(f"{name} is an option of method {' and '.join(owners)}, not of {method!r}")
+        known = [*options_of(kind), *also_known]
+        raise TypeError(f"there is no option {name!r}{suggestion(name, known) or '; there are ' + ', '.join(known)}")
+    return kind(**options)

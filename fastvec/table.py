@@ -1,0 +1,43 @@
+"""Results in rows, which print as text and display in a notebook."""
+
+import html
+from collections.abc import Iterable
+from typing import Any
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+class Table(list[dict[str, Any]]):
+    """A list of rows, each a dict. `json.dumps` and `pandas.DataFrame` take it as it is."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]] = ()) -> None:
+        super().__init__(rows)
+
+    def _grid(self) -> list[list[str]]:
+        names = list(dict.fromkeys(name for row in self for name in row))
+        return [list(map(_cell, names)), *([_cell(row.get(name)) for name in names] for row in self)]
+
+    def __repr__(self) -> str:
+        names = dict.fromkeys(name for row in self for name in row)
+        pads = [str.ljust if any(isinstance(row.get(name), str) for row in self) else str.rjust for name in names]
+        grid = self._grid()
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        lines = (
+            "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)) for row in grid
+        )
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for k, row in enumerate(self._grid())
+            for tag in ["td" if k else "th"]
+        ]
+        # The classes keep notebooks from typesetting a word such as $x_1$.
+        return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'

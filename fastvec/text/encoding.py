@@ -1,0 +1,61 @@
+"""Turning a batch of documents into numbers, mostly in Arrow's compute functions, which release the GIL."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .plain import Batch
+from .sources import to_arrow
+from .tokenizer import Tokenize, Tokenizer, stops_at_spaces, tokens_of
+
+MAX_TOKEN_BYTES = 1 << 20
+
+
+class Encoded(NamedTuple):
+    """The tokens are `words[ids]`, in documents of the given `lengths`. `words` may repeat or go unused."""
+
+    words: pa.Array
+    ids: NDArray[np.int32]
+    lengths: NDArray[Any]
+    unfinished: bool = False
+
+
+def _encode_lists(lists: pa.Array) -> Encoded:
+    tokens = lists.flatten().dictionary_encode()
+    return Encoded(tokens.dictionary, tokens.indices.to_numpy(), pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def _encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
+    """Arrow cuts the text at spaces. The tokeniser then sees each distinct piece once, which is a tenth of the work."""
+    pieces = _encode_lists(pc.ascii_split_whitespace(texts))
+    lines = "\n".join([*pieces.words.to_numpy(zero_copy_only=False), ""])
+    found = pa.array(tokenizer._scan(lines, line_breaks=True), pa.large_string())
+    is_token = pc.not_equal(found, "\n")
+    breaks = np.flatnonzero(~is_token.to_numpy(zero_copy_only=False))
+    offsets = np.concatenate([[0], breaks - np.arange(len(breaks))])
+    tokens = pa.LargeListArray.from_arrays(offsets, np.arange(offsets[-1], dtype=np.int32)).take(pieces.ids)
+    ends = tokens.offsets.to_numpy()[np.cumsum(pieces.lengths)]
+    return Encoded(found.filter(is_token), tokens.values.to_numpy(), np.diff(ends, prepend=0))
+
+
+def encode(batch: Batch, tokenizer: Tokenize) -> Encoded:
+    documents = batch.documents
+    if documents.type != pa.large_string():
+        encoded = _encode_lists(documents)
+    elif isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer):
+        encoded = _encode_text(documents, tokenizer)
+    else:
+        encoded = _encode_lists(
+            to_arrow([tokens_of(tokenizer, text) if text else [] for text in documents.to_pylist()] or [[]])
+        )
+    if (
+        encoded.words.type == pa.large_string()
+        and (pc.max(pc.binary_length(encoded.words)).as_py() or 0) > MAX_TOKEN_BYTES
+    ):
+        raise ValueError(
+            f"a token is over {MAX_TOKEN_BYTES:,} bytes long; remove it, or pass a tokenizer= that splits it"
+        )
+    return encoded._replace(unfinished=batch.unfinished)

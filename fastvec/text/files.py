@@ -1,0 +1,126 @@
+"""Finding files, unpacking them and decoding their bytes."""
+
+import codecs
+import glob
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from ..atomic import PathLike
+
+BLOCK_BYTES = 1 << 22
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
+_UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def _hidden(path: PurePath) -> bool:
+    return any(part.startswith(".") or part in ("__MACOSX", "Thumbs.db", "desktop.ini") for part in path.parts)
+
+
+def find(source: PathLike) -> list[Path]:
+    """The files that a name, a folder or a glob stands for, in sorted order. Folders' hidden files are left out."""
+    path = Path(source).expanduser()
+    try:
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    except OSError:  # Such as a whole document, which is too long for a file's name.
+        matches = []
+    files: dict[Path, None] = {}
+    for match in matches:
+        inside = (file for file in sorted(match.rglob("*")) if file.is_file() and not _hidden(file.relative_to(match)))
+        files.update(dict.fromkeys(inside if match.is_dir() else [match]))
+    if not files:
+        hint = "; to pass text itself, put it in a list" if " " in str(source) else ""
+        raise FileNotFoundError(f"no file matches {str(source)[:200]!r}{hint}")
+    return list(files)
+
+
+def compressed(stream: Any, codec: str, mode: str) -> Any:
+    if codec == "xz":
+        return lzma.open(stream, mode)
+    return (pa.CompressedInputStream if mode == "rb" else pa.CompressedOutputStream)(stream, codec)
+
+
+@dataclass(frozen=True)
+class File:
+    """An open stream of unpacked bytes. `suffix` is what remains of its name, such as ".csv" for "a.csv.gz"."""
+
+    name: str
+    suffix: str
+    stream: IO[bytes]
+
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except _UNPACKING_ERRORS as error:
+            raise ValueError(f"{self.name} is truncated, damaged or not what its name says ({error})") from error
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.reporting_damage():
+            yield from iter(lambda: self.stream.read(BLOCK_BYTES), b"")
+
+
+def _unpack(name: str, path: PurePath, stream: IO[bytes]) -> Iterator[File]:
+    file = File(name, path.suffix.lower(), stream)
+    if file.suffix in CODECS:
+        yield from _unpack(name, path.with_suffix(""), compressed(stream, CODECS[file.suffix], "rb"))
+    elif file.suffix == ".zip":
+        with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
+            for member in sorted(archive.namelist()):
+                if not member.endswith("/") and not _hidden(PurePath(member)):
+                    try:
+                        opened = archive.open(member)
+                    except RuntimeError as error:  # A password, or an unknown compression.
+                        raise ValueError(f"cannot read {member} in {name}; unzip it first ({error})") from None
+                    with opened:
+                        yield from _unpack(f"{member} in {name}", PurePath(member), opened)
+    else:
+        yield file
+
+
+def unpack(path: Path) -> Iterator[File]:
+    """The file itself, or each file inside it. "-" is standard input."""
+    if str(path) == "-":
+        yield File("standard input", "", sys.stdin.buffer)
+    else:
+        with path.open("rb") as stream:
+            yield from _unpack(str(path), path, stream)
+
+
+def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str) -> Iterator[str]:
+    """Blocks of text, with every kind of line ending as a line feed and without a byte-order mark."""
+    encoding = encoding or "utf-8"
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+    line = 1
+    while True:
+        block = next(blocks, b"")
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            likely = "utf-16" if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "cp1252"
+            raise ValueError(
+                f"{name}, line {line}: byte {error.object[error.start]:#04x} is not {encoding}; "
+                f"pass encoding= (such as '{likely}') or errors='replace'"
+            ) from None
+        except UnicodeError as error:
+            raise ValueError(f"{name} is not {encoding} ({error}); pass another encoding=") from None
+        if "\0" in text and errors == "strict":
+            line += text.count("\n", 0, text.index("\0"))
+            raise ValueError(
+                f"{name}, line {line}: a NUL byte, so this is not {encoding} text; unpack it if it is an archive, "
+                "or pass encoding= (such as 'utf-16-le') or errors='replace'"
+            )
+        yield text.replace("\ufeff", "")
+        if not block:
+            return
+        line += text.count("\n")

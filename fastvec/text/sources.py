@@ -1,0 +1,168 @@
+"""Any source of documents, as a stream of Arrow batches."""
+
+import codecs
+import math
+import os
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..checks import one_of
+from . import files, html, plain, tables
+from .plain import Batch
+
+_HTML = {".html", ".htm", ".xhtml"}
+_DELIMITED = {".csv", ".tsv", ".tab"}
+_JSON_LINES = {".jsonl", ".ndjson", ".json"}
+_COLUMNAR = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def as_documents(array: pa.Array) -> pa.Array:
+    """The column as strings, lists of strings or lists of int64, however Arrow had it laid out."""
+    if pa.types.is_dictionary(array.type):
+        array = (
+            array.dictionary.cast(pa.large_string()).take(array.indices) if _is_text(array.type.value_type) else array
+        )
+    if _is_text(array.type):
+        return array.cast(pa.large_string())
+    if isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        token = _plain_type(array.type.value_type)
+        if _is_text(token) or pa.types.is_integer(token):
+            lists = array.cast(pa.large_list(pa.large_string() if _is_text(token) else pa.int64()))
+            if lists.flatten().null_count:
+                raise ValueError("a list of tokens holds a missing value; drop those first")
+            return lists
+    raise TypeError(f"a document must be text, a list of strings or a list of integers, not {array.type}")
+
+
+def to_arrow(documents: list[Any]) -> pa.Array:
+    try:
+        return as_documents(pa.array(documents))
+    except (pa.ArrowException, OverflowError) as error:
+        raise TypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
+    except UnicodeEncodeError as error:
+        raise ValueError(f"a document holds {error.object[error.start]!r}, half of a character; remove it") from None
+
+
+def _in_batches(array: pa.Array) -> Iterator[Batch]:
+    rows = max(1, len(array) * files.BLOCK_BYTES // max(1, array.nbytes))
+    for start in range(0, len(array), rows):
+        yield Batch(as_documents(array[start : start + rows]))
+
+
+def _category(item: Any) -> str:
+    if item is None or isinstance(item, str) or (isinstance(item, float) and math.isnan(item)):
+        return "text"
+    if isinstance(item, os.PathLike):
+        return "file"
+    if isinstance(item, Iterable) and not isinstance(item, bytes | Mapping):
+        return "tokens"
+    raise TypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The options of `Corpus.build` that concern reading."""
+
+    split: str = "line"
+    column: str | None = None
+    encoding: str | None = None
+    errors: str = "strict"
+    in_pieces: bool = False
+    destination: Path | None = None
+
+    def __post_init__(self) -> None:
+        one_of("split", self.split, plain.SPLITS)
+        try:
+            "".encode(self.encoding or "utf-8")
+            codecs.lookup(self.encoding or "utf-8")
+            codecs.lookup_error(self.errors)
+        except LookupError as error:
+            raise ValueError(f"{error}; encoding= and errors= take the names that Python's open() takes") from None
+
+    def read(self, source: Any) -> Iterator[Batch]:
+        if isinstance(source, str | os.PathLike):
+            yield from self._paths(source)
+        elif isinstance(source, pa.RecordBatchReader):
+            for batch in source:
+                yield from self.read(batch)
+        elif hasattr(source, "column_names") or hasattr(source, "columns"):
+            names = list(source.column_names if hasattr(source, "column_names") else source.columns)
+            yield from self.read(source[names[tables.find_column("the source", names, self.column)]])
+        elif isinstance(source, pa.Array):
+            yield from _in_batches(source)
+        elif hasattr(source, "__arrow_c_stream__"):
+            for chunk in pa.chunked_array(source).chunks:
+                yield from _in_batches(chunk)
+        elif isinstance(source, np.ndarray) and source.ndim == 2 and source.size and source.dtype.kind in "iu":
+            for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
+                yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.astype(np.int64).ravel(), rows.shape[1]))
+        elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
+            if (
+                isinstance(source, Sized)
+                and len(source)
+                and all(isinstance(s, str) and os.path.isfile(s) for s in source)
+            ):  # noqa: PTH113
+                raise ValueError(
+                    "these strings all name files, but a string in a list is a document; pass Path objects"
+                )
+            yield from self._items(source)
+        else:
+            raise TypeError(
+                f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
+            )
+
+    def _items(self, items: Iterable[Any]) -> Iterator[Batch]:
+        for category, run in groupby(items, _category):
+            if category == "file":
+                for path in run:
+                    yield from self._paths(path)
+                continue
+            documents: list[Any] = []
+            size = 0
+            for item in run:
+                if category == "text":
+                    documents.append(item if isinstance(item, str) else "")
+                else:  # A copy, because a generator may hand over the same list again, refilled.
+                    documents.append(item.tolist() if isinstance(item, np.ndarray) else list(item))
+                size += 32 + len(documents[-1]) * (1 if category == "text" else 8)
+                if size >= files.BLOCK_BYTES:
+                    yield Batch(to_arrow(documents))
+                    documents, size = [], 0
+            yield Batch(to_arrow(documents))
+
+    def _paths(self, source: Any) -> Iterator[Batch]:
+        for path in [Path("-")] if str(source) == "-" else files.find(source):
+            if path.resolve() == self.destination:
+                continue
+            for file in files.unpack(path):
+                yield from self._file(file)
+
+    def _file(self, file: files.File) -> Iterator[Batch]:
+        text = files.decode(file.name, file.blocks(), self.encoding, self.errors)
+        if file.suffix in _COLUMNAR:
+            for array in tables.columnar(file, self.column):
+                yield from _in_batches(array)
+        elif file.suffix in _JSON_LINES:
+            yield from self._items(tables.json_lines(file, text, self.column))
+        elif file.suffix in _HTML:
+            text = html.visible_text(file, self.encoding, self.errors)
+            yield from plain.documents(file.name, text, "file" if self.split == "file" else "paragraph", self.in_pieces)
+        elif file.suffix in _DELIMITED or self.column is not None:
+            yield from self._items(tables.delimited(file, text, self.column))
+        else:
+            yield from plain.documents(file.name, text, self.split, self.in_pieces)

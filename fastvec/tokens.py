@@ -1,0 +1,124 @@
+"""The corpus file: how tokens are written to it, and read back through a memory map.
+
+Its `token` column holds word numbers, with -1 after each document. Row k of its `word` and `count` columns
+describes word k, and they are null from there on. That keeps a large vocabulary out of the footer.
+"""
+
+import bisect
+import itertools
+import tempfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from . import store
+from .text.encoding import Encoded
+
+END = -1
+MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
+GROUP_TOKENS = 1 << 22
+
+
+class TokenMap:
+    """The token column as one sequence, whose row groups are views of the mapped file."""
+
+    def __init__(self, groups: list[NDArray[np.int32]]) -> None:
+        self.groups = groups
+        self._starts = [0, *itertools.accumulate(map(len, groups))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def read(self, start: int, stop: int) -> NDArray[np.int32]:
+        """An aligned copy of the tokens from `start`, which must be a position in the corpus, up to `stop`."""
+        first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
+        return np.concatenate(
+            [self.groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
+        )
+
+    def blocks(self, size: int = 1 << 20) -> Iterator[NDArray[np.int32]]:
+        return (self.read(start, start + size) for start in range(0, len(self), size))
+
+
+@dataclass
+class _Tally:
+    n_tokens: int = 0
+    n_documents: int = 0
+    n_skipped: int = 0
+    longest_document: int = 0
+    digest: int = 0  # Of the content alone, so that a checkpoint knows a corpus that was built again.
+
+
+def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDArray[np.int64], _Tally]:
+    """Write tokens numbered in order of first sight. Returns the words in that order, and their counts."""
+    numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
+    counts, tally = np.zeros(0, np.int64), _Tally()
+    kind = words = None
+    carried = 0  # Tokens of a document that an earlier batch left unfinished.
+    for batch in batches:
+        ids = batch.ids
+        if len(ids):
+            if kind not in (None, batch.words.type):
+                raise TypeError("tokens must be all strings or all integers, and this source has both")
+            if batch.words is not words:
+                kind, words = batch.words.type, batch.words
+                renumber = np.fromiter(map(numbers.__getitem__, words.to_pylist()), np.int32, len(words))
+            if len(numbers) > MAX_WORDS:
+                raise ValueError(f"the source has over {MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
+            if len(numbers) > len(counts):
+                counts = np.pad(counts, (0, 2 * len(numbers) - len(counts)))
+            np.add.at(counts, renumber, np.bincount(ids, minlength=len(renumber)))
+            ids = renumber.take(ids)
+        ends = np.cumsum(batch.lengths, dtype=np.int64)
+        lengths = np.diff(ends, prepend=-carried)
+        if batch.unfinished:
+            carried, ends, lengths = int(lengths[-1]), ends[:-1], lengths[:-1]
+        elif len(lengths):
+            carried = 0
+        spool.write(np.insert(ids, ends[lengths > 0], END).data)
+        tally.n_tokens += len(ids)
+        tally.n_documents += int(np.count_nonzero(lengths))
+        tally.n_skipped += int(np.count_nonzero(lengths == 0))
+        tally.longest_document = max(tally.longest_document, int(lengths.max(initial=0)))
+    if not tally.n_tokens:
+        raise ValueError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
+    return pa.array(list(numbers), kind), counts[: len(numbers)], tally
+
+
+def vocabulary_rows(values: pa.Array, start: int, rows: int) -> pa.ChunkedArray:
+    """A row group's share of a column that is null past the vocabulary."""
+    present = values[start : start + rows]
+    return pa.chunked_array([present, pa.nulls(rows - len(present), values.type)])
+
+
+def write(path: Path, batches: Iterable[Encoded], header: Callable[[], dict[str, Any]]) -> None:
+    """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        words, counts, tally = _spool(batches, spool)
+        ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
+        order = ranked.to_numpy()[: np.count_nonzero(counts)]
+        rank = np.full(len(words) + 1, END, np.int32)  # The spare entry, at index -1, keeps END as it is.
+        rank[order] = np.arange(len(order))
+        vocabulary = {"word": words.take(order), "count": pa.array(counts[order])}
+
+        tally.digest = zlib.crc32(repr(vocabulary["word"].to_pylist()).encode())
+
+        def groups() -> Iterator[dict[str, Any]]:
+            spool.seek(0)
+            for start in range(0, tally.n_tokens + tally.n_documents, GROUP_TOKENS):
+                tokens = rank.take(np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32))
+                tally.digest = zlib.crc32(tokens.data, tally.digest)
+                yield {"token": tokens} | {
+                    name: vocabulary_rows(all, start, len(tokens)) for name, all in vocabulary.items()
+                }
+
+        schema = pa.schema([pa.field("token", pa.int32(), nullable=False), ("word", words.type), ("count", pa.int64())])
+        store.write(path, "corpus", lambda: vars(tally) | {"n_words": len(order)} | header(), schema, groups())

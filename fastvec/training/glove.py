@@ -1,0 +1,76 @@
+"""GloVe: weighted least squares on the logarithms of co-occurrence counts."""
+
+import math
+from collections.abc import Generator
+from itertools import pairwise
+
+import numpy as np
+
+from ..counts import Cooccurrence
+from ..kernels import glove
+from ..kernels.llvm import GROUP
+from ..parallel import ordered_map
+from ..scratch import scratch_array
+from ..settings import GloveSettings
+from .table import Rows, new_table
+from .trainer import Tally
+
+CLASS_WORDS = 1000  # A block's rows then fit in a core's cache.
+_JOB_WORK = 400_000_000  # Cells x dim, so that Ctrl-C never waits long.
+
+
+def class_count(words: int) -> int:
+    """Odd, or a class's rows would compete for the same cache sets; and enough to number its words in 16 bits."""
+    return max(min(max(words // CLASS_WORDS, 15), 511), -(-words // 2**16)) | 1
+
+
+class Glove:
+    unit = "cells"
+
+    def __init__(self, counts: Cooccurrence, settings: GloveSettings, threads: int, progress: bool | None) -> None:
+        self.settings, self.threads = settings, threads
+        words = len(counts.counts)
+        self.table = new_table(words, settings, random_contexts=True)
+        self.extras = np.tile(np.array([0, 1], np.float32), (2 * words, 1))
+        self.objective = glove.Objective(math.log(settings.x_max), settings.weight_exponent, settings.learning_rate)
+        self.steps = classes = class_count(words)
+        # Two passes, the first only to size the blocks, so that the matrix is never held beside its cells.
+        sizes = np.zeros(classes**2, np.int64)
+        for band in counts._bands(progress):
+            glove.size_blocks(band.first, band.indptr, band.columns, classes, sizes)
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        self.size = int(starts[-1])
+        pairs, logs = (
+            scratch_array(2 * self.size, np.uint16).reshape(-1, 2),
+            scratch_array(self.size + GROUP, np.float32),
+        )
+        logs[self.size :] = 0
+        self.cells, filled, largest = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
+        for band in counts._bands(progress):
+            band_logs = np.log(band.values.astype(np.float32))
+            glove.fill_blocks(band.first, band.indptr, band.columns, band_logs, self.cells, filled)
+            largest += float(np.einsum("i,i", band_logs, band_logs))
+        self.untrained_loss = 1 + largest / self.size  # An upper bound, since no weight is over 1.
+        seed = int(np.random.default_rng(settings.seed).integers(1 << 62))
+        diagonals = pairwise(range(0, classes**2 + 1, classes))
+        list(ordered_map(lambda span: glove.shuffle_blocks(self.cells, *span, seed), diagonals, threads))
+
+    def state(self) -> dict[str, Rows]:
+        return {"vector": self.table[:, : self.settings.dim], "bias_and_squares": self.extras}
+
+    def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
+        classes, starts = self.cells.classes, self.cells.starts
+        for diagonal in (
+            np.random.default_rng([self.settings.seed, epoch + 1]).permutation(classes)[first_step:].tolist()
+        ):
+            ends = starts[diagonal * classes : (diagonal + 1) * classes + 1]
+            cells = int(ends[-1] - ends[0])
+            jobs = self.threads * (1 + cells * self.table.shape[1] // (self.threads * _JOB_WORK))
+            middles = (ends[:-1] + ends[1:]) / 2
+            cuts = diagonal * classes + middles.searchsorted(np.linspace(ends[0], ends[-1] + 1, jobs + 1))
+            losses = ordered_map(
+                lambda span: glove.train_blocks(self.table, self.extras, self.cells, self.objective, *span),
+                pairwise(np.unique(cuts).tolist()),
+                self.threads,
+            )
+            yield Tally(1, math.fsum(loss for part in losses for loss in part), cells)

@@ -1,0 +1,97 @@
+"""Skip-gram and CBOW in rounds: shares of the corpus train on private rows, and then their changes merge.
+
+Nothing races, so a run repeats exactly. The same two steps, on other machines, make a cluster's round.
+"""
+
+import math
+from collections.abc import Generator, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import merging
+from ..parallel import ordered_map
+from .chunks import Chunk, Chunks
+from .hogwild import Hogwild, hot_rows, train_chunks
+from .table import Rows, aligned_rows
+from .trainer import Tally
+
+TUNE = {"rounds": 40, "grow": 4, "shares": 0}
+LOCAL_SHARE_CHUNKS = 10  # At most, so that a round is short and its private rows are few.
+
+
+class Changes(NamedTuple):
+    rows: NDArray[np.int64]
+    deltas: Rows
+    tally: Tally
+
+
+def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: range) -> Changes:
+    """Train on a compact copy of just the rows that these chunks touch. `table` stays as it is."""
+    drawn = list(ordered_map(partial(chunks.draw, epoch), steps, threads))
+    hot = hot_rows(chunks, threads)
+    needed = np.zeros(2 * chunks.words, np.bool_)
+    needed[:hot] = True
+    for windows, noise, _ in drawn:
+        merging.mark(needed, windows.rows, noise)
+    rows, places = np.flatnonzero(needed), np.empty(len(needed), np.uint32)
+    private = aligned_rows(len(rows) + threads * hot, table.shape[1], zeroed=False)
+    merging.gather(table, rows, private, places)
+
+    def renumber(chunk: Chunk) -> Chunk:  # The order is kept, so an input row still comes just before its context row.
+        return Chunk(chunk.windows._replace(rows=places.take(chunk.windows.rows)), places.take(chunk.noise), chunk.rate)
+
+    tally = reduce(Tally.plus, train_chunks(private, chunks, renumber, drawn, threads), Tally())
+    merging.subtract(table, rows, private)
+    return Changes(rows, private[: len(rows)], tally)
+
+
+def merge(table: Rows, shares: Sequence[Changes], threads: int) -> None:
+    rows = tuple(np.require(share.rows, requirements="CAW") for share in shares)
+    deltas = tuple(np.require(share.deltas, requirements="CAW") for share in shares)
+    # Frequent rows come first and are changed by every share, so the work is cut by where one share's rows lie.
+    cuts = (
+        [0, *rows[0][len(rows[0]) * np.arange(1, threads) // threads].tolist(), len(table)]
+        if len(rows[0])
+        else [0, len(table)]
+    )
+    list(ordered_map(lambda span: merging.merge(table, rows, deltas, *span), pairwise(cuts), threads))
+
+
+def plan(chunks: Chunks, epoch: int, step: int, shares: int, most_chunks: int) -> list[range]:
+    """The steps of each share in the round that begins at `step`.
+
+    Shares drift apart as fast as they learn, so rounds are shorter for more shares, and lengthen as the rate falls.
+    """
+    rounds = TUNE["rounds"] * math.log2(max(shares, 2)) ** TUNE.get("power", 1)
+    slowing = min(1 / (1 - chunks.progress(epoch, step)), TUNE["grow"])
+    each = max(1, min(chunks.steps * chunks.epochs / rounds / shares * slowing, most_chunks))
+    left = chunks.steps - step
+    stop = step + shares * math.ceil(left / shares / max(1, round(left / shares / each)))  # Even out the epoch's rest.
+    return [range(step + share, min(stop, chunks.steps), shares) for share in range(shares)]
+
+
+def fixed_shares(chunks: Chunks) -> int:
+    """The corpus decides this, not the machine. A long run can afford more shares, and so use more threads."""
+    tokens = chunks.corpus.n_tokens * chunks.epochs
+    return TUNE["shares"] or (4 if tokens < 2e8 else 8 if tokens < 1e9 else 16 if tokens < 4e9 else 32)
+
+
+class Deterministic(Hogwild):
+    def __init__(self, chunks: Chunks, threads: int) -> None:
+        super().__init__(chunks, 1)
+        self.threads = threads
+
+    def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
+        train = partial(train_share, self.table, self.chunks, epoch, 1)
+        while first_step < self.steps:
+            shares = plan(self.chunks, epoch, first_step, fixed_shares(self.chunks), LOCAL_SHARE_CHUNKS)
+            changes = list(ordered_map(train, shares, self.threads, lookahead=len(shares)))
+            merge(self.table, changes, self.threads)
+            tally = reduce(Tally.plus, (share.tally for share in changes))
+            del changes
+            first_step += tally.steps
+            yield tally

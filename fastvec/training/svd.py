@@ -1,0 +1,106 @@
+"""The truncated SVD of a PPMI matrix, by subspace iteration with a Chebyshev filter."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..bands import spans
+from ..counts import Cooccurrence
+from ..kernels import sparse
+from ..machine import require_memory
+from ..model import Model
+from ..parallel import ordered_map
+from ..progress import progress_bar
+from ..settings import SvdSettings
+from .table import Rows, aligned_rows, blocks, final_vectors, padded
+
+TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. What remains is far less.
+MAX_ROUNDS = 30
+_JOB_WORK = 40_000_000
+
+
+def _multiplier(matrix: Any, width: int, threads: int) -> Callable[[Rows], Rows]:
+    indptr, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    jobs = spans(np.diff(indptr), _JOB_WORK // width)
+
+    def multiply(dense: Rows) -> Rows:
+        product = aligned_rows(len(dense), width, zeroed=False)
+
+        def fill(span: tuple[int, int]) -> None:
+            sparse.multiply(indptr[span[0] : span[1] + 1], columns, matrix.data, dense, product[slice(*span)])
+
+        list(ordered_map(fill, jobs, threads))
+        return product
+
+    return multiply
+
+
+def _gram(rows: Rows) -> NDArray[np.float64]:
+    return np.asarray(sum(part.T @ part for part in (rows[block].astype(np.float64) for block in blocks(rows))))
+
+
+def _times(rows: Rows, small: NDArray[Any]) -> Rows:
+    return np.matmul(rows, small.astype(np.float32), out=aligned_rows(*rows.shape, zeroed=False))  # type: ignore[no-any-return]
+
+
+def _orthonormal(rows: Rows) -> Rows:
+    """A basis of the columns. Where they are dependent, the spare columns become zero."""
+    gram = _gram(rows)
+    scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-60))
+    values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
+    return _times(rows, scale[:, None] * vectors * (values > 1e-11 * values[-1]) / np.sqrt(np.maximum(values, 1e-30)))
+
+
+def truncated_svd(
+    matrix: Any, rank: int, seed: int, threads: int, progress: bool | None = False
+) -> tuple[Rows, NDArray[np.float64], Rows]:
+    """U, s and V with matrix ~ U diag(s) V.T, for a square float32 CSR array."""
+    # Spare columns widen the gap to the first unwanted singular value, which sets the rate of convergence.
+    size, width = matrix.shape[0], padded(rank + max(16, rank // 4))
+    forward, backward = _multiplier(matrix, width, threads), _multiplier(matrix.T.tocsr(), width, threads)
+    basis = aligned_rows(size, width)
+    np.random.default_rng(seed).standard_normal(out=basis, dtype=np.float32)
+    basis = _orthonormal(_orthonormal(forward(basis)))
+    previous = np.zeros(rank)
+    with progress_bar(progress, "Factorising", unit="rounds") as bar:
+        for done in count(1):
+            image = backward(basis)
+            squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(_gram(image)))
+            singular = np.sqrt(np.maximum(squares[:rank], 0))
+            basis, image = _times(basis, rotation), _times(image, rotation)
+            if done == MAX_ROUNDS or (singular - previous <= TOLERANCE * singular + 1e-5 * singular[0]).all():
+                break
+            # With B = A A.T, the polynomial (B - 0.146 c)(B - 0.854 c) is as small as can be on the unwanted 0 to c.
+            previous, cut = singular, max(float(squares[-1]), 0)
+            once = forward(image)
+            once -= np.float32(0.146 * cut) * basis
+            once /= np.float32(squares[0])
+            basis = forward(backward(once))
+            basis -= np.float32(0.854 * cut) * once
+            basis = _orthonormal(basis)
+            bar.update()
+    # Past the matrix's rank only rounding errors remain.
+    real = singular > 1e-5 * singular[0]
+    left, right = basis[:, :rank] * real, image[:, :rank] * (real / np.maximum(singular, 1e-30))
+    return left, singular * real, right.astype(np.float32)
+
+
+def factorise(counts: Cooccurrence, settings: SvdSettings, threads: int, progress: bool | None) -> Model:
+    words, dim = len(counts.counts), settings.dim
+    if dim >= words:
+        raise ValueError(
+            f"SVD needs dim below the vocabulary's size, but dim={dim} and there are {words:,} words; lower dim or min_count"
+        )
+    require_memory(30 * words * dim, f"an SVD of {words:,} words by {dim:,} dimensions", "lower dim or set max_vocab")
+    ppmi = counts._load(progress, cell_bytes=28)._pmi(settings.shift, settings.smoothing, True, np.float32)
+    if not ppmi.nnz:
+        raise ValueError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
+    left, singular, right = truncated_svd(ppmi, dim, settings.seed, threads, progress)
+    scale = (singular**settings.singular_exponent).astype(np.float32)
+    inputs, contexts = left * scale, right * scale
+    share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
+    matrix = final_vectors(inputs, contexts, "input", settings.subtract_mean)
+    return Model(counts._vocabulary, matrix, inputs, contexts, settings, explained_share=share)

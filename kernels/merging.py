@@ -1,0 +1,107 @@
+"""Private copies of rows, and the rule that merges what was learned on them.
+
+Changes d to one row merge as sum(d) * min(1, sum(|d|**2) / |sum(d)|**2). That adds changes that are unrelated and
+averages those that agree: several workers who each fix the same error must not overshoot it together.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from . import simd
+from .jit import Array, inner, kernel
+
+
+@inner
+def _damping(total: Array, sum_of_squares: Any) -> Any:
+    square_of_sum = simd.dot(total, total)
+    return sum_of_squares / square_of_sum if square_of_sum > sum_of_squares else np.float32(1)
+
+
+@kernel
+def borrow(table: Array, count: int, offset: int, rows: Array, noise: Array) -> Array:
+    """Copy the first `count` rows to `offset`, and point `rows` and `noise` at the copies. Returns a snapshot of them."""
+    snapshot = np.empty((count, table.shape[1]), np.float32)
+    for row in range(count):
+        simd.scale(snapshot[row], 1.0, table[row])
+        simd.scale(table[offset + row], 1.0, snapshot[row])
+    for ids in (rows, noise):
+        for k in range(len(ids)):
+            ids[k] += offset * (ids[k] < count)
+    return snapshot
+
+
+@kernel
+def give_back(table: Array, offset: int, snapshot: Array) -> None:
+    """Merge the changes to borrowed rows with those that other threads have made meanwhile."""
+    theirs = np.empty(table.shape[1], np.float32)
+    for row in range(len(snapshot)):
+        start, change = snapshot[row], table[offset + row]
+        simd.add_scaled(change, change, -1.0, start)
+        simd.add_scaled(theirs, table[row], -1.0, start)
+        sum_of_squares = simd.dot(change, change) + simd.dot(theirs, theirs)
+        simd.add_scaled(change, change, 1.0, theirs)
+        simd.add_scaled(table[row], start, _damping(change, sum_of_squares), change)
+
+
+@kernel
+def mark(needed: Array, rows: Array, noise: Array) -> None:
+    for row in rows:
+        needed[np.uint32(row - 1)] = needed[row] = True
+    for row in noise:
+        needed[row] = True
+
+
+@kernel
+def gather(table: Array, rows: Array, private: Array, places: Array) -> None:
+    """private[k] = table[rows[k]], and places[rows[k]] = k."""
+    for k in range(len(rows)):
+        simd.prefetch(table[rows[min(k + 4, len(rows) - 1)]])
+        simd.scale(private[k], 1.0, table[rows[k]])
+        places[rows[k]] = k
+
+
+@kernel
+def subtract(table: Array, rows: Array, private: Array) -> None:
+    """private[k] -= table[rows[k]]"""
+    for k in range(len(rows)):
+        simd.prefetch(table[rows[min(k + 4, len(rows) - 1)]])
+        simd.add_scaled(private[k], private[k], -1.0, table[rows[k]])
+
+
+@kernel
+def merge(table: Array, rows: tuple[Array, ...], changes: tuple[Array, ...], first: int, last: int) -> None:
+    """Add the merged changes to table[first:last]. Share s changed rows[s], which ascend, by changes[s].
+
+    Shares are added in order, so the bits do not depend on how the table is divided among threads.
+    """
+    block = 64  # Rows whose sums stay in the nearest cache.
+    totals, squares = np.zeros((block, table.shape[1]), np.float32), np.zeros(block, np.float32)
+    cursors = np.zeros(len(rows), np.int64)
+    for share in range(len(rows)):
+        while cursors[share] < len(rows[share]) and rows[share][cursors[share]] < first:
+            cursors[share] += 1
+    for low in range(first, last, block):
+        high = min(low + block, last)
+        for share in range(len(rows)):
+            cursors[share] = _add_up(rows[share], changes[share], cursors[share], low, high, totals, squares)
+        _apply(table[low:high], totals, squares)
+
+
+@inner
+def _add_up(rows: Array, changes: Array, k: int, low: int, high: int, totals: Array, squares: Array) -> int:
+    while k < len(rows) and rows[k] < high:
+        slot = rows[k] - low
+        simd.add_scaled(totals[slot], totals[slot], 1.0, changes[k])
+        squares[slot] += simd.dot(changes[k], changes[k])
+        k += 1
+    return k
+
+
+@inner
+def _apply(rows: Array, totals: Array, squares: Array) -> None:
+    """Also clears the sums."""
+    for slot in range(len(rows)):
+        if squares[slot] != 0:
+            simd.add_scaled(rows[slot], rows[slot], _damping(totals[slot], squares[slot]), totals[slot])
+            totals[slot, :] = squares[slot] = 0

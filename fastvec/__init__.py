@@ -1,6 +1,8 @@
 """Word vectors on a CPU, fast: skip-gram, CBOW, GloVe and PPMI + SVD."""
 
+from . import datasets, evaluate, plot
 from ._version import __version__
+from .comparison import compare
 from .corpus import Corpus
 from .counts import Cooccurrence, cooccurrence
 from .model import Model, load
@@ -10,4 +12,18 @@ from .text.tokenizer import Tokenizer
 from .train import train
 from .vectors import Vectors
 
-__all__ = ["Cooccurrence", "Corpus", "Model", "Tokenizer", "Vectors", "__version__", "cooccurrence", "load", "train"]
+__all__ = [
+    "Cooccurrence",
+    "Corpus",
+    "Model",
+    "Tokenizer",
+    "Vectors",
+    "__version__",
+    "compare",
+    "cooccurrence",
+    "datasets",
+    "evaluate",
+    "load",
+    "plot",
+    "train",
+]

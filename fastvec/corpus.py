@@ -95,10 +95,6 @@ class Corpus:
         """
         tokenize = resolve(tokenizer)
         destination = None if path is None else check_destination(path)
-        if destination and destination.exists() and store.kind_of(destination) != "corpus":
-            if isinstance(source, str | os.PathLike) and str(source) != "-":
-                if destination in (file.resolve() for file in files.find(source)):
-                    raise ValueError(f"{path} is one of the source's files; store the corpus under another name")
         in_pieces = stops_at_spaces(tokenize)
         reader = Reader(split, column, encoding, errors, in_pieces, destination)
         saw_text = False
@@ -264,7 +260,8 @@ def as_corpus(
     if isinstance(source, str | os.PathLike) and store.kind_of(source):
         source = Corpus.open(source)
     if not isinstance(source, Corpus):
-        return Corpus.build(source, progress=progress, **{"tokenizer": usual_tokenizer} | build_options)
+        build_options.setdefault("tokenizer", usual_tokenizer)
+        return Corpus.build(source, progress=progress, **build_options)
     if build_options:
         raise ValueError(
             f"{next(iter(build_options))}= applies to raw text, and this corpus is already built; leave it out"

@@ -13,7 +13,8 @@ from .atomic import PathLike
 from .checks import whole_number
 from .settings import Settings, make_settings
 from .vectors import Vectors
-from .vocabulary import Vocabulary, frozen
+from .frozen import frozen
+from .vocabulary import Vocabulary
 
 
 class Epoch(NamedTuple):

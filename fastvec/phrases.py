@@ -10,7 +10,7 @@ from .bands import count_bands
 from .kernels.phrases import join_pairs
 from .text.encoding import Encoded
 from .text.recipe import PHRASE_JOINER
-from .tokens import END, TokenMap
+from .tokens import END, GROUP_TOKENS, TokenMap
 
 
 def find(
@@ -34,7 +34,7 @@ def join(
     starts, seconds = np.searchsorted(pairs[:, 0], np.arange(len(words) + 1)), pairs[:, 1].copy()
     with_phrases = pa.concat_arrays([words, pa.array(map(PHRASE_JOINER.join, spelled), words.type)])
     waiting = np.empty(0, np.int32)
-    for block in tokens.blocks():
+    for block in tokens.blocks(max(GROUP_TOKENS, 4 * len(words))):
         block = np.concatenate([waiting, block])
         joined, used = join_pairs(block, starts, seconds, len(words))
         waiting = block[used:]

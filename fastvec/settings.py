@@ -3,8 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cache
-from typing import Annotated, Any, ClassVar, Self, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 import numpy as np
 
@@ -53,9 +52,10 @@ class CountSettings:
     max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
 
     def __post_init__(self) -> None:
+        options = options_of(type(self))
         for field in fields(self):
             if (value := getattr(self, field.name)) is not None or field.default is not None:
-                object.__setattr__(self, field.name, options_of(type(self))[field.name].check(field.name, value))
+                object.__setattr__(self, field.name, options[field.name].check(field.name, value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,8 +110,8 @@ class Word2VecSettings(DescentSettings):
 
     def _by_size(self, n_tokens: int) -> dict[str, Any]:
         return {
-            "epochs": min(max(round(12 * (15e6 / n_tokens) ** 0.3), 3), 50),
-            "subsample": float(f"{min(max(1e-4, 100 / n_tokens), 1):.1g}"),
+            "epochs": min(max(round(10 * (15e6 / n_tokens) ** 0.3), 3), 50),
+            "subsample": float(f"{min(max(1e-4, min(1000 / n_tokens, 1e-3), 50 / n_tokens), 1):.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }
 
@@ -130,10 +130,11 @@ class CbowSettings(Word2VecSettings):
 class GloveSettings(DescentSettings):
     method = "glove"
 
-    window: Window = 10
+    window: Window = 15
+    subtract_mean: SubtractMean = False
     learning_rate: LearningRate = 0.1
     weighting: Weighting = "harmonic"
-    x_max: Annotated[float, Option(float, "the count from which a cell has full weight", positive=True)] = 10.0
+    x_max: Annotated[float, Option(float, "the count from which a cell has full weight", positive=True)] = 5.0
     weight_exponent: Annotated[float, Option(float, "a smaller count weighs (count / x_max) ** this", 0)] = 0.75
 
     def _by_size(self, n_tokens: int) -> dict[str, Any]:
@@ -172,10 +173,8 @@ _OTHER_TOOLS = {
 }
 
 
-@cache
 def options_of(kind: type) -> dict[str, Option]:
-    hints = get_type_hints(kind, include_extras=True)
-    return {field.name: hints[field.name].__metadata__[0] for field in fields(kind)}
+    return {field.name: get_args(field.type)[1] for field in fields(kind)}
 
 
 def make_settings(method: str, options: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Settings:

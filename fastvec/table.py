@@ -1,8 +1,14 @@
 """Results in rows, which print as text and display in a notebook."""
 
 import html
+import re
 from collections.abc import Iterable
 from typing import Any
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a token cannot steer a terminal or break a row."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def _cell(value: Any) -> str:
@@ -10,7 +16,7 @@ def _cell(value: Any) -> str:
         return "-"
     if isinstance(value, float):
         return f"{value:.3f}"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    return printable(str(value))
 
 
 class Table(list[dict[str, Any]]):

@@ -8,7 +8,6 @@ import bisect
 import itertools
 import tempfile
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from . import store
+from .parallel import ordered_map
 from .text.encoding import Encoded
 
 END = -1
@@ -57,26 +57,46 @@ class _Tally:
     digest: int = 0  # Of the content alone, so that a checkpoint knows a corpus that was built again.
 
 
+def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
+    """Renumber batches by one growing list of words.
+
+    Arrow hashes the whole list anew each time, so batches wait until they outweigh it.
+    """
+    words: list[pa.Array] = []
+    waiting: list[Encoded] = []
+    for batch in itertools.chain(batches, [None]):
+        if batch is not None:
+            waiting.append(batch)
+            if sum(len(held.ids) + len(held.lengths) for held in waiting) < max(GROUP_TOKENS, 4 * sum(map(len, words))):
+                continue
+        lists = words + [held.words for held in waiting if len(held.ids)]
+        if len({array.type for array in lists}) > 1:
+            raise TypeError("tokens must be all strings or all integers, and this source has both")
+        numbers = iter(())
+        if lists:
+            encoded = pa.chunked_array(lists).dictionary_encode()
+            numbers, words = iter(encoded.chunks[len(words) :]), [encoded.chunks[-1].dictionary]
+            if len(words[0]) > MAX_WORDS:
+                raise ValueError(f"the source has over {MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
+        for held in waiting:
+            yield (
+                held._replace(words=words[0], ids=next(numbers).indices.to_numpy().take(held.ids))
+                if len(held.ids)
+                else held
+            )
+        waiting = []
+
+
 def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDArray[np.int64], _Tally]:
     """Write tokens numbered in order of first sight. Returns the words in that order, and their counts."""
-    numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
-    counts, tally = np.zeros(0, np.int64), _Tally()
-    kind = words = None
+    words, counts, tally = None, np.zeros(0, np.int64), _Tally()
     carried = 0  # Tokens of a document that an earlier batch left unfinished.
-    for batch in batches:
-        ids = batch.ids
-        if len(ids):
-            if kind not in (None, batch.words.type):
-                raise TypeError("tokens must be all strings or all integers, and this source has both")
-            if batch.words is not words:
-                kind, words = batch.words.type, batch.words
-                renumber = np.fromiter(map(numbers.__getitem__, words.to_pylist()), np.int32, len(words))
-            if len(numbers) > MAX_WORDS:
-                raise ValueError(f"the source has over {MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
-            if len(numbers) > len(counts):
-                counts = np.pad(counts, (0, 2 * len(numbers) - len(counts)))
-            np.add.at(counts, renumber, np.bincount(ids, minlength=len(renumber)))
-            ids = renumber.take(ids)
+    for batch in _share_words(batches):
+        if len(ids := batch.ids):
+            words = batch.words
+            if len(words) > len(counts):
+                counts = np.pad(counts, (0, len(words) - len(counts)))
+            np.add.at(counts, ids, 1)
         ends = np.cumsum(batch.lengths, dtype=np.int64)
         lengths = np.diff(ends, prepend=-carried)
         if batch.unfinished:
@@ -90,13 +110,7 @@ def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDAr
         tally.longest_document = max(tally.longest_document, int(lengths.max(initial=0)))
     if not tally.n_tokens:
         raise ValueError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
-    return pa.array(list(numbers), kind), counts[: len(numbers)], tally
-
-
-def vocabulary_rows(values: pa.Array, start: int, rows: int) -> pa.ChunkedArray:
-    """A row group's share of a column that is null past the vocabulary."""
-    present = values[start : start + rows]
-    return pa.chunked_array([present, pa.nulls(rows - len(present), values.type)])
+    return words, counts, tally
 
 
 def write(path: Path, batches: Iterable[Encoded], header: Callable[[], dict[str, Any]]) -> None:
@@ -109,16 +123,25 @@ def write(path: Path, batches: Iterable[Encoded], header: Callable[[], dict[str,
         rank[order] = np.arange(len(order))
         vocabulary = {"word": words.take(order), "count": pa.array(counts[order])}
 
-        tally.digest = zlib.crc32(repr(vocabulary["word"].to_pylist()).encode())
+        del words
+        for start in range(0, len(order), 1 << 16):
+            tally.digest = zlib.crc32(
+                repr(vocabulary["word"][start : start + (1 << 16)].to_pylist()).encode(), tally.digest
+            )
+        length = tally.n_tokens + tally.n_documents
+        for name, values in vocabulary.items():
+            nulls = pa.nulls(min(length, GROUP_TOKENS), values.type)
+            vocabulary[name] = pa.chunked_array([values, *[nulls] * -(-length // GROUP_TOKENS)])
 
         def groups() -> Iterator[dict[str, Any]]:
             spool.seek(0)
-            for start in range(0, tally.n_tokens + tally.n_documents, GROUP_TOKENS):
-                tokens = rank.take(np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32))
+            blocks = (np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32) for _ in range(0, length, GROUP_TOKENS))
+            for number, tokens in enumerate(ordered_map(rank.take, blocks, 2, lookahead=1)):
                 tally.digest = zlib.crc32(tokens.data, tally.digest)
-                yield {"token": tokens} | {
-                    name: vocabulary_rows(all, start, len(tokens)) for name, all in vocabulary.items()
-                }
+                rows = {name: values.slice(number * GROUP_TOKENS, len(tokens)) for name, values in vocabulary.items()}
+                yield {"token": tokens} | rows
 
-        schema = pa.schema([pa.field("token", pa.int32(), nullable=False), ("word", words.type), ("count", pa.int64())])
+        schema = pa.schema(
+            [pa.field("token", pa.int32(), nullable=False), ("word", vocabulary["word"].type), ("count", pa.int64())]
+        )
         store.write(path, "corpus", lambda: vars(tally) | {"n_words": len(order)} | header(), schema, groups())

@@ -14,8 +14,10 @@ from .atomic import PathLike
 from .checks import one_of, whole_number
 from .table import Table
 from .text.recipe import Recipe
+from .text.sources import is_missing
 from .text.tokenizer import Tokenize, Tokenizer, Word, resolve
-from .vocabulary import Vocabulary, frozen, is_word
+from .frozen import frozen
+from .vocabulary import Vocabulary, is_word
 
 Term: TypeAlias = Word | NDArray[Any]
 Terms: TypeAlias = Term | Sequence[Term]
@@ -195,35 +197,42 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         scores[list(query.left_out)] = -np.inf
         return 1 + int(np.count_nonzero(scores[:row] >= scores[row]) + np.count_nonzero(scores[row:] > scores[row]))
 
-    def _rows_of(self, documents: Iterable[Any], tokenizer: str | Tokenize | None = None) -> Iterator[list[int]]:
-        """The rows of each document's known tokens."""
+    def _tokenize(self, documents: Iterable[Any], tokenizer: str | Tokenize | None = None) -> Iterator[list[Word]]:
         if isinstance(documents, str):
             raise TypeError("documents must be a list; put a single text in one")
         rows, recipe = self._vocabulary.rows, self._vocabulary.recipe
         if tokenizer is not None:
             recipe = replace(recipe, tokenizer=resolve(tokenizer)) if recipe else Recipe(resolve(tokenizer))
-        as_typed = Recipe(Tokenizer(lowercase=False))
+        as_typed = Tokenizer(lowercase=False)
         for document in documents:
             document = document.as_py() if hasattr(document, "as_py") else document
-            if document is None or isinstance(document, float):  # How tables mark a missing value.
-                document = []
-            tokens = (recipe or as_typed).tokens(document)
-            if not recipe and isinstance(document, str):
-                tokens = [token if token in rows else str(token).lower() for token in tokens]
-            yield [rows[token] for token in tokens if token in rows]
+            if is_missing(document):
+                yield []
+            elif recipe:
+                yield recipe.tokens(document)
+            elif isinstance(document, str):
+                yield [token if token in rows else token.lower() for token in as_typed(document)]
+            else:
+                yield list(document)
+
+    def _known_rows(self, tokens: Iterable[Word]) -> list[int]:
+        return [row for row in map(self._vocabulary.rows.get, tokens) if row is not None]
+
+    def _means(self, documents: Iterable[Iterable[Word]]) -> NDArray[np.float32]:
+        means = (
+            self._matrix[rows].sum(axis=0, dtype=np.float64) / max(len(rows), 1)
+            for rows in map(self._known_rows, documents)
+        )
+        return np.fromiter(means, np.dtype((np.float32, (self.dim,))))
 
     def embed(
         self, documents: Iterable[str | Sequence[Word]], tokenizer: str | Tokenize | None = None
     ) -> NDArray[np.float32]:
         """Each document's mean vector. Unknown words are left out, and a document with no known word gets zeros.
 
-        Text is tokenised as the corpus was. If that is unknown, each word is tried as it stands and then in lower case.
+        Text is tokenised as the corpus was. If that is unknown, a word is tried as it stands and then in lower case.
         """
-        means = [
-            (self._matrix[rows].sum(axis=0, dtype=np.float64) / max(len(rows), 1)).astype(np.float32)
-            for rows in self._rows_of(documents, tokenizer)
-        ]
-        return np.array(means, np.float32).reshape(-1, self.dim)
+        return self._means(self._tokenize(documents, tokenizer))
 
     def _contents(self) -> formats.Contents:
         return formats.Contents(self._vocabulary, self._matrix)

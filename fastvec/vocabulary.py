@@ -10,16 +10,12 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from .checks import suggestion
+from .frozen import frozen
 from .text.recipe import Recipe
 from .text.sources import to_arrow
 from .text.tokenizer import Word
 
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
-
-
-def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    array.flags.writeable = False
-    return array.view()
 
 
 def is_word(key: object) -> bool:

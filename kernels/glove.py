@@ -11,7 +11,10 @@ import numpy as np
 from . import simd
 from .jit import Array, inner, kernel
 from .llvm import GROUP
-from .sampling import below, random_bits
+
+# AdaGrad keeps one sum a row, of GAIN * slope**2. GAIN stands for the square of a typical rate-scaled component.
+GAIN = 0.003
+PADDING = 2 * GROUP  # Spare cells at the end, for reads that look ahead.
 
 
 class Cells(NamedTuple):
@@ -27,6 +30,13 @@ class Objective(NamedTuple):
     log_x_max: float
     exponent: float
     rate: float
+
+
+class _Step(NamedTuple):
+    rows: Array
+    moves: Array
+    sums: Array
+    before: Array
 
 
 @inner
@@ -55,62 +65,61 @@ def fill_blocks(first: int, indptr: Array, columns: Array, logs: Array, cells: C
             filled[block] += 1
 
 
-@kernel
-def shuffle_blocks(cells: Cells, first: int, last: int, seed: int) -> None:
-    pairs, logs = cells.pairs, cells.logs
-    for block in range(first, last):
-        start = cells.starts[block]
-        for k in range(start + 1, cells.starts[block + 1]):
-            other = start + np.int64(below(random_bits(seed, k), k - start + 1))
-            pairs[k, 0], pairs[other, 0] = pairs[other, 0], pairs[k, 0]
-            pairs[k, 1], pairs[other, 1] = pairs[other, 1], pairs[k, 1]
-            logs[k], logs[other] = logs[other], logs[k]
-
-
 @inner
-def _rows(cells: Cells, a: int, b: int, k: int) -> tuple[np.uint64, np.uint64]:
-    word, context = cells.pairs[np.uint64(k), 0], cells.pairs[np.uint64(k), 1]
-    return np.uint64(2 * (word * cells.classes + a)), np.uint64(2 * (context * cells.classes + b) + 1)
+def _train_block(table: Array, width: int, cells: Cells, objective: Objective, block: int, step: _Step) -> float:
+    classes, pairs, (rows, moves, sums, before) = cells.classes, cells.pairs, step
+    a = block % classes
+    b = (a + block // classes) % classes
+    bias, squares = np.uint64(width), np.uint64(width + 1)
+    loss, start, stop = 0.0, cells.starts[block], cells.starts[block + 1]
+    while start < stop:
+        # One step takes up to GROUP cells of one word. Spare lanes repeat the last cell, with no weight.
+        count = 0
+        for k in range(GROUP):
+            count += (start + k < stop) & (pairs[np.uint64(start + k), 0] == pairs[np.uint64(start), 0])
+            rows[k] = 2 * (pairs[np.uint64(start + count - 1), 1] * classes + b) + 1
+        for k in range(start + GROUP, start + GROUP + count):
+            simd.prefetch(table[np.uint64(2 * (pairs[np.uint64(k), 1] * classes + b) + 1)])
+        simd.prefetch(table[np.uint64(2 * (pairs[np.uint64(start + count), 0] * classes + a))])
+        word = table[np.uint64(2 * (pairs[np.uint64(start), 0] * classes + a))]
+        vector, logs = word[:width], simd.load(cells.logs, start)
+        prediction = simd.dots(table, rows, 0, vector) + word[bias] + simd.gather(table, rows, 0, bias)
+        error = simd.split(count, prediction - logs, 0.0)
+        slope = error * simd.decay(objective.exponent * simd.maximum(objective.log_x_max - logs, 0.0))
+        loss += simd.total(slope * error)
 
+        growth = GAIN * slope * slope
+        word[squares] += simd.total(growth)
+        word_moves = slope * (-objective.rate / np.sqrt(word[squares]))
+        word[bias] += simd.total(word_moves)
+        simd.scale(before, 1.0, vector)
+        simd.store(moves, 0, word_moves)
+        simd.add_weighted(vector, table, rows, moves, 0)
 
-@inner
-def _train_block(table: Array, extras: Array, cells: Cells, objective: Objective, block: int, slopes: Array) -> float:
-    a = block % cells.classes
-    b = (a + block // cells.classes) % cells.classes
-    loss, stop, rate = 0.0, cells.starts[block + 1], np.float32(objective.rate)
-    for start in range(cells.starts[block], stop, GROUP):
-        count = min(GROUP, stop - start)
-        for k in range(count):
-            i, j = _rows(cells, a, b, min(start + k + GROUP, stop - 1))
-            simd.prefetch(table[i])
-            simd.prefetch(table[j])
-            i, j = _rows(cells, a, b, start + k)
-            slopes[k] = simd.dot(table[i], table[j]) + extras[i, 0] + extras[j, 0]
-        logs = simd.load(cells.logs, start)
-        error = simd.split(count, simd.load(slopes, 0) - logs, 0.0)
-        weight = simd.decay(objective.exponent * simd.maximum(objective.log_x_max - logs, 0.0))
-        simd.store(slopes, 0, weight * error)
-        loss += simd.total(weight * error * error)
-        for k in range(count):
-            i, j = _rows(cells, a, b, start + k)
-            move_i, move_j = -rate * slopes[k] / np.sqrt(extras[i, 1]), -rate * slopes[k] / np.sqrt(extras[j, 1])
-            simd.cross_add(table[i], move_i, table[j], move_j)
-            growth = np.float32(KAPPA) * slopes[k] * slopes[k]
-            extras[i, 0], extras[i, 1] = extras[i, 0] + move_i, extras[i, 1] + growth
-            extras[j, 0], extras[j, 1] = extras[j, 0] + move_j, extras[j, 1] + growth
+        context_sums = simd.gather(table, rows, 0, squares) + growth
+        simd.store(sums, 0, context_sums)
+        simd.store(moves, 0, -objective.rate * slope / simd.sqrt(context_sums))
+        simd.spread(table, rows, moves, 0, before)
+        for k in range(GROUP - 1, -1, -1):  # Backwards, so that the last cell's sum outlasts its repeats.
+            table[rows[k], bias] += moves[k]
+            table[rows[k], squares] = sums[k]
+        start += count
     return loss
 
 
-KAPPA = 0.1
-
-
 @kernel
-def train_blocks(table: Array, extras: Array, cells: Cells, objective: Objective, first: int, last: int) -> Array:
+def train_blocks(table: Array, width: int, cells: Cells, objective: Objective, first: int, last: int) -> Array:
     """Descend on f(X) (w . c + b + d - ln X)**2 by AdaGrad. Returns each block's loss.
 
-    extras[row] has the row's bias and its one sum of squared gradients. `cells.logs` has GROUP spare entries.
+    A row has a vector of `width` numbers, then its bias, then its one sum of squared gradients.
     """
-    losses, slopes = np.empty(last - first), np.zeros(GROUP, np.float32)
+    losses = np.empty(last - first)
+    step = _Step(
+        np.zeros(GROUP, np.uint32),
+        np.zeros(GROUP, np.float32),
+        np.zeros(GROUP, np.float32),
+        np.zeros(width, np.float32),
+    )
     for block in range(first, last):
-        losses[block - first] = _train_block(table, extras, cells, objective, block, slopes)
+        losses[block - first] = _train_block(table, width, cells, objective, block, step)
     return losses

@@ -72,8 +72,8 @@ class Emitter:
     def address(self, array: Any, index: Any, kind: Any) -> Any:
         return self.bitcast(self.gep(getattr(array, "data", array), [index]), kind.as_pointer())
 
-    def read(self, array: Any, index: Any, kind: Any = SLICE) -> Any:
-        return self.load(self.address(array, index, kind), align=4)
+    def read(self, array: Any, index: Any, kind: Any = None) -> Any:
+        return self.load(self.address(array, index, kind or SLICE), align=4)
 
     def write(self, array: Any, index: Any, value: Any) -> None:
         self.store(value, self.address(array, index, value.type), align=4)

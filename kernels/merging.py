@@ -11,6 +11,11 @@ import numpy as np
 from . import simd
 from .jit import Array, inner, kernel
 
+import os
+
+OVERSHOOT = eval(os.environ.get("OS", "(1.,1.)"))
+HOT = eval(os.environ.get("HOT", "(1.,1.)"))
+
 
 @inner
 def _damping(total: Array, sum_of_squares: Any) -> Any:
@@ -41,7 +46,7 @@ def give_back(table: Array, offset: int, snapshot: Array) -> None:
         simd.add_scaled(theirs, table[row], -1.0, start)
         sum_of_squares = simd.dot(change, change) + simd.dot(theirs, theirs)
         simd.add_scaled(change, change, 1.0, theirs)
-        simd.add_scaled(table[row], start, _damping(change, sum_of_squares), change)
+        simd.add_scaled(table[row], start, _damping(change, np.float32(HOT[row & 1]) * sum_of_squares), change)
 
 
 @kernel
@@ -103,5 +108,10 @@ def _apply(rows: Array, totals: Array, squares: Array) -> None:
     """Also clears the sums."""
     for slot in range(len(rows)):
         if squares[slot] != 0:
-            simd.add_scaled(rows[slot], rows[slot], _damping(totals[slot], squares[slot]), totals[slot])
+            simd.add_scaled(
+                rows[slot],
+                rows[slot],
+                _damping(totals[slot], np.float32(OVERSHOOT[slot & 1]) * squares[slot]),
+                totals[slot],
+            )
             totals[slot, :] = squares[slot] = 0

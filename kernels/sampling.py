@@ -39,14 +39,14 @@ def below(bits: Any, limit: int) -> Any:
 
 @kernel
 def alias_table(shares: Array) -> Array:
-    """Walker's table for weights with a mean of 1: slot w yields w with probability table[w, 0] / 2**32, else table[w, 1]."""
+    """Walker's table for weights with a mean of 1: a slot yields slot[0] with chance slot[2] / 2**32, else slot[1]."""
     size = len(shares)
-    table = np.empty((size, 2), np.uint32)
+    table = np.empty((size, 3), np.uint32)
     left = np.empty(size, np.float64)
     queue = np.empty(size, np.int64)  # Underfull slots from the front, overfull ones from the back.
     under, over = 0, size
     for word in range(size):
-        table[word, 0], table[word, 1], left[word] = 0, word, shares[word]
+        table[word, 0], table[word, 1], table[word, 2], left[word] = word, word, 0, shares[word]
         if left[word] < 1:
             queue[under] = word
             under += 1
@@ -57,7 +57,7 @@ def alias_table(shares: Array) -> Array:
         if done == over or over == size:
             break
         taker, giver = queue[done], queue[over]
-        table[taker, 0], table[taker, 1] = left[taker] * 2.0**32, giver
+        table[taker, 1], table[taker, 2] = giver, max(left[taker], 0.0) * 2.0**32
         left[giver] -= 1 - left[taker]
         over += left[giver] < 1
     return table
@@ -70,8 +70,7 @@ def draw_noise(alias: Array, count: int, seed: int) -> Array:
     for k in range(count):
         bits = random_bits(seed, k)
         slot = below(bits, len(alias))
-        other = alias[slot, 1]
-        word = other + (np.uint32(slot) - other) * (np.uint32(bits) < alias[slot, 0])  # No branch to mispredict.
+        word = alias[slot, np.uint64(np.uint32(bits) >= alias[slot, 2])]  # An index, since a branch would mispredict.
         noise[k] = 2 * word + 1
     return noise
 
@@ -98,21 +97,18 @@ def draw_windows(kept: Array, first: int, last: int, window: int, shrink: bool, 
     """The windows of the words in kept[first:last]. Document ends bound them, and are then left out."""
     rows = np.ones(len(kept) + PADDING, np.uint32)
     left, right = np.empty(last - first, np.int32), np.empty(last - first, np.int32)
-    count = centres = skipped = 0
-    document_start = document_stop = 0
-    for k in range(len(kept)):
-        if kept[k] < 0:
-            continue
-        if count == document_stop:
-            length = 1
-            while k + length < len(kept) and kept[k + length] >= 0:
-                length += 1
-            document_start, document_stop = count, count + length
-        if first <= k < last:
+    count = centres = skipped = stop = 0
+    while stop < len(kept):
+        start, opening = stop, count
+        while stop < len(kept) and kept[np.uint64(stop)] >= 0:
+            rows[np.uint64(count)] = 2 * kept[np.uint64(stop)] + 1
+            count, stop = count + 1, stop + 1
+        skipped += max(0, min(stop, first) - start)
+        for k in range(max(start, first), min(stop, last)):
             radius = 1 + np.int64(below(random_bits(seed, k - first), window)) if shrink else window
-            left[centres], right[centres] = max(count - radius, document_start), min(count + radius + 1, document_stop)
+            place = opening + k - start
+            left[np.uint64(centres)] = max(place - radius, opening)
+            right[np.uint64(centres)] = min(place + radius + 1, count)
             centres += 1
-        rows[count] = 2 * kept[k] + 1
-        count += 1
-        skipped += k < first
+        stop += 1
     return Windows(rows[: count + PADDING], skipped, left[:centres], right[:centres])

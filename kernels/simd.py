@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import overload
 
-from .llvm import GROUP, INT, INTS, FLOATS, WIDTH, Emitter, constant, group_type, primitive
+from .llvm import FLOATS, GROUP, INT, INTS, WIDTH, Emitter, constant, group_type, primitive
 
 # Groups
 
@@ -82,6 +82,11 @@ def log1p(e: Emitter, x: Any) -> Any:
 
 
 @primitive(group_type)
+def sqrt(e: Emitter, x: Any) -> Any:
+    return e.llvm("sqrt", x)
+
+
+@primitive(group_type)
 def by_sign(e: Emitter, x: Any, negative: Any, positive: Any) -> Any:
     return e.select(e.fcmp_ordered("<", x, constant(0)), e.splat(negative), e.splat(positive))
 
@@ -125,15 +130,6 @@ def add_scaled(e: Emitter, result: Any, x: Any, factor: Any, y: Any) -> None:
 
 
 @primitive(types.void)
-def cross_add(e: Emitter, x: Any, a: Any, y: Any, b: Any) -> None:
-    """x, y = x + a * y, y + b * x"""
-    with e.columns(x) as column:
-        old_x, old_y = e.read(x, column), e.read(y, column)
-        e.write(x, column, e.llvm("fmuladd", e.splat(a, WIDTH), old_y, old_x))
-        e.write(y, column, e.llvm("fmuladd", e.splat(b, WIDTH), old_x, old_y))
-
-
-@primitive(types.void)
 def add_weighted(e: Emitter, result: Any, table: Any, ids: Any, weights: Any, first: Any) -> None:
     """result += weights[first : first + GROUP] @ table[ids[first : first + GROUP]]"""
     rows, factors = e.rows(table, ids, first), e.factors(weights, first)
@@ -142,6 +138,25 @@ def add_weighted(e: Emitter, result: Any, table: Any, ids: Any, weights: Any, fi
         for row, factor in zip(rows, factors, strict=True):
             gathered = e.llvm("fmuladd", factor, e.read(row, column), gathered)
         e.write(result, column, gathered)
+
+
+@primitive(group_type)
+def gather(e: Emitter, table: Any, ids: Any, first: Any, column: Any) -> Any:
+    """table[ids[first : first + GROUP], column]"""
+    group = constant(0)
+    for lane, row in enumerate(e.rows(table, ids, first)):
+        group = e.insert_element(group, e.read(row, column, ir.FloatType()), INT(lane))
+    return group
+
+
+@primitive(types.void)
+def spread(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, x: Any) -> None:
+    """For the group at `first`: each row += step * x."""
+    rows, factors = e.rows(table, ids, first), e.factors(steps, first)
+    with e.columns(x) as column:
+        part = e.read(x, column)
+        for row, factor in zip(rows, factors, strict=True):
+            e.write(row, column, e.llvm("fmuladd", factor, part, e.read(row, column)))
 
 
 @primitive(group_type)

@@ -66,7 +66,7 @@ def _line_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | Non
         if stop and line >= stop:
             return
     if rest.strip():
-        warnings.warn(f"{name} does not end with a line feed, so its last number may be cut short", stacklevel=2)
+        warnings.warn(f"{name} does not end with a line feed; if it is truncated, its last number is cut", stacklevel=1)
         yield line, [rest]
 
 
@@ -127,7 +127,9 @@ def _is_binary(body: bytes, dim: int) -> bool:
     if lines and all(_trailing_numbers(line) == dim for line in body.split(b"\n", 2)[:2] if line.strip()):
         return False
     values = body.partition(b" ")[2][: 4 * dim]
-    return bool(_NOT_TEXT.search(values)) or (not values.isascii() and not (lines and _trailing_numbers(lines[0])))
+    return bool(_NOT_TEXT.search(body, 0, 4096)) or (
+        not values.isascii() and not (lines and _trailing_numbers(lines[0]))
+    )
 
 
 def _decoded(name: str, words: list[bytes], errors: str) -> list[str]:
@@ -157,12 +159,17 @@ def read(file: File, limit: int | None, errors: str) -> Contents:
     if header and _is_binary(start, dim):
         parts = list(_binary_rows(name, blocks, dim, limit))
     else:
+        widths = {_trailing_numbers(line) for line in start.split(b"\n", 20)[:-1] if line.strip()}
+        if header and min(widths, default=0) > dim:
+            raise ValueError(
+                f"{name}, line 2: the rows have {min(widths)} numbers where {dim} belong; is the header wrong?"
+            )
         lines = _line_blocks(name, blocks, 2 if header else 1, limit)
         parts = list(ordered_map(lambda block: _parse_lines(name, dim, *block), lines, machine.cores()))
     words = _decoded(name, [word for part in parts for word in part.words], errors)
-    if declared is not None and len(words) != min(declared, limit or declared):
-        if words[declared:] != ["<unk>"]:  # Stanford's GloVe adds this row without counting it.
-            raise ValueError(f"{name} has {len(words):,} rows but its header says {declared:,}; is it truncated?")
+    # Stanford's GloVe adds an <unk> row without counting it.
+    if declared is not None and len(words) != min(declared, limit or declared) and words[declared:] != ["<unk>"]:
+        raise ValueError(f"{name} has {len(words):,} rows but its header says {declared:,}; is it truncated?")
     if not words:
         raise ValueError(f"{name} holds no vectors")
     matrix = np.concatenate([part.matrix for part in parts], dtype=np.float32)

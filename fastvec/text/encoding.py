@@ -1,4 +1,4 @@
-"""Turning a batch of documents into numbers, mostly in Arrow's compute functions, which release the GIL."""
+"""Turning a batch of documents into numbers, mostly without the GIL."""
 
 from typing import Any, NamedTuple
 
@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..frozen import frozen
 from .plain import Batch
 from .sources import to_arrow
-from .tokenizer import Tokenize, Tokenizer, stops_at_spaces, tokens_of
+from .tokenizer import WHITESPACE, Tokenize, Tokenizer, stops_at_spaces, tokens_of
 
 MAX_TOKEN_BYTES = 1 << 20
 
@@ -28,9 +29,30 @@ def _encode_lists(lists: pa.Array) -> Encoded:
     return Encoded(tokens.dictionary, tokens.indices.to_numpy(), pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
+def _pieces(texts: pa.Array) -> Encoded:
+    from ..kernels.splitting import number_pieces
+
+    texts = texts.fill_null("")
+    _, offsets, text = texts.buffers()
+    offsets = frozen(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset))
+    ids, lengths, spelled, ends = number_pieces(frozen(np.frombuffer(text, np.uint8)), offsets)
+    return Encoded(
+        pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends.copy()), pa.py_buffer(spelled.copy())),
+        ids,
+        lengths,
+    )
+
+
+def _has_other_spaces(words: pa.Array) -> bool:
+    not_ascii = words.filter(pc.invert(pc.string_is_ascii(words)))
+    return bool(pc.any(pc.match_substring_regex(not_ascii, r"[\pZ\x85]")).as_py())
+
+
 def _encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
-    """Arrow cuts the text at spaces. The tokeniser then sees each distinct piece once, which is a tenth of the work."""
-    pieces = _encode_lists(pc.ascii_split_whitespace(texts))
+    """A kernel cuts the text at spaces. The tokeniser then sees each distinct piece once, which is a tenth of the work."""
+    pieces = _pieces(texts)
+    if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
+        return pieces
     lines = "\n".join([*pieces.words.to_numpy(zero_copy_only=False), ""])
     found = pa.array(tokenizer._scan(lines, line_breaks=True), pa.large_string())
     is_token = pc.not_equal(found, "\n")

@@ -8,8 +8,10 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -65,8 +67,16 @@ class File:
             raise ValueError(f"{self.name} is truncated, damaged or not what its name says ({error})") from error
 
     def blocks(self) -> Iterator[bytes]:
+        read = partial(self.stream.read, BLOCK_BYTES)
         with self.reporting_damage():
-            yield from iter(lambda: self.stream.read(BLOCK_BYTES), b"")
+            if isinstance(self.stream, io.BufferedReader):
+                yield from iter(read, b"")
+                return
+            with ThreadPoolExecutor(1) as unpacker:  # Unpacking is slow, so it works one block ahead.
+                following = unpacker.submit(read)
+                while block := following.result():
+                    following = unpacker.submit(read)
+                    yield block
 
 
 def _unpack(name: str, path: PurePath, stream: IO[bytes]) -> Iterator[File]:
@@ -96,7 +106,7 @@ def unpack(path: Path) -> Iterator[File]:
             yield from _unpack(str(path), path, stream)
 
 
-def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str) -> Iterator[str]:
+def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str, remedy: str = "") -> Iterator[str]:
     """Blocks of text, with every kind of line ending as a line feed and without a byte-order mark."""
     encoding = encoding or "utf-8"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
@@ -110,15 +120,18 @@ def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str
             likely = "utf-16" if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "cp1252"
             raise ValueError(
                 f"{name}, line {line}: byte {error.object[error.start]:#04x} is not {encoding}; "
-                f"pass encoding= (such as '{likely}') or errors='replace'"
+                + (remedy or f"pass encoding= (such as '{likely}') or errors='replace'")
             ) from None
         except UnicodeError as error:
             raise ValueError(f"{name} is not {encoding} ({error}); pass another encoding=") from None
         if "\0" in text and errors == "strict":
             line += text.count("\n", 0, text.index("\0"))
             raise ValueError(
-                f"{name}, line {line}: a NUL byte, so this is not {encoding} text; unpack it if it is an archive, "
-                "or pass encoding= (such as 'utf-16-le') or errors='replace'"
+                f"{name}, line {line}: a NUL byte, so this is not {encoding} text; "
+                + (
+                    remedy
+                    or "unpack it if it is an archive, or pass encoding= (such as 'utf-16-le') or errors='replace'"
+                )
             )
         yield text.replace("\ufeff", "")
         if not block:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .. import store
 from ..checks import one_of
 from . import files, html, plain, tables
 from .plain import Batch
@@ -64,8 +65,19 @@ def _in_batches(array: pa.Array) -> Iterator[Batch]:
         yield Batch(as_documents(array[start : start + rows]))
 
 
+def _names_files(items: Iterable[Any]) -> bool:
+    """Unlike `Path.is_file`, `isfile` takes a long document without an error."""
+    is_listed = isinstance(items, Sized) and len(items) > 0
+    return is_listed and all(isinstance(item, str) and os.path.isfile(item) for item in items)  # noqa: PTH113
+
+
+def is_missing(value: Any) -> bool:
+    """None, or one of pandas' marks for a missing value."""
+    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+
+
 def _category(item: Any) -> str:
-    if item is None or isinstance(item, str) or (isinstance(item, float) and math.isnan(item)):
+    if isinstance(item, str) or is_missing(item):
         return "text"
     if isinstance(item, os.PathLike):
         return "file"
@@ -112,11 +124,7 @@ class Reader:
             for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
                 yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.astype(np.int64).ravel(), rows.shape[1]))
         elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
-            if (
-                isinstance(source, Sized)
-                and len(source)
-                and all(isinstance(s, str) and os.path.isfile(s) for s in source)
-            ):  # noqa: PTH113
+            if _names_files(source):
                 raise ValueError(
                     "these strings all name files, but a string in a list is a document; pass Path objects"
                 )
@@ -125,6 +133,17 @@ class Reader:
             raise TypeError(
                 f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
             )
+
+    def cells(self, source: Any) -> Iterator[Any]:
+        """The column's value in each row of table files, whatever its type."""
+        for file in (file for path in files.find(source) for file in files.unpack(path)):
+            text = files.decode(file.name, file.blocks(), self.encoding, self.errors)
+            if file.suffix in _COLUMNAR:
+                yield from (cell for array in tables.columnar(file, self.column) for cell in array.to_pylist())
+            elif file.suffix in _JSON_LINES:
+                yield from tables.json_lines(file, text, self.column, any_value=True)
+            else:
+                yield from tables.delimited(file, text, self.column)
 
     def _items(self, items: Iterable[Any]) -> Iterator[Batch]:
         for category, run in groupby(items, _category):
@@ -148,7 +167,9 @@ class Reader:
     def _paths(self, source: Any) -> Iterator[Batch]:
         for path in [Path("-")] if str(source) == "-" else files.find(source):
             if path.resolve() == self.destination:
-                continue
+                if store.kind_of(path) == "corpus":  # An earlier build of the folder that it lies in.
+                    continue
+                raise ValueError(f"{path} is one of the source's files; store the corpus under another name")
             for file in files.unpack(path):
                 yield from self._file(file)
 

@@ -95,7 +95,7 @@ def delimited(file: File, blocks: Iterable[str], column: str | None) -> Iterator
         ) from None
 
 
-def json_lines(file: File, blocks: Iterable[str], column: str | None) -> Iterator[Any]:
+def json_lines(file: File, blocks: Iterable[str], column: str | None, any_value: bool = False) -> Iterator[Any]:
     """Each line is an object that holds the document under `column`, or the document itself."""
     others: dict[str, None] = {}
     found = False
@@ -112,9 +112,8 @@ def json_lines(file: File, blocks: Iterable[str], column: str | None) -> Iterato
                 value, found = value[names[find_column(file.name, names, column)]], True
             else:
                 value, others = None, others | dict.fromkeys(names)
-        if not isinstance(value, str | list | None) or (
-            isinstance(value, list) and value and isinstance(value[0], dict)
-        ):
+        is_records = isinstance(value, list) and any(isinstance(item, dict) for item in value[:1])
+        if is_records or not (any_value or isinstance(value, str | list | None)):
             raise ValueError(f"{file.name}, line {number}: {line.strip()[:60]} holds no text or list of tokens")
         yield value
         if others and not found and number >= 100_000:  # Do not read a huge file to report a misspelling.

@@ -44,7 +44,7 @@ class Tokenizer:
             "pattern": str | None,
         }
         for name, kind in kinds.items():
-            if not isinstance(getattr(self, name), kind):  # type: ignore[arg-type]
+            if not isinstance(getattr(self, name), kind):
                 raise TypeError(f"{name} must be {getattr(kind, '__name__', kind)}, not {getattr(self, name)!r}")
         if isinstance(self.stop_words, str):
             raise TypeError(f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string")

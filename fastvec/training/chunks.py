@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus import Corpus
+from ..frequencies import keep_probabilities, noise_shares
 from ..kernels import sampling, word2vec
 from ..kernels.llvm import GROUP
 from ..settings import Word2VecSettings
@@ -15,7 +16,7 @@ from ..settings import Word2VecSettings
 MAX_CONTEXTS = 10  # In one step. With more, or with more than MAX_TERMS, the centre overshoots and diverges.
 MAX_TERMS = 50
 TERMS_A_NOISE_WORD = 4  # At most, in one step. A smaller pool is faster and scores lower on analogies.
-TERMS_A_DRAW = {"skipgram": 15, "cbow": 3}  # Over all the steps that reuse a noise word while it is in cache.
+TERMS_A_DRAW = {"skipgram": 15, "cbow": 2}  # Over all the steps that reuse a noise word while it is in cache.
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
 
 
@@ -35,18 +36,6 @@ def noise_pools(settings: Word2VecSettings) -> word2vec.Pools:
     targets = -(-(positives + -(-terms // TERMS_A_NOISE_WORD)) // GROUP) * GROUP
     size = targets - positives
     return word2vec.Pools(settings.negatives, size, np.minimum(size, -(-terms // TERMS_A_DRAW[settings.method])))
-
-
-def keep_probabilities(counts: NDArray[np.int64], subsample: float) -> NDArray[np.float64]:
-    ratio = subsample * counts.sum() / counts
-    return np.asarray(np.minimum(np.sqrt(ratio) + ratio, 1)) if subsample else np.ones(len(counts))
-
-
-def noise_shares(counts: NDArray[np.int64], exponent: float) -> NDArray[np.float64]:
-    """Each word's chance of being drawn as noise, by way of logarithms so that no exponent overflows."""
-    logs = np.log(counts)
-    weights = np.exp(exponent * (logs - (logs.max() if exponent > 0 else logs.min())))
-    return np.asarray(weights / weights.sum())
 
 
 class Chunks:

@@ -10,6 +10,7 @@ from ..atomic import PathLike
 from ..corpus import Corpus
 from ..counts import Cooccurrence, no_pairs_error
 from ..model import Epoch, Model
+from ..parallel import thread_count
 from ..scratch import scratch_array
 from ..settings import DescentSettings, GloveSettings, Word2VecSettings
 from ..vectors import Vectors
@@ -23,7 +24,6 @@ from .rounds import Deterministic
 from .table import final_vectors
 from .trainer import Trainer
 from .warm_start import WarmStart
-from ..parallel import thread_count
 
 
 def _trainer(

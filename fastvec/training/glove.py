@@ -8,14 +8,13 @@ import numpy as np
 
 from ..counts import Cooccurrence
 from ..kernels import glove
-from ..kernels.llvm import GROUP
 from ..parallel import ordered_map
 from ..scratch import scratch_array
 from ..settings import GloveSettings
-from .table import Rows, new_table
+from .table import Rows, new_table, padded
 from .trainer import Tally
 
-CLASS_WORDS = 1000  # A block's rows then fit in a core's cache.
+CLASS_WORDS = 3000  # With more, a block outgrows the cache; with fewer, a word has too few cells in it.
 _JOB_WORK = 400_000_000  # Cells x dim, so that Ctrl-C never waits long.
 
 
@@ -30,8 +29,11 @@ class Glove:
     def __init__(self, counts: Cooccurrence, settings: GloveSettings, threads: int, progress: bool | None) -> None:
         self.settings, self.threads = settings, threads
         words = len(counts.counts)
-        self.table = new_table(words, settings, random_contexts=True)
-        self.extras = np.tile(np.array([0, 1], np.float32), (2 * words, 1))
+        # A row ends with its bias and AdaGrad's sum, and fills whole cache lines, so that threads share none.
+        self.width = padded(settings.dim)
+        self.table = new_table(words, settings, columns=-(-(self.width + 2) // 16) * 16, random_contexts=True)
+        self.table *= 0.3  # Rare words move little, so what they start with stays in them as noise.
+        self.table[:, self.width + 1] = 1
         self.objective = glove.Objective(math.log(settings.x_max), settings.weight_exponent, settings.learning_rate)
         self.steps = classes = class_count(words)
         # Two passes, the first only to size the blocks, so that the matrix is never held beside its cells.
@@ -40,23 +42,18 @@ class Glove:
             glove.size_blocks(band.first, band.indptr, band.columns, classes, sizes)
         starts = np.concatenate([[0], np.cumsum(sizes)])
         self.size = int(starts[-1])
-        pairs, logs = (
-            scratch_array(2 * self.size, np.uint16).reshape(-1, 2),
-            scratch_array(self.size + GROUP, np.float32),
-        )
-        logs[self.size :] = 0
+        pairs = scratch_array(2 * (self.size + glove.PADDING), np.uint16).reshape(-1, 2)
+        logs = scratch_array(self.size + glove.PADDING, np.float32)
+        pairs[self.size :], logs[self.size :] = 0, 0
         self.cells, filled, largest = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
         for band in counts._bands(progress):
             band_logs = np.log(band.values.astype(np.float32))
             glove.fill_blocks(band.first, band.indptr, band.columns, band_logs, self.cells, filled)
             largest += float(np.einsum("i,i", band_logs, band_logs))
         self.untrained_loss = 1 + largest / self.size  # An upper bound, since no weight is over 1.
-        seed = int(np.random.default_rng(settings.seed).integers(1 << 62))
-        diagonals = pairwise(range(0, classes**2 + 1, classes))
-        list(ordered_map(lambda span: glove.shuffle_blocks(self.cells, *span, seed), diagonals, threads))
 
     def state(self) -> dict[str, Rows]:
-        return {"vector": self.table[:, : self.settings.dim], "bias_and_squares": self.extras}
+        return {"vector": self.table[:, : self.settings.dim], "bias_and_squares": self.table[:, self.width :][:, :2]}
 
     def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
         classes, starts = self.cells.classes, self.cells.starts
@@ -69,7 +66,7 @@ class Glove:
             middles = (ends[:-1] + ends[1:]) / 2
             cuts = diagonal * classes + middles.searchsorted(np.linspace(ends[0], ends[-1] + 1, jobs + 1))
             losses = ordered_map(
-                lambda span: glove.train_blocks(self.table, self.extras, self.cells, self.objective, *span),
+                lambda span: glove.train_blocks(self.table, self.width, self.cells, self.objective, *span),
                 pairwise(np.unique(cuts).tolist()),
                 self.threads,
             )

@@ -50,8 +50,8 @@ def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: ra
 
 
 def merge(table: Rows, shares: Sequence[Changes], threads: int) -> None:
-    rows = tuple(np.require(share.rows, requirements="CAW") for share in shares)
-    deltas = tuple(np.require(share.deltas, requirements="CAW") for share in shares)
+    rows = tuple(np.require(share.rows, requirements=["C", "A", "W"]) for share in shares)
+    deltas = tuple(np.require(share.deltas, requirements=["C", "A", "W"]) for share in shares)
     # Frequent rows come first and are changed by every share, so the work is cut by where one share's rows lie.
     cuts = (
         [0, *rows[0][len(rows[0]) * np.arange(1, threads) // threads].tolist(), len(table)]

@@ -43,7 +43,9 @@ def _gram(rows: Rows) -> NDArray[np.float64]:
 
 
 def _times(rows: Rows, small: NDArray[Any]) -> Rows:
-    return np.matmul(rows, small.astype(np.float32), out=aligned_rows(*rows.shape, zeroed=False))  # type: ignore[no-any-return]
+    product = aligned_rows(len(rows), rows.shape[1], zeroed=False)
+    np.matmul(rows, small.astype(np.float32), out=product)
+    return product
 
 
 def _orthonormal(rows: Rows) -> Rows:

@@ -34,11 +34,13 @@ def blocks(matrix: Rows) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(matrix), step)]
 
 
-def new_table(words: int, settings: DescentSettings, spare_rows: int = 0, random_contexts: bool = False) -> Rows:
+def new_table(
+    words: int, settings: DescentSettings, spare_rows: int = 0, columns: int = 0, random_contexts: bool = False
+) -> Rows:
     dim = settings.dim
     what = f"tables of {words:,} words by {dim:,} dimensions"
     require_memory(4 * (3 * words + spare_rows) * padded(dim), what, "lower dim, raise min_count or set max_vocab")
-    table = aligned_rows(2 * words + spare_rows, dim)
+    table = aligned_rows(2 * words + spare_rows, columns or dim)
     random = table[: 2 * words : 1 if random_contexts else 2, :dim]
     # Wider than word2vec.c's 0.5 / dim, which spends much of the first epoch moving away from zero.
     bound, generator = min(0.1, 0.8 / math.sqrt(dim)), np.random.default_rng(settings.seed)

@@ -1,0 +1,150 @@
+"""Reading text, vector files and queries, beside gensim and plain Python."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gensim.models import KeyedVectors, Phrases, Word2Vec
+from gensim.models.word2vec import LineSentence
+
+import fastvec
+
+from .setting import EQUAL, Setting, Timed, timed, warm_up
+
+_OURS = f"""
+import sys, pathlib, fastvec
+fastvec.train(map(pathlib.Path, sys.argv[3:]), errors="replace", threads=int(sys.argv[2]), **{EQUAL}).save(sys.argv[1])
+"""
+_THEIRS = r"""
+import re, sys
+from gensim.models import Word2Vec
+with open(sys.argv[1] + ".tokens", "w", encoding="utf-8") as tokens:
+    for path in sys.argv[3:]:
+        for line in open(path, encoding="utf-8", errors="replace"):
+            print(*re.findall(r"\w+", line.lower()), file=tokens)
+model = Word2Vec(corpus_file=sys.argv[1] + ".tokens", sg=1, workers=int(sys.argv[2]))
+model.wv.save_word2vec_format(sys.argv[1], binary=True)
+"""
+
+
+def _raw_gibbon() -> list[Path]:
+    return list(fastvec.datasets._fetch("gibbon"))
+
+
+def _as_keyed(vectors: fastvec.Vectors) -> KeyedVectors:
+    keyed = KeyedVectors(vectors.dim)
+    keyed.add_vectors(list(vectors.words), vectors.matrix)
+    keyed.fill_norms()
+    return keyed
+
+
+def _large_vectors() -> fastvec.Vectors:
+    return fastvec.Vectors(
+        [f"word{k}" for k in range(400_000)], np.random.default_rng(0).normal(0, 0.4, (400_000, 100))
+    )
+
+
+def raw_text(setting: Setting) -> None:
+    """Always on Gibbon's six raw volumes."""
+    paths = _raw_gibbon()
+    warm_up()
+
+    def by_hand() -> int:
+        texts = (path.read_text("utf-8", "replace").lower() for path in paths)
+        return Counter(re.findall(r"\w+", "\n".join(texts))).total()
+
+    def process(script: str, output: Path) -> Timed:
+        command = [sys.executable, "-c", script, output, str(setting.options.threads), *paths]
+        return Timed(timed(partial(subprocess.run, command, check=True)).seconds, fastvec.load(output))
+
+    ours = {"Corpus.build": lambda: fastvec.Corpus.build(paths, errors="replace", progress=False).n_tokens}
+    setting.by_turns(
+        "raw Gibbon to tokens", ours | {"re.findall and Counter": by_hand}, lambda count: {"tokens": count}
+    )
+    scripts = {"fastvec": (_OURS, setting.folder / "ours.parquet"), "gensim": (_THEIRS, setting.folder / "theirs.bin")}
+    setting.by_turns("whole process", {name: partial(process, *script) for name, script in scripts.items()})
+
+
+def build(setting: Setting) -> None:
+    path = setting.token_file if setting.options.corpus == "gibbon" else setting.options.corpus
+
+    def theirs() -> int:
+        (model := Word2Vec()).build_vocab(LineSentence(path))
+        return int(model.corpus_total_words)
+
+    warm_up()
+    ours = {"fastvec": lambda: fastvec.Corpus.build(path, tokenizer="whitespace", progress=False).n_tokens}
+    setting.by_turns("reading tokens", ours | {"gensim build_vocab": theirs}, lambda count: {"tokens": count})
+
+
+def phrases(setting: Setting) -> None:
+    """gensim only finds the phrases, from lists in memory. fastvec also writes the joined corpus."""
+    documents = list(setting.corpus)
+    fastvec.Corpus.build(["a b"]).join_phrases()
+    contenders = {
+        "fastvec": lambda: setting.corpus.join_phrases(threads=setting.options.threads, progress=False),
+        "gensim": partial(Phrases, documents, threshold=0.5, scoring="npmi"),
+    }
+    setting.by_turns(
+        "phrases", contenders, lambda found: {"phrases": len(getattr(found, "phrases", None) or found.export_phrases())}
+    )
+
+
+def files(setting: Setting) -> None:
+    vectors, folder = _large_vectors(), setting.folder
+    keyed, text, binary, parquet = _as_keyed(vectors), *(str(folder / name) for name in ("v.txt", "v.bin", "v.parquet"))
+
+    def exact(loaded: Any) -> dict[str, Any]:
+        return {"exact": np.array_equal(getattr(loaded, "matrix", getattr(loaded, "vectors", None)), vectors.matrix)}
+
+    saving = {"fastvec": partial(vectors.save, text), "gensim": partial(keyed.save_word2vec_format, text)}
+    setting.by_turns("saving text", saving, lambda _: {"megabytes": Path(text).stat().st_size // 10**6})
+    loading = {"fastvec": partial(fastvec.load, text), "gensim": partial(KeyedVectors.load_word2vec_format, text)}
+    setting.by_turns("loading text", loading, exact)
+    vectors.save(binary)
+    vectors.save(parquet)
+    opening = {"fastvec, Parquet": partial(fastvec.load, parquet), "fastvec, binary": partial(fastvec.load, binary)}
+    setting.by_turns(
+        "opening", opening | {"gensim, binary": partial(KeyedVectors.load_word2vec_format, binary, binary=True)}, exact
+    )
+
+
+def neighbours(setting: Setting) -> None:
+    vectors = _large_vectors()
+    keyed, words = _as_keyed(vectors), vectors.words[:10_000]
+
+    def theirs() -> Timed:  # A loop's time is in proportion to its length, so a tenth of it is run.
+        run = timed(lambda: [keyed.most_similar(word) for word in words[:1000]])
+        return Timed(10 * run.seconds, run.result)
+
+    def describe(found: Any) -> dict[str, Any]:
+        return {"mean cosine": float(np.mean([[score for _, score in nearest] for nearest in found[:1000]]))}
+
+    setting.by_turns(
+        "10,000 queries", {"fastvec": partial(vectors.most_similar_batch, words), "gensim": theirs}, describe
+    )
+
+
+def analogies(setting: Setting) -> None:
+    model = fastvec.train(setting.corpus, epochs=3, progress=False)
+    keyed, questions = _as_keyed(model), setting.tests[1]
+    contenders = {
+        "fastvec": lambda: fastvec.evaluate.analogies(model, questions).accuracy,
+        "gensim": lambda: keyed.evaluate_word_analogies(questions)[0],
+    }
+    setting.by_turns("analogies", contenders, lambda accuracy: {"per cent": 100 * accuracy})
+
+
+STAGES = {
+    "raw-text": raw_text,
+    "build": build,
+    "phrases": phrases,
+    "files": files,
+    "neighbours": neighbours,
+    "analogies": analogies,
+}

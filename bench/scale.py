@@ -1,0 +1,69 @@
+"""Build, train and count on generated text of any size, with the time and private memory of each step. Linux only."""
+
+import argparse
+import re
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import fastvec
+from fastvec.training.table import padded
+
+from .setting import timed, warm_up
+from .synthetic import text_batches, topic_score
+
+
+def private_bytes() -> int:
+    """Resident memory that no file backs."""
+    return 1024 * int(re.findall(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def measure(step: str, tokens: int, function: Callable[[], Any]) -> Any:
+    peak, finished = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not finished.wait(0.02):
+            peak = max(peak, private_bytes())
+
+    threading.Thread(target=watch, daemon=True).start()
+    run = timed(function)
+    finished.set()
+    print(
+        f"{step}: {run.seconds:.1f} s, {run.seconds / tokens * 1e9:.1f} ns a token, peak {peak / 1e9:.2f} GB, {run.result}",
+        flush=True,
+    )
+    return run.result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tokens", type=float, nargs="+", help="such as 1e8 1e9")
+    parser.add_argument("--words", type=int, default=2_000_000)
+    parser.add_argument(
+        "--glove-words", type=int, default=0, help="also count this many words to a file, and train GloVe on it"
+    )
+    options = parser.parse_args()
+    warm_up()
+    for tokens in map(int, options.tokens):
+        with tempfile.TemporaryDirectory() as folder:
+            text = text_batches(tokens, options.words)
+            build = partial(fastvec.Corpus.build, text, Path(folder, "corpus.parquet"), tokenizer="whitespace")
+            corpus = measure("generate and build", tokens, build)
+            model = measure("one epoch", tokens, partial(fastvec.train, corpus, epochs=1, min_count=1, subsample=1e-4))
+            print(
+                f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB, topic score {topic_score(model):.2f} (chance 0.05)"
+            )
+            del model
+            if options.glove_words:
+                count = partial(fastvec.cooccurrence, corpus, 2, min_count=1, max_vocab=options.glove_words)
+                counts = measure("count to a file", tokens, partial(count, path=Path(folder, "counts.parquet")))
+                model = measure("one GloVe epoch", tokens, partial(fastvec.train, counts, "glove", epochs=1))
+                print(f"  topic score {topic_score(model):.2f}")
+
+
+if __name__ == "__main__":
+    main()

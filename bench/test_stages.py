@@ -1,0 +1,89 @@
+"""One benchmark for each stage, on generated text. Rounds are short and on one thread, so their minimum is steady."""
+
+import numpy as np
+import pytest
+
+import fastvec
+from bench.synthetic import text_batches, topic_score
+from fastvec import machine
+
+pytestmark = pytest.mark.benchmark(max_time=2, min_rounds=10, warmup=True, warmup_iterations=1)
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 1)
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bench") / "text.txt"
+    path.write_text("\n".join(text_batches(300_000, 5000, topics=5).read_all()["text"].to_pylist()))
+    return path
+
+
+@pytest.fixture(scope="module")
+def corpus(text):
+    return fastvec.Corpus.build(text)
+
+
+@pytest.fixture(scope="module")
+def counts(corpus):
+    return fastvec.cooccurrence(corpus, window=10, max_vocab=1000)
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    return fastvec.Vectors([f"w{k}" for k in range(10_000)], np.random.default_rng(0).normal(size=(10_000, 100)))
+
+
+def trains(benchmark, *arguments, **options):
+    """Speed counts for nothing without quality, so the score is checked and saved beside the time."""
+    model = benchmark(fastvec.train, *arguments, **options)
+    benchmark.extra_info["topic_score"] = score = topic_score(model, topics=5, most=300)
+    assert score > 0.3  # Chance is 0.2, and these runs are short.
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
+def test_build(benchmark, text, tokenizer):
+    assert benchmark(fastvec.Corpus.build, text, tokenizer=tokenizer).n_tokens == 300_000
+
+
+def test_phrases(benchmark, corpus):
+    assert benchmark(corpus.join_phrases).n_documents == corpus.n_documents
+
+
+@pytest.mark.parametrize(("method", "deterministic"), [("skipgram", False), ("cbow", False), ("skipgram", True)])
+def test_word2vec(benchmark, corpus, method, deterministic):
+    trains(benchmark, corpus, method, epochs=3, learning_rate=0.1, subsample=1e-3, deterministic=deterministic)
+
+
+def test_cooccurrence(benchmark, corpus):
+    assert benchmark(fastvec.cooccurrence, corpus, window=10).matrix.nnz
+
+
+def test_glove(benchmark, counts):
+    trains(benchmark, counts, "glove", epochs=8)
+
+
+def test_svd(benchmark, counts):
+    trains(benchmark, counts, "svd", dim=20)
+
+
+@pytest.mark.parametrize("name", ["v.parquet", "v.txt", "v.bin"])
+def test_save_and_load(benchmark, vectors, tmp_path, name):
+    def round_trip():
+        vectors.save(tmp_path / name)
+        return fastvec.load(tmp_path / name)
+
+    assert benchmark(round_trip) == vectors
+
+
+def test_neighbours(benchmark, vectors):
+    assert len(benchmark(vectors.most_similar_batch, vectors.words[:500])) == 500
+
+
+def test_analogies(benchmark, vectors, tmp_path):
+    questions = np.random.default_rng(0).integers(300, size=(2000, 4))
+    np.savetxt(tmp_path / "questions.txt", questions, fmt="w%d")
+    assert benchmark(fastvec.evaluate.analogies, vectors, tmp_path / "questions.txt").covered == 2000

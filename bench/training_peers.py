@@ -1,0 +1,135 @@
+"""Training, beside gensim, glove-python and SciPy."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import fastvec
+from fastvec.checks import import_extra
+from fastvec.settings import SkipgramSettings
+from fastvec.training.svd import truncated_svd
+from fastvec.training.table import final_vectors
+
+from .setting import EQUAL, Setting, Timed, timed, warm_up
+
+
+def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Timed:
+    """Only gensim's `train` call is timed, in its faster corpus_file mode. It gets the same finishing steps."""
+    names = {"dim": "vector_size", "negatives": "negative", "subsample": "sample", "learning_rate": "alpha"}
+    theirs = {names.get(name, name): options[name] for name in EQUAL if name not in ("combine", "subtract_mean")}
+    model = import_extra("gensim.models", "bench").Word2Vec(
+        sg=method == "skipgram", workers=setting.options.threads, **theirs
+    )
+    model.build_vocab(corpus_file=setting.token_file)
+    run = timed(
+        partial(model.train, corpus_file=setting.token_file, total_words=model.corpus_total_words, epochs=model.epochs)
+    )
+    matrix = final_vectors(model.wv.vectors, model.syn1neg, options["combine"], options["subtract_mean"])
+    return Timed(run.seconds, fastvec.Vectors(model.wv.index_to_key, matrix))
+
+
+def tuned(setting: Setting) -> dict[str, Any]:
+    return vars(SkipgramSettings().fitted(setting.corpus.n_tokens))
+
+
+def _word2vec(method: str, changes: dict[str, Any], with_defaults: bool, setting: Setting) -> None:
+    warm_up(method=method)
+    train = partial(fastvec.train, setting.corpus, method, threads=setting.options.threads, progress=False)
+    contenders = {"fastvec, no options": train} if with_defaults else {}
+    contenders["fastvec, gensim's settings"] = partial(train, **EQUAL | changes)
+    title = " ".join([method, *(f"{name}={value}" for name, value in changes.items())])
+    setting.by_turns(title, contenders | {"gensim": partial(gensim_train, setting, method, EQUAL | changes)})
+
+
+def with_our_settings(setting: Setting) -> None:
+    warm_up()
+    ours = partial(fastvec.train, setting.corpus, threads=setting.options.threads, progress=False)
+    theirs = partial(gensim_train, setting, "skipgram", tuned(setting))
+    setting.by_turns("skipgram, fastvec's settings", {"fastvec": ours, "gensim": theirs})
+
+
+def glove(setting: Setting) -> None:
+    peer, threads, documents = import_extra("glove", "glove-python"), setting.options.threads, list(setting.corpus)
+    count = partial(fastvec.cooccurrence, setting.corpus, 10, "harmonic", threads=threads, progress=False)
+    counts = count()
+    theirs = peer.Corpus({word: row for row, word in enumerate(counts.words)})
+
+    def count_theirs() -> Any:
+        theirs.fit(documents, window=10, ignore_missing=True)
+        return theirs
+
+    def train_theirs() -> fastvec.Vectors:
+        model = peer.Glove(no_components=100, max_count=10)
+        model.fit(theirs.matrix, epochs=15, no_threads=threads)
+        return fastvec.Vectors(counts.words, model.word_vectors)
+
+    # glove-python keeps one triangle of the matrix, without the diagonal.
+    setting.by_turns(
+        "counting", {"fastvec": count, "glove-python": count_theirs}, lambda found: {"cells": found.matrix.nnz}
+    )
+    warm_up(method="glove")
+    ours = partial(fastvec.train, counts, "glove", epochs=15, x_max=10, threads=threads, progress=False)
+    setting.by_turns("glove", {"fastvec": ours, "glove-python": train_theirs})
+
+
+def svd(setting: Setting) -> None:
+    from scipy.sparse.linalg import svds
+
+    warm_up(method="svd")
+    counts = fastvec.cooccurrence(setting.corpus, 5, "linear", progress=False)
+    ppmi = counts.ppmi(smoothing=0.75).astype(np.float32)  # SciPy is faster in float32 too.
+
+    def describe(factors: Any) -> dict[str, Any]:
+        vectors = fastvec.Vectors(counts.words, factors[0] - factors[0].mean(axis=0))
+        return setting.scores(vectors) | {"sum of singular values": float(factors[1].sum())}
+
+    contenders = {
+        "fastvec": partial(truncated_svd, ppmi, 100, 0, setting.options.threads),
+        "svds, propack": partial(svds, ppmi, 100, solver="propack"),
+        "svds": partial(svds, ppmi, 100),
+    }
+    setting.by_turns("factorising", contenders, describe)
+
+
+def methods(setting: Setting) -> None:
+    contenders = {}
+    for method in ("cbow", "glove", "svd", "skipgram"):
+        warm_up(method=method)
+        contenders[method] = partial(
+            fastvec.train, setting.corpus, method, threads=setting.options.threads, progress=False
+        )
+    setting.by_turns("no options", contenders)
+
+
+def curve(setting: Setting) -> None:
+    """Quality against time, each point a whole run. It writes curve.png."""
+    figure = import_extra("matplotlib.figure", "bench").Figure((7, 4.2), dpi=110, layout="constrained")
+    axes = figure.add_subplot(xscale="log", xlabel="seconds (log scale)", ylabel="similarity score")
+    warm_up()
+    for name, options, style in (("gensim's settings", EQUAL, "--"), ("fastvec's settings", tuned(setting), "-")):
+        tables = {}
+        for epochs in (1, 2, 5, 10, 20):
+            chosen = options | {"epochs": epochs}
+            ours = partial(fastvec.train, setting.corpus, threads=setting.options.threads, progress=False, **chosen)
+            theirs = partial(gensim_train, setting, "skipgram", chosen)
+            tables[epochs] = setting.by_turns(f"{name}, {epochs} epochs", {"fastvec": ours, "gensim": theirs})
+        for row, trainer in enumerate(("fastvec", "gensim")):
+            points = [(table[row]["seconds"], table[row]["similarity"]) for table in tables.values()]
+            axes.plot(*zip(*points, strict=True), style, color=f"C{row}", marker="o", label=f"{trainer}, {name}")
+    axes.set_title("Skip-gram runs of 1, 2, 5, 10 and 20 epochs")
+    axes.xaxis.set_major_formatter("{x:g}")
+    figure.legend(frameon=False, loc="outside lower center", ncols=2)
+    figure.savefig("curve.png")
+
+
+STAGES = {
+    "skipgram": partial(_word2vec, "skipgram", {}, True),
+    "cbow": partial(_word2vec, "cbow", {}, False),
+    "wide": partial(_word2vec, "skipgram", {"dim": 300}, False),
+    "tuned": with_our_settings,
+    "glove": glove,
+    "svd": svd,
+    "methods": methods,
+    "curve": curve,
+}

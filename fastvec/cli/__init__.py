@@ -1,0 +1,67 @@
+"""The `fastvec` command."""
+
+import argparse
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .._version import __version__
+from . import demo, judging, looking, making
+
+_KEYWORD = re.compile(r"\b(encoding|errors|column|tokenizer|split)=")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+def _one_line(problem: BaseException | str) -> str:
+    if isinstance(problem, OSError) and problem.filename:
+        problem = f"{problem.filename}: {problem.strerror}"
+    return _KEYWORD.sub(r"--\1 ", " ".join(str(problem).splitlines())).replace("  ", " ").replace(" ;", ";").strip()
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
+    parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (demo, making, looking, judging):
+        module.add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    logger, notes = logging.getLogger("fastvec"), _Notes()
+    level = logger.level
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: logger.warning("fastvec: warning: %s", _one_line(message))
+            options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has had enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, TypeError, KeyError, OSError, ImportError, MemoryError) as error:
+        print(f"fastvec: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fastvec: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(notes)
+        logger.setLevel(level)
+    return 0

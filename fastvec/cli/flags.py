@@ -1,0 +1,112 @@
+"""Flags that several commands share."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..atomic import check_destination
+from ..settings import options_of
+from ..text import files
+from ..text.plain import SPLITS
+from ..text.tokenizer import PRESETS, Tokenizer, Word
+from ..train import BUILD_OPTIONS
+from ..vocabulary import Vocabulary
+
+_TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern")
+
+
+def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
+    """A subcommand, described by its function's docstring. A flag that is not given is absent, so defaults stand once."""
+    parser: ArgumentParser = commands.add_parser(
+        name, help=run.__doc__, description=run.__doc__, argument_default=SUPPRESS
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names if name in options}
+
+
+def add_source(
+    parser: ArgumentParser, what: str = "files, folders or globs of text, - for standard input, or a stored corpus"
+) -> None:
+    parser.add_argument("source", nargs="+", help=what)
+    group = parser.add_argument_group("reading text")
+    group.add_argument("--split", choices=SPLITS, help="what a document is in a text file (default: line)")
+    group.add_argument("--column", help="the column of a table that holds the documents")
+    group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
+    group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
+    group.add_argument("--tokenizer", choices=PRESETS, help="lower-cased words (the default), or tokens as they stand")
+    group.add_argument("--lowercase", action=BooleanOptionalAction, help="lower-case the text")
+    group.add_argument("--numbers", action=BooleanOptionalAction, help="keep numbers")
+    group.add_argument("--punctuation", metavar="MARKS", help="keep these characters as tokens, or 'all'")
+    group.add_argument("--stop-words", metavar="FILE", help="drop the words in this file")
+    group.add_argument("--pattern", metavar="REGEX", help="tokens are the matches of this")
+
+
+def source_of(options: Namespace) -> Any:
+    return options.source[0] if len(options.source) == 1 else [Path(name) for name in options.source]
+
+
+def reading_of(options: Namespace) -> dict[str, Any]:
+    reading, changes = given(options, BUILD_OPTIONS), given(options, _TOKENIZER_OPTIONS)
+    if changes.get("punctuation") == "all":
+        changes["punctuation"] = True
+    if "stop_words" in changes:
+        blocks = iter([Path(changes["stop_words"]).read_bytes()])
+        text = "".join(files.decode(changes["stop_words"], blocks, None, "strict", remedy="save the file as UTF-8"))
+        changes["stop_words"] = text.replace(",", " ").split()
+    if changes:
+        reading["tokenizer"] = Tokenizer(**vars(PRESETS[reading.get("tokenizer", "words")]) | changes)
+    return reading
+
+
+def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
+    """A flag for each option of these settings classes, with the default of each."""
+    group = parser.add_argument_group("settings")
+    for name, option in {name: option for kind in kinds.values() for name, option in options_of(kind).items()}.items():
+        owners: dict[Any, list[str]] = {}
+        for method, kind in kinds.items():
+            if name in options_of(kind):
+                owners.setdefault(getattr(kind, name), []).append(method)
+        notes = [
+            " ".join(
+                filter(
+                    None,
+                    [
+                        "" if len(methods) == len(kinds) else f"{', '.join(methods)}:",
+                        "" if default is None else str(default),
+                    ],
+                )
+            )
+            for default, methods in owners.items()
+        ]
+        text = option.help + (f" [{'; '.join(notes).rstrip(':')}]" if any(notes) else "")
+        how: dict[str, Any] = {"action": BooleanOptionalAction} if option.kind is bool else {"type": option.kind}
+        how |= {"choices": option.choices} if option.choices else {} if option.kind is bool else {"metavar": "N"}
+        group.add_argument(f"--{name.replace('_', '-')}", help=text, **how)
+    group.add_argument("--threads", type=int, metavar="N", help="by default, every core")
+
+
+def settings_of(options: Namespace, kinds: Iterable[type]) -> dict[str, Any]:
+    return given(options, ["threads", *(name for kind in kinds for name in options_of(kind))])
+
+
+def add_output(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=what)
+
+
+def output_of(options: Namespace, *inputs: str) -> Path:
+    """Checked before the work: it can be written, and it would not replace an input."""
+    output = check_destination(options.output)
+    if any(output == Path(name).expanduser().resolve() for name in inputs):
+        raise ValueError(f"{options.output} is also an input; write to another file")
+    return Path(options.output)
+
+
+def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
+    """Words from the command line, as integers if the vocabulary's keys are."""
+    integers = isinstance(vocabulary.array[0].as_py(), int)
+    return [int(word) if integers and word.removeprefix("-").isdecimal() else word for word in words]

@@ -1,0 +1,104 @@
+"""Commands that write a corpus, counts or vectors."""
+
+import time
+from argparse import Namespace
+from contextlib import ExitStack
+from typing import Any
+
+from .. import formats
+from ..checks import import_extra
+from ..corpus import Corpus, as_corpus
+from ..counts import cooccurrence
+from ..model import load
+from ..settings import METHODS, CooccurrenceSettings
+from ..train import train
+from . import flags
+
+_VECTOR_FILE = "where to write the vectors; .parquet, or .txt, .vec, .bin or .tsv for other tools"
+
+
+def corpus(options: Namespace) -> None:
+    """Tokenise text into a stored corpus."""
+    output = flags.output_of(options, *options.source)
+    print(f"{output}: {Corpus.build(flags.source_of(options), output, **flags.reading_of(options))}")
+
+
+def phrases(options: Namespace) -> None:
+    """Store a corpus with its collocations joined, such as los_angeles."""
+    output = flags.output_of(options, *options.source)
+    source = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    joined = source.join_phrases(output, **flags.given(options, ["min_count", "threshold"]))
+    print(f"{output}: {joined}, {len(joined.phrases):,} phrases")
+
+
+def cooccur(options: Namespace) -> None:
+    """Count co-occurrences once, for GloVe and SVD to train on."""
+    output = flags.output_of(options, *options.source)
+    source = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    print(f"{output}: {cooccurrence(source, path=output, **flags.settings_of(options, [CooccurrenceSettings]))}")
+
+
+def training(options: Namespace) -> None:
+    """Train vectors."""
+    output = flags.output_of(options, *options.source, *flags.given(options, ["checkpoint"]).values())
+    format = formats.choose(output, getattr(options, "format", None))
+    keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
+    keywords |= flags.given(options, ["method", "checkpoint"])
+    with ExitStack() as stack:
+        if "init" in options:
+            keywords["init"] = load(options.init)
+        if "cluster" in options:
+            keywords["cluster"] = stack.enter_context(
+                import_extra("distributed", "cluster").Client(options.cluster, timeout=10)
+            )
+        started = time.perf_counter()
+        model = train(flags.source_of(options), **keywords)
+    print(f"{output}: {len(model):,} words, {model.dim} dimensions, trained in {time.perf_counter() - started:.1f} s")
+    try:
+        model.save(output, format)
+    except ValueError as error:  # The format cannot hold some word, and the training must not be lost to that.
+        model.save(rescue := f"{output}.parquet")
+        raise ValueError(f"{error}; the model is in {rescue}") from None
+
+
+def convert(options: Namespace) -> None:
+    """Write vectors in another format."""
+    output = flags.output_of(options, options.vectors)
+    format = formats.choose(output, getattr(options, "format", None))
+    vectors = load(options.vectors, **flags.given(options, ["limit", "errors"]))
+    vectors.save(output, format)
+    print(f"{output}: {len(vectors):,} words, {vectors.dim} dimensions, as {format}")
+
+
+def add_commands(commands: Any) -> None:
+    parser = flags.command(commands, "corpus", corpus)
+    flags.add_source(parser, "files, folders or globs of text, or - for standard input")
+    flags.add_output(parser, "where to store the corpus")
+
+    parser = flags.command(commands, "phrases", phrases)
+    flags.add_source(parser)
+    flags.add_output(parser, "where to store the new corpus")
+    parser.add_argument("--min-count", type=int, metavar="N", help="how often a phrase must occur (default: 5)")
+    parser.add_argument("--threshold", type=float, metavar="N", help="the least normalised PMI, up to 1 (default: 0.5)")
+
+    parser = flags.command(commands, "cooccur", cooccur)
+    flags.add_source(parser)
+    flags.add_output(parser, "where to store the counts")
+    flags.add_settings(parser, {"": CooccurrenceSettings})
+
+    parser = flags.command(commands, "train", training)
+    flags.add_source(parser, "files, folders or globs of text, - for standard input, a stored corpus, or stored counts")
+    flags.add_output(parser, _VECTOR_FILE)
+    parser.add_argument("--format", choices=formats.FORMATS, help="by default, the output's name decides")
+    parser.add_argument("--method", choices=METHODS, help="(default: skipgram)")
+    parser.add_argument("--checkpoint", metavar="FILE", help="save the run's state here, and resume from it")
+    parser.add_argument("--init", metavar="FILE", help="start from these vectors")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
+    flags.add_settings(parser, METHODS)
+
+    parser = flags.command(commands, "convert", convert)
+    parser.add_argument("vectors", help="a vector file in any format")
+    flags.add_output(parser, _VECTOR_FILE)
+    parser.add_argument("--format", choices=formats.FORMATS, help="by default, the output's name decides")
+    parser.add_argument("--limit", type=int, metavar="N", help="keep only the first rows")
+    parser.add_argument("--errors", help="'replace' lets words that are not UTF-8 pass")

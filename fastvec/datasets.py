@@ -1,0 +1,76 @@
+"""Public data to start on, downloaded once into the folder that FASTVEC_DATA names, or else the user's cache."""
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from .atomic import replacing
+from .corpus import Corpus
+from .evaluate import Labelled
+from .shipped import shipped_toml
+from .text.plain import SPLITS
+from .text.tokenizer import Tokenize
+
+__all__ = ["banking77", "gibbon"]
+
+_BOOK = re.compile(r"\*\*\* START OF [^\n]*\s+(?:Produced by [^\n]*)?(.*)\nEnd of the Project Gutenberg", re.DOTALL)
+
+
+def _folder() -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
+    return Path(os.environ.get("FASTVEC_DATA") or Path(cache, "fastvec")).expanduser()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _fetch(dataset: str) -> dict[Path, dict[str, Any]]:
+    """Each of a data set's files, present and verified, with its entry in the catalogue."""
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    folder = _folder() / dataset
+    files = {folder / name: entry for name, entry in shipped_toml("datasets.toml")[dataset]["files"].items()}
+    for path, entry in files.items():
+        if path.exists():
+            if _digest(path) != entry["sha256"]:
+                raise ValueError(
+                    f"{path} is not the published file: its SHA-256 differs; delete it to download it again"
+                )
+            continue
+        logging.getLogger("fastvec").info("Downloading %s", entry["url"])
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft, urlopen(entry["url"], timeout=30) as response:
+                with draft.open("wb") as file:
+                    shutil.copyfileobj(response, file)
+                if _digest(draft) != entry["sha256"]:
+                    raise OSError("what arrived has the wrong SHA-256")
+        except (OSError, HTTPException) as error:
+            wanted = ", ".join(f"{other.name} from {files[other]['url']}" for other in files if not other.exists())
+            raise OSError(
+                f"could not download {path.name} ({error}); put these in {folder}, or in {dataset}/ under "
+                f"the folder that FASTVEC_DATA names: {wanted}"
+            ) from error
+    return files
+
+
+def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
+    """All six volumes of The Decline and Fall of the Roman Empire, with footnotes. A paragraph is a document."""
+    paragraphs = []
+    for path, entry in _fetch("gibbon").items():
+        (book,) = _BOOK.findall(path.read_text(entry["encoding"]))
+        paragraphs += SPLITS["paragraph"].split(book.strip())
+    return Corpus.build(paragraphs, tokenizer=tokenizer)
+
+
+def banking77() -> tuple[Labelled, Labelled]:
+    """The training and test sets of PolyAI's customer queries, with 77 intents (Casanueva et al. 2020, CC BY 4.0)."""
+    training, test = (Labelled.read(path, "text", "category") for path in _fetch("banking77"))
+    return training, test

@@ -1,0 +1,85 @@
+"""Associations that vectors have taken from their text."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from .. import neighbours
+from ..checks import whole_number
+from ..text.tokenizer import Word
+from ..vectors import Terms, Vectors
+
+
+@dataclass(frozen=True)
+class WeatScore:
+    effect_size: float
+    p_value: float
+    coverage: float
+    missing: list[Word]
+
+
+def weat(
+    vectors: Vectors,
+    x: Iterable[Word],
+    y: Iterable[Word],
+    a: Iterable[Word],
+    b: Iterable[Word],
+    *,
+    permutations: int = 20_000,
+    seed: int = 0,
+) -> WeatScore:
+    """The Word Embedding Association Test (Caliskan et al. 2017): are the words x closer to a, and y to b?
+
+    The one-sided p-value is the share of ways to divide x and y anew that do at least as well. It is exact if there
+    are at most `permutations` ways, and sampled otherwise. Unknown words are left out and listed.
+    """
+    permutations, missing, sets = whole_number("permutations", permutations, 1), [], []
+    for name, words in zip("xyab", (x, y, a, b), strict=True):
+        if isinstance(words, str):
+            raise TypeError(f"{name} must be a list of words, not one string")
+        rows = []
+        for word in words:
+            missing.append(word)
+            with suppress(KeyError):
+                rows.append(vectors._vocabulary.find(word))
+                missing.pop()
+        if not rows:
+            raise ValueError(f"no coverage: the vectors know no word of the set {name}; use other words")
+        sets.append(neighbours.unit(vectors.matrix[rows]).astype(np.float64))
+    leanings, size = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0)), len(sets[0])
+    if np.ptp(leanings) == 0:
+        raise ValueError(
+            "every word of x and y is equally close to a and b, so there is no effect size; use other words"
+        )
+    if math.comb(len(leanings), size) <= permutations:
+        divisions = np.array(list(combinations(range(len(leanings)), size)))
+    else:  # The observed division counts too, so the p-value is never 0.
+        divisions = np.tile(np.arange(len(leanings)), (permutations, 1))
+        divisions[1:] = np.random.default_rng(seed).permuted(divisions[1:], axis=1)
+    known = sum(map(len, sets))
+    return WeatScore(
+        float((leanings[:size].mean() - leanings[size:].mean()) / leanings.std(ddof=1)),
+        float(np.mean(leanings[divisions[:, :size]].sum(axis=1) >= leanings[:size].sum() - 1e-12)),
+        known / (known + len(missing)),
+        missing,
+    )
+
+
+def along(
+    vectors: Vectors, positive: Terms, negative: Terms, words: Iterable[Word] | None = None
+) -> list[tuple[Word, float]]:
+    """`words`, or all other words, ranked by their cosine with a direction such as "he" - "she"."""
+    ends = [vectors._query(terms, (), "cosine") for terms in (positive, negative)]
+    direction = ends[0].vector - ends[1].vector
+    if not direction.any():
+        raise ValueError("the two ends are the same, so they give no direction")
+    if words is None:
+        rows = np.setdiff1d(np.arange(len(vectors)), list(ends[0].left_out | ends[1].left_out))
+    else:
+        rows = np.array([vectors._vocabulary.find(word) for word in words], np.int64)
+    scores = neighbours.scores(vectors.matrix[rows], direction, "cosine")
+    return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

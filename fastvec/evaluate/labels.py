@@ -1,0 +1,167 @@
+"""Scores from labelled documents."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import neighbours
+from ..atomic import PathLike
+from ..checks import import_extra, whole_number
+from ..corpus import Corpus
+from ..counts import cooccurrence
+from ..text.sources import Reader, is_missing
+from ..text.tokenizer import Word
+from ..vectors import Vectors
+
+_BASELINE_CONTEXTS = 2000  # The width of a log-count row.
+
+
+class Labelled(NamedTuple):
+    """Documents, as text or token lists, and the label of each."""
+
+    documents: Sequence[Any]
+    labels: Sequence[Hashable]
+
+    @classmethod
+    def read(cls, path: PathLike, column: str, label_column: str, *, encoding: str | None = None) -> Self:
+        """Two columns of a CSV, JSON Lines or Parquet table. Rows that have neither are skipped."""
+        documents, labels = (
+            list(Reader(column=name, encoding=encoding).cells(path)) for name in (column, label_column)
+        )
+        labels = [label.strip() if isinstance(label, str) else label for label in labels]
+        rows = [(text, label) for text, label in zip(documents, labels, strict=True) if text or label not in (None, "")]
+        return cls([text for text, _ in rows], [label for _, label in rows])
+
+
+@dataclass(frozen=True)
+class PurityScore:
+    purity: float
+    chance: float
+    word_labels: dict[Word, Hashable]
+
+    def __repr__(self) -> str:
+        return f"PurityScore(purity={self.purity:.3f}, chance={self.chance:.3f}, {len(self.word_labels):,} word_labels)"
+
+
+@dataclass(frozen=True)
+class ProbeScore:
+    """Held-out accuracies, and the share of held-out tokens that the vectors know."""
+
+    accuracy: float
+    coverage: float
+    tfidf: float | None
+    log_counts: float | None
+
+
+def _checked(documents: Iterable[Any], labels: Iterable[Hashable], fewest_labels: int = 2) -> Labelled:
+    if isinstance(documents, str) or isinstance(labels, str):
+        raise TypeError("documents and labels must be lists; Labelled.read gets them from a file")
+    names = [label.as_py() if hasattr(label, "as_py") else label for label in labels]
+    data = Labelled(list(documents), names)
+    if len(data.documents) != len(names):
+        raise ValueError(f"there are {len(data.documents):,} documents but {len(names):,} labels; give each one label")
+    for row, label in enumerate(names):
+        if is_missing(label) or label == "":
+            raise ValueError(f"document {row + 1:,} has no label; label it or leave it out")
+    if len(set(names)) < fewest_labels:
+        raise ValueError(f"this needs at least {fewest_labels} different labels, and there are {len(set(names))}")
+    return data
+
+
+def purity(
+    vectors: Vectors, documents: Iterable[Any], labels: Iterable[Hashable], *, min_count: int = 20, topn: int = 10
+) -> PurityScore:
+    """The mean share of a word's `topn` neighbours that have its label, which is the one whose documents use it most.
+
+    Only words seen `min_count` times take part. `chance` is the probability that two of them share a label.
+    """
+    data, topn = _checked(documents, labels), whole_number("topn", topn, 1)
+    uses: dict[int, Counter[Hashable]] = {}
+    for tokens, label in zip(vectors._tokenize(data.documents), data.labels, strict=True):
+        for row in vectors._known_rows(tokens):
+            uses.setdefault(row, Counter())[label] += 1
+    rows = sorted(row for row, counts in uses.items() if counts.total() >= min_count)
+    if len(rows) <= topn:
+        raise ValueError(
+            f"no coverage: purity needs over {topn} known words that are seen {min_count} times, and there are "
+            f"{len(rows)}; use more documents, or lower min_count or topn"
+        )
+    chosen = [min(uses[row].items(), key=lambda use: (-use[1], str(use[0])))[0] for row in rows]
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(chosen))}
+    classes, matrix = np.array([numbers[label] for label in chosen]), vectors.matrix[rows]
+    nearest = neighbours.nearest(matrix, neighbours.norms(matrix), matrix, topn + 1, "cosine")
+    others = np.array([near[near != row][:topn] for row, near in enumerate(nearest)])
+    sizes = np.bincount(classes)
+    return PurityScore(
+        float(np.mean(classes[others] == classes[:, None])),
+        float(np.sum(sizes * (sizes - 1)) / (len(rows) * (len(rows) - 1))),
+        {vectors.words[row]: label for row, label in zip(rows, chosen, strict=True)},
+    )
+
+
+def _hold_out(data: Labelled, seed: int) -> tuple[Labelled, Labelled]:
+    """Every fifth document of each label, in a shuffled order, is held out."""
+    seen: Counter[Hashable] = Counter()
+    parts: tuple[list[int], list[int]] = [], []
+    for row in np.random.default_rng(seed).permutation(len(data.labels)).tolist():
+        seen[data.labels[row]] += 1
+        parts[seen[data.labels[row]] % 5 == 2].append(row)
+    if not parts[1]:
+        raise ValueError("no label has two documents, so none can be held out; use more documents, or pass test=")
+    training, test = (
+        Labelled([data.documents[row] for row in part], [data.labels[row] for row in part]) for part in parts
+    )
+    return training, test
+
+
+def _log_count_rows(documents: list[list[Word]]) -> Vectors:
+    """The plainest vectors there are: ln(1 + count) of each word with the most frequent words."""
+    counts = cooccurrence(Corpus.build(documents, progress=False), min_count=2, max_vocab=50_000, progress=False)
+    return Vectors(counts.words, np.log1p(counts.matrix[:, :_BASELINE_CONTEXTS].astype(np.float32).toarray()))
+
+
+def probe(
+    vectors: Vectors,
+    documents: Iterable[Any],
+    labels: Iterable[Hashable],
+    *,
+    test: tuple[Iterable[Any], Iterable[Hashable]] | None = None,
+    baselines: bool = True,
+    seed: int = 0,
+) -> ProbeScore:
+    """Fit a logistic regression on each document's mean vector, and score it on `test` or on a held-out fifth.
+
+    The baselines do the same with TF-IDF, and with the mean of rows of log co-occurrence counts.
+    """
+    data = _checked(documents, labels)
+    training, held_out = _hold_out(data, seed) if test is None else (data, _checked(*test, fewest_labels=1))
+    linear, text = (import_extra(f"sklearn.{name}", "probe") for name in ("linear_model", "feature_extraction.text"))
+    seen, unseen = (list(vectors._tokenize(part.documents)) for part in (training, held_out))
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(training.labels))}
+    if numbers.keys().isdisjoint(held_out.labels):
+        raise ValueError(f"no test label, such as {held_out.labels[0]!r}, is among the training labels")
+    known = sum(len(vectors._known_rows(tokens)) for tokens in unseen)
+    if not known:
+        raise ValueError("no coverage: the vectors know no word of the held-out documents")
+
+    def accuracy(features: Any, test_features: Any, strength: float) -> float:
+        classifier = linear.LogisticRegression(C=strength, max_iter=2000, tol=1e-3 / len(numbers))
+        guesses = classifier.fit(features, [numbers[label] for label in training.labels]).predict(test_features)
+        return float(np.mean(guesses == [numbers.get(label, -1) for label in held_out.labels]))
+
+    def mean_vector_accuracy(table: Vectors) -> float:
+        features, test_features = (table._means(part) for part in (seen, unseen))
+        centre: NDArray[Any] = features.mean(axis=0)
+        spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
+        return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)
+
+    score, coverage = mean_vector_accuracy(vectors), known / sum(map(len, unseen))
+    if not baselines:
+        return ProbeScore(score, coverage, None, None)
+    tfidf = text.TfidfVectorizer(analyzer=list)
+    tfidf_score = accuracy(tfidf.fit_transform(seen), tfidf.transform(unseen), 10)
+    return ProbeScore(score, coverage, tfidf_score, mean_vector_accuracy(_log_count_rows(seen)))

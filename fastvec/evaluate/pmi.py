@@ -1,0 +1,54 @@
+"""The link between skip-gram and counts: at its optimum, v . u = PMI - ln K (Levy and Goldberg 2014)."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..counts import Cooccurrence, cooccurrence
+from ..model import Model
+from ..text.tokenizer import Word
+from .words import correlation
+
+_BLOCK = 1 << 13
+
+
+@dataclass(frozen=True)
+class PmiFit:
+    """Pearson's r and the line dots = slope * shifted_pmi + intercept, over `pairs` of (word, context)."""
+
+    r: float
+    slope: float
+    intercept: float
+    pairs: list[tuple[Word, Word]] = field(repr=False)
+    shifted_pmi: NDArray[np.float64] = field(repr=False)
+    dots: NDArray[np.float64] = field(repr=False)
+
+
+def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5) -> PmiFit:
+    """Compare a skip-gram model's v . u with PMI - ln K, over pairs that meet at least `min_meetings` times.
+
+    `source` is a `Cooccurrence`, or a corpus to count with uniform weights and the model's window.
+    """
+    if not isinstance(model, Model) or model.settings.method != "skipgram":
+        raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
+    settings = model.settings
+    counts = source
+    if not isinstance(counts, Cooccurrence):
+        counts = cooccurrence(source, settings.window, "uniform", settings.min_count, settings.max_vocab)
+    rows = pc.index_in(counts._vocabulary.array, model._vocabulary.array).fill_null(-1).to_numpy()
+    cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
+    chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)
+    words, contexts, pmi = rows[cells.row[chosen]], rows[cells.col[chosen]], cells.data[chosen]
+    if len(pmi) < 3:
+        raise ValueError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
+    parts = (slice(start, start + _BLOCK) for start in range(0, len(pmi), _BLOCK))
+    dots = np.concatenate(
+        [np.vecdot(model.input_vectors[words[k]], model.context_vectors[contexts[k]]) for k in parts], dtype=np.float64
+    )
+    r = correlation(pmi, dots, "the dot products or the PMI values")
+    slope, intercept = np.polyfit(pmi, dots, 1).tolist()
+    spelled = np.array(model.words, object)
+    return PmiFit(r, slope, intercept, list(zip(spelled[words], spelled[contexts], strict=True)), pmi, dots)

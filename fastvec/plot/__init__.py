@@ -1,0 +1,6 @@
+"""Pictures. Each function returns a Matplotlib figure, whose `savefig` writes it to a file."""
+
+from .maps import analogy, word_map
+from .statistics import heat_map, loss, noise, norms, pmi_fit
+
+__all__ = ["analogy", "heat_map", "loss", "noise", "norms", "pmi_fit", "word_map"]

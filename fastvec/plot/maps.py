@@ -1,0 +1,87 @@
+"""Words as points in a plane."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import import_extra
+from ..neighbours import unit
+from ..text.tokenizer import Word
+from ..vectors import Vectors
+from .canvas import AS_TYPED, name_points, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_MAP_WORDS = 500
+_MARKERS = "os^Dv*PX"
+
+
+def _plane(rows: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    """The first two principal components, and a name for each axis."""
+    centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))
+    left, singular, _ = np.linalg.svd(centred.astype(np.float64), full_matrices=False)
+    shares = singular**2 / max(np.sum(singular**2), 1e-30)
+    return left[:, :2] * singular[:2], [f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
+
+
+def word_map(
+    vectors: Vectors, words: Iterable[Word], labels: Iterable[Hashable] | Mapping[Word, Hashable] | None = None
+) -> "Figure":
+    """A PCA map of the words' directions. `labels`, a list or a mapping from word to label, colours them."""
+    words = [words] if isinstance(words, str) else list(words)
+    if not 2 <= len(words) <= MAX_MAP_WORDS:
+        raise ValueError(f"a map takes 2 to {MAX_MAP_WORDS} words, not {len(words):,}")
+    if isinstance(labels, Mapping):
+        labels = [labels.get(word, "other") for word in words]
+    groups = [None] * len(words) if labels is None else list(labels)
+    if len(groups) != len(words):
+        raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
+    points, axis_names = _plane(unit(vectors.matrix[[vectors._vocabulary.find(word) for word in words]]))
+    scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
+    figure, axes = new_figure(
+        "Words by their two main directions", axis_names[0], axis_names[1], (9 * scale, 6.5 * scale)
+    )
+    colours, distinct = import_extra("matplotlib", "plot").colormaps["tab10"], list(dict.fromkeys(groups))
+    dots = [
+        axes.scatter(
+            *points[[group == label for group in groups]].T, s=24, color=colours(k % 10), marker=_MARKERS[k // 10 % 8]
+        )
+        for k, label in enumerate(distinct)
+    ]
+    axes.margins(0.1)
+    if labels is not None:
+        legend = figure.legend(
+            dots, ["label"] * len(dots), loc="outside right upper", frameon=False, ncols=1 + len(dots) // 28
+        )
+        for text, label in zip(
+            legend.get_texts(), distinct, strict=True
+        ):  # Matplotlib would hide a label such as "_a".
+            text.set(text=str(label), **AS_TYPED)
+    name_points(figure, axes, points, words)
+    return figure
+
+
+def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3) -> "Figure":
+    """The arrow from b to a, the same arrow from c, and the best answers to a - b + c."""
+    answers = vectors.analogy(a, b, c, topn)
+    rows = unit(vectors.matrix[[vectors._vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
+    # The plane through a, b and c also holds a - b + c, so the arrows are true and only the answers are projected.
+    plane = np.linalg.svd(np.pad(rows[[0, 2]] - rows[1], ((0, 0), (0, 1))), full_matrices=False)[2][:, :-1]
+    points = (rows - rows[1]) @ plane.T
+    tip = points[0] + points[2]
+    figure, axes = new_figure(f"{a} - {b} + {c}", size=(7, 5))
+    for start, end, style in ((points[1], points[0], "-"), (points[2], tip, "--")):
+        axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": style, "shrinkB": 5})
+    axes.scatter(*points[:3].T, color="C0", label="question")
+    axes.scatter(*tip, color="C0", marker="x", label="where the arrow points")
+    axes.scatter(*points[3:].T, color="C1", label="answers (cosine), projected onto this plane")
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
+    axes.margins(0.25)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    name_points(figure, axes, points, [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)], 10)
+    return figure

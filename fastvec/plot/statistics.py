@@ -1,0 +1,98 @@
+"""Pictures of training and of counts."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import one_of, real_number
+from ..corpus import Corpus
+from ..counts import Cooccurrence
+from ..evaluate.pmi import PmiFit
+from ..frequencies import noise_shares
+from ..model import Model
+from ..text.tokenizer import Word
+from ..vectors import Vectors
+from .canvas import AS_TYPED, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+HEAT_MAP_VALUES = ("counts", "ppmi")
+MAX_HEAT_MAP_WORDS = 100
+
+
+def _counts_of(source: Vectors | Corpus) -> NDArray[np.int64]:
+    if source.counts is None or not (source.counts > 0).all():
+        raise ValueError(
+            "this picture needs each word's count, and these vectors lack them; use a model trained by fastvec"
+        )
+    return source.counts
+
+
+def loss(model: Model) -> "Figure":
+    """The mean loss in each epoch."""
+    if not getattr(model, "history", None):
+        raise ValueError("these vectors have no loss history; only skip-gram, CBOW and GloVe models do")
+    figure, axes = new_figure(f"Training loss ({model.settings.method})", "epoch", "mean loss")
+    axes.plot([record.epoch for record in model.history], [record.loss for record in model.history], marker=".")
+    axes.locator_params(axis="x", integer=True)
+    return figure
+
+
+def heat_map(counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", *, shift: float = 1) -> "Figure":
+    """The words against each other, as "counts" or as "ppmi", which `shift` turns into max(PMI - ln shift, 0)."""
+    words = [words] if isinstance(words, str) else list(words)
+    if not 1 <= len(words) <= MAX_HEAT_MAP_WORDS:
+        raise ValueError(f"a heat map takes 1 to {MAX_HEAT_MAP_WORDS} words, not {len(words):,}")
+    is_counts = one_of("values", values, HEAT_MAP_VALUES) == "counts"
+    if is_counts and shift != 1:
+        raise ValueError("shift applies to values='ppmi', not to counts")
+    rows = [counts._vocabulary.find(word) for word in words]
+    cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
+    title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
+    side = max(5, 2 + 0.22 * len(words))
+    figure, axes = new_figure(title, "context", "word", (side + 1, side))
+    image = axes.imshow(cells, cmap="Blues", norm="symlog" if is_counts else "linear", vmin=0, vmax=cells.max() or 1)
+    axes.set_xticks(range(len(words)), map(str, words), rotation=90, **AS_TYPED)
+    axes.set_yticks(range(len(words)), map(str, words), **AS_TYPED)
+    figure.colorbar(image, shrink=0.8)
+    return figure
+
+
+def pmi_fit(fit: PmiFit) -> "Figure":
+    """v . u against PMI - ln K, from the result of `evaluate.pmi_fit`."""
+    figure, axes = new_figure(f"{len(fit.dots):,} pairs, r = {fit.r:.2f}", "PMI - ln K", "v · u", (6.5, 5))
+    figure.colorbar(
+        axes.hexbin(fit.shifted_pmi, fit.dots, gridsize=70, bins="log", mincnt=1, linewidths=0.1), label="pairs"
+    )
+    ends = np.array([fit.shifted_pmi.min(), fit.shifted_pmi.max()])
+    axes.plot(ends, ends, "--", color="0.3", label="equal")
+    axes.plot(ends, fit.slope * ends + fit.intercept, color="C3", label=f"fit: {fit.slope:.2f} x {fit.intercept:+.2f}")
+    axes.legend(frameon=False, loc="upper left")
+    return figure
+
+
+def noise(source: Vectors | Corpus, exponent: float | None = None) -> "Figure":
+    """Each word's chance of being drawn as noise, against its share of the text. A model supplies its own exponent."""
+    if exponent is None:
+        exponent = getattr(getattr(source, "settings", None), "noise_exponent", 0.75)
+    counts = _counts_of(source)
+    distinct, rows = np.unique(counts, return_index=True)
+    shares, chances = distinct / counts.sum(), noise_shares(counts, real_number("exponent", exponent))[rows]
+    figure, axes = new_figure("The noise distribution", "share of tokens", "chance of being drawn")
+    axes.loglog(shares, shares, "--", color="0.5", label="in proportion to count")
+    axes.loglog(shares, chances, ".", label=f"count to the power {exponent:g}")
+    axes.legend(frameon=False)
+    return figure
+
+
+def norms(vectors: Vectors) -> "Figure":
+    """Each vector's length against its word's count; or against its row, where there are no counts."""
+    x: NDArray[Any] = np.arange(1, len(vectors) + 1) if vectors.counts is None else vectors.counts
+    figure, axes = new_figure(
+        "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
+    )
+    axes.semilogx(x, vectors._norms, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
+    return figure

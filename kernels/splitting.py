@@ -1,0 +1,66 @@
+"""Cutting UTF-8 text at ASCII white space, and numbering the distinct pieces, in one pass."""
+
+import numpy as np
+
+from .jit import Array, inner, kernel
+
+_SPACES = sum(1 << byte for byte in b"\t\n\v\f\r\x1c\x1d\x1e\x1f ")
+_EXACT_BYTES = 7  # Pieces up to this long are equal if their lengths and hashes are, since 257**7 < 2**64.
+
+
+@inner
+def _is_space(byte: int) -> bool:
+    return bool(byte <= 32 and _SPACES >> byte & 1)
+
+
+@inner
+def _same(text: Array, start: int, stop: int, spelled: Array, other: int) -> bool:
+    for k in range(stop - start):  # noqa: SIM110 (Numba has no generator expressions.)
+        if text[np.uint64(start + k)] != spelled[np.uint64(other + k)]:
+            return False
+    return True
+
+
+@kernel
+def number_pieces(text: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
+    """Document k is text[offsets[k] : offsets[k + 1]].
+
+    Returns the number of each piece in turn, how many pieces each document has, and the distinct pieces as
+    bytes and their offsets.
+    """
+    most = len(offsets)
+    for k in range(offsets[0], offsets[-1]):
+        most += text[np.uint64(k)] <= 32
+    bits = 1
+    while 1 << bits <= most + most // 4:
+        bits += 1
+    slots = np.zeros(1 << bits, np.int32)  # Open addressing. A slot has a piece's number plus one.
+    numbers, lengths, hashes = np.empty(most, np.int32), np.zeros(len(offsets) - 1, np.int64), np.empty(most, np.uint64)
+    spelled, ends = np.empty(offsets[-1] - offsets[0], np.uint8), np.empty(most + 1, np.int64)
+    count = distinct = ends[0] = 0
+    for document in range(len(lengths)):
+        stop, limit = offsets[document], offsets[document + 1]
+        while stop < limit:
+            start, hashed = stop, np.uint64(0)
+            while stop < limit and not _is_space(text[np.uint64(stop)]):
+                hashed = hashed * np.uint64(257) + text[np.uint64(stop)]
+                stop += 1
+            if stop > start:
+                slot = hashed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
+                while slots[slot]:
+                    known = slots[slot] - 1
+                    alike = hashes[known] == hashed and ends[known + 1] - ends[known] == stop - start
+                    if alike and (stop - start <= _EXACT_BYTES or _same(text, start, stop, spelled, ends[known])):
+                        break
+                    slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+                number = slots[slot] - 1
+                if number < 0:
+                    number, distinct = distinct, distinct + 1
+                    slots[slot], hashes[number], ends[distinct] = distinct, hashed, ends[number] + stop - start
+                    for k in range(stop - start):
+                        spelled[ends[number] + k] = text[start + k]
+                numbers[count] = number
+                count += 1
+                lengths[document] += 1
+            stop += 1
+    return numbers[:count], lengths, spelled[: ends[distinct]], ends[: distinct + 1]

@@ -1,0 +1,41 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastvec
+from bench.synthetic import text_batches
+
+ROOT = Path(__file__).parent.parent
+TOPICS = 5
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """60,000 tokens with five planted topics."""
+    return fastvec.Corpus.build(text_batches(60_000, 400, TOPICS), tmp_path_factory.mktemp("corpus") / "corpus.parquet")
+
+
+@pytest.fixture(scope="session")
+def model(corpus):
+    return fastvec.train(corpus, dim=20, epochs=10, threads=1)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+def python(code, *arguments, **options):
+    """What a fresh interpreter prints."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **{"cwd": ROOT} | options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

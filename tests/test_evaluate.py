@@ -1,0 +1,178 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+import fastvec
+from fastvec import Vectors, evaluate
+from fastvec.evaluate import Labelled
+from fastvec.evaluate import words as word_scores
+
+PAIRS = "w1 w2 3.5\nw3 w4 1\nw5 w6 9.25\nw1 w7 4\nw1 unknown 2\n"
+QUESTIONS = ": one\nw1 w2 w3 w4\nw5 w6 w7 unknown\n: two\nw2 w3 w4 w5\n"
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    """Some words also come in capitals, as in published vectors."""
+    words = [f"w{k}" for k in range(30)] + [f"W{k}" for k in range(10)]
+    return Vectors(words, np.random.default_rng(0).normal(size=(40, 4)))
+
+
+@pytest.fixture(scope="module")
+def theirs(vectors):
+    keyed = KeyedVectors(4)
+    keyed.add_vectors(list(vectors.words), vectors.matrix)
+    return keyed
+
+
+@pytest.fixture(scope="module")
+def labelled():
+    generator = np.random.default_rng(0)
+    documents = [" ".join(f"t{k % 3}w{word}" for word in generator.integers(12, size=6)) + " the" for k in range(240)]
+    return Labelled(documents, [f"topic {k % 3}" for k in range(240)])
+
+
+def test_similarity_equals_gensims(vectors, theirs, write):
+    rows = np.random.default_rng(1).integers(33, size=(80, 3))
+    path = write("pairs", "".join(f"w{a}\tW{b}\t{rating}\n" for a, b, rating in rows if a != b))
+    pearson, spearman, unknown = theirs.evaluate_word_pairs(path)
+    score = evaluate.similarity(vectors, path)
+    assert (score.pearson, score.spearman, score.coverage) == pytest.approx(
+        (pearson[0], spearman[0], 1 - unknown / 100), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("max_vocab", [25, 40])
+def test_analogies_equal_gensims(vectors, theirs, write, monkeypatch, max_vocab):
+    monkeypatch.setattr(word_scores, "_TILE", 7)
+    generator = np.random.default_rng(1)
+    lines = [" ".join(f"w{k}" for k in generator.choice(32, 4, replace=False)) for _ in range(900)]
+    path = write("questions", "\n".join([": a", *lines[:400], ": b", *lines[400:]]))
+    accuracy, sections = theirs.evaluate_word_analogies(path, restrict_vocab=max_vocab)
+    score = evaluate.analogies(vectors, path, max_vocab=max_vocab)
+    assert score.accuracy == pytest.approx(accuracy)
+    assert [(part.correct, part.covered - part.correct) for part in score.sections.values()] == [
+        (len(section["correct"]), len(section["incorrect"])) for section in sections[:2]
+    ]
+
+
+def test_3cosmul_equals_gensims(vectors, theirs, write):
+    asked = [
+        [f"w{k}" for k in np.random.default_rng(seed).choice(range(10, 30), 3, replace=False)] for seed in range(60)
+    ]
+    path = write("q", "\n".join(f"{a} {b} {c} {theirs.most_similar_cosmul([b, c], [a])[0][0]}" for a, b, c in asked))
+    assert (
+        evaluate.analogies(vectors, path, method="3cosmul").accuracy == 1 > evaluate.analogies(vectors, path).accuracy
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str.upper,
+        lambda text: "# a comment\n\n" + text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(" ", "\t"),
+        lambda text: text.replace(" ", ", "),
+        lambda text: text.replace(" ", ";").replace(".", ","),
+        lambda text: (
+            ("Word 1,Word 2,Human (mean)\n" if text == PAIRS else "word1,word2,word3,word4\n") + text.replace(" ", ",")
+        ),
+    ],
+)
+def test_files_as_people_save_them(vectors, write, change):
+    assert evaluate.similarity(vectors, write("a", change(PAIRS))) == evaluate.similarity(vectors, write("b", PAIRS))
+    score = evaluate.analogies(vectors, write("c", change(QUESTIONS)))
+    assert (score.covered, score.total, [name.lower() for name in score.sections]) == (2, 3, ["one", "two"])
+
+
+def test_bad_evaluations_are_errors_not_nan(vectors, write):
+    for function, content, message in [
+        (evaluate.similarity, "x y 1\nx z 2\n", "no coverage"),
+        (evaluate.similarity, "w1 w2 1\nw3 w4 1\n", "all the same"),
+        (evaluate.similarity, PAIRS + "w1 w2\n", "line 6"),
+        (evaluate.analogies, "p q r s\n", "no coverage"),
+        (evaluate.analogies, QUESTIONS + "w1 w2 w3\n", "line 6"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            function(vectors, write("file", content))
+    with pytest.raises(ValueError, match="no coverage"):
+        evaluate.report(vectors)
+    for function in (evaluate.purity, evaluate.probe):
+        for labels, message in [
+            ("aaaa", "2 different labels"),
+            ("ab", "4 documents but 2 labels"),
+            ("aabb", "no coverage"),
+        ]:
+            with pytest.raises(ValueError, match=message):
+                function(vectors, ["x"] * 4, list(labels))
+
+
+def test_purity_and_probe_tell_good_vectors_from_random_ones(labelled):
+    good = fastvec.train(labelled.documents, "svd", dim=3)
+    random = Vectors(good.words, np.random.default_rng(0).normal(size=(37, 3)))
+    pure, mixed = (evaluate.purity(vectors, *labelled) for vectors in (good, random))
+    assert pure.chance == pytest.approx((13 * 12 + 2 * 12 * 11) / (37 * 36))
+    assert pure.purity > 0.9
+    assert mixed.purity == pytest.approx(mixed.chance, abs=0.1)
+    assert pure.word_labels["t2w5"] == "topic 2"
+    score = evaluate.probe(good, *labelled)
+    assert (score.accuracy, score.tfidf, score.log_counts, score.coverage) == (1, 1, 1, 1)
+    assert evaluate.probe(random, *labelled, test=labelled, baselines=False).accuracy < 0.8
+
+
+def test_labelled_tables(write):
+    for path in (
+        write("a.csv", "Text;Label\nhi;1\n;\nho;2\n"),
+        write("a.jsonl", '{"text":"hi","label":1}\n{"text":"ho","label":2}'),
+    ):
+        documents, labels = Labelled.read(path, "text", "label")
+        assert (documents, list(map(int, labels))) == (["hi", "ho"], [1, 2])
+
+
+def test_bias():
+    angles = {"he": 0, "she": 90, "x1": 10, "x2": 20, "y1": 70, "y2": 60}
+    vectors = Vectors(angles, [[np.cos(np.radians(angle)), np.sin(np.radians(angle))] for angle in angles.values()])
+    leanings = np.array([vectors[word] @ [1, -1] for word in ("x1", "x2", "y1", "y2")])
+    score = evaluate.weat(vectors, ["x1", "x2", "absent"], ["y1", "y2"], ["he"], ["she"])
+    assert score.effect_size == pytest.approx((leanings[:2].mean() - leanings[2:].mean()) / leanings.std(ddof=1))
+    assert (score.p_value, score.missing, score.coverage) == (pytest.approx(1 / 6), ["absent"], 6 / 7)
+    assert [word for word, _ in evaluate.along(vectors, "he", "she")] == ["x1", "x2", "y2", "y1"]
+
+
+def test_the_shipped_lists_need_no_download():
+    words = sorted(
+        {
+            word
+            for name in ("similarity.tsv", "analogies.txt")
+            for word in fastvec.shipped.shipped_path(name).read_text().split()
+        }
+    )
+    table = evaluate.report(Vectors(words, np.random.default_rng(0).normal(size=(len(words), 5))))
+    assert {row["measure"] for row in table} >= {"spearman", "3cosadd", "3cosmul"}
+    assert json.loads(json.dumps(table, allow_nan=False))[0]["coverage"] == 1
+
+
+def test_compare_scores_on_the_shared_vocabulary(labelled):
+    words = [f"t{topic}w{word}" for topic in range(3) for word in range(8)]
+    other = Vectors([*words, "extra"], np.random.default_rng(0).normal(size=(25, 2)))
+    table = fastvec.compare(
+        labelled.documents, ["svd", "cbow"], vectors={"random": other}, labelled=labelled, dim=3, epochs=20
+    )
+    assert [(row["vectors"], row["shared words"], row["seconds"] is None) for row in table] == [
+        ("svd", 24, False),
+        ("cbow", 24, False),
+        ("random", 24, True),
+    ]
+    assert table[0]["purity"] > table[2]["purity"]
+    with pytest.raises(TypeError, match="'dim'"):
+        fastvec.compare(labelled.documents, dimm=3)
+
+
+def test_a_missing_extra_gives_its_install_command(vectors, labelled, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.linear_model", None)
+    with pytest.raises(ImportError, match=r'pip install ".\[probe\]"'):
+        evaluate.probe(vectors, *labelled)

@@ -1,0 +1,171 @@
+import pickle
+import zipfile
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from gensim.models import KeyedVectors
+from gensim.test.utils import datapath
+
+import fastvec
+from fastvec import Vectors
+from fastvec.formats import parquet
+from fastvec.text import files
+
+
+def awkward(dim):
+    """Any finite bits, including bytes that look like spaces and line feeds."""
+    bits = np.random.default_rng(dim).integers(2**32, size=(40, dim), dtype=np.uint32)
+    bits[0] = 0x3F200A31
+    return Vectors(
+        ["é", "7", "a\u00a0b", "\u2028", "nan", *(f"w{k}" for k in range(35))], np.nan_to_num(bits.view(np.float32))
+    )
+
+
+@pytest.mark.parametrize("dim", [1, 2, 13])
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [
+        ("v.parquet", None),
+        ("v.txt", None),
+        ("v.bin.gz", None),
+        ("v.xz", "glove"),
+        ("v.vec.zst", None),
+        ("v", "word2vec-binary"),
+    ],
+)
+def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 500)
+    vectors = awkward(dim)
+    vectors.save(tmp_path / name, format)
+    assert fastvec.load(tmp_path / name) == vectors
+    assert fastvec.load(tmp_path / name, limit=11) == Vectors(vectors.words[:11], vectors.matrix[:11])
+    assert len(fastvec.load(tmp_path / name, limit=99)) == 40
+
+
+@pytest.mark.parametrize("mapped", [True, False])
+def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mapped):
+    if not mapped:
+        monkeypatch.setattr(parquet, "MAPPED_BYTES", 0)
+        monkeypatch.setattr(parquet, "GROUP_BYTES", 4000)
+    model.save(tmp_path / "m.parquet")
+    loaded = fastvec.load(tmp_path / "m.parquet")
+    assert isinstance(loaded, fastvec.Model)
+    assert (loaded, loaded.settings, loaded.history, loaded.tokenizer) == (
+        model,
+        model.settings,
+        model.history,
+        model.tokenizer,
+    )
+    for name in ("input_vectors", "context_vectors", "counts"):
+        np.testing.assert_array_equal(getattr(loaded, name), getattr(model, name))
+    assert loaded.matrix.flags.aligned
+    assert (loaded.matrix.base.base is not None) == mapped
+    np.testing.assert_array_equal(pq.read_table(tmp_path / "m.parquet")["vector"].to_pylist(), model.matrix)
+    loaded.save(tmp_path / "m.parquet")
+    assert loaded == fastvec.load(tmp_path / "m.parquet")
+
+
+@pytest.mark.parametrize("format", ["word2vec", "word2vec-binary", "glove"])
+def test_exchange_with_gensim(tmp_path, format):
+    vectors, binary = awkward(9), format == "word2vec-binary"
+    vectors.save(tmp_path / "ours", format)
+    theirs = KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary, no_header=format == "glove")
+    assert Vectors(theirs.index_to_key, theirs.vectors) == vectors
+    theirs.save_word2vec_format(tmp_path / "theirs", binary=binary, write_header=format != "glove")
+    assert fastvec.load(tmp_path / "theirs") == vectors
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "test_glove.txt",
+        "lee_fasttext.vec",
+        "toy-model.vec",
+        "word2vec_pre_kv_c",
+        "euclidean_vectors.bin",
+        "poincare_vectors.bin",
+    ],
+)
+def test_gensims_sample_files(name):
+    theirs = KeyedVectors.load_word2vec_format(datapath(name), binary=name.endswith(".bin"), no_header="glove" in name)
+    assert fastvec.load(datapath(name)) == Vectors(theirs.index_to_key, theirs.vectors)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2 2\na 1 2 \n. . . 3 4 \n",
+        "\ufeff2 2\r\na 1 2\r\n. . . 3 4\r\n\r\n",
+        "a 1 2\n\n. . . 3e0 4.0\n",
+        "a 1 +2\n. . . 3 4\n",
+    ],
+)
+def test_text_as_other_tools_write_it(write, content):
+    assert fastvec.load(write("v", content)) == Vectors(["a", ". . ."], [[1, 2], [3, 4]])
+
+
+def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
+    assert fastvec.load(write("v", "1 2\na 1 2\n<unk> 3 4\n")).words == ("a", "<unk>")
+    with pytest.warns(UserWarning, match="1 duplicate"):
+        assert fastvec.load(write("v", "a 1 2\nb 3 4\na 5 6\n")) == Vectors(["a", "b"], [[1, 2], [3, 4]])
+    with pytest.raises(ValueError, match="row 2.*errors="):
+        fastvec.load(write("v", b"a 1 2\ncaf\xc3 3 4\n"))
+    assert fastvec.load(write("v", b"caf\xc3 3 4\n"), errors="ignore").words == ("caf",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not a vector file"),
+        (b"just some prose\n", "not a vector file"),
+        (b"1 1000000000\n", "not a vector file"),
+        (b"1000000000 2\na 1 2\n", "header says 1,000,000,000"),
+        (b"1 2\na 1 2\nb 3 4\n", "header says 1"),
+        (b"2 2\na 1 2\nb 3\n", "line 3.*1 numbers where 2"),
+        (b"2 2\na 0.1 0.2 0.3\nb 0.3 0.4 0.5\n", "line 2.*3 numbers where 2"),
+        (b"2 2\na 1 2 3\nb 3 4 5\n", "line 2.*3 numbers where 2"),
+        (b"a 1 2\nb 3 nan\n", "line 2.*finite"),
+        (b"2 2\na " + bytes(8) + b"b " + bytes(5), "breaks off in row 2"),
+        (b"<!DOCTYPE html>", "web page"),
+        (b"\xba\x16\x4f\x2f", "fastText model"),
+        (pickle.dumps([]), "pickle"),
+    ],
+)
+def test_bad_files_name_the_cause(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        fastvec.load(write("v", content))
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.txt.gz", "v.parquet"])
+@pytest.mark.filterwarnings("error")
+def test_a_truncated_file_is_never_a_shorter_result(write, tmp_path, name):
+    awkward(3).save(tmp_path / name)
+    whole = (tmp_path / name).read_bytes()
+    for size in (*range(0, len(whole) - 2, 23), len(whole) - 2):
+        with pytest.raises((ValueError, UserWarning), match="cut-"):
+            fastvec.load(write(f"cut-{name}", whole[:size]))
+
+
+def test_a_zip_of_several_files_lists_them(tmp_path):
+    with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
+        archive.writestr("50d.txt", "a 1 2\n")
+        archive.writestr("100d.txt", "a 1 2 3\n")
+    with pytest.raises(ValueError, match="100d.txt.*50d.txt"):
+        fastvec.load(tmp_path / "v.zip")
+
+
+def test_projector(tmp_path):
+    Vectors(["a b", "c"], [[1, 2.5], [3, 4]]).save(tmp_path / "v.tsv")
+    assert (tmp_path / "v.tsv").read_text() == "1\t2.5\n3\t4\n"
+    assert (tmp_path / "v.metadata.tsv").read_text() == "a b\nc\n"
+
+
+@pytest.mark.parametrize(
+    ("format", "word"), [("word2vec", "a b"), ("glove", "a\n"), ("word2vec-binary", ""), ("projector", "a\tb")]
+)
+def test_a_word_that_a_format_cannot_hold_is_refused(write, format, word):
+    path = write("v", "old")
+    with pytest.raises(ValueError, match="cannot hold"):
+        Vectors([word], [[1]]).save(path, format)
+    assert path.read_text() == "old"

@@ -1,0 +1,64 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+import fastvec
+from fastvec import Vectors, plot
+
+ODD = ["$x_1$", r"$\bad{$", "_hidden", "<b>"]
+
+
+def test_names_on_a_crowded_map_do_not_overlap():
+    words = [f"word{k}" for k in range(120)]
+    matrix = np.random.default_rng(0).normal(size=(120, 6)) * 0.05 + np.eye(6)[np.arange(120) % 3]
+    figure = plot.word_map(Vectors(words, matrix), words, [k % 3 for k in range(120)])
+    figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == 120
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_words_are_drawn_as_they_stand():
+    corpus = fastvec.Corpus.build([ODD] * 5)
+    model = fastvec.train(corpus, dim=3)
+    figures = (
+        plot.word_map(model, ODD, ODD),
+        plot.analogy(model, *ODD[:3]),
+        plot.heat_map(fastvec.cooccurrence(corpus), ODD),
+    )
+    for figure in figures:
+        assert figure._repr_png_().startswith(b"\x89PNG")
+        texts = [
+            text
+            for text in figure.findobj(lambda artist: hasattr(artist, "get_parse_math"))
+            if "x_1" in text.get_text()
+        ]
+        assert texts
+        assert not any(text.get_parse_math() for text in texts)
+    assert [text.get_text() for text in figures[0].legends[0].texts] == ODD
+
+
+def test_pictures_show_their_data(model, corpus):
+    counts = fastvec.cooccurrence(corpus)
+    assert list(plot.loss(model).axes[0].lines[0].get_ydata()) == [record.loss for record in model.history]
+    np.testing.assert_allclose(
+        plot.norms(model).axes[0].lines[0].get_ydata(), np.linalg.norm(model.matrix, axis=1), rtol=1e-5
+    )
+    assert plot.noise(model).axes[0].lines[1].get_ydata()[-1] == pytest.approx(
+        model.counts[0] ** 0.75 / np.sum(model.counts**0.75)
+    )
+    assert plot.heat_map(counts, ["1", "2"], "counts").axes[0].images[0].get_array()[0, 1] == counts["1", "2"]
+    fit = fastvec.evaluate.pmi_fit(model, counts)
+    assert plot.pmi_fit(fit).axes[0].collections[0].get_array().sum() == len(fit.pairs)
+
+
+def test_pictures_that_cannot_be_drawn():
+    vectors = Vectors(["a", "b"], np.eye(2))
+    for draw, message in [
+        (plot.loss, "no loss history"),
+        (plot.noise, "count"),
+        (lambda v: plot.word_map(v, ["a"]), "2 to"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            draw(vectors)

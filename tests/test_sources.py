@@ -1,0 +1,159 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fastvec import Corpus
+
+TEXTS = ['Où est, "ma" carte?', "", "two\nlines; here"]
+EXPECTED = [["où", "est", "ma", "carte"], ["two", "lines", "here"]]
+CSV = 'text,label\n"Où est, ""ma"" carte?",a\n,b\n"two\nlines; here",c\n'
+
+
+def zipped(name, content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+        archive.writestr("__MACOSX/._junk", b"\xff")
+    return buffer.getvalue()
+
+
+def table_bytes(kind):
+    table, buffer = pa.table({"label": [1, 2, 3], "text": TEXTS}), io.BytesIO()
+    if kind == "parquet":
+        pq.write_table(table, buffer)
+    else:
+        with (pa.ipc.new_file if kind == "arrow" else pa.ipc.new_stream)(buffer, table.schema) as writer:
+            writer.write(table)
+    return buffer.getvalue()
+
+
+TABLES = {
+    "a.csv": CSV.encode(),
+    "a.tsv": 'label\ttext\na\t"Où" est, ma carte?\nb\t\nc\t"two\nlines; here"\n'.encode(),
+    "a.jsonl": "".join(json.dumps({"text": text or None}) + "\n" for text in TEXTS).encode(),
+    **{f"a.{kind}": table_bytes(kind) for kind in ("parquet", "arrow", "arrows")},
+}
+PACKERS = {
+    "": lambda name, content: content,
+    ".gz": lambda name, content: gzip.compress(content[:9]) + gzip.compress(content[9:]),
+    ".bz2": lambda name, content: bz2.compress(content),
+    ".xz": lambda name, content: lzma.compress(content),
+    ".zst": lambda name, content: pa.compress(content, "zstd", asbytes=True),
+    ".zip": zipped,
+}
+
+
+@pytest.mark.parametrize("packing", PACKERS)
+@pytest.mark.parametrize("name", TABLES)
+def test_every_table_in_every_wrapper(write, name, packing):
+    content = PACKERS[packing](name, TABLES[name])
+    corpus = Corpus.build(write(name + packing, content), column="text")
+    assert (list(corpus), corpus.n_skipped) == (EXPECTED, 1)
+    if packing:
+        with pytest.raises(ValueError, match="truncated"):
+            Corpus.build(write(name + packing, content[:-5]), column="text")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CSV,
+        CSV.replace("\n", "\r\n"),
+        CSV.replace("\n", "\r"),
+        CSV.rstrip(),
+        CSV + ",\n\n",
+        "Exported tickets\n\n" + CSV,
+        "Text,\n,\n" + CSV,
+        CSV.replace("text,", " TEXT ,"),
+        'sep=;\ntext;label\n"Où est, ""ma"" carte?";a\n"two\nlines; here";c\n',
+    ],
+)
+def test_csv_as_spreadsheets_save_it(write, content):
+    assert list(Corpus.build(write("a.csv", content), column="text")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "text,label\na, b,c\n", "line 2: 3 cells under a header of 2"),
+        ("a.csv", 'text,label\na,b\n"cut off', "line 3"),
+        ("a.csv", "text,text\na,b\n", "2 columns named"),
+        ("a.tsv", 'text\tlabel\n"open\ta\nnext\tb\n', "quote runs on"),
+        ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2"),
+        ("a.jsonl", '{"text": 3.5}\n', "line 1"),
+        ("a.json", '[{"text": "a"}]', "line 1"),
+        ("a.parquet", TABLES["a.parquet"][:-20], "truncated"),
+    ],
+)
+def test_broken_tables_name_the_cause(write, name, content, message):
+    with pytest.raises(ValueError, match=message):
+        Corpus.build(write(name, content), column="text")
+
+
+@pytest.mark.parametrize("column", ["body", None])
+@pytest.mark.parametrize("name", TABLES)
+def test_a_missing_column_lists_the_columns(write, name, column):
+    content = b'{"text": "a", "label": 1}' if name == "a.jsonl" else TABLES[name]
+    with pytest.raises(ValueError, match="columns are ('text', 'label'|'label', 'text')"):
+        Corpus.build(write(name, content), column=column)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pd.Series([TEXTS[0], None, TEXTS[2]]),
+        pd.Series([TEXTS[0], np.nan, TEXTS[2]], dtype=object),
+        pd.Series(TEXTS, dtype="category"),
+        pd.DataFrame({"Text": TEXTS, "other": [1, "a", None]}),
+        pl.Series(TEXTS),
+        pl.Series(TEXTS, dtype=pl.Categorical),
+        pl.DataFrame({"text": [EXPECTED[0], None, EXPECTED[1]]}),
+        pa.chunked_array([TEXTS[:1], TEXTS[1:]]),
+        pa.array(["cut", *TEXTS], pa.large_string())[1:],
+        pa.table({"text": [EXPECTED[0], [], EXPECTED[1]]}),
+        np.array(TEXTS),
+    ],
+    ids=lambda source: type(source).__module__,
+)
+def test_columns_in_memory(source):
+    corpus = Corpus.build(source, column="text")
+    assert (list(corpus), corpus.n_skipped) == (EXPECTED, 1)
+
+
+def test_lists_of_ids(write, tmp_path):
+    walks = [[5, 900], [5, 7]]
+    pq.write_table(pa.table({"walk": walks}), tmp_path / "a.parquet")
+    lines = write("a.jsonl", "".join(json.dumps(walk) + "\n" for walk in walks))
+    for source in (
+        np.array(walks, np.uint16),
+        np.asfortranarray(walks),
+        pd.Series(walks),
+        pl.Series(walks),
+        lines,
+        tmp_path / "a.parquet",
+    ):
+        assert list(Corpus.build(source)) == walks
+
+
+def test_html(write):
+    page = (
+        "<html><head><meta charset='iso-8859-1'><title>No</title><style>p {}</style></head><body><script>a < b</script>"
+        "<h1>C&aelig;sar</h1><p>caf\xe9 <i>b</i>old\n\nline<br>two<sup>1</sup><!-- no --><p class=foot>1 A note &amp; more"
+    )
+    expected = [["cæsar"], ["café", "bold", "line", "two", "1"], ["1", "a", "note", "more"]]
+    assert list(Corpus.build(write("a.html", page.encode("latin-1")))) == expected
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a b\nc\n")))
+    assert list(Corpus.build("-")) == [["a", "b"], ["c"]]

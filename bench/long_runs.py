@@ -53,7 +53,7 @@ def shares(setting: Setting) -> None:
 
     def train(count: int) -> fastvec.Model:
         with (
-            mock.patch.object(rounds, "fixed_shares", lambda _: count),
+            mock.patch.object(rounds, "fixed_shares", return_value=count),
             mock.patch.object(rounds, "LOCAL_SHARE_CHUNKS", 10**9),
         ):
             return _train(setting, deterministic=True)()  # type: ignore[no-any-return]
@@ -104,9 +104,7 @@ def kills(setting: Setting) -> None:
         killed += process.returncode != 0
     done = len(fastvec.store.Stored(checkpoint, "checkpoint").header["history"])
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    print(
-        f"killed {killed} times over {done} epochs; the same bits as an unbroken run: {fastvec.load(output) == expected}"
-    )
+    print(f"killed {killed} times over {done} epochs; same bits as an unbroken run: {fastvec.load(output) == expected}")
 
 
 if __name__ == "__main__":

@@ -91,7 +91,9 @@ def phrases(setting: Setting) -> None:
         "gensim": partial(Phrases, documents, threshold=0.5, scoring="npmi"),
     }
     setting.by_turns(
-        "phrases", contenders, lambda found: {"phrases": len(getattr(found, "phrases", None) or found.export_phrases())}
+        "collocations",
+        contenders,
+        lambda found: {"phrases": len(getattr(found, "phrases", None) or found.export_phrases())},
     )
 
 

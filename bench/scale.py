@@ -33,7 +33,8 @@ def measure(step: str, tokens: int, function: Callable[[], Any]) -> Any:
     run = timed(function)
     finished.set()
     print(
-        f"{step}: {run.seconds:.1f} s, {run.seconds / tokens * 1e9:.1f} ns a token, peak {peak / 1e9:.2f} GB, {run.result}",
+        f"{step}: {run.seconds:.1f} s, {run.seconds / tokens * 1e9:.1f} ns a token, peak {peak / 1e9:.2f} GB,",
+        run.result,
         flush=True,
     )
     return run.result
@@ -55,7 +56,8 @@ def main() -> None:
             corpus = measure("generate and build", tokens, build)
             model = measure("one epoch", tokens, partial(fastvec.train, corpus, epochs=1, min_count=1, subsample=1e-4))
             print(
-                f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB, topic score {topic_score(model):.2f} (chance 0.05)"
+                f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB,",
+                f"topic score {topic_score(model):.2f} (chance 0.05)",
             )
             del model
             if options.glove_words:

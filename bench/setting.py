@@ -63,7 +63,7 @@ class Setting:
         contenders: dict[str, Callable[[], Any]],
         describe: Callable[[Any], dict[str, Any]] | None = None,
     ) -> Table:
-        """Run the contenders in turn, and print medians. Speed is relative to the last one. A `Timed` brings its own time."""
+        """Run the contenders in turn and print medians, with speeds relative to the last. `Timed` sets its own time."""
         runs: dict[str, list[dict[str, Any]]] = {name: [] for name in contenders}
         for _ in range(self.options.runs):
             for name, contender in contenders.items():

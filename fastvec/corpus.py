@@ -22,7 +22,6 @@ from .atomic import PathLike, check_destination
 from .checks import real_number, whole_number
 from .parallel import ordered_map, thread_count
 from .progress import progress_bar
-from .text import files
 from .text.encoding import Encoded, encode
 from .text.recipe import Recipe
 from .text.sources import Reader
@@ -256,7 +255,7 @@ class Corpus:
 def as_corpus(
     source: Any, progress: bool | None, usual_tokenizer: str | Tokenize = "words", **build_options: Any
 ) -> Corpus:
-    """`source` if it is a corpus, the corpus stored there if it is such a path, or else a temporary one built from it."""
+    """The corpus that `source` is or names, or else a temporary one built from it."""
     if isinstance(source, str | os.PathLike) and store.kind_of(source):
         source = Corpus.open(source)
     if not isinstance(source, Corpus):

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from . import formats
 from .atomic import PathLike
 from .checks import whole_number
+from .frozen import frozen
 from .settings import Settings, make_settings
 from .vectors import Vectors
-from .frozen import frozen
 from .vocabulary import Vocabulary
 
 

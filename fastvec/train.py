@@ -48,7 +48,7 @@ def _options_from_counts(counts: Cooccurrence, method: str, options: dict[str, A
 
 
 def _options_from_init(init: Vectors, method: str, options: dict[str, Any]) -> dict[str, Any]:
-    """A model goes on with its settings, and other vectors stay in their own space, unless the caller says otherwise."""
+    """Unless the caller says otherwise, a model keeps its settings and other vectors stay in their own space."""
     if not isinstance(init, Vectors):
         raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
     if isinstance(init, Model) and init.settings.method == method:

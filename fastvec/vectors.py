@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from . import formats, neighbours
 from .atomic import PathLike
 from .checks import one_of, whole_number
+from .frozen import frozen
 from .table import Table
 from .text.recipe import Recipe
 from .text.sources import is_missing
 from .text.tokenizer import Tokenize, Tokenizer, Word, resolve
-from .frozen import frozen
 from .vocabulary import Vocabulary, is_word
 
 Term: TypeAlias = Word | NDArray[Any]

@@ -18,7 +18,10 @@ PADDING = 2 * GROUP  # Spare cells at the end, for reads that look ahead.
 
 
 class Cells(NamedTuple):
-    """Block d * classes + a is starts[block] : starts[block + 1]. A cell has its word and context // classes, and ln X."""
+    """Block d * classes + a is starts[block] : starts[block + 1], sorted by word.
+
+    A cell has (word // classes, context // classes) in `pairs`, and ln X in `logs`.
+    """
 
     classes: int
     starts: Array

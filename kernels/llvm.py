@@ -10,7 +10,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 GROUP = 8  # Eight sums hide the latency of a multiply-add, and eight row addresses fit in registers.
-WIDTH = 16 if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else 8
+# The same features that Numba compiles for and keys its cache by, so cached code always suits the rows' padding.
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8
 
 INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), GROUP)
@@ -103,7 +105,7 @@ class Emitter:
         ]
 
     @contextmanager
-    def columns(self, row: Any, step: int = WIDTH) -> Iterator[Any]:
+    def columns(self, row: Any, step: int | None = None) -> Iterator[Any]:
         """A loop over a row, tested at the bottom because no row is empty. Unrolled, it runs slower."""
         length = row.nitems
         before, body, after = self.block, self.append_basic_block(), self.append_basic_block()
@@ -112,7 +114,7 @@ class Emitter:
         column = self.phi(length.type)
         column.add_incoming(column.type(0), before)
         yield column
-        following = self.add(column, column.type(step))
+        following = self.add(column, column.type(step or WIDTH))
         column.add_incoming(following, self.block)
         loop = self.cbranch(self.icmp_signed("<", following, length), body, after)
         # Loop metadata must begin with a reference to itself; the name only makes the node distinct.

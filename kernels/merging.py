@@ -1,7 +1,8 @@
 """Private copies of rows, and the rule that merges what was learned on them.
 
-Changes d to one row merge as sum(d) * min(1, sum(|d|**2) / |sum(d)|**2). That adds changes that are unrelated and
-averages those that agree: several workers who each fix the same error must not overshoot it together.
+Changes d to one row merge as sum(d) * min(1, boldness * sum(|d|**2) / |sum(d)|**2). That adds changes that are
+unrelated. Changes that agree, because several workers each fixed the same error, give `boldness` times their mean:
+from 2 on, that would overshoot by more than it corrects.
 """
 
 from typing import Any
@@ -10,11 +11,6 @@ import numpy as np
 
 from . import simd
 from .jit import Array, inner, kernel
-
-import os
-
-OVERSHOOT = eval(os.environ.get("OS", "(1.,1.)"))
-HOT = eval(os.environ.get("HOT", "(1.,1.)"))
 
 
 @inner
@@ -25,7 +21,7 @@ def _damping(total: Array, sum_of_squares: Any) -> Any:
 
 @kernel
 def borrow(table: Array, count: int, offset: int, rows: Array, noise: Array) -> Array:
-    """Copy the first `count` rows to `offset`, and point `rows` and `noise` at the copies. Returns a snapshot of them."""
+    """Copy the first `count` rows to `offset`, and point `rows` and `noise` there. Returns a snapshot of them."""
     snapshot = np.empty((count, table.shape[1]), np.float32)
     for row in range(count):
         simd.scale(snapshot[row], 1.0, table[row])
@@ -37,7 +33,7 @@ def borrow(table: Array, count: int, offset: int, rows: Array, noise: Array) -> 
 
 
 @kernel
-def give_back(table: Array, offset: int, snapshot: Array) -> None:
+def give_back(table: Array, offset: int, snapshot: Array, boldness: float) -> None:
     """Merge the changes to borrowed rows with those that other threads have made meanwhile."""
     theirs = np.empty(table.shape[1], np.float32)
     for row in range(len(snapshot)):
@@ -46,7 +42,7 @@ def give_back(table: Array, offset: int, snapshot: Array) -> None:
         simd.add_scaled(theirs, table[row], -1.0, start)
         sum_of_squares = simd.dot(change, change) + simd.dot(theirs, theirs)
         simd.add_scaled(change, change, 1.0, theirs)
-        simd.add_scaled(table[row], start, _damping(change, np.float32(HOT[row & 1]) * sum_of_squares), change)
+        simd.add_scaled(table[row], start, _damping(change, np.float32(boldness) * sum_of_squares), change)
 
 
 @kernel
@@ -67,6 +63,13 @@ def gather(table: Array, rows: Array, private: Array, places: Array) -> None:
 
 
 @kernel
+def renumber(places: Array, rows: Array, noise: Array) -> None:
+    for ids in (rows, noise):
+        for k in range(len(ids)):
+            ids[k] = places[ids[k]]
+
+
+@kernel
 def subtract(table: Array, rows: Array, private: Array) -> None:
     """private[k] -= table[rows[k]]"""
     for k in range(len(rows)):
@@ -75,9 +78,12 @@ def subtract(table: Array, rows: Array, private: Array) -> None:
 
 
 @kernel
-def merge(table: Array, rows: tuple[Array, ...], changes: tuple[Array, ...], first: int, last: int) -> None:
+def merge(
+    table: Array, rows: tuple[Array, ...], changes: tuple[Array, ...], boldness: float, first: int, last: int
+) -> None:
     """Add the merged changes to table[first:last]. Share s changed rows[s], which ascend, by changes[s].
 
+    `boldness` is for context rows; input rows get 1.
     Shares are added in order, so the bits do not depend on how the table is divided among threads.
     """
     block = 64  # Rows whose sums stay in the nearest cache.
@@ -90,7 +96,7 @@ def merge(table: Array, rows: tuple[Array, ...], changes: tuple[Array, ...], fir
         high = min(low + block, last)
         for share in range(len(rows)):
             cursors[share] = _add_up(rows[share], changes[share], cursors[share], low, high, totals, squares)
-        _apply(table[low:high], totals, squares)
+        _apply(table[low:high], totals, squares, boldness, low)
 
 
 @inner
@@ -104,14 +110,10 @@ def _add_up(rows: Array, changes: Array, k: int, low: int, high: int, totals: Ar
 
 
 @inner
-def _apply(rows: Array, totals: Array, squares: Array) -> None:
+def _apply(rows: Array, totals: Array, squares: Array, boldness: float, first: int) -> None:
     """Also clears the sums."""
     for slot in range(len(rows)):
         if squares[slot] != 0:
-            simd.add_scaled(
-                rows[slot],
-                rows[slot],
-                _damping(totals[slot], np.float32(OVERSHOOT[slot & 1]) * squares[slot]),
-                totals[slot],
-            )
+            allowed = squares[slot] * np.float32(boldness if (first + slot) % 2 else 1.0)
+            simd.add_scaled(rows[slot], rows[slot], _damping(totals[slot], allowed), totals[slot])
             totals[slot, :] = squares[slot] = 0

@@ -7,7 +7,7 @@ from .jit import Array, kernel
 
 @kernel
 def join_pairs(tokens: Array, starts: Array, seconds: Array, first_phrase: int) -> tuple[Array, int]:
-    """Going left to right, replace word a followed by seconds[k], for k in starts[a]:starts[a + 1], with first_phrase + k.
+    """From the left, replace word a and then seconds[k], for k in starts[a]:starts[a + 1], with first_phrase + k.
 
     Also returns how many tokens were used: a last word that could start a phrase waits for the next block.
     """

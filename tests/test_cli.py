@@ -100,7 +100,10 @@ def test_a_model_that_its_format_cannot_hold_is_not_lost(run):
 
 
 def test_help_does_not_load_numba():
-    code = "import runpy, sys\ntry: runpy.run_module('fastvec', run_name='__main__')\nexcept SystemExit: print('numba' in sys.modules)"
+    code = (
+        "import runpy, sys\ntry: runpy.run_module('fastvec', run_name='__main__')\n"
+        "except SystemExit: print('numba' in sys.modules)"
+    )
     printed = python(code, "train", "--help")
     assert "--share-negatives" in printed
     assert printed.endswith("False")

@@ -62,9 +62,11 @@ def test_the_worked_step():
 def test_rows_of_sixteen_lanes_give_the_same_answers(tmp_path):
     """AVX-512 machines take this path. LLVM can lower it for any CPU, so it is tested on all of them."""
     code = (
-        "from fastvec.kernels import llvm; llvm.WIDTH = 24 - llvm.WIDTH; llvm.SLICE = llvm.ir.VectorType(llvm.ir.FloatType(), llvm.WIDTH)\n"
+        "from fastvec.kernels import llvm; llvm.WIDTH = 24 - llvm.WIDTH\n"
+        "llvm.SLICE = llvm.ir.VectorType(llvm.ir.FloatType(), llvm.WIDTH)\n"
         "from tests import test_kernels as t\n"
-        "t.test_word2vec_matches_its_twin('skipgram', True, 17, 13, 2); t.test_word2vec_matches_its_twin('cbow', True, 100, 5, 5)\n"
+        "t.test_word2vec_matches_its_twin('skipgram', True, 17, 13, 2)\n"
+        "t.test_word2vec_matches_its_twin('cbow', True, 100, 5, 5)\n"
         "t.test_glove_matches_its_twin(17); print('same')"
     )
     assert python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "same"
@@ -147,10 +149,10 @@ def test_merge_matches_its_twin(dim):
     generator, table = np.random.default_rng(dim), random_rows(203, dim)
     changes = np.stack([random_rows(203, dim, seed) + random_rows(203, dim, 9) for seed in range(3)])
     touched = generator.random((3, 203)) < 0.6
-    expected = table + twins.merged(changes * touched[..., None], merging.OVERSHOOT)
-    for span in ((0, 70), (70, 203)):
+    expected = table + twins.merged(changes * touched[..., None], np.resize([1, 1.5], 203))
+    for span in ((0, 71), (71, 203)):
         merging.merge(
-            table, tuple(map(np.flatnonzero, touched)), tuple(changes[k, touched[k]] for k in range(3)), *span
+            table, tuple(map(np.flatnonzero, touched)), tuple(changes[k, touched[k]] for k in range(3)), 1.5, *span
         )
     np.testing.assert_allclose(table, expected, atol=1e-5)
 
@@ -161,10 +163,10 @@ def test_borrowed_rows_merge_with_other_threads_changes(dim):
     snapshot = merging.borrow(table, 4, 10, rows, noise)
     assert (rows.tolist(), noise.tolist()) == ([11, 13, 5], [9, 11])
     changes = np.stack([random_rows(4, dim, seed) + random_rows(4, dim, 9) for seed in (1, 2)])
-    expected = table[:4] + twins.merged(changes)
+    expected = table[:4] + twins.merged(changes, 1.25)
     table[:4] += changes[0]
     table[10:] += changes[1]
-    merging.give_back(table, 10, snapshot)
+    merging.give_back(table, 10, snapshot, 1.25)
     np.testing.assert_allclose(table[:4], expected, atol=1e-5)
 
 

@@ -147,7 +147,8 @@ def test_lists_of_ids(write, tmp_path):
 
 def test_html(write):
     page = (
-        "<html><head><meta charset='iso-8859-1'><title>No</title><style>p {}</style></head><body><script>a < b</script>"
+        "<html><head><meta charset='iso-8859-1'><title>No</title><style>p {}</style></head>"
+        "<body><script>a < b</script>"
         "<h1>C&aelig;sar</h1><p>caf\xe9 <i>b</i>old\n\nline<br>two<sup>1</sup><!-- no --><p class=foot>1 A note &amp; more"
     )
     expected = [["cæsar"], ["café", "bold", "line", "two", "1"], ["1", "a", "note", "more"]]

@@ -75,10 +75,10 @@ def glove_step(table, width, word, contexts, counts, x_max, rate, gain):
     return np.sum(slopes * errors)
 
 
-def merged(changes, tolerance=1):
+def merged(changes, boldness):
     """The merge rule for a stack of changes to the same rows."""
     total = changes.sum(axis=0)
-    ratio = tolerance * (changes**2).sum(axis=(0, 2)) / np.maximum((total**2).sum(axis=1), 1e-30)
+    ratio = boldness * (changes**2).sum(axis=(0, 2)) / np.maximum((total**2).sum(axis=1), 1e-30)
     return total * np.minimum(1, ratio)[:, None]
 
 

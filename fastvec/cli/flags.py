@@ -17,7 +17,7 @@ _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "patt
 
 
 def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
-    """A subcommand, described by its function's docstring. A flag that is not given is absent, so defaults stand once."""
+    """A subcommand, described by `run`'s docstring. A flag that is not given is absent, so defaults stand once."""
     parser: ArgumentParser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__, argument_default=SUPPRESS
     )

@@ -30,7 +30,7 @@ _OTHER_FILES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
     rb"\x93NUMPY": "a NumPy array, which has no words; pass both to fastvec.Vectors",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text; save it as UTF-8",
-    rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed; end its name in .gz, .zip, .bz2, .xz or .zst",
+    rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed; give it its ending, such as .gz",
     rb"PAR1": "Parquet in a wrapper; unpack it first",
 }
 

@@ -49,7 +49,7 @@ def _has_other_spaces(words: pa.Array) -> bool:
 
 
 def _encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
-    """A kernel cuts the text at spaces. The tokeniser then sees each distinct piece once, which is a tenth of the work."""
+    """A kernel cuts the text at spaces. The tokeniser then sees each distinct piece once: a tenth of the work."""
     pieces = _pieces(texts)
     if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
         return pieces

@@ -55,13 +55,15 @@ def _advance(table: Rows, dim: int, threads: int, *shares: Changes) -> Rows:
 
 
 def _merged(words: int, dim: int, threads: int, *shares: Changes) -> Changes:
-    needed = np.zeros(2 * words, np.bool_)
+    """All shares' changes as one."""
+    needed = np.zeros((words, 2), np.bool_)
     for share in shares:
-        needed[share.rows] = True
+        needed[share.rows // 2] = True  # Both of a word's rows, so that context rows stay odd.
     rows, places = np.flatnonzero(needed), np.cumsum(needed) - 1
     deltas = aligned_rows(len(rows), dim)
     merge(deltas, [_fit(share._replace(rows=places[share.rows]), deltas.shape[1]) for share in shares], threads)
-    return Changes(rows, deltas, Tally())
+    changed = deltas.any(axis=1)
+    return Changes(rows[changed], deltas[changed], Tally())
 
 
 def _check_workers(client: Any, corpus: Corpus) -> None:
@@ -106,7 +108,7 @@ class Cluster(Hogwild):
         return self._client.submit(*call, workers=[worker], allow_other_workers=True, pure=False)
 
     def _restart_if_needed(self) -> None:
-        """Give every worker the same table again. Recomputed Hogwild shares differ a little from those that were lost."""
+        """Give every worker the same table again, since recomputed Hogwild shares differ a little from lost ones."""
         workers = dict(sorted(self._client.nthreads().items()))
         if not workers or (workers == self._workers and time.monotonic() < self._restarted + RESTART_SECONDS):
             return

@@ -44,7 +44,7 @@ def train_chunks(
         try:
             snapshot = merging.borrow(table, hot, offset, windows.rows, noise)
             loss, terms = chunks.kernel(table, windows, noise, chunks.pools, rate)
-            merging.give_back(table, offset, snapshot)
+            merging.give_back(table, offset, snapshot, 1 + 1 / threads)  # Less bold, the more merges pile up.
         finally:
             free.put(offset)
         return Tally(1, loss, terms)

@@ -19,8 +19,9 @@ from .hogwild import Hogwild, hot_rows, train_chunks
 from .table import Rows, aligned_rows
 from .trainer import Tally
 
-TUNE = {"rounds": 40, "grow": 4, "shares": 0}
-LOCAL_SHARE_CHUNKS = 10  # At most, so that a round is short and its private rows are few.
+ROUNDS_A_SHARE = 12  # In a whole run, if all were as short as the first.
+MOST_LENGTHENING = 4
+LOCAL_SHARE_CHUNKS = 15  # At most, so that Ctrl-C is quick and a share's private rows are few.
 
 
 class Changes(NamedTuple):
@@ -41,8 +42,10 @@ def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: ra
     private = aligned_rows(len(rows) + threads * hot, table.shape[1], zeroed=False)
     merging.gather(table, rows, private, places)
 
-    def renumber(chunk: Chunk) -> Chunk:  # The order is kept, so an input row still comes just before its context row.
-        return Chunk(chunk.windows._replace(rows=places.take(chunk.windows.rows)), places.take(chunk.noise), chunk.rate)
+    def renumber(chunk: Chunk) -> Chunk:
+        # The order is kept, so an input row still comes just before its context row.
+        merging.renumber(places, chunk.windows.rows, chunk.noise)
+        return chunk
 
     tally = reduce(Tally.plus, train_chunks(private, chunks, renumber, drawn, threads), Tally())
     merging.subtract(table, rows, private)
@@ -52,13 +55,11 @@ def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: ra
 def merge(table: Rows, shares: Sequence[Changes], threads: int) -> None:
     rows = tuple(np.require(share.rows, requirements=["C", "A", "W"]) for share in shares)
     deltas = tuple(np.require(share.deltas, requirements=["C", "A", "W"]) for share in shares)
+    # A plain mean makes frequent context rows calmer than in one run, and input vectors on their own then score lower.
+    boldness = min(1 + 3 / len(shares), 1.65)
     # Frequent rows come first and are changed by every share, so the work is cut by where one share's rows lie.
-    cuts = (
-        [0, *rows[0][len(rows[0]) * np.arange(1, threads) // threads].tolist(), len(table)]
-        if len(rows[0])
-        else [0, len(table)]
-    )
-    list(ordered_map(lambda span: merging.merge(table, rows, deltas, *span), pairwise(cuts), threads))
+    cuts = [0, *rows[0][:: len(rows[0]) // threads + 1][1:].tolist(), len(table)]
+    list(ordered_map(lambda span: merging.merge(table, rows, deltas, boldness, *span), pairwise(cuts), threads))
 
 
 def plan(chunks: Chunks, epoch: int, step: int, shares: int, most_chunks: int) -> list[range]:
@@ -66,9 +67,8 @@ def plan(chunks: Chunks, epoch: int, step: int, shares: int, most_chunks: int) -
 
     Shares drift apart as fast as they learn, so rounds are shorter for more shares, and lengthen as the rate falls.
     """
-    rounds = TUNE["rounds"] * math.log2(max(shares, 2)) ** TUNE.get("power", 1)
-    slowing = min(1 / (1 - chunks.progress(epoch, step)), TUNE["grow"])
-    each = max(1, min(chunks.steps * chunks.epochs / rounds / shares * slowing, most_chunks))
+    lengthening = min(1 / (1 - chunks.progress(epoch, step)), MOST_LENGTHENING)
+    each = max(1, min(chunks.steps * chunks.epochs / (ROUNDS_A_SHARE * shares**2) * lengthening, most_chunks))
     left = chunks.steps - step
     stop = step + shares * math.ceil(left / shares / max(1, round(left / shares / each)))  # Even out the epoch's rest.
     return [range(step + share, min(stop, chunks.steps), shares) for share in range(shares)]
@@ -77,7 +77,7 @@ def plan(chunks: Chunks, epoch: int, step: int, shares: int, most_chunks: int) -
 def fixed_shares(chunks: Chunks) -> int:
     """The corpus decides this, not the machine. A long run can afford more shares, and so use more threads."""
     tokens = chunks.corpus.n_tokens * chunks.epochs
-    return TUNE["shares"] or (4 if tokens < 2e8 else 8 if tokens < 1e9 else 16 if tokens < 4e9 else 32)
+    return 4 if tokens < 2e8 else 8 if tokens < 1e9 else 16 if tokens < 4e9 else 32
 
 
 class Deterministic(Hogwild):

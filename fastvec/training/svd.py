@@ -94,7 +94,7 @@ def factorise(counts: Cooccurrence, settings: SvdSettings, threads: int, progres
     words, dim = len(counts.counts), settings.dim
     if dim >= words:
         raise ValueError(
-            f"SVD needs dim below the vocabulary's size, but dim={dim} and there are {words:,} words; lower dim or min_count"
+            f"SVD needs more words than dimensions, but dim={dim} and there are {words:,} words; lower dim or min_count"
         )
     require_memory(30 * words * dim, f"an SVD of {words:,} words by {dim:,} dimensions", "lower dim or set max_vocab")
     ppmi = counts._load(progress, cell_bytes=28)._pmi(settings.shift, settings.smoothing, True, np.float32)

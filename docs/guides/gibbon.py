@@ -1,0 +1,43 @@
+"""Word vectors from The Decline and Fall of the Roman Empire. Pictures go to the current folder."""
+
+import fastvec
+from fastvec import evaluate, plot
+
+WORDS = ["troops", "italy", "emperor", "sword", "["]
+
+print("## The corpus")
+corpus = fastvec.datasets.gibbon(tokenizer=fastvec.Tokenizer(punctuation="()[]"))
+print(corpus, corpus.most_common(5), sep="\n")
+
+print("## A small model")
+small = fastvec.train(corpus, max_vocab=2000, combine="concat", deterministic=True)
+print(small)
+plot.loss(small).savefig("gibbon-loss.png")
+
+print("## Neighbours by both metrics")
+for word in WORDS:
+    for metric in ("cosine", "euclidean"):
+        print(f"{word:8} {metric:10}", *(near for near, _ in small.most_similar(word, topn=7, metric=metric)))
+print(small.neighbours("sword", topn=5))
+plot.norms(small).savefig("gibbon-norms.png")
+
+print("## Concordance")
+print("neighbours:", *(near for near, _ in small.most_similar("volume", topn=7)))
+for use in corpus.concordance("volume", window=4)[::16]:
+    print(f"{' '.join(use.left):>36}  {use.word}  {' '.join(use.right)}")
+
+print("## An analogy")
+print(*(f"{word} {cosine:.2f}" for word, cosine in small.analogy("soldiers", "soldier", "citizen", topn=4)), sep=", ")
+plot.analogy(small, "soldiers", "soldier", "citizen").savefig("gibbon-analogy.png")
+
+print("## The full vocabulary")
+full = fastvec.train(corpus, deterministic=True)
+print(full)
+for word in [*WORDS, "scythia", "eunuch"]:
+    print(f"{word:8}", *(near for near, _ in full.most_similar(word, topn=7)))
+print(*(f"{word} {cosine:.2f}" for word, cosine in full.analogy("soldiers", "soldier", "citizen", topn=4)), sep=", ")
+for name, model in {"small": small, "full": full}.items():
+    pairs, questions = evaluate.similarity(model), evaluate.analogies(model)
+    print(f"{name:6} similarity {pairs.spearman:.2f} on {pairs.coverage:.0%} of the pairs,", end=" ")
+    print(f"analogies {questions.accuracy:.2f} on {questions.coverage:.0%} of the questions")
+plot.noise(full).savefig("gibbon-noise.png")

@@ -1,0 +1,38 @@
+"""All four methods on Banking77's customer queries. Pictures go to the current folder."""
+
+import fastvec
+from fastvec import evaluate, plot
+
+INTENTS = ["change_pin", "exchange_rate", "card_arrival", "request_refund", "apple_pay_or_google_pay", "age_limit"]
+
+print("## The corpus")
+training, test = fastvec.datasets.banking77()
+corpus = fastvec.Corpus.build(training.documents)
+print(corpus, f"{training.documents[0]!r} is labelled {training.labels[0]}", sep="\n")
+
+print("## Four methods")
+print(fastvec.compare(corpus, labelled=training, test=test, deterministic=True))
+
+print("## The map")
+model = fastvec.train(corpus, deterministic=True)
+purity = evaluate.purity(model, *training)
+print(purity)
+words = [word for intent in INTENTS for word in [w for w, label in purity.word_labels.items() if label == intent][:7]]
+plot.word_map(model, words, purity.word_labels).savefig("tickets-map.png")
+
+print("## Counts and PMI")
+counts = fastvec.cooccurrence(corpus)
+chosen = ["my", "the", "card", "lost", "stolen", "pin", "change", "top", "up", "exchange", "rate", "cash", "atm"]
+print("my card:", counts["my", "card"], "lost stolen:", counts["lost", "stolen"])
+plot.heat_map(counts, chosen, "counts").savefig("tickets-counts.png")
+plot.heat_map(counts, chosen, "ppmi").savefig("tickets-ppmi.png")
+fit = evaluate.pmi_fit(model, counts)
+print(f"r = {fit.r:.2f} over {len(fit.pairs):,} pairs, slope {fit.slope:.2f}")
+plot.pmi_fit(fit).savefig("tickets-pmi.png")
+
+print("## What averaging loses")
+probe = evaluate.probe(model, *training, test=test)
+print(f"mean vectors {probe.accuracy:.3f}, TF-IDF {probe.tfidf:.3f}, log-count rows {probe.log_counts:.3f}")
+first = "I would like to know why my top up is still pending"
+for other in ("I would like to know why my top up is still failing", "top-up pending"):
+    print(f"{model.similarity(*model.embed([first, other])):.2f}  {first!r} and {other!r}")

@@ -13,7 +13,7 @@ import fastvec
 from fastvec.kernels import llvm
 from fastvec.settings import make_settings
 from fastvec.table import Table
-from fastvec.training import chunks, glove, svd, table
+from fastvec.training import chunks, glove, svd, weights
 
 from .setting import EQUAL, Setting, run_stages, timed
 
@@ -42,7 +42,7 @@ def _word2vec_rate(setting: Setting, method: str) -> float:
     settings: Any = make_settings(method, EQUAL).fitted(setting.corpus.n_tokens)
     source = chunks.Chunks(setting.corpus, settings)
     rows, drawn = (
-        table.new_table(source.words, settings),
+        weights.new_table(source.words, settings),
         [source.draw(0, step) for step in range(min(60, source.steps))],
     )
     contexts = np.concatenate([chunk.windows.right - chunk.windows.left - 1 for chunk in drawn])
@@ -64,7 +64,7 @@ def peak(setting: Setting) -> None:
     counts = fastvec.cooccurrence(setting.corpus, 10, "harmonic")
     trainer = glove.Glove(counts, make_settings("glove", {}), 1, False)  # type: ignore[arg-type]
     ppmi = counts.ppmi().astype(np.float32)
-    multiply, dense = svd._multiplier(ppmi, 128, 1), table.aligned_rows(ppmi.shape[0], 128)
+    multiply, dense = svd._multiplier(ppmi, 128, 1), weights.aligned_rows(ppmi.shape[0], 128)
     dense[:] = 1
     rates = {
         "peak": most,

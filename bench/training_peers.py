@@ -9,7 +9,7 @@ import fastvec
 from fastvec.checks import import_extra
 from fastvec.settings import SkipgramSettings
 from fastvec.training.svd import truncated_svd
-from fastvec.training.table import final_vectors
+from fastvec.training.weights import final_vectors
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 

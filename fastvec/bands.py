@@ -1,6 +1,6 @@
-"""Counting a co-occurrence matrix one band of rows at a time, so that working memory stays bounded."""
+"""A co-occurrence matrix as bands of rows, counted one at a time, so that working memory stays bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from .parallel import ordered_map
 from .scratch import scratch_array
 from .tokens import END, TokenMap
 
-PASS_POSITIONS = 1 << 25  # Occurrences that one pass over the corpus indexes, at 8 bytes each.
-BAND_PAIRS = 1 << 21  # Pairs that one job counts, which also bounds its cells.
+PASS_POSITIONS = 1 << 22, 1 << 25  # The least and most that one pass over the corpus indexes, at 8 bytes each.
+BAND_PAIRS = 1 << 20  # Pairs that one job counts, which also bounds its cells.
 
 
 class Band(NamedTuple):
@@ -62,8 +62,30 @@ def count_bands(
         rows = kernels.count_rows(kept, starts[start : stop + 1], positions, weights, not successors, size, room)
         return Band(first + start, *rows)
 
-    for first, stop in spans(counts, PASS_POSITIONS):
+    for first, stop in spans(counts, int(np.clip(length // 16, *PASS_POSITIONS))):
         starts = np.concatenate([[0], np.cumsum(counts[first:stop])])
         positions = np.empty(starts[-1], np.int64)
         kernels.index_positions(kept, first, starts, positions)
         yield from ordered_map(partial(count, first, starts, positions), spans(pairs[first:stop], BAND_PAIRS), threads)
+
+
+def to_csr(bands: Iterable[Band], size: int, room: int, dtype: type[np.floating[Any]]) -> Any:
+    """Stack bands as they come. `room` is only reserved: pages that are never written cost nothing."""
+    from scipy.sparse import csr_array
+
+    indptr, columns, values = np.zeros(size + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype)
+    for band in bands:
+        start, stop = indptr[band.first], indptr[band.first] + len(band.values)
+        if stop > room:
+            raise ValueError(
+                "the matrix does not fit in memory; set max_vocab, narrow the window, or count to a file with path="
+            )
+        indptr[band.first : band.stop + 1] = start + band.indptr
+        columns[start:stop], values[start:stop] = band.columns, band.values
+    for array in (columns, values):
+        array.resize(indptr[-1], refcheck=False)
+    return csr_array((values, columns, indptr.astype(index_type(int(indptr[-1])))), shape=(size, size))
+
+
+def index_type(cells: int) -> type[np.signedinteger[Any]]:
+    return np.int32 if cells < 2**31 else np.int64

@@ -16,7 +16,7 @@ from .evaluate.summary import Paths, find_all
 from .model import load
 from .settings import METHODS, make_settings, options_of
 from .table import Table
-from .train import BUILD_OPTIONS, train
+from .train import BUILD_OPTIONS, load_kernels, train
 from .vectors import Vectors
 from .vocabulary import Vocabulary
 
@@ -60,6 +60,10 @@ def compare(
     # Mistakes in the options and the files come out now, not after the training.
     for method in methods:
         make_settings(method, own[method] | unclaimed)
+    if test is not None and labelled is None:
+        raise ValueError("test documents need labelled documents to fit the probe on")
+    if vectors is not None and not isinstance(vectors, Mapping):
+        raise TypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
     similarity, analogies = find_all(similarity), find_all(analogies)
     _ = [read_pairs(path) for path in similarity], [read_questions(path) for path in analogies]
     loaded = {name: entry if isinstance(entry, Vectors) else load(entry) for name, entry in (vectors or {}).items()}
@@ -71,13 +75,15 @@ def compare(
     corpus = as_corpus(source, progress, **reading) if methods else None
     trained: dict[str, Vectors] = {}
     seconds = {}
-    for method in methods:
-        train([["warm", "up", "the", "kernels"]], method, dim=2, min_count=1, threads=1, progress=False)
+    for method in sorted(
+        methods, key=lambda method: method != "svd"
+    ):  # It alone can refuse a corpus, so it goes first.
+        load_kernels(method)
         started = time.perf_counter()
         trained[method] = train(corpus, method, threads=threads, progress=progress, **own[method])
         seconds[method] = time.perf_counter() - started
     table = Table()
-    for name, entry in _on_shared_words(trained | loaded).items():
+    for name, entry in _on_shared_words({method: trained[method] for method in methods} | loaded).items():
         row = {"vectors": name, "seconds": seconds.get(name), "shared words": len(entry)}
         for score in report(
             entry, similarity=similarity, analogies=analogies, labelled=labelled, test=test, detailed=False

@@ -7,7 +7,6 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -115,7 +114,7 @@ class Corpus:
         )
         if corpus.n_skipped:
             logging.getLogger("fastvec").info("Skipped %s empty documents", f"{corpus.n_skipped:,}")
-        if in_pieces and saw_text:
+        if in_pieces and saw_text and not corpus._vocabulary.has_integers:
             corpus._warn_if_unspaced()
         return corpus
 
@@ -140,14 +139,11 @@ class Corpus:
 
     def _warn_if_unspaced(self) -> None:
         words = self._vocabulary.array
-        with suppress(pa.ArrowNotImplementedError):  # Integers.
-            letters = pc.utf8_length(words).to_numpy() * self.counts
-            unspaced = pc.match_substring_regex(words, _UNSPACED).to_numpy(zero_copy_only=False)
-            if letters[unspaced].sum() > 0.25 * letters.sum():
-                message = (
-                    "this text seems to be written without spaces between words; pass a tokenizer= that segments it"
-                )
-                warnings.warn(message, stacklevel=3)
+        letters = pc.utf8_length(words).to_numpy() * self.counts
+        unspaced = pc.match_substring_regex(words, _UNSPACED).to_numpy(zero_copy_only=False)
+        if letters[unspaced].sum() > 0.25 * letters.sum():
+            message = "this text seems to be written without spaces between words; pass a tokenizer= that segments it"
+            warnings.warn(message, stacklevel=3)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -243,7 +239,7 @@ class Corpus:
 
         destination = None if path is None else check_destination(path)
         min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
-        if self._vocabulary.array.type != pa.large_string():
+        if self._vocabulary.has_integers:
             raise TypeError("phrases are made of strings, and this corpus holds integers")
         pairs = phrases.find(self._tokens, self.counts, min_count, threshold, thread_count(threads))
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]

@@ -1,7 +1,8 @@
-"""The co-occurrence matrix of a corpus, and its PMI."""
+"""The co-occurrence matrix of a corpus."""
 
 import math
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Self
@@ -12,11 +13,12 @@ from numpy.typing import NDArray
 
 from . import machine, store
 from .atomic import PathLike, check_destination
-from .bands import BAND_PAIRS, Band, count_bands, spans
+from .bands import BAND_PAIRS, Band, count_bands, spans, to_csr
 from .corpus import Corpus, as_corpus
 from .parallel import thread_count
+from .pmi import pmi_bands
 from .progress import progress_bar
-from .settings import CooccurrenceSettings, SvdSettings
+from .settings import CooccurrenceSettings
 from .text.recipe import Recipe
 from .text.tokenizer import Word
 from .vocabulary import Vocabulary
@@ -39,26 +41,6 @@ def _scaled_weights(settings: CooccurrenceSettings, reach: int) -> tuple[NDArray
         denominator = math.lcm(*range(1, min(reach, 22) + 1))  # Past 22, the rare distances round in float64.
         return denominator / distances, denominator
     return (settings.window + 1 - distances, settings.window) if settings.weighting == "linear" else (np.ones(reach), 1)
-
-
-def _csr(bands: Iterable[Band], size: int, room: int, dtype: type[np.floating[Any]]) -> Any:
-    """Stack bands as they come. `room` is only reserved: pages that are never written cost nothing."""
-    from scipy.sparse import csr_array
-
-    indptr, columns, values = np.zeros(size + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype)
-    for band in bands:
-        start, stop = indptr[band.first], indptr[band.first] + len(band.values)
-        if stop > room:
-            raise ValueError(f"the matrix does not fit in memory; {_SMALLER}, or count to a file with path=")
-        indptr[band.first : band.stop + 1] = start + band.indptr
-        columns[start:stop], values[start:stop] = band.columns, band.values
-    for array in (columns, values):
-        array.resize(indptr[-1], refcheck=False)
-    return csr_array((values, columns, indptr.astype(index_type(int(indptr[-1])))), shape=(size, size))
-
-
-def index_type(cells: int) -> type[np.signedinteger[Any]]:
-    return np.int32 if cells < 2**31 else np.int64
 
 
 class Cooccurrence:
@@ -112,7 +94,7 @@ class Cooccurrence:
     @cached_property
     def matrix(self) -> Any:
         """A symmetric SciPy CSR array of float64, with rows and columns in the order of `words`."""
-        return _csr(self._bands(), len(self.counts), self._room(12), np.float64)
+        return to_csr(self._bands(), len(self.counts), self._room(12), np.float64)
 
     def __getitem__(self, pair: tuple[Word, Word]) -> float:
         if not isinstance(pair, tuple) or len(pair) != 2:
@@ -177,24 +159,8 @@ class Cooccurrence:
         return int(min(most, machine.memory() / cell_bytes))
 
     def _pmi(self, shift: float, smoothing: float, positive: bool, dtype: type[np.floating[Any]]) -> Any:
-        SvdSettings(shift=shift, smoothing=smoothing)  # Only to check them.
-        sums = np.maximum(self.matrix.sum(axis=1), np.finfo(float).tiny)
-        # PMI = ln X_ij - ln X_i - ln p(j), where p(j) is X_j ** smoothing over the sum of those.
-        of_word = np.log(sums) + math.log(shift)
-        of_context = smoothing * np.log(sums) - np.log(np.sum(sums**smoothing, where=np.diff(self.matrix.indptr) > 0))
-
-        def transform(band: Band) -> Band:
-            pmi = (
-                np.log(band.values)
-                - of_word[band.first : band.stop].repeat(np.diff(band.indptr))
-                - of_context[band.columns]
-            )
-            if not positive:
-                return band._replace(values=pmi)
-            kept = np.flatnonzero(pmi > 0)
-            return Band(band.first, kept.searchsorted(band.indptr), band.columns[kept], pmi[kept])
-
-        return _csr(map(transform, self._bands()), len(sums), self._room(24), dtype)
+        sums = self.matrix.sum(axis=1)
+        return to_csr(pmi_bands(self._bands(), sums, shift, smoothing, positive), len(sums), self._room(24), dtype)
 
     def pmi(self, shift: float = 1, smoothing: float = 1) -> Any:
         """PMI - ln(shift) as a CSR array. A pair that never met has no cell: its PMI is minus infinity, not 0."""
@@ -230,8 +196,14 @@ class Cooccurrence:
 
     def _load(self, progress: bool | None, cell_bytes: int = 12) -> Self:
         if "matrix" not in vars(self):
-            self.matrix = _csr(self._bands(progress), len(self.counts), self._room(cell_bytes), np.float64)
+            self.matrix = to_csr(self._bands(progress), len(self.counts), self._room(cell_bytes), np.float64)
         return self
+
+
+def opened_if_counts(source: Any) -> Any:
+    """The stored counts that `source` names, or else `source` as it is."""
+    is_stored = isinstance(source, str | os.PathLike) and store.kind_of(source) == "co-occurrence"
+    return Cooccurrence.open(source) if is_stored else source
 
 
 def cooccurrence(

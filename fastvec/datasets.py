@@ -10,8 +10,8 @@ from typing import Any
 
 from .atomic import replacing
 from .corpus import Corpus
-from .evaluate import Labelled
 from .shipped import shipped_toml
+from .text.labelled import Labelled
 from .text.plain import SPLITS
 from .text.tokenizer import Tokenize
 

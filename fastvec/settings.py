@@ -43,9 +43,14 @@ Weighting = Annotated[
 ]
 
 
+def _epochs(n_tokens: int, typical: int, fewest: int, most: int) -> int:
+    """`typical` suits 15 million tokens. A tenth of the text gets twice the epochs."""
+    return min(max(round(float(typical * (15e6 / n_tokens) ** 0.3)), fewest), most)
+
+
 @dataclass(frozen=True, kw_only=True)
-class CountSettings:
-    """What decides a co-occurrence matrix."""
+class WindowSettings:
+    """Which words are kept, and which of them meet."""
 
     window: Window = 5
     min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
@@ -59,12 +64,12 @@ class CountSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CooccurrenceSettings(CountSettings):
+class CooccurrenceSettings(WindowSettings):
     weighting: Weighting = "uniform"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(CountSettings):
+class Settings(WindowSettings):
     method: ClassVar[str]
 
     dim: Annotated[int, Option(int, "the length of a vector", 1, 4096)] = 100
@@ -74,10 +79,10 @@ class Settings(CountSettings):
     def fitted(self, n_tokens: int) -> Self:
         """These settings, with each one left open chosen for a corpus of this size."""
         return replace(
-            self, **{name: value for name, value in self._by_size(n_tokens).items() if getattr(self, name) is None}
+            self, **{name: value for name, value in self.by_size(n_tokens).items() if getattr(self, name) is None}
         )
 
-    def _by_size(self, n_tokens: int) -> dict[str, Any]:
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
         return {}
 
 
@@ -108,10 +113,12 @@ class Word2VecSettings(DescentSettings):
         if (self.min_learning_rate or 0) > self.learning_rate:
             raise ValueError(f"min_learning_rate={self.min_learning_rate} is above learning_rate={self.learning_rate}")
 
-    def _by_size(self, n_tokens: int) -> dict[str, Any]:
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
+        # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
+        subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
         return {
-            "epochs": min(max(round(10 * (15e6 / n_tokens) ** 0.3), 3), 50),
-            "subsample": float(f"{min(max(1e-4, min(1000 / n_tokens, 1e-3), 50 / n_tokens), 1):.1g}"),
+            "epochs": _epochs(n_tokens, typical=10, fewest=3, most=50),
+            "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }
 
@@ -137,8 +144,8 @@ class GloveSettings(DescentSettings):
     x_max: Annotated[float, Option(float, "the count from which a cell has full weight", positive=True)] = 5.0
     weight_exponent: Annotated[float, Option(float, "a smaller count weighs (count / x_max) ** this", 0)] = 0.75
 
-    def _by_size(self, n_tokens: int) -> dict[str, Any]:
-        return {"epochs": min(max(round(15 * (15e6 / n_tokens) ** 0.3), 10), 100)}
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {"epochs": _epochs(n_tokens, typical=15, fewest=10, most=100)}
 
 
 @dataclass(frozen=True, kw_only=True)

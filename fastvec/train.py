@@ -1,15 +1,13 @@
 """The one call that makes vectors."""
 
-import os
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from . import store
 from .atomic import PathLike, check_destination
 from .checks import one_of
 from .corpus import as_corpus
-from .counts import Cooccurrence
+from .counts import Cooccurrence, opened_if_counts
 from .model import Epoch, Model
 from .parallel import thread_count
 from .settings import (
@@ -52,13 +50,25 @@ def _options_from_init(init: Vectors, method: str, options: dict[str, Any]) -> d
     if not isinstance(init, Vectors):
         raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
     if isinstance(init, Model) and init.settings.method == method:
-        by_size = init.settings._by_size(1)
-        inherited = {name: value for name, value in asdict(init.settings).items() if name not in by_size}
+        chosen_anew = ("learning_rate", *init.settings.by_size(1))
+        inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
     else:
         inherited = {"dim": init.dim, "combine": "input", "subtract_mean": False}
     if options.get("dim", inherited["dim"]) != inherited["dim"]:
         raise ValueError(f"init has dim={inherited['dim']}, not {options['dim']}; leave dim out")
     return inherited
+
+
+def _gentler(settings: DescentSettings, init: Vectors, n_tokens: int, options: dict[str, Any]) -> DescentSettings:
+    """A full run on a little new text would wipe out what `init` knows, so defaults shrink with that text's share."""
+    continues = isinstance(init, Model) and init.settings.method == settings.method
+    share = max(0.2, n_tokens / (n_tokens + int(init.counts.sum())) if continues and init.counts is not None else 0)
+    usual_epochs = settings.by_size(n_tokens)["epochs"]
+    rate = max(float(f"{share * settings.learning_rate:.2g}"), options.get("min_learning_rate") or 0)
+    epochs = settings.epochs or max(min(usual_epochs, 5), round(share * usual_epochs))
+    return replace(
+        settings, epochs=epochs, learning_rate=settings.learning_rate if "learning_rate" in options else rate
+    )
 
 
 def train(
@@ -83,7 +93,7 @@ def train(
         progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         on_epoch: Called after each epoch with its record and a snapshot of the vectors.
         checkpoint: A file to save the run's state in, and to resume from if it exists.
-        init: A model to continue, or vectors to start from.
+        init: A model of the same `method` to continue, or any other vectors to start from.
         cluster: A `dask.distributed.Client` whose workers do the training.
         **options: The method's settings, such as `dim`, `window`, `min_count` and `epochs`; and for raw text,
             the keywords of `Corpus.build`.
@@ -98,9 +108,7 @@ def train(
         raise TypeError(f"cluster must be a dask.distributed.Client, not {cluster!r}")
     if checkpoint is not None:
         check_destination(checkpoint)
-    is_path = isinstance(source, str | os.PathLike)
-    if is_path and store.kind_of(source) == "co-occurrence":
-        source = Cooccurrence.open(source)
+    source = opened_if_counts(source)
     implied = {} if init is None else _options_from_init(init, method, options)
     if isinstance(source, Cooccurrence):
         implied |= _options_from_counts(source, method, options)
@@ -110,11 +118,13 @@ def train(
     data = source
     if not isinstance(source, Cooccurrence):
         recipe = None if init is None else init._vocabulary.recipe
-        usual = "words" if recipe is None else recipe.tokens if recipe.phrases else recipe.tokenizer
+        usual = recipe.as_tokenizer() if recipe else "words"
         data = as_corpus(source, progress, usual, **reading)
         if not isinstance(settings, Word2VecSettings):
             counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
             data = Cooccurrence._of(data, CooccurrenceSettings(**counting), cores)
+    if init is not None and isinstance(settings, DescentSettings):
+        settings = _gentler(settings, init, data.n_tokens, options)
     settings = settings.fitted(data.n_tokens)
 
     if isinstance(settings, SvdSettings):
@@ -125,3 +135,8 @@ def train(
 
     assert isinstance(settings, DescentSettings)
     return descend(data, settings, threads, progress, on_epoch, checkpoint, init, cluster)
+
+
+def load_kernels(method: str) -> None:
+    """Load or compile what a method needs, so that a timed run does not include that."""
+    train([["a", "few", "words"]], method, dim=2, min_count=1, threads=1, progress=False)

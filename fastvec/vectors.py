@@ -15,7 +15,7 @@ from .checks import one_of, whole_number
 from .frozen import frozen
 from .table import Table
 from .text.recipe import Recipe
-from .text.sources import is_missing
+from .text.sources import is_missing, is_table
 from .text.tokenizer import Tokenize, Tokenizer, Word, resolve
 from .vocabulary import Vocabulary, is_word
 
@@ -28,12 +28,14 @@ class _Query(NamedTuple):
     left_out: set[int]
 
 
-def _listed(terms: Any) -> list[Any]:
+def _listed(terms: Any, integer_keys: bool) -> list[Any]:
     """One word or one raw vector becomes a list of one."""
     if is_word(terms) or not isinstance(terms, Iterable):
         return [terms]
     terms = list(terms)
-    is_vector = terms and all(isinstance(x, numbers.Real) for x in terms) and not all(map(is_word, terms))
+    is_vector = (
+        terms and all(isinstance(x, numbers.Real) for x in terms) and not (integer_keys and all(map(is_word, terms)))
+    )
     return [np.array(terms)] if is_vector else terms
 
 
@@ -116,7 +118,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
 
     def _query(self, positive: Terms, negative: Terms, metric: str) -> _Query:
         one_of("metric", metric, neighbours.METRICS)
-        signed = [(1, term) for term in _listed(positive)] + [(-1, term) for term in _listed(negative)]
+        sides = ((1, positive), (-1, negative))
+        signed = [(sign, term) for sign, terms in sides for term in _listed(terms, self._vocabulary.has_integers)]
         if not signed:
             raise ValueError("a query needs at least one word or vector")
         total, left_out, weight = np.zeros(self.dim), set(), 0
@@ -200,6 +203,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def _tokenize(self, documents: Iterable[Any], tokenizer: str | Tokenize | None = None) -> Iterator[list[Word]]:
         if isinstance(documents, str):
             raise TypeError("documents must be a list; put a single text in one")
+        if is_table(documents):
+            raise TypeError("documents must be one column of the table, such as table['text']")
         rows, recipe = self._vocabulary.rows, self._vocabulary.recipe
         if tokenizer is not None:
             recipe = replace(recipe, tokenizer=resolve(tokenizer)) if recipe else Recipe(resolve(tokenizer))
@@ -208,8 +213,10 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             document = document.as_py() if hasattr(document, "as_py") else document
             if is_missing(document):
                 yield []
+            elif isinstance(document, bytes | Mapping) or not isinstance(document, Iterable):
+                raise TypeError(f"a document must be a string or a list of tokens, not {type(document).__name__}")
             elif recipe:
-                yield recipe.tokens(document)
+                yield recipe.tokens(document if isinstance(document, str) else list(document))
             elif isinstance(document, str):
                 yield [token if token in rows else token.lower() for token in as_typed(document)]
             else:

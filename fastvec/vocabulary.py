@@ -62,6 +62,10 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.array)
 
+    @property
+    def has_integers(self) -> bool:
+        return bool(pa.types.is_integer(self.array.type))
+
     @cached_property
     def words(self) -> tuple[Word, ...]:
         return tuple(self.array.to_pylist())

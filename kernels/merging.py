@@ -54,7 +54,7 @@ def mark(needed: Array, rows: Array, noise: Array) -> None:
 
 
 @kernel
-def gather(table: Array, rows: Array, private: Array, places: Array) -> None:
+def copy_rows(table: Array, rows: Array, private: Array, places: Array) -> None:
     """private[k] = table[rows[k]], and places[rows[k]] = k."""
     for k in range(len(rows)):
         simd.prefetch(table[rows[min(k + 4, len(rows) - 1)]])

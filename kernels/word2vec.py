@@ -12,6 +12,7 @@ from .jit import Array, inner, kernel
 from .llvm import GROUP
 from .sampling import Windows
 
+_MOST_MOVES = 10  # More CBOW contexts share this many moves, or a word that fills its window would diverge.
 _LOOKAHEAD = 8  # How many tokens ahead rows are fetched.
 
 
@@ -149,10 +150,10 @@ def _cbow(
                 mean, zero if other == left else mean, share, table[_input_row(windows, other + (other >= place))]
             )
         loss += _contrast(table, step, 1, pools, rate, mean, zero, move)
+        # Each context takes the mean's whole move, as in word2vec.c. Divided among them, it needs thrice the rate.
         for other in range(left, right - 1):
-            # Each context takes the mean's whole move, as in word2vec.c. Dividing it among them scored lower.
             row = table[_input_row(windows, other + (other >= place))]
-            simd.add_scaled(row, row, 1.0, move)
+            simd.add_scaled(row, row, min(np.float32(1), _MOST_MOVES * share), move)
         centres += 1
     return loss, centres
 

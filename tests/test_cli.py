@@ -26,7 +26,7 @@ def run(tmp_path, monkeypatch, capsys, write):
 
 
 def test_from_text_to_answers(run, write, tmp_path):
-    write("stop.txt", "on\n")
+    write("stop.txt", "# not the cat\non\n")
     assert "60 documents" in run("corpus text.txt -o c.parquet --punctuation [] --stop-words stop.txt")
     assert "punctuation='[]'" in run("info c.parquet")
     assert run("concordance c.parquet Cat --limit 1 --window 2") == "the  cat  sat the\n"
@@ -82,6 +82,10 @@ def test_integer_keys(run):
         ("train absent.txt -o m", 1, "no file matches"),
         ("train absent.txt -o no/m", 1, "cannot write"),
         ("train text.txt -o text.txt", 1, "also an input"),
+        ("train . -o text.txt", 1, "also an input"),
+        ("phrases *.txt -o text.txt", 1, "also an input"),
+        ("corpus . -o text.txt", 1, "another name"),
+        ("train text.txt -o m.csv", 1, "give a format"),
         ("train text.txt -o m.parquet.gz", 1, "cannot write parquet"),
         ("train text.txt -o m --encoding utf-16", 1, "--encoding"),
         ("similar absent cat", 1, "absent: No such file"),

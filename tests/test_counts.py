@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 import fastvec
-from fastvec import bands, counts, machine, scratch
+from fastvec import bands, machine, scratch
 from fastvec.training.svd import truncated_svd
 
 from . import twins
@@ -20,7 +20,7 @@ def test_counts_match_their_twin_in_any_bands_and_threads(monkeypatch, weighting
         whole.matrix.toarray(), twins.cooccurrence(corpus, whole.words, window, weighting), rtol=1e-12
     )
     assert whole.matrix.has_canonical_format
-    monkeypatch.setattr(bands, "PASS_POSITIONS", 300)
+    monkeypatch.setattr(bands, "PASS_POSITIONS", (300, 300))
     monkeypatch.setattr(bands, "BAND_PAIRS", 200)
     monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 0)
     assert (fastvec.cooccurrence(corpus, window, weighting, min_count, threads=3).matrix != whole.matrix).nnz == 0
@@ -35,7 +35,7 @@ def test_columns_are_sorted_in_a_wide_vocabulary():
 
 
 def test_indices_widen_past_two_to_the_31_cells():
-    assert (counts.index_type(2**31 - 1), counts.index_type(2**31)) == (np.int32, np.int64)
+    assert (bands.index_type(2**31 - 1), bands.index_type(2**31)) == (np.int32, np.int64)
 
 
 @pytest.mark.parametrize(("shift", "smoothing"), [(1, 1), (5, 1), (2, 0.75), (1, 0)])

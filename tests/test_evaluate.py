@@ -9,6 +9,7 @@ import fastvec
 from fastvec import Vectors, evaluate
 from fastvec.evaluate import Labelled
 from fastvec.evaluate import words as word_scores
+from fastvec.evaluate.files import read_pairs
 
 PAIRS = "w1 w2 3.5\nw3 w4 1\nw5 w6 9.25\nw1 w7 4\nw1 unknown 2\n"
 QUESTIONS = ": one\nw1 w2 w3 w4\nw5 w6 w7 unknown\n: two\nw2 w3 w4 w5\n"
@@ -89,11 +90,36 @@ def test_files_as_people_save_them(vectors, write, change):
     assert (score.covered, score.total, [name.lower() for name in score.sections]) == (2, 3, ["one", "two"])
 
 
+def test_the_header_names_the_rating(write):
+    assert read_pairs(write("a", "Made in May 2020 here\nid,a,b,first,mean\n1,pope,1492,3,5.5\n")) == [
+        ("pope", "1492", 5.5)
+    ]
+
+
+def test_wordsims_header_is_no_pair_and_files_of_one_name_stay_apart(vectors, write):
+    paths = [write(name, "Word 1\tWord 2\tHuman (mean)\n" + PAIRS.replace(" ", "\t")) for name in ("x/test", "y/test")]
+    assert len(read_pairs(paths[0])) == 5
+    assert len({row["test"] for row in evaluate.report(vectors, similarity=paths)}) == 2
+
+
+def test_small_labelled_sets_give_what_they_can(vectors):
+    table = evaluate.report(vectors, labelled=Labelled(["w1", "w2"] * 5, ["a", "b"] * 5))
+    assert [row["score"] for row in table] == [None, 1, 1, None]
+
+
+def test_pmi_fit_tokenises_as_the_model_did():
+    text = ["A B C A A", "B D D E"] * 20
+    assert ("A", "B") in evaluate.pmi_fit(fastvec.train(text, tokenizer="whitespace", dim=3), text).pairs
+
+
 def test_bad_evaluations_are_errors_not_nan(vectors, write):
     for function, content, message in [
         (evaluate.similarity, "x y 1\nx z 2\n", "no coverage"),
         (evaluate.similarity, "w1 w2 1\nw3 w4 1\n", "all the same"),
         (evaluate.similarity, PAIRS + "w1 w2\n", "line 6"),
+        (evaluate.similarity, "w8,w9,NA\n" + PAIRS.replace(" ", ","), "line 1"),
+        (evaluate.similarity, "w1\tw2\t1\t0.5\nw3\tw4\t\t0.3\n", "line 2"),
+        (evaluate.similarity, "w1,w2,1\nw3,w4,7,35\n", "line 2"),
         (evaluate.analogies, "p q r s\n", "no coverage"),
         (evaluate.analogies, QUESTIONS + "w1 w2 w3\n", "line 6"),
     ]:
@@ -140,7 +166,7 @@ def test_bias():
     score = evaluate.weat(vectors, ["x1", "x2", "absent"], ["y1", "y2"], ["he"], ["she"])
     assert score.effect_size == pytest.approx((leanings[:2].mean() - leanings[2:].mean()) / leanings.std(ddof=1))
     assert (score.p_value, score.missing, score.coverage) == (pytest.approx(1 / 6), ["absent"], 6 / 7)
-    assert [word for word, _ in evaluate.along(vectors, "he", "she")] == ["x1", "x2", "y2", "y1"]
+    assert [word for word, _ in evaluate.rank_along(vectors, "he", "she")] == ["x1", "x2", "y2", "y1"]
 
 
 def test_the_shipped_lists_need_no_download():

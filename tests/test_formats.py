@@ -95,7 +95,7 @@ def test_gensims_sample_files(name):
 @pytest.mark.parametrize(
     "content",
     [
-        "2 2\na 1 2 \n. . . 3 4 \n",
+        "\n2 2\na 1 2 \n. . . 3 4 \n",
         "\ufeff2 2\r\na 1 2\r\n. . . 3 4\r\n\r\n",
         "a 1 2\n\n. . . 3e0 4.0\n",
         "a 1 +2\n. . . 3 4\n",
@@ -125,6 +125,11 @@ def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
         (b"2 2\na 1 2\nb 3\n", "line 3.*1 numbers where 2"),
         (b"2 2\na 0.1 0.2 0.3\nb 0.3 0.4 0.5\n", "line 2.*3 numbers where 2"),
         (b"2 2\na 1 2 3\nb 3 4 5\n", "line 2.*3 numbers where 2"),
+        (b"a\t0.1 0.2 0.3\nb\t0.3 0.4 0.5\n", "line 1.*single spaces"),
+        (b"a  0.1 0.2\n", "line 1.*single spaces"),
+        (b"a 1 2\rb 3 4\rc 5 6\r\n", "line 1.*line feed"),
+        (b"2 2\na 0.1 0.2\nb 1e-05 0.5 0.6\n", "line 3.*3 numbers where 2"),
+        (b"2 3\na 0.1 0.2 0.3\nb 0.4 0.5 0.", "line 3.*truncated"),
         (b"a 1 2\nb 3 nan\n", "line 2.*finite"),
         (b"2 2\na " + bytes(8) + b"b " + bytes(5), "breaks off in row 2"),
         (b"<!DOCTYPE html>", "web page"),

@@ -15,7 +15,7 @@ from fastvec.kernels.splitting import number_pieces
 from fastvec.settings import make_settings
 from fastvec.training.chunks import Chunks, noise_pools
 from fastvec.training.glove import Glove
-from fastvec.training.table import aligned_rows, padded
+from fastvec.training.weights import aligned_rows, padded
 
 from . import twins
 from .conftest import ROOT, python

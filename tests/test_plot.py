@@ -53,6 +53,12 @@ def test_pictures_show_their_data(model, corpus):
     assert plot.pmi_fit(fit).axes[0].collections[0].get_array().sum() == len(fit.pairs)
 
 
+def test_an_analogys_arrows_are_equal(model):
+    axes = plot.analogy(model, "100", "101", "102").axes[0]
+    first, second = (np.subtract(arrow.xy, arrow.xyann) for arrow in axes.texts[:2])
+    np.testing.assert_allclose(first, second, atol=1e-9)
+
+
 def test_pictures_that_cannot_be_drawn():
     vectors = Vectors(["a", "b"], np.eye(2))
     for draw, message in [

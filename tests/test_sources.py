@@ -73,7 +73,9 @@ def test_every_table_in_every_wrapper(write, name, packing):
         CSV.rstrip(),
         CSV + ",\n\n",
         "Exported tickets\n\n" + CSV,
-        "Text,\n,\n" + CSV,
+        "Tickets, March\n,\n" + CSV,
+        CSV.replace("label", '"the\nlabel"'),
+        CSV.replace(",a\n", ",a,\n").replace(",c\n", ",c,\n"),
         CSV.replace("text,", " TEXT ,"),
         'sep=;\ntext;label\n"Où est, ""ma"" carte?";a\n"two\nlines; here";c\n',
     ],
@@ -87,8 +89,16 @@ def test_csv_as_spreadsheets_save_it(write, content):
     [
         ("a.csv", "text,label\na, b,c\n", "line 2: 3 cells under a header of 2"),
         ("a.csv", 'text,label\na,b\n"cut off', "line 3"),
+        ("a.csv", "body,type\none,image\ntwo,text\nthree,image\n", "columns are 'body', 'type'"),
+        ("a.csv", "text\nhello\nsome, text\nmore, stuff\n", "line 3: 2 cells"),
+        ("a.csv", "id,text,label\n1,a,b\n2,cut in the mid", "line 3: 2 cells"),
+        ("a.csv", "text,label,note\na,b,\nhello, there,b,\n", "line 3: 4 cells"),
+        ("a.tsv", 'text\n"open\nnext\nlast\n', "line 2"),
+        ("a.json", '["one doc", "another"]', "JSON array"),
+        ("a.jsonl", "[" * 100_000, "line 1"),
+        ("a.jsonl", '{"text": "\\ud83d"}', "line 1.*errors="),
         ("a.csv", "text,text\na,b\n", "2 columns named"),
-        ("a.tsv", 'text\tlabel\n"open\ta\nnext\tb\n', "quote runs on"),
+        ("a.tsv", 'text\tlabel\n"open\ta\nnext"\tb\n', "quote runs on"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2"),
         ("a.jsonl", '{"text": 3.5}\n', "line 1"),
         ("a.json", '[{"text": "a"}]', "line 1"),
@@ -118,6 +128,7 @@ def test_a_missing_column_lists_the_columns(write, name, column):
         pl.Series(TEXTS),
         pl.Series(TEXTS, dtype=pl.Categorical),
         pl.DataFrame({"text": [EXPECTED[0], None, EXPECTED[1]]}),
+        pl.Series([EXPECTED[0], None, EXPECTED[1]], dtype=pl.List(pl.Categorical)),
         pa.chunked_array([TEXTS[:1], TEXTS[1:]]),
         pa.array(["cut", *TEXTS], pa.large_string())[1:],
         pa.table({"text": [EXPECTED[0], [], EXPECTED[1]]}),
@@ -147,12 +158,33 @@ def test_lists_of_ids(write, tmp_path):
 
 def test_html(write):
     page = (
-        "<html><head><meta charset='iso-8859-1'><title>No</title><style>p {}</style></head>"
+        "<html><head><!-- <meta charset=utf-8> --><meta name=description content='encoding=koi8-r'>"
+        "<meta charset='iso-8859-1'><title>No</title><style>p {}</style></head>"
         "<body><script>a < b</script>"
-        "<h1>C&aelig;sar</h1><p>caf\xe9 <i>b</i>old\n\nline<br>two<sup>1</sup><!-- no --><p class=foot>1 A note &amp; more"
+        "<h1>C&aelig;sar</h1><p>caf\xe9 <i>b</i>old\n\nline<br>two<sup>1</sup>"
+        "<!-- no --><p class=foot>1 A note &amp; more"
     )
     expected = [["cæsar"], ["café", "bold", "line", "two", "1"], ["1", "a", "note", "more"]]
     assert list(Corpus.build(write("a.html", page.encode("latin-1")))) == expected
+
+
+def test_unescaped_quotes_in_tsv_and_nan_in_json(write):
+    tsv, lines = (
+        write("a.tsv", 'n\ttext\n1\t"Great"film, "so" good\n'),
+        write("a.jsonl", '{"text": NaN}\n{"text": "a"}'),
+    )
+    assert list(Corpus.build([tsv, lines], column="text")) == [["great", "film", "so", "good"], ["a"]]
+
+
+def test_an_open_file_is_split_like_a_named_one():
+    assert list(Corpus.build(io.StringIO("a\nb\n\nc\n"), split="paragraph")) == [["a", "b"], ["c"]]
+
+
+def test_what_would_become_rubbish_is_refused(write):
+    with pytest.raises(ValueError, match="utf-16"):
+        Corpus.build(write("a.txt", ("some words " * 9).encode("utf-16")), errors="replace")
+    with pytest.raises(ValueError, match="not in range"):
+        Corpus.build(np.array([[2**63 + 1, 2]], np.uint64))
 
 
 def test_standard_input(monkeypatch):

@@ -80,6 +80,15 @@ def test_extreme_options(method, options):
     assert model.dim == options.get("dim", 100)
 
 
+@pytest.mark.parametrize("method", ["skipgram", "cbow"])
+@pytest.mark.parametrize(("window", "negatives"), [(5, 5), (10, 15), (50, 20)])
+def test_repeated_tokens_do_not_diverge(method, window, negatives):
+    model = fastvec.train(
+        [["a"] * 500 + ["b"] * 500] * 10, method, window=window, negatives=negatives, subsample=0, epochs=5
+    )
+    assert model.history[-1].loss < (1 + negatives) * math.log(2)
+
+
 def test_the_tail_of_a_long_document_trains():
     model = fastvec.train([["a", "b"] * 100_000 + ["y", "z"] * 5], dim=4, epochs=1, subsample=0, noise_exponent=100)
     assert model.context_vectors[model.index("z")].any()

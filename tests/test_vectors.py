@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import fastvec
@@ -72,6 +73,7 @@ def test_analogies_and_raw_vectors(vectors):
     np.testing.assert_array_equal(query, before)
     assert vectors.most_similar(vectors["w9"].tolist(), metric="euclidean")[0] == ("w9", 0)
     assert vectors.similarity("w1", "w2") == pytest.approx(unit["w1"] @ unit["w2"], abs=1e-6)
+    assert vectors.most_similar(np.arange(7)) == vectors.most_similar(np.arange(7.0))
     with pytest.raises(ValueError, match="7 numbers"):
         vectors.most_similar(np.ones(3))
 
@@ -105,8 +107,9 @@ def test_embed():
     found = vectors.embed(["Rome, CITY!", ["rome", "unknown"], "nothing known", None])
     assert found.tolist() == [[1.5, 1], [0, 1], [0, 0], [0, 0]]
     assert vectors.embed([]).shape == (0, 2)
-    with pytest.raises(TypeError, match="list"):
-        vectors.embed("Rome")
+    for wrong in ("Rome", [b"Rome"], [{"text": "Rome"}], pa.table({"text": ["Rome"]})):
+        with pytest.raises(TypeError, match="list|column"):
+            vectors.embed(wrong)
 
 
 def test_a_stored_model_keeps_only_a_functions_name(tmp_path):

@@ -10,7 +10,7 @@ corpus = fastvec.datasets.gibbon(tokenizer=fastvec.Tokenizer(punctuation="()[]")
 print(corpus, corpus.most_common(5), sep="\n")
 
 print("## A small model")
-small = fastvec.train(corpus, max_vocab=2000, combine="concat", deterministic=True)
+small = fastvec.train(corpus, max_vocab=2000, combine="concat")
 print(small)
 plot.loss(small).savefig("gibbon-loss.png")
 
@@ -31,7 +31,7 @@ print(*(f"{word} {cosine:.2f}" for word, cosine in small.analogy("soldiers", "so
 plot.analogy(small, "soldiers", "soldier", "citizen").savefig("gibbon-analogy.png")
 
 print("## The full vocabulary")
-full = fastvec.train(corpus, deterministic=True)
+full = fastvec.train(corpus)
 print(full)
 for word in [*WORDS, "scythia", "eunuch"]:
     print(f"{word:8}", *(near for near, _ in full.most_similar(word, topn=7)))

@@ -3,7 +3,7 @@
 import fastvec
 from fastvec import evaluate, plot
 
-INTENTS = ["change_pin", "exchange_rate", "card_arrival", "request_refund", "apple_pay_or_google_pay", "age_limit"]
+INTENTS = ["passcode_forgotten", "card_delivery_estimate", "edit_personal_details", "exchange_via_app", "age_limit"]
 
 print("## The corpus")
 training, test = fastvec.datasets.banking77()
@@ -11,13 +11,14 @@ corpus = fastvec.Corpus.build(training.documents)
 print(corpus, f"{training.documents[0]!r} is labelled {training.labels[0]}", sep="\n")
 
 print("## Four methods")
-print(fastvec.compare(corpus, labelled=training, test=test, deterministic=True))
+print(fastvec.compare(corpus, labelled=training, test=test))
 
 print("## The map")
-model = fastvec.train(corpus, deterministic=True)
+model = fastvec.train(corpus)
 purity = evaluate.purity(model, *training)
 print(purity)
-words = [word for intent in INTENTS for word in [w for w, label in purity.word_labels.items() if label == intent][:7]]
+by_intent = {intent: [word for word, label in purity.word_labels.items() if label == intent] for intent in INTENTS}
+words = [word for found in by_intent.values() for word in found[-7:]]  # The rarest, which are the most telling.
 plot.word_map(model, words, purity.word_labels).savefig("tickets-map.png")
 
 print("## Counts and PMI")

@@ -14,7 +14,7 @@ from .. import datasets
 from ..corpus import Corpus
 from ..parallel import thread_count
 from ..text.plain import SPLITS
-from ..train import train
+from ..train import load_kernels, train
 from . import flags
 
 _DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
@@ -40,7 +40,7 @@ def demo(options: Namespace) -> None:
     """Train on the docstrings of Python, NumPy and SciPy, or on Gibbon, and show some neighbours."""
     corpus = datasets.gibbon() if options.text == "gibbon" else Corpus.build(docstrings())
     print(f"{corpus.n_tokens:,} tokens in {corpus.n_documents:,} paragraphs", flush=True)
-    train([["load", "the", "kernels"]], min_count=1, progress=False)
+    load_kernels("skipgram")
     started = time.perf_counter()
     model = train(corpus)
     seconds, epochs = time.perf_counter() - started, len(model.history)

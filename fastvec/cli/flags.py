@@ -1,7 +1,9 @@
 """Flags that several commands share."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,7 @@ def reading_of(options: Namespace) -> dict[str, Any]:
     if "stop_words" in changes:
         blocks = iter([Path(changes["stop_words"]).read_bytes()])
         text = "".join(files.decode(changes["stop_words"], blocks, None, "strict", remedy="save the file as UTF-8"))
-        changes["stop_words"] = text.replace(",", " ").split()
+        changes["stop_words"] = re.sub(r"(?m)^# .*", "", text).replace(",", " ").split()
     if changes:
         reading["tokenizer"] = Tokenizer(**vars(PRESETS[reading.get("tokenizer", "words")]) | changes)
     return reading
@@ -99,14 +101,17 @@ def add_output(parser: ArgumentParser, what: str) -> None:
 
 
 def output_of(options: Namespace, *inputs: str) -> Path:
-    """Checked before the work: it can be written, and it would not replace an input."""
+    """Checked before the work: it can be written, and it would not replace an input, even one in a folder or glob."""
     output = check_destination(options.output)
-    if any(output == Path(name).expanduser().resolve() for name in inputs):
-        raise ValueError(f"{options.output} is also an input; write to another file")
+    for name in inputs:
+        paths = [Path(name).expanduser()]
+        with suppress(FileNotFoundError):
+            paths = files.find(name)
+        if output in (path.resolve() for path in paths):
+            raise ValueError(f"{options.output} is also an input; write to another file")
     return Path(options.output)
 
 
 def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
     """Words from the command line, as integers if the vocabulary's keys are."""
-    integers = isinstance(vocabulary.array[0].as_py(), int)
-    return [int(word) if integers and word.removeprefix("-").isdecimal() else word for word in words]
+    return [int(word) if vocabulary.has_integers and word.removeprefix("-").isdecimal() else word for word in words]

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from .. import evaluate, plot, store
+from .. import evaluate, plot
 from ..atomic import replacing
 from ..comparison import compare
-from ..counts import Cooccurrence, cooccurrence
+from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..evaluate import Labelled
 from ..model import load
 from ..plot.statistics import HEAT_MAP_VALUES
@@ -59,7 +59,7 @@ def bias(options: Namespace) -> None:
         score = evaluate.weat(vectors, sets["x"], sets["y"], sets["a"], sets["b"])
         _show(Table([vars(score)]), options)
     else:
-        ranked = evaluate.along(vectors, sets["a"], sets["b"], sets.get("words"))
+        ranked = evaluate.rank_along(vectors, sets["a"], sets["b"], sets.get("words"))
         ends = ranked if "words" in sets or len(ranked) <= 20 else ranked[:10] + ranked[-10:]
         _show(Table({"word": word, "cosine": cosine} for word, cosine in ends), options)
 
@@ -73,20 +73,16 @@ def comparing(options: Namespace) -> None:
     _show(compare(flags.source_of(options), vectors=others, **keywords, **_tests_of(options)), options)
 
 
-def _counts(path: str) -> Any:
-    return Cooccurrence.open(path) if store.kind_of(path) == "co-occurrence" else path
-
-
 def _draw(options: Namespace) -> Any:
     if options.picture == "heat-map":
-        counts = _counts(options.file)
+        counts = opened_if_counts(options.file)
         counts = counts if isinstance(counts, Cooccurrence) else cooccurrence(counts)
         return plot.heat_map(
             counts, flags.typed(counts._vocabulary, options.words), **flags.given(options, ["values", "shift"])
         )
     vectors: Any = load(options.file)
     if options.picture == "pmi-fit":
-        return plot.pmi_fit(evaluate.pmi_fit(vectors, _counts(options.corpus)))
+        return plot.pmi_fit(evaluate.pmi_fit(vectors, options.corpus))
     words = flags.typed(vectors._vocabulary, getattr(options, "words", ()))
     return getattr(plot, options.picture.replace("-", "_"))(
         vectors, *([words] if options.picture == "word-map" else words), **flags.given(options, ["labels"])

@@ -9,7 +9,7 @@ from .. import formats
 from ..checks import import_extra
 from ..corpus import Corpus, as_corpus
 from ..counts import cooccurrence
-from ..model import load
+from ..model import Model, load
 from ..settings import METHODS, CooccurrenceSettings
 from ..train import train
 from . import flags
@@ -19,8 +19,7 @@ _VECTOR_FILE = "where to write the vectors; .parquet, or .txt, .vec, .bin or .ts
 
 def corpus(options: Namespace) -> None:
     """Tokenise text into a stored corpus."""
-    output = flags.output_of(options, *options.source)
-    print(f"{output}: {Corpus.build(flags.source_of(options), output, **flags.reading_of(options))}")
+    print(f"{options.output}: {Corpus.build(flags.source_of(options), options.output, **flags.reading_of(options))}")
 
 
 def phrases(options: Namespace) -> None:
@@ -46,7 +45,9 @@ def training(options: Namespace) -> None:
     keywords |= flags.given(options, ["method", "checkpoint"])
     with ExitStack() as stack:
         if "init" in options:
-            keywords["init"] = load(options.init)
+            keywords["init"] = init = load(options.init)
+            if isinstance(init, Model) and init.history:
+                keywords.setdefault("method", init.settings.method)
         if "cluster" in options:
             keywords["cluster"] = stack.enter_context(
                 import_extra("distributed", "cluster").Client(options.cluster, timeout=10)
@@ -90,7 +91,7 @@ def add_commands(commands: Any) -> None:
     flags.add_source(parser, "files, folders or globs of text, - for standard input, a stored corpus, or stored counts")
     flags.add_output(parser, _VECTOR_FILE)
     parser.add_argument("--format", choices=formats.FORMATS, help="by default, the output's name decides")
-    parser.add_argument("--method", choices=METHODS, help="(default: skipgram)")
+    parser.add_argument("--method", choices=METHODS, help="(default: that of --init, or skipgram)")
     parser.add_argument("--checkpoint", metavar="FILE", help="save the run's state here, and resume from it")
     parser.add_argument("--init", metavar="FILE", help="start from these vectors")
     parser.add_argument("--cluster", metavar="ADDRESS", help="train on the workers of this Dask scheduler")

@@ -69,7 +69,7 @@ def weat(
     )
 
 
-def along(
+def rank_along(
     vectors: Vectors, positive: Terms, negative: Terms, words: Iterable[Word] | None = None
 ) -> list[tuple[Word, float]]:
     """`words`, or all other words, ranked by their cosine with a direction such as "he" - "she"."""
@@ -80,6 +80,8 @@ def along(
     if words is None:
         rows = np.setdiff1d(np.arange(len(vectors)), list(ends[0].left_out | ends[1].left_out))
     else:
-        rows = np.array([vectors._vocabulary.find(word) for word in words], np.int64)
+        rows = np.array(
+            [vectors._vocabulary.find(word) for word in ([words] if isinstance(words, str) else words)], np.int64
+        )
     scores = neighbours.scores(vectors.matrix[rows], direction, "cosine")
     return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

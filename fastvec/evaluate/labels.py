@@ -1,40 +1,23 @@
 """Scores from labelled documents."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import neighbours
-from ..atomic import PathLike
 from ..checks import import_extra, whole_number
 from ..corpus import Corpus
 from ..counts import cooccurrence
-from ..text.sources import Reader, is_missing
+from ..text.labelled import Labelled
+from ..text.sources import is_missing, is_table
 from ..text.tokenizer import Word
 from ..vectors import Vectors
 
 _BASELINE_CONTEXTS = 2000  # The width of a log-count row.
-
-
-class Labelled(NamedTuple):
-    """Documents, as text or token lists, and the label of each."""
-
-    documents: Sequence[Any]
-    labels: Sequence[Hashable]
-
-    @classmethod
-    def read(cls, path: PathLike, column: str, label_column: str, *, encoding: str | None = None) -> Self:
-        """Two columns of a CSV, JSON Lines or Parquet table. Rows that have neither are skipped."""
-        documents, labels = (
-            list(Reader(column=name, encoding=encoding).cells(path)) for name in (column, label_column)
-        )
-        labels = [label.strip() if isinstance(label, str) else label for label in labels]
-        rows = [(text, label) for text, label in zip(documents, labels, strict=True) if text or label not in (None, "")]
-        return cls([text for text, _ in rows], [label for _, label in rows])
 
 
 @dataclass(frozen=True)
@@ -58,8 +41,8 @@ class ProbeScore:
 
 
 def _checked(documents: Iterable[Any], labels: Iterable[Hashable], fewest_labels: int = 2) -> Labelled:
-    if isinstance(documents, str) or isinstance(labels, str):
-        raise TypeError("documents and labels must be lists; Labelled.read gets them from a file")
+    if isinstance(documents, str) or isinstance(labels, str) or is_table(documents):
+        raise TypeError("documents and labels must be lists or columns; Labelled.read gets them from a file")
     names = [label.as_py() if hasattr(label, "as_py") else label for label in labels]
     data = Labelled(list(documents), names)
     if len(data.documents) != len(names):
@@ -164,4 +147,8 @@ def probe(
         return ProbeScore(score, coverage, None, None)
     tfidf = text.TfidfVectorizer(analyzer=list)
     tfidf_score = accuracy(tfidf.fit_transform(seen), tfidf.transform(unseen), 10)
-    return ProbeScore(score, coverage, tfidf_score, mean_vector_accuracy(_log_count_rows(seen)))
+    try:
+        count_rows = _log_count_rows(seen)
+    except ValueError:  # One-word documents have no pairs to count.
+        return ProbeScore(score, coverage, tfidf_score, None)
+    return ProbeScore(score, coverage, tfidf_score, mean_vector_accuracy(count_rows))

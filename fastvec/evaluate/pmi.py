@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..counts import Cooccurrence, cooccurrence
+from ..corpus import as_corpus
+from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..model import Model
 from ..text.tokenizer import Word
 from .words import correlation
@@ -30,14 +31,15 @@ class PmiFit:
 def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5) -> PmiFit:
     """Compare a skip-gram model's v . u with PMI - ln K, over pairs that meet at least `min_meetings` times.
 
-    `source` is a `Cooccurrence`, or a corpus to count with uniform weights and the model's window.
+    `source` is a `Cooccurrence` or its path, or a corpus or text to count with uniform weights and the model's window.
     """
     if not isinstance(model, Model) or model.settings.method != "skipgram":
         raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
     settings = model.settings
-    counts = source
+    counts, recipe = opened_if_counts(source), model._vocabulary.recipe
     if not isinstance(counts, Cooccurrence):
-        counts = cooccurrence(source, settings.window, "uniform", settings.min_count, settings.max_vocab)
+        corpus = as_corpus(source, None, recipe.as_tokenizer() if recipe else "words")
+        counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
     rows = pc.index_in(counts._vocabulary.array, model._vocabulary.array).fill_null(-1).to_numpy()
     cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
     chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)

@@ -19,13 +19,14 @@ _TILE, _QUESTIONS = 2048, 48  # Their scores stay in cache.
 
 @dataclass(frozen=True)
 class _Covered:
+    """`coverage` is the share of the file that was scored. Items with an unknown word are left out."""
+
     covered: int
     total: int
+    coverage: float = field(init=False)
 
-    @property
-    def coverage(self) -> float:
-        """The share of the file that was scored. Items with an unknown word are left out."""
-        return self.covered / self.total
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coverage", self.covered / self.total)
 
 
 @dataclass(frozen=True)

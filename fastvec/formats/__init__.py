@@ -26,6 +26,8 @@ def choose(path: PathLike, format: str | None) -> str:
     path = Path(path)
     packed = path.suffix.lower() in files.CODECS
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
+    if format is None and suffix in (".csv", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".glove"):
+        raise ValueError(f"no format goes by the ending {suffix}; give a format: {', '.join(FORMATS)}")
     format = _BY_SUFFIX.get(suffix, "parquet") if format is None else one_of("format", format, FORMATS)
     if path.suffix.lower() == ".zip" or (packed and format in ("parquet", "projector")):
         raise ValueError(

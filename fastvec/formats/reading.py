@@ -21,8 +21,10 @@ from ..vocabulary import Vocabulary
 from .contents import MAX_FILE_DIM, Contents
 
 _MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
-_HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
+_HEADER = re.compile(rb"\s*(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+# Words may hold spaces, as in "route 66". These show a surplus number, a tab or two spaces before one, or CR line ends.
+_RUNS_INTO_VECTOR = re.compile(rb" [-+]?(?:\d*\.\d+|\d+\.?\d*e[-+]\d+)$|\t[-+.\d]|[^ ] +$| .*\r")
 _OTHER_FILES = {
     rb"\s*<(?i:!doctype|html|\?xml)": "a web page, perhaps the error from a download; download the file again",
     rb"\xba\x16\x4f\x2f": "a fastText model; load its .vec file",
@@ -55,6 +57,7 @@ def _trailing_numbers(line: bytes) -> int:
 def _line_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
     """Lists of lines, each with its first line's number. Only a line feed ends a record."""
     rest, stop = b"", line + limit if limit else None
+    lines: list[bytes] = []
     for block in blocks:
         *lines, rest = (rest + block).split(b"\n")
         if len(rest) > _MAX_RECORD_BYTES:
@@ -66,6 +69,11 @@ def _line_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | Non
         if stop and line >= stop:
             return
     if rest.strip():
+        *others, last = [len(field) for text in [*lines[-100:], rest] for field in text.split()[1:]] or [0]
+        if len(others) >= 5 and last < min(others):
+            raise ValueError(
+                f"{name}, line {line}: the file seems truncated in a number; if it is whole, end it with a line feed"
+            )
         warnings.warn(f"{name} does not end with a line feed; if it is truncated, its last number is cut", stacklevel=1)
         yield line, [rest]
 
@@ -79,23 +87,16 @@ def _parse_lines(name: str, dim: int, first_line: int, lines: list[bytes]) -> _R
             is_word = np.arange(len(fields.values)) % (dim + 1) == 0
             matrix = fields.values.filter(~is_word).cast(pa.float32()).to_numpy().reshape(-1, dim)
             words = fields.values.filter(is_word).to_pylist()
-            if np.isfinite(matrix).all() and not any(b" " in word and _is_surplus(word) for word in words):
+            if np.isfinite(matrix).all() and not any(map(_RUNS_INTO_VECTOR.search, words)):
                 return _Rows(words, matrix)
     if len(lines) == 1:
         found = _trailing_numbers(lines[0])
-        problem = (
-            f"has {found} numbers where {dim} belong" if found != dim else "has a value that is not a finite float32"
-        )
+        unsound = "needs finite float32 values, single spaces between fields, and a line feed at its end"
+        problem = f"has {found} numbers where {dim} belong" if found != dim else unsound
         raise ValueError(f"{name}, line {first_line}: {lines[0][:40].decode(errors='replace')!r} {problem}")
     for k, line in enumerate(lines):
         _parse_lines(name, dim, first_line + k, [line])
     raise AssertionError("one of these lines is bad")
-
-
-def _is_surplus(word: bytes) -> bool:
-    """Whether a word with spaces really ends in part of a vector that is too long, unlike "route 66"."""
-    last = word.rpartition(b" ")[2]
-    return b"." in last and _is_number(last)
 
 
 def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, limit: int | None) -> Iterator[_Rows]:
@@ -137,7 +138,9 @@ def _decoded(name: str, words: list[bytes], errors: str) -> list[str]:
         return [word.decode("utf-8", errors) for word in words]
     except UnicodeDecodeError as error:
         row = words.index(error.object) + 1
-        raise ValueError(f"{name}, row {row}: the word {error.object!r} is not UTF-8; pass errors='replace'") from None
+        raise ValueError(
+            f"{name}, row {row}: the word {error.object!r} is not UTF-8; load or convert it with errors='replace'"
+        ) from None
 
 
 def read(file: File, limit: int | None, errors: str) -> Contents:
@@ -164,7 +167,7 @@ def read(file: File, limit: int | None, errors: str) -> Contents:
             raise ValueError(
                 f"{name}, line 2: the rows have {min(widths)} numbers where {dim} belong; is the header wrong?"
             )
-        lines = _line_blocks(name, blocks, 2 if header else 1, limit)
+        lines = _line_blocks(name, blocks, 1 + header[0].count(b"\n") if header else 1, limit)
         parts = list(ordered_map(lambda block: _parse_lines(name, dim, *block), lines, machine.cores()))
     words = _decoded(name, [word for part in parts for word in part.words], errors)
     # Stanford's GloVe adds an <unk> row without counting it.

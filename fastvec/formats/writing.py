@@ -60,7 +60,7 @@ def _write(draft: Path, path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None
 def word2vec(contents: Contents, path: Path, format: str) -> None:
     """Also GloVe's format, which is word2vec's text without the header."""
     # Other tools end a word at its first space.
-    words, matrix = _spelled(contents, format, "^$|[ \n]"), contents.matrix
+    words, matrix = _spelled(contents, format, r"^$|[ \n]|\t[-+.\d]"), contents.matrix
 
     def records(part: slice) -> bytes | pa.Buffer:
         if format == "word2vec-binary":

@@ -46,15 +46,16 @@ def _places(point: NDArray[Any], size: NDArray[Any]) -> Iterator[tuple[int, NDAr
 
 
 def name_points(
-    figure: "Figure", axes: Any, points: NDArray[Any], names: Sequence[object], font_size: float = 9
+    figure: "Figure", axes: Any, points: NDArray[Any], names: Sequence[object], avoid: NDArray[Any] | None = None
 ) -> None:
     """Write each name in the nearest free place, with a line to its point if that is far. Call it last."""
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     pixels, frame = axes.transData.transform(points), axes.get_window_extent().extents
-    taken = np.hstack([pixels - 4, pixels + 4])
+    marks = pixels if avoid is None else np.vstack([pixels, axes.transData.transform(avoid)])
+    taken = np.hstack([marks - 4, marks + 4])
     for point, pixel, name in zip(points, pixels, names, strict=True):
-        text = axes.text(*point, str(name), fontsize=font_size, ha="center", va="center", **AS_TYPED)
+        text = axes.text(*point, str(name), fontsize=9, ha="center", va="center", **AS_TYPED)
         for ring, boxes in _places(pixel, text.get_window_extent().size + 2):
             meets: Any = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
             overlaps = meets.all(axis=2).any(axis=1)

@@ -21,11 +21,11 @@ _MARKERS = "os^Dv*PX"
 
 
 def _plane(rows: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
-    """The first two principal components, and a name for each axis."""
-    centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))
-    left, singular, _ = np.linalg.svd(centred.astype(np.float64), full_matrices=False)
+    """The first two principal directions as columns, and a name for each."""
+    centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))  # The extra column gives one dimension a second.
+    _, singular, directions = np.linalg.svd(centred.astype(np.float64), full_matrices=False)
     shares = singular**2 / max(np.sum(singular**2), 1e-30)
-    return left[:, :2] * singular[:2], [f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
+    return directions[:2, :-1].T, [f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
 
 
 def word_map(
@@ -40,7 +40,9 @@ def word_map(
     groups = [None] * len(words) if labels is None else list(labels)
     if len(groups) != len(words):
         raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
-    points, axis_names = _plane(unit(vectors.matrix[[vectors._vocabulary.find(word) for word in words]]))
+    rows = unit(vectors.matrix[[vectors._vocabulary.find(word) for word in words]])
+    plane, axis_names = _plane(rows)
+    points = (rows - rows.mean(axis=0)) @ plane
     scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
     figure, axes = new_figure(
         "Words by their two main directions", axis_names[0], axis_names[1], (9 * scale, 6.5 * scale)
@@ -66,22 +68,22 @@ def word_map(
 
 
 def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3) -> "Figure":
-    """The arrow from b to a, the same arrow from c, and the best answers to a - b + c."""
+    """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     answers = vectors.analogy(a, b, c, topn)
     rows = unit(vectors.matrix[[vectors._vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
-    # The plane through a, b and c also holds a - b + c, so the arrows are true and only the answers are projected.
-    plane = np.linalg.svd(np.pad(rows[[0, 2]] - rows[1], ((0, 0), (0, 1))), full_matrices=False)[2][:, :-1]
-    points = (rows - rows[1]) @ plane.T
-    tip = points[0] + points[2]
+    # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
+    points = rows @ _plane(rows[:4])[0]
+    tip = points[0] - points[1] + points[2]
     figure, axes = new_figure(f"{a} - {b} + {c}", size=(7, 5))
     for start, end, style in ((points[1], points[0], "-"), (points[2], tip, "--")):
         axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": style, "shrinkB": 5})
     axes.scatter(*points[:3].T, color="C0", label="question")
     axes.scatter(*tip, color="C0", marker="x", label="where the arrow points")
-    axes.scatter(*points[3:].T, color="C1", label="answers (cosine), projected onto this plane")
+    axes.scatter(*points[3:].T, color="C1", label="answers (cosine)")
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.margins(0.25)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
-    name_points(figure, axes, points, [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)], 10)
+    arrows = np.vstack([np.linspace(points[1], points[0], 60), np.linspace(points[2], tip, 60)])
+    name_points(figure, axes, points, [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)], avoid=arrows)
     return figure

@@ -69,7 +69,12 @@ def pmi_fit(fit: PmiFit) -> "Figure":
     )
     ends = np.array([fit.shifted_pmi.min(), fit.shifted_pmi.max()])
     axes.plot(ends, ends, "--", color="0.3", label="equal")
-    axes.plot(ends, fit.slope * ends + fit.intercept, color="C3", label=f"fit: {fit.slope:.2f} x {fit.intercept:+.2f}")
+    axes.plot(
+        ends,
+        fit.slope * ends + fit.intercept,
+        color="C3",
+        label=f"fit: slope {fit.slope:.2f}, intercept {fit.intercept:.2f}",
+    )
     axes.legend(frameon=False, loc="upper left")
     return figure
 

@@ -21,6 +21,7 @@ from ..atomic import PathLike
 
 BLOCK_BYTES = 1 << 22
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
+_NOT_TEXT = "unpack it if it is an archive, leave it out if it is not text, or pass encoding= (such as 'utf-16')"
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -117,22 +118,18 @@ def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            likely = "utf-16" if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "cp1252"
+            usual = "pass encoding= (such as 'cp1252') or errors='replace'"
+            advice = remedy or (_NOT_TEXT if b"\0" in block else usual)
             raise ValueError(
-                f"{name}, line {line}: byte {error.object[error.start]:#04x} is not {encoding}; "
-                + (remedy or f"pass encoding= (such as '{likely}') or errors='replace'")
+                f"{name}, line {line}: byte {error.object[error.start]:#04x} is not {encoding}; {advice}"
             ) from None
         except UnicodeError as error:
             raise ValueError(f"{name} is not {encoding} ({error}); pass another encoding=") from None
-        if "\0" in text and errors == "strict":
+        # With errors="replace" a stray NUL passes, but an archive or UTF-16 would give only rubbish.
+        if "\0" in text and (errors == "strict" or text.count("\0") > max(10, len(text) // 500)):
             line += text.count("\n", 0, text.index("\0"))
-            raise ValueError(
-                f"{name}, line {line}: a NUL byte, so this is not {encoding} text; "
-                + (
-                    remedy
-                    or "unpack it if it is an archive, or pass encoding= (such as 'utf-16-le') or errors='replace'"
-                )
-            )
+            advice = remedy or f"{_NOT_TEXT}; errors='replace' lets only a few pass"
+            raise ValueError(f"{name}, line {line}: a NUL byte, so this is not {encoding} text; {advice}")
         yield text.replace("\ufeff", "")
         if not block:
             return

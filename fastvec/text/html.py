@@ -8,7 +8,7 @@ from itertools import chain
 
 from .files import File, decode
 
-_CHARSET = re.compile(rb"""<(?:meta|\?xml)[^>]*?(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.IGNORECASE)
+_CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.IGNORECASE)
 _UNSEEN = {"script", "style", "template", "title", "noscript"}
 _SPACED = {"br", "td", "th", "img", "option", "button", "sup"}  # Footnote marks in <sup> are not part of their word.
 _BLOCKS = {
@@ -41,13 +41,30 @@ class _VisibleText(HTMLParser):
         return text
 
 
+class _Declarations(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.charsets: list[str] = []
+
+    def handle_pi(self, data: str) -> None:
+        self.charsets += _CHARSET.findall(data)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        values = {name: value.strip() for name, value in attrs if value and tag == "meta"}
+        if "charset" in values:
+            self.charsets.append(values["charset"])
+        elif values.get("http-equiv", "").lower() == "content-type":
+            self.charsets += _CHARSET.findall(values.get("content", ""))
+
+
 def _declared_encoding(name: str, start: bytes) -> str | None:
-    if start.startswith(codecs.BOM_UTF8) or not (match := _CHARSET.search(start, 0, 1 << 16)):
+    (page := _Declarations()).feed(start[: 1 << 16].decode("latin-1"))
+    if start.startswith(codecs.BOM_UTF8) or not page.charsets:
         return None
     try:
-        return codecs.lookup(match[1].decode()).name
+        return codecs.lookup(page.charsets[0]).name
     except LookupError:
-        raise ValueError(f"{name} declares the unknown charset {match[1].decode()!r}; pass encoding=") from None
+        raise ValueError(f"{name} declares the unknown charset {page.charsets[0]!r}; pass encoding=") from None
 
 
 def visible_text(file: File, encoding: str | None, errors: str) -> Iterator[str]:

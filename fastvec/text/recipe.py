@@ -42,6 +42,10 @@ class Recipe:
             tokens = joined
         return tokens
 
+    def as_tokenizer(self) -> Tokenize:
+        """The whole recipe as one function, which is the quick tokeniser itself unless there are phrases."""
+        return self.tokens if self.phrases else self.tokenizer
+
     def spelling(self, word: Word) -> Word:
         """What the corpus would have made of a typed word or phrase, if that is one token."""
         if isinstance(word, str) and not isinstance(self.tokenizer, NamedOnly) and len(found := self.tokens(word)) == 1:

@@ -1,11 +1,13 @@
 """Any source of documents, as a stream of Arrow batches."""
 
 import codecs
+import io
 import math
 import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -43,6 +45,8 @@ def as_documents(array: pa.Array) -> pa.Array:
     if isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         token = _plain_type(array.type.value_type)
         if _is_text(token) or pa.types.is_integer(token):
+            if pa.types.is_dictionary(array.type.value_type) and _is_text(token):  # Arrow cannot unpack string views.
+                array = array.cast(pa.large_list(pa.dictionary(pa.int64(), pa.large_string())))
             lists = array.cast(pa.large_list(pa.large_string() if _is_text(token) else pa.int64()))
             if lists.flatten().null_count:
                 raise ValueError("a list of tokens holds a missing value; drop those first")
@@ -69,6 +73,10 @@ def _names_files(items: Iterable[Any]) -> bool:
     """Unlike `Path.is_file`, `isfile` takes a long document without an error."""
     is_listed = isinstance(items, Sized) and len(items) > 0
     return is_listed and all(isinstance(item, str) and os.path.isfile(item) for item in items)  # noqa: PTH113
+
+
+def is_table(source: Any) -> bool:
+    return hasattr(source, "column_names") or hasattr(source, "columns")
 
 
 def is_missing(value: Any) -> bool:
@@ -109,20 +117,29 @@ class Reader:
     def read(self, source: Any) -> Iterator[Batch]:
         if isinstance(source, str | os.PathLike):
             yield from self._paths(source)
+        elif isinstance(source, io.TextIOBase):
+            blocks = iter(partial(source.read, files.BLOCK_BYTES), "")
+            yield from plain.documents("the source", blocks, self.split, self.in_pieces)
         elif isinstance(source, pa.RecordBatchReader):
             for batch in source:
                 yield from self.read(batch)
-        elif hasattr(source, "column_names") or hasattr(source, "columns"):
+        elif is_table(source):
             names = list(source.column_names if hasattr(source, "column_names") else source.columns)
             yield from self.read(source[names[tables.find_column("the source", names, self.column)]])
         elif isinstance(source, pa.Array):
             yield from _in_batches(source)
         elif hasattr(source, "__arrow_c_stream__"):
-            for chunk in pa.chunked_array(source).chunks:
+            try:
+                chunks = pa.chunked_array(source).chunks
+            except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+                raise TypeError(
+                    f"the column must hold only text or only lists of tokens; convert it ({error})"
+                ) from None
+            for chunk in chunks:
                 yield from _in_batches(chunk)
         elif isinstance(source, np.ndarray) and source.ndim == 2 and source.size and source.dtype.kind in "iu":
             for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
-                yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.astype(np.int64).ravel(), rows.shape[1]))
+                yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]))
         elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
             if _names_files(source):
                 raise ValueError(
@@ -141,7 +158,7 @@ class Reader:
             if file.suffix in _COLUMNAR:
                 yield from (cell for array in tables.columnar(file, self.column) for cell in array.to_pylist())
             elif file.suffix in _JSON_LINES:
-                yield from tables.json_lines(file, text, self.column, any_value=True)
+                yield from tables.json_lines(file, text, self.column, self.errors, any_value=True)
             else:
                 yield from tables.delimited(file, text, self.column)
 
@@ -167,7 +184,9 @@ class Reader:
     def _paths(self, source: Any) -> Iterator[Batch]:
         for path in [Path("-")] if str(source) == "-" else files.find(source):
             if path.resolve() == self.destination:
-                if store.kind_of(path) == "corpus":  # An earlier build of the folder that it lies in.
+                if store.kind_of(path) == "corpus" and path != Path(
+                    source
+                ):  # An earlier build of the folder that it lies in.
                     continue
                 raise ValueError(f"{path} is one of the source's files; store the corpus under another name")
             for file in files.unpack(path):
@@ -179,7 +198,7 @@ class Reader:
             for array in tables.columnar(file, self.column):
                 yield from _in_batches(array)
         elif file.suffix in _JSON_LINES:
-            yield from self._items(tables.json_lines(file, text, self.column))
+            yield from self._items(tables.json_lines(file, text, self.column, self.errors))
         elif file.suffix in _HTML:
             text = html.visible_text(file, self.encoding, self.errors)
             yield from plain.documents(file.name, text, "file" if self.split == "file" else "paragraph", self.in_pieces)

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import logging
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -17,6 +19,8 @@ from .plain import MAX_ROW_CHARACTERS
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 30  # Spreadsheets put titles and blank rows above the header.
+# Tab-separated files are often written with no escaping, so a cell may begin with a quotation and go on.
+_OPENS_WITH_QUOTATION = re.compile(r'(?<![^\t])"(?:[^"\t]|"")++"[^\t\n]+')
 
 
 def _matches(names: Sequence[Any], column: str | None) -> list[int]:
@@ -51,20 +55,28 @@ def _lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
         yield rest
 
 
-def _find_header(name: str, top: list[str], delimiters: str, column: str | None) -> tuple[int, str, list[str]]:
-    """The line, delimiter and names of the first row that names the column, preferring one of several cells."""
-    rows = [
-        (k, mark, next(csv.reader([line], delimiter=mark), [])) for k, line in enumerate(top) for mark in delimiters
-    ]
-    naming = [row for row in rows if _matches(row[2], column)]
-    if not naming:
-        raise _no_column(name, max((row[2] for row in rows), key=lambda cells: _name_count(cells), default=[]), column)
-    return next((row for row in naming if _name_count(row[2]) > 1), naming[0])
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
-def _name_count(cells: list[str]) -> int:
-    """How many cells could be names of columns, which are short and not blank."""
-    return sum(0 < len(cell.split()) <= 3 for cell in cells)
+def _find_header(name: str, top: list[str], delimiters: str, column: str | None) -> tuple[int, str]:
+    """The line and the delimiter of the first row that names the column, unless it is just one of the data."""
+    rows = {(k, mark): next(csv.reader(top[k:], delimiter=mark)) for k in range(len(top)) for mark in delimiters}
+    naming = [(k, mark) for (k, mark), cells in rows.items() if _matches(cells, column)]
+    if not naming:  # Names are short, so the row with the most short cells is likely the header.
+        likely = max(rows.values(), key=lambda cells: sum(0 < len(cell.split()) <= 3 for cell in cells))
+        raise _no_column(name, likely, column)
+    line, mark = min(naming, key=lambda place: (place[0], -len(rows[place])))
+    if line and not top[line - 1].startswith("#") and 1 < _filled(rows[line, mark]) <= _filled(rows[line - 1, mark]):
+        problem = _no_column(name, next(rows[k, mark] for k in range(line) if _filled(rows[k, mark]) > 1), column)
+        raise ValueError(f"{problem}. If the header is line {line + 1}, delete the lines above it")
+    if line:
+        logging.getLogger("fastvec").info("%s: skipped %d lines above the header", name, line)
+    return line, mark
+
+
+def _quote_whole(cell: re.Match[str]) -> str:
+    return '"' + cell[0].replace('"', '""') + '"'
 
 
 def delimited(file: File, blocks: Iterable[str], column: str | None) -> Iterator[str]:
@@ -73,38 +85,45 @@ def delimited(file: File, blocks: Iterable[str], column: str | None) -> Iterator
     top = list(islice(lines, _HEADER_WITHIN_LINES))
     if not top:
         return
-    delimiters = _DELIMITERS if file.suffix == ".csv" else "\t" + _DELIMITERS
-    above, delimiter, names = _find_header(file.name, top, delimiters, column)
-    # Tab-separated files often leave quotes unescaped, so there only a quote that swallows rows is an error.
-    rows = csv.reader(
-        chain(top[above + 1 :], lines), delimiter=delimiter, strict=delimiter != "\t", skipinitialspace=True
+    above, delimiter = _find_header(
+        file.name, top, _DELIMITERS if file.suffix == ".csv" else "\t" + _DELIMITERS, column
     )
-    place, line = find_column(file.name, names, column), above + 2
+    lines = chain(top[above:], lines)
+    if delimiter == "\t":
+        lines = (_OPENS_WITH_QUOTATION.sub(_quote_whole, line) if '"' in line else line for line in lines)
+    rows, line = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True), above + 1
     try:
+        names = next(rows)
+        place, width = find_column(file.name, names, column), 0
+        named = 1 + max(k for k, name in enumerate(names) if name.strip())
+        line = above + 1 + rows.line_num
         for row in rows:
-            blank = not "".join(row).strip()
-            if not blank and (len(row) <= place or "".join(row[len(names) :]).strip()):
-                raise csv.Error(f"{len(row)} cells under a header of {len(names)}")
-            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in row):
-                raise csv.Error("a quote runs on into other rows")
-            yield "" if blank else row[place]
-            line = above + 2 + rows.line_num
+            if filled := _filled(row):
+                width = width or len(row)  # Some programs end every row with a spare delimiter.
+                if not named <= len(row) <= max(width, len(names)) or _filled(row[len(names) :]):
+                    raise csv.Error(f"{len(row)} cells under a header of {len(names)}")
+                if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                    raise csv.Error("a quote runs on into other rows")
+            yield row[place] if filled else ""
+            line = above + 1 + rows.line_num
     except csv.Error as error:
         raise ValueError(
             f"{file.name}, line {line}: {error}; is the file whole, and each cell with {delimiter!r} or '\"' quoted?"
         ) from None
 
 
-def json_lines(file: File, blocks: Iterable[str], column: str | None, any_value: bool = False) -> Iterator[Any]:
+def json_lines(
+    file: File, blocks: Iterable[str], column: str | None, errors: str, any_value: bool = False
+) -> Iterator[Any]:
     """Each line is an object that holds the document under `column`, or the document itself."""
     others: dict[str, None] = {}
     found = False
     for number, line in enumerate(_lines(file.name, blocks), 1):
         try:
-            value = json.loads(line) if line.strip() else None
-        except json.JSONDecodeError as error:
+            value = json.loads(line, parse_constant=lambda _: None) if line.strip() else None
+        except (json.JSONDecodeError, RecursionError) as error:
             raise ValueError(
-                f"{file.name}, line {number}: {error.msg}; JSON Lines has one whole value a line"
+                f"{file.name}, line {number}: {getattr(error, 'msg', error)}; JSON Lines has one whole value a line"
             ) from None
         if isinstance(value, dict):
             names = list(value)
@@ -112,9 +131,15 @@ def json_lines(file: File, blocks: Iterable[str], column: str | None, any_value:
                 value, found = value[names[find_column(file.name, names, column)]], True
             else:
                 value, others = None, others | dict.fromkeys(names)
-        is_records = isinstance(value, list) and any(isinstance(item, dict) for item in value[:1])
-        if is_records or not (any_value or isinstance(value, str | list | None)):
+        if isinstance(value, list) and (file.suffix == ".json" or any(isinstance(item, dict) for item in value[:1])):
+            raise ValueError(f"{file.name}, line {number}: this is a JSON array; write one document a line, as .jsonl")
+        if not (any_value or isinstance(value, str | list | None)):
             raise ValueError(f"{file.name}, line {number}: {line.strip()[:60]} holds no text or list of tokens")
+        if isinstance(value, str) and "\\u" in line:  # An escape can spell half of a character.
+            try:
+                value = value.encode(errors=errors).decode()
+            except UnicodeEncodeError:
+                raise ValueError(f"{file.name}, line {number}: half of a character; pass errors='replace'") from None
         yield value
         if others and not found and number >= 100_000:  # Do not read a huge file to report a misspelling.
             break

@@ -51,7 +51,7 @@ class Tokenizer:
         object.__setattr__(self, "stop_words", frozenset(map(self._prepare, self.stop_words)))
         if self.pattern is not None:
             if self.punctuation:
-                raise ValueError("pattern= replaces the word rule, so put the punctuation to keep in the pattern")
+                raise ValueError("punctuation applies only to the word rule, not to a pattern or to 'whitespace'")
             try:
                 re.compile(self.pattern)
             except re.error as error:

@@ -55,9 +55,10 @@ class Chunks:
         self._alias = sampling.alias_table(noise_shares(counts, settings.noise_exponent) * len(counts))
         self._rates = settings.learning_rate, settings.min_learning_rate
         self._reach = min(settings.window, corpus._longest_document)
-        # Short chunks mix a small corpus well; long ones keep many threads from waiting on the GIL.
         length = len(corpus._tokens)
-        wanted = min(max(length // 128, 500), max(20_000, min(length // 10_000, 100_000)))
+        # A small corpus gets 128 chunks, to mix it well. A huge one gets longer chunks, or threads wait on the GIL.
+        usual = min(max(length // 10_000, 20_000), 100_000)
+        wanted = min(max(length // 128, 500), usual)
         self.length = max(
             1, min(wanted, _MAX_CHUNK_WORK // (self._reach * settings.negatives * max(settings.dim, 100)))
         )

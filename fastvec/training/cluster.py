@@ -21,8 +21,8 @@ from ..settings import Word2VecSettings
 from .chunks import Chunks
 from .hogwild import Hogwild
 from .rounds import LOCAL_SHARE_CHUNKS, Changes, fixed_shares, merge, plan, train_share
-from .table import Rows, aligned_rows
 from .trainer import Tally
+from .weights import Rows, aligned_rows
 
 THREAD_SHARE_TOKENS = 8_000_000  # At most, in a round. Their random choices are held, at about 20 bytes a token.
 RESTART_SECONDS = 300  # Replicas restart from the client this often, which bounds the work that a lost worker costs.

@@ -21,9 +21,9 @@ from .glove import Glove
 from .hogwild import Hogwild
 from .loop import run_epochs
 from .rounds import Deterministic
-from .table import final_vectors
 from .trainer import Trainer
 from .warm_start import WarmStart
+from .weights import final_vectors
 
 
 def _trainer(

@@ -11,8 +11,8 @@ from ..kernels import glove
 from ..parallel import ordered_map
 from ..scratch import scratch_array
 from ..settings import GloveSettings
-from .table import Rows, new_table, padded
 from .trainer import Tally
+from .weights import Rows, new_table, padded
 
 CLASS_WORDS = 3000  # With more, a block outgrows the cache; with fewer, a word has too few cells in it.
 _JOB_WORK = 400_000_000  # Cells x dim, so that Ctrl-C never waits long.
@@ -45,12 +45,12 @@ class Glove:
         pairs = scratch_array(2 * (self.size + glove.PADDING), np.uint16).reshape(-1, 2)
         logs = scratch_array(self.size + glove.PADDING, np.float32)
         pairs[self.size :], logs[self.size :] = 0, 0
-        self.cells, filled, largest = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
+        self.cells, filled, squares = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
         for band in counts._bands(progress):
             band_logs = np.log(band.values.astype(np.float32))
             glove.fill_blocks(band.first, band.indptr, band.columns, band_logs, self.cells, filled)
-            largest += float(np.einsum("i,i", band_logs, band_logs))
-        self.untrained_loss = 1 + largest / self.size  # An upper bound, since no weight is over 1.
+            squares += float(np.einsum("i,i", band_logs, band_logs))
+        self.untrained_loss = 1 + squares / self.size  # An upper bound, since no weight is over 1.
 
     def state(self) -> dict[str, Rows]:
         return {"vector": self.table[:, : self.settings.dim], "bias_and_squares": self.table[:, self.width :][:, :2]}

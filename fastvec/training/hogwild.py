@@ -9,8 +9,8 @@ from typing import TypeVar
 from ..kernels import merging
 from ..parallel import ordered_map
 from .chunks import Chunk, Chunks
-from .table import Rows, new_table
 from .trainer import Tally
+from .weights import Rows, new_table
 
 Job = TypeVar("Job")
 
@@ -22,11 +22,9 @@ def hot_rows(chunks: Chunks, threads: int) -> int:
 
     Shared, they would pass from core to core on nearly every write, and that is what limits Hogwild on many cores.
     """
-    return (
-        0
-        if threads == 1
-        else 2 * min(chunks.words, _HOT_VALUES // 2 // max(chunks.settings.dim, 100), chunks.length // 24)
-    )
+    in_cache = _HOT_VALUES // 2 // max(chunks.settings.dim, 100)
+    worth_copying = chunks.length // 24  # Copying them then takes about a twentieth of the chunk's time.
+    return 0 if threads == 1 else 2 * min(chunks.words, in_cache, worth_copying)
 
 
 def train_chunks(

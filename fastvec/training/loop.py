@@ -14,8 +14,8 @@ from ..model import Epoch
 from ..progress import progress_bar
 from ..settings import DescentSettings
 from .checkpoint import Checkpoint, Position
-from .table import blocks
 from .trainer import Tally, Trainer
+from .weights import blocks
 
 _DIVERGED = 3  # Times the loss of untrained vectors.
 

@@ -16,8 +16,8 @@ from ..kernels import merging
 from ..parallel import ordered_map
 from .chunks import Chunk, Chunks
 from .hogwild import Hogwild, hot_rows, train_chunks
-from .table import Rows, aligned_rows
 from .trainer import Tally
+from .weights import Rows, aligned_rows
 
 ROUNDS_A_SHARE = 12  # In a whole run, if all were as short as the first.
 MOST_LENGTHENING = 4
@@ -40,7 +40,7 @@ def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: ra
         merging.mark(needed, windows.rows, noise)
     rows, places = np.flatnonzero(needed), np.empty(len(needed), np.uint32)
     private = aligned_rows(len(rows) + threads * hot, table.shape[1], zeroed=False)
-    merging.gather(table, rows, private, places)
+    merging.copy_rows(table, rows, private, places)
 
     def renumber(chunk: Chunk) -> Chunk:
         # The order is kept, so an input row still comes just before its context row.

@@ -15,7 +15,7 @@ from ..model import Model
 from ..parallel import ordered_map
 from ..progress import progress_bar
 from ..settings import SvdSettings
-from .table import Rows, aligned_rows, blocks, final_vectors, padded
+from .weights import Rows, aligned_rows, blocks, final_vectors, padded
 
 TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. What remains is far less.
 MAX_ROUNDS = 30

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import NamedTuple, Protocol
 
-from .table import Rows
+from .weights import Rows
 
 
 class Tally(NamedTuple):

@@ -10,7 +10,7 @@ from ..model import Model
 from ..settings import DescentSettings
 from ..vectors import Vectors
 from ..vocabulary import Vocabulary
-from .table import Rows, blocks, combine, final_vectors
+from .weights import Rows, blocks, combine, final_vectors
 
 
 class WarmStart:

@@ -109,7 +109,7 @@ def curve(setting: Setting) -> None:
     warm_up()
     for name, options, style in (("gensim's settings", EQUAL, "--"), ("fastvec's settings", tuned(setting), "-")):
         tables = {}
-        for epochs in (1, 2, 5, 10, 20):
+        for epochs in (1, 2, 5, 10):
             chosen = options | {"epochs": epochs}
             ours = partial(fastvec.train, setting.corpus, threads=setting.options.threads, progress=False, **chosen)
             theirs = partial(gensim_train, setting, "skipgram", chosen)
@@ -117,7 +117,7 @@ def curve(setting: Setting) -> None:
         for row, trainer in enumerate(("fastvec", "gensim")):
             points = [(table[row]["seconds"], table[row]["similarity"]) for table in tables.values()]
             axes.plot(*zip(*points, strict=True), style, color=f"C{row}", marker="o", label=f"{trainer}, {name}")
-    axes.set_title("Skip-gram runs of 1, 2, 5, 10 and 20 epochs")
+    axes.set_title("Skip-gram runs of 1, 2, 5 and 10 epochs")
     axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(frameon=False, loc="outside lower center", ncols=2)
     figure.savefig("curve.png")

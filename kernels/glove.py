@@ -86,7 +86,7 @@ def _train_block(table: Array, width: int, cells: Cells, objective: Objective, b
         simd.prefetch(table[np.uint64(2 * (pairs[np.uint64(start + count), 0] * classes + a))])
         word = table[np.uint64(2 * (pairs[np.uint64(start), 0] * classes + a))]
         vector, logs = word[:width], simd.load(cells.logs, start)
-        prediction = simd.dots(table, rows, 0, vector) + word[bias] + simd.gather(table, rows, 0, bias)
+        prediction = simd.dots(table, rows, 0, count, vector) + word[bias] + simd.gather(table, rows, bias)
         error = simd.split(count, prediction - logs, 0.0)
         slope = error * simd.decay(objective.exponent * simd.maximum(objective.log_x_max - logs, 0.0))
         loss += simd.total(slope * error)
@@ -97,12 +97,12 @@ def _train_block(table: Array, width: int, cells: Cells, objective: Objective, b
         word[bias] += simd.total(word_moves)
         simd.scale(before, 1.0, vector)
         simd.store(moves, 0, word_moves)
-        simd.add_weighted(vector, table, rows, moves, 0)
+        simd.collect(table, rows, moves, 0, count, vector, vector)
 
-        context_sums = simd.gather(table, rows, 0, squares) + growth
+        context_sums = simd.gather(table, rows, squares) + growth
         simd.store(sums, 0, context_sums)
         simd.store(moves, 0, -objective.rate * slope / simd.sqrt(context_sums))
-        simd.spread(table, rows, moves, 0, before)
+        simd.spread(table, rows, moves, 0, count, before)
         for k in range(GROUP - 1, -1, -1):  # Backwards, so that the last cell's sum outlasts its repeats.
             table[rows[k], bias] += moves[k]
             table[rows[k], squares] = sums[k]

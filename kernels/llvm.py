@@ -104,6 +104,18 @@ class Emitter:
             self.splat(self.read(array, self.add(first, first.type(k)), ir.FloatType()), WIDTH) for k in range(GROUP)
         ]
 
+    def cases(self, count: Any) -> Iterator[int]:
+        """Emit the caller's loop body once for each even number of rows, and branch to the least that covers `count`."""
+        blocks = {rows: self.append_basic_block() for rows in range(2, GROUP + 1, 2)}
+        after = self.append_basic_block()
+        switch = self.switch(self.lshr(self.add(count, count.type(1)), count.type(1)), blocks[GROUP])
+        for rows, block in blocks.items():
+            switch.add_case(count.type(rows // 2), block)
+            self.position_at_end(block)
+            yield rows
+            self.branch(after)
+        self.position_at_end(after)
+
     @contextmanager
     def columns(self, row: Any, step: int | None = None) -> Iterator[Any]:
         """A loop over a row, tested at the bottom because no row is empty. Unrolled, it runs slower."""

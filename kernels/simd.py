@@ -46,6 +46,14 @@ def copy_ids(e: Emitter, target: Any, at: Any, source: Any, first: Any) -> None:
     e.write(target, at, e.read(source, first, INTS))
 
 
+@primitive(types.void)
+def copy_around(e: Emitter, target: Any, at: Any, source: Any, first: Any, gap: Any, offset: Any) -> None:
+    """Like `copy_ids`, but as if source[gap] were not there, and with `offset` added to each."""
+    before = e.icmp_signed("<", ir.Constant(INTS, list(range(GROUP))), e.splat(e.trunc(e.sub(gap, first), INT)))
+    ids = e.select(before, e.read(source, first, INTS), e.read(source, e.add(first, first.type(1)), INTS))
+    e.write(target, at, e.add(ids, e.splat(e.trunc(offset, INT))))
+
+
 @primitive(group_type)
 def split(e: Emitter, count: Any, head: Any, tail: Any) -> Any:
     """`head` in the first `count` lanes and `tail` in the rest."""
@@ -129,45 +137,28 @@ def add_scaled(e: Emitter, result: Any, x: Any, factor: Any, y: Any) -> None:
         e.write(result, column, e.llvm("fmuladd", e.splat(factor, WIDTH), e.read(y, column), e.read(x, column)))
 
 
-@primitive(types.void)
-def add_weighted(e: Emitter, result: Any, table: Any, ids: Any, weights: Any, first: Any) -> None:
-    """result += weights[first : first + GROUP] @ table[ids[first : first + GROUP]]"""
-    rows, factors = e.rows(table, ids, first), e.factors(weights, first)
-    with e.columns(result) as column:
-        gathered = e.read(result, column)
-        for row, factor in zip(rows, factors, strict=True):
-            gathered = e.llvm("fmuladd", factor, e.read(row, column), gathered)
-        e.write(result, column, gathered)
+# Groups of rows: table[ids[first : first + count]]. A count over GROUP means GROUP, and an odd one is rounded up.
 
 
 @primitive(group_type)
-def gather(e: Emitter, table: Any, ids: Any, first: Any, column: Any) -> Any:
-    """table[ids[first : first + GROUP], column]"""
+def gather(e: Emitter, table: Any, ids: Any, column: Any) -> Any:
+    """table[ids[:GROUP], column]"""
     group = constant(0)
-    for lane, row in enumerate(e.rows(table, ids, first)):
+    for lane, row in enumerate(e.rows(table, ids, column.type(0))):
         group = e.insert_element(group, e.read(row, column, ir.FloatType()), INT(lane))
     return group
 
 
-@primitive(types.void)
-def spread(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, x: Any) -> None:
-    """For the group at `first`: each row += step * x."""
-    rows, factors = e.rows(table, ids, first), e.factors(steps, first)
-    with e.columns(x) as column:
-        part = e.read(x, column)
-        for row, factor in zip(rows, factors, strict=True):
-            e.write(row, column, e.llvm("fmuladd", factor, part, e.read(row, column)))
-
-
 @primitive(group_type)
-def dots(e: Emitter, table: Any, ids: Any, first: Any, x: Any) -> Any:
-    """table[ids[first : first + GROUP]] @ x"""
-    rows = e.rows(table, ids, first)
-    products = [e.zeroed() for _ in rows]
-    with e.columns(x) as column:
-        part = e.read(x, column)
-        for row, product in zip(rows, products, strict=True):
-            e.accumulate(product, part, e.read(row, column))
+def dots(e: Emitter, table: Any, ids: Any, first: Any, count: Any, x: Any) -> Any:
+    """rows @ x, and 0 in the other lanes."""
+    products = [e.zeroed() for _ in range(GROUP)]
+    for size in e.cases(count):
+        rows = e.rows(table, ids, first)[:size]
+        with e.columns(x) as column:
+            part = e.read(x, column)
+            for row, product in zip(rows, products, strict=False):
+                e.accumulate(product, part, e.read(row, column))
     # One tree of shuffles finishes all eight sums. Only its last level crosses the halves of a register.
     sums = [e.fold(e.load(product), GROUP) for product in products]
     within = [0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]
@@ -178,14 +169,39 @@ def dots(e: Emitter, table: Any, ids: Any, first: Any, x: Any) -> Any:
     return sums[0]
 
 
+def _sweep(
+    e: Emitter, table: Any, ids: Any, steps: Any, first: Any, count: Any, x: Any, base: Any, result: Any
+) -> None:
+    """One pass over the rows. Given x, each row += step * x. Given base, result = base + sum(step * old row)."""
+    for size in e.cases(count):
+        rows = list(zip(e.rows(table, ids, first), e.factors(steps, first), strict=True))[:size]
+        with e.columns(base if x is None else x) as column:
+            part, gathered = (None if array is None else e.read(array, column) for array in (x, base))
+            for row, factor in rows:
+                old = e.read(row, column)
+                if gathered is not None:
+                    gathered = e.llvm("fmuladd", factor, old, gathered)
+                if part is not None:
+                    e.write(row, column, e.llvm("fmuladd", factor, part, old))
+            if gathered is not None:
+                e.write(result, column, gathered)
+
+
 @primitive(types.void)
-def exchange(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, x: Any, base: Any, result: Any) -> None:
-    """For the group at `first`: result = base + sum(step * row), and each row += step * x. `result` may be x."""
-    rows, factors = e.rows(table, ids, first), e.factors(steps, first)
-    with e.columns(x) as column:
-        part, gathered = e.read(x, column), e.read(base, column)
-        for row, factor in zip(rows, factors, strict=True):
-            old = e.read(row, column)
-            gathered = e.llvm("fmuladd", factor, old, gathered)
-            e.write(row, column, e.llvm("fmuladd", factor, part, old))
-        e.write(result, column, gathered)
+def collect(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, count: Any, base: Any, result: Any) -> None:
+    """result = base + sum(step * row)"""
+    _sweep(e, table, ids, steps, first, count, None, base, result)
+
+
+@primitive(types.void)
+def spread(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, count: Any, x: Any) -> None:
+    """Each row += step * x."""
+    _sweep(e, table, ids, steps, first, count, x, None, None)
+
+
+@primitive(types.void)
+def exchange(
+    e: Emitter, table: Any, ids: Any, steps: Any, first: Any, count: Any, x: Any, base: Any, result: Any
+) -> None:
+    """`collect` and `spread` at once. `result` may be x."""
+    _sweep(e, table, ids, steps, first, count, x, base, result)

@@ -15,7 +15,7 @@ def _multiply(indptr: Array, columns: Array, values: Array, dense: Array, produc
         for k in range(start, grouped, GROUP):
             for ahead in range(k + GROUP, k + 2 * GROUP):
                 simd.prefetch_item(dense[columns[min(ahead, last)]], 0)
-            simd.add_weighted(total, dense, columns, values, k)
+            simd.collect(dense, columns, values, k, GROUP, total, total)
         for k in range(grouped, stop):
             simd.add_scaled(total, total, values[k], dense[columns[k]])
 

@@ -56,39 +56,34 @@ def _new_step(table: Array, pools: Pools) -> _Step:
 
 
 @inner
-def _add_noise(table: Array, step: _Step, positives: int, pools: Pools, noise: Array, used: int) -> int:
-    """Put a pool of noise words after the positives. Returns the new count of used noise."""
-    size, fresh = pools.size[np.uint64(positives)], pools.fresh[np.uint64(positives)]
-    for k in range(0, size + GROUP - 1, GROUP):
-        simd.copy_ids(step.targets, positives + k, noise, used + k)
-    for k in range(fresh):
-        simd.prefetch(table[noise[np.uint64(used + pools.size[-1] + 4 + k)]])
-    return used + fresh  # type: ignore[no-any-return]
+def _score(table: Array, step: _Step, positives: int, pools: Pools, noise: Array, rate: float, x: Array) -> Any:
+    """Put a pool of noise after the positives, and set each target's move. Returns the loss.
 
-
-@inner
-def _contrast(
-    table: Array, step: _Step, positives: int, pools: Pools, rate: float, x: Array, base: Array, result: Array
-) -> Any:
-    """Descend on loss = -sum(weight * ln sigmoid(sign * u . x)) over the targets u. Returns the loss.
-
-    Each u moves along x, and result = base + the move of x.
+    loss = -sum(weight * ln sigmoid(sign * u . x)) over the targets' rows u.
     """
     pool = pools.size[np.uint64(positives)]
+    for k in range(0, pool + GROUP - 1, GROUP):
+        simd.copy_ids(step.targets, positives + k, noise, k)
     count, noise_weight = positives + pool, np.float32(positives * pools.negatives) / np.float32(pool)
     loss = simd.split(0, 0.0, 0.0)
     for k in range(0, count, GROUP):
         sign = simd.split(positives - k, 1.0, -1.0)
         weight = simd.split(count - k, simd.split(positives - k, 1.0, noise_weight), 0.0)
-        margin = sign * simd.dots(table, step.targets, k, x)
+        margin = sign * simd.dots(table, step.targets, k, count - k, x)
         decay = simd.decay(margin)
         doubt = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
         simd.store(step.moves, k, rate * sign * weight * doubt)
         loss = loss + weight * (simd.log1p(decay) + simd.maximum(0.0 - margin, 0.0))
+    return simd.total(loss)
+
+
+@inner
+def _descend(table: Array, step: _Step, positives: int, pools: Pools, x: Array, base: Array, result: Array) -> None:
+    """Each target's row moves along x, and result = base + the move of x."""
+    count = positives + pools.size[np.uint64(positives)]
     for k in range(0, count, GROUP):
         so_far, updated = base if k == 0 else step.partial, result if k + GROUP >= count else step.partial
-        simd.exchange(table, step.targets, step.moves, k, x, so_far, updated)
-    return simd.total(loss)
+        simd.exchange(table, step.targets, step.moves, k, count - k, x, so_far, updated)
 
 
 @inner
@@ -97,9 +92,14 @@ def _input_row(windows: Windows, place: int) -> Any:
 
 
 @inner
-def _prefetch_token(table: Array, windows: Windows, place: int) -> None:
-    simd.prefetch(table[_input_row(windows, place)])
-    simd.prefetch(table[windows.rows[np.uint64(place)]])
+def _look_ahead(table: Array, windows: Windows, place: int, positives: int, pools: Pools, noise: Array) -> int:
+    """Fetch rows for later steps, while this one's sigmoid is still in flight. Returns how much noise it used up."""
+    simd.prefetch(table[_input_row(windows, place + _LOOKAHEAD)])
+    simd.prefetch(table[windows.rows[np.uint64(place + _LOOKAHEAD)]])
+    fresh: int = pools.fresh[np.uint64(positives)]
+    for k in range(fresh):
+        simd.prefetch(table[noise[np.uint64(pools.size[-1] + 4 + k)]])
+    return fresh
 
 
 @inner
@@ -109,18 +109,15 @@ def _skipgram(
     loss, pairs, used = 0.0, 0, 0
     for k in range(len(windows.left)):
         place = windows.first + k
-        _prefetch_token(table, windows, place + _LOOKAHEAD)
         centre = table[_input_row(windows, place)]
         start, stop = windows.left[k], windows.right[k] - 1
         while start < stop:  # A wide window takes several steps, because one long step would overshoot.
             contexts = min(len(pools.size) - 1, stop - start)
-            before = max(0, min(contexts, place - start))
-            for lane in (0, GROUP):  # Copy the window, then close the gap where the centre stood.
-                simd.copy_ids(step.targets, lane, windows.rows, start + lane)
-            for lane in (before, before + GROUP):
-                simd.copy_ids(step.targets, lane, windows.rows, start + lane + 1)
-            used = _add_noise(table, step, contexts, pools, noise, used)
-            loss += _contrast(table, step, contexts, pools, rate, centre, centre, centre)
+            for lane in (0, GROUP):
+                simd.copy_around(step.targets, lane, windows.rows, start + lane, place, 0)
+            loss += _score(table, step, contexts, pools, noise[used:], rate, centre)
+            used += _look_ahead(table, windows, place, contexts, pools, noise[used:])
+            _descend(table, step, contexts, pools, centre, centre, centre)
             start, pairs = start + contexts, pairs + contexts
     return loss, pairs
 
@@ -132,6 +129,13 @@ def skipgram(table: Array, windows: Windows, noise: Array, pools: Pools, rate: f
 
 
 @inner
+def _aim_at_contexts(step: _Step, windows: Windows, centre: int, start: int, count: int, weight: Any) -> None:
+    """Make the step's targets the input rows of a group of contexts."""
+    simd.copy_around(step.targets, 0, windows.rows, start, centre, -1)
+    simd.store(step.moves, 0, simd.split(count, weight, 0.0))
+
+
+@inner
 def _cbow(
     table: Array, windows: Windows, noise: Array, pools: Pools, rate: float, step: _Step, spare: Array
 ) -> tuple[float, int]:
@@ -139,21 +143,21 @@ def _cbow(
     loss, centres, used = 0.0, 0, 0
     for k in range(len(windows.left)):
         place, left, right = windows.first + k, windows.left[k], windows.right[k]
-        _prefetch_token(table, windows, place + _LOOKAHEAD)
         if right - left == 1:
             continue
+        contexts = right - left - 1
+        share = np.float32(1) / np.float32(contexts)
+        for done in range(0, contexts, GROUP):
+            _aim_at_contexts(step, windows, place, left + done, contexts - done, share)
+            simd.collect(table, step.targets, step.moves, 0, contexts - done, mean if done else zero, mean)
         step.targets[0] = windows.rows[np.uint64(place)]
-        used = _add_noise(table, step, 1, pools, noise, used)
-        share = np.float32(1) / np.float32(right - left - 1)
-        for other in range(left, right - 1):
-            simd.add_scaled(
-                mean, zero if other == left else mean, share, table[_input_row(windows, other + (other >= place))]
-            )
-        loss += _contrast(table, step, 1, pools, rate, mean, zero, move)
+        loss += _score(table, step, 1, pools, noise[used:], rate, mean)
+        used += _look_ahead(table, windows, place, 1, pools, noise[used:])
+        _descend(table, step, 1, pools, mean, zero, move)
         # Each context takes the mean's whole move, as in word2vec.c. Divided among them, it needs thrice the rate.
-        for other in range(left, right - 1):
-            row = table[_input_row(windows, other + (other >= place))]
-            simd.add_scaled(row, row, min(np.float32(1), _MOST_MOVES * share), move)
+        for done in range(0, contexts, GROUP):
+            _aim_at_contexts(step, windows, place, left + done, contexts - done, min(1.0, _MOST_MOVES * share))
+            simd.spread(table, step.targets, step.moves, 0, contexts - done, move)
         centres += 1
     return loss, centres
 

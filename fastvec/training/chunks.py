@@ -34,7 +34,8 @@ def noise_pools(settings: Word2VecSettings) -> word2vec.Pools:
         return word2vec.Pools(settings.negatives, terms, terms)
     # Targets are scored a whole group at a time, so a pool grows to fill its last group at no cost.
     targets = -(-(positives + -(-terms // TERMS_A_NOISE_WORD)) // GROUP) * GROUP
-    size = targets - positives
+    # CBOW has few terms, so it pays to have no more noise words than that. Rows are worked on in pairs.
+    size = np.minimum(targets - positives, terms | 1) if settings.method == "cbow" else targets - positives
     return word2vec.Pools(settings.negatives, size, np.minimum(size, -(-terms // TERMS_A_DRAW[settings.method])))
 
 

@@ -30,6 +30,8 @@ def progress_bar(
     ) as bar:
         compiler, handler = logging.getLogger("fastvec.kernels"), _ShowOnBar(bar)
         compiler.addHandler(handler)
+        if shown and not compiler.level:  # By default a logger drops such notes before any handler sees them.
+            compiler.setLevel(logging.INFO)
         try:
             yield bar
         finally:

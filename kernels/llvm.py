@@ -105,7 +105,7 @@ class Emitter:
         ]
 
     def cases(self, count: Any) -> Iterator[int]:
-        """Emit the caller's loop body once for each even number of rows, and branch to the least that covers `count`."""
+        """Emit the caller's loop body for each even number of rows, and branch to the least that covers `count`."""
         blocks = {rows: self.append_basic_block() for rows in range(2, GROUP + 1, 2)}
         after = self.append_basic_block()
         switch = self.switch(self.lshr(self.add(count, count.type(1)), count.type(1)), blocks[GROUP])

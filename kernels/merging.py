@@ -70,11 +70,15 @@ def renumber(places: Array, rows: Array, noise: Array) -> None:
 
 
 @kernel
-def subtract(table: Array, rows: Array, private: Array) -> None:
-    """private[k] -= table[rows[k]]"""
+def keep_changes(table: Array, rows: Array, private: Array) -> int:
+    """Turn private[k] into its change from table[rows[k]]. Changed rows move to the front; returns how many."""
+    count = 0
     for k in range(len(rows)):
         simd.prefetch(table[rows[min(k + 4, len(rows) - 1)]])
-        simd.add_scaled(private[k], private[k], -1.0, table[rows[k]])
+        simd.add_scaled(private[count], private[k], -1.0, table[rows[k]])
+        rows[count] = rows[k]
+        count += simd.dot(private[count], private[count]) != 0
+    return count
 
 
 @kernel

@@ -12,7 +12,7 @@ from .jit import Array, inner, kernel
 from .llvm import GROUP
 from .sampling import Windows
 
-_MOST_MOVES = 10  # More CBOW contexts share this many moves, or a word that fills its window would diverge.
+MAX_CONTEXTS, MAX_TERMS = 10, 50  # What one row can take in one step. With more, it overshoots and diverges.
 _LOOKAHEAD = 8  # How many tokens ahead rows are fetched.
 
 
@@ -140,6 +140,7 @@ def _cbow(
     table: Array, windows: Windows, noise: Array, pools: Pools, rate: float, step: _Step, spare: Array
 ) -> tuple[float, int]:
     zero, mean, move = spare[0], spare[1], spare[2]
+    most_moves = max(1.0, min(MAX_CONTEXTS, MAX_TERMS / pools.negatives))  # One word may fill a whole window.
     loss, centres, used = 0.0, 0, 0
     for k in range(len(windows.left)):
         place, left, right = windows.first + k, windows.left[k], windows.right[k]
@@ -156,7 +157,7 @@ def _cbow(
         _descend(table, step, 1, pools, mean, zero, move)
         # Each context takes the mean's whole move, as in word2vec.c. Divided among them, it needs thrice the rate.
         for done in range(0, contexts, GROUP):
-            _aim_at_contexts(step, windows, place, left + done, contexts - done, min(1.0, _MOST_MOVES * share))
+            _aim_at_contexts(step, windows, place, left + done, contexts - done, min(1.0, most_moves * share))
             simd.spread(table, step.targets, step.moves, 0, contexts - done, move)
         centres += 1
     return loss, centres

@@ -213,10 +213,10 @@ def test_an_edit_to_a_primitive_reaches_its_cached_callers(tmp_path):
     shutil.copytree(ROOT / "kernels", tmp_path / "copied", ignore=shutil.ignore_patterns("__pycache__"))
     code = (
         "import logging, sys, numpy as np; logging.basicConfig(level='INFO', stream=sys.stdout, format='%(message)s')\n"
-        "from copied.merging import subtract\n"
-        "row = np.zeros((1, 16), 'f4'); subtract(row + 3, np.zeros(1, int), row); print(row[0, 0])"
+        "from copied.merging import keep_changes\n"
+        "row = np.zeros((1, 16), 'f4'); keep_changes(row + 3, np.zeros(1, int), row); print(row[0, 0])"
     )
-    assert python(code, cwd=tmp_path).splitlines() == ["Compiling subtract for this CPU (first use only)", "-3.0"]
+    assert python(code, cwd=tmp_path).splitlines() == ["Compiling keep_changes for this CPU (first use only)", "-3.0"]
     assert python(code, cwd=tmp_path) == "-3.0"
     simd = tmp_path / "copied" / "simd.py"
     simd.write_text(

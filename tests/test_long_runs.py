@@ -9,7 +9,7 @@ import pytest
 import fastvec
 from fastvec import Corpus, Vectors, tokens
 from fastvec.settings import make_settings
-from fastvec.training import checkpoint
+from fastvec.training import checkpoint, rounds
 from fastvec.training.chunks import Chunks
 from fastvec.training.glove import Glove
 from fastvec.training.rounds import Deterministic
@@ -54,6 +54,16 @@ def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, m
     )
     assert (resumed, losses(resumed), epochs) == (expected, losses(expected), [2, 3])
     assert fastvec.train(corpus, method, checkpoint=path, **REPEATABLE) == expected
+
+
+def test_a_share_sends_the_same_changes_whether_or_not_it_copies_every_row(corpus, monkeypatch):
+    chunks = Chunks(corpus, make_settings("cbow", {"dim": 9}).fitted(corpus.n_tokens))
+    table, found = Deterministic(chunks, 1).table, []
+    for tokens_a_word in (0, 10**9):
+        monkeypatch.setattr(rounds, "_LONG_SHARE", tokens_a_word)
+        found.append(rounds.train_share(table, chunks, 0, 1, range(2)))
+    assert 0 < len(found[0].rows) < len(table)
+    np.testing.assert_equal(*found)
 
 
 def test_killed_processes_resume_to_the_same_bits(corpus, tmp_path):

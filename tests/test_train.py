@@ -205,12 +205,14 @@ def test_train_stays_callable_and_importing_loads_nothing_heavy(imports):
     assert python(f"import sys; {imports}; print(callable(fastvec.train), {heavy})") == "True set()"
 
 
-def test_training_needs_no_writable_cache():
+def test_training_needs_no_writable_cache_and_says_that_it_compiles():
     code = (
         "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "import fastvec; print(len(fastvec.train([['a', 'b']] * 5)))"
+        "import sys, fastvec; sys.stderr = sys.stdout; print(len(fastvec.train([['a', 'b']] * 5, progress=True)))"
     )
-    assert python(code, env=os.environ) == "2"
+    printed = python(code)
+    assert "Compiling skipgram" in printed
+    assert printed.endswith("2")
 
 
 def test_a_containers_quota_limits_the_threads(write, tmp_path, monkeypatch):

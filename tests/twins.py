@@ -44,7 +44,7 @@ def cbow(table, windows, noise, pools, rate):
         if len(contexts):
             pool = noise[used : used + pools.size[1]]
             more, move = contrast(table, table[contexts - 1].mean(axis=0), [centre], pool, pools.negatives, rate)
-            np.add.at(table, contexts - 1, move * min(1, 10 / len(contexts)))
+            np.add.at(table, contexts - 1, move * min(1, np.clip(50 / pools.negatives, 1, 10) / len(contexts)))
             loss, centres, used = loss + more, centres + 1, used + pools.fresh[1]
     return loss, centres
 

@@ -11,10 +11,9 @@ from ..corpus import Corpus
 from ..frequencies import keep_probabilities, noise_shares
 from ..kernels import sampling, word2vec
 from ..kernels.llvm import GROUP
+from ..kernels.word2vec import MAX_CONTEXTS, MAX_TERMS
 from ..settings import Word2VecSettings
 
-MAX_CONTEXTS = 10  # In one step. With more, or with more than MAX_TERMS, the centre overshoots and diverges.
-MAX_TERMS = 50
 TERMS_A_NOISE_WORD = 4  # At most, in one step. A smaller pool is faster and scores lower on analogies.
 TERMS_A_DRAW = {"skipgram": 15, "cbow": 2}  # Over all the steps that reuse a noise word while it is in cache.
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.

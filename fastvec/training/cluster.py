@@ -24,7 +24,7 @@ from .rounds import LOCAL_SHARE_CHUNKS, Changes, fixed_shares, merge, plan, trai
 from .trainer import Tally
 from .weights import Rows, aligned_rows
 
-THREAD_SHARE_TOKENS = 8_000_000  # At most, in a round. Their random choices are held, at about 20 bytes a token.
+THREAD_SHARE_TOKENS = 8_000_000  # At most, in a round, which then takes a few seconds.
 RESTART_SECONDS = 300  # Replicas restart from the client this often, which bounds the work that a lost worker costs.
 _DIRECT_SHARES = 3  # Up to here each worker fetches every share's changes. More are first merged into one.
 

@@ -21,6 +21,7 @@ from .weights import Rows, aligned_rows
 
 ROUNDS_A_SHARE = 12  # In a whole run, if all were as short as the first.
 MOST_LENGTHENING = 4
+_LONG_SHARE = 10  # Tokens for each word of the vocabulary.
 LOCAL_SHARE_CHUNKS = 15  # At most, so that Ctrl-C is quick and a share's private rows are few.
 
 
@@ -31,25 +32,29 @@ class Changes(NamedTuple):
 
 
 def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: range) -> Changes:
-    """Train on a compact copy of just the rows that these chunks touch. `table` stays as it is."""
-    drawn = list(ordered_map(partial(chunks.draw, epoch), steps, threads))
-    hot = hot_rows(chunks, threads)
-    needed = np.zeros(2 * chunks.words, np.bool_)
+    """Train on a compact copy of the rows that these chunks touch. `table` stays as it is."""
+    hot, draw = hot_rows(chunks, threads), partial(chunks.draw, epoch)
+    # A long share touches nearly every row, so it is not worth drawing its chunks early to learn which.
+    is_long = len(steps) * chunks.length > _LONG_SHARE * chunks.words
+    drawn = {} if is_long else dict(zip(steps, ordered_map(draw, steps, threads), strict=True))
+    needed = np.full(2 * chunks.words, is_long)
     needed[:hot] = True
-    for windows, noise, _ in drawn:
+    for windows, noise, _ in drawn.values():
         merging.mark(needed, windows.rows, noise)
     rows, places = np.flatnonzero(needed), np.empty(len(needed), np.uint32)
     private = aligned_rows(len(rows) + threads * hot, table.shape[1], zeroed=False)
     merging.copy_rows(table, rows, private, places)
 
-    def renumber(chunk: Chunk) -> Chunk:
+    def renumbered(step: int) -> Chunk:
         # The order is kept, so an input row still comes just before its context row.
+        chunk = drawn.pop(step)
         merging.renumber(places, chunk.windows.rows, chunk.noise)
         return chunk
 
-    tally = reduce(Tally.plus, train_chunks(private, chunks, renumber, drawn, threads), Tally())
-    merging.subtract(table, rows, private)
-    return Changes(rows, private[: len(rows)], tally)
+    tallies = train_chunks(private, chunks, draw if is_long else renumbered, steps, threads)
+    tally = reduce(Tally.plus, tallies, Tally())
+    changed = merging.keep_changes(table, rows, private)
+    return Changes(rows[:changed], private[:changed], tally)
 
 
 def merge(table: Rows, shares: Sequence[Changes], threads: int) -> None:

@@ -1,0 +1,51 @@
+"""Files written in each released format, which every later release must open whole. Never write them again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastvec
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
+def folder(request):
+    return request.param
+
+
+def test_a_corpus(folder):
+    corpus = fastvec.Corpus.open(folder / "corpus.parquet")
+    assert (
+        list(corpus)
+        == [["new_york", "is", "[", "big", "]"], ["café", "is", "in", "new_york"], ["big", "is", "big"]] * 3
+    )
+    assert (corpus.most_common(2), corpus.phrases) == ([("big", 9), ("is", 9)], [("new", "york")])
+    assert corpus.tokenizer == fastvec.Tokenizer(punctuation="[]", stop_words=["the"])
+
+
+def test_vectors(folder):
+    assert fastvec.load(folder / "vectors.parquet") == fastvec.Vectors([7, -1], [[1, 2.5], [3, 4]])
+
+
+def test_counts(folder):
+    counts = fastvec.Cooccurrence.open(folder / "counts.parquet")
+    assert (counts.matrix != fastvec.cooccurrence(folder / "corpus.parquet", 2, "harmonic", 1).matrix).nnz == 0
+    assert (counts.settings.window, counts["is", "big"]) == (2, 7.5)
+
+
+@pytest.mark.parametrize("method", ["skipgram", "cbow", "glove", "svd"])
+def test_a_model(folder, method):
+    model = fastvec.load(folder / f"{method}.parquet")
+    assert (model.settings.method, model.settings.dim, len(model.history)) == (method, 3, 0 if method == "svd" else 2)
+    tables = model.input_vectors + (0 if method == "svd" else model.context_vectors)
+    np.testing.assert_allclose(model.matrix, tables - model.settings.subtract_mean * tables.mean(axis=0), atol=1e-6)
+    np.testing.assert_array_equal(model.embed(["The New York"])[0], model["new_york"])
+
+
+@pytest.mark.parametrize("method", ["skipgram", "glove"])
+def test_a_checkpoint_resumes_from_its_first_epoch(folder, tmp_path, method):
+    expected, path = fastvec.load(folder / f"{method}.parquet"), shutil.copy(folder / f"{method}.checkpoint", tmp_path)
+    resumed = fastvec.train(folder / "corpus.parquet", method, checkpoint=path, threads=1, **vars(expected.settings))
+    assert resumed.history[0] == expected.history[0]
+    assert len(resumed.history) == 2

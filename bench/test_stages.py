@@ -7,7 +7,7 @@ import fastvec
 from bench.synthetic import text_batches, topic_score
 from fastvec import machine
 
-pytestmark = pytest.mark.benchmark(max_time=2, min_rounds=10, warmup=True, warmup_iterations=1)
+pytestmark = pytest.mark.benchmark(max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1)
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 METRICS = ("cosine", "euclidean")
-_QUERIES, _TILE = 1024, 4096  # 16 MB of scores, which are sifted while they are still in cache.
+_QUERIES, _TILE = 2048, 1024  # 8 MB of scores, which are sifted while they are still in cache.
 
 
 def norms(matrix: NDArray[Any]) -> NDArray[np.float64]:
@@ -17,14 +17,17 @@ def norms(matrix: NDArray[Any]) -> NDArray[np.float64]:
 def unit(matrix: NDArray[Any], lengths: NDArray[np.float64] | None = None) -> NDArray[np.float32]:
     """Rows scaled to length 1. A zero row stays zero, so its cosines are 0."""
     lengths = norms(matrix) if lengths is None else lengths
-    return np.asarray(matrix * (1 / np.clip(lengths, 1e-37, 1e37)).astype(np.float32)[..., None], np.float32)
+    return np.asarray(matrix * (1 / np.maximum(lengths, 1e-37)).astype(np.float32)[..., None], np.float32)
 
 
 def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np.float64]:
     """Cosines or distances, as they are reported."""
     if metric == "euclidean":
         return norms(matrix - query.astype(np.float64))
-    return np.asarray(np.clip(np.einsum("...i,...i->...", unit(matrix), unit(query), dtype=np.float64), -1, 1))
+    cosines = np.einsum("...i,...i->...", matrix, query, dtype=np.float64) / np.maximum(
+        norms(matrix) * norms(query), 1e-300
+    )
+    return np.asarray(np.minimum(np.maximum(cosines, -1), 1))
 
 
 def nearest(
@@ -38,13 +41,16 @@ def nearest(
 
 
 def _closeness(
-    rows: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], metric: str
-) -> NDArray[Any]:
+    rows: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], metric: str, out: NDArray[Any]
+) -> None:
     if metric == "euclidean":  # -|q - x|**2 / 2, less a constant. float32 would cancel away small distances.
-        return np.asarray(queries @ rows.astype(np.float64).T - lengths**2 / 2)
-    if len(queries) < rows.shape[1]:  # Scale whichever is smaller: the scores or the rows.
-        return np.asarray(queries @ rows.T / np.maximum(lengths, 1e-37))
-    return np.asarray(queries @ unit(rows, lengths).T)
+        np.matmul(queries, rows.astype(np.float64).T, out=out)
+        out -= lengths**2 / 2
+    elif len(queries) < rows.shape[1]:  # Scale whichever is smaller: the scores or the rows.
+        np.matmul(queries, rows.T, out=out)
+        out /= np.maximum(lengths, 1e-37)
+    else:
+        np.matmul(queries, unit(rows, lengths).T, out=out)
 
 
 def _search(
@@ -52,17 +58,22 @@ def _search(
 ) -> NDArray[np.int64]:
     queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
     best, rows = np.full((len(queries), count), -np.inf), np.zeros((len(queries), count), np.int64)
-    tile = max(count, _TILE * max(1, 32 // len(queries)))
+    tile = max(count, _TILE * max(1, 128 // len(queries)))
+    room = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
     for start in range(0, len(matrix), tile):
-        closeness = _closeness(matrix[start : start + tile], lengths[start : start + tile], queries, metric)
+        part = slice(start, start + tile)
+        closeness = room[: len(queries) * len(matrix[part])].reshape(len(queries), -1)
+        _closeness(matrix[part], lengths[part], queries, metric, closeness)
         # Few scores beat a query's worst so far, so only those are sorted.
         if start:
-            hits = np.flatnonzero(closeness > best[:, -1:].astype(closeness.dtype))
+            changed = np.flatnonzero(closeness.max(axis=1) > best[:, -1])
+            closeness = closeness[changed]
+            hits = np.flatnonzero(closeness > best[changed, -1:].astype(closeness.dtype))
         else:
+            changed = np.arange(len(queries))
             hits = np.flatnonzero(closeness >= np.partition(closeness, -count)[:, -count, None])
         query, column = np.divmod(hits, closeness.shape[1])
-        changed = np.unique(query)
-        owners = np.concatenate([changed.repeat(count), query])
+        owners = np.concatenate([changed.repeat(count), changed[query]])
         values = np.concatenate([best[changed].ravel(), closeness.ravel()[hits]])
         order = np.lexsort((-values, owners))
         winners = order[owners[order].searchsorted(changed)[:, None] + np.arange(count)]

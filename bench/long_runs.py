@@ -12,8 +12,10 @@ from typing import Any
 from unittest import mock
 
 import fastvec
-from fastvec.checks import import_extra
+from fastvec._base.checks import import_extra
+from fastvec._base.store import Stored
 from fastvec.training import rounds
+from fastvec.training.checkpoint import CHECKPOINT_FILE
 
 from .setting import EQUAL, Setting, run_stages, warm_up
 
@@ -102,7 +104,7 @@ def kills(setting: Setting) -> None:
             time.sleep(random.uniform(0, window))
             process.kill()
         killed += process.returncode != 0
-    done = len(fastvec.store.Stored(checkpoint, "checkpoint").header["history"])
+    done = len(Stored(checkpoint, CHECKPOINT_FILE).header["history"])
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     print(f"killed {killed} times over {done} epochs; same bits as an unbroken run: {fastvec.load(output) == expected}")
 

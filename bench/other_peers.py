@@ -33,7 +33,7 @@ model.wv.save_word2vec_format(sys.argv[1], binary=True)
 
 
 def _raw_gibbon() -> list[Path]:
-    return list(fastvec.datasets._fetch("gibbon"))
+    return list(fastvec.datasets.fetch("gibbon"))
 
 
 def _as_keyed(vectors: fastvec.Vectors) -> KeyedVectors:

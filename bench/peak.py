@@ -10,9 +10,9 @@ from numba import types
 from numba.core import cgutils
 
 import fastvec
+from fastvec._base.table import Table
 from fastvec.kernels import llvm
 from fastvec.settings import make_settings
-from fastvec.table import Table
 from fastvec.training import chunks, glove, svd, weights
 
 from .setting import EQUAL, Setting, run_stages, timed
@@ -64,7 +64,7 @@ def peak(setting: Setting) -> None:
     counts = fastvec.cooccurrence(setting.corpus, 10, "harmonic")
     trainer = glove.Glove(counts, make_settings("glove", {}), 1, False)  # type: ignore[arg-type]
     ppmi = counts.ppmi().astype(np.float32)
-    multiply, dense = svd._multiplier(ppmi, 128, 1), weights.aligned_rows(ppmi.shape[0], 128)
+    multiply, dense = svd.multiplier(ppmi, 128, 1), weights.aligned_rows(ppmi.shape[0], 128)
     dense[:] = 1
     rates = {
         "peak": most,

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import fastvec
+from fastvec._base import machine
+from fastvec._base.table import Table
 from fastvec.evaluate.summary import find_all
-from fastvec.table import Table
 
 EQUAL: dict[str, Any] = {  # gensim's defaults.
     **{"dim": 100, "window": 5, "negatives": 5, "min_count": 5, "epochs": 5, "subsample": 1e-3},
@@ -105,7 +106,7 @@ def run_stages(description: str | None, stages: dict[str, Callable[[Setting], No
     parser.add_argument("--similarity", nargs="+", help="default: WordSim-353 and SimLex-999, from gensim's package")
     parser.add_argument("--analogies", help="default: the Google questions, from gensim's package")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=fastvec.machine.cores())
+    parser.add_argument("--threads", type=int, default=machine.cores())
     options = parser.parse_intermixed_args()
     if unknown := set(options.stages) - stages.keys():
         parser.error(f"there is no stage {unknown.pop()!r}; choose from {', '.join(stages)}")

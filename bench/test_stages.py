@@ -5,7 +5,7 @@ import pytest
 
 import fastvec
 from bench.synthetic import text_batches, topic_score
-from fastvec import machine
+from fastvec._base import machine
 
 pytestmark = pytest.mark.benchmark(max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1)
 

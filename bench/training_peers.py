@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import fastvec
-from fastvec.checks import import_extra
+from fastvec._base.checks import import_extra
 from fastvec.settings import SkipgramSettings
 from fastvec.training.svd import truncated_svd
 from fastvec.training.weights import final_vectors

@@ -1,22 +1,30 @@
 """Word vectors on a CPU, fast: skip-gram, CBOW, GloVe and PPMI + SVD."""
 
+import sys
+
 from . import datasets, evaluate, plot
+from ._base.table import Table
 from ._version import __version__
-from .comparison import compare
-from .corpus import Corpus
+from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence, cooccurrence
-from .model import Model, load
+from .evaluate.comparison import compare
+from .settings import Settings, TrainOptions
 from .text.tokenizer import Tokenizer
 
 # Bound here, after its module has loaded, so that `import fastvec.train` cannot put the module in the function's place.
 from .train import train
-from .vectors import Vectors
+from .vectors import Epoch, Model, Vectors, load
 
 __all__ = [
     "Cooccurrence",
     "Corpus",
+    "Epoch",
     "Model",
+    "Occurrence",
+    "Settings",
+    "Table",
     "Tokenizer",
+    "TrainOptions",
     "Vectors",
     "__version__",
     "compare",
@@ -27,3 +35,7 @@ __all__ = [
     "plot",
     "train",
 ]
+
+# A pickle names its classes' modules, so those of earlier releases must still be importable.
+for _old, _new in {"model": "vectors.model", "table": "_base.table", "vocabulary": "corpus.vocabulary"}.items():
+    sys.modules[f"{__name__}.{_old}"] = sys.modules[f"{__name__}.{_new}"]

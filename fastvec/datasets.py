@@ -8,9 +8,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from .atomic import replacing
+from ._base.atomic import replacing
+from ._base.shipped import shipped_toml
 from .corpus import Corpus
-from .shipped import shipped_toml
 from .text.labelled import Labelled
 from .text.plain import SPLITS
 from .text.tokenizer import Tokenize
@@ -30,7 +30,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _fetch(dataset: str) -> dict[Path, dict[str, Any]]:
+def fetch(dataset: str) -> dict[Path, dict[str, Any]]:
     """Each of a data set's files, present and verified, with its entry in the catalogue."""
     from http.client import HTTPException
     from urllib.request import urlopen
@@ -64,7 +64,7 @@ def _fetch(dataset: str) -> dict[Path, dict[str, Any]]:
 def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
     """All six volumes of The Decline and Fall of the Roman Empire, with footnotes. A paragraph is a document."""
     paragraphs = []
-    for path, entry in _fetch("gibbon").items():
+    for path, entry in fetch("gibbon").items():
         (book,) = _BOOK.findall(path.read_text(entry["encoding"]))
         paragraphs += SPLITS["paragraph"].split(book.strip())
     return Corpus.build(paragraphs, tokenizer=tokenizer)
@@ -72,5 +72,5 @@ def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
 
 def banking77() -> tuple[Labelled, Labelled]:
     """The training and test sets of PolyAI's customer queries, with 77 intents (Casanueva et al. 2020, CC BY 4.0)."""
-    training, test = (Labelled.read(path, "text", "category") for path in _fetch("banking77"))
+    training, test = (Labelled.read(path, "text", "category") for path in fetch("banking77"))
     return training, test

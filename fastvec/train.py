@@ -2,26 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
-from .atomic import PathLike, check_destination
-from .checks import one_of
+from ._base.atomic import PathLike, check_destination
+from ._base.checks import one_of
+from ._base.parallel import thread_count
 from .corpus import as_corpus
-from .counts import Cooccurrence, opened_if_counts
-from .model import Epoch, Model
-from .parallel import thread_count
+from .counts import Cooccurrence, opened_if_counts, uncounted
 from .settings import (
     METHODS,
+    READING_OPTIONS,
     CooccurrenceSettings,
     DescentSettings,
     SvdSettings,
+    TrainOptions,
     Word2VecSettings,
+    lists_options,
     make_settings,
     options_of,
 )
-from .vectors import Vectors
+from .vectors import Epoch, Model, Vectors
 
-BUILD_OPTIONS = ("split", "tokenizer", "column", "encoding", "errors")
 _CONTROLS = {
     "on_epoch": DescentSettings,
     "checkpoint": DescentSettings,
@@ -37,7 +38,7 @@ def _options_from_counts(counts: Cooccurrence, method: str, options: dict[str, A
         )
     counted = asdict(counts.settings)
     for name in options:
-        if name in BUILD_OPTIONS or counted.get(name, options[name]) != options[name]:
+        if name in READING_OPTIONS or counted.get(name, options[name]) != options[name]:
             how = f"with {name}={counted[name]!r}" if name in counted else "already"
             raise ValueError(
                 f"{name}={options[name]!r} contradicts a matrix that was counted {how}; leave it out or count again"
@@ -71,6 +72,7 @@ def _gentler(settings: DescentSettings, init: Vectors, n_tokens: int, options: d
     )
 
 
+@lists_options
 def train(
     source: Any,
     method: str = "skipgram",
@@ -81,7 +83,7 @@ def train(
     checkpoint: PathLike | None = None,
     init: Vectors | None = None,
     cluster: Any = None,
-    **options: Any,
+    **keywords: Unpack[TrainOptions],
 ) -> Model:
     """Train word vectors.
 
@@ -98,6 +100,7 @@ def train(
         **options: The method's settings, such as `dim`, `window`, `min_count` and `epochs`; and for raw text,
             the keywords of `Corpus.build`.
     """
+    options: dict[str, Any] = dict(keywords)
     kind, cores = METHODS[one_of("method", method, METHODS)], thread_count(threads)
     for (name, owner), value in zip(_CONTROLS.items(), (on_epoch, checkpoint, init, cluster), strict=True):
         if value is not None and not issubclass(kind, owner):
@@ -112,17 +115,17 @@ def train(
     implied = {} if init is None else _options_from_init(init, method, options)
     if isinstance(source, Cooccurrence):
         implied |= _options_from_counts(source, method, options)
-    reading = {name: options.pop(name) for name in BUILD_OPTIONS if name in options}
-    settings = make_settings(method, implied | options, (*BUILD_OPTIONS, *_CONTROLS, "threads", "progress"))
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    settings = make_settings(method, implied | options, (*READING_OPTIONS, *_CONTROLS, "threads", "progress"))
 
     data = source
     if not isinstance(source, Cooccurrence):
-        recipe = None if init is None else init._vocabulary.recipe
+        recipe = None if init is None else init.vocabulary.recipe
         usual = recipe.as_tokenizer() if recipe else "words"
         data = as_corpus(source, progress, usual, **reading)
         if not isinstance(settings, Word2VecSettings):
             counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
-            data = Cooccurrence._of(data, CooccurrenceSettings(**counting), cores)
+            data = uncounted(data, CooccurrenceSettings(**counting), cores)
     if init is not None and isinstance(settings, DescentSettings):
         settings = _gentler(settings, init, data.n_tokens, options)
     settings = settings.fitted(data.n_tokens)

@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastvec
-from fastvec import Corpus, Tokenizer, store, tokens
+from fastvec import Corpus, Tokenizer
+from fastvec._base import store
+from fastvec.corpus import tokens
 from fastvec.text import encoding, files, plain
 
 
@@ -39,7 +41,7 @@ def test_block_and_group_boundaries_change_nothing(write, monkeypatch, split, to
     corpus = Corpus.build(write("a.txt", text), split=split, tokenizer=tokenizer)
     assert list(corpus) == expected
     assert dict(zip(corpus.words, corpus.counts, strict=True)) == Counter(word for found in expected for word in found)
-    assert corpus._longest_document == max(map(len, expected))
+    assert corpus.tokens.longest_document == max(map(len, expected))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_pyarrow_reads_the_store(corpus):
 
 def test_training_maps_the_corpus_and_does_not_copy_it():
     corpus = Corpus.build(np.random.default_rng(0).integers(50, size=(20_000, 100)))
-    assert not any(group.flags.owndata or group.flags.writeable for group in corpus._tokens.groups)
+    assert not any(group.flags.owndata or group.flags.writeable for group in corpus.tokens.groups)
     fastvec.train([["a", "b"]], min_count=1)
     tracemalloc.start()
     fastvec.train(corpus, dim=8, epochs=1, threads=1)
@@ -157,7 +159,7 @@ def test_a_large_vocabulary_stays_out_of_the_footer(monkeypatch):
 
 def test_positions_past_two_to_the_31():
     filler = np.broadcast_to(np.int32(7), 2**32)
-    mapped = tokens.TokenMap([filler, np.arange(5, dtype=np.int32)])
+    mapped = tokens.TokenMap([filler, np.arange(5, dtype=np.int32)], 0, 0)
     assert mapped.read(2**32 - 2, 2**32 + 99).tolist() == [7, 7, 0, 1, 2, 3, 4]
 
 
@@ -222,7 +224,7 @@ def test_concordance():
 
 
 def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastvec.phrases.GROUP_TOKENS", 7)
+    monkeypatch.setattr("fastvec.corpus.phrases.GROUP_TOKENS", 7)
     filler = np.random.default_rng(0).integers(12, size=(300, 6))
     texts = [
         " ".join(map(str, row)) + (" new york city " if k % 3 else " ") + str(row[0]) for k, row in enumerate(filler)

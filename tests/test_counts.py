@@ -1,10 +1,14 @@
+import pickle
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
 import fastvec
-from fastvec import bands, machine, scratch
+from fastvec._base import machine, scratch
+from fastvec.corpus import pairs as bands
+from fastvec.counts import cells
 from fastvec.training.svd import truncated_svd
 
 from . import twins
@@ -35,7 +39,7 @@ def test_columns_are_sorted_in_a_wide_vocabulary():
 
 
 def test_indices_widen_past_two_to_the_31_cells():
-    assert (bands.index_type(2**31 - 1), bands.index_type(2**31)) == (np.int32, np.int64)
+    assert (cells.index_type(2**31 - 1), cells.index_type(2**31)) == (np.int32, np.int64)
 
 
 @pytest.mark.parametrize(("shift", "smoothing"), [(1, 1), (5, 1), (2, 0.75), (1, 0)])
@@ -109,7 +113,7 @@ def test_a_matrix_too_large_is_refused_but_streams_to_a_file(corpus, monkeypatch
     monkeypatch.setattr(machine, "memory", lambda: 100_000)
     with pytest.raises(ValueError, match="about .* cells would need.*max_vocab"):
         fastvec.cooccurrence(corpus)
-    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet")._most_cells() > 100_000 / 12
+    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet").cells.most() > 100_000 / 12
 
 
 def test_sharing_negatives_keeps_the_objective():
@@ -129,3 +133,27 @@ def test_sharing_negatives_keeps_the_objective():
         assert fit.r > 0.97
         assert (fit.slope, fit.intercept) == pytest.approx((1, 0), abs=0.12)
         assert len(fit.pairs) == len(fit.dots) > 800
+
+
+def test_nothing_done_to_the_matrix_reaches_a_kernel(corpus):
+    counted = fastvec.cooccurrence(corpus, max_vocab=50)
+    expected = fastvec.train(counted, "glove", dim=3, epochs=1)
+    for counts in (counted, pickle.loads(pickle.dumps(counted))):
+        matrix = counts.matrix
+        for part in (matrix.data, matrix.indices, matrix.indptr):
+            with pytest.raises(ValueError, match="read-only"):
+                part[0] = 10**9
+        matrix.indices = matrix.indices + 10**9
+        with pytest.raises(AttributeError):
+            counts.matrix = matrix
+        assert fastvec.train(counts, "glove", dim=3, epochs=1) == expected
+
+
+def test_stored_cells_outside_the_matrix_are_refused(corpus, tmp_path):
+    counted = fastvec.cooccurrence(corpus, max_vocab=50)
+    matrix = counted.matrix.copy()
+    matrix.indices[7] = 10**9
+    counted.cells = cells.MemoryCells(counted.counts, matrix)
+    counted.save(tmp_path / "c")
+    with pytest.raises(ValueError, match="outside the matrix"):
+        fastvec.train(tmp_path / "c", "glove")

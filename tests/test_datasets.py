@@ -6,8 +6,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from fastvec import datasets
+from fastvec._base.shipped import shipped_toml
 from fastvec.cli import main
-from fastvec.shipped import shipped_toml
 
 BOOK = (
     "Header\r\n*** START OF THIS PROJECT GUTENBERG EBOOK ***\r\n\r\nProduced by volunteers\r\n\r\n"

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import fastvec
+from fastvec._base.shipped import shipped_path
 from fastvec.cli import main, make_parser
 from fastvec.evaluate import Labelled
 from fastvec.settings import METHODS, options_of
-from fastvec.shipped import shipped_path
 
 from .conftest import ROOT
 

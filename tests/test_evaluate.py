@@ -174,7 +174,7 @@ def test_the_shipped_lists_need_no_download():
         {
             word
             for name in ("similarity.tsv", "analogies.txt")
-            for word in fastvec.shipped.shipped_path(name).read_text().split()
+            for word in fastvec._base.shipped.shipped_path(name).read_text().split()
         }
     )
     table = evaluate.report(Vectors(words, np.random.default_rng(0).normal(size=(len(words), 5))))

@@ -9,8 +9,8 @@ from gensim.test.utils import datapath
 
 import fastvec
 from fastvec import Vectors
-from fastvec.formats import parquet
 from fastvec.text import files
+from fastvec.vectors.formats import parquet
 
 
 def awkward(dim):

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import fastvec
-from fastvec.frequencies import keep_probabilities, noise_shares
+from fastvec.corpus.frequencies import keep_probabilities, noise_shares
 from fastvec.kernels import glove, merging, sampling, word2vec
 from fastvec.kernels import sparse as sparse_kernel
 from fastvec.kernels.phrases import join_pairs
@@ -115,9 +115,9 @@ def test_chunks_cut_no_window(seed):
     options = {"window": 7, "shrink_window": False, "subsample": [0, 0.001][seed % 2], "min_count": 20}
     chunks, found = Chunks(corpus, make_settings("skipgram", options).fitted(corpus.n_tokens)), []
     chunks._order = lambda _: (np.arange(chunks.steps), [1, 2, 3])
-    for length in (37, len(corpus._tokens)):
+    for length in (37, len(corpus.tokens)):
         chunks.length = length
-        chunks.steps, matrix = math.ceil(len(corpus._tokens) / chunks.length), np.zeros((chunks.words,) * 2)
+        chunks.steps, matrix = math.ceil(len(corpus.tokens) / chunks.length), np.zeros((chunks.words,) * 2)
         for step in range(chunks.steps):
             for centre, contexts in twins.contexts_of(chunks.draw(0, step).windows):
                 np.add.at(matrix[centre // 2], contexts // 2, 1)

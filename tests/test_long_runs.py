@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import fastvec
-from fastvec import Corpus, Vectors, tokens
+from fastvec import Corpus, Vectors
+from fastvec.corpus import tokens
 from fastvec.settings import make_settings
 from fastvec.training import checkpoint, rounds
 from fastvec.training.chunks import Chunks
@@ -47,7 +48,7 @@ def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, m
         patch.setattr(trainer, "run", interrupted)
         with pytest.raises(KeyboardInterrupt):
             fastvec.train(corpus, method, checkpoint=path, **REPEATABLE)
-    assert fastvec.store.Stored(path, "checkpoint").header["tally"]["steps"] > 0
+    assert fastvec._base.store.Stored(path, checkpoint.CHECKPOINT_FILE).header["tally"]["steps"] > 0
     epochs = []
     resumed = fastvec.train(
         corpus, method, checkpoint=path, threads=3, on_epoch=lambda r, _: epochs.append(r.epoch), **REPEATABLE
@@ -146,7 +147,7 @@ def test_init_refusals(model):
 
 def test_chunks_past_two_to_the_32_positions():
     corpus = Corpus.build([[0, 0, 0, 1, 1, 2]])
-    corpus._tokens = tokens.TokenMap([np.broadcast_to(np.int32(0), 2**32), np.array([1, 2, -1], np.int32)])
+    corpus.tokens = tokens.TokenMap([np.broadcast_to(np.int32(0), 2**32), np.array([1, 2, -1], np.int32)], 2**32, 0)
     chunks = Chunks(corpus, make_settings("skipgram", {"min_count": 1, "subsample": 0}).fitted(2**32))
     last = int(chunks._order(0)[0].argmax())
     windows = chunks.draw(0, last).windows

@@ -11,7 +11,7 @@ import pytest
 
 import fastvec
 from bench.synthetic import topic_score
-from fastvec import machine
+from fastvec._base import machine
 from fastvec.training.chunks import Chunks
 
 from .conftest import TOPICS, python

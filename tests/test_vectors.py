@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 
 import fastvec
-from fastvec import Vectors, neighbours
+from fastvec import Vectors
+from fastvec.vectors import neighbours
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """The `fastvec` command."""
 
 import argparse
+import io
 import logging
 import os
 import re
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._version import __version__
-from . import demo, judging, looking, making
+from . import building, concordance, convert, demo, queries, scores, training
 
 _KEYWORD = re.compile(r"\b(encoding|errors|column|tokenizer|split)=")
 
@@ -37,12 +38,14 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
     parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, making, looking, judging):
+    for module in (demo, building, training, convert, concordance, queries, scores):
         module.add_commands(commands)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise write to a pipe or a file in cp1252.
+        sys.stdout.reconfigure(encoding="utf-8")
     options = make_parser().parse_args(arguments)
     logger, notes = logging.getLogger("fastvec"), _Notes()
     level = logger.level

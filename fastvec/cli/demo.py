@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import datasets
+from .._base.parallel import thread_count
 from ..corpus import Corpus
-from ..parallel import thread_count
 from ..text.plain import SPLITS
 from ..train import load_kernels, train
 from . import flags

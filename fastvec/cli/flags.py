@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..atomic import check_destination
-from ..settings import options_of
+from .._base.atomic import check_destination
+from ..corpus.vocabulary import Vocabulary
+from ..settings import READING_OPTIONS, options_of
+from ..settings.signature import describe
 from ..text import files
 from ..text.plain import SPLITS
 from ..text.tokenizer import PRESETS, Tokenizer, Word
-from ..train import BUILD_OPTIONS
-from ..vocabulary import Vocabulary
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern")
 
@@ -53,7 +53,7 @@ def source_of(options: Namespace) -> Any:
 
 
 def reading_of(options: Namespace) -> dict[str, Any]:
-    reading, changes = given(options, BUILD_OPTIONS), given(options, _TOKENIZER_OPTIONS)
+    reading, changes = given(options, READING_OPTIONS), given(options, _TOKENIZER_OPTIONS)
     if changes.get("punctuation") == "all":
         changes["punctuation"] = True
     if "stop_words" in changes:
@@ -69,26 +69,9 @@ def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
     """A flag for each option of these settings classes, with the default of each."""
     group = parser.add_argument_group("settings")
     for name, option in {name: option for kind in kinds.values() for name, option in options_of(kind).items()}.items():
-        owners: dict[Any, list[str]] = {}
-        for method, kind in kinds.items():
-            if name in options_of(kind):
-                owners.setdefault(getattr(kind, name), []).append(method)
-        notes = [
-            " ".join(
-                filter(
-                    None,
-                    [
-                        "" if len(methods) == len(kinds) else f"{', '.join(methods)}:",
-                        "" if default is None else str(default),
-                    ],
-                )
-            )
-            for default, methods in owners.items()
-        ]
-        text = option.help + (f" [{'; '.join(notes).rstrip(':')}]" if any(notes) else "")
         how: dict[str, Any] = {"action": BooleanOptionalAction} if option.kind is bool else {"type": option.kind}
         how |= {"choices": option.choices} if option.choices else {} if option.kind is bool else {"metavar": "N"}
-        group.add_argument(f"--{name.replace('_', '-')}", help=text, **how)
+        group.add_argument(f"--{name.replace('_', '-')}", help=describe(name, kinds), **how)
     group.add_argument("--threads", type=int, metavar="N", help="by default, every core")
 
 

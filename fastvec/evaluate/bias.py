@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
-from .. import neighbours
-from ..checks import whole_number
+from .._base.checks import whole_number
 from ..text.tokenizer import Word
-from ..vectors import Terms, Vectors
+from ..vectors import Terms, Vectors, neighbours
+from ..vectors.queries import make_query
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def weat(
         for word in words:
             missing.append(word)
             with suppress(KeyError):
-                rows.append(vectors._vocabulary.find(word))
+                rows.append(vectors.vocabulary.find(word))
                 missing.pop()
         if not rows:
             raise ValueError(f"no coverage: the vectors know no word of the set {name}; use other words")
@@ -73,7 +73,7 @@ def rank_along(
     vectors: Vectors, positive: Terms, negative: Terms, words: Iterable[Word] | None = None
 ) -> list[tuple[Word, float]]:
     """`words`, or all other words, ranked by their cosine with a direction such as "he" - "she"."""
-    ends = [vectors._query(terms, (), "cosine") for terms in (positive, negative)]
+    ends = [make_query(vectors, terms, (), "cosine") for terms in (positive, negative)]
     direction = ends[0].vector - ends[1].vector
     if not direction.any():
         raise ValueError("the two ends are the same, so they give no direction")
@@ -81,7 +81,7 @@ def rank_along(
         rows = np.setdiff1d(np.arange(len(vectors)), list(ends[0].left_out | ends[1].left_out))
     else:
         rows = np.array(
-            [vectors._vocabulary.find(word) for word in ([words] if isinstance(words, str) else words)], np.int64
+            [vectors.vocabulary.find(word) for word in ([words] if isinstance(words, str) else words)], np.int64
         )
     scores = neighbours.scores(vectors.matrix[rows], direction, "cosine")
     return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..atomic import PathLike
+from .._base.atomic import PathLike
 from ..text import files
 
 _COLUMN_NAME = re.compile(

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import neighbours
-from ..checks import import_extra, whole_number
+from .._base.checks import import_extra, whole_number
 from ..corpus import Corpus
 from ..counts import cooccurrence
 from ..text.labelled import Labelled
 from ..text.sources import is_missing, is_table
 from ..text.tokenizer import Word
-from ..vectors import Vectors
+from ..vectors import Vectors, neighbours
+from ..vectors.embedding import mean_vectors, tokenized
 
 _BASELINE_CONTEXTS = 2000  # The width of a log-count row.
 
@@ -64,8 +64,8 @@ def purity(
     """
     data, topn = _checked(documents, labels), whole_number("topn", topn, 1)
     uses: dict[int, Counter[Hashable]] = {}
-    for tokens, label in zip(vectors._tokenize(data.documents), data.labels, strict=True):
-        for row in vectors._known_rows(tokens):
+    for tokens, label in zip(tokenized(vectors.vocabulary, data.documents), data.labels, strict=True):
+        for row in vectors.vocabulary.known_rows(tokens):
             uses.setdefault(row, Counter())[label] += 1
     rows = sorted(row for row, counts in uses.items() if counts.total() >= min_count)
     if len(rows) <= topn:
@@ -92,7 +92,9 @@ def _hold_out(data: Labelled, seed: int) -> tuple[Labelled, Labelled]:
     parts: tuple[list[int], list[int]] = [], []
     for row in np.random.default_rng(seed).permutation(len(data.labels)).tolist():
         seen[data.labels[row]] += 1
-        parts[seen[data.labels[row]] % 5 == 2].append(row)
+        # Counting from a label's second document leaves it one to train on, and holds one out of as few as two.
+        is_held_out = seen[data.labels[row]] % 5 == 2
+        parts[is_held_out].append(row)
     if not parts[1]:
         raise ValueError("no label has two documents, so none can be held out; use more documents, or pass test=")
     training, test = (
@@ -123,11 +125,11 @@ def probe(
     data = _checked(documents, labels)
     training, held_out = _hold_out(data, seed) if test is None else (data, _checked(*test, fewest_labels=1))
     linear, text = (import_extra(f"sklearn.{name}", "probe") for name in ("linear_model", "feature_extraction.text"))
-    seen, unseen = (list(vectors._tokenize(part.documents)) for part in (training, held_out))
+    seen, unseen = (list(tokenized(vectors.vocabulary, part.documents)) for part in (training, held_out))
     numbers = {label: number for number, label in enumerate(dict.fromkeys(training.labels))}
     if numbers.keys().isdisjoint(held_out.labels):
         raise ValueError(f"no test label, such as {held_out.labels[0]!r}, is among the training labels")
-    known = sum(len(vectors._known_rows(tokens)) for tokens in unseen)
+    known = sum(len(vectors.vocabulary.known_rows(tokens)) for tokens in unseen)
     if not known:
         raise ValueError("no coverage: the vectors know no word of the held-out documents")
 
@@ -137,7 +139,7 @@ def probe(
         return float(np.mean(guesses == [numbers.get(label, -1) for label in held_out.labels]))
 
     def mean_vector_accuracy(table: Vectors) -> float:
-        features, test_features = (table._means(part) for part in (seen, unseen))
+        features, test_features = (mean_vectors(table, part) for part in (seen, unseen))
         centre: NDArray[Any] = features.mean(axis=0)
         spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
         return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)

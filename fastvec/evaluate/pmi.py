@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..corpus import as_corpus
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
-from ..model import Model
 from ..text.tokenizer import Word
+from ..vectors import Model
 from .words import correlation
 
 _BLOCK = 1 << 13
@@ -36,11 +36,11 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5) -> PmiFit:
     if not isinstance(model, Model) or model.settings.method != "skipgram":
         raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
     settings = model.settings
-    counts, recipe = opened_if_counts(source), model._vocabulary.recipe
+    counts, recipe = opened_if_counts(source), model.vocabulary.recipe
     if not isinstance(counts, Cooccurrence):
         corpus = as_corpus(source, None, recipe.as_tokenizer() if recipe else "words")
         counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
-    rows = pc.index_in(counts._vocabulary.array, model._vocabulary.array).fill_null(-1).to_numpy()
+    rows = pc.index_in(counts.vocabulary.array, model.vocabulary.array).fill_null(-1).to_numpy()
     cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
     chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)
     words, contexts, pmi = rows[cells.row[chosen]], rows[cells.col[chosen]], cells.data[chosen]

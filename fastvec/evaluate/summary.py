@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..atomic import PathLike
-from ..shipped import shipped_toml
-from ..table import Table
+from .._base.atomic import PathLike
+from .._base.shipped import shipped_toml
+from .._base.table import Table
 from ..text import files
 from ..text.labelled import Labelled
 from ..vectors import Vectors

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import neighbours
-from ..atomic import PathLike
-from ..checks import one_of, whole_number
-from ..shipped import shipped_path
-from ..vectors import Vectors
+from .._base.atomic import PathLike
+from .._base.checks import one_of, whole_number
+from .._base.shipped import shipped_path
+from ..vectors import Vectors, neighbours
 from .files import read_pairs, read_questions
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")

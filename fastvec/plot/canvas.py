@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import import_extra
+from .._base.checks import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import import_extra
-from ..neighbours import unit
+from .._base.checks import import_extra
 from ..text.tokenizer import Word
 from ..vectors import Vectors
+from ..vectors.neighbours import unit
 from .canvas import AS_TYPED, name_points, new_figure
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def word_map(
     groups = [None] * len(words) if labels is None else list(labels)
     if len(groups) != len(words):
         raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
-    rows = unit(vectors.matrix[[vectors._vocabulary.find(word) for word in words]])
+    rows = unit(vectors.matrix[[vectors.vocabulary.find(word) for word in words]])
     plane, axis_names = _plane(rows)
     points = (rows - rows.mean(axis=0)) @ plane
     scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
@@ -70,7 +70,7 @@ def word_map(
 def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3) -> "Figure":
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     answers = vectors.analogy(a, b, c, topn)
-    rows = unit(vectors.matrix[[vectors._vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
+    rows = unit(vectors.matrix[[vectors.vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
     # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
     points = rows @ _plane(rows[:4])[0]
     tip = points[0] - points[1] + points[2]

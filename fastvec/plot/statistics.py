@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import one_of, real_number
+from .._base.checks import one_of, real_number
 from ..corpus import Corpus
+from ..corpus.frequencies import noise_shares
 from ..counts import Cooccurrence
 from ..evaluate.pmi import PmiFit
-from ..frequencies import noise_shares
-from ..model import Model
 from ..text.tokenizer import Word
-from ..vectors import Vectors
+from ..vectors import Model, Vectors, neighbours
 from .canvas import AS_TYPED, new_figure
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def heat_map(counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", 
     is_counts = one_of("values", values, HEAT_MAP_VALUES) == "counts"
     if is_counts and shift != 1:
         raise ValueError("shift applies to values='ppmi', not to counts")
-    rows = [counts._vocabulary.find(word) for word in words]
+    rows = [counts.vocabulary.find(word) for word in words]
     cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
     title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
     side = max(5, 2 + 0.22 * len(words))
@@ -99,5 +98,7 @@ def norms(vectors: Vectors) -> "Figure":
     figure, axes = new_figure(
         "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
     )
-    axes.semilogx(x, vectors._norms, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
+    axes.semilogx(
+        x, neighbours.norms(vectors.matrix), ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True
+    )
     return figure

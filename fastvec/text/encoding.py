@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..frozen import frozen
+from .._base.frozen import frozen
 from .plain import Batch
 from .sources import to_arrow
 from .tokenizer import WHITESPACE, Tokenize, Tokenizer, stops_at_spaces, tokens_of
@@ -54,7 +54,7 @@ def _encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
     if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
         return pieces
     lines = "\n".join([*pieces.words.to_numpy(zero_copy_only=False), ""])
-    found = pa.array(tokenizer._scan(lines, line_breaks=True), pa.large_string())
+    found = pa.array(tokenizer.scan(lines, line_breaks=True), pa.large_string())
     is_token = pc.not_equal(found, "\n")
     breaks = np.flatnonzero(~is_token.to_numpy(zero_copy_only=False))
     offsets = np.concatenate([[0], breaks - np.arange(len(breaks))])

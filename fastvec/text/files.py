@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from ..atomic import PathLike
+from .._base.atomic import PathLike
 
 BLOCK_BYTES = 1 << 22
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}

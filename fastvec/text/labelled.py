@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
-from ..atomic import PathLike
+from .._base.atomic import PathLike
 from .sources import Reader
 
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .. import store
-from ..checks import one_of
+from .._base import store
+from .._base.checks import one_of
 from . import files, html, plain, tables
 from .plain import Batch
 

@@ -58,7 +58,7 @@ class Tokenizer:
                 raise ValueError(f"pattern {self.pattern!r} is not a regular expression: {error}") from None
 
     def __call__(self, text: str) -> list[str]:
-        return self._scan(text)
+        return self.scan(text)
 
     def _prepare(self, text: str) -> str:
         if self.lowercase:
@@ -80,7 +80,8 @@ class Tokenizer:
         joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
         return rf"{run}(?:[{joiners}]+{run})*" + (f"|[{kept}]" if kept else "")
 
-    def _scan(self, text: str, line_breaks: bool = False) -> list[str]:
+    def scan(self, text: str, line_breaks: bool = False) -> list[str]:
+        """The tokens. With `line_breaks` each line feed is one too, so that many texts can share a call."""
         text = self._prepare(text)
         expression = re.compile(self._expression(text) + ("|\n" if line_breaks else ""))
         if self.pattern in (None, _NON_SPACE):

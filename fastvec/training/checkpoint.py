@@ -7,12 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from .. import store
-from ..atomic import PathLike, check_destination, drafts_of
-from ..formats.parquet import GROUP_BYTES, matrix_column, matrix_field
-from ..model import Epoch
+from .._base import store
+from .._base.atomic import PathLike, check_destination, drafts_of
+from ..vectors import Epoch
+from ..vectors.formats.parquet import GROUP_BYTES, matrix_column, matrix_field
 from .trainer import Tally, Trainer
 
+CHECKPOINT_FILE = store.Kind("checkpoint")
 INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
 
@@ -32,7 +33,7 @@ class Checkpoint:
     def __init__(self, path: PathLike, identity: dict[str, Any]) -> None:
         self.path, self._identity = check_destination(path), identity
         self._due = time.monotonic() + INTERVAL_SECONDS
-        self._stored = store.Stored(self.path, "checkpoint") if self.path.exists() else None
+        self._stored = store.Stored(self.path, CHECKPOINT_FILE) if self.path.exists() else None
         if self._stored:
             saved = self._stored.header["identity"]
             differences = [
@@ -83,5 +84,5 @@ class Checkpoint:
             "steps": trainer.steps,
             "seconds": position.seconds,
         }
-        store.write(self.path, "checkpoint", lambda: header, pa.schema(fields), groups())
+        store.write(self.path, CHECKPOINT_FILE, lambda: header, pa.schema(fields), groups())
         self._due = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - started) / _MOST_TIME_SAVING)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus import Corpus
-from ..frequencies import keep_probabilities, noise_shares
+from ..corpus.frequencies import keep_probabilities, noise_shares
 from ..kernels import sampling, word2vec
 from ..kernels.llvm import GROUP
 from ..kernels.word2vec import MAX_CONTEXTS, MAX_TERMS
@@ -46,7 +46,7 @@ class Chunks:
         assert settings.subsample is not None
         assert settings.min_learning_rate is not None
         self.corpus, self.settings, self.epochs = corpus, settings, settings.epochs
-        counts = corpus.counts[: len(corpus._vocabulary.frequent(settings.min_count, settings.max_vocab))]
+        counts = corpus.counts[: len(corpus.vocabulary.frequent(settings.min_count, settings.max_vocab))]
         self.words, self.pools = len(counts), noise_pools(settings)
         self.kernel = word2vec.cbow if settings.method == "cbow" else word2vec.skipgram
         self._keep = (np.concatenate([[1], keep_probabilities(counts, settings.subsample), [0]]) * 2**31).astype(
@@ -54,8 +54,8 @@ class Chunks:
         )
         self._alias = sampling.alias_table(noise_shares(counts, settings.noise_exponent) * len(counts))
         self._rates = settings.learning_rate, settings.min_learning_rate
-        self._reach = min(settings.window, corpus._longest_document)
-        length = len(corpus._tokens)
+        self._reach = min(settings.window, corpus.tokens.longest_document)
+        length = len(corpus.tokens)
         # A small corpus gets 128 chunks, to mix it well. A huge one gets longer chunks, or threads wait on the GIL.
         usual = min(max(length // 10_000, 20_000), 100_000)
         wanted = min(max(length // 128, 500), usual)
@@ -77,7 +77,7 @@ class Chunks:
 
     def _kept(self, start: int, seed: int) -> tuple[NDArray[np.int32], int, int]:
         """The chunk's surviving tokens, with enough of its neighbours' that no window is cut short."""
-        tokens, stop, margin = self.corpus._tokens, start + self.length, 8 * self._reach + 32
+        tokens, stop, margin = self.corpus.tokens, start + self.length, 8 * self._reach + 32
         while True:
             low = max(0, start - margin)
             kept, first, last = sampling.subsample(

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base.parallel import thread_count
 from .._version import __version__
 from ..corpus import Corpus
-from ..parallel import thread_count
 from ..settings import Word2VecSettings
 from .chunks import Chunks
 from .hogwild import Hogwild
@@ -75,12 +75,12 @@ def _check_workers(client: Any, corpus: Corpus) -> None:
         if fastvec.__version__ != version:
             return f"has fastvec {fastvec.__version__}, not {version}; install the same version everywhere"
         try:
-            same = fastvec.Corpus.open(path)._digest == digest
+            same = fastvec.Corpus.open(path).tokens.digest == digest
         except (OSError, ValueError) as error:
             return f"cannot open the corpus ({error}); store it at a path that every worker sees"
         return None if same else f"sees another corpus at {path}"
 
-    for worker, problem in client.run(inspect, str(corpus.path), __version__, corpus._digest).items():
+    for worker, problem in client.run(inspect, str(corpus.path), __version__, corpus.tokens.digest).items():
         if problem:
             raise ValueError(f"worker {worker} {problem}")
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import PathLike
+from .._base.atomic import PathLike
+from .._base.parallel import thread_count
+from .._base.scratch import scratch_array
 from ..corpus import Corpus
-from ..counts import Cooccurrence, no_pairs_error
-from ..model import Epoch, Model
-from ..parallel import thread_count
-from ..scratch import scratch_array
+from ..counts import Cooccurrence
+from ..counts.cells import no_pairs_error
 from ..settings import DescentSettings, GloveSettings, Word2VecSettings
-from ..vectors import Vectors
+from ..vectors import Epoch, Model, Vectors
 from .checkpoint import Checkpoint
 from .chunks import Chunks
 from .cluster import Cluster
@@ -33,7 +33,7 @@ def _trainer(
         assert isinstance(settings, GloveSettings)
         return Glove(data, settings, thread_count(threads), progress)
     assert isinstance(settings, Word2VecSettings)
-    if data._longest_document < 2:
+    if data.tokens.longest_document < 2:
         raise no_pairs_error()
     chunks = Chunks(data, settings)
     if cluster is not None:
@@ -51,11 +51,15 @@ def descend(
     init: Vectors | None,
     cluster: Any,
 ) -> Model:
-    vocabulary = data._vocabulary.frequent(settings.min_count, settings.max_vocab)
+    vocabulary = data.vocabulary.frequent(settings.min_count, settings.max_vocab)
     start = None if init is None else WarmStart(init, vocabulary, settings)
     saver = None
     if checkpoint is not None:
-        inputs = {"corpus": data._digest, "init": start.digest() if start else None, "method": settings.method}
+        inputs = {
+            "corpus": data.digest if isinstance(data, Cooccurrence) else data.tokens.digest,
+            "init": start.digest() if start else None,
+            "method": settings.method,
+        }
         saver = Checkpoint(checkpoint, inputs | asdict(settings))
     trainer = _trainer(data, settings, threads, progress, cluster)
     if start:
@@ -65,10 +69,10 @@ def descend(
         assert on_epoch
         table = trainer.state()["vector"]
         if start:
-            on_epoch(record, Vectors._adopt(start.vocabulary, start.result(table)[0]))
+            on_epoch(record, Vectors(start.vocabulary, start.result(table)[0]))
         else:
             matrix = final_vectors(table[::2], table[1::2], settings.combine, settings.subtract_mean)
-            on_epoch(record, Vectors._adopt(vocabulary, matrix))
+            on_epoch(record, Vectors(vocabulary, matrix))
 
     # Room for the result is found now, while a failure costs nothing.
     width = settings.dim * (2 if settings.combine == "concat" else 1)

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from .._base.parallel import ordered_map
+from .._base.scratch import scratch_array
 from ..counts import Cooccurrence
 from ..kernels import glove
-from ..parallel import ordered_map
-from ..scratch import scratch_array
 from ..settings import GloveSettings
 from .trainer import Tally
 from .weights import Rows, new_table, padded
@@ -38,7 +38,7 @@ class Glove:
         self.steps = classes = class_count(words)
         # Two passes, the first only to size the blocks, so that the matrix is never held beside its cells.
         sizes = np.zeros(classes**2, np.int64)
-        for band in counts._bands(progress):
+        for band in counts.cells.bands(progress):
             glove.size_blocks(band.first, band.indptr, band.columns, classes, sizes)
         starts = np.concatenate([[0], np.cumsum(sizes)])
         self.size = int(starts[-1])
@@ -46,7 +46,7 @@ class Glove:
         logs = scratch_array(self.size + glove.PADDING, np.float32)
         pairs[self.size :], logs[self.size :] = 0, 0
         self.cells, filled, squares = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
-        for band in counts._bands(progress):
+        for band in counts.cells.bands(progress):
             band_logs = np.log(band.values.astype(np.float32))
             glove.fill_blocks(band.first, band.indptr, band.columns, band_logs, self.cells, filled)
             squares += float(np.einsum("i,i", band_logs, band_logs))

@@ -6,8 +6,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
 
+from .._base.parallel import ordered_map
 from ..kernels import merging
-from ..parallel import ordered_map
 from .chunks import Chunk, Chunks
 from .trainer import Tally
 from .weights import Rows, new_table

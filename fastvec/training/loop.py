@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
-from ..counts import no_pairs_error
-from ..model import Epoch
-from ..progress import progress_bar
+from .._base.progress import progress_bar
+from ..counts.cells import no_pairs_error
 from ..settings import DescentSettings
+from ..vectors import Epoch
 from .checkpoint import Checkpoint, Position
 from .trainer import Tally, Trainer
 from .weights import blocks

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.parallel import ordered_map
 from ..kernels import merging
-from ..parallel import ordered_map
 from .chunks import Chunk, Chunks
 from .hogwild import Hogwild, hot_rows, train_chunks
 from .trainer import Tally

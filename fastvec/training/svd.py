@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bands import spans
+from .._base.machine import require_memory
+from .._base.parallel import ordered_map
+from .._base.progress import progress_bar
+from ..corpus.pairs import spans
 from ..counts import Cooccurrence
+from ..counts.pmi import pmi_matrix
 from ..kernels import sparse
-from ..machine import require_memory
-from ..model import Model
-from ..parallel import ordered_map
-from ..progress import progress_bar
 from ..settings import SvdSettings
+from ..vectors import Model
 from .weights import Rows, aligned_rows, blocks, final_vectors, padded
 
 TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. What remains is far less.
@@ -22,7 +23,7 @@ MAX_ROUNDS = 30
 _JOB_WORK = 40_000_000
 
 
-def _multiplier(matrix: Any, width: int, threads: int) -> Callable[[Rows], Rows]:
+def multiplier(matrix: Any, width: int, threads: int) -> Callable[[Rows], Rows]:
     indptr, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     jobs = spans(np.diff(indptr), _JOB_WORK // width)
 
@@ -62,7 +63,7 @@ def truncated_svd(
     """U, s and V with matrix ~ U diag(s) V.T, for a square float32 CSR array."""
     # Spare columns widen the gap to the first unwanted singular value, which sets the rate of convergence.
     size, width = matrix.shape[0], padded(rank + max(16, rank // 4))
-    forward, backward = _multiplier(matrix, width, threads), _multiplier(matrix.T.tocsr(), width, threads)
+    forward, backward = multiplier(matrix, width, threads), multiplier(matrix.T.tocsr(), width, threads)
     basis = aligned_rows(size, width)
     np.random.default_rng(seed).standard_normal(out=basis, dtype=np.float32)
     basis = _orthonormal(_orthonormal(forward(basis)))
@@ -97,7 +98,9 @@ def factorise(counts: Cooccurrence, settings: SvdSettings, threads: int, progres
             f"SVD needs more words than dimensions, but dim={dim} and there are {words:,} words; lower dim or min_count"
         )
     require_memory(30 * words * dim, f"an SVD of {words:,} words by {dim:,} dimensions", "lower dim or set max_vocab")
-    ppmi = counts._load(progress, cell_bytes=28)._pmi(settings.shift, settings.smoothing, True, np.float32)
+    ppmi = pmi_matrix(
+        counts.cells.in_memory(progress, cell_bytes=28), settings.shift, settings.smoothing, True, np.float32
+    )
     if not ppmi.nnz:
         raise ValueError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
     left, singular, right = truncated_svd(ppmi, dim, settings.seed, threads, progress)
@@ -105,4 +108,4 @@ def factorise(counts: Cooccurrence, settings: SvdSettings, threads: int, progres
     inputs, contexts = left * scale, right * scale
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
     matrix = final_vectors(inputs, contexts, "input", settings.subtract_mean)
-    return Model(counts._vocabulary, matrix, inputs, contexts, settings, explained_share=share)
+    return Model(counts.vocabulary, matrix, inputs, contexts, settings, explained_share=share)

@@ -3,7 +3,8 @@
 from collections.abc import Generator
 from typing import NamedTuple, Protocol
 
-from .weights import Rows
+import numpy as np
+from numpy.typing import NDArray
 
 
 class Tally(NamedTuple):
@@ -23,7 +24,7 @@ class Trainer(Protocol):
     unit: str
     untrained_loss: float
 
-    def state(self) -> dict[str, Rows]:
+    def state(self) -> dict[str, NDArray[np.float32]]:
         """Views of all that training changes, two rows a word, with the unpadded table under "vector"."""
 
     def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:

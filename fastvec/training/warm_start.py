@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..model import Model
+from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings
-from ..vectors import Vectors
-from ..vocabulary import Vocabulary
+from ..vectors import Model, Vectors
 from .weights import Rows, blocks, combine, final_vectors
 
 
@@ -18,7 +17,7 @@ class WarmStart:
 
     def __init__(self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings) -> None:
         self._earlier, self._settings = earlier, settings
-        known = earlier._vocabulary
+        known = earlier.vocabulary
         if known.array.type != trained.array.type:
             raise TypeError(
                 f"init has keys like {known.words[0]!r}, but the corpus has tokens like {trained.words[0]!r}"

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.machine import require_memory
 from ..kernels.llvm import WIDTH
-from ..machine import require_memory
 from ..settings import DescentSettings
 
 Rows: TypeAlias = NDArray[np.float32]

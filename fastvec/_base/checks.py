@@ -1,0 +1,49 @@
+"""Checks of a caller's arguments, with errors that say what would do instead."""
+
+import difflib
+import importlib
+import math
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any
+
+
+def whole_number(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    real_number(name, value, lowest, highest)
+    return int(value)
+
+
+def real_number(name: str, value: Any, lowest: float = -math.inf, highest: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {value}")
+    if not lowest <= number <= highest:
+        allowed = f"at least {lowest:,}" if highest == math.inf else f"from {lowest:,} to {highest:,}"
+        raise ValueError(f"{name} must be {allowed}, not {value}")
+    return number
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The end of a message that offers close spellings, if there are any."""
+    close = difflib.get_close_matches(typed, list(known), n=3, cutoff=0.7)
+    return f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import a package that only one of fastvec's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'{module.partition(".")[0]} is needed for this; in a clone of fastvec, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,243 @@
+"""A tokenised corpus, stored in one memory-mapped Parquet file."""
+
+import logging
+import os
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._base import machine, store
+from .._base.atomic import PathLike, check_destination
+from .._base.checks import real_number, whole_number
+from .._base.parallel import ordered_map, thread_count
+from .._base.progress import progress_bar
+from ..text.encoding import Encoded, encode
+from ..text.recipe import Recipe
+from ..text.sources import Reader
+from ..text.tokenizer import WHITESPACE, Tokenize, Word, resolve, stops_at_spaces
+from .concordance import Occurrence, find_uses
+from .tokens import CORPUS_FILE, END, TokenMap, write
+from .vocabulary import Vocabulary
+
+_MAX_BUILD_THREADS = 16  # Each holds about 50 MB, and one reader cannot feed more.
+_UNSPACED = r"[\p{Han}\p{Hiragana}]{5}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{15}"
+
+
+def _remove_own(folder: str, creator: int) -> None:
+    if os.getpid() == creator:  # A forked child must leave its parent's corpus alone.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Corpus:
+    """Documents as word numbers. Make one with `Corpus.build`, or reopen one with `Corpus.open`.
+
+    It keeps every word, so one corpus serves any `min_count`. Iterating gives each document's tokens.
+    """
+
+    def __init__(self, stored: store.Stored, recipe: Recipe | None = None) -> None:
+        self._stored = stored
+        self.tokens = TokenMap(
+            stored.mapped("token", np.int32), stored.header["longest_document"], stored.header["digest"]
+        )
+        self._recipe = recipe or Recipe.from_json(stored.header)
+        self.path: Path = stored.path
+        self.n_tokens: int = stored.header["n_tokens"]
+        self.n_documents: int = stored.header["n_documents"]
+        self.n_skipped: int = stored.header["n_skipped"]
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        """Map a stored corpus, after checking that it is whole."""
+        return cls(store.Stored(path, CORPUS_FILE))
+
+    @classmethod
+    def build(
+        cls,
+        source: Any,
+        path: PathLike | None = None,
+        *,
+        split: str = "line",
+        tokenizer: str | Tokenize = "words",
+        column: str | None = None,
+        encoding: str | None = None,
+        errors: str = "strict",
+        progress: bool | None = None,
+    ) -> Self:
+        """Read `source` once, tokenise it, and store it at `path`, or in a temporary file.
+
+        Args:
+            source: A file, folder or glob; a table or column; or an iterable of strings, Paths or token lists.
+            split: What a document is in a text file: a "line", a "paragraph" or the "file".
+            tokenizer: "words", "whitespace", a `Tokenizer`, or a function from text to tokens.
+            column: Which column of a table holds the documents.
+            encoding: The files' encoding, if not UTF-8.
+            errors: What to do with undecodable bytes, as for `open`.
+            progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
+        """
+        tokenize = resolve(tokenizer)
+        destination = None if path is None else check_destination(path)
+        in_pieces = stops_at_spaces(tokenize)
+        reader = Reader(split, column, encoding, errors, in_pieces, destination)
+        saw_text = False
+
+        def batches() -> Iterator[Any]:
+            nonlocal saw_text
+            for batch in reader.read(source):
+                saw_text = saw_text or (
+                    batch.documents.type == pa.large_string() and pc.any(pc.not_equal(batch.documents, "")).as_py()
+                )
+                yield batch
+
+        # A user's function holds the GIL, and need not be safe on threads.
+        threads = min(machine.cores(), _MAX_BUILD_THREADS) if in_pieces else 1
+        encoded = ordered_map(lambda batch: encode(batch, tokenize), batches(), threads)
+        # Ready-made tokens stood as they were, and so should later text, unless the user named a tokeniser.
+        corpus = cls._write(
+            destination, encoded, lambda: Recipe(tokenize if saw_text or tokenizer != "words" else WHITESPACE), progress
+        )
+        if corpus.n_skipped:
+            logging.getLogger("fastvec").info("Skipped %s empty documents", f"{corpus.n_skipped:,}")
+        if in_pieces and saw_text and not corpus.vocabulary.has_integers:
+            _warn_if_unspaced(corpus)
+        return corpus
+
+    @classmethod
+    def _write(
+        cls, path: Path | None, batches: Iterable[Encoded], recipe: Callable[[], Recipe], progress: bool | None
+    ) -> Self:
+        def counted() -> Iterator[Encoded]:
+            with progress_bar(progress, "Reading") as bar:
+                for batch in batches:
+                    yield batch
+                    bar.update(len(batch.ids))
+
+        corpus = cls.__new__(cls)
+        if path is None:
+            path = Path(tempfile.mkdtemp(prefix="fastvec-"), "corpus.parquet")
+            weakref.finalize(corpus, _remove_own, str(path.parent), os.getpid())
+        write(path, counted(), lambda: recipe().to_json())
+        cls.__init__(
+            corpus, store.Stored(path, CORPUS_FILE), recipe()
+        )  # Unlike the file, this keeps a user's function.
+        return corpus
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        words, counts = (self._stored.head(name, self._stored.header["n_words"]) for name in ("word", "count"))
+        return Vocabulary(words, counts.to_numpy(), self._recipe)
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """Every distinct token, the most frequent first. Ties are in sorted order."""
+        return self.vocabulary.words
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        assert self.vocabulary.counts is not None
+        return self.vocabulary.counts
+
+    @property
+    def tokenizer(self) -> Tokenize:
+        return self._recipe.tokenizer
+
+    @property
+    def phrases(self) -> list[tuple[str, str]]:
+        """The pairs of tokens that `join_phrases` made into one."""
+        return [pair for pairs in self._recipe.phrases for pair in sorted(pairs)]
+
+    def __len__(self) -> int:
+        return self.n_documents
+
+    def __iter__(self) -> Iterator[list[Word]]:
+        words = np.array([*self.words, None], object)
+        document: list[Word] = []
+        for block in self.tokens.blocks():
+            spelled, start = words[block].tolist(), 0
+            for end in np.flatnonzero(block == END).tolist():
+                yield document + spelled[start:end]
+                document, start = [], end + 1
+            document += spelled[start:]
+
+    def __repr__(self) -> str:
+        return f"<Corpus: {self.n_tokens:,} tokens, {self.n_documents:,} documents, {len(self.vocabulary):,} words>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).open, (self.path,)
+
+    def count(self, word: Word) -> int:
+        """How often a word occurs; 0 if it never does."""
+        try:
+            return int(self.counts[self.vocabulary.find(word)])
+        except KeyError:
+            return 0
+
+    def most_common(self, n: int = 10) -> list[tuple[Word, int]]:
+        """The `n` most frequent words, with their counts."""
+        n = whole_number("n", n, 0)
+        return list(zip(self.vocabulary.head(n).words, self.counts[:n].tolist(), strict=True))
+
+    def concordance(self, word: Word, window: int = 5, limit: int | None = None) -> list[Occurrence]:
+        """Each use of a word, or the first `limit`, with up to `window` tokens of its document on each side."""
+        number, window = self.vocabulary.find(word), whole_number("window", window, 0)
+        wanted = int(self.counts[number]) if limit is None else whole_number("limit", limit, 0)
+        return find_uses(self.tokens, self.words, number, window, wanted)
+
+    def join_phrases(
+        self,
+        path: PathLike | None = None,
+        *,
+        min_count: int = 5,
+        threshold: float = 0.5,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """A new corpus in which collocations are single tokens, such as "los_angeles". Repeat it for longer phrases.
+
+        A pair is joined if it occurs `min_count` times and its normalised PMI, from -1 to 1, is over `threshold`.
+        """
+        from . import phrases
+
+        destination = None if path is None else check_destination(path)
+        min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
+        if self.vocabulary.has_integers:
+            raise TypeError("phrases are made of strings, and this corpus holds integers")
+        pairs = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count(threads))
+        spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
+        recipe = Recipe(self.tokenizer, (*self._recipe.phrases, frozenset(spelled)))
+        batches = phrases.join(self.tokens, self.vocabulary.array, pairs, spelled)
+        return self._write(destination, batches, lambda: recipe, progress)
+
+
+def _warn_if_unspaced(corpus: Corpus) -> None:
+    words = corpus.vocabulary.array
+    letters = pc.utf8_length(words).to_numpy() * corpus.counts
+    unspaced = pc.match_substring_regex(words, _UNSPACED).to_numpy(zero_copy_only=False)
+    if letters[unspaced].sum() > 0.25 * letters.sum():
+        message = "this text seems to be written without spaces between words; pass a tokenizer= that segments it"
+        warnings.warn(message, stacklevel=3)
+
+
+def as_corpus(
+    source: Any, progress: bool | None, usual_tokenizer: str | Tokenize = "words", **build_options: Any
+) -> Corpus:
+    """The corpus that `source` is or names, or else a temporary one built from it."""
+    if isinstance(source, str | os.PathLike) and store.kind_of(source):
+        source = Corpus.open(source)
+    if not isinstance(source, Corpus):
+        build_options.setdefault("tokenizer", usual_tokenizer)
+        return Corpus.build(source, progress=progress, **build_options)
+    if build_options:
+        raise ValueError(
+            f"{next(iter(build_options))}= applies to raw text, and this corpus is already built; leave it out"
+        )
+    return source

@@ -1,0 +1,151 @@
+"""The corpus file: how tokens are written to it, and read back through a memory map.
+
+Its `token` column holds word numbers, with -1 after each document. Row k of its `word` and `count` columns
+describes word k, and they are null from there on. That keeps a large vocabulary out of the footer.
+"""
+
+import bisect
+import itertools
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._base import store
+from .._base.parallel import ordered_map
+from ..text.encoding import Encoded
+
+CORPUS_FILE = store.Kind("corpus")
+END = -1
+MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
+GROUP_TOKENS = 1 << 22
+
+
+class TokenMap:
+    """The token column as one sequence, whose row groups are views of the mapped file.
+
+    `longest_document` bounds how far a window can reach, and `digest` lets a checkpoint know its corpus.
+    """
+
+    def __init__(self, groups: list[NDArray[np.int32]], longest_document: int, digest: int) -> None:
+        self.groups, self.longest_document, self.digest = groups, longest_document, digest
+        self._starts = [0, *itertools.accumulate(map(len, groups))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def read(self, start: int, stop: int) -> NDArray[np.int32]:
+        """An aligned copy of the tokens from `start`, which must be a position in the corpus, up to `stop`."""
+        first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
+        return np.concatenate(
+            [self.groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
+        )
+
+    def blocks(self, size: int = 1 << 20) -> Iterator[NDArray[np.int32]]:
+        return (self.read(start, start + size) for start in range(0, len(self), size))
+
+
+@dataclass
+class _Tally:
+    n_tokens: int = 0
+    n_documents: int = 0
+    n_skipped: int = 0
+    longest_document: int = 0
+    digest: int = 0  # Of the content alone, so that a checkpoint knows a corpus that was built again.
+
+
+def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
+    """Renumber batches by one growing list of words.
+
+    Arrow hashes the whole list anew each time, so batches wait until they outweigh it.
+    """
+    words: list[pa.Array] = []
+    waiting: list[Encoded] = []
+    for batch in itertools.chain(batches, [None]):
+        if batch is not None:
+            waiting.append(batch)
+            if sum(len(held.ids) + len(held.lengths) for held in waiting) < max(GROUP_TOKENS, 4 * sum(map(len, words))):
+                continue
+        lists = words + [held.words for held in waiting if len(held.ids)]
+        if len({array.type for array in lists}) > 1:
+            raise TypeError("tokens must be all strings or all integers, and this source has both")
+        numbers = iter(())
+        if lists:
+            encoded = pa.chunked_array(lists).dictionary_encode()
+            numbers, words = iter(encoded.chunks[len(words) :]), [encoded.chunks[-1].dictionary]
+            if len(words[0]) > MAX_WORDS:
+                raise ValueError(f"the source has over {MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
+        for held in waiting:
+            yield (
+                held._replace(words=words[0], ids=next(numbers).indices.to_numpy().take(held.ids))
+                if len(held.ids)
+                else held
+            )
+        waiting = []
+
+
+def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDArray[np.int64], _Tally]:
+    """Write tokens numbered in order of first sight. Returns the words in that order, and their counts."""
+    words, counts, tally = None, np.zeros(0, np.int64), _Tally()
+    carried = 0  # Tokens of a document that an earlier batch left unfinished.
+    for batch in _share_words(batches):
+        if len(ids := batch.ids):
+            words = batch.words
+            if len(words) > len(counts):
+                counts = np.pad(counts, (0, len(words) - len(counts)))
+            np.add.at(counts, ids, 1)
+        ends = np.cumsum(batch.lengths, dtype=np.int64)
+        lengths = np.diff(ends, prepend=-carried)
+        if batch.unfinished:
+            carried, ends, lengths = int(lengths[-1]), ends[:-1], lengths[:-1]
+        elif len(lengths):
+            carried = 0
+        spool.write(np.insert(ids, ends[lengths > 0], END).data)
+        tally.n_tokens += len(ids)
+        tally.n_documents += int(np.count_nonzero(lengths))
+        tally.n_skipped += int(np.count_nonzero(lengths == 0))
+        tally.longest_document = max(tally.longest_document, int(lengths.max(initial=0)))
+    if not tally.n_tokens:
+        raise ValueError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
+    return words, counts, tally
+
+
+def write(path: Path, batches: Iterable[Encoded], header: Callable[[], dict[str, Any]]) -> None:
+    """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        words, counts, tally = _spool(batches, spool)
+        ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
+        order = ranked.to_numpy()[: np.count_nonzero(counts)]
+        rank = np.full(len(words) + 1, END, np.int32)  # The spare entry, at index -1, keeps END as it is.
+        rank[order] = np.arange(len(order))
+        vocabulary = {"word": words.take(order), "count": pa.array(counts[order])}
+
+        del words
+        for start in range(0, len(order), 1 << 16):
+            tally.digest = zlib.crc32(
+                repr(vocabulary["word"][start : start + (1 << 16)].to_pylist()).encode(), tally.digest
+            )
+        length = tally.n_tokens + tally.n_documents
+        for name, values in vocabulary.items():
+            nulls = pa.nulls(min(length, GROUP_TOKENS), values.type)
+            vocabulary[name] = pa.chunked_array([values, *[nulls] * -(-length // GROUP_TOKENS)])
+
+        def groups() -> Iterator[dict[str, Any]]:
+            spool.seek(0)
+            blocks = (np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32) for _ in range(0, length, GROUP_TOKENS))
+            for number, tokens in enumerate(ordered_map(rank.take, blocks, 2, lookahead=1)):
+                tally.digest = zlib.crc32(tokens.data, tally.digest)
+                rows = {name: values.slice(number * GROUP_TOKENS, len(tokens)) for name, values in vocabulary.items()}
+                yield {"token": tokens} | rows
+
+        schema = pa.schema(
+            [pa.field("token", pa.int32(), nullable=False), ("word", vocabulary["word"].type), ("count", pa.int64())]
+        )
+        store.write(path, CORPUS_FILE, lambda: vars(tally) | {"n_words": len(order)} | header(), schema, groups())

@@ -1,0 +1,105 @@
+"""Words, their numbers and their counts."""
+
+import numbers
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.checks import suggestion
+from .._base.frozen import frozen
+from ..text.recipe import Recipe
+from ..text.sources import to_arrow
+from ..text.tokenizer import Word
+
+_SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
+
+
+def is_word(key: object) -> bool:
+    return isinstance(key, str | numbers.Integral) and not isinstance(key, bool)
+
+
+class UnknownWordError(KeyError):
+    """Close spellings are sought only when the message is read, so that catching it stays cheap."""
+
+    def __init__(self, word: Any, known: tuple[Word, ...] = ()) -> None:
+        super().__init__(word)
+        self._known = known
+
+    def __str__(self) -> str:
+        word, known = self.args[0], self._known[:_SUGGEST_AMONG]
+        if known and isinstance(word, str) != isinstance(known[0], str):
+            hint = f", whose keys are like {known[0]!r}"
+        else:
+            hint = suggestion(word.lower()[:100], map(str, known)) if isinstance(word, str) else ""
+        return f"{word!r} is not in the vocabulary{hint}"
+
+
+class Vocabulary:
+    """The words stay in Arrow until Python asks for them, which makes opening a large file quick."""
+
+    def __init__(self, array: pa.Array, counts: NDArray[np.int64] | None = None, recipe: Recipe | None = None) -> None:
+        self.array = array
+        self.counts = None if counts is None else frozen(counts)
+        self.recipe = recipe
+
+    @classmethod
+    def checked(cls, words: Iterable[Word], counts: ArrayLike | None) -> Self:
+        if isinstance(words, str):
+            raise TypeError("words must be a list of words, not one string")
+        tally = None if counts is None else np.array(counts, np.int64)
+        self = cls(to_arrow([words.tolist() if isinstance(words, np.ndarray) else list(words)]).flatten(), tally)
+        if len(self.rows) < len(self):
+            twice = next(word for row, word in enumerate(self.words) if self.rows[word] != row)
+            raise ValueError(f"{twice!r} is among the words more than once; remove the duplicates")
+        if tally is not None and tally.shape != (len(self),):
+            raise ValueError(f"there are {len(self):,} words but counts has shape {tally.shape}")
+        return self
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    @property
+    def has_integers(self) -> bool:
+        return bool(pa.types.is_integer(self.array.type))
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(self.array.to_pylist())
+
+    @cached_property
+    def rows(self) -> dict[Word, int]:
+        return dict(zip(self.words, range(len(self)), strict=True))
+
+    def index(self, word: Word) -> int:
+        """The row of exactly this word."""
+        if not is_word(word) or word not in self.rows:
+            raise UnknownWordError(word, self.words)
+        return self.rows[word]
+
+    def find(self, word: Word) -> int:
+        """The row of a word as someone typed it: as it stands, or else as the corpus's tokeniser would have it."""
+        if self.recipe and is_word(word) and word not in self.rows and self.recipe.spelling(word) in self.rows:
+            word = self.recipe.spelling(word)
+        return self.index(word)
+
+    def known_rows(self, tokens: Iterable[Word]) -> list[int]:
+        """The rows of those tokens that are in the vocabulary."""
+        return [row for row in map(self.rows.get, tokens) if row is not None]
+
+    def head(self, size: int | None) -> "Vocabulary":
+        return Vocabulary(self.array[:size], None if self.counts is None else self.counts[:size], self.recipe)
+
+    def frequent(self, min_count: int, max_vocab: int | None) -> "Vocabulary":
+        """The words that training keeps."""
+        assert self.counts is not None
+        size = int(np.count_nonzero(self.counts >= min_count))
+        if not size:
+            raise ValueError(
+                f"min_count={min_count} leaves no words: the corpus has {self.counts.sum():,} tokens and its most "
+                f"frequent word has a count of {self.counts[0]:,}; lower min_count"
+            )
+        return self.head(min(size, max_vocab or size))

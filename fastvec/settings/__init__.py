@@ -1,0 +1,37 @@
+"""Every training option, declared once. Checks, flags, `help`, types and saved metadata all come from `methods`."""
+
+from .keywords import TrainOptions
+from .lookup import make_settings
+from .methods import (
+    METHODS,
+    CbowSettings,
+    CooccurrenceSettings,
+    DescentSettings,
+    GloveSettings,
+    MethodSettings,
+    Settings,
+    SkipgramSettings,
+    SvdSettings,
+    Word2VecSettings,
+)
+from .option import options_of
+from .reading import READING_OPTIONS
+from .signature import lists_options
+
+__all__ = [
+    "METHODS",
+    "READING_OPTIONS",
+    "CbowSettings",
+    "CooccurrenceSettings",
+    "DescentSettings",
+    "GloveSettings",
+    "MethodSettings",
+    "Settings",
+    "SkipgramSettings",
+    "SvdSettings",
+    "TrainOptions",
+    "Word2VecSettings",
+    "lists_options",
+    "make_settings",
+    "options_of",
+]

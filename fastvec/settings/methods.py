@@ -1,0 +1,141 @@
+"""The options of each method, with their limits and defaults. After adding one, run `python -m tools.keywords`."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, ClassVar, Self
+
+from .option import Option, options_of
+
+Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
+SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
+LearningRate = Annotated[float, Option(float, "the step size at the start", positive=True)]
+Combine = Annotated[
+    str, Option(str, "which tables make the final vectors", choices=("input", "context", "sum", "concat"))
+]
+Weighting = Annotated[
+    str, Option(str, "how a pair's weight falls with its distance", choices=("uniform", "harmonic", "linear"))
+]
+
+
+def _epochs(n_tokens: int, typical: int, fewest: int, most: int) -> int:
+    """`typical` suits 15 million tokens. A tenth of the text gets twice the epochs."""
+    return min(max(round(float(typical * (15e6 / n_tokens) ** 0.3)), fewest), most)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowSettings:
+    """Which words are kept, and which of them meet."""
+
+    window: Window = 5
+    min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
+    max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
+
+    def __post_init__(self) -> None:
+        options = options_of(type(self))
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is not None or field.default is not None:
+                object.__setattr__(self, field.name, options[field.name].check(field.name, value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CooccurrenceSettings(WindowSettings):
+    weighting: Weighting = "uniform"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSettings(WindowSettings):
+    method: ClassVar[str]
+
+    dim: Annotated[int, Option(int, "the length of a vector", 1, 4096)] = 100
+    subtract_mean: SubtractMean = True
+    seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
+
+    def fitted(self, n_tokens: int) -> Self:
+        """These settings, with each one left open chosen for a corpus of this size."""
+        return replace(
+            self, **{name: value for name, value in self.by_size(n_tokens).items() if getattr(self, name) is None}
+        )
+
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DescentSettings(MethodSettings):
+    epochs: Annotated[int | None, Option(int, "passes over the data (by default, more for a smaller corpus)", 1)] = None
+    learning_rate: LearningRate = 0.05
+    combine: Combine = "sum"
+    deterministic: Annotated[bool, Option(bool, "give the same bits for the same seed, at any thread count")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word2VecSettings(DescentSettings):
+    negatives: Annotated[int, Option(int, "noise words for each prediction", 1, 1_000_000)] = 5
+    subsample: Annotated[
+        float | None,
+        Option(float, "thin out words above this share of tokens; 0 keeps all (by default, by size)", 0, 1),
+    ] = None
+    noise_exponent: Annotated[float, Option(float, "noise words are drawn in proportion to count ** this")] = 0.75
+    shrink_window: Annotated[bool, Option(bool, "draw each token's window at random, up to the full one")] = True
+    min_learning_rate: Annotated[
+        float | None, Option(float, "the step size at the end (by default 0.0001, or learning_rate if lower)", 0)
+    ] = None
+    share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.min_learning_rate or 0) > self.learning_rate:
+            raise ValueError(f"min_learning_rate={self.min_learning_rate} is above learning_rate={self.learning_rate}")
+
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
+        # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
+        subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
+        return {
+            "epochs": _epochs(n_tokens, typical=10, fewest=3, most=50),
+            "subsample": float(f"{subsample:.1g}"),
+            "min_learning_rate": min(1e-4, self.learning_rate),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkipgramSettings(Word2VecSettings):
+    method = "skipgram"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CbowSettings(Word2VecSettings):
+    method = "cbow"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GloveSettings(DescentSettings):
+    method = "glove"
+
+    window: Window = 15
+    subtract_mean: SubtractMean = False
+    learning_rate: LearningRate = 0.1
+    weighting: Weighting = "harmonic"
+    x_max: Annotated[float, Option(float, "the count from which a cell has full weight", positive=True)] = 5.0
+    weight_exponent: Annotated[float, Option(float, "a smaller count weighs (count / x_max) ** this", 0)] = 0.75
+
+    def by_size(self, n_tokens: int) -> dict[str, Any]:
+        return {"epochs": _epochs(n_tokens, typical=15, fewest=10, most=100)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvdSettings(MethodSettings):
+    method = "svd"
+
+    weighting: Weighting = "linear"
+    shift: Annotated[float, Option(float, "subtract ln(shift) from PMI before clipping it at 0", positive=True)] = 1.0
+    smoothing: Annotated[float, Option(float, "raise the contexts' sums to this power", 0, 1)] = 0.75
+    singular_exponent: Annotated[float, Option(float, "scale dimensions by singular value ** this", 0, 2)] = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(SkipgramSettings, CbowSettings, GloveSettings, SvdSettings):
+    """The type of `model.settings`, for editors and type checkers. A model has only its own method's options."""
+
+
+METHODS: dict[str, type[MethodSettings]] = {
+    kind.method: kind for kind in (SkipgramSettings, CbowSettings, GloveSettings, SvdSettings)
+}

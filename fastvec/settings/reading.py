@@ -1,0 +1,15 @@
+"""The keywords of `Corpus.build`, which every call that takes raw text passes on."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, TypedDict
+
+
+class ReadingOptions(TypedDict, total=False):
+    split: Annotated[str, "what a document is in a text file: a 'line', a 'paragraph' or the 'file'"]
+    tokenizer: Annotated[str | Callable[[str], Iterable[str | int]], "'words', 'whitespace', a Tokenizer or a function"]
+    column: Annotated[str | None, "which column of a table holds the documents"]
+    encoding: Annotated[str | None, "the files' encoding, if not UTF-8"]
+    errors: Annotated[str, "what to do with undecodable bytes, as for `open`"]
+
+
+READING_OPTIONS = tuple(ReadingOptions.__annotations__)

@@ -1,0 +1,104 @@
+"""Vectors with the record of their training, and loading either kind."""
+
+import codecs
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.atomic import PathLike
+from .._base.checks import whole_number
+from .._base.frozen import frozen
+from .._base.table import Table
+from ..corpus.vocabulary import Vocabulary
+from ..settings import MethodSettings, Settings, make_settings
+from . import formats
+from .vectors import Vectors
+
+
+class Epoch(NamedTuple):
+    """One pass over the data: its number from 1, its mean loss for each prediction or cell, and its duration."""
+
+    epoch: int
+    loss: float
+    seconds: float
+
+
+class Model(Vectors):
+    """What `fastvec.train` returns.
+
+    Attributes:
+        settings: The options in force, including those chosen from the corpus's size, and `method`.
+        history: One record an epoch.
+        input_vectors, context_vectors: The two tables as trained, before `combine` and `subtract_mean`.
+        explained_share: For SVD, the share of the squared singular values that is kept. Otherwise None.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        matrix: NDArray[np.float32],
+        input_vectors: NDArray[np.float32],
+        context_vectors: NDArray[np.float32],
+        settings: MethodSettings,
+        history: Iterable[Epoch] = (),
+        explained_share: float | None = None,
+    ) -> None:
+        super().__init__(vocabulary, matrix)
+        self.input_vectors, self.context_vectors = frozen(input_vectors), frozen(context_vectors)
+        self.settings = cast(Settings, settings)
+        self.history = tuple(history)
+        self.explained_share = explained_share
+
+    def _repr_html_(self) -> str:
+        return Table([summary(self) | {"first words": ", ".join(map(str, self.words[:8]))}])._repr_html_()
+
+    def _contents(self) -> formats.Contents:
+        training = {
+            "method": self.settings.method,
+            "settings": asdict(self.settings),
+            "history": [record._asdict() for record in self.history],
+            "explained_share": self.explained_share,
+        }
+        tables = {"input_vector": self.input_vectors, "context_vector": self.context_vectors}
+        return formats.Contents(self._vocabulary, self._matrix, training, tables)
+
+
+def summary(vectors: Vectors) -> dict[str, Any]:
+    """The main facts about any vectors."""
+    sizes = {"words": len(vectors), "dim": vectors.dim}
+    if not isinstance(vectors, Model):
+        return sizes
+    facts = {"method": vectors.settings.method} | sizes
+    if not vectors.history:
+        return facts | {"explained share": vectors.explained_share}
+    seconds = sum(record.seconds for record in vectors.history)
+    return facts | {"epochs": len(vectors.history), "loss": vectors.history[-1].loss, "seconds": seconds}
+
+
+def load(path: PathLike, *, limit: int | None = None, errors: str = "strict") -> Vectors:
+    """Open fastvec's Parquet, word2vec text or binary, GloVe text or fastText's .vec, compressed or not.
+
+    It returns a `Model` where one was saved. `limit` keeps only the first rows, and `errors` says what to do
+    with a word that is not UTF-8, as for `open`.
+    """
+    try:
+        codecs.lookup_error(errors)
+    except LookupError:
+        raise ValueError(f"errors must be a name such as 'strict' or 'replace', not {errors!r}") from None
+    vocabulary, matrix, training, tables = formats.read(
+        path, limit if limit is None else whole_number("limit", limit, 1), errors
+    )
+    if not training or not tables:
+        return Vectors(vocabulary, matrix)
+    return Model(
+        vocabulary,
+        matrix,
+        tables["input_vector"],
+        tables["context_vector"],
+        make_settings(training["method"], training["settings"]),
+        [Epoch(**record) for record in training["history"]],
+        training["explained_share"],
+    )

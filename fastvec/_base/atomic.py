@@ -10,7 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from . import locks
+
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_TAG = "[0-9a-f]" * 8  # The random part of a draft's name, as a pattern.
 
 
 def check_destination(path: PathLike) -> Path:
@@ -26,20 +30,33 @@ def check_destination(path: PathLike) -> Path:
 
 
 def drafts_of(target: Path) -> Iterator[Path]:
-    return target.parent.glob(f".{glob.escape(target.name)}.????????.part")
+    return target.parent.glob(f".{glob.escape(target.name)}.{_TAG}.part")
+
+
+def remove_abandoned_drafts(target: Path) -> None:
+    """Clear a file's folder of the drafts that killed runs left there."""
+    locks.sweep(target.parent, f".*.{_TAG}.part")
+    for draft in drafts_of(target):  # The first release wrote drafts with no lock file.
+        locks.remove_unless_owned(draft)
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block ends well."""
-    target = check_destination(path)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
-    try:
+    target, tag = check_destination(path), secrets.token_hex(4)
+    remove_abandoned_drafts(target)
+    # A long name is cut, to leave room for the additions within the 255 bytes that a name may have.
+    with locks.temporary(target.with_name(f".{target.name[:50]}.{tag}.part")) as draft:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            draft.replace(target)
+        except PermissionError as error:
+            kept = draft.rename(target.with_name(f"{tag}-{target.name}"))
+            raise PermissionError(
+                f"cannot replace {path}, which is protected, open or mapped; the new file is whole and is kept as "
+                f"{kept}. Close whatever uses the old file, then rename the new one"
+            ) from error

@@ -1,8 +1,9 @@
 """Vectors with the record of their training, and loading either kind."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._base.table import Table
 from ..corpus.vocabulary import Vocabulary
 from ..settings import MethodSettings, Settings, make_settings
 from . import formats
+from .subwords import Subwords
 from .vectors import Vectors
 
 
@@ -34,7 +36,10 @@ class Model(Vectors):
         history: One record an epoch.
         input_vectors, context_vectors: The two tables as trained, before `combine` and `subtract_mean`.
         explained_share: For SVD, the share of the squared singular values that is kept. Otherwise None.
+        extras: Other arrays that training needs in order to continue, such as position weights.
     """
+
+    extras: Mapping[str, NDArray[np.float32]] = MappingProxyType({})  # Earlier pickles lack it.
 
     def __init__(
         self,
@@ -45,8 +50,14 @@ class Model(Vectors):
         settings: MethodSettings,
         history: Iterable[Epoch] = (),
         explained_share: float | None = None,
+        *,
+        subwords: Subwords | None = None,
+        extras: Mapping[str, NDArray[np.float32]] | None = None,
     ) -> None:
-        super().__init__(vocabulary, matrix)
+        if subwords and subwords.known is None:
+            subwords = subwords.knowing(vocabulary.array)
+        super().__init__(vocabulary, matrix, subwords=subwords)
+        self.extras = {name: frozen(np.asarray(array, np.float32)) for name, array in (extras or {}).items()}
         self.input_vectors, self.context_vectors = frozen(input_vectors), frozen(context_vectors)
         self.settings = cast(Settings, settings)
         self.history = tuple(history)

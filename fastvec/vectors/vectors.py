@@ -14,6 +14,7 @@ from ..text.tokenizer import Tokenize, Word
 from . import formats, neighbours
 from .embedding import mean_vectors, tokenized
 from .queries import Term, Terms, answer, make_query
+from .subwords import Subwords
 
 
 class Vectors(Mapping[Word, NDArray[np.float32]]):
@@ -22,7 +23,17 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     Look-up is exact. Queries also take a word as it stood in the raw text, such as "Italy" for "italy".
     """
 
-    def __init__(self, words: Iterable[Word] | Vocabulary, matrix: ArrayLike, counts: ArrayLike | None = None) -> None:
+    _subwords: Subwords | None = None  # Earlier pickles lack it.
+
+    def __init__(
+        self,
+        words: Iterable[Word] | Vocabulary,
+        matrix: ArrayLike,
+        counts: ArrayLike | None = None,
+        *,
+        subwords: Subwords | None = None,
+    ) -> None:
+        self._subwords = subwords
         if isinstance(words, Vocabulary):  # Only fastvec passes one, with a sound matrix that nobody else holds.
             self._vocabulary, self._matrix = words, frozen(np.asarray(matrix, np.float32))
             return
@@ -62,6 +73,11 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def tokenizer(self) -> Tokenize | None:
         """The tokeniser of the corpus behind these vectors, if that is known."""
         return self._vocabulary.recipe.tokenizer if self._vocabulary.recipe else None
+
+    @property
+    def subwords(self) -> Subwords | None:
+        """The n-gram vectors from which unseen words are composed, if there are any."""
+        return self._subwords
 
     @cached_property
     def _norms(self) -> NDArray[np.float64]:

@@ -1,0 +1,82 @@
+"""The vectors of character n-grams, from which a word that training never saw gets a vector."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._base.frozen import frozen
+from .ngrams import MAX_BUCKETS, NgramRule
+
+__all__ = ["NgramRule", "Subwords"]
+
+_BLOCK_WORDS = 1 << 11  # Composed at once. More would save little time, and their n-grams take memory.
+
+
+def _places(ordered: NDArray[np.int32], values: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Where each value stands in a sorted array, or -1."""
+    if not len(ordered):
+        return np.full(len(values), -1)
+    places = np.minimum(ordered.searchsorted(values), len(ordered) - 1)
+    return np.where(ordered[places] == values, places, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Subwords:
+    """A row for each bucket in use. Any other bucket counts as zeros.
+
+    Attributes:
+        used: The buckets that have rows, in ascending order.
+        matrix: Their final rows, as wide as the word vectors.
+        trained: The same rows as training left them, from which it can continue.
+        known: Long hashes, in ascending order, of the shortest n-grams of the words that were trained. Buckets are
+            shared, so most gibberish falls into one that is in use; these tell that it has no n-gram in common.
+    """
+
+    rule: NgramRule
+    used: NDArray[np.int32]
+    matrix: NDArray[np.float32]
+    trained: NDArray[np.float32] | None = None
+    known: NDArray[np.int32] | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in (("used", np.int32), ("matrix", np.float32), ("trained", np.float32), ("known", np.int32)):
+            if (array := getattr(self, name)) is not None:
+                object.__setattr__(self, name, frozen(np.asarray(array, kind)))
+
+    @property
+    def _shortest(self) -> NgramRule:
+        return NgramRule(self.rule.min_ngram, self.rule.min_ngram, MAX_BUCKETS)
+
+    def knowing(self, words: pa.Array) -> Self:
+        """The same rows, with `known` taken from these words."""
+        return replace(self, known=np.unique(self._shortest.of(words)[1]))
+
+    def sums(self, words: pa.Array) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """For each word, the sum of its n-grams' rows, and how many n-grams it has."""
+        starts, buckets = self.rule.of(words)
+        rows = buckets if len(self.used) == self.rule.buckets else _places(self.used, buckets)
+        present = rows >= 0
+        if len(words) == 1:  # One query need not wait for SciPy to load.
+            return self.matrix[rows[present]].sum(axis=0, keepdims=True), np.diff(starts)
+        from scipy.sparse import csr_array
+
+        ends = np.concatenate([[0], np.cumsum(present)])[starts]
+        members = csr_array((np.ones(ends[-1], np.float32), rows[present], ends), (len(words), len(self.used)))
+        return members @ self.matrix, np.diff(starts)
+
+    def compose(self, words: list[str]) -> NDArray[np.float32]:
+        """Each word's mean n-gram row, as fastText has it for an unseen word. With no known n-gram, zeros."""
+        vectors = np.empty((len(words), self.matrix.shape[1]), np.float32)
+        for first in range(0, len(words), _BLOCK_WORDS):
+            spelled = [word.encode(errors="surrogatepass") for word in words[first : first + _BLOCK_WORDS]]
+            block = pa.array(spelled, pa.large_binary())
+            sums, sizes = self.sums(block)
+            if self.known is not None:
+                starts, hashes = self._shortest.of(block)
+                found = np.concatenate([[0], np.cumsum(_places(self.known, hashes) >= 0)])
+                sums[np.diff(found[starts]) == 0] = 0
+            vectors[first : first + _BLOCK_WORDS] = sums / np.maximum(sizes, 1)[:, None]
+        return vectors

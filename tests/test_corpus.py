@@ -175,7 +175,7 @@ def test_foreign_and_newer_files(tmp_path, model, monkeypatch):
     pq.write_table(pa.table({"token": [1]}), tmp_path / "foreign.parquet")
     model.save(tmp_path / "model.parquet")
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 99)
+        patch.setattr(store.Kind, "version", 99)
         Corpus.build(["a"], tmp_path / "newer.parquet")
     for name, message in {"foreign": "did not write", "model": "model file, not a corpus", "newer": "upgrade"}.items():
         with pytest.raises(ValueError, match=message):

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import fastvec
 from fastvec import Corpus
 
 TEXTS = ['Où est, "ma" carte?', "", "two\nlines; here"]
@@ -100,7 +101,9 @@ def test_csv_as_spreadsheets_save_it(write, content):
         ("a.csv", "text,text\na,b\n", "2 columns named"),
         ("a.tsv", 'text\tlabel\n"open\ta\nnext"\tb\n', "quote runs on"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2"),
-        ("a.jsonl", '{"text": 3.5}\n', "line 1"),
+        ("a.jsonl", '{"text": {"en": "a"}}\n', "line 1.*an object"),
+        ("a.json", json.dumps([{"text": "a"}], indent=1), "JSON array"),
+        ("a.jsonl", '\n[{"text": "a"},\n{"text": "b"}]', "line 2: this is a JSON array"),
         ("a.json", '[{"text": "a"}]', "line 1"),
         ("a.parquet", TABLES["a.parquet"][:-20], "truncated"),
     ],
@@ -190,3 +193,44 @@ def test_what_would_become_rubbish_is_refused(write):
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a b\nc\n")))
     assert list(Corpus.build("-")) == [["a", "b"], ["c"]]
+
+
+ORDERS = {"order_id": [7, 3, 7, 3, 9], "item": ["Green tea", "milk", "milk", " Green tea", "1"]}
+BASKETS = [["Green tea", "milk"], ["milk", "Green tea"], ["1"]]
+
+
+@pytest.mark.parametrize("column", ["item", None])
+def test_order_lines_become_baskets(tmp_path, column):
+    frame = pd.DataFrame(ORDERS)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_feather(tmp_path / "a.feather")
+    in_memory = [frame, frame.astype("category"), pl.DataFrame(ORDERS), pa.table(ORDERS).to_reader(2)]
+    in_parts = [pd.read_csv(tmp_path / "a.csv", chunksize=2), io.StringIO(frame.to_csv(index=False))]
+    for source in (*tmp_path.iterdir(), *in_memory, *in_parts):
+        assert list(Corpus.build(source, column=column, group_by="order_id")) == BASKETS
+
+
+def test_baskets_keep_integer_ids_and_count_incomplete_rows():
+    frame = pd.DataFrame({"order": ["a", "b", "a", None, "b"], "item": [10, 20, None, 40, 10], "price": 1.5})
+    with pytest.warns(UserWarning, match="skipped 2 of 5 rows"):
+        assert list(Corpus.build(frame, column="item", group_by="order")) == [[10], [20, 10]]
+    model = fastvec.train(frame.dropna(), column="item", group_by="order", min_count=1, dim=2)
+    assert model.words == (10, 20)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (pd.DataFrame(ORDERS), {"group_by": "order"}, "no column 'order'"),
+        (pd.DataFrame(ORDERS | {"price": 1}), {}, "pass column="),
+        (pd.DataFrame(ORDERS), {"tokenizer": str.split}, "does not apply"),
+        (pd.DataFrame(ORDERS)[:0], {}, "empty"),
+        (pd.DataFrame({"order_id": [1], "item": [["a"]]}), {}, "one item"),
+        (["some text"], {}, "needs a table"),
+    ],
+)
+def test_what_cannot_be_grouped(source, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Corpus.build(source, **{"group_by": "order_id"} | options)

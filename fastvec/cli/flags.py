@@ -38,6 +38,7 @@ def add_source(
     group = parser.add_argument_group("reading text")
     group.add_argument("--split", choices=SPLITS, help="what a document is in a text file (default: line)")
     group.add_argument("--column", help="the column of a table that holds the documents")
+    group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
     group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
     group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
     group.add_argument("--tokenizer", choices=PRESETS, help="lower-cased words (the default), or tokens as they stand")

@@ -21,6 +21,7 @@ from .._base.atomic import PathLike, check_destination
 from .._base.checks import real_number, whole_number
 from .._base.parallel import ordered_map, thread_count
 from .._base.progress import progress_bar
+from ..text.batches import merged
 from ..text.encoding import Encoded, encode
 from ..text.recipe import Recipe
 from ..text.sources import Reader
@@ -66,9 +67,10 @@ class Corpus:
         source: Any,
         path: PathLike | None = None,
         *,
-        split: str = "line",
+        split: str | None = None,
         tokenizer: str | Tokenize = "words",
         column: str | None = None,
+        group_by: str | None = None,
         encoding: str | None = None,
         errors: str = "strict",
         progress: bool | None = None,
@@ -77,22 +79,25 @@ class Corpus:
 
         Args:
             source: A file, folder or glob; a table or column; or an iterable of strings, Paths or token lists.
-            split: What a document is in a text file: a "line", a "paragraph" or the "file".
+            split: What a document is in a text file: a "line" (the default), a "paragraph" or the "file".
             tokenizer: "words", "whitespace", a `Tokenizer`, or a function from text to tokens.
             column: Which column of a table holds the documents.
+            group_by: A column, such as an order's id, whose rows make one document with a token a row.
             encoding: The files' encoding, if not UTF-8.
             errors: What to do with undecodable bytes, as for `open`.
             progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         """
         tokenize = resolve(tokenizer)
+        if group_by is not None and tokenizer not in ("words", "whitespace"):
+            raise ValueError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")
         destination = None if path is None else check_destination(path)
         in_pieces = stops_at_spaces(tokenize)
-        reader = Reader(split, column, encoding, errors, in_pieces, destination)
+        reader = Reader(split, column, encoding, errors, in_pieces, destination, group_by)
         saw_text = False
 
         def batches() -> Iterator[Any]:
             nonlocal saw_text
-            for batch in reader.read(source):
+            for batch in merged(reader.read(source)):
                 saw_text = saw_text or (
                     batch.documents.type == pa.large_string() and pc.any(pc.not_equal(batch.documents, "")).as_py()
                 )
@@ -234,7 +239,8 @@ def as_corpus(
     if isinstance(source, str | os.PathLike) and store.kind_of(source):
         source = Corpus.open(source)
     if not isinstance(source, Corpus):
-        build_options.setdefault("tokenizer", usual_tokenizer)
+        if build_options.get("group_by") is None:
+            build_options.setdefault("tokenizer", usual_tokenizer)
         return Corpus.build(source, progress=progress, **build_options)
     if build_options:
         raise ValueError(

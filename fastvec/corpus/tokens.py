@@ -68,10 +68,12 @@ def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
     """
     words: list[pa.Array] = []
     waiting: list[Encoded] = []
+    size = 0
     for batch in itertools.chain(batches, [None]):
         if batch is not None:
             waiting.append(batch)
-            if sum(len(held.ids) + len(held.lengths) for held in waiting) < max(GROUP_TOKENS, 4 * sum(map(len, words))):
+            size += len(batch.ids) + len(batch.lengths)
+            if size < max(GROUP_TOKENS, 4 * sum(map(len, words))):
                 continue
         lists = words + [held.words for held in waiting if len(held.ids)]
         if len({array.type for array in lists}) > 1:
@@ -88,7 +90,7 @@ def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
                 if len(held.ids)
                 else held
             )
-        waiting = []
+        waiting, size = [], 0
 
 
 def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDArray[np.int64], _Tally]:

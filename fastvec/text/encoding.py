@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.frozen import frozen
-from .plain import Batch
-from .sources import to_arrow
+from .batches import Batch
+from .columns import to_arrow
 from .tokenizer import WHITESPACE, Tokenize, Tokenizer, stops_at_spaces, tokens_of
 
 MAX_TOKEN_BYTES = 1 << 20

@@ -4,6 +4,7 @@ import codecs
 import glob
 import io
 import lzma
+import os
 import sys
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -22,11 +24,35 @@ from .._base.atomic import PathLike
 BLOCK_BYTES = 1 << 22
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
 _NOT_TEXT = "unpack it if it is an archive, leave it out if it is not text, or pass encoding= (such as 'utf-16')"
+_OTHER_ENCODING = (
+    "pass the encoding= that it was saved in, such as 'cp1252' (Western), 'cp1251' (Cyrillic) or 'gb18030' (Chinese); "
+    "if only a few bytes are bad, pass errors='replace'"
+)
+_FORMATTED = {
+    **dict.fromkeys([".doc", ".docx", ".odt", ".pages"], ("a word processor's document", "plain text")),
+    **dict.fromkeys([".xls", ".xlsx", ".xlsm", ".ods", ".numbers"], ("a spreadsheet", "CSV")),
+    **dict.fromkeys([".ppt", ".pptx", ".odp"], ("a presentation", "plain text")),
+    ".rtf": ("a Rich Text (RTF) document", "plain text"),
+    ".pdf": ("a PDF document", "plain text"),
+    ".epub": ("an e-book", "plain text or HTML"),
+}
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def _hidden(path: PurePath) -> bool:
-    return any(part.startswith(".") or part in ("__MACOSX", "Thumbs.db", "desktop.ini") for part in path.parts)
+def _hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _inside(folder: Path) -> Iterator[Path]:
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: os.path.normcase(entry.name))
+    for entry in entries:
+        if _hidden(entry.name):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _inside(folder / entry.name)
+        elif entry.is_file():
+            yield folder / entry.name
 
 
 def find(source: PathLike) -> list[Path]:
@@ -38,8 +64,7 @@ def find(source: PathLike) -> list[Path]:
         matches = []
     files: dict[Path, None] = {}
     for match in matches:
-        inside = (file for file in sorted(match.rglob("*")) if file.is_file() and not _hidden(file.relative_to(match)))
-        files.update(dict.fromkeys(inside if match.is_dir() else [match]))
+        files.update(dict.fromkeys(_inside(match) if match.is_dir() else [match]))
     if not files:
         hint = "; to pass text itself, put it in a list" if " " in str(source) else ""
         raise FileNotFoundError(f"no file matches {str(source)[:200]!r}{hint}")
@@ -87,7 +112,7 @@ def _unpack(name: str, path: PurePath, stream: IO[bytes]) -> Iterator[File]:
     elif file.suffix == ".zip":
         with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
             for member in sorted(archive.namelist()):
-                if not member.endswith("/") and not _hidden(PurePath(member)):
+                if not member.endswith("/") and not any(map(_hidden, PurePath(member).parts)):
                     try:
                         opened = archive.open(member)
                     except RuntimeError as error:  # A password, or an unknown compression.
@@ -107,6 +132,23 @@ def unpack(path: Path) -> Iterator[File]:
             yield from _unpack(str(path), path, stream)
 
 
+def _formatted(name: str, suffix: str) -> ValueError:
+    what, remedy = _FORMATTED[suffix]
+    return ValueError(f"{name} is {what}, and fastvec does not read {suffix} files; save it as {remedy}")
+
+
+def refuse_if_formatted(file: File) -> None:
+    if file.suffix in _FORMATTED:
+        raise _formatted(file.name, file.suffix)
+
+
+def unless_rich_text(name: str, blocks: Iterator[str]) -> Iterator[str]:
+    """RTF is ASCII, so under another name its markup would pass for words."""
+    if (start := next(blocks, "")).startswith("{\\rtf"):
+        raise _formatted(name, ".rtf")
+    return chain([start], blocks)
+
+
 def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str, remedy: str = "") -> Iterator[str]:
     """Blocks of text, with every kind of line ending as a line feed and without a byte-order mark."""
     encoding = encoding or "utf-8"
@@ -118,8 +160,7 @@ def decode(name: str, blocks: Iterator[bytes], encoding: str | None, errors: str
             text = decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            usual = "pass encoding= (such as 'cp1252') or errors='replace'"
-            advice = remedy or (_NOT_TEXT if b"\0" in block else usual)
+            advice = remedy or (_NOT_TEXT if b"\0" in block else _OTHER_ENCODING)
             raise ValueError(
                 f"{name}, line {line}: byte {error.object[error.start]:#04x} is not {encoding}; {advice}"
             ) from None

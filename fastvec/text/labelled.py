@@ -4,7 +4,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 from .._base.atomic import PathLike
+from .columns import is_missing, number_as_text
 from .sources import Reader
+from .symptoms import warn
 
 
 class Labelled(NamedTuple):
@@ -15,10 +17,19 @@ class Labelled(NamedTuple):
 
     @classmethod
     def read(cls, path: PathLike, column: str, label_column: str, *, encoding: str | None = None) -> Self:
-        """Two columns of a CSV, JSON Lines or Parquet table. Rows that have neither are skipped."""
-        documents, labels = (
-            list(Reader(column=name, encoding=encoding).cells(path)) for name in (column, label_column)
-        )
-        labels = [label.strip() if isinstance(label, str) else label for label in labels]
-        rows = [(text, label) for text, label in zip(documents, labels, strict=True) if text or label not in (None, "")]
-        return cls([text for text, _ in rows], [label for _, label in rows])
+        """Two columns of a CSV, JSON Lines or Parquet table. Rows with no label are skipped, with a warning."""
+        documents, labels, unlabelled = [], [], 0
+        for rows in Reader(encoding=encoding).rows(path, [column, label_column]):
+            columns = (cells if isinstance(cells, list) else cells.to_pylist() for cells in rows.columns)
+            for document, label in zip(*columns, strict=True):
+                label = label.strip() if isinstance(label, str) else label
+                if is_missing(label) or label == "":
+                    unlabelled += bool(document.strip() if isinstance(document, str) else document)
+                else:
+                    documents.append(number_as_text(document))
+                    labels.append(label)
+        if not labels:
+            raise ValueError(f"{path} has no rows with a label in the column {label_column!r}")
+        if unlabelled:
+            warn(f"{path}: skipped {unlabelled:,} of {unlabelled + len(labels):,} rows, which have no label")
+        return cls(documents, labels)

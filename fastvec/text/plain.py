@@ -2,44 +2,71 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import pyarrow as pa
 
+from .batches import Batch
+
 MAX_ROW_CHARACTERS = 1 << 28  # The most that is ever held whole: a table's row, or text with no space in it.
 SPLITS = {"line": re.compile("\n"), "paragraph": re.compile(r"\n\s*\n"), "file": re.compile("(?!)")}
-_UP_TO_LAST_SPACE = re.compile(r".*\S(?=\s)", re.DOTALL)
+_PARAGRAPHS_AND_GAPS = re.compile(f"({SPLITS['paragraph'].pattern})")
 
 
-class Batch(NamedTuple):
-    """Documents, as strings or as lists of tokens. If `unfinished`, the last one goes on in the next batch."""
-
-    documents: pa.Array
-    unfinished: bool = False
+def _too_long(name: str, what: str) -> ValueError:
+    return ValueError(f"{name} has {what} of over {MAX_ROW_CHARACTERS:,} characters; break it into lines")
 
 
-def _split(text: str, split: str) -> list[str]:
-    return text.split("\n") if split == "line" else [text] if split == "file" else SPLITS[split].split(text)
+def _stretches(name: str, blocks: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """The text, cut only where white space begins so that no token or gap is divided, and whether more follows."""
+    held: list[str] = []
+    size = 0
+    for block in filter(None, blocks):
+        if held and len(halves := held[-1].rsplit(None, 1)) == 2:
+            yield "".join([*held[:-1], halves[0]]), True
+            held = [held[-1][len(halves[0]) :]]
+            size = len(held[0])
+        held.append(block)
+        size += len(block)
+        if size > MAX_ROW_CHARACTERS and len(block.rsplit(None, 1)) < 2:
+            raise _too_long(name, "a run of text without a space")
+    if text := "".join(held).rstrip():
+        yield text, False
 
 
-def documents(name: str, blocks: Iterable[str], split: str, in_pieces: bool) -> Iterator[Batch]:
-    """With `in_pieces`, a long document is passed on as it is read, so its length does not matter."""
-    rest, started = "", False
+def _split(text: str, split: str, line: int, line_end: str) -> tuple[list[str], list[int], int]:
+    """The documents in text that starts on `line`, the lines that they start on, and the text's last line."""
+    if split == "line":
+        found = text.split("\n")
+        return found, [line], line + len(found) - 1
+    parts = _PARAGRAPHS_AND_GAPS.split(text) if split == "paragraph" else [text]
+    lines = []
+    for part in parts:
+        lines.append(line)
+        line += part.count(line_end)
+    return parts[::2], lines[::2], line
+
+
+def documents(
+    name: str, blocks: Iterable[str], split: str, in_pieces: bool, line: int = 1, line_end: str = "\n"
+) -> Iterator[Batch]:
+    """With `in_pieces`, a long document is passed on as it is read, so its length does not matter.
+
+    Lines are numbered from `line`, by counting `line_end`.
+    """
     held: list[str] = []  # The start of a document that must be passed on whole.
-    for block in blocks:
-        text = rest + block
-        # The cut goes before a run of white space, so it divides neither a token nor a separator.
-        cut = match.end() if (match := _UP_TO_LAST_SPACE.match(text)) else 0
-        found, rest = _split(text[:cut], split), text[cut:]
-        started = started or cut > 0
+    size, opened_on = 0, line
+    for text, more in _stretches(name, blocks):
+        found, lines, line = _split(text, split, line, line_end)
+        lines[0] = opened_on
+        opened_on = line if split == "line" else lines[-1]
         if not in_pieces:
             held.append(found[0])
-            found, held = (["".join(held), *found[1:-1]], found[-1:]) if len(found) > 1 else ([], held)
-        if len(rest) + sum(map(len, held)) > MAX_ROW_CHARACTERS:
-            unit = "a run of text without a space" if in_pieces else "a document for a custom tokenizer"
-            raise ValueError(f"{name} has {unit} of over {MAX_ROW_CHARACTERS:,} characters; break it into lines")
-        if found and cut:
-            yield Batch(pa.array(found, pa.large_string()), unfinished=in_pieces)
-    if started or rest.strip():
-        found = _split(rest.rstrip(), split)
-        yield Batch(pa.array(["".join(held) + found[0], *found[1:]], pa.large_string()))
+            size += len(found[0])
+            if size > MAX_ROW_CHARACTERS:
+                raise _too_long(name, "a document for a custom tokenizer")
+            if more and len(found) == 1:
+                continue
+            found[0] = "".join(held)
+            held = [found.pop()] if more else []
+            size = sum(map(len, held))
+        yield Batch(pa.array(found, pa.large_string()), more and in_pieces, lines[: len(found)])

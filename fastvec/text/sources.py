@@ -2,14 +2,13 @@
 
 import codecs
 import io
-import math
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -18,49 +17,15 @@ import pyarrow as pa
 from .._base import store
 from .._base.checks import one_of
 from . import files, html, plain, tables
-from .plain import Batch
+from .baskets import baskets
+from .batches import Batch, Origin
+from .columns import arrays_of, as_documents, is_missing, is_number, is_table, number_as_text, to_arrow
+from .symptoms import Replacements, Wrapping
+from .tables import Rows
+
+__all__ = ["Reader", "is_missing", "is_table", "to_arrow"]
 
 _HTML = {".html", ".htm", ".xhtml"}
-_DELIMITED = {".csv", ".tsv", ".tab"}
-_JSON_LINES = {".jsonl", ".ndjson", ".json"}
-_COLUMNAR = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
-
-
-def _plain_type(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
-
-
-def as_documents(array: pa.Array) -> pa.Array:
-    """The column as strings, lists of strings or lists of int64, however Arrow had it laid out."""
-    if pa.types.is_dictionary(array.type):
-        array = (
-            array.dictionary.cast(pa.large_string()).take(array.indices) if _is_text(array.type.value_type) else array
-        )
-    if _is_text(array.type):
-        return array.cast(pa.large_string())
-    if isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        token = _plain_type(array.type.value_type)
-        if _is_text(token) or pa.types.is_integer(token):
-            if pa.types.is_dictionary(array.type.value_type) and _is_text(token):  # Arrow cannot unpack string views.
-                array = array.cast(pa.large_list(pa.dictionary(pa.int64(), pa.large_string())))
-            lists = array.cast(pa.large_list(pa.large_string() if _is_text(token) else pa.int64()))
-            if lists.flatten().null_count:
-                raise ValueError("a list of tokens holds a missing value; drop those first")
-            return lists
-    raise TypeError(f"a document must be text, a list of strings or a list of integers, not {array.type}")
-
-
-def to_arrow(documents: list[Any]) -> pa.Array:
-    try:
-        return as_documents(pa.array(documents))
-    except (pa.ArrowException, OverflowError) as error:
-        raise TypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
-    except UnicodeEncodeError as error:
-        raise ValueError(f"a document holds {error.object[error.start]!r}, half of a character; remove it") from None
 
 
 def _in_batches(array: pa.Array) -> Iterator[Batch]:
@@ -69,44 +34,51 @@ def _in_batches(array: pa.Array) -> Iterator[Batch]:
         yield Batch(as_documents(array[start : start + rows]))
 
 
-def _names_files(items: Iterable[Any]) -> bool:
+def _refuse_file_names(items: Any) -> None:
     """Unlike `Path.is_file`, `isfile` takes a long document without an error."""
-    is_listed = isinstance(items, Sized) and len(items) > 0
-    return is_listed and all(isinstance(item, str) and os.path.isfile(item) for item in items)  # noqa: PTH113
+    if len(items) and all(isinstance(item, str) and os.path.isfile(item) for item in items):  # noqa: PTH113
+        raise ValueError("these strings all name files, but a string in a list is a document; pass Path objects")
 
 
-def is_table(source: Any) -> bool:
-    return hasattr(source, "column_names") or hasattr(source, "columns")
-
-
-def is_missing(value: Any) -> bool:
-    """None, or one of pandas' marks for a missing value."""
-    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+def _is_collection(source: Any) -> bool:
+    return isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping)
 
 
 def _category(item: Any) -> str:
     if isinstance(item, str) or is_missing(item):
         return "text"
-    if isinstance(item, os.PathLike):
-        return "file"
-    if isinstance(item, Iterable) and not isinstance(item, bytes | Mapping):
+    if isinstance(item, list):
+        return "tokens"
+    if isinstance(item, os.PathLike | io.TextIOBase | Batch) or is_table(item):
+        return "source"
+    if _is_collection(item):
         return "tokens"
     raise TypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
+
+
+def _text_of(stream: io.TextIOBase) -> Iterator[str]:
+    return (block.replace("\ufeff", "") for block in iter(partial(stream.read, files.BLOCK_BYTES), ""))
 
 
 @dataclass(frozen=True)
 class Reader:
     """The options of `Corpus.build` that concern reading."""
 
-    split: str = "line"
+    split: str | None = None
     column: str | None = None
     encoding: str | None = None
     errors: str = "strict"
     in_pieces: bool = False
     destination: Path | None = None
+    group_by: str | None = None
+    _replacements: Replacements = field(default_factory=Replacements)
+    _wrapping: Wrapping = field(default_factory=Wrapping)
 
     def __post_init__(self) -> None:
-        one_of("split", self.split, plain.SPLITS)
+        if self.split is not None:
+            one_of("split", self.split, plain.SPLITS)
+        if isinstance(self.group_by, list | tuple):
+            raise TypeError(f"group_by must name one column, not {self.group_by!r}; join them into one first")
         try:
             "".encode(self.encoding or "utf-8")
             codecs.lookup(self.encoding or "utf-8")
@@ -115,58 +87,88 @@ class Reader:
             raise ValueError(f"{error}; encoding= and errors= take the names that Python's open() takes") from None
 
     def read(self, source: Any) -> Iterator[Batch]:
+        if self.group_by is None:
+            yield from self._source(source)
+        else:
+            origin = Origin()
+            for batch in _in_batches(baskets(self.rows(source, [self.column, self.group_by]))):
+                yield batch._replace(origin=origin)
+        self._replacements.report()
+        self._wrapping.report()
+
+    def rows(self, source: Any, columns: Sequence[str | None]) -> Iterator[Rows]:
+        """Some columns of a table or of several, in files or in memory."""
         if isinstance(source, str | os.PathLike):
-            yield from self._paths(source)
+            for _, _, file in self._files(source):
+                yield from self._table(file, columns)
         elif isinstance(source, io.TextIOBase):
-            blocks = iter(partial(source.read, files.BLOCK_BYTES), "")
-            yield from plain.documents("the source", blocks, self.split, self.in_pieces)
-        elif isinstance(source, pa.RecordBatchReader):
-            for batch in source:
-                yield from self.read(batch)
+            name = str(getattr(source, "name", "the source"))
+            yield from tables.in_text(name, PurePath(name).suffix.lower(), _text_of(source), columns, self.errors)
         elif is_table(source):
             names = list(source.column_names if hasattr(source, "column_names") else source.columns)
-            yield from self.read(source[names[tables.find_column("the source", names, self.column)]])
-        elif isinstance(source, pa.Array):
-            yield from _in_batches(source)
-        elif hasattr(source, "__arrow_c_stream__"):
-            try:
-                chunks = pa.chunked_array(source).chunks
-            except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
-                raise TypeError(
-                    f"the column must hold only text or only lists of tokens; convert it ({error})"
-                ) from None
-            for chunk in chunks:
-                yield from _in_batches(chunk)
+            yield Rows([source[names[place]] for place in tables.find_columns("the source", names, columns)])
+        else:
+            for part in source if _is_collection(source) else [source]:
+                if not (isinstance(part, os.PathLike) or is_table(part)):
+                    raise TypeError(f"group_by= needs a table, its file or a list of them, not {reprlib.repr(part)}")
+                yield from self.rows(part, columns)
+
+    def _source(self, source: Any, is_part: bool = False) -> Iterator[Batch]:
+        if isinstance(source, Batch):
+            yield source
+        elif isinstance(source, str | os.PathLike):
+            for path, member, file in self._files(source):
+                yield from self.file(file, path, member)
+        elif isinstance(source, io.TextIOBase):
+            name = getattr(source, "name", None)
+            origin = Origin(name if isinstance(name, str) else None, has_rows=self.column is not None)
+            if origin.has_rows:
+                batches = self._cells(self.rows(source, [self.column]))
+            else:
+                batches = self._plain(origin.name or "the source", _text_of(source))
+            yield from (batch._replace(origin=origin) for batch in batches)
+        elif is_table(source):
+            yield from self._cells(self.rows(source, [self.column]), numbers_as_text=is_part)
+        elif isinstance(source, pa.RecordBatchReader):
+            yield from self._cells(self.rows(source, [self.column]))
+        elif isinstance(source, pa.Array) or hasattr(source, "__arrow_c_stream__"):
+            yield from self._cells([Rows([source])])
         elif isinstance(source, np.ndarray) and source.ndim == 2 and source.size and source.dtype.kind in "iu":
             for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
                 yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]))
-        elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
-            if _names_files(source):
-                raise ValueError(
-                    "these strings all name files, but a string in a list is a document; pass Path objects"
-                )
-            yield from self._items(source)
+        elif isinstance(source, np.ndarray) and source.shape[1:] == (1,):  # As frame[["text"]].values is.
+            yield from self._items(source[:, 0])
+        elif _is_collection(source):
+            if isinstance(source, Sized):
+                _refuse_file_names(source)
+            yield from self._items(source, may_name_files=not isinstance(source, Sized))
         else:
             raise TypeError(
                 f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
             )
 
-    def cells(self, source: Any) -> Iterator[Any]:
-        """The column's value in each row of table files, whatever its type."""
-        for file in (file for path in files.find(source) for file in files.unpack(path)):
-            text = files.decode(file.name, file.blocks(), self.encoding, self.errors)
-            if file.suffix in _COLUMNAR:
-                yield from (cell for array in tables.columnar(file, self.column) for cell in array.to_pylist())
-            elif file.suffix in _JSON_LINES:
-                yield from tables.json_lines(file, text, self.column, self.errors, any_value=True)
+    def _cells(self, parts: Iterable[Rows], numbers_as_text: bool = False) -> Iterator[Batch]:
+        """A column's documents. One chunk of a column of text may hold only numbers, and so be typed as numbers."""
+        for (column,), lines in parts:
+            if isinstance(column, pa.Array) or hasattr(column, "__arrow_c_stream__"):
+                arrays = (
+                    array.cast(pa.large_string())
+                    if is_number(array.type) and (numbers_as_text or array.null_count == len(array))
+                    else array
+                    for array in arrays_of(column)
+                )
+                batches: Iterable[Batch] = (batch for array in arrays for batch in _in_batches(array))
             else:
-                yield from tables.delimited(file, text, self.column)
+                batches = self._items(cell if isinstance(cell, str) else number_as_text(cell) for cell in column)
+            for batch in batches:
+                yield batch._replace(lines=lines[: len(batch.documents)])
+                lines = lines[len(batch.documents) :]
 
-    def _items(self, items: Iterable[Any]) -> Iterator[Batch]:
+    def _items(self, items: Iterable[Any], may_name_files: bool = False) -> Iterator[Batch]:
         for category, run in groupby(items, _category):
-            if category == "file":
-                for path in run:
-                    yield from self._paths(path)
+            if category == "source":
+                for part in run:
+                    yield from self._source(part, is_part=True)
                 continue
             documents: list[Any] = []
             size = 0
@@ -177,32 +179,54 @@ class Reader:
                     documents.append(item.tolist() if isinstance(item, np.ndarray) else list(item))
                 size += 32 + len(documents[-1]) * (1 if category == "text" else 8)
                 if size >= files.BLOCK_BYTES:
+                    if may_name_files:
+                        _refuse_file_names(documents)
                     yield Batch(to_arrow(documents))
-                    documents, size = [], 0
+                    documents, size, may_name_files = [], 0, False
+            if may_name_files:
+                _refuse_file_names(documents)
             yield Batch(to_arrow(documents))
+            may_name_files = False
 
-    def _paths(self, source: Any) -> Iterator[Batch]:
+    def _files(self, source: Any) -> Iterator[tuple[Path, int, files.File]]:
+        """Each file that a name stands for, with its path and its number in the archive that may hold it."""
+        overwritten = self.destination if self.destination and self.destination.exists() else None
         for path in [Path("-")] if str(source) == "-" else files.find(source):
-            if path.resolve() == self.destination:
-                if store.kind_of(path) == "corpus" and path != Path(
-                    source
-                ):  # An earlier build of the folder that it lies in.
-                    continue
+            if overwritten and path.exists() and path.samefile(overwritten):
+                if path != Path(source) and store.kind_of(path) == "corpus":
+                    continue  # It is what an earlier build stored among the source's files.
                 raise ValueError(f"{path} is one of the source's files; store the corpus under another name")
-            for file in files.unpack(path):
-                yield from self._file(file)
+            for member, file in enumerate(files.unpack(path)):
+                files.refuse_if_formatted(file)
+                yield path, member, file
 
-    def _file(self, file: files.File) -> Iterator[Batch]:
-        text = files.decode(file.name, file.blocks(), self.encoding, self.errors)
-        if file.suffix in _COLUMNAR:
-            for array in tables.columnar(file, self.column):
-                yield from _in_batches(array)
-        elif file.suffix in _JSON_LINES:
-            yield from self._items(tables.json_lines(file, text, self.column, self.errors))
+    def file(self, file: files.File, path: Path, member: int) -> Iterator[Batch]:
+        has_rows = file.suffix in tables.SUFFIXES or (self.column is not None and file.suffix not in _HTML)
+        if has_rows:
+            batches = self._cells(self._table(file, [self.column]))
         elif file.suffix in _HTML:
-            text = html.visible_text(file, self.encoding, self.errors)
-            yield from plain.documents(file.name, text, "file" if self.split == "file" else "paragraph", self.in_pieces)
-        elif file.suffix in _DELIMITED or self.column is not None:
-            yield from self._items(tables.delimited(file, text, self.column))
+            decode = partial(self._decoded, file.name)
+            batches = html.documents(file, self.encoding, decode, self.split == "file", self.in_pieces)
         else:
-            yield from plain.documents(file.name, text, self.split, self.in_pieces)
+            batches = self._plain(file.name, self._decoded(file.name, file.blocks(), self.encoding))
+        kept = None if str(path) == "-" else str(path.absolute())
+        origin = Origin(file.name, has_rows, kept, member, self.split or "line", self.encoding)
+        return (batch._replace(origin=origin) for batch in batches)
+
+    def _plain(self, name: str, text: Iterator[str]) -> Iterator[Batch]:
+        for batch in plain.documents(name, files.unless_rich_text(name, text), self.split or "line", self.in_pieces):
+            if self.split is None:
+                self._wrapping.look_at(batch.documents)
+            yield batch
+
+    def _table(self, file: files.File, columns: Sequence[str | None]) -> Iterator[Rows]:
+        if file.suffix in tables.COLUMNAR:
+            return tables.columnar(file, columns)
+        text = self._decoded(file.name, file.blocks(), self.encoding)
+        return tables.in_text(file.name, file.suffix, text, columns, self.errors)
+
+    def _decoded(self, name: str, blocks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+        if self.errors not in ("replace", "ignore"):
+            return files.decode(name, blocks, encoding, self.errors)
+        text = files.decode(name, blocks, encoding, "replace")
+        return self._replacements.counted(name, text, drop=self.errors == "ignore")

@@ -1,6 +1,7 @@
 """Other systems, limits, kills and damaged caches."""
 
 import errno
+import logging
 import os
 import subprocess
 import sys
@@ -9,13 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastvec
-from fastvec._base import locks
+from fastvec._base import locks, machine
 from fastvec._base.atomic import replacing
+from fastvec._base.progress import progress_bar
+from fastvec.kernels import cache
+from fastvec.kernels.jit import kernel
 
-from .conftest import ROOT
+from .conftest import ROOT, python
 
 VECTORS = fastvec.Vectors(["a", "b"], [[1, 0], [0, 1]])
 
@@ -29,7 +34,7 @@ def until_killed(block, folder):
     """Another process, which stays inside a `with` block in `folder` and is killed at the end."""
     script = (
         "import pathlib, sys; from fastvec._base.locks import *; from fastvec._base.atomic import *\n"
-        f"with {block}\nprint(flush=True); sys.stdin.read()".replace("\nprint", "; print")
+        f"with {block}; print(flush=True); sys.stdin.read()"
     )
     environment = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(folder)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -114,3 +119,132 @@ def test_a_draft_that_cannot_replace_a_mapped_file_is_kept_and_named(tmp_path, m
 def test_the_longest_file_name_can_be_saved(tmp_path):
     VECTORS.save(tmp_path / ("x" * 251 + ".txt"))
     assert len(names(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores", "memory"),
+    [
+        ("0::/", {"cpu.max": "250000 100000", "memory.max": "1000"}, 3, 1000),
+        ("0::/job/step", {"job/step/cpu.max": "max 100000", "job/step/memory.max": "max"}, 64, None),
+        (
+            "0::/user.slice/a:b/task",
+            {
+                "user.slice/cpu.max": "400000 100000",
+                "user.slice/a:b/cpu.max": "800000 100000",
+                "user.slice/a:b/memory.max": "2000",
+                "user.slice/a:b/task/memory.max": "3000",
+                "other.slice/memory.max": "1",
+            },
+            4,
+            2000,
+        ),
+        (
+            "4:memory:/slurm/job\n3:cpuset:/other\n2:cpu,cpuacct:/slurm/job\n0::/",
+            {
+                "cpu/slurm/job/cpu.cfs_quota_us": "-1",
+                "cpu/slurm/job/cpu.cfs_period_us": "100000",
+                "cpu/slurm/cpu.cfs_quota_us": "50000",
+                "cpu/slurm/cpu.cfs_period_us": "100000",
+                "memory/slurm/job/memory.limit_in_bytes": "9223372036854771712",
+                "memory/slurm/memory.limit_in_bytes": "5000",
+            },
+            1,
+            5000,
+        ),
+        ("4:memory:/docker/unseen", {"memory/memory.limit_in_bytes": "7000"}, 64, 7000),
+        (None, {}, 64, None),
+    ],
+)
+def test_the_tightest_limit_of_any_ancestor_holds(tmp_path, monkeypatch, groups, files, cores, memory):
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine, "_PROCESS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    unlimited = machine.memory()
+    for name, content in (files | ({"cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content + "\n")
+    assert (machine.cores(), machine.memory()) == (cores, memory or unlimited)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
+def test_memory_is_what_an_address_limit_really_leaves():
+    code = (
+        "import resource, numpy as np; from fastvec._base import machine\n"
+        "size = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (size + 10**9, size + 10**9))\n"
+        "np.empty(9 * 10**8, 'u1'); print(machine.memory())"
+    )
+    assert 0.95e9 < float(python(code)) < 1.3e9
+
+
+def double(x):
+    return 2 * x
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch, caplog):
+    """Whether a new process would have to compile `double`, with two cache folders of its own."""
+    monkeypatch.setattr(cache, "_folders", lambda: [tmp_path / "package", tmp_path / "user"])
+    monkeypatch.setattr(cache, "_told", set())
+    caplog.set_level(logging.INFO, "fastvec.kernels")
+
+    def compiles(x=21):
+        compiled = kernel(double)
+        assert compiled(x) == 2 * x
+        return bool(compiled.stats.cache_misses)
+
+    return compiles
+
+
+def flip_a_bit(content):
+    return content[: len(content) // 2] + bytes([content[len(content) // 2] ^ 1]) + content[len(content) // 2 + 1 :]
+
+
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:-9], flip_a_bit])
+def test_a_damaged_cache_entry_is_compiled_again_and_mended(compiles, tmp_path, suffix, damage):
+    assert compiles()
+    (path,) = tmp_path.rglob(f"*{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert (compiles(), compiles()) == (True, False)
+
+
+def test_a_cache_that_takes_no_writes_is_still_read_and_each_notice_comes_once(compiles, monkeypatch, caplog):
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    assert compiles()
+    monkeypatch.setattr(os, "replace", read_only)
+    assert [compiles(), compiles(0.5), compiles(0.5)] == [False, True, True]
+    compiling, not_kept = caplog.messages
+    assert compiling.startswith("Compiling for this CPU")
+    assert "NUMBA_CACHE_DIR" in not_kept
+
+
+def test_the_users_folder_serves_when_the_packages_cannot(compiles, tmp_path):
+    (tmp_path / "package").touch()
+    assert (compiles(), compiles()) == (True, False)
+
+
+def test_no_two_signatures_widths_or_sources_share_a_file(compiles, tmp_path, monkeypatch):
+    assert all([compiles(), compiles(np.float32(2))])
+    monkeypatch.setattr(cache, "WIDTH", 24 - cache.WIDTH)
+    assert compiles()
+    monkeypatch.setattr(cache, "_SOURCES", cache._SOURCES + b"# An edit to a function that kernels inline.")
+    assert compiles()
+    assert len(list(tmp_path.rglob("*.nbi"))) == len(list(tmp_path.rglob("*.nbc"))) == 4
+    assert {name.split("-")[1] for name in names(tmp_path / "package")} == {"8lanes", "16lanes"}
+
+
+def test_a_progress_bar_explains_the_pause_once(compiles, monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger("fastvec.kernels"), "propagate", False)
+    assert compiles(1j)  # With nobody listening, the notice is kept for later.
+    for x in (1, 0.5):
+        with progress_bar(True, "Training"):
+            assert compiles(x)
+    assert capsys.readouterr().err.count("Compiling for this CPU") == 1
+
+
+def test_disabling_the_compiler_is_named():
+    with pytest.raises(AssertionError, match="NUMBA_DISABLE_JIT is set"):
+        python("import fastvec; fastvec.train(['a b'] * 9)", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})

@@ -55,7 +55,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         try:
             draft.replace(target)
         except PermissionError as error:
-            kept = draft.rename(target.with_name(f"{tag}-{target.name}"))
+            kept = draft.rename(target.with_name(f"{tag}-{target.name[-50:]}"))
             raise PermissionError(
                 f"cannot replace {path}, which is protected, open or mapped; the new file is whole and is kept as "
                 f"{kept}. Close whatever uses the old file, then rename the new one"

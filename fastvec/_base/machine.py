@@ -2,35 +2,67 @@
 
 import math
 import os
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
+_PROCESS = Path("/proc/self")
 
 
-def _cgroup_numbers(*names: str) -> list[int]:
-    """The numbers in a container's control files; none where there is no such file or no limit."""
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's control groups and of all their ancestors, any of which may set a limit.
+
+    A container sees its own group as the top folder, so there the folders below it may not exist.
+    """
+    with suppress(OSError):
+        for line in os.fsdecode((_PROCESS / "cgroup").read_bytes()).splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                # Version 2 has one tree, and names no controller. Version 1 has a tree for each.
+                top, group = _CGROUP / controller if controllers else _CGROUP, Path(name.lstrip("/"))
+                yield from (top / folder for folder in (group, *group.parents))
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """The numbers in some files; none if a file is missing, or says "max" for no limit."""
     with suppress(OSError, ValueError):
-        return [int(field) for name in names for field in (_CGROUP / name).read_text().split()]
+        return [int(field) for name in names for field in (folder / name).read_text().split()]
     return []
 
 
 def cores() -> int:
-    """The cores left by CPU affinity and a container's quota."""
+    """The cores left by CPU affinity and by every quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(count, math.ceil(quota[0] / quota[1])) if quota and quota[0] > 0 else count
+    for group in _groups("cpu"):
+        match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period] if quota > 0:
+                count = min(count, math.ceil(quota / period))
+    return count
 
 
 def memory() -> float:
-    """Bytes of physical memory, or a container's limit. Windows does not say, but it refuses what will not fit."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
-    return min([physical, *_cgroup_numbers("memory.max"), *_cgroup_numbers("memory/memory.limit_in_bytes")])
+    """The least of physical memory and every limit, in bytes."""
+    if sys.platform == "win32":  # Windows refuses at once what will not fit, so nothing need be foreseen.
+        return math.inf
+    import resource
+
+    page = os.sysconf("SC_PAGE_SIZE")
+    limits = [page * os.sysconf("SC_PHYS_PAGES")]
+    for group in _groups("memory"):
+        limits += _numbers(group, "memory.max") or _numbers(group, "memory.limit_in_bytes")
+    # `ulimit -v` also counts addresses that hold no data, such as most of those of libraries and threads' stacks.
+    addressed, resident, *_ = _numbers(_PROCESS, "statm") or (0, 0)
+    for kind, unused in ((resource.RLIMIT_AS, page * (addressed - resident)), (resource.RLIMIT_DATA, 0)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            limits.append(max(limit - unused, 0))
+    return min(limits)
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse work that cannot fit, since Linux would grant the memory now and kill the process later."""
-    if size > memory():
+    if size > (limit := memory()):
         raise ValueError(
-            f"{what} would need {size / 1e9:,.1f} GB of memory, and there is {memory() / 1e9:,.1f} GB; {remedy}"
+            f"{what} would need {size / 1e9:,.2f} GB of memory, and the limit is {limit / 1e9:,.2f} GB; {remedy}"
         )

@@ -1,12 +1,23 @@
-"""The small data files that are installed with fastvec."""
+"""The folders and small data files that are installed with fastvec."""
 
 import tomllib
 from pathlib import Path
 from typing import Any
 
+_PACKAGE = Path(__file__).parent.parent
+
+
+def outer_folders() -> list[str]:
+    """Where else to look for `kernels` and `data`.
+
+    A checkout keeps them beside the package and links to them. Without symbolic links, Git writes a file for each link.
+    """
+    return [str(_PACKAGE.parent)] if (_PACKAGE / "kernels").is_file() else []
+
 
 def shipped_path(name: str) -> Path:
-    return Path(__file__).parent.with_name("data") / name
+    data = _PACKAGE / "data"
+    return (data if data.is_dir() else _PACKAGE.parent / "data") / name
 
 
 def shipped_toml(name: str) -> dict[str, Any]:

@@ -1,16 +1,27 @@
+import pickle
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import fastvec
 from fastvec import Vectors
-from fastvec.vectors import neighbours
+from fastvec.corpus.vocabulary import Vocabulary
+from fastvec.vectors import embedding, neighbours
 
 
 @pytest.fixture(scope="module")
 def vectors():
     generator = np.random.default_rng(0)
-    return Vectors([f"w{k}" for k in range(503)], generator.normal(size=(503, 7)) * generator.random((503, 1)))
+    matrix = generator.normal(size=(503, 7)) * generator.random((503, 1))
+    return Vectors([f"w{k}" for k in range(503)], matrix, generator.integers(1, 100, 503))
+
+
+@pytest.fixture(scope="module")
+def items(vectors):
+    return Vectors(range(1000, 1503), vectors.matrix, vectors.counts)
 
 
 def test_it_is_an_immutable_mapping():
@@ -124,3 +135,143 @@ def test_a_stored_model_keeps_only_a_functions_name(tmp_path):
         loaded.embed(["a b"])
     for found in (model.embed(["a b"]), loaded.embed(["a b"], by_commas), loaded.embed([["a b"]])):
         np.testing.assert_array_equal(found[0], model["a b"])
+
+
+def test_embed_understands_a_shape_or_says_that_it_does_not(items):
+    vectors, frame = Vectors(["a", "b", "A b"], [[1, 0], [0, 1], [5, 5]]), pd.DataFrame({"text": ["a b", "B", None]})
+    assert vectors.embed(frame[["text"]].values).tolist() == [[0.5, 0.5], [0, 1], [0, 0]]
+    assert vectors.embed(np.array([["A b"]])).tolist() == [[5, 5]]
+    with pytest.warns(UserWarning, match="3 of 3 documents have no known token"):
+        vectors.embed(frame[["text"]].values.tolist())
+    for table, documents in [(items, [["1000"]]), (items, ["1000 1001"]), (vectors, [[1, 2]])]:
+        with pytest.raises(TypeError, match="keys are like"):
+            table.embed(documents)
+    for wrong in ({"text": ["a"]}, [frame]):
+        with pytest.raises(TypeError, match="column|list of tokens"):
+            vectors.embed(wrong)
+    np.testing.assert_array_equal(items.embed(np.array([[1000], [1001]])), items.matrix[:2])
+
+
+def test_embed_keeps_a_running_sum(monkeypatch):
+    monkeypatch.setattr(embedding, "_BATCH", 2)
+    vectors, text = Vectors(["aa", "bb"], np.eye(2, 50)), "aa BB aa\naa " * 50_000
+    tracemalloc.start()
+    found = vectors.embed(["bb", text, "aa"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found[:, :2].tolist() == [[0, 1], [0.75, 0.25], [1, 0]]
+    assert peak < 6e6  # The rows alone are 40 MB, and the tokens 12.
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("kind", [list, set, tuple, iter, np.array, pd.Series, pa.array])
+def test_among_and_min_count_filter_the_whole_ranking(items, metric, kind):
+    stock = items.words[::-7]
+    for word in (stock[3], 1001):
+        ranking = items.most_similar(word, topn=999, metric=metric)
+        expected = [pair for pair in ranking if pair[0] in stock and items.counts[pair[0] - 1000] >= 30]
+        assert items.most_similar(word, (), 999, metric, among=kind(stock), min_count=30) == expected
+        assert items.most_similar_batch([word], 5, metric, among=kind(stock), min_count=30) == [expected[:5]]
+        table = items.neighbours(word, 5, metric, among=kind(stock), min_count=30)
+        assert [row["word"] for row in table] == [near for near, _ in expected[:5]]
+
+
+def test_among_in_analogies_and_at_its_edges(vectors):
+    among = vectors.words[:50]
+    answers = [word for word, _ in vectors.analogy("w1", "w2", "w3", 99, among=among)]
+    assert sorted(answers) == sorted({*among} - {"w1", "w2", "w3"})
+    assert vectors.analogy_rank("w1", "w2", "w3", answers[20], among=vectors.subset(among)) == 21
+    assert vectors.most_similar("w1", among=[]) == vectors.most_similar("w1", among=["w1"]) == []
+    with pytest.warns(UserWarning, match="1 of the 3 words in among.*'new'"):
+        assert len(vectors.most_similar("w1", among=["w2", "new", "w2"])) == 1
+    with pytest.raises(ValueError, match="never an answer"):
+        vectors.analogy_rank("w1", "w2", "w3", "w99", among=among)
+    with pytest.raises(ValueError, match="keys like 2.*'w0'"):
+        vectors.most_similar("w1", among=[2])
+    with pytest.raises(TypeError, match="list of words"):
+        vectors.most_similar("w1", among="w2")
+    with pytest.raises(ValueError, match="needs word counts"):
+        Vectors(["a"], [[1]]).most_similar("a", min_count=2)
+
+
+def test_a_set_is_looked_up_once_unless_it_changes(vectors, monkeypatch):
+    calls, find_all = [], Vocabulary.find_all
+    monkeypatch.setattr(Vocabulary, "find_all", lambda *arguments: calls.append(1) or find_all(*arguments))
+    size, sets = len(pickle.dumps(vectors)), [["w7", "w8"], {"w9", "w10"}, np.array(["w11", "w12"])]
+    for among in sets * 3:
+        assert {word for word, _ in vectors.most_similar("w1", among=among)} == set(among)
+    assert len(calls) == 3
+    sets[0][0], sets[2][0] = "w20", "w21"
+    sets[1].remove("w9")
+    for among in sets:
+        assert {word for word, _ in vectors.most_similar("w1", among=among)} == set(among)
+    assert len(pickle.dumps(vectors)) == size
+
+
+def test_subset(items):
+    assert items.subset([1005, 1002, 1005]) == Vectors([1005, 1002], items.matrix[[5, 2]])
+    assert items.subset({1400, 1003, 7}, skip_unknown=True).counts.tolist() == items.counts[[3, 400]].tolist()
+    with pytest.raises(KeyError, match="7 is not.*1 of 2 unknown; skip_unknown"):
+        items.subset([1003, 7])
+    with pytest.raises(ValueError, match="at least one"):
+        items.subset([])
+
+
+@pytest.mark.parametrize(("metric", "score"), [("cosine", "cosine"), ("euclidean", "distance")])
+def test_neighbours_of_many_items(items, metric, score):
+    expected = items.most_similar_batch([1009, 1002], 3, metric)
+    assert items.neighbour_table([1009, 7, 1002], 3, metric, skip_unknown=True) == [
+        {"word": word, "rank": rank, "neighbour": near, score: pytest.approx(value, abs=1e-6)}
+        for word, pairs in zip([1009, 1002], expected, strict=True)
+        for rank, (near, value) in enumerate(pairs, 1)
+    ]
+    words, near, scores = items.neighbour_arrays(topn=3, metric=metric)
+    assert (words.tolist(), near.dtype) == (list(items), np.int64)
+    np.testing.assert_allclose(np.dstack([near, scores])[[9, 2]], expected, atol=1e-6)
+    assert items.neighbour_arrays([1000, 1005], among=[1000, 1001, 1002]).neighbours.shape == (2, 2)
+    assert items.neighbour_arrays([7], skip_unknown=True).scores.shape == (0, 10)
+    with pytest.raises(KeyError, match="skip_unknown"):
+        items.neighbour_table([1009, 7])
+
+
+@pytest.mark.filterwarnings("error")
+def test_align_undoes_a_rotation(vectors):
+    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(7, 7)))[0]
+    turned = Vectors(vectors.words[::-1], 3 * vectors.matrix[::-1] @ turn)
+    np.testing.assert_allclose(
+        turned.align(vectors.subset(vectors.words[:30])).matrix[::-1], 3 * vectors.matrix, atol=1e-4
+    )
+    foreign, pairs = Vectors(range(503), vectors.matrix @ turn), {k: f"w{k}" for k in range(20)}
+    for given in (pairs, iter(pairs.items()), pd.DataFrame(pairs.items())):
+        np.testing.assert_allclose(foreign.align(vectors, given).matrix, vectors.matrix, atol=1e-4)
+    for other, given, message in [
+        (vectors, None, "no word in common"),
+        (vectors, [("w1", 1)], "no pair"),
+        (vectors, pairs | {1: "new"}, "1 of 20 pairs"),
+        (vectors, [(1, "w1")], "cannot fix a rotation"),
+        (Vectors([1], [[1]]), None, "same dim"),
+    ]:
+        with pytest.raises((ValueError, UserWarning), match=message):
+            foreign.align(other, given)
+
+
+@pytest.mark.parametrize("fixture", ["vectors", "items"])
+def test_gensims_forms_of_query_give_gensims_answers(request, fixture):
+    ours = request.getfixturevalue(fixture)
+    theirs, (a, b, c) = ours.to_gensim(), ours.words[:3]
+    for query in (
+        {"negative": [a]},
+        {"positive": None, "negative": a},
+        {"positive": [(a, 0.3), (b, 2), c]},
+        {"positive": [(ours[a], 0.5)], "negative": [(b, -0.25), c]},
+    ):
+        assert dict(ours.most_similar(**query)) == pytest.approx(dict(theirs.most_similar(**query)), abs=1e-6)
+        np.testing.assert_allclose(
+            ours.most_similar(**query, topn=None), theirs.most_similar(**query, topn=None), atol=1e-6
+        )
+    with pytest.warns(UserWarning, match="to subtract it, give -2"):
+        ours.most_similar(a, [(b, 2)])
+    assert ours.most_similar([ours[a], b]) == ours.most_similar([b, ours[a]])
+    back = Vectors.from_gensim(theirs)
+    theirs.vectors[:] = 0
+    assert (back, back.counts.tolist(), theirs.get_vecattr(b, "count")) == (ours, ours.counts.tolist(), ours.counts[1])

@@ -12,22 +12,33 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.checks import suggestion
 from .._base.frozen import frozen
 from ..text.recipe import Recipe
-from ..text.sources import to_arrow
+from ..text.sources import is_table, to_arrow
 from ..text.tokenizer import Word
 
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
 
 
 def is_word(key: object) -> bool:
-    return isinstance(key, str | numbers.Integral) and not isinstance(key, bool)
+    return isinstance(key, (str, int, numbers.Integral)) and not isinstance(key, bool)
+
+
+def word_list(name: str, words: Any) -> list[Any]:
+    """Any collection of words as a list of Python's own strings or integers."""
+    if isinstance(words, str | bytes) or not isinstance(words, Iterable):
+        raise TypeError(f"{name} must be a list of words, not {words!r}")
+    if is_table(words) or getattr(words, "ndim", 1) != 1:
+        raise TypeError(f"{name} must be one column of words, such as table['item']")
+    if isinstance(words, pa.Array | pa.ChunkedArray):
+        return list(words.to_pylist())
+    return list(words.tolist() if isinstance(words, np.ndarray) else words)
 
 
 class UnknownWordError(KeyError):
     """Close spellings are sought only when the message is read, so that catching it stays cheap."""
 
-    def __init__(self, word: Any, known: tuple[Word, ...] = ()) -> None:
+    def __init__(self, word: Any, known: tuple[Word, ...] = (), note: str = "") -> None:
         super().__init__(word)
-        self._known = known
+        self._known, self._note = known, note
 
     def __str__(self) -> str:
         word, known = self.args[0], self._known[:_SUGGEST_AMONG]
@@ -35,7 +46,7 @@ class UnknownWordError(KeyError):
             hint = f", whose keys are like {known[0]!r}"
         else:
             hint = suggestion(word.lower()[:100], map(str, known)) if isinstance(word, str) else ""
-        return f"{word!r} is not in the vocabulary{hint}"
+        return f"{word!r} is not in the vocabulary{self._note}{hint}"
 
 
 class Vocabulary:
@@ -80,11 +91,19 @@ class Vocabulary:
             raise UnknownWordError(word, self.words)
         return self.rows[word]
 
+    def spelling(self, word: Word) -> Word:
+        """A word as someone typed it: as it stands if it is known, or else as the corpus's tokeniser would have it."""
+        return self.recipe.spelling(word) if self.recipe and is_word(word) and word not in self.rows else word
+
     def find(self, word: Word) -> int:
-        """The row of a word as someone typed it: as it stands, or else as the corpus's tokeniser would have it."""
-        if self.recipe and is_word(word) and word not in self.rows and self.recipe.spelling(word) in self.rows:
-            word = self.recipe.spelling(word)
-        return self.index(word)
+        """The row of a word as someone typed it."""
+        if not is_word(word) or (row := self.rows.get(self.spelling(word))) is None:
+            raise UnknownWordError(word, self.words)
+        return row
+
+    def find_all(self, words: Iterable[Word]) -> NDArray[np.int64]:
+        """What `find` gives for each word, with -1 for an unknown one."""
+        return np.array([self.rows.get(self.spelling(word), -1) if is_word(word) else -1 for word in words], np.int64)
 
     def known_rows(self, tokens: Iterable[Word]) -> list[int]:
         """The rows of those tokens that are in the vocabulary."""

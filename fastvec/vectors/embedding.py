@@ -1,49 +1,139 @@
 """A vector for each document."""
 
+import os
+import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import Vocabulary, is_word
 from ..text.recipe import Recipe
 from ..text.sources import is_missing, is_table
-from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve
+from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve, stops_at_spaces
 
 if TYPE_CHECKING:
     from .vectors import Vectors
+
+# Documents, and tokens of one document, in hand at once. More would take memory and save no time.
+_BATCH, _PIECE = 1 << 10, 1 << 13
+_TEXT_PIECE = re.compile(r".{1,65536}[^ \n]*", re.DOTALL)
+
+
+def _documents(vocabulary: Vocabulary, documents: Any) -> Iterator[str | Iterable[Word]]:
+    """Each document as a text or as tokens."""
+    if isinstance(documents, str | os.PathLike):
+        raise TypeError("documents must be a list of texts or of token lists; put a single text in one")
+    if is_table(documents) or isinstance(documents, Mapping):
+        raise TypeError("documents must be one column of the table, such as table['text']")
+    if getattr(documents, "shape", ())[1:] == (1,) and not vocabulary.has_integers:
+        # A column of texts, as table[["text"]].values is. A cell that is a known word stays that token.
+        documents = ([cell] if is_word(cell) and cell in vocabulary.rows else cell for cell in documents[:, 0])
+    for document in documents:
+        document = document.as_py() if hasattr(document, "as_py") else document
+        if is_missing(document):
+            yield []
+        elif isinstance(document, bytes | Mapping) or not isinstance(document, Iterable) or is_table(document):
+            raise TypeError(f"a document must be a string or a list of tokens, not {type(document).__name__}")
+        else:
+            yield document
+
+
+def token_streams(
+    vocabulary: Vocabulary, documents: Iterable[Any], tokenizer: str | Tokenize | None = None
+) -> Iterator[Iterable[Word]]:
+    """Each document's tokens. Where it makes no difference, a long text is tokenised a piece at a time."""
+    rows, recipe, as_typed = vocabulary.rows, vocabulary.recipe, Tokenizer(lowercase=False)
+    if tokenizer is not None:
+        recipe = replace(recipe, tokenizer=resolve(tokenizer)) if recipe else Recipe(resolve(tokenizer))
+
+    def tokens(text: str) -> list[Word]:
+        return recipe.tokens(text) if recipe else [word if word in rows else word.lower() for word in as_typed(text)]
+
+    may_cut = not recipe or stops_at_spaces(recipe.as_tokenizer())
+    for document in _documents(vocabulary, documents):
+        if not isinstance(document, str):
+            yield recipe.tokens(list(document)) if recipe and recipe.phrases else document
+        elif may_cut and len(document) > _PIECE:
+            yield chain.from_iterable(tokens(piece[0]) for piece in _TEXT_PIECE.finditer(document))
+        else:
+            yield tokens(document)
 
 
 def tokenized(
     vocabulary: Vocabulary, documents: Iterable[Any], tokenizer: str | Tokenize | None = None
 ) -> Iterator[list[Word]]:
-    if isinstance(documents, str):
-        raise TypeError("documents must be a list; put a single text in one")
-    if is_table(documents):
-        raise TypeError("documents must be one column of the table, such as table['text']")
-    rows, recipe = vocabulary.rows, vocabulary.recipe
-    if tokenizer is not None:
-        recipe = replace(recipe, tokenizer=resolve(tokenizer)) if recipe else Recipe(resolve(tokenizer))
-    as_typed = Tokenizer(lowercase=False)
-    for document in documents:
-        document = document.as_py() if hasattr(document, "as_py") else document
-        if is_missing(document):
-            yield []
-        elif isinstance(document, bytes | Mapping) or not isinstance(document, Iterable):
-            raise TypeError(f"a document must be a string or a list of tokens, not {type(document).__name__}")
-        elif recipe:
-            yield recipe.tokens(document if isinstance(document, str) else list(document))
-        elif isinstance(document, str):
-            yield [token if token in rows else token.lower() for token in as_typed(document)]
-        else:
-            yield list(document)
+    return map(list, token_streams(vocabulary, documents, tokenizer))
+
+
+class _Sums:
+    """Running sums for a batch of documents. Unseen words wait, since composing many at once is far quicker."""
+
+    def __init__(self, vectors: "Vectors") -> None:
+        self._vocabulary, self._matrix, self._subwords = vectors.vocabulary, vectors.matrix, vectors.subwords
+        self._totals: list[NDArray[np.float64]] = []
+        self._sizes: list[int] = []
+        self._unseen: list[tuple[int, str]] = []
+
+    def add(self, document: Iterable[Word]) -> None:
+        self._totals.append(np.zeros(self._matrix.shape[1]))
+        self._sizes.append(0)
+        tokens, known = iter(document), self._vocabulary.rows
+        while piece := list(islice(tokens, _PIECE)):
+            if rows := self._vocabulary.known_rows(piece):
+                self._totals[-1] += self._matrix[rows].sum(axis=0, dtype=np.float64)
+                self._sizes[-1] += len(rows)
+            elif not self._sizes[-1]:
+                self._check_kind(piece)
+            if self._subwords and len(rows) < len(piece):
+                owner = len(self._sizes) - 1
+                self._unseen += [(owner, token) for token in piece if token not in known and isinstance(token, str)]
+            if len(self._unseen) >= _PIECE:
+                self._add_unseen()
+
+    def _check_kind(self, tokens: list[Any]) -> None:
+        given = [token for token in tokens if not is_missing(token)]
+        if given and not any(isinstance(token, str) != self._vocabulary.has_integers for token in given):
+            raise TypeError(
+                f"a document has tokens like {given[0]!r} where the keys are like {self._vocabulary.words[0]!r}; "
+                f"give each document as a list of {'integers' if self._vocabulary.has_integers else 'strings'}"
+            )
+
+    def _add_unseen(self) -> None:
+        if self._subwords and self._unseen:
+            composed = self._subwords.compose([token for _, token in self._unseen])
+            for k in np.flatnonzero(composed.any(axis=1)).tolist():
+                self._totals[self._unseen[k][0]] += composed[k]
+                self._sizes[self._unseen[k][0]] += 1
+        self._unseen = []
+
+    def means(self) -> NDArray[np.float32]:
+        self._add_unseen()
+        totals = np.reshape(self._totals, (-1, self._matrix.shape[1]))
+        return np.asarray(totals / np.maximum(self._sizes, 1)[:, None], np.float32)
 
 
 def mean_vectors(vectors: "Vectors", documents: Iterable[Iterable[Word]]) -> NDArray[np.float32]:
-    means = (
-        vectors.matrix[rows].sum(axis=0, dtype=np.float64) / max(len(rows), 1)
-        for rows in map(vectors.vocabulary.known_rows, documents)
-    )
-    return np.fromiter(means, np.dtype((np.float32, (vectors.dim,))))
+    def batches(documents: Iterator[Iterable[Word]]) -> Iterator[NDArray[np.float32]]:
+        for first in documents:
+            sums = _Sums(vectors)
+            for document in chain([first], islice(documents, _BATCH - 1)):
+                sums.add(document)
+            yield sums.means()
+
+    return np.fromiter(chain.from_iterable(batches(iter(documents))), np.dtype((np.float32, (vectors.dim,))))
+
+
+def embed(vectors: "Vectors", documents: Iterable[Any], tokenizer: str | Tokenize | None) -> NDArray[np.float32]:
+    means = mean_vectors(vectors, token_streams(vectors.vocabulary, documents, tokenizer))
+    if (blank := np.count_nonzero(~means.any(axis=1))) > len(means) / 2:
+        warnings.warn(
+            f"{blank:,} of {len(means):,} documents have no known token, so they get zeros; a document is a text, "
+            f"or a list of tokens like {vectors.words[0]!r}",
+            stacklevel=3,
+        )
+    return means

@@ -35,9 +35,11 @@ def nearest(
 ) -> NDArray[np.int64]:
     """For each query, the `count` nearest rows, nearest first. Ties go to the earlier row."""
     count = min(count, len(matrix))
+    if not count or not len(queries):
+        return np.empty((len(queries), count), np.int64)
     step = max(1, _QUERIES * _TILE // max(_TILE, count))
     parts = [_search(matrix, lengths, queries[k : k + step], count, metric) for k in range(0, len(queries), step)]
-    return np.concatenate(parts) if parts else np.empty((0, count), np.int64)
+    return np.concatenate(parts)
 
 
 def _closeness(

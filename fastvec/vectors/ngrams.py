@@ -1,7 +1,7 @@
 """A word's character n-grams, hashed into buckets exactly as fastText does it."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 END_OF_SENTENCE = "</s>"  # The one word to which fastText gives no n-grams.
-MAX_BUCKETS = 2**31 - 1
+MAX_NGRAM, MAX_BUCKETS = 255, 2**31 - 1
 
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 _BLOCK_NGRAMS = 1 << 17  # Hashed at once: enough to hide NumPy's overhead, and few enough to stay in cache.
@@ -21,6 +21,14 @@ class NgramRule(NamedTuple):
     min_ngram: int
     max_ngram: int
     buckets: int
+
+    @classmethod
+    def if_any(cls, min_ngram: int, max_ngram: int, buckets: int) -> Self | None:
+        """The rule of another tool's settings, or None where they turn n-grams off."""
+        if max_ngram > MAX_NGRAM:
+            raise ValueError(f"n-grams can have up to {MAX_NGRAM} characters, not {max_ngram:,}")
+        rule = cls(max(int(min_ngram), 1), int(max_ngram), int(buckets))
+        return rule if rule.buckets > 0 and rule.min_ngram <= rule.max_ngram else None
 
     def of(self, words: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """`starts` and `buckets`: word k has buckets[starts[k] : starts[k + 1]], repeats included.

@@ -1,13 +1,14 @@
-"""From words and raw vectors to a point in space, and from that point to its neighbours."""
+"""From words, raw vectors and their weights to a point in space."""
 
 import numbers
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import one_of, whole_number
+from .._base.checks import one_of
 from ..corpus.vocabulary import is_word
 from ..text.tokenizer import Word
 from . import neighbours
@@ -16,56 +17,66 @@ if TYPE_CHECKING:
     from .vectors import Vectors
 
 Term: TypeAlias = Word | NDArray[Any]
-Terms: TypeAlias = Term | Sequence[Term]
+Terms: TypeAlias = Term | tuple[Term, float] | Sequence[Term | tuple[Term, float]]
 
 
 class Query(NamedTuple):
+    """A point, and the rows of the words that it was made from."""
+
     vector: NDArray[Any]
     left_out: set[int]
 
 
-def _listed(terms: Any, integer_keys: bool) -> list[Any]:
-    """One word or one raw vector becomes a list of one."""
+def _is_weighted(term: Any, vectors: "Vectors") -> bool:
+    """Whether this is (term, weight). In two dimensions, two numbers are a raw vector."""
+    if not isinstance(term, tuple | list) or len(term) != 2 or not isinstance(term[1], numbers.Real):
+        return False
+    may_be_key = is_word(term[0]) and vectors.vocabulary.has_integers and vectors.dim != 2
+    return may_be_key or not isinstance(term[0], numbers.Real)
+
+
+def _listed(terms: Any, vectors: "Vectors") -> list[Any]:
+    """One word, one raw vector or one (term, weight) becomes a list of one."""
+    if terms is None:
+        return []
     if is_word(terms) or not isinstance(terms, Iterable):
         return [terms]
-    terms = list(terms)
-    is_vector = (
-        terms and all(isinstance(x, numbers.Real) for x in terms) and not (integer_keys and all(map(is_word, terms)))
-    )
-    return [np.array(terms)] if is_vector else terms
+    items, integer_keys = list(terms), vectors.vocabulary.has_integers
+    if _is_weighted(items, vectors) and not (integer_keys and is_word(items[1])):
+        return [items]
+    all_numbers = items and all(isinstance(item, numbers.Real) for item in items)
+    return [np.array(items)] if all_numbers and not (integer_keys and all(map(is_word, items))) else items
 
 
-def make_query(vectors: "Vectors", positive: Terms, negative: Terms, metric: str) -> Query:
+def _weighted(terms: Any, sign: int, vectors: "Vectors") -> list[tuple[Any, float]]:
+    """As in gensim, a weight that is given takes the place of the sign."""
+    pairs = []
+    for item in _listed(terms, vectors):
+        term, weight = item if _is_weighted(item, vectors) else (item, sign)
+        if sign < 0 < weight:
+            message = f"the weight {weight} adds its term, even under negative=; to subtract it, give {-weight}"
+            warnings.warn(message, stacklevel=4)
+        pairs.append((term, weight))
+    return pairs
+
+
+def make_query(vectors: "Vectors", positive: Terms | None, negative: Terms | None, metric: str) -> Query:
     one_of("metric", metric, neighbours.METRICS)
-    sides = ((1, positive), (-1, negative))
-    signed = [(sign, term) for sign, terms in sides for term in _listed(terms, vectors.vocabulary.has_integers)]
-    if not signed:
+    terms = _weighted(positive, 1, vectors) + _weighted(negative, -1, vectors)
+    if not terms:
         raise ValueError("a query needs at least one word or vector")
-    total, left_out, weight = np.zeros(vectors.dim), set(), 0
-    for sign, term in signed:
+    total, left_out, words_weight = np.zeros(vectors.dim), set(), 0.0
+    for term, weight in terms:
         if is_word(term):
-            left_out.add(row := vectors.vocabulary.find(term))
-            total += sign * (neighbours.unit(vectors.matrix[row]) if metric == "cosine" else vectors.matrix[row])
-            weight += sign
+            word = vectors.vocabulary.spelling(term)
+            vector = vectors[word if word in vectors or vectors.subwords else term]  # An error names what was typed.
+            total += weight * (neighbours.unit(vector) if metric == "cosine" else vector)
+            left_out.update(vectors.vocabulary.known_rows([word]))
+            words_weight += weight
         elif (vector := np.asarray(term)).shape == (vectors.dim,) and vector.dtype.kind in "fiu":
-            total += sign * vector
+            total += weight * vector.astype(np.float64)
         else:
             raise ValueError(f"a query takes words and vectors of {vectors.dim} numbers, not shape {vector.shape}")
     if not np.isfinite(total).all():
         raise ValueError("the query holds NaN or infinity")
-    return Query(total / max(weight, 1), left_out)
-
-
-def answer(
-    vectors: "Vectors", norms: NDArray[np.float64], queries: Sequence[Query], topn: int, metric: str
-) -> list[list[tuple[Word, float]]]:
-    spare = max((len(query.left_out) for query in queries), default=0)
-    topn, points = whole_number("topn", topn, 0), np.array([query.vector for query in queries])
-    found = neighbours.nearest(vectors.matrix, norms, points, max(1, topn + spare), metric)
-    answers = []
-    for query, candidates in zip(queries, found, strict=True):
-        rows = np.array([row for row in candidates.tolist() if row not in query.left_out][:topn], np.int64)
-        scores = neighbours.scores(vectors.matrix[rows], query.vector, metric)
-        order = np.argsort(-scores if metric == "cosine" else scores, kind="stable")
-        answers.append(list(zip([vectors.words[row] for row in rows[order]], scores[order].tolist(), strict=True)))
-    return answers
+    return Query(total / max(words_weight, 1), left_out)

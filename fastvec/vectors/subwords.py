@@ -1,5 +1,6 @@
 """The vectors of character n-grams, from which a word that training never saw gets a vector."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +13,11 @@ from .ngrams import MAX_BUCKETS, NgramRule
 
 __all__ = ["NgramRule", "Subwords"]
 
-_BLOCK_WORDS = 1 << 11  # Composed at once. More would save little time, and their n-grams take memory.
+_BLOCK_ROWS = 1 << 11  # Handled at once. More would save little time, and take memory.
+
+
+def row_blocks(size: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BLOCK_ROWS, size)) for start in range(0, size, _BLOCK_ROWS))
 
 
 def _places(ordered: NDArray[np.int32], values: NDArray[np.int32]) -> NDArray[np.int64]:
@@ -46,13 +51,41 @@ class Subwords:
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, frozen(np.asarray(array, kind)))
 
+    @classmethod
+    def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32], words: pa.Array | list[str]) -> Self:
+        """Take over another tool's row for every bucket, moving the rows that are not zero to the front."""
+        used = np.flatnonzero(np.concatenate([dense[part].any(axis=1) for part in row_blocks(len(dense))]))
+        if len(used) == len(dense):  # fastText starts every row at random, and composes any string from them.
+            return cls(rule, used.astype(np.int32), dense)
+        for part in row_blocks(len(used)):
+            dense[part] = dense[used[part]]
+        matrix = dense[: len(used)].copy() if len(used) < len(dense) // 2 else dense[: len(used)]
+        return cls(rule, used.astype(np.int32), matrix).knowing(pa.array(words))
+
+    def dense(self, start: int, stop: int) -> NDArray[np.float32]:
+        """A row for every bucket in a range, as fastText and gensim keep them."""
+        part = slice(*self.used.searchsorted(np.array([start, stop], np.int32)))
+        rows = np.zeros((stop - start, self.matrix.shape[1]), np.float32)
+        rows[self.used[part] - start] = self.matrix[part]
+        return rows
+
+    def own_rows(self, words: pa.Array, vectors: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
+        """In blocks, the rows that make fastText's (own row + sum of n n-grams' rows) / (1 + n) equal `vectors`."""
+        for part in row_blocks(len(words)):
+            sums, sizes = self.sums(words[part])
+            yield vectors[part] * (1 + sizes[:, None]).astype(np.float32) - sums
+
+    def rotated(self, rotation: NDArray[np.float32]) -> Self:
+        return replace(self, matrix=self.matrix @ rotation, trained=None)
+
     @property
     def _shortest(self) -> NgramRule:
         return NgramRule(self.rule.min_ngram, self.rule.min_ngram, MAX_BUCKETS)
 
     def knowing(self, words: pa.Array) -> Self:
         """The same rows, with `known` taken from these words."""
-        return replace(self, known=np.unique(self._shortest.of(words)[1]))
+        hashes = [np.unique(self._shortest.of(words[part])[1]) for part in row_blocks(len(words))]
+        return replace(self, known=np.unique(np.concatenate(hashes)))
 
     def sums(self, words: pa.Array) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """For each word, the sum of its n-grams' rows, and how many n-grams it has."""
@@ -70,13 +103,12 @@ class Subwords:
     def compose(self, words: list[str]) -> NDArray[np.float32]:
         """Each word's mean n-gram row, as fastText has it for an unseen word. With no known n-gram, zeros."""
         vectors = np.empty((len(words), self.matrix.shape[1]), np.float32)
-        for first in range(0, len(words), _BLOCK_WORDS):
-            spelled = [word.encode(errors="surrogatepass") for word in words[first : first + _BLOCK_WORDS]]
-            block = pa.array(spelled, pa.large_binary())
+        for part in row_blocks(len(words)):
+            block = pa.array([word.encode(errors="surrogatepass") for word in words[part]], pa.large_binary())
             sums, sizes = self.sums(block)
             if self.known is not None:
                 starts, hashes = self._shortest.of(block)
                 found = np.concatenate([[0], np.cumsum(_places(self.known, hashes) >= 0)])
                 sums[np.diff(found[starts]) == 0] = 0
-            vectors[first : first + _BLOCK_WORDS] = sums / np.maximum(sizes, 1)[:, None]
+            vectors[part] = sums / np.maximum(sizes, 1)[:, None]
         return vectors

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.atomic import PathLike
 from .._base.frozen import frozen
 from .._base.table import Table
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word
+from ..text.sources import is_table
 from ..text.tokenizer import Tokenize, Word
-from . import formats, neighbours
-from .embedding import mean_vectors, tokenized
-from .queries import Term, Terms, answer, make_query
+from . import alignment, answers, embedding, formats, keyed, neighbours, selection
+from .candidates import Shortlists
+from .queries import Term, Terms, make_query
 from .subwords import Subwords
 
 
@@ -21,6 +23,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     """An immutable mapping from word to vector. Words are all strings or all integers.
 
     Look-up is exact. Queries also take a word as it stood in the raw text, such as "Italy" for "italy".
+    With `subwords`, look-up and queries compose a vector for an unseen word; `in`, `len` and `words` do not count it.
     """
 
     _subwords: Subwords | None = None  # Earlier pickles lack it.
@@ -80,15 +83,25 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         return self._subwords
 
     @cached_property
-    def _norms(self) -> NDArray[np.float64]:
-        return neighbours.norms(self._matrix)
+    def _shortlists(self) -> Shortlists:
+        return Shortlists(self._vocabulary, self._matrix)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_shortlists"}
 
     def index(self, word: Word) -> int:
         """The word's row in `matrix`."""
         return self._vocabulary.index(word)
 
     def __getitem__(self, word: Word) -> NDArray[np.float32]:
-        return np.asarray(self.matrix[self.index(word)])
+        if not self._subwords or not isinstance(word, str) or word in self:
+            return np.asarray(self.matrix[self.index(word)])
+        if not (vector := self._subwords.compose([word])[0]).any():
+            raise UnknownWordError(word, self.words, " and has no known n-gram")
+        return frozen(vector)
+
+    def __contains__(self, word: Any) -> bool:
+        return is_word(word) and word in self._vocabulary.rows
 
     def __iter__(self) -> Iterator[Word]:
         return iter(self.words)
@@ -106,38 +119,106 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         first = ", ".join(map(str, self._vocabulary.head(8).words))
         return Table([{"words": len(self), "dim": self.dim, "first words": first}])._repr_html_()
 
+    @overload
     def most_similar(
-        self, positive: Terms, negative: Terms = (), topn: int = 10, metric: str = "cosine"
-    ) -> list[tuple[Word, float]]:
+        self,
+        positive: Terms | None = (),
+        negative: Terms | None = (),
+        topn: int = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+    ) -> list[tuple[Word, float]]: ...
+
+    @overload
+    def most_similar(
+        self, positive: Terms | None = (), negative: Terms | None = (), *, topn: None, metric: str = "cosine"
+    ) -> NDArray[np.float32]: ...
+
+    def most_similar(
+        self,
+        positive: Terms | None = (),
+        negative: Terms | None = (),
+        topn: int | None = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+    ) -> list[tuple[Word, float]] | NDArray[np.float32]:
         """The words nearest to the `positive` terms less the `negative` ones, with their cosines or distances.
 
-        A term is a word or a raw vector. By cosine, words count as unit vectors; by "euclidean" distance, several
-        words stand for their mean. Raw vectors are added as they are. The query's own words are left out.
+        A term is a word, a raw vector, or a pair of either and its weight. By cosine, words count as unit vectors;
+        by "euclidean" distance, several words stand for their mean. Raw vectors are added as they are. The query's
+        own words are left out. With `topn=None` the result is an array of every word's score, in the order of `words`.
+
+        `among` and `min_count` limit the answers to those words, and to words seen that often.
         """
-        return answer(self, self._norms, [make_query(self, positive, negative, metric)], topn, metric)[0]
+        query, candidates = make_query(self, positive, negative, metric), self._shortlists.get(among, min_count)
+        if topn is not None:
+            return answers.lists(self, candidates, [query], topn, metric)[0]
+        if among is not None or min_count:
+            raise ValueError("topn=None scores every word; with among or min_count, give a number")
+        return answers.every_score(candidates, query, metric)
 
     def most_similar_batch(
-        self, queries: Iterable[Terms], topn: int = 10, metric: str = "cosine"
+        self,
+        queries: Iterable[Terms],
+        topn: int = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
     ) -> list[list[tuple[Word, float]]]:
         """What `most_similar` gives for each query, much faster than a loop."""
-        if isinstance(queries, str):
-            raise TypeError("queries must be a list; for one word, use most_similar")
-        return answer(self, self._norms, [make_query(self, query, (), metric) for query in queries], topn, metric)
+        if isinstance(queries, str) or is_table(queries):
+            raise TypeError("queries must be a list or one column of a table; for one word, use most_similar")
+        points = [make_query(self, query, (), metric) for query in queries]
+        return answers.lists(self, self._shortlists.get(among, min_count), points, topn, metric)
 
-    def neighbours(self, word: Term, topn: int = 10, metric: str = "cosine") -> Table:
+    def neighbours(
+        self,
+        word: Term,
+        topn: int = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+    ) -> Table:
         """A word's neighbours by `metric`, with cosine, distance, norm and count side by side."""
-        vector = make_query(self, word, (), "euclidean").vector
-        rows = [self.index(near) for near, _ in self.most_similar(word, topn=topn, metric=metric)]
-        return Table(
-            {
-                "word": self.words[row],
-                "cosine": float(neighbours.scores(self._matrix[row], vector, "cosine")),
-                "distance": float(neighbours.scores(self._matrix[row], vector, "euclidean")),
-                "norm": float(self._norms[row]),
-                "count": None if self.counts is None else int(self.counts[row]),
-            }
-            for row in rows
-        )
+        (found,) = self.most_similar_batch([word], topn, metric, among=among, min_count=min_count)
+        return answers.details(self, word, found)
+
+    def neighbour_table(
+        self,
+        words: Iterable[Word] | None = None,
+        topn: int = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+        skip_unknown: bool = False,
+    ) -> Table:
+        """The neighbours of many words, or all, in rows of `word`, `rank`, `neighbour` and `cosine` or `distance`."""
+        found = answers.of_words(self, self._shortlists.get(among, min_count), words, topn, metric, skip_unknown)
+        return answers.long_table(self, *found, metric)
+
+    def neighbour_arrays(
+        self,
+        words: Iterable[Word] | None = None,
+        topn: int = 10,
+        metric: str = "cosine",
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+        skip_unknown: bool = False,
+    ) -> answers.NeighbourArrays:
+        """What `neighbour_table` holds, as the arrays `words`, `neighbours` and `scores`, with a row for each word.
+
+        Where there are too few candidates for `topn`, every row is as short as the shortest.
+        """
+        found = answers.of_words(self, self._shortlists.get(among, min_count), words, topn, metric, skip_unknown)
+        return answers.arrays(self, *found)
 
     def similarity(self, a: Term, b: Term) -> float:
         """The cosine of two words or vectors."""
@@ -147,27 +228,66 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             )
         )
 
-    def analogy(self, a: Term, b: Term, c: Term, topn: int = 10) -> list[tuple[Word, float]]:
+    def analogy(
+        self,
+        a: Term,
+        b: Term,
+        c: Term,
+        topn: int = 10,
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+    ) -> list[tuple[Word, float]]:
         """The words nearest to a - b + c, as "queen" is to "king" - "man" + "woman"."""
-        return self.most_similar([a, c], [b], topn)
+        return self.most_similar([a, c], [b], topn, among=among, min_count=min_count)
 
-    def analogy_rank(self, a: Term, b: Term, c: Term, expected: Word) -> int:
+    def analogy_rank(
+        self,
+        a: Term,
+        b: Term,
+        c: Term,
+        expected: Word,
+        *,
+        among: Iterable[Word] | None = None,
+        min_count: int | None = None,
+    ) -> int:
         """Where `expected` stands among the answers to a - b + c. The first is 1."""
-        query, row = make_query(self, [a, c], [b], "cosine"), self._vocabulary.find(expected)
-        if row in query.left_out:
-            raise ValueError(f"{expected!r} is part of the question, so it is never an answer")
-        scores = self._matrix @ neighbours.unit(query.vector) / np.maximum(self._norms, 1e-37)
-        scores[list(query.left_out)] = -np.inf
-        return 1 + int(np.count_nonzero(scores[:row] >= scores[row]) + np.count_nonzero(scores[row:] > scores[row]))
+        query = make_query(self, [a, c], [b], "cosine")
+        return answers.rank(self, self._shortlists.get(among, min_count), query, expected)
 
     def embed(
         self, documents: Iterable[str | Sequence[Word]], tokenizer: str | Tokenize | None = None
     ) -> NDArray[np.float32]:
-        """Each document's mean vector. Unknown words are left out, and a document with no known word gets zeros.
+        """Each document's mean vector. Words without a vector are left out, and a document of only those gets zeros.
 
         Text is tokenised as the corpus was. If that is unknown, a word is tried as it stands and then in lower case.
         """
-        return mean_vectors(self, tokenized(self._vocabulary, documents, tokenizer))
+        return embedding.embed(self, documents, tokenizer)
+
+    def subset(self, words: Iterable[Word], *, skip_unknown: bool = False) -> "Vectors":
+        """The vectors of only these words, in their order, with their counts and without n-grams."""
+        return Vectors(*selection.subset(self, words, skip_unknown))
+
+    def align(self, other: "Vectors", pairs: alignment.Pairs | None = None) -> "Vectors":
+        """These vectors, turned to lie as close as possible to `other`'s. Cosines among them do not change.
+
+        The rotation is fitted to the words that both have, or to `pairs` of a word here and its match in `other`.
+        """
+        if not isinstance(other, Vectors):
+            raise TypeError(f"other must be Vectors, such as fastvec.load returns, not {type(other).__name__}")
+        rotation = alignment.fit(self, other, pairs)
+        subwords = self._subwords.rotated(rotation) if self._subwords else None
+        return Vectors(self._vocabulary, self._matrix @ rotation, subwords=subwords)
+
+    def to_gensim(self) -> Any:
+        """A copy as gensim's `KeyedVectors`, with the counts; with subwords, as its `FastTextKeyedVectors`."""
+        return keyed.to_gensim(self)
+
+    @staticmethod
+    def from_gensim(keyed_vectors: Any) -> "Vectors":
+        """A copy of gensim's `KeyedVectors`, or of a model's `wv`, with its counts and subwords."""
+        words, matrix, counts, subwords = keyed.from_gensim(keyed_vectors)
+        return Vectors(words, matrix, counts, subwords=subwords)
 
     def _contents(self) -> formats.Contents:
         return formats.Contents(self._vocabulary, self._matrix)

@@ -6,6 +6,7 @@ import pytest
 import fastvec
 from bench.synthetic import text_batches, topic_score
 from fastvec._base import machine
+from fastvec.text import files, plain, tables
 
 pytestmark = pytest.mark.benchmark(max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1)
 
@@ -47,6 +48,25 @@ def trains(benchmark, *arguments, **options):
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
 def test_build(benchmark, text, tokenizer):
     assert benchmark(fastvec.Corpus.build, text, tokenizer=tokenizer).n_tokens == 300_000
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_build_from_small_files(benchmark, tmp_path, count):
+    """Ten times the files should take at most ten times as long."""
+    for k in range(count):
+        (tmp_path / f"{k}.txt").write_text(f"Review {k} has one short line.\n")
+    assert benchmark(fastvec.Corpus.build, tmp_path).n_documents == count
+
+
+@pytest.mark.parametrize("megabytes", [4, 40])
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_refuse_text_without_spaces(benchmark, tmp_path, monkeypatch, name, megabytes):
+    """The limit on a run of text, or on a row, is lowered to the file's size, and blocks in proportion."""
+    (tmp_path / name).write_bytes(b"a" * (megabytes << 20) + b"a")
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1 << 19)
+    for module in (plain, tables):
+        monkeypatch.setattr(module, "MAX_ROW_CHARACTERS", megabytes << 20)
+    assert "characters" in str(benchmark(pytest.raises, ValueError, fastvec.Corpus.build, tmp_path / name).value)
 
 
 def test_phrases(benchmark, corpus):

@@ -2,28 +2,43 @@
 
 import numpy as np
 
-from .jit import Array, kernel
+from .jit import Array, inner, kernel
+
+
+@inner
+def _pair_at(tokens: Array, place: int, starts: Array, seconds: Array) -> int:
+    """The number of the pair that starts at a place, or -1."""
+    if place + 1 >= len(tokens) or tokens[place] < 0:
+        return -1
+    low, high = starts[tokens[place]], starts[tokens[place] + 1]
+    pair: int = low + np.searchsorted(seconds[low:high], tokens[place + 1])
+    return pair if pair < high and seconds[pair] == tokens[place + 1] else -1
 
 
 @kernel
-def join_pairs(tokens: Array, starts: Array, seconds: Array, first_phrase: int) -> tuple[Array, int]:
-    """From the left, replace word a and then seconds[k], for k in starts[a]:starts[a + 1], with first_phrase + k.
+def join_pairs(tokens: Array, starts: Array, seconds: Array, strengths: Array, first_phrase: int) -> tuple[Array, int]:
+    """Replace word a and then seconds[k], for k in starts[a]:starts[a + 1], with first_phrase + k.
 
-    Also returns how many tokens were used: a last word that could start a phrase waits for the next block.
+    Of two pairs that overlap, the stronger is joined, or the left one if they are equal. In a run of ever stronger
+    pairs that means the last, and every second one before it.
+
+    Also returns how many tokens were used: a run that may go on in the next block waits for it.
     """
     joined = np.empty(len(tokens), np.int32)
     count = used = 0
-    while used < len(tokens) - (tokens[-1] >= 0):
-        token = tokens[used]
-        used += 1
-        if token >= 0:
-            low, high = starts[token], starts[token + 1]
-            while low < high:
-                middle = (low + high) // 2
-                if seconds[middle] == tokens[used]:
-                    token, used = first_phrase + middle, used + 1
-                    break
-                low, high = (middle + 1, high) if seconds[middle] < tokens[used] else (low, middle)
-        joined[count] = token
-        count += 1
+    while used < len(tokens):
+        stop, strength = used, -1  # The run's pairs start at used, used + 1, ... and stop - 1.
+        while True:
+            pair = _pair_at(tokens, stop, starts, seconds)
+            if pair < 0 or strengths[pair] <= strength:
+                break
+            stop, strength = stop + 1, strengths[pair]
+        if stop == len(tokens) - 1 and tokens[stop] >= 0:
+            break
+        if (stop - used) % 2 == 0:
+            joined[count] = tokens[used]
+            count, used = count + 1, used + 1
+        while used < stop:
+            joined[count] = first_phrase + _pair_at(tokens, used, starts, seconds)
+            count, used = count + 1, used + 2
     return joined[:count], used

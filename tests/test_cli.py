@@ -29,7 +29,7 @@ def test_from_text_to_answers(run, write, tmp_path):
     write("stop.txt", "# not the cat\non\n")
     assert "60 documents" in run("corpus text.txt -o c.parquet --punctuation [] --stop-words stop.txt")
     assert "punctuation='[]'" in run("info c.parquet")
-    assert run("concordance c.parquet Cat --limit 1 --window 2") == "the  cat  sat the\n"
+    assert run("concordance c.parquet Cat --limit 1 --window 2 --tokens") == "the  cat  sat the\n"
     assert "phrases" in run("phrases c.parquet -o p.parquet")
     assert "cells" in run("cooccur c.parquet -o x.parquet --window 3")
     assert "window: 3" in run("info x.parquet")
@@ -65,6 +65,24 @@ def test_from_text_to_answers(run, write, tmp_path):
         run(f"plot {picture} -o picture.png")
         assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
         (tmp_path / "picture.png").unlink()
+
+
+def test_concordance_lines_can_be_cited(run):
+    assert run("concordance text.txt 'new york' --limit 1 --window 2") == "text.txt:2  log in  New York  .\n"
+    assert run("concordance text.txt cat --limit 1 --window 1 --csv").splitlines() == [
+        "file,line,row,document,left,word,right,text",
+        "text.txt,1,,0,The,cat,sat,The cat sat",
+    ]
+    assert json.loads(run("concordance text.txt dog --json"))[-1]["line"] == 60
+
+
+def test_reading_flags(run, write):
+    write("orders.csv", "order,item\n1,Green tea\n2,milk\n1,milk\n")
+    run("corpus orders.csv --group-by order -o c.parquet")
+    assert list(fastvec.Corpus.open("c.parquet")) == [["Green tea", "milk"], ["milk"]]
+    write("other.txt", "我们 кто\u0301-то")
+    run("corpus other.txt --tokenizer characters --hyphens --strip-marks -o d.parquet")
+    assert list(fastvec.Corpus.open("d.parquet")) == [["我", "们", "кто-то"]]
 
 
 def test_integer_keys(run):

@@ -1,7 +1,14 @@
 import gc
+import os
 import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 import unicodedata
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -14,6 +21,19 @@ from fastvec import Corpus, Tokenizer
 from fastvec._base import store
 from fastvec.corpus import tokens
 from fastvec.text import encoding, files, plain
+from fastvec.text.recipe import Recipe
+
+from .conftest import ROOT
+
+EMOJI = [
+    "👨\u200d👩\u200d👧",
+    "🇫🇷",
+    "🇩🇪",
+    "❤\ufe0f",
+    "#\ufe0f\u20e3",
+    "🏃🏽\u200d♀\ufe0f",
+    "🏴\U000e0067\U000e0062\U000e007f",
+]
 
 
 def documents(source, **options):
@@ -56,6 +76,14 @@ def test_block_and_group_boundaries_change_nothing(write, monkeypatch, split, to
         ({"punctuation": True}, "a, (b)!", ["a", ",", "(", "b", ")", "!"]),
         ({"punctuation": "()[]"}, "a, [b]^", ["a", "[", "b", "]"]),
         ({"stop_words": ["The"]}, "the end", ["end"]),
+        ({}, "İyi iyi I\u0307YI", ["iyi"] * 3),
+        ({"punctuation": True}, "ok 👍🏽", ["ok", "👍🏽"]),
+        ({"punctuation": True}, "".join(EMOJI) + "a", [*EMOJI, "a"]),
+        ({"punctuation": "👍"}, "ok👍🏽 👎", ["ok", "👍🏽"]),
+        ({"hyphens": True}, "кто-то a--b -c- it's", ["кто-то", "a", "b", "c", "it's"]),
+        ({"strip_marks": True}, "за\u0301мок мой ёж café", ["замок", "мой", "ёж", "café"]),
+        ({"strip_marks": True}, "كِتَاب كتـــاب שָׁלוֹם हिन्दी", ["كتاب", "كتاب", "שלום", "हिन्दी"]),
+        ({"characters": True}, "我用Python3写。 น้ำ", ["我", "用", "python3", "写", "น้", "ำ"]),
         ({"pattern": r"(new )?\w+"}, "New York now", ["new york", "now"]),
     ],
 )
@@ -71,6 +99,25 @@ def test_unspaced_text_warns():
         Corpus.build(["我们今天一起去公园散步。天气非常好。"])
 
 
+def test_a_pattern_that_cuts_at_marks_warns():
+    with pytest.warns(UserWarning, match="combining marks"):
+        assert Tokenizer(pattern=r"\w+")("भारत") == ["भ", "रत"]
+
+
+def test_stored_rules_go_on_as_they_were():
+    text = "İ 👍🏽 a b c"
+    header = {"tokenizer": {"punctuation": True}, "phrases": [[["a", "b"], ["b", "c"]]]}
+    old = Recipe.from_json(header)
+    for recipe in (old, Recipe.from_json(old.to_json()), pickle.loads(pickle.dumps(old))):
+        assert recipe.tokens(text) == ["i\u0307", "👍", "🏽", "a_b", "c"]
+    pickled = pickle.loads((ROOT / "tests" / "pickled" / "objects.pickle").read_bytes())
+    assert pickled["tokenizer"]("İ") == ["i\u0307"]
+    assert pickled["uses"][0].text is None
+    new = Recipe(Tokenizer(punctuation=True), ({("a", "b"): 0, ("b", "c"): 1},))
+    for recipe in (new, Recipe.from_json(new.to_json()), pickle.loads(pickle.dumps(new))):
+        assert recipe.tokens(text) == ["i", "👍🏽", "a", "b_c"]
+
+
 def test_any_iterable_is_read_once_and_keys_keep_their_type():
     assert documents(iter(["a b", ["C", "d e"]])) == [["a", "b"], ["C", "d e"]]
     assert documents(row for row in [(7, -1), np.array([2**40])]) == [[7, -1], [2**40]]
@@ -83,8 +130,9 @@ def test_folders_globs_and_paths(write, tmp_path):
         assert documents(source) == [["one"], ["two"]]
     for _ in range(2):
         assert documents(tmp_path / "books", path=tmp_path / "books" / "c.parquet") == [["one"], ["two"]]
-    with pytest.raises(ValueError, match="Path"):
-        Corpus.build(list(map(str, paths)))
+    for names in (list(map(str, paths)), map(str, paths)):
+        with pytest.raises(ValueError, match="Path"):
+            Corpus.build(names)
     with pytest.raises(ValueError, match="another name"):
         Corpus.build(paths[0], paths[0])
     assert paths[0].read_text() == "one"
@@ -204,23 +252,101 @@ def test_the_destination_is_checked_before_reading(tmp_path):
     assert next(source) == "a"
 
 
-def test_a_temporary_corpus_pickles_and_is_removed():
+def test_a_temporary_corpus_is_removed_and_its_pickle_outlives_it():
     corpus = Corpus.build(["a"])
-    path = corpus.path
-    assert list(pickle.loads(pickle.dumps(corpus))) == [["a"]]
+    path, pickled = corpus.path, pickle.dumps(corpus)
+    twin = pickle.loads(pickled)
     del corpus
     gc.collect()
-    assert not path.exists()
+    assert not path.parent.exists()
+    assert list(twin) == list(pickle.loads(pickled)) == [["a"]]
 
 
-def test_concordance():
-    corpus = Corpus.build(["x a b x", "c d", "e f g X h"])
-    assert corpus.concordance("X", window=2) == [
-        (0, [], "x", ["a", "b"]),
-        (0, ["a", "b"], "x", []),
-        (2, ["f", "g"], "x", ["h"]),
-    ]
-    assert len(corpus.concordance("x", limit=2)) == 2
+def test_a_temporary_corpus_is_unmapped_before_it_is_removed(monkeypatch):
+    corpus = Corpus.build(["a b"])
+    corpus.concordance("a")
+    mapped, seen, remove = weakref.ref(corpus.tokens.groups[0].base.obj), [], shutil.rmtree
+    monkeypatch.setattr(shutil, "rmtree", lambda path, **options: (seen.append(mapped()), remove(path, **options)))
+    del corpus
+    assert seen == [None]
+
+
+def test_a_killed_build_leaves_nothing_after_the_next(tmp_path, monkeypatch):
+    code = "import fastvec, os, signal; fastvec.Corpus.build(os.kill(os.getpid(), signal.SIGTERM) for _ in 'a')"
+    killed = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert abs(killed.returncode) == signal.SIGTERM
+    assert list(tmp_path.glob("fastvec-*"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(ValueError, match="empty"):
+        Corpus.build([])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"token": [0, 2, 0, -1]},
+        {"token": [0, -2, 0, -1]},
+        {"token": [0, 1, -1, 0]},
+        {"count": [1, 2, None, None]},
+        {"count": [2, None, None, None]},
+        {"n_tokens": 2},
+        {"n_words": 9},
+        {"longest_document": 1},
+    ],
+    ids=str,
+)
+def test_a_file_that_disagrees_with_itself_is_refused(tmp_path, changes):
+    stored = store.Stored(Corpus.build(["a b a"], tmp_path / "c.parquet").path, tokens.CORPUS_FILE)
+    table = stored.parquet.read()
+
+    def rewritten(changes):
+        columns = {name: changes.get(name, values) for name, values in table.to_pydict().items()}
+        store.write(
+            tmp_path / "d.parquet", tokens.CORPUS_FILE, lambda: stored.header | changes, table.schema, [columns]
+        )
+        return Corpus.open(tmp_path / "d.parquet")
+
+    assert list(rewritten({})) == [["a", "b", "a"]]
+    with pytest.raises(ValueError, match="disagree"):
+        rewritten(changes)
+
+
+@pytest.mark.parametrize("other", ["b a b", "much longer"])
+def test_an_overwritten_file_is_an_error_and_a_replaced_one_is_not(tmp_path, other):
+    replaced = Corpus.build(["old"], tmp_path / "c.parquet")
+    corpus = Corpus.build(["a b a"], tmp_path / "c.parquet")
+    os.utime(corpus.path, (0, 0))
+    assert (list(replaced), list(corpus)) == ([["old"]], [["a", "b", "a"]])
+    shutil.copy(Corpus.build([other], tmp_path / "d.parquet").path, corpus.path)
+    for use in (list, lambda corpus: corpus.concordance("a"), lambda corpus: fastvec.train(corpus, min_count=1)):
+        with pytest.raises(ValueError, match="overwritten"):
+            use(corpus)
+
+
+def test_a_corpus_cannot_be_changed(corpus):
+    for name in ("n_tokens", "tokens", "vocabulary", "counts"):
+        with pytest.raises(AttributeError):
+            setattr(corpus, name, 0)
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        corpus.counts.flags.writeable = True
+
+
+def test_the_strongest_pair_is_joined():
+    filler = [" ".join(map(str, row)) for row in np.random.default_rng(0).integers(40, size=(100, 6))]
+    joined = Corpus.build(["visit hong kong", "leave hong kong"] * 5 + filler).join_phrases()
+    assert ("visit", "hong") in joined.phrases
+    assert list(joined)[:2] == [["visit", "hong_kong"], ["leave", "hong_kong"]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_kernel_joins_phrases_as_the_recipe_does(monkeypatch, seed):
+    monkeypatch.setattr("fastvec.corpus.phrases.GROUP_TOKENS", 7)
+    generator = np.random.default_rng(seed)
+    texts = [" ".join(generator.choice(list("abcde"), length)) for length in generator.integers(1, 30, 60)]
+    joined = Corpus.build(texts).join_phrases(min_count=1, threshold=[-1, -0.02, 0][seed % 3])
+    assert joined.phrases
+    assert list(joined) == [Corpus.open(joined.path).vocabulary.recipe.tokens(text) for text in texts]
 
 
 def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, monkeypatch):

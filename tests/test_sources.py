@@ -1,9 +1,12 @@
 import bz2
+import csv
 import gzip
 import io
 import json
 import lzma
 import sys
+import textwrap
+import warnings
 import zipfile
 
 import numpy as np
@@ -15,6 +18,8 @@ import pytest
 
 import fastvec
 from fastvec import Corpus
+from fastvec.evaluate import Labelled
+from fastvec.text import batches, plain
 
 TEXTS = ['Où est, "ma" carte?', "", "two\nlines; here"]
 EXPECTED = [["où", "est", "ma", "carte"], ["two", "lines", "here"]]
@@ -234,3 +239,95 @@ def test_baskets_keep_integer_ids_and_count_incomplete_rows():
 def test_what_cannot_be_grouped(source, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Corpus.build(source, **{"group_by": "order_id"} | options)
+
+
+def test_tables_in_parts_give_what_the_whole_does(write):
+    path = write("a.csv", "text,label\nOne a,x\ntwo,x\n,x\n,x\n42,x\n,x\nlast,x\n")
+    whole = pd.read_csv(path)
+    with path.open(encoding="utf-8") as stream:
+        parts = [pd.read_csv(path, chunksize=2), [whole[:3], whole[3:]], pl.read_csv(path).iter_slices(2), stream]
+        for source in (whole, *parts, pa.table(whole).to_batches(2), whole[["text"]].to_numpy()):
+            corpus = Corpus.build(source, column="text")
+            assert (list(corpus), corpus.n_skipped) == ([["one", "a"], ["two"], ["42"], ["last"]], 3)
+    with pytest.raises(ValueError, match="pass column="):
+        Corpus.build(pd.read_csv(path, chunksize=2))
+
+
+@pytest.mark.parametrize("rows", [[["1", "where is my new card today"]] * 3, [["my card"], ["a fee"]]])
+def test_rows_of_text_taken_as_tokens_warn(rows):
+    with pytest.warns(UserWarning, match="look like whole texts"):
+        Corpus.build(rows)
+
+
+def test_a_number_among_texts_is_text(write):
+    lines = write("a.jsonl", '{"text": "a"}\n{"text": 42}\n')
+    for source in (lines, pd.DataFrame({"text": ["a", 42]})):
+        assert list(Corpus.build(source, column="text")) == [["a"], ["42"]]
+
+
+@pytest.mark.parametrize("errors", ["replace", "ignore"])
+def test_replacing_much_of_a_file_warns(write, errors):
+    path = write("a.txt", "абв где ab".encode("cp1251"))
+    with pytest.raises(ValueError, match="cp1251"):
+        Corpus.build(path)
+    with pytest.warns(UserWarning, match=r"60.0% of .*a.txt .*encoding="):
+        assert list(Corpus.build(path, errors=errors)) == [["ab"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.rtf", r"{\rtf1 a}", "RTF"),
+        ("a.txt", r"{\rtf1 a}", "RTF"),
+        ("a.docx", zipped("word/document.xml", "a"), r"\.docx files; save it as plain text"),
+        ("a.zip", zipped("b.xlsx", "a"), "spreadsheet"),
+        ("a.html", "<p>hi " + "a <!-- b> " * 20_000, "never closed"),
+    ],
+    ids=range(5),
+)
+def test_markup_is_refused_by_name(write, name, content, message):
+    with pytest.raises(ValueError, match=message):
+        Corpus.build(write(name, content))
+
+
+def test_html_that_never_closes_a_tag_is_text(write):
+    assert Corpus.build(write("a.html", "<p>hi " + "if a <b then c " * 20_000)).count("then") == 20_000
+
+
+def test_only_hard_wrapped_prose_warns_and_only_once(write, tmp_path):
+    generator = np.random.default_rng(0)
+    sentences = [" ".join(generator.choice(["a", "the", "empire", "fell"], n)) for n in generator.integers(3, 30, 300)]
+    paragraphs = [sentences[k : k + 5] for k in range(0, 300, 5)]
+    for name in ("a", "b"):
+        write(f"wrapped/{name}.txt", "\n\n".join(textwrap.fill(". ".join(each)) for each in paragraphs))
+    with pytest.warns(UserWarning, match='split="paragraph"') as caught:
+        Corpus.build(tmp_path / "wrapped")
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"):
+        Corpus.build(tmp_path / "wrapped", split="line")
+        Corpus.build(write("c.txt", "\n\n".join(map("\n".join, paragraphs))))
+        Corpus.build(write("d.txt", "the empire fell and the goths came to rome at last\n" * 300))
+
+
+def test_the_csv_modules_limit_is_left_alone(write):
+    before = csv.field_size_limit(100)
+    try:
+        assert Corpus.build(write("a.csv", "text\n" + "a " * 100_000), column="text").n_tokens == 100_000
+    finally:
+        assert csv.field_size_limit(before) == 100
+
+
+def test_small_files_are_tokenised_together():
+    each = (batch for k in range(500) for batch in plain.documents("a", [f"file {k}\n", ""], "line", True))
+    assert [len(batch.documents) for batch in batches.merged(each)] == [500]
+
+
+def test_labelled_rows_need_labels(write):
+    for path in (
+        write("a.csv", "text,label\na,x\nb, \n,\n42, y\n"),
+        write("a.jsonl", '{"text": "a", "label": "x"}\n{"text": "b"}\n\n{"text": 42, "label": "y"}'),
+    ):
+        with pytest.warns(UserWarning, match="skipped 1 of 3 rows"):
+            assert Labelled.read(path, "text", "label") == (["a", "42"], ["x", "y"])
+    with pytest.raises(ValueError, match="no rows"):
+        Labelled.read(write("b.csv", "text,label\n"), "text", "label")

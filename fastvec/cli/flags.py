@@ -15,7 +15,7 @@ from ..text import files
 from ..text.plain import SPLITS
 from ..text.tokenizer import PRESETS, Tokenizer, Word
 
-_TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern")
+_TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
 
 
 def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
@@ -41,9 +41,17 @@ def add_source(
     group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
     group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
     group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
-    group.add_argument("--tokenizer", choices=PRESETS, help="lower-cased words (the default), or tokens as they stand")
+    group.add_argument(
+        "--tokenizer",
+        choices=PRESETS,
+        help="lower-cased words (the default), single characters for Chinese and the like, or tokens as they stand",
+    )
     group.add_argument("--lowercase", action=BooleanOptionalAction, help="lower-case the text")
     group.add_argument("--numbers", action=BooleanOptionalAction, help="keep numbers")
+    group.add_argument("--hyphens", action=BooleanOptionalAction, help="keep hyphenated words whole")
+    group.add_argument(
+        "--strip-marks", action=BooleanOptionalAction, help="drop Cyrillic stress marks, and Arabic and Hebrew vowels"
+    )
     group.add_argument("--punctuation", metavar="MARKS", help="keep these characters as tokens, or 'all'")
     group.add_argument("--stop-words", metavar="FILE", help="drop the words in this file")
     group.add_argument("--pattern", metavar="REGEX", help="tokens are the matches of this")

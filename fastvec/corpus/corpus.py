@@ -2,12 +2,9 @@
 
 import logging
 import os
-import shutil
-import tempfile
-import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,24 +16,22 @@ from numpy.typing import NDArray
 from .._base import machine, store
 from .._base.atomic import PathLike, check_destination
 from .._base.checks import real_number, whole_number
+from .._base.locks import temporary_folder
 from .._base.parallel import ordered_map, thread_count
 from .._base.progress import progress_bar
+from ..text import symptoms
 from ..text.batches import merged
 from ..text.encoding import Encoded, encode
 from ..text.recipe import Recipe
 from ..text.sources import Reader
 from ..text.tokenizer import WHITESPACE, Tokenize, Word, resolve, stops_at_spaces
-from .concordance import Occurrence, find_uses
-from .tokens import CORPUS_FILE, END, TokenMap, write
+from .concordance import Occurrence, find_uses, numbers_of
+from .file import CorpusFile
+from .places import Places
+from .tokens import END, write
 from .vocabulary import Vocabulary
 
 _MAX_BUILD_THREADS = 16  # Each holds about 50 MB, and one reader cannot feed more.
-_UNSPACED = r"[\p{Han}\p{Hiragana}]{5}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{15}"
-
-
-def _remove_own(folder: str, creator: int) -> None:
-    if os.getpid() == creator:  # A forked child must leave its parent's corpus alone.
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Corpus:
@@ -45,21 +40,27 @@ class Corpus:
     It keeps every word, so one corpus serves any `min_count`. Iterating gives each document's tokens.
     """
 
-    def __init__(self, stored: store.Stored, recipe: Recipe | None = None) -> None:
-        self._stored = stored
-        self.tokens = TokenMap(
-            stored.mapped("token", np.int32), stored.header["longest_document"], stored.header["digest"]
-        )
-        self._recipe = recipe or Recipe.from_json(stored.header)
-        self.path: Path = stored.path
-        self.n_tokens: int = stored.header["n_tokens"]
-        self.n_documents: int = stored.header["n_documents"]
-        self.n_skipped: int = stored.header["n_skipped"]
+    def __init__(self, file: CorpusFile, recipe: Recipe | None = None, is_temporary: bool = False) -> None:
+        self._file, self._is_temporary = file, is_temporary
+        self._recipe = recipe or Recipe.from_json(file.header)
+        self.tokens = file.tokens()
+        self.vocabulary = Vocabulary(file.words, file.counts, self._recipe)
+        self.path: Path = file.path
+        self.n_tokens: int = file.header["n_tokens"]
+        self.n_documents: int = file.header["n_documents"]
+        self.n_skipped: int = file.header["n_skipped"]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):  # Kernels trust that these agree with the tokens.
+            raise AttributeError(f"a corpus's {name} cannot be changed; build another corpus")
+        super().__setattr__(name, value)
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
         """Map a stored corpus, after checking that it is whole."""
-        return cls(store.Stored(path, CORPUS_FILE))
+        file = CorpusFile(path)
+        file.check_counts()
+        return cls(file)
 
     @classmethod
     def build(
@@ -80,7 +81,7 @@ class Corpus:
         Args:
             source: A file, folder or glob; a table or column; or an iterable of strings, Paths or token lists.
             split: What a document is in a text file: a "line" (the default), a "paragraph" or the "file".
-            tokenizer: "words", "whitespace", a `Tokenizer`, or a function from text to tokens.
+            tokenizer: "words", "whitespace", "characters", a `Tokenizer`, or a function from text to tokens.
             column: Which column of a table holds the documents.
             group_by: A column, such as an order's id, whose rows make one document with a token a row.
             encoding: The files' encoding, if not UTF-8.
@@ -93,11 +94,12 @@ class Corpus:
         destination = None if path is None else check_destination(path)
         in_pieces = stops_at_spaces(tokenize)
         reader = Reader(split, column, encoding, errors, in_pieces, destination, group_by)
+        places = Places(column if isinstance(column, str) else None, errors)
         saw_text = False
 
         def batches() -> Iterator[Any]:
             nonlocal saw_text
-            for batch in merged(reader.read(source)):
+            for batch in merged(places.recording(reader.read(source))):
                 saw_text = saw_text or (
                     batch.documents.type == pa.large_string() and pc.any(pc.not_equal(batch.documents, "")).as_py()
                 )
@@ -108,17 +110,30 @@ class Corpus:
         encoded = ordered_map(lambda batch: encode(batch, tokenize), batches(), threads)
         # Ready-made tokens stood as they were, and so should later text, unless the user named a tokeniser.
         corpus = cls._write(
-            destination, encoded, lambda: Recipe(tokenize if saw_text or tokenizer != "words" else WHITESPACE), progress
+            destination,
+            encoded,
+            places,
+            lambda: Recipe(tokenize if saw_text or tokenizer != "words" else WHITESPACE),
+            progress,
         )
         if corpus.n_skipped:
             logging.getLogger("fastvec").info("Skipped %s empty documents", f"{corpus.n_skipped:,}")
-        if in_pieces and saw_text and not corpus.vocabulary.has_integers:
-            _warn_if_unspaced(corpus)
+        if corpus.vocabulary.has_integers:
+            return corpus
+        if saw_text and in_pieces:
+            symptoms.check_spacing(corpus.vocabulary.array, corpus.counts)
+        elif not saw_text and group_by is None:
+            symptoms.check_ready_tokens(corpus.vocabulary.array, corpus.counts, corpus.tokens.longest_document)
         return corpus
 
     @classmethod
     def _write(
-        cls, path: Path | None, batches: Iterable[Encoded], recipe: Callable[[], Recipe], progress: bool | None
+        cls,
+        path: Path | None,
+        batches: Iterable[Encoded],
+        places: Places,
+        recipe: Callable[[], Recipe],
+        progress: bool | None,
     ) -> Self:
         def counted() -> Iterator[Encoded]:
             with progress_bar(progress, "Reading") as bar:
@@ -126,20 +141,30 @@ class Corpus:
                     yield batch
                     bar.update(len(batch.ids))
 
-        corpus = cls.__new__(cls)
+        def store_at(path: Path) -> None:
+            write(path, counted(), places, lambda: recipe().to_json())
+
+        # The recipe is handed on because, unlike the file, it keeps a user's function.
         if path is None:
-            path = Path(tempfile.mkdtemp(prefix="fastvec-"), "corpus.parquet")
-            weakref.finalize(corpus, _remove_own, str(path.parent), os.getpid())
-        write(path, counted(), lambda: recipe().to_json())
-        cls.__init__(
-            corpus, store.Stored(path, CORPUS_FILE), recipe()
-        )  # Unlike the file, this keeps a user's function.
+            return cls._temporary(store_at, recipe)
+        store_at(path)
+        return cls(CorpusFile(path), recipe())
+
+    @classmethod
+    def _temporary(cls, store_at: Callable[[Path], object], recipe: Callable[[], Recipe | None]) -> Self:
+        """A corpus whose file lasts as long as its tokens are in use."""
+        with ExitStack() as cleanup:
+            path = cleanup.enter_context(temporary_folder()) / "corpus.parquet"
+            store_at(path)
+            file = CorpusFile(path)
+            cleanup.callback(file.close)  # This runs before the removal, which Windows refuses for a mapped file.
+            corpus = cls(file, recipe(), is_temporary=True)
+            weakref.finalize(corpus.tokens, cleanup.pop_all().close)
         return corpus
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        words, counts = (self._stored.head(name, self._stored.header["n_words"]) for name in ("word", "count"))
-        return Vocabulary(words, counts.to_numpy(), self._recipe)
+    @classmethod
+    def _from_content(cls, content: bytes) -> Self:
+        return cls._temporary(lambda path: path.write_bytes(content), lambda: None)
 
     @property
     def words(self) -> tuple[Word, ...]:
@@ -149,7 +174,7 @@ class Corpus:
     @property
     def counts(self) -> NDArray[np.int64]:
         assert self.vocabulary.counts is not None
-        return self.vocabulary.counts
+        return self.vocabulary.counts.view()  # A caller could change the shape or type of the array itself.
 
     @property
     def tokenizer(self) -> Tokenize:
@@ -158,7 +183,7 @@ class Corpus:
     @property
     def phrases(self) -> list[tuple[str, str]]:
         """The pairs of tokens that `join_phrases` made into one."""
-        return [pair for pairs in self._recipe.phrases for pair in sorted(pairs)]
+        return [(str(a), str(b)) for pairs in self._recipe.phrases for a, b in sorted(pairs)]
 
     def __len__(self) -> int:
         return self.n_documents
@@ -177,7 +202,8 @@ class Corpus:
         return f"<Corpus: {self.n_tokens:,} tokens, {self.n_documents:,} documents, {len(self.vocabulary):,} words>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).open, (self.path,)
+        """A temporary file may be gone when the pickle is loaded, so its content is pickled in place of its path."""
+        return (self._from_content, (self._file.content(),)) if self._is_temporary else (self.open, (self.path,))
 
     def count(self, word: Word) -> int:
         """How often a word occurs; 0 if it never does."""
@@ -191,11 +217,18 @@ class Corpus:
         n = whole_number("n", n, 0)
         return list(zip(self.vocabulary.head(n).words, self.counts[:n].tolist(), strict=True))
 
-    def concordance(self, word: Word, window: int = 5, limit: int | None = None) -> list[Occurrence]:
-        """Each use of a word, or the first `limit`, with up to `window` tokens of its document on each side."""
-        number, window = self.vocabulary.find(word), whole_number("window", window, 0)
-        wanted = int(self.counts[number]) if limit is None else whole_number("limit", limit, 0)
-        return find_uses(self.tokens, self.words, number, window, wanted)
+    def concordance(
+        self, word: Word | Sequence[Word], window: int = 5, limit: int | None = None, *, written: bool = True
+    ) -> list[Occurrence]:
+        """Each use of a word, or the first `limit`, with up to `window` tokens of its document on each side.
+
+        `word` may be several words in a row, as a string or a list. With `written`, the source's files are read again
+        for the text as it was written.
+        """
+        numbers, window = numbers_of(self.vocabulary, word), whole_number("window", window, 0)
+        most = int(self.counts[numbers].min())
+        limit = most if limit is None else min(most, whole_number("limit", limit, 0))
+        return find_uses(self.tokens, self.vocabulary, self._file.places(), numbers, window, limit, written)
 
     def join_phrases(
         self,
@@ -209,6 +242,7 @@ class Corpus:
         """A new corpus in which collocations are single tokens, such as "los_angeles". Repeat it for longer phrases.
 
         A pair is joined if it occurs `min_count` times and its normalised PMI, from -1 to 1, is over `threshold`.
+        Where two such pairs overlap, the one that scores higher is joined.
         """
         from . import phrases
 
@@ -216,20 +250,11 @@ class Corpus:
         min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
         if self.vocabulary.has_integers:
             raise TypeError("phrases are made of strings, and this corpus holds integers")
-        pairs = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count(threads))
+        pairs, strengths = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count(threads))
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
-        recipe = Recipe(self.tokenizer, (*self._recipe.phrases, frozenset(spelled)))
-        batches = phrases.join(self.tokens, self.vocabulary.array, pairs, spelled)
-        return self._write(destination, batches, lambda: recipe, progress)
-
-
-def _warn_if_unspaced(corpus: Corpus) -> None:
-    words = corpus.vocabulary.array
-    letters = pc.utf8_length(words).to_numpy() * corpus.counts
-    unspaced = pc.match_substring_regex(words, _UNSPACED).to_numpy(zero_copy_only=False)
-    if letters[unspaced].sum() > 0.25 * letters.sum():
-        message = "this text seems to be written without spaces between words; pass a tokenizer= that segments it"
-        warnings.warn(message, stacklevel=3)
+        recipe = Recipe(self.tokenizer, (*self._recipe.phrases, dict(zip(spelled, strengths.tolist(), strict=True))))
+        batches = phrases.join(self.tokens, self.vocabulary.array, pairs, strengths, spelled)
+        return self._write(destination, batches, self._file.places(), lambda: recipe, progress)
 
 
 def as_corpus(

@@ -2,12 +2,14 @@
 
 Its `token` column holds word numbers, with -1 after each document. Row k of its `word` and `count` columns
 describes word k, and they are null from there on. That keeps a large vocabulary out of the footer.
+The first cell of `places` says where the documents stood in the source; a file of version 1 lacks that column.
 """
 
 import bisect
 import itertools
 import tempfile
 import zlib
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +23,9 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.parallel import ordered_map
 from ..text.encoding import Encoded
+from .places import Places
 
-CORPUS_FILE = store.Kind("corpus")
+CORPUS_FILE = store.Kind("corpus", (lambda header: header | {"has_places": False},))
 END = -1
 MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
 GROUP_TOKENS = 1 << 22
@@ -31,11 +34,18 @@ GROUP_TOKENS = 1 << 22
 class TokenMap:
     """The token column as one sequence, whose row groups are views of the mapped file.
 
-    `longest_document` bounds how far a window can reach, and `digest` lets a checkpoint know its corpus.
+    `longest_document` bounds how far a window can reach, and `digest` lets a checkpoint know its corpus. `check`
+    raises if the file was overwritten; whoever reads `groups` directly calls it first.
     """
 
-    def __init__(self, groups: list[NDArray[np.int32]], longest_document: int, digest: int) -> None:
-        self.groups, self.longest_document, self.digest = groups, longest_document, digest
+    def __init__(
+        self,
+        groups: list[NDArray[np.int32]],
+        longest_document: int,
+        digest: int,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.groups, self.longest_document, self.digest, self.check = groups, longest_document, digest, check
         self._starts = [0, *itertools.accumulate(map(len, groups))]
 
     def __len__(self) -> int:
@@ -43,13 +53,15 @@ class TokenMap:
 
     def read(self, start: int, stop: int) -> NDArray[np.int32]:
         """An aligned copy of the tokens from `start`, which must be a position in the corpus, up to `stop`."""
+        self.check()
         first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
         return np.concatenate(
             [self.groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
         )
 
-    def blocks(self, size: int = 1 << 20) -> Iterator[NDArray[np.int32]]:
-        return (self.read(start, start + size) for start in range(0, len(self), size))
+    def blocks(self, size: int = 1 << 20, start: int = 0, stop: int | None = None) -> Iterator[NDArray[np.int32]]:
+        end = len(self) if stop is None else stop
+        return (self.read(first, min(first + size, end)) for first in range(start, end, size))
 
 
 @dataclass
@@ -93,8 +105,13 @@ def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
         waiting, size = [], 0
 
 
-def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDArray[np.int64], _Tally]:
-    """Write tokens numbered in order of first sight. Returns the words in that order, and their counts."""
+def _spool(
+    batches: Iterable[Encoded], spool: IO[bytes], skipped: "array[int]"
+) -> tuple[pa.Array, NDArray[np.int64], _Tally]:
+    """Write tokens numbered in order of first sight. Returns the words in that order, and their counts.
+
+    The numbers of empty documents are added to `skipped`.
+    """
     words, counts, tally = None, np.zeros(0, np.int64), _Tally()
     carried = 0  # Tokens of a document that an earlier batch left unfinished.
     for batch in _share_words(batches):
@@ -110,6 +127,7 @@ def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDAr
         elif len(lengths):
             carried = 0
         spool.write(np.insert(ids, ends[lengths > 0], END).data)
+        skipped.frombytes((tally.n_documents + tally.n_skipped + np.flatnonzero(lengths == 0)).tobytes())
         tally.n_tokens += len(ids)
         tally.n_documents += int(np.count_nonzero(lengths))
         tally.n_skipped += int(np.count_nonzero(lengths == 0))
@@ -119,35 +137,36 @@ def _spool(batches: Iterable[Encoded], spool: IO[bytes]) -> tuple[pa.Array, NDAr
     return words, counts, tally
 
 
-def write(path: Path, batches: Iterable[Encoded], header: Callable[[], dict[str, Any]]) -> None:
+def write(path: Path, batches: Iterable[Encoded], places: Places, header: Callable[[], dict[str, Any]]) -> None:
     """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        words, counts, tally = _spool(batches, spool)
+        words, counts, tally = _spool(batches, spool, places.skipped)
         ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
         order = ranked.to_numpy()[: np.count_nonzero(counts)]
         rank = np.full(len(words) + 1, END, np.int32)  # The spare entry, at index -1, keeps END as it is.
         rank[order] = np.arange(len(order))
-        vocabulary = {"word": words.take(order), "count": pa.array(counts[order])}
-
+        columns = {"word": words.take(order), "count": pa.array(counts[order])}
+        columns["places"] = pa.array([places.to_bytes()], pa.large_binary())
         del words
         for start in range(0, len(order), 1 << 16):
             tally.digest = zlib.crc32(
-                repr(vocabulary["word"][start : start + (1 << 16)].to_pylist()).encode(), tally.digest
+                repr(columns["word"][start : start + (1 << 16)].to_pylist()).encode(), tally.digest
             )
         length = tally.n_tokens + tally.n_documents
-        for name, values in vocabulary.items():
+        for name, values in columns.items():
             nulls = pa.nulls(min(length, GROUP_TOKENS), values.type)
-            vocabulary[name] = pa.chunked_array([values, *[nulls] * -(-length // GROUP_TOKENS)])
+            columns[name] = pa.chunked_array([values, *[nulls] * -(-length // GROUP_TOKENS)])
 
         def groups() -> Iterator[dict[str, Any]]:
             spool.seek(0)
             blocks = (np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32) for _ in range(0, length, GROUP_TOKENS))
             for number, tokens in enumerate(ordered_map(rank.take, blocks, 2, lookahead=1)):
                 tally.digest = zlib.crc32(tokens.data, tally.digest)
-                rows = {name: values.slice(number * GROUP_TOKENS, len(tokens)) for name, values in vocabulary.items()}
+                rows = {name: values.slice(number * GROUP_TOKENS, len(tokens)) for name, values in columns.items()}
                 yield {"token": tokens} | rows
 
         schema = pa.schema(
-            [pa.field("token", pa.int32(), nullable=False), ("word", vocabulary["word"].type), ("count", pa.int64())]
+            [pa.field("token", pa.int32(), nullable=False), *((name, values.type) for name, values in columns.items())]
         )
-        store.write(path, CORPUS_FILE, lambda: vars(tally) | {"n_words": len(order)} | header(), schema, groups())
+        facts = {"n_words": len(order), "has_places": True}
+        store.write(path, CORPUS_FILE, lambda: vars(tally) | facts | header(), schema, groups())

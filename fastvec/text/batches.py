@@ -18,6 +18,7 @@ class Origin(NamedTuple):
     split: str = "line"
     encoding: str | None = None
     skip: int = 0  # How many of the file's documents come before the run.
+    is_html: bool = False
 
 
 IN_MEMORY = Origin(has_rows=True)

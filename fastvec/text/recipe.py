@@ -1,12 +1,14 @@
 """The record of how a corpus's text became tokens, so that later text can be treated alike."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, NoReturn, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from typing import Any, NoReturn, Self, TypeAlias
 
 from .tokenizer import Tokenize, Tokenizer, Word, tokens_of
 
 PHRASE_JOINER = "_"
+Phrases: TypeAlias = Mapping[tuple[Word, Word], int]  # Pairs to join, each with a strength of 0 or more.
 
 
 @dataclass(frozen=True)
@@ -21,25 +23,38 @@ class NamedOnly:
         )
 
 
+def _joined(tokens: list[Word], phrases: Phrases) -> list[Word]:
+    """Of two pairs that overlap, the stronger is joined, or the left one if they are equal."""
+    found = sorted((-phrases[pair], place) for place, pair in enumerate(pairwise(tokens)) if pair in phrases)
+    firsts: set[int] = set()
+    for _, place in found:
+        if place - 1 not in firsts and place + 1 not in firsts:
+            firsts.add(place)
+    return [
+        f"{token}{PHRASE_JOINER}{tokens[place + 1]}" if place in firsts else token
+        for place, token in enumerate(tokens)
+        if place - 1 not in firsts
+    ]
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """A tokeniser, then any number of passes that each join pairs of neighbours into phrases."""
+    """A tokeniser, then any number of passes that each join pairs of neighbours into phrases.
+
+    The first release stored no strengths and joined from the left, which is what equal strengths do.
+    """
 
     tokenizer: Tokenize
-    phrases: tuple[frozenset[tuple[str, str]], ...] = ()
+    phrases: tuple[Phrases, ...] = field(default=(), hash=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        phrases = (dict.fromkeys(pairs, 0) if isinstance(pairs, frozenset) else pairs for pairs in state["phrases"])
+        vars(self).update(state, phrases=tuple(phrases))
 
     def tokens(self, document: str | Sequence[Word]) -> list[Word]:
         tokens = tokens_of(self.tokenizer, document) if isinstance(document, str) else list(document)
-        for pairs in self.phrases:
-            joined: list[Word] = []
-            free = False  # Whether the last token may still start a phrase in this pass.
-            for token in tokens:
-                if free and (joined[-1], token) in pairs:
-                    joined[-1], free = f"{joined[-1]}{PHRASE_JOINER}{token}", False
-                else:
-                    joined.append(token)
-                    free = True
-            tokens = joined
+        for phrases in self.phrases:
+            tokens = _joined(tokens, phrases)
         return tokens
 
     def as_tokenizer(self) -> Tokenize:
@@ -60,10 +75,14 @@ class Recipe:
             tokenizer = {"function": self.tokenizer.name}
         else:
             tokenizer = {"function": getattr(self.tokenizer, "__qualname__", type(self.tokenizer).__qualname__)}
-        return {"tokenizer": tokenizer, "phrases": [sorted(pairs) for pairs in self.phrases]}
+        phrases = [sorted(pairs) for pairs in self.phrases]
+        strengths = [[known[pair] for pair in pairs] for known, pairs in zip(self.phrases, phrases, strict=True)]
+        return {"tokenizer": tokenizer, "phrases": phrases, "phrase_strengths": strengths}
 
     @classmethod
     def from_json(cls, header: dict[str, Any]) -> Self:
-        options = header["tokenizer"]
+        options = {"revision": 1} | header["tokenizer"]
         tokenizer: Tokenize = NamedOnly(options["function"]) if "function" in options else Tokenizer(**options)
-        return cls(tokenizer, tuple(frozenset(map(tuple, pairs)) for pairs in header["phrases"]))
+        strengths = header.get("phrase_strengths") or [[0] * len(pairs) for pairs in header["phrases"]]
+        passes = zip(header["phrases"], strengths, strict=True)
+        return cls(tokenizer, tuple(dict(zip(map(tuple, pairs), each, strict=True)) for pairs, each in passes))

@@ -210,7 +210,7 @@ class Reader:
         else:
             batches = self._plain(file.name, self._decoded(file.name, file.blocks(), self.encoding))
         kept = None if str(path) == "-" else str(path.absolute())
-        origin = Origin(file.name, has_rows, kept, member, self.split or "line", self.encoding)
+        origin = Origin(file.name, has_rows, kept, member, self.split or "line", self.encoding, 0, file.suffix in _HTML)
         return (batch._replace(origin=origin) for batch in batches)
 
     def _plain(self, name: str, text: Iterator[str]) -> Iterator[Batch]:

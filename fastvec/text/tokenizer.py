@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from .symptoms import warn
 
 Word: TypeAlias = str | int
 Tokenize: TypeAlias = Callable[[str], Iterable[Word]]
@@ -13,6 +15,37 @@ _NON_SPACE = r"\S+"
 _JOINERS = "'_\u200c\u200d"  # They stay inside a word and are dropped at its edges.
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
 _NOT_WORD_OR_ASCII = re.compile(r"[^\w\x00-\x7f]")
+_HYPHENS = "\\-\u2010\u2011"
+# Marks that a writer may put in or leave out: stress on Cyrillic, Hebrew points, and Arabic vowels and tatweel.
+_OPTIONAL_MARKS = re.compile(
+    r"(?<=[\u0400-\u052f])[\u0300\u0301]|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]"
+    r"|[\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed]"
+)
+# Thai and Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = (
+    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+    r"\uff66-\uff9f\U00020000-\U0003ffff"
+)
+# An emoji is a flag's two letters, or symbols tied by zero-width joiners, each with any style, keycap, tone or tags.
+_MODIFIERS = r"[\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
+_SYMBOL = rf"(?:[\U0001f1e6-\U0001f1ff]{{2}}|.{_MODIFIERS}(?:\u200d[\u2190-\u2bff\U0001f000-\U0001faff]{_MODIFIERS})*+)"
+
+
+def _marks_in(text: str) -> str:
+    """`re` has no class for combining marks, so those of a text are listed."""
+    rare = () if text.isascii() else set(_NOT_WORD_OR_ASCII.findall(text))
+    return "".join(sorted(character for character in rare if unicodedata.category(character)[0] == "M"))
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> list[str]:
+    matches = [match for match in pattern.finditer(text) if match[0]]
+    marks = set(_marks_in(text)) - {"\ufe0e", "\ufe0f"}  # These two only choose an emoji's style.
+    if marks and any(text[match.end() : match.end() + 1] in marks and match[0][-1].isalpha() for match in matches):
+        warn(
+            f"the pattern {pattern.pattern} cuts words at combining marks, such as Hindi's vowel signs, which Python's "
+            "\\w does not match; add them to the pattern, or leave the pattern out"
+        )
+    return [match[0] for match in matches]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +59,9 @@ class Tokenizer:
         stop_words: Tokens to drop.
         pattern: A regular expression whose matches are the tokens, in place of the rule above.
         normalize: Compose accents (NFC), straighten curly apostrophes and drop soft hyphens.
+        hyphens: Keep a hyphenated word whole.
+        strip_marks: Drop stress marks from Cyrillic, points from Hebrew, and vowel marks and tatweel from Arabic.
+        characters: In scripts written without spaces, such as Chinese, make each character a token.
     """
 
     lowercase: bool = True
@@ -34,12 +70,19 @@ class Tokenizer:
     stop_words: Collection[str] = ()
     pattern: str | None = None
     normalize: bool = True
+    hyphens: bool = False
+    strip_marks: bool = False
+    characters: bool = False
+    # Which release's rules apply, so that a stored tokeniser goes on as it did. Under 1, "İ" keeps its dot as a
+    # combining mark and an emoji sequence falls apart.
+    revision: int = field(default=2, repr=False, compare=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"revision": 1} | state)
 
     def __post_init__(self) -> None:
-        kinds = {
-            "lowercase": bool,
-            "numbers": bool,
-            "normalize": bool,
+        kinds: dict[str, Any] = {
+            **dict.fromkeys(["lowercase", "numbers", "normalize", "hyphens", "strip_marks", "characters"], bool),
             "punctuation": bool | str,
             "pattern": str | None,
         }
@@ -50,8 +93,9 @@ class Tokenizer:
             raise TypeError(f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string")
         object.__setattr__(self, "stop_words", frozenset(map(self._prepare, self.stop_words)))
         if self.pattern is not None:
-            if self.punctuation:
-                raise ValueError("punctuation applies only to the word rule, not to a pattern or to 'whitespace'")
+            for name in ("punctuation", "hyphens", "characters"):
+                if getattr(self, name):
+                    raise ValueError(f"{name} applies only to the word rule, not to a pattern or to 'whitespace'")
             try:
                 re.compile(self.pattern)
             except re.error as error:
@@ -63,45 +107,54 @@ class Tokenizer:
     def _prepare(self, text: str) -> str:
         if self.lowercase:
             text = text.lower()
-        if self.normalize and not text.isascii():
+        if text.isascii():
+            return text
+        if self.lowercase and self.revision > 1:  # "İ" is the one letter to which `lower` adds a mark.
+            text = text.replace("i\u0307", "i")
+        if self.normalize:
             text = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\xad", ""))
-        return text
+        return _OPTIONAL_MARKS.sub("", text) if self.strip_marks else text
 
     def _expression(self, text: str) -> str:
         if self.pattern is not None:
             return self.pattern
-        # `re` has no class for combining marks, so those in this text are listed.
-        rare = () if text.isascii() else set(_NOT_WORD_OR_ASCII.findall(text))
-        marks = "".join(sorted(character for character in rare if unicodedata.category(character)[0] == "M"))
-        run = rf"(?:[^\W_]++[{marks}]*+)++" if marks else r"[^\W_]++"
-        if self.punctuation is True:
-            return rf"{run}(?:[{_JOINERS}]+{run})*|[^\s\u200b-\u200f\ufe0f\ufeff]"
-        kept = re.escape("".join(self._prepare(self.punctuation or "").split()))
+        marks = f"[{found}]*+" if (found := _marks_in(text)) else ""
+        letters = rf"[^\W_{_UNSPACED if self.characters else ''}]++"
+        run = f"(?:{letters}{marks})++" if marks else letters
+        kept = "" if self.punctuation is True else self._prepare(self.punctuation or "")
         joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
-        return rf"{run}(?:[{joiners}]+{run})*" + (f"|[{kept}]" if kept else "")
+        link = f"(?:[{joiners}]+|[{_HYPHENS}])" if self.hyphens else f"[{joiners}]+"  # Two hyphens make a dash.
+        kinds = [f"{run}(?:{link}{run})*"]
+        if self.characters:
+            kinds.append(rf"[^\W_]{marks}")
+        symbol = _SYMBOL if self.revision > 1 else "."
+        if self.punctuation is True:
+            kinds.append(rf"(?=[^\s\u200b-\u200f\ufe0f\ufeff]){symbol}")
+        elif kept := re.escape("".join(kept.split())):
+            kinds.append(f"(?=[{kept}]){symbol}")
+        return "|".join(kinds)
 
     def scan(self, text: str, line_breaks: bool = False) -> list[str]:
         """The tokens. With `line_breaks` each line feed is one too, so that many texts can share a call."""
         text = self._prepare(text)
         expression = re.compile(self._expression(text) + ("|\n" if line_breaks else ""))
-        if self.pattern in (None, _NON_SPACE):
-            tokens = expression.findall(text)
-        else:
-            tokens = [match[0] for match in expression.finditer(text) if match[0]]
+        tokens = expression.findall(text) if self.pattern in (None, _NON_SPACE) else _matches(expression, text)
         if self.stop_words:
             tokens = [token for token in tokens if token not in self.stop_words]
         return tokens if self.numbers else [token for token in tokens if not _NUMBER.fullmatch(token)]
 
 
 WHITESPACE = Tokenizer(lowercase=False, normalize=False, pattern=_NON_SPACE)
-PRESETS = {"words": Tokenizer(), "whitespace": WHITESPACE}
+PRESETS = {"words": Tokenizer(), "characters": Tokenizer(characters=True), "whitespace": WHITESPACE}
 
 
 def resolve(tokenizer: str | Tokenize) -> Tokenize:
     if callable(tokenizer):
         return tokenizer
     if not isinstance(tokenizer, str) or tokenizer not in PRESETS:
-        raise ValueError(f"tokenizer must be 'words', 'whitespace', a Tokenizer or a function, not {tokenizer!r}")
+        raise ValueError(
+            f"tokenizer must be {', '.join(map(repr, PRESETS))}, a Tokenizer or a function, not {tokenizer!r}"
+        )
     return PRESETS[tokenizer]
 
 

@@ -1,0 +1,82 @@
+"""Where in its source each of a corpus's documents stood."""
+
+import bisect
+import io
+import json
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..text.batches import Batch, Origin
+
+
+class Place(NamedTuple):
+    document: int  # Among all of the source's documents, empty ones included.
+    origin: Origin
+    number: int  # Among the documents of its file.
+    line: int | None
+
+
+@dataclass
+class Places:
+    """Documents mostly follow each other in one file and on consecutive lines, so only the breaks are recorded.
+
+    From document `firsts[k]` on, the origin is `origins[k]`. Document `jumps[k]` starts on `lines[k]`, and those up
+    to the next jump take a line each; line 0 means that they have none. `skipped` lists the empty documents.
+    """
+
+    column: str | None = None
+    errors: str = "strict"
+    firsts: list[int] = field(default_factory=lambda: [0])
+    origins: list[Origin] = field(default_factory=lambda: [Origin()])
+    jumps: "array[int]" = field(default_factory=lambda: array("q", [0]))
+    lines: "array[int]" = field(default_factory=lambda: array("q", [0]))
+    skipped: "array[int]" = field(default_factory=lambda: array("q"))
+
+    def recording(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The same batches, whose places are noted as they pass."""
+        first = 0
+        for batch in batches:
+            lines = batch.lines
+            if batch.origin is not self.origins[-1]:
+                self.firsts.append(first)
+                self.origins.append(batch.origin)
+                lines = lines or [0]
+            breaks = [k for k in range(len(lines)) if not k or lines[k] != lines[k - 1] + 1]
+            self.jumps.extend(first + k for k in breaks)
+            self.lines.extend(lines[k] for k in breaks)
+            first += len(batch.documents) - batch.unfinished
+            yield batch
+
+    @cached_property
+    def _kept_before_skipped(self) -> NDArray[np.int64]:
+        return np.subtract(self.skipped, np.arange(len(self.skipped)), dtype=np.int64)
+
+    def of(self, kept: int) -> Place:
+        """The place of a document, given its number among those that the corpus holds."""
+        document = kept + int(self._kept_before_skipped.searchsorted(kept, "right"))
+        run, jump = bisect.bisect(self.firsts, document) - 1, bisect.bisect(self.jumps, document) - 1
+        origin = self.origins[run]
+        number = origin.skip + document - self.firsts[run] if origin.name else document
+        line = self.lines[jump] + document - self.jumps[jump] if self.lines[jump] else None
+        return Place(document, origin, number, line)
+
+    def to_bytes(self) -> bytes:
+        text = json.dumps(
+            {"column": self.column, "errors": self.errors, "firsts": self.firsts, "origins": self.origins}
+        )
+        numbers = {"jumps": self.jumps, "lines": self.lines, "skipped": self.skipped}
+        np.savez(content := io.BytesIO(), json=np.frombuffer(text.encode(), np.uint8), **numbers)  # type: ignore[arg-type]
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content)) as stored:
+            fields = json.loads(stored["json"].tobytes())
+            fields |= {name: array("q", stored[name].tobytes()) for name in ("jumps", "lines", "skipped")}
+        return cls(**fields | {"origins": [Origin(*origin) for origin in fields["origins"]]})

@@ -1,0 +1,125 @@
+"""Finding a corpus's tokens again in the text that they were made from."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeAlias
+
+from . import files, html
+from .batches import Batch, Origin
+from .recipe import PHRASE_JOINER, Recipe
+from .sources import Reader
+from .tokenizer import stops_at_spaces
+
+Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
+Span: TypeAlias = tuple[int, int]
+
+_PIECE = re.compile(r"\S+")
+_MARKS = re.compile(r"[^\w\s]{0,8}")
+
+
+def _picked(batches: Iterable[Batch], numbers: Collection[int]) -> Iterator[tuple[int, str]]:
+    """The documents with these numbers, each put together from its pieces."""
+    waiting, first = sorted(numbers, reverse=True), 0
+    pieces: list[str] = []
+    for batch in batches:
+        following = first + len(batch.documents) - batch.unfinished
+        while waiting[-1] < first + len(batch.documents):
+            piece = batch.documents[waiting[-1] - first].as_py()
+            pieces.append(piece if isinstance(piece, str) else "")
+            if waiting[-1] == following:
+                break
+            yield waiting.pop(), "".join(pieces)
+            if not waiting:
+                return
+            pieces = []
+        first = following
+
+
+def read_again(addresses: Iterable[Address], column: str | None, errors: str) -> Iterator[tuple[Address, str]]:
+    """The text of those documents whose files can still be read."""
+    wanted: dict[str, dict[int, tuple[Origin, set[int]]]] = {}
+    for origin, number in addresses:
+        if origin.path:
+            wanted.setdefault(origin.path, {}).setdefault(origin.member, (origin, set()))[1].add(number)
+    for name, members in wanted.items():
+        with suppress(OSError, ValueError, TypeError):
+            path, last = Path(name), max(members)
+            for member, file in enumerate(files.unpack(path) if path.is_file() else ()):  # A pipe cannot be read twice.
+                if member in members:
+                    origin, numbers = members[member]
+                    batches = Reader(origin.split, column, origin.encoding, errors, True).file(file, path, member)
+                    yield from (((origin, number), text) for number, text in _picked(batches, numbers))
+                if member == last:
+                    break
+
+
+def _search(text: str, tokens: Iterable[str]) -> Iterator[tuple[str, int, int]]:
+    """Each token with its start and stop, for as long as they are found in turn, whatever their case."""
+
+    def folded(text: str) -> str:  # Each character stays one character.
+        return text.replace("İ", "i").replace("\u2019", "'").replace(html.LINE_END, " ").lower()
+
+    text, stop = folded(text), 0
+    for token in tokens:
+        if (start := text.find(folded(token), stop)) < 0:
+            return
+        yield token, start, (stop := start + len(token))
+
+
+class Aligner:
+    """Says which characters of a text each of its tokens came from."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._in_piece = lru_cache(1 << 17)(self._tokenise_piece)
+
+    def _tokenise_piece(self, piece: str) -> list[tuple[str, int, int]]:
+        tokens = list(map(str, self._recipe.tokenizer(piece)))
+        found = list(_search(piece, tokens))
+        return found if len(found) == len(tokens) else [(token, 0, len(piece)) for token in tokens]
+
+    def spans(self, text: str, tokens: Iterable[str]) -> Iterator[Span]:
+        """One for each token, up to the first that the text does not have."""
+        if not stops_at_spaces(self._recipe.tokenizer):
+            return self._searched(text, tokens)
+        found = (
+            (token, piece.start() + start, piece.start() + stop)
+            for piece in _PIECE.finditer(text)
+            for token, start, stop in self._in_piece(piece[0])
+        )
+        return _matched(found, tokens)
+
+    def _searched(self, text: str, tokens: Iterable[str]) -> Iterator[Span]:
+        """A user's function tells nothing of positions, and a stored corpus does not even keep it."""
+        tokens = list(tokens)
+        parts = (part for token in tokens for part in token.split(PHRASE_JOINER))
+        return _matched(_search(text, parts), tokens)
+
+
+def _matched(found: Iterator[tuple[str, int, int]], tokens: Iterable[str]) -> Iterator[Span]:
+    """The span of each token, which takes in several of those `found` if it is a phrase."""
+    with suppress(StopIteration):
+        for token in tokens:
+            spelled, start, stop = next(found)
+            while spelled != token:
+                if not token.startswith(spelled):
+                    return
+                following, _, stop = next(found)
+                spelled += PHRASE_JOINER + following
+            yield start, stop
+
+
+def quoted(text: str, begin: int, start: int, stop: int, end: int) -> tuple[str, str, str]:
+    """The text from `begin` to `end` with any punctuation that touches it, cut at `start` and `stop`."""
+    before, after = _MARKS.match(text[max(0, begin - 8) : begin][::-1]), _MARKS.match(text, end)
+    assert before and after  # noqa: PT018
+    sides = text[begin - before.end() : start], text[start:stop], text[stop : after.end()]
+    left, word, right = (side.replace(html.LINE_END, " ") for side in sides)
+    return left, word, right
+
+
+def line_ends(text: str, origin: Origin) -> int:
+    return text.count(html.LINE_END if origin.is_html else "\n")

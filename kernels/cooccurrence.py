@@ -1,13 +1,27 @@
 """Counting which words meet: index each word's positions, then sum one row at a time in a dense accumulator.
 
-That needs no hashing, sorting or merging, and its result cannot depend on how rows are shared among threads.
+That needs no hashing or sorting, and its result cannot depend on how rows are shared among threads.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import simd
 from .jit import Array, inner, kernel
+
+
+class _Row(NamedTuple):
+    """One row as it is summed: a sum for every word, and a list of the words met so far.
+
+    Marking them in the bitmap `fine` puts them in order. `coarse`, a bitmap over that one, skips its empty stretches.
+    """
+
+    sums: Array
+    met: Array
+    fine: Array
+    coarse: Array
 
 
 @kernel
@@ -21,14 +35,22 @@ def keep_known(tokens: Array, size: int, rare_ends_window: bool, kept: Array) ->
 
 
 @kernel
-def index_positions(tokens: Array, first: int, starts: Array, positions: Array) -> None:
-    """Fill positions[starts[k] : starts[k + 1]] with the places of word first + k, as far as there is room."""
-    filled = starts[:-1].copy()
-    for place in range(len(tokens)):
-        k = np.uint64(tokens[place] - first)
-        if k < np.uint64(len(filled)) and filled[k] < starts[k + np.uint64(1)]:
-            positions[np.uint64(filled[k])] = place
-            filled[k] += 1
+def index_positions(tokens: Array, start: int, stop: int, wanted: Array) -> tuple[Array, Array]:
+    """positions[starts[w] : starts[w + 1]] are the places of word w from `start` to `stop`, if it is wanted."""
+    starts = np.zeros(len(wanted) + 2, np.int64)
+    for word in tokens[start:stop]:
+        if word >= 0 and wanted[word]:
+            starts[word + 2] += 1
+    for word in range(len(wanted)):
+        starts[word + 2] += starts[word + 1]
+    # starts[w + 1] is now where word w begins. Filling moves it on to where the word ends.
+    positions = np.empty(starts[-1], np.uint32)
+    for place in range(start, stop):
+        word = tokens[place]
+        if word >= 0 and wanted[word]:
+            positions[starts[word + 1]] = place
+            starts[word + 1] += 1
+    return starts[:-1], positions
 
 
 @inner
@@ -44,41 +66,72 @@ def _take_lowest(bits: Array, place: int) -> int:
     return place * 64 + lowest
 
 
+@inner
+def _add(row: _Row, count: int, word: int, amount: float) -> int:
+    """Add to a row in which `count` words have been met. Returns the new count."""
+    row.met[np.uint64(count)] = word
+    count += row.sums[np.uint64(word)] == 0
+    row.sums[np.uint64(word)] += amount
+    return count
+
+
+@inner
+def _move_out(row: _Row, count: int, columns: Array, values: Array, cells: int) -> int:
+    """Append a row's cells, in order, to the first `cells`, and leave the row empty. Returns the new total."""
+    sums, met, fine, coarse = row
+    for k in range(count):
+        _mark(fine, met[k])
+        _mark(coarse, met[k] >> 6)
+    for stretch in range(len(coarse)):
+        while coarse[stretch]:
+            place = _take_lowest(coarse, stretch)
+            while fine[place]:
+                word = _take_lowest(fine, place)
+                columns[cells], values[cells], sums[word] = word, sums[word], 0
+                cells += 1
+    return cells
+
+
+@kernel
+def _empty_row(size: int) -> _Row:
+    bitmaps = np.zeros(size // 64 + 1, np.uint64), np.zeros(size // 4096 + 1, np.uint64)
+    return _Row(np.zeros(size, np.float64), np.empty(size + 1, np.int32), bitmaps[0], bitmaps[1])
+
+
 @kernel
 def count_rows(
     tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, room: int
 ) -> tuple[Array, Array, Array]:
     """CSR rows for the indexed words. weights[r - 1] is that of a pair r apart. `tokens` begins and ends with -1."""
     indptr, columns, values = np.zeros(len(starts), np.int64), np.empty(room, np.int32), np.empty(room, np.float64)
-    sums, met = np.zeros(size, np.float64), np.empty(size + 1, np.int32)
-    # Columns come out in order from a bitmap; a second bitmap over the first skips its empty stretches.
-    fine, coarse = np.zeros(size // 64 + 1, np.uint64), np.zeros(size // 4096 + 1, np.uint64)
-    cells = 0
-    for row in range(len(starts) - 1):
+    row = _empty_row(size)
+    for number in range(len(starts) - 1):
         count = 0
-        for k in range(starts[row], starts[row + 1]):
-            ahead = positions[min(k + 8, len(positions) - 1)]
+        for k in range(starts[number], starts[number + 1]):
+            ahead = np.int64(positions[min(k + 8, len(positions) - 1)])
             simd.prefetch_item(tokens, ahead - 8)
             simd.prefetch_item(tokens, ahead + 8)
             for direction in range(-1 if both_sides else 1, 2, 2):
-                place = positions[k]
+                place = np.int64(positions[k])
                 for weight in weights:
                     place += direction
                     word = tokens[np.uint64(place)]
                     if word < 0:
                         break
-                    met[np.uint64(count)] = word
-                    count += sums[np.uint64(word)] == 0
-                    sums[np.uint64(word)] += weight
-        for k in range(count):
-            _mark(fine, met[k])
-            _mark(coarse, met[k] >> 6)
-        for stretch in range(len(coarse)):
-            while coarse[stretch]:
-                place = _take_lowest(coarse, stretch)
-                while fine[place]:
-                    word = _take_lowest(fine, place)
-                    columns[cells], values[cells], sums[word] = word, sums[word], 0
-                    cells += 1
-        indptr[row + 1] = cells
-    return indptr, columns[:cells], values[:cells]
+                    count = _add(row, count, word, weight)
+        indptr[number + 1] = _move_out(row, count, columns, values, indptr[number])
+    return indptr, columns[: indptr[-1]], values[: indptr[-1]]
+
+
+@kernel
+def sum_rows(starts: Array, columns: Array, values: Array, size: int) -> tuple[Array, Array, Array]:
+    """The sum of several matrices as CSR rows. Row r of matrix m has the cells starts[m, r] : starts[m, r + 1]."""
+    indptr, row = np.zeros(starts.shape[1], np.int64), _empty_row(size)
+    all_columns, sums = np.empty(len(columns), np.int32), np.empty(len(columns), np.float64)
+    for number in range(len(indptr) - 1):
+        count = 0
+        for matrix in range(len(starts)):
+            for k in range(starts[matrix, number], starts[matrix, number + 1]):
+                count = _add(row, count, columns[np.uint64(k)], values[np.uint64(k)])
+        indptr[number + 1] = _move_out(row, count, all_columns, sums, indptr[number])
+    return indptr, all_columns[: indptr[-1]], sums[: indptr[-1]]

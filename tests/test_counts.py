@@ -1,4 +1,6 @@
+import errno
 import pickle
+import tempfile
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -7,7 +9,8 @@ from scipy import sparse
 
 import fastvec
 from fastvec._base import machine, scratch
-from fastvec.corpus import pairs as bands
+from fastvec.corpus import bands, pairs
+from fastvec.corpus.tokens import TokenMap
 from fastvec.counts import cells
 from fastvec.training.svd import truncated_svd
 
@@ -24,10 +27,41 @@ def test_counts_match_their_twin_in_any_bands_and_threads(monkeypatch, weighting
         whole.matrix.toarray(), twins.cooccurrence(corpus, whole.words, window, weighting), rtol=1e-12
     )
     assert whole.matrix.has_canonical_format
-    monkeypatch.setattr(bands, "PASS_POSITIONS", (300, 300))
-    monkeypatch.setattr(bands, "BAND_PAIRS", 200)
-    monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 0)
-    assert (fastvec.cooccurrence(corpus, window, weighting, min_count, threads=3).matrix != whole.matrix).nnz == 0
+    monkeypatch.setattr(pairs, "PIECE_TOKENS", 53)
+    monkeypatch.setattr(pairs, "SPOOLS_A_SUM", 3)
+    monkeypatch.setattr(bands, "BAND_CELLS", 200)
+    monkeypatch.setattr(bands, "_SPOOL_MEMORY_BYTES", 1000)
+    in_pieces = fastvec.cooccurrence(corpus, window, weighting, min_count, threads=3).matrix
+    rounding = 1e-14 if weighting == "harmonic" and window > 22 else 0
+    np.testing.assert_allclose(in_pieces.toarray(), whole.matrix.toarray(), rtol=rounding)
+    assert in_pieces.has_canonical_format
+
+
+@pytest.mark.parametrize("piece", [1, 7, 100, 10_000])
+@pytest.mark.parametrize("successors", [False, True])
+def test_counting_reads_the_tokens_once_and_trusts_only_them(monkeypatch, piece, successors):
+    tokens = np.append(np.random.default_rng(piece).integers(-1, 12, 299), -1).astype(np.int32)
+    source, read, done = TokenMap([tokens], 300, 0), [], []
+    blocks = source.blocks
+    monkeypatch.setattr(source, "blocks", lambda size: (read.append(len(part)) or part for part in blocks(size)))
+    monkeypatch.setattr(pairs, "PIECE_TOKENS", piece)
+    claimed = np.array([1, 10**6, 0, 1, 1, 1, 1, 1, 1])
+    found = pairs.count_bands(source, claimed, np.ones(1), 1, successors=successors, advance=done.append)
+    kept, expected = tokens if successors else tokens[tokens < 9], np.zeros((13, 13))
+    np.add.at(expected, (kept[:-1], kept[1:]), 1)
+    expected = (expected if successors else expected + expected.T)[:9, :9] * (claimed > 0)[:, None]
+    np.testing.assert_array_equal(cells.to_csr(found, 9, 1, np.float64, 12).toarray(), expected)
+    assert (sum(read), sum(done)) == (300, np.isin(tokens, np.flatnonzero(claimed)).sum())
+
+
+def test_a_full_disk_names_its_remedy(corpus, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pairs, "PIECE_TOKENS", 20_000)
+    monkeypatch.setattr(tempfile.SpooledTemporaryFile, "write", full)
+    with pytest.raises(OSError, match="set TMPDIR"):
+        fastvec.cooccurrence(corpus)
 
 
 def test_columns_are_sorted_in_a_wide_vocabulary():
@@ -56,7 +90,7 @@ def test_pmi_follows_the_formula(corpus, shift, smoothing):
 
 @pytest.mark.parametrize("method", ["glove", "svd"])
 def test_saved_streamed_and_fresh_counts_train_alike(corpus, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(bands, "BAND_PAIRS", 50_000)
+    monkeypatch.setattr(bands, "BAND_CELLS", 50_000)
     monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 0)
     counting, options = {"window": 3, "weighting": "linear"}, {"dim": 5} | ({"epochs": 2} if method == "glove" else {})
     in_memory = fastvec.cooccurrence(corpus, **counting)

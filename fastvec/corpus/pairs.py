@@ -1,75 +1,102 @@
-"""A co-occurrence matrix as bands of rows, counted one at a time, so that working memory stays bounded."""
+"""Counting pairs of words in bounded memory, with one pass over the corpus.
 
-from collections.abc import Iterator
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+The corpus is counted a piece at a time. If there are several pieces, their matrices wait on disk and are added up.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.parallel import ordered_map
-from .._base.scratch import scratch_array
+from .bands import Band, Spool, band_spans, summed
 from .tokens import END, TokenMap
 
-PASS_POSITIONS = 1 << 22, 1 << 25  # The least and most that one pass over the corpus indexes, at 8 bytes each.
-BAND_PAIRS = 1 << 20  # Pairs that one job counts, which also bounds its cells.
+PIECE_TOKENS = 1 << 25  # At 8 bytes each. Smaller pieces repeat more of each other's cells, which costs time and disk.
+SPOOLS_A_SUM = 16  # This many matrices are added into one. More would save a little time, and take more disk.
+_BLOCK_TOKENS = 1 << 20
 
 
-class Band(NamedTuple):
-    """Consecutive rows of a sparse matrix, from row `first` on, in CSR form."""
+class _Piece(NamedTuple):
+    """tokens[start:stop] are the words to count. The tokens around them are only their contexts."""
 
-    first: int
-    indptr: NDArray[np.int64]
-    columns: NDArray[np.int32]
-    values: NDArray[np.float64]
-
-    @property
-    def stop(self) -> int:
-        return self.first + len(self.indptr) - 1
-
-    def fits(self, size: int) -> bool:
-        """Whether every cell lies within a matrix of `size` rows and columns."""
-        in_order = self.indptr[0] == 0 and (np.diff(self.indptr) >= 0).all()
-        whole = self.indptr[-1] == len(self.columns) == len(self.values)
-        return bool(in_order and whole and self.stop <= size and ((self.columns >= 0) & (self.columns < size)).all())
-
-    def rows(self) -> NDArray[np.int32]:
-        """The row of each cell."""
-        return np.repeat(np.arange(self.first, self.stop, dtype=np.int32), np.diff(self.indptr))
+    tokens: NDArray[np.int32]
+    start: int
+    stop: int
+    is_last: bool
 
 
-def spans(sizes: NDArray[Any], budget: int) -> list[tuple[int, int]]:
-    """Runs of items whose sizes add up to about `budget`."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // budget)) + 1
-    return list(pairwise([0, *cuts.tolist(), len(sizes)]))
+def _pieces(tokens: TokenMap, size: int, reach: int, rare_ends_window: bool) -> Iterator[_Piece]:
+    """Pieces of about equal length, without the words from `size` on. Each overwrites the one before it."""
+    from ..kernels.cooccurrence import keep_known
+
+    count = math.ceil(len(tokens) / PIECE_TOKENS)
+    block_size = min(_BLOCK_TOKENS, PIECE_TOKENS, len(tokens))
+    blocks, blocks_a_piece = tokens.blocks(block_size), math.ceil(len(tokens) / (count * block_size))
+    kept = np.full(blocks_a_piece * block_size + 2 * reach + 2, END, np.int32)
+    start = length = 1
+    for number in range(1, count + 1):
+        for block in islice(blocks, blocks_a_piece):
+            length += keep_known(block, size, rare_ends_window, kept[length:])
+        kept[length] = END
+        # The last words wait for the contexts that follow them, and take those before them along to the next piece.
+        stop = length if number == count else max(start, length - reach)
+        yield _Piece(kept[: length + 1], start, stop, number == count)
+        dropped = max(0, stop - reach - 1)
+        kept[1 : length - dropped] = kept[1 + dropped : length]
+        start, length = stop - dropped, length - dropped
 
 
 def count_bands(
-    tokens: TokenMap, counts: NDArray[np.int64], weights: NDArray[np.float64], threads: int, *, successors: bool = False
+    tokens: TokenMap,
+    counts: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    threads: int,
+    *,
+    successors: bool = False,
+    advance: Callable[[int], object] = lambda _: None,
 ) -> Iterator[Band]:
     """Count the words that have `counts`, as if rarer ones were absent. A word given a count of 0 gets an empty row.
 
-    With `successors`, count only the words that follow, and let a rare word stand between two others.
+    The counts need not be those of the tokens. With `successors`, count only the words that follow, and let a rare word
+    stand between two others. `advance` is told of each further number of tokens that have been counted.
     """
     from ..kernels import cooccurrence as kernels
 
-    size = len(counts)
-    kept = scratch_array(len(tokens) + 2, np.int32)
-    kept[0], length = END, 1
-    for block in tokens.blocks():
-        length += kernels.keep_known(block, size, successors, kept[length:])
-    kept = kept[:length]
-    pairs = counts * len(weights) * (1 if successors else 2)
+    size, wanted = len(counts), counts > 0
 
-    def count(first: int, starts: NDArray[np.int64], positions: NDArray[np.int64], span: tuple[int, int]) -> Band:
-        start, stop = span
-        room = int(np.minimum(pairs[first + start : first + stop], size).sum())
-        rows = kernels.count_rows(kept, starts[start : stop + 1], positions, weights, not successors, size, room)
-        return Band(first + start, *rows)
+    def count_piece(piece: _Piece) -> Iterator[Band]:
+        starts, positions = kernels.index_positions(piece.tokens, piece.start, piece.stop, wanted)
+        pairs = np.diff(starts) * len(weights) * (1 if successors else 2)
 
-    for first, stop in spans(counts, int(np.clip(length // 16, *PASS_POSITIONS))):
-        starts = np.concatenate([[0], np.cumsum(counts[first:stop])])
-        positions = np.empty(starts[-1], np.int64)
-        kernels.index_positions(kept, first, starts, positions)
-        yield from ordered_map(partial(count, first, starts, positions), spans(pairs[first:stop], BAND_PAIRS), threads)
+        def count_band(span: tuple[int, int]) -> Band:
+            first, stop = span
+            room = int(np.minimum(pairs[first:stop], size).sum())
+            rows = starts[first : stop + 1]
+            return Band(first, *kernels.count_rows(piece.tokens, rows, positions, weights, not successors, size, room))
+
+        for band in ordered_map(count_band, band_spans(pairs), threads):
+            advance(int(starts[band.stop] - starts[band.first]))
+            yield band
+
+    pieces = _pieces(tokens, size, len(weights), successors)
+    if len(tokens) <= PIECE_TOKENS:
+        yield from count_piece(next(pieces))
+        return
+    spools: list[Spool] = []
+    try:
+        for done, piece in enumerate(pieces, 1):
+            spools.append(Spool(count_piece(piece), size))
+            # Like a carry in arithmetic: 16 pieces become one sum, 16 such sums become one, and so on.
+            while done % SPOOLS_A_SUM == 0 and not piece.is_last:
+                spools.append(Spool(summed(spools[-SPOOLS_A_SUM:], threads), size))
+                for _ in range(SPOOLS_A_SUM):
+                    spools.pop(-2).close()
+                done //= SPOOLS_A_SUM
+        yield from summed(spools, threads)
+    finally:
+        for spool in spools:
+            spool.close()

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,13 @@ from .._base import machine, store
 from .._base.frozen import frozen
 from .._base.progress import progress_bar
 from ..corpus import Corpus
-from ..corpus.pairs import BAND_PAIRS, Band, count_bands, spans
+from ..corpus.bands import Band, band_spans
+from ..corpus.pairs import count_bands
 from ..settings import CooccurrenceSettings
 
 _SAMPLE_EVERY = 32  # Rows for each one counted in an estimate. Fewer would be more exact, and slower.
-_SMALLER = "raise min_count, set max_vocab or narrow the window"
+
+Advance: TypeAlias = Callable[[int], object]  # Moves a progress bar on by a number of tokens.
 
 
 def no_pairs_error() -> ValueError:
@@ -27,25 +29,33 @@ def no_pairs_error() -> ValueError:
 
 
 def _scaled_weights(settings: CooccurrenceSettings, reach: int) -> tuple[NDArray[np.float64], int]:
-    """Weights by distance, and their common denominator. Whole numbers add up exactly, in any order."""
+    """Weights by distance, scaled to whole numbers so that they add up exactly in any order, and that scale."""
     distances = np.arange(1.0, reach + 1)
     if settings.weighting == "harmonic":
-        denominator = math.lcm(*range(1, min(reach, 22) + 1))  # Past 22, the rare distances round in float64.
+        denominator = math.lcm(*range(1, min(reach, 22) + 1))  # Past 22, sums would outgrow float64's exact range.
         return denominator / distances, denominator
     return (settings.window + 1 - distances, settings.window) if settings.weighting == "linear" else (np.ones(reach), 1)
 
 
-def to_csr(bands: Iterable[Band], size: int, room: int, dtype: type[np.floating[Any]]) -> Any:
-    """Stack bands as they come. `room` is only reserved: pages that are never written cost nothing."""
+def _require_room(cells: int, cell_bytes: int) -> None:
+    remedy = (
+        "raise min_count, set max_vocab or narrow the window; "
+        "GloVe can also train on counts that were written to a file with path="
+    )
+    machine.require_memory(cells * cell_bytes, f"a matrix of about {cells:,} cells", remedy)
+
+
+def to_csr(bands: Iterable[Band], size: int, room: int, dtype: type[np.floating[Any]], cell_bytes: int) -> Any:
+    """Stack bands as they come. `room` cells are reserved at first, and pages that are never written cost nothing."""
     from scipy.sparse import csr_array
 
     indptr, columns, values = np.zeros(size + 1, np.int64), np.empty(room, np.int32), np.empty(room, dtype)
     for band in bands:
         start, stop = indptr[band.first], indptr[band.first] + len(band.values)
-        if stop > room:
-            raise ValueError(
-                "the matrix does not fit in memory; set max_vocab, narrow the window, or count to a file with path="
-            )
+        if stop > len(values):
+            _require_room(stop, cell_bytes)
+            for array in (columns, values):
+                array.resize(stop + stop // 16, refcheck=False)
         indptr[band.first : band.stop + 1] = start + band.indptr
         columns[start:stop], values[start:stop] = band.columns, band.values
     for array in (columns, values):
@@ -64,11 +74,11 @@ class Cells(ABC):
         self.counts = counts
 
     @abstractmethod
-    def _read(self) -> Iterator[Band]: ...
+    def _read(self, advance: Advance) -> Iterator[Band]: ...
 
     @abstractmethod
     def most(self) -> int:
-        """The number of cells, or an upper bound if they have not been counted."""
+        """The number of cells, or before they are counted, the most that the words' counts allow."""
 
     def _likely(self) -> int:
         return self.most()
@@ -76,26 +86,22 @@ class Cells(ABC):
     def bands(self, progress: bool | None = False) -> Iterator[Band]:
         cells = 0
         with progress_bar(progress, "Counting", int(self.counts.sum())) as bar:
-            for band in self._read():
+            for band in self._read(bar.update):
                 cells += len(band.values)
                 yield band
-                bar.update(int(self.counts[band.first : band.stop].sum()))
         if not cells:
             raise no_pairs_error()
 
     def room(self, cell_bytes: int) -> int:
         """How many cells to reserve memory for. A matrix that is unlikely to fit is refused before the long work."""
-        most = self.most()
-        likely = self._likely() if most * cell_bytes > machine.memory() else most
-        remedy = f"{_SMALLER}; GloVe can also train on counts that were written to a file with path="
-        machine.require_memory(likely * cell_bytes, f"a matrix of about {likely:,} cells", remedy)
-        return int(min(most, machine.memory() / cell_bytes))
+        cells = self.most() if self.most() * cell_bytes <= machine.memory() / 2 else self._likely()
+        _require_room(cells, cell_bytes)
+        return cells
 
     def in_memory(self, progress: bool | None = False, cell_bytes: int = 12) -> "MemoryCells":
         """`cell_bytes` is the memory that the caller will need for each cell, all told."""
-        return MemoryCells(
-            self.counts, to_csr(self.bands(progress), len(self.counts), self.room(cell_bytes), np.float64)
-        )
+        matrix = to_csr(self.bands(progress), len(self.counts), self.room(cell_bytes), np.float64, cell_bytes)
+        return MemoryCells(self.counts, matrix)
 
 
 class CorpusCells(Cells):
@@ -108,20 +114,20 @@ class CorpusCells(Cells):
             settings, min(settings.window, corpus.tokens.longest_document)
         )
 
-    def _count(self, counts: NDArray[np.int64]) -> Iterator[Band]:
-        for band in count_bands(self._corpus.tokens, counts, self._weights, self._threads):
+    def _count(self, counts: NDArray[np.int64], advance: Advance) -> Iterator[Band]:
+        for band in count_bands(self._corpus.tokens, counts, self._weights, self._threads, advance=advance):
             np.divide(band.values, self._denominator, out=band.values)
             yield band
 
-    def _read(self) -> Iterator[Band]:
-        return self._count(self.counts)
+    def _read(self, advance: Advance) -> Iterator[Band]:
+        return self._count(self.counts, advance)
 
     def most(self) -> int:
         return int(np.minimum(2.0 * len(self._weights) * self.counts, len(self.counts)).sum())
 
     def _likely(self) -> int:
         sample = self.counts * (np.arange(len(self.counts)) % _SAMPLE_EVERY == _SAMPLE_EVERY // 2)
-        return _SAMPLE_EVERY * sum(len(band.values) for band in self._count(sample))
+        return _SAMPLE_EVERY * sum(len(band.values) for band in self._count(sample, lambda _: None))
 
 
 class StoredCells(Cells):
@@ -129,7 +135,7 @@ class StoredCells(Cells):
         super().__init__(counts)
         self._stored = stored
 
-    def _read(self) -> Iterator[Band]:
+    def _read(self, advance: Advance) -> Iterator[Band]:
         first = 0
         for group in range(self._stored.parquet.num_row_groups):
             lists = self._stored.parquet.read_row_group(group, ["contexts", "values"], use_threads=False)
@@ -140,6 +146,7 @@ class StoredCells(Cells):
                 raise ValueError(f"{self._stored.path} is damaged: a cell lies outside the matrix; count again")
             yield band
             first += len(lists)
+            advance(int(self.counts[band.first : first].sum()))
 
     def most(self) -> int:
         return int(self._stored.header["n_cells"])
@@ -163,9 +170,9 @@ class MemoryCells(Cells):
         matrix.has_canonical_format = True  # Or SciPy would try to sort the columns in place.
         return matrix
 
-    def _read(self) -> Iterator[Band]:
+    def _read(self, advance: Advance) -> Iterator[Band]:
         indptr = self._indptr.astype(np.int64)
-        for first, stop in spans(np.diff(indptr), BAND_PAIRS):
+        for first, stop in band_spans(np.diff(indptr)):
             cells = slice(indptr[first], indptr[stop])
             yield Band(
                 first,
@@ -173,6 +180,7 @@ class MemoryCells(Cells):
                 self._columns[cells].astype(np.int32),
                 self._values[cells],
             )
+            advance(int(self.counts[first:stop].sum()))
 
     def most(self) -> int:
         return len(self._values)

@@ -20,7 +20,8 @@ from ..text.tokenizer import Word
 from .cells import Cells, CorpusCells, MemoryCells, StoredCells
 from .pmi import pmi_matrix
 
-COUNTS_FILE = store.Kind("co-occurrence")
+# Version 2 may hold tokeniser rules that a reader of version 1 would not know. Older headers need no change.
+COUNTS_FILE = store.Kind("co-occurrence", upgrades=(lambda header: header,))
 
 
 class Cooccurrence:

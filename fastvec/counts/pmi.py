@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.checks import real_number
-from ..corpus.pairs import Band
+from ..corpus.bands import Band
 from .cells import MemoryCells, to_csr
 
 
@@ -38,4 +38,5 @@ def pmi_matrix(
     cells: MemoryCells, shift: float, smoothing: float, positive: bool, dtype: type[np.floating[Any]]
 ) -> Any:
     sums = cells.matrix().sum(axis=1)
-    return to_csr(_pmi_bands(cells.bands(), sums, shift, smoothing, positive), len(sums), cells.room(24), dtype)
+    bands, cell_bytes = _pmi_bands(cells.bands(), sums, shift, smoothing, positive), 24  # The counts and their PMI.
+    return to_csr(bands, len(sums), cells.room(cell_bytes), dtype, cell_bytes)

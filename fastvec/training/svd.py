@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._base.machine import require_memory
 from .._base.parallel import ordered_map
 from .._base.progress import progress_bar
-from ..corpus.pairs import spans
+from ..corpus.bands import spans
 from ..counts import Cooccurrence
 from ..counts.pmi import pmi_matrix
 from ..kernels import sparse

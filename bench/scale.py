@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import fastvec
-from fastvec.training.weights import padded
+from fastvec.training.rows import padded
 
 from .setting import timed, warm_up
 from .synthetic import text_batches, topic_score

@@ -7,9 +7,9 @@ import numpy as np
 
 import fastvec
 from fastvec._base.checks import import_extra
-from fastvec.settings import SkipgramSettings
+from fastvec.settings import SkipgramSettings, make_settings
+from fastvec.training.finishing import Finish
 from fastvec.training.svd import truncated_svd
-from fastvec.training.weights import final_vectors
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 
@@ -25,7 +25,8 @@ def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Time
     run = timed(
         partial(model.train, corpus_file=setting.token_file, total_words=model.corpus_total_words, epochs=model.epochs)
     )
-    matrix = final_vectors(model.wv.vectors, model.syn1neg, options["combine"], options["subtract_mean"])
+    tables, counts = (model.wv.vectors, model.syn1neg), model.wv.expandos["count"]
+    matrix = Finish.fitted(*tables, counts, make_settings(method, options)).words(*tables)
     return Timed(run.seconds, fastvec.Vectors(model.wv.index_to_key, matrix))
 
 

@@ -1,19 +1,25 @@
 """The one call that makes vectors."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from contextlib import ExitStack
+from dataclasses import asdict
 from typing import Any, Unpack
+
+import numpy as np
 
 from ._base.atomic import PathLike, check_destination
 from ._base.checks import one_of
+from ._base.locks import owning
 from ._base.parallel import thread_count
-from .corpus import as_corpus
+from .corpus import Corpus, as_corpus
+from .corpus.selection import Selection, frequent_words
 from .counts import Cooccurrence, opened_if_counts, uncounted
 from .settings import (
     METHODS,
     READING_OPTIONS,
     CooccurrenceSettings,
     DescentSettings,
+    MethodSettings,
     SvdSettings,
     TrainOptions,
     Word2VecSettings,
@@ -21,12 +27,15 @@ from .settings import (
     make_settings,
     options_of,
 )
+from .training.checkpoint import Checkpoint
+from .training.inheritance import check_keys, gentler, inherited_options, known_or_frequent, own_method
 from .vectors import Epoch, Model, Vectors
 
 _CONTROLS = {
     "on_epoch": DescentSettings,
     "checkpoint": DescentSettings,
     "init": DescentSettings,
+    "freeze": Word2VecSettings,
     "cluster": Word2VecSettings,
 }
 
@@ -46,42 +55,44 @@ def _options_from_counts(counts: Cooccurrence, method: str, options: dict[str, A
     return counted
 
 
-def _options_from_init(init: Vectors, method: str, options: dict[str, Any]) -> dict[str, Any]:
-    """Unless the caller says otherwise, a model keeps its settings and other vectors stay in their own space."""
-    if not isinstance(init, Vectors):
-        raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
-    if isinstance(init, Model) and init.settings.method == method:
-        chosen_anew = ("learning_rate", *init.settings.by_size(1))
-        inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
-    else:
-        inherited = {"dim": init.dim, "combine": "input", "subtract_mean": False}
-    if options.get("dim", inherited["dim"]) != inherited["dim"]:
-        raise ValueError(f"init has dim={inherited['dim']}, not {options['dim']}; leave dim out")
-    return inherited
+def _check_controls(method: str, **controls: Any) -> None:
+    given = {name: value for name, value in controls.items() if value is not None}
+    for name in given:
+        if not issubclass(METHODS[method], _CONTROLS[name]):
+            raise TypeError(f"{name} does not apply to method {method!r}")
+    if not callable(given.get("on_epoch", print)):
+        raise TypeError(f"on_epoch must be a function of (record, vectors), not {given['on_epoch']!r}")
+    if "cluster" in given and not hasattr(given["cluster"], "submit"):
+        raise TypeError(f"cluster must be a dask.distributed.Client, not {given['cluster']!r}")
+    if not isinstance(given.get("freeze", True), bool | np.bool_):
+        raise TypeError(f"freeze must be True or False, not {given['freeze']!r}")
+    if "freeze" in given and "init" not in given:
+        raise ValueError("freeze keeps the vectors of init as they are, so it needs init")
 
 
-def _gentler(settings: DescentSettings, init: Vectors, n_tokens: int, options: dict[str, Any]) -> DescentSettings:
-    """A full run on a little new text would wipe out what `init` knows, so defaults shrink with that text's share."""
-    continues = isinstance(init, Model) and init.settings.method == settings.method
-    share = max(0.2, n_tokens / (n_tokens + int(init.counts.sum())) if continues and init.counts is not None else 0)
-    usual_epochs = settings.by_size(n_tokens)["epochs"]
-    rate = max(float(f"{share * settings.learning_rate:.2g}"), options.get("min_learning_rate") or 0)
-    epochs = settings.epochs or max(min(usual_epochs, 5), round(share * usual_epochs))
-    return replace(
-        settings, epochs=epochs, learning_rate=settings.learning_rate if "learning_rate" in options else rate
-    )
+def _training_data(
+    corpus: Corpus, settings: MethodSettings, init: Vectors | None, threads: int | None
+) -> Selection | Cooccurrence:
+    """The kept words' tokens or, for the methods that train on them, their counts."""
+    limits = settings.min_count, settings.max_vocab
+    words = frequent_words(corpus, *limits) if init is None else known_or_frequent(corpus, init, *limits)
+    if isinstance(settings, Word2VecSettings):
+        return words
+    counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
+    return uncounted(words, CooccurrenceSettings(**counting), thread_count(threads))
 
 
 @lists_options
 def train(
     source: Any,
-    method: str = "skipgram",
+    method: str | None = None,
     *,
     threads: int | None = None,
     progress: bool | None = None,
     on_epoch: Callable[[Epoch, Vectors], object] | None = None,
     checkpoint: PathLike | None = None,
     init: Vectors | None = None,
+    freeze: bool = False,
     cluster: Any = None,
     **keywords: Unpack[TrainOptions],
 ) -> Model:
@@ -90,56 +101,57 @@ def train(
     Args:
         source: A `Corpus`, a stored corpus's path or anything that `Corpus.build` reads. For GloVe and SVD,
             also a `Cooccurrence` or its path.
-        method: "skipgram", "cbow", "glove" or "svd".
+        method: "skipgram", "cbow", "glove" or "svd". By default that of `init`, or else "skipgram".
         threads: By default, or with -1, every core that this process may use.
         progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         on_epoch: Called after each epoch with its record and a snapshot of the vectors.
         checkpoint: A file to save the run's state in, and to resume from if it exists.
-        init: A model of the same `method` to continue, or any other vectors to start from.
+        init: A model to continue, or any other vectors to start from.
+        freeze: With `init`, leave the known words' vectors exactly as they are, and place new words among them.
         cluster: A `dask.distributed.Client` whose workers do the training.
-        **options: The method's settings, such as `dim`, `window`, `min_count` and `epochs`; and for raw text,
-            the keywords of `Corpus.build`.
     """
     options: dict[str, Any] = dict(keywords)
-    kind, cores = METHODS[one_of("method", method, METHODS)], thread_count(threads)
-    for (name, owner), value in zip(_CONTROLS.items(), (on_epoch, checkpoint, init, cluster), strict=True):
-        if value is not None and not issubclass(kind, owner):
-            raise TypeError(f"{name} does not apply to method {method!r}")
-    if on_epoch is not None and not callable(on_epoch):
-        raise TypeError(f"on_epoch must be a function of (record, vectors), not {on_epoch!r}")
-    if cluster is not None and not hasattr(cluster, "submit"):
-        raise TypeError(f"cluster must be a dask.distributed.Client, not {cluster!r}")
-    if checkpoint is not None:
-        check_destination(checkpoint)
-    source = opened_if_counts(source)
-    implied = {} if init is None else _options_from_init(init, method, options)
-    if isinstance(source, Cooccurrence):
-        implied |= _options_from_counts(source, method, options)
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    settings = make_settings(method, implied | options, (*READING_OPTIONS, *_CONTROLS, "threads", "progress"))
+    method = one_of("method", own_method(init) or "skipgram" if method is None else method, METHODS)
+    thread_count(threads)
+    _check_controls(method, on_epoch=on_epoch, checkpoint=checkpoint, init=init, freeze=freeze or None, cluster=cluster)
+    with ExitStack() as stack:
+        saver = None
+        if checkpoint is not None:
+            stack.enter_context(owning(path := check_destination(checkpoint)))
+            saver = Checkpoint(path)
+            options = {
+                name: value for name, value in saver.defaults.items() if name in options_of(METHODS[method])
+            } | options
+        source = opened_if_counts(source)
+        implied = {} if init is None else inherited_options(init, method, options)
+        if isinstance(source, Cooccurrence):
+            implied |= _options_from_counts(source, method, options)
+        reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+        settings = make_settings(method, implied | options, (*READING_OPTIONS, *_CONTROLS, "threads", "progress"))
 
-    data = source
-    if not isinstance(source, Cooccurrence):
-        recipe = None if init is None else init.vocabulary.recipe
-        usual = recipe.as_tokenizer() if recipe else "words"
-        data = as_corpus(source, progress, usual, **reading)
-        if not isinstance(settings, Word2VecSettings):
-            counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
-            data = uncounted(data, CooccurrenceSettings(**counting), cores)
-    if init is not None and isinstance(settings, DescentSettings):
-        settings = _gentler(settings, init, data.n_tokens, options)
-    settings = settings.fitted(data.n_tokens)
+        if not isinstance(source, Cooccurrence):
+            recipe = None if init is None else init.vocabulary.recipe
+            source = as_corpus(source, progress, recipe.as_tokenizer() if recipe else "words", **reading)
+        if init is not None and isinstance(settings, DescentSettings):
+            check_keys(init, source)
+            settings = gentler(settings, init, source.n_tokens, options, freeze)
+        settings = settings.fitted(source.n_tokens)
+        if not isinstance(source, Cooccurrence):
+            source = _training_data(source, settings, None if saver and saver.drops_rare_known_words else init, threads)
 
-    if isinstance(settings, SvdSettings):
+        # Imported only now, because they load Numba.
+        from .training.descent import Controls, descend
         from .training.svd import factorise
 
-        return factorise(data, settings, cores, progress)
-    from .training.descent import descend
+        if isinstance(settings, SvdSettings):
+            return factorise(source, settings, thread_count(threads), progress)
+        assert isinstance(settings, DescentSettings)
+        return descend(source, settings, Controls(threads, progress, on_epoch, saver, init, bool(freeze), cluster))
 
-    assert isinstance(settings, DescentSettings)
-    return descend(data, settings, threads, progress, on_epoch, checkpoint, init, cluster)
 
-
-def load_kernels(method: str) -> None:
+def load_kernels(method: str, **options: Any) -> None:
     """Load or compile what a method needs, so that a timed run does not include that."""
-    train([["a", "few", "words"]], method, dim=2, min_count=1, threads=1, progress=False)
+    kernel_choices = {
+        name: options[name] for name in ("subwords", "positions", "loss", "deterministic") if name in options
+    }
+    train([["a", "few", "words"]] * 200, method, dim=2, min_count=1, threads=2, progress=False, **kernel_choices)

@@ -12,11 +12,16 @@ Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, allocates: bool = True) -> Function:
     """An entry point: compiled on first use, cached on disk, and run without the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=True)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
     compiled._cache = KernelCache(function)  # noqa: SLF001
     return cast(Function, compiled)
+
+
+def in_place_kernel(function: Function) -> Function:
+    """An entry point that makes no arrays. It compiles faster, and its views need no atomic reference counts."""
+    return kernel(function, allocates=False)
 
 
 def inner(function: Function) -> Function:

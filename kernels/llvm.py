@@ -1,5 +1,6 @@
 """The scaffolding for writing vector primitives in LLVM's intermediate language."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 GROUP = 8  # Eight sums hide the latency of a multiply-add, and eight row addresses fit in registers.
 # The same features that Numba compiles for and keys its cache by, so cached code always suits the rows' padding.
@@ -20,18 +21,21 @@ INTS = ir.VectorType(INT, GROUP)
 SLICE = ir.VectorType(ir.FloatType(), WIDTH)
 
 
-class _Group(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("fastvec.Group")
+class Lanes(types.Type):  # type: ignore[misc]
+    """Numba's type for several float32 numbers in one register."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"fastvec.Lanes({count})")
 
 
-@register_model(_Group)
-class _GroupModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, group: _Group) -> None:
-        super().__init__(manager, group, FLOATS)
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.count))
 
 
-group_type = _Group()
+group_type = Lanes(GROUP)
 
 
 class Emitter:
@@ -53,11 +57,31 @@ class Emitter:
     def shuffle(self, x: Any, y: Any, lanes: Sequence[int]) -> Any:
         return self.shuffle_vector(x, y, ir.Constant(ir.VectorType(INT, len(lanes)), list(lanes)))
 
-    def splat(self, x: Any, lanes: int = GROUP) -> Any:
+    def splat(self, x: Any, lanes: int) -> Any:
+        """A number in every lane. A register is returned as it is."""
         if isinstance(x.type, ir.VectorType):
             return x
         single = self.insert_element(ir.Constant(ir.VectorType(x.type, 1), ir.Undefined), x, INT(0))
         return self.shuffle(single, single, [0] * lanes)
+
+    def alike(self, *operands: Any) -> list[Any]:
+        """Numbers and registers, all as registers of one size."""
+        lanes = max(getattr(x.type, "count", 0) for x in operands)
+        return [self.splat(x, lanes) for x in operands]
+
+    def totals(self, registers: list[Any]) -> Any:
+        """Lane k is the sum of registers[k], for as many registers as lanes. One tree of shuffles does them all."""
+        lanes = len(registers)
+        # The first two levels stay within blocks of four lanes, where shuffles are cheapest.
+        within = [block + side + k for block in range(0, lanes, 4) for side in (0, lanes) for k in (0, 2)]
+        across = [block + k for block in range(0, 2 * lanes, 8) for k in range(4)]
+        while len(registers) > 1:
+            picks, gap = (within, 1) if len(registers) > lanes // 4 else (across, 4)
+            pairs = zip(registers[::2], registers[1::2], strict=True)
+            registers = [
+                self.fadd(self.shuffle(p, q, picks), self.shuffle(p, q, [k + gap for k in picks])) for p, q in pairs
+            ]
+        return registers[0]
 
     def fold(self, x: Any, lanes: int) -> Any:
         """Add the halves of x until `lanes` remain."""
@@ -66,9 +90,9 @@ class Emitter:
         return x
 
     def polynomial(self, x: Any, coefficients: Sequence[float]) -> Any:
-        total = constant(coefficients[0])
+        total = constant(coefficients[0], x)
         for coefficient in coefficients[1:]:
-            total = self.llvm("fmuladd", total, x, constant(coefficient))
+            total = self.llvm("fmuladd", total, x, constant(coefficient, x))
         return total
 
     def address(self, array: Any, index: Any, kind: Any) -> Any:
@@ -92,16 +116,16 @@ class Emitter:
     def zeroed(self) -> Any:
         return cgutils.alloca_once_value(self.builder, ir.Constant(SLICE, None))
 
-    def rows(self, table: Any, ids: Any, first: Any) -> list[Any]:
-        """The addresses of table[ids[first]], ..., table[ids[first + GROUP - 1]]."""
+    def rows(self, table: Any, ids: Any, first: Any, count: int = GROUP) -> list[Any]:
+        """The addresses of the rows table[ids[first : first + count]]."""
         width = self.extract_value(table.shape, 1)
-        numbers = [self.read(ids, self.add(first, first.type(k)), INT) for k in range(GROUP)]
+        numbers = [self.read(ids, self.add(first, first.type(k)), INT) for k in range(count)]
         return [self.gep(table.data, [self.mul(self.zext(number, width.type), width)]) for number in numbers]
 
-    def factors(self, array: Any, first: Any) -> list[Any]:
-        """Each of array[first : first + GROUP], spread over a register."""
+    def factors(self, array: Any, first: Any, count: int = GROUP) -> list[Any]:
+        """Each of array[first : first + count], spread over a register."""
         return [
-            self.splat(self.read(array, self.add(first, first.type(k)), ir.FloatType()), WIDTH) for k in range(GROUP)
+            self.splat(self.read(array, self.add(first, first.type(k)), ir.FloatType()), WIDTH) for k in range(count)
         ]
 
     def cases(self, count: Any) -> Iterator[int]:
@@ -117,9 +141,9 @@ class Emitter:
         self.position_at_end(after)
 
     @contextmanager
-    def columns(self, row: Any, step: int | None = None) -> Iterator[Any]:
-        """A loop over a row, tested at the bottom because no row is empty. Unrolled, it runs slower."""
-        length = row.nitems
+    def columns(self, array: Any, step: int | None = None) -> Iterator[Any]:
+        """A loop along a row or a table, tested at the bottom because no row is empty. Unrolled, it runs slower."""
+        length = self.extract_value(array.shape, len(array.shape.type) - 1)
         before, body, after = self.block, self.append_basic_block(), self.append_basic_block()
         self.branch(body)
         self.position_at_end(body)
@@ -141,12 +165,16 @@ class _SelfReferent(ir.MDValue):  # type: ignore[misc]
     __hash__ = object.__hash__
 
 
-def constant(x: float) -> Any:
-    return ir.Constant(FLOATS, [ir.FloatType()(x)] * GROUP)
+def constant(x: float, like: Any) -> Any:
+    """x in every lane of a register like the given one."""
+    return ir.Constant(like.type, [like.type.element(x)] * like.type.count)
 
 
-def primitive(returns: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(emitter, *arguments)` callable from kernels. Integers arrive as intp and floats as float32."""
+def primitive(returns: Any = None) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(emitter, *arguments)` callable from kernels. Integers arrive as intp and floats as float32.
+
+    By default it returns a register like the one among its arguments.
+    """
 
     def narrowed(kind: Any) -> Any:
         return types.intp if kind in types.integer_domain else types.float32 if kind in types.real_domain else kind
@@ -160,9 +188,34 @@ def primitive(returns: Any) -> Callable[[Callable[..., Any]], Any]:
             return emit(Emitter(builder), *values)
 
         def declare(_: Any, *arguments: Any) -> Any:
-            return returns(types.StarArgTuple.from_types([narrowed(types.unliteral(a)) for a in arguments])), generate
+            result = returns or next(kind for kind in arguments if isinstance(kind, Lanes))
+            return result(types.StarArgTuple.from_types([narrowed(types.unliteral(a)) for a in arguments])), generate
 
         declare.__name__, declare.__doc__ = emit.__name__, emit.__doc__
         return intrinsic(declare)
 
     return decorate
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    """Let kernels write `symbol` between two registers, or between a register and a number, lane by lane."""
+
+    def result_type(x: Any, y: Any) -> Any:
+        return next((kind for kind in (x, y) if isinstance(kind, Lanes)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = [
+            value if isinstance(kind, Lanes) else context.cast(builder, value, kind, types.float32)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        return getattr(builder, instruction)(*Emitter(builder).alike(*operands), flags=["contract"])
+
+    type_callable(symbol)(lambda _: result_type)
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(symbol, *kinds)(generate)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

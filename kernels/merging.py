@@ -11,45 +11,18 @@ import numpy as np
 
 from . import simd
 from .jit import Array, inner, kernel
+from .layout import Layout, is_input_row
 
 
 @inner
-def _damping(total: Array, sum_of_squares: Any) -> Any:
+def damping(total: Array, sum_of_squares: Any) -> Any:
     square_of_sum = simd.dot(total, total)
     return sum_of_squares / square_of_sum if square_of_sum > sum_of_squares else np.float32(1)
 
 
 @kernel
-def borrow(table: Array, count: int, offset: int, rows: Array, noise: Array) -> Array:
-    """Copy the first `count` rows to `offset`, and point `rows` and `noise` there. Returns a snapshot of them."""
-    snapshot = np.empty((count, table.shape[1]), np.float32)
-    for row in range(count):
-        simd.scale(snapshot[row], 1.0, table[row])
-        simd.scale(table[offset + row], 1.0, snapshot[row])
-    for ids in (rows, noise):
-        for k in range(len(ids)):
-            ids[k] += offset * (ids[k] < count)
-    return snapshot
-
-
-@kernel
-def give_back(table: Array, offset: int, snapshot: Array, boldness: float) -> None:
-    """Merge the changes to borrowed rows with those that other threads have made meanwhile."""
-    theirs = np.empty(table.shape[1], np.float32)
-    for row in range(len(snapshot)):
-        start, change = snapshot[row], table[offset + row]
-        simd.add_scaled(change, change, -1.0, start)
-        simd.add_scaled(theirs, table[row], -1.0, start)
-        sum_of_squares = simd.dot(change, change) + simd.dot(theirs, theirs)
-        simd.add_scaled(change, change, 1.0, theirs)
-        simd.add_scaled(table[row], start, _damping(change, np.float32(boldness) * sum_of_squares), change)
-
-
-@kernel
-def mark(needed: Array, rows: Array, noise: Array) -> None:
-    for row in rows:
-        needed[np.uint32(row - 1)] = needed[row] = True
-    for row in noise:
+def mark(needed: Array, ids: Array) -> None:
+    for row in ids:
         needed[row] = True
 
 
@@ -63,10 +36,9 @@ def copy_rows(table: Array, rows: Array, private: Array, places: Array) -> None:
 
 
 @kernel
-def renumber(places: Array, rows: Array, noise: Array) -> None:
-    for ids in (rows, noise):
-        for k in range(len(ids)):
-            ids[k] = places[ids[k]]
+def renumber(places: Array, ids: Array) -> None:
+    for k in range(len(ids)):
+        ids[k] = places[ids[k]]
 
 
 @kernel
@@ -83,7 +55,13 @@ def keep_changes(table: Array, rows: Array, private: Array) -> int:
 
 @kernel
 def merge(
-    table: Array, rows: tuple[Array, ...], changes: tuple[Array, ...], boldness: float, first: int, last: int
+    table: Array,
+    rows: tuple[Array, ...],
+    changes: tuple[Array, ...],
+    layout: Layout,
+    boldness: float,
+    first: int,
+    last: int,
 ) -> None:
     """Add the merged changes to table[first:last]. Share s changed rows[s], which ascend, by changes[s].
 
@@ -100,7 +78,7 @@ def merge(
         high = min(low + block, last)
         for share in range(len(rows)):
             cursors[share] = _add_up(rows[share], changes[share], cursors[share], low, high, totals, squares)
-        _apply(table[low:high], totals, squares, boldness, low)
+        _apply(table[low:high], totals, squares, layout, boldness, low)
 
 
 @inner
@@ -114,10 +92,10 @@ def _add_up(rows: Array, changes: Array, k: int, low: int, high: int, totals: Ar
 
 
 @inner
-def _apply(rows: Array, totals: Array, squares: Array, boldness: float, first: int) -> None:
+def _apply(rows: Array, totals: Array, squares: Array, layout: Layout, boldness: float, first: int) -> None:
     """Also clears the sums."""
     for slot in range(len(rows)):
         if squares[slot] != 0:
-            allowed = squares[slot] * np.float32(boldness if (first + slot) % 2 else 1.0)
-            simd.add_scaled(rows[slot], rows[slot], _damping(totals[slot], allowed), totals[slot])
+            allowed = squares[slot] * np.float32(1.0 if is_input_row(layout, first + slot) else boldness)
+            simd.add_scaled(rows[slot], rows[slot], damping(totals[slot], allowed), totals[slot])
             totals[slot, :] = squares[slot] = 0

@@ -1,169 +1,157 @@
-"""Skip-gram and CBOW with negative sampling.
+"""Skip-gram and CBOW, a batch of neighbouring centres at a time.
 
-Threads update one table without locks (Hogwild). A race loses one small step, which descent does not notice.
+A step has four parts: choose the input rows, make the hidden vectors, apply the loss, and spread the hidden vectors'
+change back over the input rows. Neighbouring centres share most of their windows, so each part is a small matrix
+product. Threads update one table without locks (Hogwild). A race loses one small step, which descent does not notice.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import simd
-from .jit import Array, inner, kernel
-from .llvm import GROUP
+from . import simd, tiles
+from .jit import Array, in_place_kernel, inner
+from .losses import LOOKAHEAD, Noise, Paths, Work, hierarchical_softmax, negative_sampling
 from .sampling import Windows
-
-MAX_CONTEXTS, MAX_TERMS = 10, 50  # What one row can take in one step. With more, it overshoots and diverges.
-_LOOKAHEAD = 8  # How many tokens ahead rows are fetched.
+from .tiles import BATCH, ROWS
 
 
-class Pools(NamedTuple):
-    """How noise words are spent. A step with n positives needs n * `negatives` negative terms.
+class Shape(NamedTuple):
+    """A step takes up to `batch` centres, and predicts up to `most_words` words.
 
-    They are estimated from the next `size[n]` words of the noise, of which `fresh[n]` are then used up.
-    A step has at most len(size) - 1 positives.
+    `nearness` holds tiles: for each centre of a batch, the weights of the tokens from `low` up to `high` places after
+    the batch's first centre.
     """
 
-    negatives: int
-    size: Array
-    fresh: Array
+    batch: int
+    most_words: int
+    low: int
+    high: int
+    nearness: Array
 
 
-class _Step(NamedTuple):
-    """Room for one step: the rows it meets, positives first; how far each moves; and a running sum."""
+class Averaging(NamedTuple):
+    """How CBOW joins its contexts: their mean or their sum, each of which then takes the whole change.
 
-    targets: Array
-    moves: Array
-    partial: Array
-
-
-@kernel
-def noise_needed(windows: Windows, pools: Pools, cbow: bool) -> int:
-    most = len(pools.size) - 1
-    count: int = pools.size.max() + pools.fresh.max() + 3 * GROUP  # The last step reads and prefetches ahead.
-    for k in range(len(windows.left)):
-        positives = 1 if cbow else windows.right[k] - windows.left[k] - 1
-        if positives > most:
-            count += positives // most * pools.fresh[most]
-            positives %= most
-        count += pools.fresh[positives]
-    return count
-
-
-@kernel
-def _new_step(table: Array, pools: Pools) -> _Step:
-    room = len(pools.size) + pools.size.max() + 4 * GROUP
-    return _Step(np.zeros(room, np.uint32), np.zeros(room, np.float32), np.zeros(table.shape[1], np.float32))
-
-
-@inner
-def _score(table: Array, step: _Step, positives: int, pools: Pools, noise: Array, rate: float, x: Array) -> Any:
-    """Put a pool of noise after the positives, and set each target's move. Returns the loss.
-
-    loss = -sum(weight * ln sigmoid(sign * u . x)) over the targets' rows u.
+    That is word2vec.c's rule. Where the contexts weigh more than `most_moves`, they divide that many changes.
+    `shares` is room for a whole window's tiles.
     """
-    pool = pools.size[np.uint64(positives)]
-    for k in range(0, pool + GROUP - 1, GROUP):
-        simd.copy_ids(step.targets, positives + k, noise, k)
-    count, noise_weight = positives + pool, np.float32(positives * pools.negatives) / np.float32(pool)
-    loss = simd.split(0, 0.0, 0.0)
-    for k in range(0, count, GROUP):
-        sign = simd.split(positives - k, 1.0, -1.0)
-        weight = simd.split(count - k, simd.split(positives - k, 1.0, noise_weight), 0.0)
-        margin = sign * simd.dots(table, step.targets, k, count - k, x)
-        decay = simd.decay(margin)
-        doubt = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
-        simd.store(step.moves, k, rate * sign * weight * doubt)
-        loss = loss + weight * (simd.log1p(decay) + simd.maximum(0.0 - margin, 0.0))
-    return simd.total(loss)
+
+    mean: bool
+    most_moves: float
+    shares: Array
+    identity: Array
+
+
+class Positions(NamedTuple):
+    """rows[BATCH - shape.low + d] is the row of the weights for a context d places after its centre."""
+
+    rows: Array
+    gain: float
 
 
 @inner
-def _descend(table: Array, step: _Step, positives: int, pools: Pools, x: Array, base: Array, result: Array) -> None:
-    """Each target's row moves along x, and result = base + the move of x."""
-    count = positives + pools.size[np.uint64(positives)]
-    for k in range(0, count, GROUP):
-        so_far, updated = base if k == 0 else step.partial, result if k + GROUP >= count else step.partial
-        simd.exchange(table, step.targets, step.moves, k, count - k, x, so_far, updated)
+def _next_batch(windows: Windows, shape: Shape, k: int) -> tuple[int, int, int, int]:
+    """How many centres from number k on make a batch, the first one's place, and the span of their contexts.
+
+    A batch ends before a repeated word, whose row would take several steps at once and could overshoot.
+    """
+    place = windows.first + k
+    a, b = windows.inputs[np.uint64(place)], windows.inputs[np.uint64(place + 1)]
+    c, d = windows.inputs[np.uint64(place + 2)], windows.inputs[np.uint64(place + 3)]
+    two = a != b
+    three = two & (c != a) & (c != b)
+    four = three & (d != a) & (d != b) & (d != c)
+    count = min(1 + two + three + four, shape.batch, windows.centres - k, BATCH if k else windows.first_batch)
+    left, right = windows.left[np.uint64(k)], windows.right[np.uint64(k + count - 1)]
+    return count, place, max(left, place + shape.low), min(right, place + shape.high)
 
 
 @inner
-def _input_row(windows: Windows, place: int) -> Any:
-    return np.uint32(windows.rows[np.uint64(place)] - 1)
+def _weigh(windows: Windows, shape: Shape, k: int, count: int, start: int, stop: int, weights: Array) -> Any:
+    """Store what tokens start:stop weigh in the windows of centres k:k + count. Returns each centre's sum."""
+    mass = tiles.full(0.0)
+    for place in range(start, stop, ROWS):
+        weight = tiles.load(shape.nearness, place - windows.first - k - shape.low)
+        weight = tiles.first_rows(tiles.in_windows(weight, place, windows.left, windows.right, k, count), stop - place)
+        tiles.store(weights, place - start, weight)
+        mass = mass + weight
+    return tiles.sum_rows(mass)
 
 
-@inner
-def _look_ahead(table: Array, windows: Windows, place: int, positives: int, pools: Pools, noise: Array) -> int:
-    """Fetch rows for later steps, while this one's sigmoid is still in flight. Returns how much noise it used up."""
-    simd.prefetch(table[_input_row(windows, place + _LOOKAHEAD)])
-    simd.prefetch(table[windows.rows[np.uint64(place + _LOOKAHEAD)]])
-    fresh: int = pools.fresh[np.uint64(positives)]
-    for k in range(fresh):
-        simd.prefetch(table[noise[np.uint64(pools.size[-1] + 4 + k)]])
-    return fresh
-
-
-@inner
-def _skipgram(
-    table: Array, windows: Windows, noise: Array, pools: Pools, rate: float, step: _Step
-) -> tuple[float, int]:
-    loss, pairs, used = 0.0, 0, 0
-    for k in range(len(windows.left)):
-        place = windows.first + k
-        centre = table[_input_row(windows, place)]
-        start, stop = windows.left[k], windows.right[k] - 1
+@in_place_kernel
+def skipgram(
+    table: Array, windows: Windows, shape: Shape, noise: Noise | None, paths: Paths | None, work: Work, rate: float
+) -> tuple[float, float]:
+    """Each centre's input row predicts its contexts. Returns the summed loss, and the summed weight of the pairs."""
+    loss, pairs, used, k = 0.0, 0.0, 0, 0
+    while k < windows.centres:
+        count, place, start, stop = _next_batch(windows, shape, k)
         while start < stop:  # A wide window takes several steps, because one long step would overshoot.
-            contexts = min(len(pools.size) - 1, stop - start)
-            for lane in (0, GROUP):
-                simd.copy_around(step.targets, lane, windows.rows, start + lane, place, 0)
-            loss += _score(table, step, contexts, pools, noise[used:], rate, centre)
-            used += _look_ahead(table, windows, place, contexts, pools, noise[used:])
-            _descend(table, step, contexts, pools, centre, centre, centre)
-            start, pairs = start + contexts, pairs + contexts
+            words = min(shape.most_words, stop - start)
+            mass = _weigh(windows, shape, k, count, start, start + words, work.pairs)
+            tiles.take(work.hidden, table, windows.inputs, place)
+            tiles.clear(work.change)
+            if paths is not None:
+                loss += hierarchical_softmax(table, paths, work, start, words, rate)
+            if noise is not None:
+                more, used = negative_sampling(table, windows, noise, work, start, words, mass, used, rate)
+                loss += more
+            tiles.prefetch(table, windows.inputs, place + LOOKAHEAD)
+            tiles.add_to(table, windows.inputs, windows.input_gains, place, work.change)
+            pairs += simd.total(mass) / ROWS
+            start += words
+        k += count
     return loss, pairs
 
 
-@kernel
-def skipgram(table: Array, windows: Windows, noise: Array, pools: Pools, rate: float) -> tuple[float, int]:
-    """Each centre's input row predicts its contexts. Returns the summed loss, and the number of pairs."""
-    return _skipgram(table, windows, noise, pools, rate, _new_step(table, pools))
+@in_place_kernel
+def cbow(
+    table: Array,
+    windows: Windows,
+    shape: Shape,
+    noise: Noise | None,
+    paths: Paths | None,
+    work: Work,
+    rate: float,
+    averaging: Averaging,
+    positions: Positions | None,
+) -> tuple[float, float]:
+    """The contexts' input rows together predict each centre. Returns the summed loss, and the number of centres."""
+    inputs, gains, tile = windows.inputs, windows.input_gains, work.weights
+    loss, centres, used, k = 0.0, 0.0, 0, 0
+    while k < windows.centres:
+        count, place, start, stop = _next_batch(windows, shape, k)
+        mass = _weigh(windows, shape, k, count, start, stop, averaging.shares)
+        has_context, share = simd.by_sign(0.0 - mass, 1.0, 0.0), 1.0 / simd.maximum(mass, 1e-20)
+        offset = BATCH - shape.low - place
 
+        tiles.clear(work.hidden)
+        for j in range(start, stop, ROWS):
+            tiles.store(tile, 0, tiles.load(averaging.shares, j - start) * (share if averaging.mean else has_context))
+            if positions is None:
+                tiles.collect(table, inputs, j, tile, work.hidden)
+            if positions is not None:
+                tiles.collect_by_position(table, inputs, j, tile, work.hidden, positions.rows, offset + j)
 
-@inner
-def _aim_at_contexts(step: _Step, windows: Windows, centre: int, start: int, count: int, weight: Any) -> None:
-    """Make the step's targets the input rows of a group of contexts."""
-    simd.copy_around(step.targets, 0, windows.rows, start, centre, -1)
-    simd.store(step.moves, 0, simd.split(count, weight, 0.0))
+        tiles.prefetch(table, inputs, stop + LOOKAHEAD - BATCH)
+        tiles.clear(work.change)
+        for j in range(0, BATCH, ROWS):
+            tiles.store(work.pairs, j, tiles.load(averaging.identity, j) * has_context)
+        if paths is not None:
+            loss += hierarchical_softmax(table, paths, work, place, count, rate)
+        if noise is not None:
+            more, used = negative_sampling(table, windows, noise, work, place, count, has_context, used, rate)
+            loss += more
 
-
-@inner
-def _cbow(
-    table: Array, windows: Windows, noise: Array, pools: Pools, rate: float, step: _Step, spare: Array
-) -> tuple[float, int]:
-    zero, mean, move = spare[0], spare[1], spare[2]
-    most_moves = max(1.0, min(MAX_CONTEXTS, MAX_TERMS / pools.negatives))  # One word may fill a whole window.
-    loss, centres, used = 0.0, 0, 0
-    for k in range(len(windows.left)):
-        place, left, right = windows.first + k, windows.left[k], windows.right[k]
-        if right - left == 1:
-            continue
-        contexts = right - left - 1
-        share = np.float32(1) / np.float32(contexts)
-        for done in range(0, contexts, GROUP):
-            _aim_at_contexts(step, windows, place, left + done, contexts - done, share)
-            simd.collect(table, step.targets, step.moves, 0, contexts - done, mean if done else zero, mean)
-        step.targets[0] = windows.rows[np.uint64(place)]
-        loss += _score(table, step, 1, pools, noise[used:], rate, mean)
-        used += _look_ahead(table, windows, place, 1, pools, noise[used:])
-        _descend(table, step, 1, pools, mean, zero, move)
-        # Each context takes the mean's whole move, as in word2vec.c. Divided among them, it needs thrice the rate.
-        for done in range(0, contexts, GROUP):
-            _aim_at_contexts(step, windows, place, left + done, contexts - done, min(1.0, most_moves * share))
-            simd.spread(table, step.targets, step.moves, 0, contexts - done, move)
-        centres += 1
+        taken = averaging.most_moves / simd.maximum(mass, averaging.most_moves)
+        for j in range(start, stop, ROWS):
+            tiles.store(tile, 0, tiles.load(averaging.shares, j - start) * taken)
+            if positions is None:
+                tiles.spread(table, inputs, gains, j, tile, work.change)
+            if positions is not None:
+                rows, gain = positions
+                tiles.spread_by_position(table, inputs, gains, j, tile, work.change, rows, offset + j, gain)
+        centres += simd.total(has_context) / ROWS
+        k += count
     return loss, centres
-
-
-@kernel
-def cbow(table: Array, windows: Windows, noise: Array, pools: Pools, rate: float) -> tuple[float, int]:
-    """The mean of the contexts' input rows predicts each centre. Returns the summed loss, and the number of centres."""
-    return _cbow(table, windows, noise, pools, rate, _new_step(table, pools), np.zeros((3, table.shape[1]), np.float32))

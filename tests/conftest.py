@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ from bench.synthetic import text_batches
 
 ROOT = Path(__file__).parent.parent
 TOPICS = 5
+
+# A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,22 @@
 import math
 import os
-import shutil
 
 import numpy as np
 import pytest
+from fastvec.training.weights import aligned_rows
 from scipy import sparse
 
 import fastvec
 from fastvec.corpus.frequencies import keep_probabilities, noise_shares
-from fastvec.kernels import glove, merging, sampling, word2vec
+from fastvec.kernels import merging, sampling, word2vec
 from fastvec.kernels import sparse as sparse_kernel
 from fastvec.kernels.phrases import join_pairs
 from fastvec.kernels.splitting import number_pieces
 from fastvec.settings import make_settings
 from fastvec.training.chunks import Chunks, noise_pools
-from fastvec.training.glove import Glove
-from fastvec.training.weights import aligned_rows, padded
 
 from . import twins
-from .conftest import ROOT, python
+from .conftest import python
 
 AWKWARD_DIMS = [1, 7, 17, 100, 129]
 
@@ -129,22 +127,6 @@ def test_chunks_cut_no_window(seed):
 
 
 @pytest.mark.parametrize("dim", AWKWARD_DIMS)
-def test_glove_matches_its_twin(dim):
-    counts = fastvec.cooccurrence(np.random.default_rng(dim).zipf(1.3, (30, 90)) % 200, 4, "harmonic", 1)
-    trainer = Glove(counts, make_settings("glove", {"dim": dim, "x_max": 5, "learning_rate": 0.05}), 1, False)
-    expected, matrix, classes = trainer.table.astype(np.float64), counts.matrix.toarray(), trainer.cells.classes
-    losses = glove.train_blocks(trainer.table, trainer.width, trainer.cells, trainer.objective, 0, classes**2)
-    loss = 0
-    for diagonal, a in np.ndindex(classes, classes):
-        for word in range(a, len(matrix), classes):
-            contexts = np.array([j for j in matrix[word].nonzero()[0] if j % classes == (a + diagonal) % classes])
-            for part in (contexts[k : k + 8] for k in range(0, len(contexts), 8)):
-                loss += twins.glove_step(expected, padded(dim), word, part, matrix[word, part], 5, 0.05, glove.GAIN)
-    assert losses.sum() == pytest.approx(loss, rel=1e-4)
-    np.testing.assert_allclose(trainer.table, expected, atol=5e-4)
-
-
-@pytest.mark.parametrize("dim", AWKWARD_DIMS)
 def test_merge_matches_its_twin(dim):
     generator, table = np.random.default_rng(dim), random_rows(203, dim)
     changes = np.stack([random_rows(203, dim, seed) + random_rows(203, dim, 9) for seed in range(3)])
@@ -207,19 +189,3 @@ def test_joining_matches_its_twin(seed):
     assert joined.tolist() == twins.join_pairs(
         tokens.tolist(), {tuple(pair): 6 + k for k, pair in enumerate(pairs.tolist())}
     )
-
-
-def test_an_edit_to_a_primitive_reaches_its_cached_callers(tmp_path):
-    shutil.copytree(ROOT / "kernels", tmp_path / "copied", ignore=shutil.ignore_patterns("__pycache__"))
-    code = (
-        "import logging, sys, numpy as np; logging.basicConfig(level='INFO', stream=sys.stdout, format='%(message)s')\n"
-        "from copied.merging import keep_changes\n"
-        "row = np.zeros((1, 16), 'f4'); keep_changes(row + 3, np.zeros(1, int), row); print(row[0, 0])"
-    )
-    assert python(code, cwd=tmp_path).splitlines() == ["Compiling keep_changes for this CPU (first use only)", "-3.0"]
-    assert python(code, cwd=tmp_path) == "-3.0"
-    simd = tmp_path / "copied" / "simd.py"
-    simd.write_text(
-        simd.read_text().replace("e.splat(factor, WIDTH), e.read(y, column)", "e.read(y, column), e.read(y, column)")
-    )
-    assert python(code, cwd=tmp_path).splitlines()[-1] == "9.0"

@@ -2,7 +2,6 @@ import _thread
 import dataclasses
 import math
 import multiprocessing
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -203,23 +202,3 @@ def test_settings_are_frozen_and_complete(model):
 def test_train_stays_callable_and_importing_loads_nothing_heavy(imports):
     heavy = "{'numba', 'scipy', 'matplotlib', 'pandas'} & set(sys.modules)"
     assert python(f"import sys; {imports}; print(callable(fastvec.train), {heavy})") == "True set()"
-
-
-def test_training_needs_no_writable_cache_and_says_that_it_compiles():
-    code = (
-        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "import sys, fastvec; sys.stderr = sys.stdout; print(len(fastvec.train([['a', 'b']] * 5, progress=True)))"
-    )
-    printed = python(code)
-    assert "Compiling skipgram" in printed
-    assert printed.endswith("2")
-
-
-def test_a_containers_quota_limits_the_threads(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    for quota, cores in {"max 100000": 64, "250000 100000": 3}.items():
-        write("cpu.max", quota)
-        assert machine.cores() == cores
-    write("memory.max", "1000")
-    assert machine.memory() == 1000

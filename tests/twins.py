@@ -60,21 +60,6 @@ def cooccurrence(documents, words, window, weighting):
     return matrix + matrix.T
 
 
-def glove_step(table, width, word, contexts, counts, x_max, rate, gain):
-    """One word against some of its contexts. Rows end with a bias and a sum of squares."""
-    w, c = table[2 * word], table[2 * contexts + 1]
-    errors = c[:, :width] @ w[:width] + w[width] + c[:, width] - np.log(counts)
-    slopes = np.minimum(1, (counts / x_max) ** 0.75) * errors
-    w[width + 1] += gain * np.sum(slopes**2)
-    c[:, width + 1] += gain * slopes**2
-    word_moves, context_moves = -rate * slopes / np.sqrt(w[width + 1]), -rate * slopes / np.sqrt(c[:, width + 1])
-    before = np.append(w[:width], 1)
-    w[: width + 1] += word_moves @ np.column_stack([c[:, :width], np.ones(len(c))])
-    c[:, : width + 1] += np.outer(context_moves, before)
-    table[2 * contexts + 1] = c
-    return np.sum(slopes * errors)
-
-
 def merged(changes, boldness):
     """The merge rule for a stack of changes to the same rows."""
     total = changes.sum(axis=0)

@@ -8,7 +8,7 @@ from typing import Any
 from .._base.checks import import_extra
 from ..settings import METHODS
 from ..train import train
-from ..vectors import Model, formats, load
+from ..vectors import formats, load
 from . import flags
 from .convert import VECTOR_FILE
 
@@ -18,12 +18,10 @@ def train_vectors(options: Namespace) -> None:
     output = flags.output_of(options, *options.source, *flags.given(options, ["checkpoint"]).values())
     format = formats.choose(output, getattr(options, "format", None))
     keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
-    keywords |= flags.given(options, ["method", "checkpoint"])
+    keywords |= flags.given(options, ["method", "checkpoint", "freeze"])
     with ExitStack() as stack:
         if "init" in options:
-            keywords["init"] = init = load(options.init)
-            if isinstance(init, Model) and init.history:
-                keywords.setdefault("method", init.settings.method)
+            keywords["init"] = load(options.init)
         if "cluster" in options:
             keywords["cluster"] = stack.enter_context(
                 import_extra("distributed", "cluster").Client(options.cluster, timeout=10)
@@ -46,5 +44,6 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--method", choices=METHODS, help="(default: that of --init, or skipgram)")
     parser.add_argument("--checkpoint", metavar="FILE", help="save the run's state here, and resume from it")
     parser.add_argument("--init", metavar="FILE", help="start from these vectors")
+    parser.add_argument("--freeze", action="store_true", help="leave the vectors of --init exactly as they are")
     parser.add_argument("--cluster", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
     flags.add_settings(parser, METHODS)

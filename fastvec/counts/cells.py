@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from .._base import machine, store
 from .._base.frozen import frozen
 from .._base.progress import progress_bar
-from ..corpus import Corpus
 from ..corpus.bands import Band, band_spans
 from ..corpus.pairs import count_bands
+from ..corpus.selection import Selection
 from ..settings import CooccurrenceSettings
 
 _SAMPLE_EVERY = 32  # Rows for each one counted in an estimate. Fewer would be more exact, and slower.
@@ -107,7 +107,9 @@ class Cells(ABC):
 class CorpusCells(Cells):
     """Counted anew on each reading."""
 
-    def __init__(self, counts: NDArray[np.int64], corpus: Corpus, settings: CooccurrenceSettings, threads: int) -> None:
+    def __init__(
+        self, counts: NDArray[np.int64], corpus: Selection, settings: CooccurrenceSettings, threads: int
+    ) -> None:
         super().__init__(counts)
         self._corpus, self._threads = corpus, threads
         self._weights, self._denominator = _scaled_weights(

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.atomic import PathLike, check_destination
 from .._base.parallel import thread_count
-from ..corpus import Corpus, as_corpus
+from ..corpus import as_corpus
+from ..corpus.selection import Selection, frequent_words
 from ..corpus.vocabulary import Vocabulary
 from ..settings import CooccurrenceSettings
 from ..text.recipe import Recipe
@@ -114,11 +115,10 @@ def _save(counts: Cooccurrence, path: PathLike, progress: bool | None) -> None:
     store.write(path, COUNTS_FILE, lambda: header | {"n_cells": sum(sizes)}, schema, groups())
 
 
-def uncounted(corpus: Corpus, settings: CooccurrenceSettings, threads: int) -> Cooccurrence:
+def uncounted(corpus: Selection, settings: CooccurrenceSettings, threads: int) -> Cooccurrence:
     """A matrix whose cells are counted only when they are read."""
-    vocabulary = corpus.vocabulary.frequent(settings.min_count, settings.max_vocab)
-    cells = CorpusCells(corpus.counts[: len(vocabulary)], corpus, settings, threads)
-    return Cooccurrence(vocabulary, settings, corpus.n_tokens, corpus.tokens.digest, cells)
+    cells = CorpusCells(corpus.counts, corpus, settings, threads)
+    return Cooccurrence(corpus.vocabulary, settings, corpus.n_tokens, corpus.tokens.digest, cells)
 
 
 def opened_if_counts(source: Any) -> Any:
@@ -145,7 +145,9 @@ def cooccurrence(
     """
     settings = CooccurrenceSettings(window=window, weighting=weighting, min_count=min_count, max_vocab=max_vocab)
     threads, destination = thread_count(threads), None if path is None else check_destination(path)
-    counts = uncounted(as_corpus(corpus, progress), settings, threads)
+    counts = uncounted(
+        frequent_words(as_corpus(corpus, progress), settings.min_count, settings.max_vocab), settings, threads
+    )
     if destination is None:
         counts.cells = counts.cells.in_memory(progress)
         return counts

@@ -14,6 +14,9 @@ _OTHER_TOOLS = {
     **dict.fromkeys(["alpha", "lr"], "learning_rate="),
     **dict.fromkeys(["max_final_vocab", "max_vocab_size"], "max_vocab="),
     **dict.fromkeys(["sentences", "corpus_file"], "the first argument"),
+    **dict.fromkeys(["min_n", "minn"], "min_ngram="),
+    **dict.fromkeys(["max_n", "maxn"], "max_ngram="),
+    "bucket": "buckets=",
     "min_alpha": "min_learning_rate=",
     "iter": "epochs=",
     "negative": "negatives=",
@@ -22,7 +25,7 @@ _OTHER_TOOLS = {
     "shrink_windows": "shrink_window=",
     "callbacks": "on_epoch=",
     "compute_loss": "model.history, which always has the loss",
-    "hs": "negatives= (there is no hierarchical softmax)",
+    "hs": "loss='hierarchical'",
 }
 
 
@@ -35,4 +38,4 @@ def make_settings(method: str, options: Mapping[str, Any], also_known: tuple[str
             raise TypeError(f"{name} is an option of method {' and '.join(owners)}, not of {method!r}")
         known = [*options_of(kind), *also_known]
         raise TypeError(f"there is no option {name!r}{suggestion(name, known) or '; there are ' + ', '.join(known)}")
-    return kind(**options)
+    return kind(**kind.defaults_for(options) | dict(options))

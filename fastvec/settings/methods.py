@@ -1,9 +1,12 @@
 """The options of each method, with their limits and defaults. After adding one, run `python -m tools.keywords`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, ClassVar, Self
 
 from .option import Option, options_of
+
+_MAX_POSITION_WINDOW = 100
 
 Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
 SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
@@ -47,7 +50,15 @@ class MethodSettings(WindowSettings):
 
     dim: Annotated[int, Option(int, "the length of a vector", 1, 4096)] = 100
     subtract_mean: SubtractMean = True
+    whiten: Annotated[
+        float, Option(float, "even out the final vectors' directions, from 0 (not at all) to 1", 0, 1)
+    ] = 0.0
     seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
+
+    @classmethod
+    def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that differ from the declared ones, given the caller's other options."""
+        return {}
 
     def fitted(self, n_tokens: int) -> Self:
         """These settings, with each one left open chosen for a corpus of this size."""
@@ -75,14 +86,53 @@ class Word2VecSettings(DescentSettings):
         Option(float, "thin out words above this share of tokens; 0 keeps all (by default, by size)", 0, 1),
     ] = None
     noise_exponent: Annotated[float, Option(float, "noise words are drawn in proportion to count ** this")] = 0.75
-    shrink_window: Annotated[bool, Option(bool, "draw each token's window at random, up to the full one")] = True
+    shrink_window: Annotated[
+        bool, Option(bool, "let a context count less the farther it is, as in windows of random size")
+    ] = True
     min_learning_rate: Annotated[
         float | None, Option(float, "the step size at the end (by default 0.0001, or learning_rate if lower)", 0)
     ] = None
     share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
+    rare_boost: Annotated[
+        float, Option(float, "how much faster than frequent words the rare ones learn; 0 for none", 0, 1)
+    ] = 0.0
+    loss: Annotated[
+        str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
+    ] = "negative"
+    side: Annotated[str, Option(str, "where a token's contexts stand", choices=("both", "left", "right"))] = "both"
+    subwords: Annotated[bool, Option(bool, "learn character n-grams too, which give unseen words a vector")] = False
+    min_ngram: Annotated[int, Option(int, "with subwords, the fewest characters in an n-gram", 1, 255)] = 3
+    max_ngram: Annotated[int, Option(int, "with subwords, the most characters in an n-gram", 1, 255)] = 6
+    buckets: Annotated[int, Option(int, "with subwords, how many rows the n-grams are hashed into", 1, 2**31 - 1)] = (
+        2_000_000
+    )
+
+    @classmethod
+    def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:
+        defaults: dict[str, Any] = {}
+        if options.get("loss") == "hierarchical":
+            defaults |= {"combine": "input", "learning_rate": 0.025}
+        return defaults
+
+    def _refuse_unused(self, names: tuple[str, ...], remedy: str) -> None:
+        for name in names:
+            if getattr(self, name) != getattr(type(self), name):
+                raise ValueError(f"{name}={getattr(self, name)!r} would have no effect; {remedy}")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.subwords:
+            self._refuse_unused(("min_ngram", "max_ngram", "buckets"), "add subwords=True, or leave it out")
+        elif self.min_ngram > self.max_ngram:
+            raise ValueError(f"min_ngram={self.min_ngram} is above max_ngram={self.max_ngram}")
+        elif self.combine == "context":
+            raise ValueError("subwords are parts of the input vectors, which combine='context' leaves out; use another")
+        if self.loss == "hierarchical":
+            self._refuse_unused(
+                ("negatives", "noise_exponent", "share_negatives"), "hierarchical softmax draws no noise"
+            )
+            if self.combine != "input":
+                raise ValueError("hierarchical softmax gives words no context vectors; leave combine out")
         if (self.min_learning_rate or 0) > self.learning_rate:
             raise ValueError(f"min_learning_rate={self.min_learning_rate} is above learning_rate={self.learning_rate}")
 
@@ -104,6 +154,13 @@ class SkipgramSettings(Word2VecSettings):
 @dataclass(frozen=True, kw_only=True)
 class CbowSettings(Word2VecSettings):
     method = "cbow"
+
+    positions: Annotated[bool, Option(bool, "learn a weight vector for each offset in the window")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.positions and self.window > _MAX_POSITION_WINDOW:
+            raise ValueError(f"with positions, window must be at most {_MAX_POSITION_WINDOW}, not {self.window}")
 
 
 @dataclass(frozen=True, kw_only=True)

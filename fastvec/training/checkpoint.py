@@ -3,17 +3,32 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from .._base import store
-from .._base.atomic import PathLike, check_destination, drafts_of
+from .._base.atomic import remove_abandoned_drafts
 from ..vectors import Epoch
-from ..vectors.formats.parquet import GROUP_BYTES, matrix_column, matrix_field
+from ..vectors.formats.parquet import matrix_column, matrix_field
 from .trainer import Tally, Trainer
 
-CHECKPOINT_FILE = store.Kind("checkpoint")
+
+def _from_version_1(header: store.Header) -> store.Header:
+    """Version 1 had fewer options and other defaults, and `init` did not keep known words below `min_count`."""
+    identity = header["identity"] | {"whiten": 0.0, "freeze": False}
+    if identity["method"] != "glove":
+        identity |= {"subwords": False, "positions": False, "loss": "negative", "side": "both", "rare_boost": 0.0}
+    changed = ("epochs", "learning_rate", "subsample", "whiten", "rare_boost")
+    defaults = {name: identity[name] for name in changed if name in identity}
+    return header | {"identity": identity, "defaults": defaults, "drops_rare_known_words": True}
+
+
+CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1,))
+_GROUP_BYTES = 1 << 23  # Saving needs several times this in memory.
 INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
 
@@ -27,37 +42,50 @@ class Position:
     seconds: float = 0.0
 
 
-class Checkpoint:
-    """`identity` has all that must be the same for a run to resume: the settings, and digests of the inputs."""
+def _fill(arrays: list[NDArray[np.float32]], parts: list[NDArray[np.float32]], path: Path) -> None:
+    """Copy the rows of `parts` into `arrays`. Each part lies within one array."""
+    if sum(map(len, parts)) != sum(map(len, arrays)):
+        raise ValueError(f"{path} holds tables of another size than this run's; use another path")
+    remaining = iter(parts)
+    for array in arrays:
+        done = 0
+        while done < len(array):
+            part = next(remaining)
+            array[done : done + len(part)] = part
+            done += len(part)
 
-    def __init__(self, path: PathLike, identity: dict[str, Any]) -> None:
-        self.path, self._identity = check_destination(path), identity
-        self._due = time.monotonic() + INTERVAL_SECONDS
-        self._stored = store.Stored(self.path, CHECKPOINT_FILE) if self.path.exists() else None
-        if self._stored:
-            saved = self._stored.header["identity"]
-            differences = [
-                f"another {name}" if name in ("corpus", "init") else f"{name}={saved[name]!r}, not {value!r}"
-                for name, value in identity.items()
-                if saved.get(name, value) != value
-            ]
-            if differences:
-                raise ValueError(
-                    f"{path} is from a run with {' and '.join(differences)}; repeat that run, or use another path"
-                )
-        for draft in drafts_of(self.path):  # Left by a process that was killed while it saved.
-            draft.unlink(missing_ok=True)
+
+class Checkpoint:
+    """A checkpoint's file, which the caller must own for as long as this is in use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._due = path, time.monotonic() + INTERVAL_SECONDS
+        self._stored = store.Stored(path, CHECKPOINT_FILE) if path.exists() else None
+        header = self._stored.header if self._stored else {}
+        # What the release that began the run would have chosen, so that the same call still means the same run.
+        self.defaults: dict[str, Any] = header.get("defaults", {})
+        self.drops_rare_known_words: bool = header.get("drops_rare_known_words", False)
+        remove_abandoned_drafts(path)
+
+    def claim(self, identity: dict[str, Any]) -> None:
+        """`identity` has all that must be the same for a run to resume: the settings, and digests of the inputs."""
+        self._identity, saved = identity, self._stored.header["identity"] if self._stored else {}
+        differences = [
+            f"another {name}" if name in ("corpus", "init") else f"{name}={saved[name]!r}, not {value!r}"
+            for name, value in identity.items()
+            if saved.get(name, value) != value
+        ]
+        if differences:
+            raise ValueError(
+                f"{self.path} is from a run with {' and '.join(differences)}; repeat that run, or use another path"
+            )
 
     def restore(self, trainer: Trainer) -> Position:
         stored, self._stored = self._stored, None
         if not stored:
             return Position()
-        for name, array in trainer.state().items():
-            start = 0
-            for part in stored.mapped(name, "<f4"):
-                rows = part.reshape(-1, array.shape[1])
-                array[start : start + len(rows)] = rows
-                start += len(rows)
+        for name, arrays in trainer.state().items():
+            _fill(arrays, [part.reshape(-1, arrays[0].shape[1]) for part in stored.mapped(name, "<f4")], self.path)
         header, tally = stored.header, Tally(**stored.header["tally"])
         # Another release may cut an epoch into another number of steps.
         tally = tally._replace(steps=tally.steps * trainer.steps // header["steps"])
@@ -68,17 +96,18 @@ class Checkpoint:
 
     def save(self, trainer: Trainer, position: Position) -> None:
         started, state = time.monotonic(), trainer.state()
-        fields = [matrix_field(name, array.shape[1]) for name, array in state.items()]
-        step = max(1, GROUP_BYTES // 4 // state["vector"][0].nbytes)
+        fields = [matrix_field(name, arrays[0].shape[1]) for name, arrays in state.items()]
+        step = max(1, _GROUP_BYTES // state["vector"][0][0].nbytes)
 
         def groups() -> Iterator[dict[str, Any]]:
-            for start in range(0, len(state["vector"]), step):
-                yield {
-                    column.name: matrix_column(state[column.name][start : start + step], column) for column in fields
-                }
+            for number, array in enumerate(state["vector"]):
+                for part in (slice(start, start + step) for start in range(0, len(array), step)):
+                    yield {column.name: matrix_column(state[column.name][number][part], column) for column in fields}
 
         header = {
             "identity": self._identity,
+            "defaults": self.defaults,
+            "drops_rare_known_words": self.drops_rare_known_words,
             "history": [record._asdict() for record in position.history],
             "tally": position.tally._asdict(),
             "steps": trainer.steps,

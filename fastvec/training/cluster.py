@@ -5,6 +5,7 @@ function, so Dask recovers from a lost worker by running tasks again.
 """
 
 import math
+import pickle
 import time
 import warnings
 from collections.abc import Generator
@@ -17,20 +18,16 @@ import numpy as np
 from .._base.parallel import thread_count
 from .._version import __version__
 from ..corpus import Corpus
-from ..settings import Word2VecSettings
+from ..kernels.layout import Layout
 from .chunks import Chunks
-from .hogwild import Hogwild
 from .rounds import LOCAL_SHARE_CHUNKS, Changes, fixed_shares, merge, plan, train_share
+from .rows import Rows, aligned_rows
+from .table import WordTable
 from .trainer import Tally
-from .weights import Rows, aligned_rows
 
 THREAD_SHARE_TOKENS = 8_000_000  # At most, in a round, which then takes a few seconds.
 RESTART_SECONDS = 300  # Replicas restart from the client this often, which bounds the work that a lost worker costs.
 _DIRECT_SHARES = 3  # Up to here each worker fetches every share's changes. More are first merged into one.
-
-
-def _open_chunks(path: str, settings: Word2VecSettings) -> Chunks:
-    return Chunks(Corpus.open(path), settings)
 
 
 def _replica(table: Rows) -> Rows:
@@ -48,22 +45,18 @@ def _fit(share: Changes, width: int) -> Changes:
     )
 
 
-def _advance(table: Rows, dim: int, threads: int, *shares: Changes) -> Rows:
+def _advance(table: Rows, layout: Layout, dim: int, threads: int, *shares: Changes) -> Rows:
     advanced = _replica(table[:, :dim])
-    merge(advanced, [_fit(share, advanced.shape[1]) for share in shares], threads)
+    merge(advanced, layout, [_fit(share, advanced.shape[1]) for share in shares], threads)
     return advanced
 
 
-def _merged(words: int, dim: int, threads: int, *shares: Changes) -> Changes:
+def _merged(layout: Layout, dim: int, threads: int, *shares: Changes) -> Changes:
     """All shares' changes as one."""
-    needed = np.zeros((words, 2), np.bool_)
-    for share in shares:
-        needed[share.rows // 2] = True  # Both of a word's rows, so that context rows stay odd.
-    rows, places = np.flatnonzero(needed), np.cumsum(needed) - 1
-    deltas = aligned_rows(len(rows), dim)
-    merge(deltas, [_fit(share._replace(rows=places[share.rows]), deltas.shape[1]) for share in shares], threads)
-    changed = deltas.any(axis=1)
-    return Changes(rows[changed], deltas[changed], Tally())
+    deltas = aligned_rows(layout.size, dim)
+    merge(deltas, layout, [_fit(share, deltas.shape[1]) for share in shares], threads)
+    rows = np.flatnonzero(deltas.any(axis=1))
+    return Changes(rows, deltas[rows], Tally())
 
 
 def _check_workers(client: Any, corpus: Corpus) -> None:
@@ -85,24 +78,25 @@ def _check_workers(client: Any, corpus: Corpus) -> None:
             raise ValueError(f"worker {worker} {problem}")
 
 
-class Cluster(Hogwild):
+class Cluster:
     def __init__(self, chunks: Chunks, client: Any, threads: int | None) -> None:
-        super().__init__(chunks, 1)
+        self.chunks, self.table = chunks, WordTable(chunks.layout, chunks.settings.dim)
         self._client, self._threads_asked = client, None if threads in (None, -1) else thread_count(threads)
         if not client.nthreads():
             raise ValueError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
-        _check_workers(client, chunks.corpus)
+        _check_workers(client, chunks.corpus.source)
         self._workers: dict[str, int] = {}
         self._replicas: dict[str, Any] = {}
         self._chunks_on: dict[str, Any] = {}
         self._restarted, self._is_current = -math.inf, True
 
-    def state(self) -> dict[str, Rows]:
-        state = super().state()
+    def fetch(self) -> None:
         if not self._is_current:
-            state["vector"][:] = next(iter(self._replicas.values())).result()[:, : self.chunks.settings.dim]
+            self.table.vectors[:] = next(iter(self._replicas.values())).result()[:, : self.chunks.settings.dim]
             self._is_current = True
-        return state
+
+    def edited(self) -> None:
+        self._restarted = -math.inf
 
     def _submit(self, worker: str, *call: Any) -> Any:
         return self._client.submit(*call, workers=[worker], allow_other_workers=True, pure=False)
@@ -113,29 +107,28 @@ class Cluster(Hogwild):
         if not workers or (workers == self._workers and time.monotonic() < self._restarted + RESTART_SECONDS):
             return
         if workers.keys() - self._workers.keys() and self._workers:
-            _check_workers(self._client, self.chunks.corpus)
+            _check_workers(self._client, self.chunks.corpus.source)
+        self.fetch()
         with warnings.catch_warnings():
             # Dask advises scattering, but it cannot recover scattered data from a lost worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            root = self._submit(next(iter(workers)), _replica, np.ascontiguousarray(self.state()["vector"]))
+            root = self._submit(next(iter(workers)), _replica, np.ascontiguousarray(self.table.vectors))
         self._replicas = dict.fromkeys(workers, root)
         for worker in workers.keys() - self._workers.keys():
-            self._chunks_on[worker] = self._submit(
-                worker, _open_chunks, str(self.chunks.corpus.path), self.chunks.settings
-            )
+            self._chunks_on[worker] = self._submit(worker, pickle.loads, pickle.dumps(self.chunks))
         self._workers, self._restarted = workers, time.monotonic()
 
-    def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
+    def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
         chunks, settings = self.chunks, self.chunks.settings
-        while first_step < self.steps:
+        while first_step < stop:
             self._restart_if_needed()
             threads = {worker: self._threads_asked or count for worker, count in self._workers.items()}
             workers = list(threads)
             if settings.deterministic:
-                shares = plan(chunks, epoch, first_step, fixed_shares(chunks), LOCAL_SHARE_CHUNKS)
+                shares = plan(chunks, epoch, first_step, stop, fixed_shares(chunks), LOCAL_SHARE_CHUNKS)
             else:
                 most = THREAD_SHARE_TOKENS * min(threads.values()) // chunks.length
-                shares = plan(chunks, epoch, first_step, len(workers), most)
+                shares = plan(chunks, epoch, first_step, stop, len(workers), most)
             changes = []
             for number, steps in enumerate(shares):
                 worker = workers[number % len(workers)]
@@ -148,9 +141,13 @@ class Cluster(Hogwild):
                 changes.append(self._submit(worker, train_share, *training, steps))
             tallies = [self._client.submit(attrgetter("tally"), share, pure=False, priority=1) for share in changes]
             if len(changes) > _DIRECT_SHARES and not settings.deterministic:
-                changes = [self._submit(workers[0], _merged, chunks.words, settings.dim, threads[workers[0]], *changes)]
+                changes = [
+                    self._submit(workers[0], _merged, chunks.layout, settings.dim, threads[workers[0]], *changes)
+                ]
             self._replicas = {
-                worker: self._submit(worker, _advance, self._replicas[worker], settings.dim, threads[worker], *changes)
+                worker: self._submit(
+                    worker, _advance, self._replicas[worker], chunks.layout, settings.dim, threads[worker], *changes
+                )
                 for worker in workers
             }
             del changes

@@ -10,9 +10,11 @@ from .._base.parallel import ordered_map
 from .._base.scratch import scratch_array
 from ..counts import Cooccurrence
 from ..kernels import glove
+from ..kernels.layout import Layout
 from ..settings import GloveSettings
+from .rows import Rows, padded
+from .table import WordTable, randomise
 from .trainer import Tally
-from .weights import Rows, new_table, padded
 
 CLASS_WORDS = 3000  # With more, a block outgrows the cache; with fewer, a word has too few cells in it.
 _JOB_WORK = 400_000_000  # Cells x dim, so that Ctrl-C never waits long.
@@ -31,9 +33,11 @@ class Glove:
         words = len(counts.counts)
         # A row ends with its bias and AdaGrad's sum, and fills whole cache lines, so that threads share none.
         self.width = padded(settings.dim)
-        self.table = new_table(words, settings, columns=-(-(self.width + 2) // 16) * 16, random_contexts=True)
-        self.table *= 0.3  # Rare words move little, so what they start with stays in them as noise.
-        self.table[:, self.width + 1] = 1
+        self.table = WordTable(Layout(words), settings.dim, columns=-(-(self.width + 2) // 16) * 16)
+        randomise(
+            self.table.vectors, settings.seed, 0.3
+        )  # Rare words move little, so what they start with stays in them as noise.
+        self.table.rows[:, self.width + 1] = 1
         self.objective = glove.Objective(math.log(settings.x_max), settings.weight_exponent, settings.learning_rate)
         self.steps = classes = class_count(words)
         # Two passes, the first only to size the blocks, so that the matrix is never held beside its cells.
@@ -52,8 +56,8 @@ class Glove:
             squares += float(np.einsum("i,i", band_logs, band_logs))
         self.untrained_loss = 1 + squares / self.size  # An upper bound, since no weight is over 1.
 
-    def state(self) -> dict[str, Rows]:
-        return {"vector": self.table[:, : self.settings.dim], "bias_and_squares": self.table[:, self.width :][:, :2]}
+    def state(self) -> dict[str, list[Rows]]:
+        return {"vector": [self.table.vectors], "bias_and_squares": [self.table.rows[:, self.width :][:, :2]]}
 
     def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
         classes, starts = self.cells.classes, self.cells.starts
@@ -62,11 +66,11 @@ class Glove:
         ):
             ends = starts[diagonal * classes : (diagonal + 1) * classes + 1]
             cells = int(ends[-1] - ends[0])
-            jobs = self.threads * (1 + cells * self.table.shape[1] // (self.threads * _JOB_WORK))
+            jobs = self.threads * (1 + cells * self.table.rows.shape[1] // (self.threads * _JOB_WORK))
             middles = (ends[:-1] + ends[1:]) / 2
             cuts = diagonal * classes + middles.searchsorted(np.linspace(ends[0], ends[-1] + 1, jobs + 1))
             losses = ordered_map(
-                lambda span: glove.train_blocks(self.table, self.width, self.cells, self.objective, *span),
+                lambda span: glove.train_blocks(self.table.rows, self.width, self.cells, self.objective, *span),
                 pairwise(np.unique(cuts).tolist()),
                 self.threads,
             )

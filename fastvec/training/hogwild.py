@@ -1,67 +1,81 @@
-"""Skip-gram and CBOW on threads that share one table."""
+"""Threads that share one table, and take steps on it without waiting for each other."""
 
-import math
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
+from itertools import pairwise
 from queue import SimpleQueue
+from threading import Lock
 from typing import TypeVar
 
+import numpy as np
+
 from .._base.parallel import ordered_map
-from ..kernels import merging
-from .chunks import Chunk, Chunks
+from ..kernels import hot_rows
+from .chunks import Chunks
+from .rows import Rows
+from .step import Chunk, Step
+from .table import WordTable
 from .trainer import Tally
-from .weights import Rows, new_table
 
 Job = TypeVar("Job")
 
 _HOT_VALUES = 100_000  # 400 kB, which stays in a core's own cache.
+_THREADS_A_LOCK = 8  # With more, threads queue to merge; with fewer, each merge makes more calls that need the GIL.
 
 
-def hot_rows(chunks: Chunks, threads: int) -> int:
+def hot_row_count(step: Step, chunk_length: int, threads: int) -> int:
     """How many of the most frequent rows each thread copies for the length of a chunk.
 
     Shared, they would pass from core to core on nearly every write, and that is what limits Hogwild on many cores.
     """
-    in_cache = _HOT_VALUES // 2 // max(chunks.settings.dim, 100)
-    worth_copying = chunks.length // 24  # Copying them then takes about a twentieth of the chunk's time.
-    return 0 if threads == 1 else 2 * min(chunks.words, in_cache, worth_copying)
+    in_cache = _HOT_VALUES // max(step.settings.dim, 100)
+    worth_copying = chunk_length // 12  # Copying them then takes about a twentieth of the chunk's time.
+    return 0 if threads == 1 else min(step.layout.size, max(min(in_cache, worth_copying), step.layout.positions))
 
 
 def train_chunks(
-    table: Rows, chunks: Chunks, draw: Callable[[Job], Chunk], jobs: Iterable[Job], threads: int
+    rows: Rows, step: Step, draw: Callable[[Job], Chunk], jobs: Iterable[Job], threads: int, hot: int
 ) -> Generator[Tally, None, None]:
-    """`table` must end with `hot_rows` spare rows for each thread."""
-    hot = hot_rows(chunks, threads)
-    free: SimpleQueue[int] = SimpleQueue()
+    """Train on each job's chunk. `rows` must end with `hot` spare rows for each thread."""
+    free: SimpleQueue[tuple[int, Rows]] = SimpleQueue()
     for thread in range(threads):
-        free.put(len(table) - (thread + 1) * hot)
+        free.put((len(rows) - (thread + 1) * hot, np.empty((hot, rows.shape[1]), np.float32)))
+    # Merging reads and then writes a row, so without a lock one merge could undo another.
+    cuts = np.linspace(0, hot, 2 + threads // _THREADS_A_LOCK, dtype=int).tolist()
+    stripes = [(Lock(), first, last) for first, last in pairwise(cuts)]
+    # Two changes that agree count 1.5 times their mean. With more threads that would compound, so it falls towards 1.
+    agreement = 1 + 1 / threads
 
     def train(job: Job) -> Tally:
-        windows, noise, rate = draw(job)
-        offset = free.get()
+        chunk = draw(job)
+        if not hot:
+            return step.train(rows, chunk)
+        offset, snapshot = room = free.get()
         try:
-            snapshot = merging.borrow(table, hot, offset, windows.rows, noise)
-            loss, terms = chunks.kernel(table, windows, noise, chunks.pools, rate)
-            merging.give_back(table, offset, snapshot, 1 + 1 / threads)  # Less bold, the more merges pile up.
+            hot_rows.borrow(rows, offset, snapshot, chunk.ids)
+            tally = step.train(rows, chunk)
+            for lock, first, last in stripes:
+                with lock:
+                    hot_rows.give_back(rows, offset, snapshot, agreement, first, last)
         finally:
-            free.put(offset)
-        return Tally(1, loss, terms)
+            free.put(room)
+        return tally
 
     return ordered_map(train, jobs, threads, lookahead=4)
 
 
 class Hogwild:
-    unit = "tokens"
-
     def __init__(self, chunks: Chunks, threads: int) -> None:
-        self.chunks, self.threads = chunks, min(threads, chunks.steps)
-        self.steps, self.size = chunks.steps, chunks.corpus.n_tokens
-        self.untrained_loss = (1 + chunks.settings.negatives) * math.log(2)
-        self.table = new_table(chunks.words, chunks.settings, self.threads * hot_rows(chunks, self.threads))
+        self._chunks, self._threads = chunks, min(threads, chunks.steps)
+        self._hot = hot_row_count(chunks.step, chunks.length, self._threads)
+        self.table = WordTable(chunks.layout, chunks.settings.dim, self._threads * self._hot)
 
-    def state(self) -> dict[str, Rows]:
-        return {"vector": self.table[: 2 * self.chunks.words, : self.chunks.settings.dim]}
+    def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
+        draw = partial(self._chunks.draw, epoch)
+        return train_chunks(self.table.rows, self._chunks.step, draw, range(first_step, stop), self._threads, self._hot)
 
-    def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
-        draw = partial(self.chunks.draw, epoch)
-        return train_chunks(self.table, self.chunks, draw, range(first_step, self.steps), self.threads)
+    def fetch(self) -> None:
+        """The table is the only copy."""
+
+    def edited(self) -> None:
+        """The table is the only copy."""

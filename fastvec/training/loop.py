@@ -14,8 +14,8 @@ from ..counts.cells import no_pairs_error
 from ..settings import DescentSettings
 from ..vectors import Epoch
 from .checkpoint import Checkpoint, Position
+from .rows import blocks
 from .trainer import Tally, Trainer
-from .weights import blocks
 
 _DIVERGED = 3  # Times the loss of untrained vectors.
 
@@ -59,7 +59,8 @@ def run_epochs(
             )
 
     def check_table() -> None:
-        table = trainer.state()["vector"]
+        """It also brings the table up to date."""
+        table = trainer.state()["vector"][0]
         check(all(np.abs(table[block]).max() < 1e15 for block in blocks(table)))
 
     def done() -> int:

@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 
 from .._base.parallel import ordered_map
 from ..kernels import merging
-from .chunks import Chunk, Chunks
-from .hogwild import Hogwild, hot_rows, train_chunks
+from ..kernels.layout import Layout
+from .chunks import Chunks
+from .hogwild import hot_row_count, train_chunks
+from .rows import Rows, aligned_rows
+from .step import Chunk
+from .table import WordTable
 from .trainer import Tally
-from .weights import Rows, aligned_rows
 
 ROUNDS_A_SHARE = 12  # In a whole run, if all were as short as the first.
 MOST_LENGTHENING = 4
@@ -33,50 +36,49 @@ class Changes(NamedTuple):
 
 def train_share(table: Rows, chunks: Chunks, epoch: int, threads: int, steps: range) -> Changes:
     """Train on a compact copy of the rows that these chunks touch. `table` stays as it is."""
-    hot, draw = hot_rows(chunks, threads), partial(chunks.draw, epoch)
+    hot, draw = hot_row_count(chunks.step, chunks.length, threads), partial(chunks.draw, epoch)
     # A long share touches nearly every row, so it is not worth drawing its chunks early to learn which.
-    is_long = len(steps) * chunks.length > _LONG_SHARE * chunks.words
+    is_long = len(steps) * chunks.length > _LONG_SHARE * chunks.layout.words
     drawn = {} if is_long else dict(zip(steps, ordered_map(draw, steps, threads), strict=True))
-    needed = np.full(2 * chunks.words, is_long)
+    needed = np.full(chunks.layout.size, is_long)
     needed[:hot] = True
-    for windows, noise, _ in drawn.values():
-        merging.mark(needed, windows.rows, noise)
+    for chunk in drawn.values():
+        merging.mark(needed, chunk.ids)
     rows, places = np.flatnonzero(needed), np.empty(len(needed), np.uint32)
     private = aligned_rows(len(rows) + threads * hot, table.shape[1], zeroed=False)
     merging.copy_rows(table, rows, private, places)
 
     def renumbered(step: int) -> Chunk:
-        # The order is kept, so an input row still comes just before its context row.
         chunk = drawn.pop(step)
-        merging.renumber(places, chunk.windows.rows, chunk.noise)
+        merging.renumber(places, chunk.ids)
         return chunk
 
-    tallies = train_chunks(private, chunks, draw if is_long else renumbered, steps, threads)
+    tallies = train_chunks(private, chunks.step, draw if is_long else renumbered, steps, threads, hot)
     tally = reduce(Tally.plus, tallies, Tally())
     changed = merging.keep_changes(table, rows, private)
     return Changes(rows[:changed], private[:changed], tally)
 
 
-def merge(table: Rows, shares: Sequence[Changes], threads: int) -> None:
+def merge(table: Rows, layout: Layout, shares: Sequence[Changes], threads: int) -> None:
     rows = tuple(np.require(share.rows, requirements=["C", "A", "W"]) for share in shares)
     deltas = tuple(np.require(share.deltas, requirements=["C", "A", "W"]) for share in shares)
     # A plain mean makes frequent context rows calmer than in one run, and input vectors on their own then score lower.
     boldness = min(1 + 3 / len(shares), 1.65)
     # Frequent rows come first and are changed by every share, so the work is cut by where one share's rows lie.
     cuts = [0, *rows[0][:: len(rows[0]) // threads + 1][1:].tolist(), len(table)]
-    list(ordered_map(lambda span: merging.merge(table, rows, deltas, boldness, *span), pairwise(cuts), threads))
+    list(ordered_map(lambda span: merging.merge(table, rows, deltas, layout, boldness, *span), pairwise(cuts), threads))
 
 
-def plan(chunks: Chunks, epoch: int, step: int, shares: int, most_chunks: int) -> list[range]:
+def plan(chunks: Chunks, epoch: int, step: int, last: int, shares: int, most_chunks: int) -> list[range]:
     """The steps of each share in the round that begins at `step`.
 
     Shares drift apart as fast as they learn, so rounds are shorter for more shares, and lengthen as the rate falls.
     """
     lengthening = min(1 / (1 - chunks.progress(epoch, step)), MOST_LENGTHENING)
     each = max(1, min(chunks.steps * chunks.epochs / (ROUNDS_A_SHARE * shares**2) * lengthening, most_chunks))
-    left = chunks.steps - step
+    left = last - step
     stop = step + shares * math.ceil(left / shares / max(1, round(left / shares / each)))  # Even out the epoch's rest.
-    return [range(step + share, min(stop, chunks.steps), shares) for share in range(shares)]
+    return [range(step + share, min(stop, last), shares) for share in range(shares)]
 
 
 def fixed_shares(chunks: Chunks) -> int:
@@ -85,18 +87,25 @@ def fixed_shares(chunks: Chunks) -> int:
     return 4 if tokens < 2e8 else 8 if tokens < 1e9 else 16 if tokens < 4e9 else 32
 
 
-class Deterministic(Hogwild):
+class Deterministic:
     def __init__(self, chunks: Chunks, threads: int) -> None:
-        super().__init__(chunks, 1)
-        self.threads = threads
+        self._chunks, self._threads = chunks, threads
+        self.table = WordTable(chunks.layout, chunks.settings.dim)
 
-    def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
-        train = partial(train_share, self.table, self.chunks, epoch, 1)
-        while first_step < self.steps:
-            shares = plan(self.chunks, epoch, first_step, fixed_shares(self.chunks), LOCAL_SHARE_CHUNKS)
-            changes = list(ordered_map(train, shares, self.threads, lookahead=len(shares)))
-            merge(self.table, changes, self.threads)
+    def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
+        chunks = self._chunks
+        train = partial(train_share, self.table.rows, chunks, epoch, 1)
+        while first_step < stop:
+            shares = plan(chunks, epoch, first_step, stop, fixed_shares(chunks), LOCAL_SHARE_CHUNKS)
+            changes = list(ordered_map(train, shares, self._threads, lookahead=len(shares)))
+            merge(self.table.rows, chunks.layout, changes, self._threads)
             tally = reduce(Tally.plus, (share.tally for share in changes))
             del changes
             first_step += tally.steps
             yield tally
+
+    def fetch(self) -> None:
+        """The table is whole after every round."""
+
+    def edited(self) -> None:
+        """Each round copies from the table anew."""

@@ -16,7 +16,8 @@ from ..counts.pmi import pmi_matrix
 from ..kernels import sparse
 from ..settings import SvdSettings
 from ..vectors import Model
-from .weights import Rows, aligned_rows, blocks, final_vectors, padded
+from .finishing import Finish
+from .rows import Rows, aligned_rows, blocks, padded
 
 TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. What remains is far less.
 MAX_ROUNDS = 30
@@ -107,5 +108,5 @@ def factorise(counts: Cooccurrence, settings: SvdSettings, threads: int, progres
     scale = (singular**settings.singular_exponent).astype(np.float32)
     inputs, contexts = left * scale, right * scale
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
-    matrix = final_vectors(inputs, contexts, "input", settings.subtract_mean)
+    matrix = Finish.fitted(inputs, contexts, counts.counts, settings).words(inputs, contexts)
     return Model(counts.vocabulary, matrix, inputs, contexts, settings, explained_share=share)

@@ -1,34 +1,52 @@
-"""Starting from earlier vectors: `init=`."""
+"""A run that starts from earlier vectors, and the model that joins its tables with them."""
 
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings
-from ..vectors import Model, Vectors
-from .weights import Rows, blocks, combine, final_vectors
+from ..vectors import Epoch, Model, Vectors
+from .chunks import Frozen
+from .finishing import Finish, combine
+from .fresh_start import make_model
+from .inheritance import continues
+from .ngrams import Ngrams
+from .rows import Rows, blocks
+from .table import WordTable
+
+_FINISHING_OPTIONS = ("combine", "subtract_mean", "whiten")
 
 
 class WarmStart:
     """The result keeps the earlier words in their rows, and adds the new text's words after them."""
 
-    def __init__(self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings) -> None:
-        self._earlier, self._settings = earlier, settings
-        known = earlier.vocabulary
-        if known.array.type != trained.array.type:
-            raise TypeError(
-                f"init has keys like {known.words[0]!r}, but the corpus has tokens like {trained.words[0]!r}"
+    def __init__(self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings, freeze: bool) -> None:
+        self._earlier, self._settings, known = earlier, settings, earlier.vocabulary
+        self._model = model = earlier if continues(earlier, settings.method) else None
+        self._inputs = earlier.matrix if model is None else model.input_vectors
+        # A Huffman tree's nodes mean nothing in another text's tree.
+        has_contexts = model is not None and getattr(settings, "loss", "negative") == "negative"
+        self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
+        if model is not None and has_contexts:
+            self._contexts = model.context_vectors
+        self._subwords = earlier.subwords if getattr(settings, "subwords", False) else None
+        if self._subwords and model is None:
+            self._subwords = replace(self._subwords, trained=None)
+        self._finish = self._earlier_finish()
+        if freeze and not self._finish:
+            raise ValueError(
+                f"freeze keeps the known vectors as they are, so leave out {', '.join(_FINISHING_OPTIONS)}"
             )
-        self._continues = isinstance(earlier, Model) and earlier.settings.method == settings.method
-        if isinstance(earlier, Model) and self._continues:
-            self._inputs, self._contexts = earlier.input_vectors, earlier.context_vectors
-        else:
-            self._inputs, self._contexts = earlier.matrix, np.broadcast_to(np.float32(0), earlier.matrix.shape)
+
         rows = pc.index_in(trained.array, known.array).fill_null(-1).to_numpy().astype(np.int64)
         self._is_known = rows >= 0
+        self.frozen = Frozen(np.flatnonzero(self._is_known), has_contexts) if freeze else None
         words = pa.concat_arrays([known.array, trained.array.filter(~self._is_known)])
         rows[~self._is_known] = np.arange(len(known), len(words))
         self._rows, counts = rows, None  # Where each trained word goes in the result.
@@ -38,7 +56,20 @@ class WarmStart:
         recipe = trained.recipe
         if known.recipe and recipe and recipe.tokenizer == known.recipe.tokens:
             recipe = known.recipe
-        self.vocabulary = Vocabulary(words, counts, recipe)
+        self._vocabulary = Vocabulary(words, counts, recipe)
+
+    def _earlier_finish(self) -> Finish | None:
+        """The very map that made the earlier vectors from their tables, unless the settings ask for another."""
+        model, wanted = self._model, [getattr(self._settings, name) for name in _FINISHING_OPTIONS]
+        if model is None:
+            return Finish("input", np.zeros_like(self._inputs[:1])) if wanted == ["input", False, 0] else None
+        if wanted != [getattr(model.settings, name) for name in _FINISHING_OPTIONS]:
+            return None
+        whitening, centred = model.extras.get("whitening"), model.matrix[:1]
+        if whitening is not None:
+            centred = np.linalg.solve(whitening, centred.T).T  # The matrix is symmetric.
+        how = self._settings.combine
+        return Finish(how, combine(self._inputs[:1], self._contexts[:1], how) - centred, whitening)
 
     def digest(self) -> int:
         digest = zlib.crc32(repr(self._earlier.words).encode())
@@ -46,27 +77,32 @@ class WarmStart:
             digest = zlib.crc32(self._inputs[block].tobytes(), digest)
         return digest
 
-    def load_into(self, table: Rows) -> None:
-        words = np.flatnonzero(self._is_known)
-        table[2 * words], table[2 * words + 1] = self._inputs[self._rows[words]], self._contexts[self._rows[words]]
+    def load_into(self, table: WordTable, ngrams: Ngrams | None) -> None:
+        rows = self._rows[self._is_known]
+        table.inputs[self._is_known], table.contexts[self._is_known] = self._inputs[rows], self._contexts[rows]
+        if self._model is not None and "positions" in self._model.extras:
+            table.positions[:] = self._model.extras["positions"]
+        if ngrams:
+            ngrams.start(self._subwords, self._is_known, freeze=self.frozen is not None)
 
-    def result(self, table: Rows) -> tuple[Rows, Rows, Rows]:
-        """The final, input and context vectors of all words."""
-        earlier, settings = self._earlier, self._settings
-        added = ((0, len(self.vocabulary) - len(earlier)), (0, 0))
+    def _all_ngrams(self, ngrams: Ngrams) -> tuple[NDArray[np.int32], Rows]:
+        earlier = self._subwords
+        used = np.union1d(ngrams.used, earlier.used) if earlier else ngrams.used
+        rows = np.empty((len(used), self._settings.dim), np.float32)
+        if earlier:
+            rows[used.searchsorted(earlier.used)] = earlier.matrix if earlier.trained is None else earlier.trained
+        rows[used.searchsorted(ngrams.used)] = ngrams.vectors
+        return used, rows
+
+    def model(self, table: WordTable, ngrams: Ngrams | None, history: Sequence[Epoch], is_last: bool) -> Model:
+        added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
         inputs, contexts = np.pad(self._inputs, added), np.pad(self._contexts, added)
-        inputs[self._rows], contexts[self._rows] = table[::2], table[1::2]
-        same_recipe = (
-            isinstance(earlier, Model)
-            and self._continues
-            and (
-                (earlier.settings.combine, earlier.settings.subtract_mean) == (settings.combine, settings.subtract_mean)
-            )
-        )
-        matrix = final_vectors(inputs, contexts, settings.combine, settings.subtract_mean and not same_recipe)
-        if same_recipe:
-            # Subtract the earlier mean, not a new one, so that untouched words keep their vectors exactly.
-            matrix -= combine(self._inputs[:1], self._contexts[:1], settings.combine) - earlier.matrix[:1]
-            untouched = np.setdiff1d(np.arange(len(earlier)), self._rows)
-            matrix[untouched] = earlier.matrix[untouched]
-        return matrix, inputs, contexts
+        moved = ~self._is_known if self.frozen else slice(None)
+        inputs[self._rows[moved]], contexts[self._rows] = table.inputs[moved], table.contexts
+        finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
+        matrix = finish.words(inputs, contexts)
+        if self._finish:  # Not even rounding may change a word that took no part.
+            unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
+            matrix[unmoved] = self._earlier.matrix[unmoved]
+        tables, buckets = (matrix, inputs, contexts), self._all_ngrams(ngrams) if ngrams else None
+        return make_model(self._vocabulary, tables, finish, table.positions, buckets, self._settings, history)

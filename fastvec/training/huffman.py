@@ -1,0 +1,47 @@
+"""The Huffman tree of hierarchical softmax, in which a frequent word has a short path."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Tree(NamedTuple):
+    """Word w's path from the root is nodes[w, : lengths[w]], and bit k of turns[w] is the branch taken at its node k.
+
+    Node 0 is the root, and later nodes are visited less. No path has over 63 nodes.
+    """
+
+    nodes: NDArray[np.uint32]
+    lengths: NDArray[np.int64]
+    turns: NDArray[np.int64]
+
+
+def huffman_tree(counts: NDArray[np.int64]) -> Tree:
+    """Join the two lightest subtrees until one is left. Joined ones come out in order, so two queues do for a heap."""
+    size, order = len(counts), np.argsort(counts, kind="stable")
+    # Only a weight under 2**-43 of the total can lie deeper than 63.
+    weights = np.maximum(counts[order], counts.sum() / 2**40).tolist()
+    children, leaf, joined = [], 0, size
+    for _ in range(size - 1):
+        for _ in range(2):
+            is_leaf = leaf < size and (joined == len(weights) or weights[leaf] <= weights[joined])
+            children.append(leaf if is_leaf else joined)
+            leaf, joined = leaf + is_leaf, joined + (not is_leaf)
+        weights.append(weights[children[-1]] + weights[children[-2]])
+    root = 2 * size - 2
+    places = np.full(root + 1, 2 * (size - 1) - 2)  # Entry 2 n + branch of `children` belongs to subtree size + n.
+    places[children] = np.arange(len(children))
+
+    # Climb from every leaf at once, and then turn the paths round.
+    at, lengths, turns, climbed = np.argsort(order), np.zeros(size, np.int64), np.zeros(size, np.int64), []
+    while (climbing := at != root).any():
+        parents, branches = np.divmod(places[at], 2)
+        at, turns = size + parents, np.where(climbing, 2 * turns + branches, turns)
+        lengths += climbing
+        climbed.append((root - at).astype(np.uint32))
+    nodes = np.zeros((size, max(len(climbed), 1)), np.uint32)
+    for height, level in enumerate(climbed):
+        words = np.flatnonzero(lengths > height)
+        nodes[words, lengths[words] - 1 - height] = level[words]
+    return Tree(nodes, lengths, turns)

@@ -1,0 +1,84 @@
+"""What a run takes over from `init=`: its method, its settings, a gentler pace, and the words that it knows."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any, TypeGuard
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ..corpus import Corpus
+from ..corpus.selection import Selection, frequent_words
+from ..settings import METHODS, DescentSettings, Word2VecSettings
+from ..vectors import Model, Vectors
+
+_LEAST_SHARE = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
+
+
+def continues(init: Vectors, method: str) -> TypeGuard[Model]:
+    """Whether `init` has the tables and settings of this method, rather than only vectors to start from."""
+    return isinstance(init, Model) and init.settings.method == method
+
+
+def own_method(init: object) -> str | None:
+    """The method that can go on from `init`, if there is one."""
+    can_go_on = isinstance(init, Model) and isinstance(init.settings, DescentSettings)
+    return init.settings.method if can_go_on and isinstance(init, Model) else None
+
+
+def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Unless the caller says otherwise, a model keeps its settings and other vectors stay in their own space."""
+    if not isinstance(init, Vectors):
+        raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
+    if continues(init, method):
+        chosen_anew = ("learning_rate", *init.settings.by_size(1))
+        inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
+        if not options.get("subtract_mean", True):
+            del inherited["whiten"]
+        fixed = ["dim", "loss", *(["positions", "window"] if inherited.get("positions") else [])]
+    else:
+        inherited, fixed = {"dim": init.dim, "combine": "input", "subtract_mean": False}, ["dim"]
+    if init.subwords and issubclass(METHODS[method], Word2VecSettings):
+        if options.get("subwords", True):
+            inherited |= {"subwords": True} | init.subwords.rule._asdict()
+            fixed += init.subwords.rule._fields
+        else:
+            inherited = {name: value for name, value in inherited.items() if name not in init.subwords.rule._fields}
+    for name in fixed:
+        if name in inherited and options.get(name, inherited[name]) != inherited[name]:
+            raise ValueError(f"init has {name}={inherited[name]!r}, not {options[name]!r}; leave {name} out")
+    return inherited
+
+
+def gentler(
+    settings: DescentSettings, init: Vectors, n_tokens: int, options: Mapping[str, Any], freeze: bool
+) -> DescentSettings:
+    """A full run on a little new text would wipe out what `init` knows, so defaults shrink with that text's share."""
+    if freeze:
+        return settings
+    earlier = int(init.counts.sum()) if continues(init, settings.method) and init.counts is not None else np.inf
+    share = max(_LEAST_SHARE, n_tokens / (n_tokens + earlier))
+    usual_epochs = settings.by_size(n_tokens)["epochs"]
+    rate = max(float(f"{share * settings.learning_rate:.2g}"), options.get("min_learning_rate") or 0)
+    epochs = settings.epochs or max(min(usual_epochs, 5), round(share * usual_epochs))
+    return replace(
+        settings, epochs=epochs, learning_rate=settings.learning_rate if "learning_rate" in options else rate
+    )
+
+
+def check_keys(init: Vectors, data: Any) -> None:
+    if init.vocabulary.array.type != data.vocabulary.array.type:
+        raise TypeError(
+            f"init has keys like {init.words[0]!r}, but the corpus has tokens like {data.vocabulary.words[0]!r}"
+        )
+
+
+def known_or_frequent(corpus: Corpus, init: Vectors, min_count: int, max_vocab: int | None) -> Selection:
+    """`min_count` decides only which new words get a vector. A known word goes on learning from every use."""
+    is_known = pc.is_in(corpus.vocabulary.array, init.vocabulary.array).to_numpy(zero_copy_only=False)
+    rows = np.flatnonzero(is_known | (corpus.counts >= min_count))
+    if left_out := len(is_known) - len(rows):
+        message = "Left out %s new words that occur fewer than min_count=%d times"
+        logging.getLogger("fastvec").warning(message, f"{left_out:,}", min_count)
+    return Selection(corpus, rows[:max_vocab]) if len(rows) else frequent_words(corpus, min_count, max_vocab)

@@ -1,0 +1,99 @@
+"""Subwords at the speed of plain words.
+
+A word's input vector is the mean of a row of its own and its character n-grams' rows (Bojanowski and others, 2017).
+That mean stands in the ordinary table and is trained by the ordinary kernel. Only once a round are its changes passed
+on to the n-grams, so their cost depends on the vocabulary and not on the tokens.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._base.machine import require_memory
+from .._base.parallel import ordered_map
+from ..corpus.pairs import spans
+from ..kernels import ngrams as kernels
+from ..kernels.layout import input_row
+from ..settings import Word2VecSettings
+from ..vectors.subwords import NgramRule, Subwords
+from .rows import Rows, aligned_rows, padded
+from .table import WordTable
+
+AGREEMENT = 1.0
+_JOB_PARTS = 100_000  # Rows that one job adds up, in about ten milliseconds.
+
+
+def rule_of(settings: Word2VecSettings) -> NgramRule:
+    return NgramRule(settings.min_ngram, settings.max_ngram, settings.buckets)
+
+
+class Ngrams:
+    """`used` lists the buckets that the words touch, and `vectors` has a row for each."""
+
+    def __init__(self, words: pa.Array, settings: Word2VecSettings, table: WordTable, threads: int) -> None:
+        from scipy.sparse import csr_array
+
+        self._table, self._threads, dim = table, threads, settings.dim
+        self._starts, buckets = rule_of(settings).of(words)
+        self.used, parts = np.unique(buckets, return_inverse=True)
+        # Each n-gram is held as trained and as finished; each word has two more rows here, and three in the table.
+        size = 4 * padded(dim) * (2 * len(self.used) + 5 * len(words))
+        what = f"tables of {len(words):,} words and {len(self.used):,} n-grams by {dim:,} dimensions"
+        require_memory(size, what, "lower dim or buckets, or set max_vocab")
+        by_ngram = csr_array((np.ones(len(parts), bool), parts, self._starts), (len(words), len(self.used))).tocsc()
+        self._parts, self._owners = parts.astype(np.uint32), by_ngram.indices.astype(np.uint32)
+        self._owner_starts = by_ngram.indptr.astype(np.int64)
+        self._rows = input_row(table.layout, np.arange(len(words)))
+        self._own, self._composed, self._ngrams = (
+            aligned_rows(size, dim) for size in (len(words), len(words), len(self.used))
+        )
+        self._squares = np.empty(len(words), np.float32)
+        self.vectors: Rows = self._ngrams[:, :dim]
+
+    def state(self) -> list[Rows]:
+        return [rows[:, : self.vectors.shape[1]] for rows in (self._own, self._composed, self._ngrams)]
+
+    def _in_parts(self, starts: NDArray[np.int64], work: Callable[[slice, NDArray[np.int64]], None]) -> None:
+        jobs = [
+            (slice(first, stop), starts[first : stop + 1]) for first, stop in spans(np.diff(starts) + 1, _JOB_PARTS)
+        ]
+        list(ordered_map(lambda job: work(*job), jobs, self._threads))
+
+    def _compose(self, words: slice, starts: NDArray[np.int64]) -> None:
+        own, composed = self._own[words], self._composed[words]
+        kernels.compose(self._table.rows, self._rows[words], own, composed, starts, self._parts, self._ngrams)
+
+    def start(self, earlier: Subwords | None, is_known: NDArray[np.bool_], freeze: bool) -> None:
+        """Take over the table's input vectors. A word that is not known also starts from its `earlier` n-grams."""
+        wanted, sizes = self._table.inputs.copy(), 1 + np.diff(self._starts)[:, None]
+        stays = np.zeros(len(self.used), bool)
+        if earlier:
+            _, ours, theirs = np.intersect1d(self.used, earlier.used, assume_unique=True, return_indices=True)
+            self.vectors[ours] = (earlier.matrix if earlier.trained is None else earlier.trained)[theirs]
+            self._in_parts(self._starts, self._compose)
+            wanted[is_known] -= self._table.inputs[is_known]
+            stays[ours] = True
+        self._own[:, : wanted.shape[1]] = wanted * sizes
+        self._in_parts(self._starts, self._compose)
+        if freeze:  # An n-gram that has no owners takes no changes.
+            stays[self._parts[is_known.repeat(np.diff(self._starts))]] = True
+            owned = np.diff(self._owner_starts)
+            self._owners = self._owners[~stays.repeat(owned)]
+            self._owner_starts = np.concatenate([[0], np.cumsum(owned * ~stays)])
+
+    def share_changes(self) -> None:
+        """Pass the input vectors' changes to their parts, and compose them anew."""
+
+        def take(words: slice, _: object) -> None:
+            own, composed = self._own[words], self._composed[words]
+            kernels.take_changes(self._table.rows, self._rows[words], own, composed, self._squares[words])
+
+        def push(ngrams: slice, starts: NDArray[np.int64]) -> None:
+            total = aligned_rows(1, self._ngrams.shape[1])[0]
+            kernels.push(self._ngrams[ngrams], starts, self._owners, self._composed, self._squares, AGREEMENT, total)
+
+        self._in_parts(self._starts, take)
+        self._in_parts(self._owner_starts, push)
+        self._in_parts(self._starts, self._compose)

@@ -1,0 +1,55 @@
+"""How many noise words a step takes, and the table that they are drawn from."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import sampling
+from ..kernels.tiles import BATCH
+from ..settings import Word2VecSettings
+from .windows import Band
+
+# How many of one centre's negative terms a noise word stands for, at most. More is faster, and scores lower.
+TERMS_A_NOISE_WORD = {"skipgram": 4.0, "cbow": 0.7}
+FRESH = 1.0
+
+
+def alias_table(shares: NDArray[np.float64], items: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """A table from which `draw_noise` draws each of `items` with its share of the chance."""
+    weights = shares * len(shares)
+    table = np.column_stack([items, items, np.zeros_like(items)]).astype(np.uint32)
+    sampling.fill_aliases(weights, np.argsort(weights >= 1, kind="stable"), int(np.count_nonzero(weights < 1)), table)
+    return table
+
+
+class NoisePlan(NamedTuple):
+    """`size` and `fresh` are those of `losses.Noise`. A batch's windows cover up to `span` tokens."""
+
+    size: NDArray[np.int64]
+    fresh: NDArray[np.int64]
+    batch: int
+    span: int
+    is_cbow: bool
+
+    @classmethod
+    def of(cls, settings: Word2VecSettings, band: Band, most_words: int) -> Self:
+        words, is_cbow = np.arange(most_words + 1), settings.method == "cbow"
+        span = len(band.weights)
+        if not settings.share_negatives:
+            # One of the words of a whole window is the centre itself, which needs no noise.
+            size = settings.negatives * np.maximum(words - (span <= most_words and settings.side == "both"), 1)
+            return cls(size, size, 1, span, is_cbow)
+        heaviest = np.array([band.heaviest(count) for count in words.tolist()])
+        terms = settings.negatives * (np.ones(len(words)) if is_cbow else heaviest)
+        wanted = np.maximum(np.ceil(terms / TERMS_A_NOISE_WORD[settings.method] - 1e-9), 1).astype(np.int64)
+        size = wanted + -(words + wanted) % BATCH  # Targets are scored a whole tile at a time, so filling it is free.
+        return cls(size, np.ceil(size * FRESH).astype(np.int64), BATCH, span, is_cbow)
+
+    def draws(self, centres: int, document_length: float) -> int:
+        """About how many noise words these centres use up. If it is too few, some serve twice."""
+        most = len(self.size) - 1
+        words = self.batch if self.is_cbow else min(self.span, math.ceil(2 * document_length) + self.batch)
+        steps = math.ceil(words / most)
+        return 1 + math.ceil(centres / self.batch * steps * int(self.fresh[math.ceil(words / steps)]))

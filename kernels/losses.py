@@ -1,0 +1,112 @@
+"""What a batch of hidden vectors is asked to predict: negative sampling, or hierarchical softmax.
+
+Both are sums of logistic losses, -weight * ln sigmoid(sign * u . x), over hidden vectors x and target rows u. Each
+moves its target rows at once, and adds the hidden vectors' moves to `work.change`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import simd, tiles
+from .jit import Array, inner
+from .sampling import Windows
+from .tiles import BATCH, ROWS
+
+LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
+
+
+class Noise(NamedTuple):
+    """The rows and gains of a stream of noise words, and how they are spent.
+
+    A step that predicts n words estimates its negative terms from the next `size[n]` of them, and then moves on by
+    `fresh[n]`. Past `limit`, the stream starts again.
+    """
+
+    rows: Array
+    gains: Array
+    limit: int
+    negatives: int
+    size: Array
+    fresh: Array
+
+
+class Paths(NamedTuple):
+    """Token k's path in the Huffman tree has lengths[k] nodes, from rows[k * depth] on. turns[k] has a bit for each."""
+
+    rows: Array
+    gains: Array
+    depth: int
+    lengths: Array
+    turns: Array
+
+
+class Work(NamedTuple):
+    """Room for one step. `hidden` and `change` are batches; `pairs`, `weights` and `moves` are tiles."""
+
+    hidden: Array
+    change: Array
+    pairs: Array  # How much each hidden vector is to predict each word.
+    weights: Array
+    moves: Array
+    targets: Array
+    gains: Array
+    upcoming: Array  # Rows to fetch for later steps.
+
+
+@inner
+def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) -> Any:
+    """One step on `count` targets, whose `weights` carry their signs. Returns the loss."""
+    loss = tiles.full(0.0)
+    for k in range(0, count, ROWS):
+        weight = tiles.load(weights, k)
+        sign = simd.by_sign(weight, -1.0, 1.0)
+        margin = sign * tiles.dots(table, work.targets, k, work.hidden, work.upcoming)
+        decay = simd.decay(margin)
+        error = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
+        tiles.store(work.moves, k, rate * weight * error)
+        loss = loss + sign * weight * (simd.log1p(decay) + simd.maximum(0.0 - margin, 0.0))
+    for k in range(0, count, ROWS):
+        tiles.exchange(table, work.targets, work.gains, work.moves, k, work.hidden, work.change, work.upcoming)
+    return simd.total(loss)
+
+
+@inner
+def negative_sampling(
+    table: Array, windows: Windows, noise: Noise, work: Work, start: int, count: int, mass: Any, used: int, rate: float
+) -> tuple[float, int]:
+    """Tell the tokens from `start` on from noise. Returns the loss, and how much of the noise is now used.
+
+    A hidden vector whose pairs weigh `mass` needs mass * negatives negative terms. The batch shares one pool of noise
+    words, weighted to give that sum, which leaves the expected gradient as it is.
+    """
+    pool = noise.size[np.uint64(count)]
+    for k in range(0, count, BATCH):
+        tiles.copy(work.targets, k, windows.contexts, start + k)
+        tiles.copy(work.gains, k, windows.context_gains, start + k)
+    weight = mass * -noise.negatives / pool
+    for k in range(0, pool + ROWS - 1, ROWS):
+        tiles.copy(work.targets, count + k, noise.rows, used + k)
+        tiles.copy(work.gains, count + k, noise.gains, used + k)
+        tiles.store(work.pairs, count + k, tiles.first_rows(weight, pool - k))
+    tiles.copy(work.upcoming, 0, windows.contexts, start + count + LOOKAHEAD - BATCH)
+    for k in range(0, count + pool, BATCH):
+        tiles.copy(work.upcoming, BATCH + k, noise.rows, used + pool + k)
+    used += noise.fresh[np.uint64(count)]
+    return _descend(table, work, work.pairs, count + pool, rate), used if used < noise.limit else 0
+
+
+@inner
+def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, count: int, rate: float) -> float:
+    """Predict each turn on the way to each of the tokens from `start` on. Returns the loss."""
+    loss = 0.0
+    for token in range(start, start + count):
+        length, weight = paths.lengths[np.uint64(token)], tiles.repeat_row(work.pairs, token - start)
+        for k in range(0, length, ROWS):
+            tiles.copy(work.targets, k, paths.rows, token * paths.depth + k)
+            tiles.copy(work.gains, k, paths.gains, token * paths.depth + k)
+            tiles.copy(work.upcoming, k, paths.rows, (token + BATCH) * paths.depth + k)
+            signs = tiles.signs(paths.turns[np.uint64(token)] >> k)
+            tiles.store(work.weights, k, tiles.first_rows(signs * weight, length - k))
+        loss += _descend(table, work, work.weights, length, rate)
+    return loss

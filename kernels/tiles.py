@@ -1,0 +1,263 @@
+"""Vector instructions for small matrix products between a batch of hidden vectors and rows of the table.
+
+A *batch* is an array of `BATCH` rows. A *tile* is one register with a number for each pairing of `ROWS` table rows
+with the batch: lane r * BATCH + b belongs to table row r and batch row b. In memory, tiles are a flat array with
+`BATCH` numbers for each table row. Every value that is loaded then serves several multiply-adds.
+
+Throughout, "the rows" are table[ids[first : first + ROWS]]. They may repeat, so they are updated one by one.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from .llvm import INT, WIDTH, Emitter, Lanes, constant, primitive
+
+BATCH = 4
+ROWS = WIDTH // BATCH
+tile_type = Lanes(WIDTH)
+
+_ROW_OF_LANE = [lane // BATCH for lane in range(WIDTH)]
+_BATCH_ROW_OF_LANE = [lane % BATCH for lane in range(WIDTH)]
+
+
+def _plus(e: Emitter, number: Any, more: int) -> Any:
+    return e.add(number, number.type(more))
+
+
+def _start(e: Emitter, first: Any) -> Any:
+    return e.mul(first, first.type(BATCH))
+
+
+def _integers(e: Emitter, number: Any, more: list[int] | None = None) -> Any:
+    register = e.splat(e.trunc(number, INT), WIDTH)
+    return e.add(register, ir.Constant(register.type, more))
+
+
+def _batch_rows(e: Emitter, batch: Any) -> list[Any]:
+    width = e.extract_value(batch.shape, 1)
+    return [e.gep(batch.data, [e.mul(width, width.type(b))]) for b in range(BATCH)]
+
+
+def _factors(e: Emitter, tiles: Any, first: Any) -> list[list[Any]]:
+    """A stored tile's numbers, by table row and then by batch row, each in a register of its own."""
+    factors = e.factors(tiles, _start(e, first), WIDTH)
+    return [factors[r * BATCH : (r + 1) * BATCH] for r in range(ROWS)]
+
+
+def _dot(e: Emitter, xs: list[Any], ys: list[Any]) -> Any:
+    total = e.fmul(xs[0], ys[0])
+    for x, y in zip(xs[1:], ys[1:], strict=True):
+        total = e.llvm("fmuladd", x, y, total)
+    return total
+
+
+# Tiles
+
+
+@primitive(tile_type)
+def full(e: Emitter, number: Any) -> Any:
+    return e.splat(number, WIDTH)
+
+
+@primitive(tile_type)
+def load(e: Emitter, tiles: Any, first: Any) -> Any:
+    """The tile that begins at table row number `first`."""
+    return e.read(tiles, _start(e, first))
+
+
+@primitive(types.void)
+def store(e: Emitter, tiles: Any, first: Any, tile: Any) -> None:
+    e.write(tiles, _start(e, first), tile)
+
+
+@primitive(tile_type)
+def repeat_row(e: Emitter, tiles: Any, row: Any) -> Any:
+    """One table row's numbers, for every row of a tile."""
+    numbers = e.read(tiles, _start(e, row), ir.VectorType(ir.FloatType(), BATCH))
+    return e.shuffle(numbers, numbers, _BATCH_ROW_OF_LANE)
+
+
+@primitive(tile_type)
+def sum_rows(e: Emitter, tile: Any) -> Any:
+    """For each batch row, the sum over the table rows, in all of its lanes."""
+    sums = e.fold(tile, BATCH)
+    return e.shuffle(sums, sums, _BATCH_ROW_OF_LANE)
+
+
+@primitive(tile_type)
+def first_rows(e: Emitter, tile: Any, count: Any) -> Any:
+    """The tile, with 0 after its first `count` table rows."""
+    kept = e.icmp_signed("<", _integers(e, count.type(0), _ROW_OF_LANE), _integers(e, count))
+    return e.select(kept, tile, constant(0, tile))
+
+
+@primitive(tile_type)
+def in_windows(e: Emitter, tile: Any, place: Any, left: Any, right: Any, first: Any, count: Any) -> Any:
+    """The tile, with 0 except where b < count and left[first + b] <= place + r < right[first + b]."""
+    bounds = [e.read(side, first, ir.VectorType(INT, BATCH)) for side in (left, right)]
+    low, high = (e.shuffle(bound, bound, _BATCH_ROW_OF_LANE) for bound in bounds)
+    places = _integers(e, place, _ROW_OF_LANE)
+    in_batch = e.icmp_signed("<", _integers(e, count.type(0), _BATCH_ROW_OF_LANE), _integers(e, count))
+    inside = e.and_(e.icmp_signed("<=", low, places), e.icmp_signed("<", places, high))
+    return e.select(e.and_(in_batch, inside), tile, constant(0, tile))
+
+
+@primitive(tile_type)
+def signs(e: Emitter, bits: Any) -> Any:
+    """-1 for table row r if bit r is set, and otherwise 1."""
+    all_bits = _integers(e, bits)
+    own_bit = e.and_(all_bits, ir.Constant(all_bits.type, [1 << r for r in _ROW_OF_LANE]))
+    one = e.splat(ir.FloatType()(1), WIDTH)
+    return e.select(e.icmp_unsigned("==", own_bit, constant(0, own_bit)), one, e.fneg(one))
+
+
+@primitive(types.void)
+def copy(e: Emitter, target: Any, at: Any, source: Any, first: Any) -> None:
+    """target[at : at + BATCH] = source[first : first + BATCH], for items of 32 bits."""
+    e.write(target, at, e.read(source, first, ir.VectorType(INT, BATCH)))
+
+
+# Batches
+
+
+@primitive(types.void)
+def clear(e: Emitter, batch: Any) -> None:
+    rows = _batch_rows(e, batch)
+    with e.columns(batch) as column:
+        for row in rows:
+            e.write(row, column, e.splat(ir.FloatType()(0), WIDTH))
+
+
+@primitive(types.void)
+def take(e: Emitter, batch: Any, table: Any, ids: Any, first: Any) -> None:
+    """batch[:] = table[ids[first : first + BATCH]]"""
+    pairs = list(zip(_batch_rows(e, batch), e.rows(table, ids, first, BATCH), strict=True))
+    with e.columns(batch) as column:
+        for own, row in pairs:
+            e.write(own, column, e.read(row, column))
+
+
+@primitive(types.void)
+def add_to(e: Emitter, table: Any, ids: Any, gains: Any, first: Any, batch: Any) -> None:
+    """table[ids[first + b]] += gains[first + b] * batch[b]"""
+    rows = e.rows(table, ids, first, BATCH)
+    triples = list(zip(rows, e.factors(gains, first, BATCH), _batch_rows(e, batch), strict=True))
+    with e.columns(batch) as column:
+        for row, gain, own in triples:
+            e.write(row, column, e.llvm("fmuladd", gain, e.read(own, column), e.read(row, column)))
+
+
+@primitive(types.void)
+def prefetch(e: Emitter, table: Any, ids: Any, first: Any) -> None:
+    """Start fetching table[ids[first : first + BATCH]]."""
+    rows = e.rows(table, ids, first, BATCH)
+    with e.columns(table, step=16) as column:
+        for row in rows:
+            e.prefetch(row, column, for_writing=True)
+
+
+# Products. A core can wait for only a few cache lines at once, so the two longest loops each fetch half of the rows
+# table[upcoming[first : first + ROWS]] as they go.
+
+
+@primitive(tile_type)
+def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any, upcoming: Any) -> Any:
+    """rows @ batch.T"""
+    rows, hidden = e.rows(table, ids, first, ROWS), _batch_rows(e, batch)
+    fetched, sums = e.rows(table, upcoming, first, ROWS // 2), [e.zeroed() for _ in range(WIDTH)]
+    with e.columns(batch) as column:
+        us, xs = ([e.read(row, column) for row in side] for side in (rows, hidden))
+        for lane, total in enumerate(sums):
+            e.accumulate(total, us[lane // BATCH], xs[lane % BATCH])
+        for row in fetched:
+            e.prefetch(row, column, for_writing=True)
+    return e.totals([e.load(total) for total in sums])
+
+
+@primitive(types.void)
+def exchange(
+    e: Emitter, table: Any, ids: Any, gains: Any, moves: Any, first: Any, batch: Any, change: Any, upcoming: Any
+) -> None:
+    """change += moves.T @ rows, and then rows += gains * (moves @ batch)."""
+    rows, hidden, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _batch_rows(e, change)
+    factors, row_gains = _factors(e, moves, first), e.factors(gains, first, ROWS)
+    fetched = e.rows(table, upcoming, _plus(e, first, ROWS // 2), ROWS // 2)
+    with e.columns(batch) as column:
+        xs, sums = ([e.read(row, column) for row in side] for side in (hidden, changes))
+        for row, own, gain in zip(rows, factors, row_gains, strict=True):
+            old = e.read(row, column)
+            sums = [e.llvm("fmuladd", factor, old, total) for factor, total in zip(own, sums, strict=True)]
+            e.write(row, column, e.llvm("fmuladd", gain, _dot(e, own, xs), old))
+        for row, total in zip(changes, sums, strict=True):
+            e.write(row, column, total)
+        for row in fetched:
+            e.prefetch(row, column, for_writing=True)
+
+
+@primitive(types.void)
+def collect(e: Emitter, table: Any, ids: Any, first: Any, shares: Any, batch: Any) -> None:
+    """batch += shares.T @ rows, for one tile of shares."""
+    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares, first.type(0))
+    with e.columns(batch) as column:
+        vs = [e.read(row, column) for row in rows]
+        for b, own in enumerate(hidden):
+            total = e.read(own, column)
+            for r in range(ROWS):
+                total = e.llvm("fmuladd", factors[r][b], vs[r], total)
+            e.write(own, column, total)
+
+
+@primitive(types.void)
+def spread(e: Emitter, table: Any, ids: Any, gains: Any, first: Any, shares: Any, change: Any) -> None:
+    """rows += gains * (shares @ change), for one tile of shares."""
+    rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
+    factors, row_gains = _factors(e, shares, first.type(0)), e.factors(gains, first, ROWS)
+    with e.columns(change) as column:
+        gs = [e.read(row, column) for row in changes]
+        for row, own, gain in zip(rows, factors, row_gains, strict=True):
+            e.write(row, column, e.llvm("fmuladd", gain, _dot(e, own, gs), e.read(row, column)))
+
+
+# With position weights, row r meets batch row b through p[r, b] = table[offsets[at + r - b]], element by element.
+
+_OFFSETS = ROWS + BATCH - 1
+
+
+@primitive(types.void)
+def collect_by_position(
+    e: Emitter, table: Any, ids: Any, first: Any, shares: Any, batch: Any, offsets: Any, at: Any
+) -> None:
+    """batch[b] += sum(shares[r, b] * p[r, b] * rows[r])"""
+    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares, first.type(0))
+    positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
+    with e.columns(batch) as column:
+        vs, ps = ([e.read(row, column) for row in side] for side in (rows, positions))
+        for b, own in enumerate(hidden):
+            total = e.read(own, column)
+            for r in range(ROWS):
+                total = e.llvm("fmuladd", factors[r][b], e.fmul(vs[r], ps[BATCH - 1 + r - b]), total)
+            e.write(own, column, total)
+
+
+@primitive(types.void)
+def spread_by_position(
+    e: Emitter, table: Any, ids: Any, gains: Any, first: Any, shares: Any, change: Any, offsets: Any, at: Any, gain: Any
+) -> None:
+    """With g = shares[r, b] * change[b]: rows[r] += gains[r] * g * p[r, b], and p[r, b] += gain * g * old rows[r]."""
+    rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
+    factors, row_gains = _factors(e, shares, first.type(0)), e.factors(gains, first, ROWS)
+    positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
+    with e.columns(change) as column:
+        gs, ps = ([e.read(row, column) for row in side] for side in (changes, positions))
+        terms: list[list[Any]] = [[] for _ in positions]
+        for r, row in enumerate(rows):
+            old, parts = e.read(row, column), [e.fmul(factor, g) for factor, g in zip(factors[r], gs, strict=True)]
+            met = [BATCH - 1 + r - b for b in range(BATCH)]
+            e.write(row, column, e.llvm("fmuladd", row_gains[r], _dot(e, parts, [ps[k] for k in met]), old))
+            for k, part in zip(met, parts, strict=True):
+                terms[k].append((part, old))
+        for row, pairs in zip(positions, terms, strict=True):
+            move = _dot(e, [part for part, _ in pairs], [old for _, old in pairs])
+            e.write(row, column, e.llvm("fmuladd", e.splat(gain, WIDTH), move, e.read(row, column)))

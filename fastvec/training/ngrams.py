@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._base.machine import require_memory
 from .._base.parallel import ordered_map
-from ..corpus.pairs import spans
+from ..corpus.bands import spans
 from ..kernels import ngrams as kernels
 from ..kernels.layout import input_row
 from ..settings import Word2VecSettings

@@ -1,7 +1,11 @@
 import pickle
+import tracemalloc
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from gensim.models import KeyedVectors
@@ -10,7 +14,10 @@ from gensim.test.utils import datapath
 import fastvec
 from fastvec import Vectors
 from fastvec.text import files
+from fastvec.vectors import formats
 from fastvec.vectors.formats import parquet
+
+ARROW_POOLS = {}  # A pool must outlive every buffer that came from it.
 
 
 def awkward(dim):
@@ -32,6 +39,7 @@ def awkward(dim):
         ("v.xz", "glove"),
         ("v.vec.zst", None),
         ("v", "word2vec-binary"),
+        ("v.bin.bz2", "fasttext"),
     ],
 )
 def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
@@ -43,27 +51,72 @@ def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
     assert len(fastvec.load(tmp_path / name, limit=99)) == 40
 
 
-@pytest.mark.parametrize("mapped", [True, False])
-def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mapped):
-    if not mapped:
-        monkeypatch.setattr(parquet, "MAPPED_BYTES", 0)
-        monkeypatch.setattr(parquet, "GROUP_BYTES", 4000)
-    model.save(tmp_path / "m.parquet")
-    loaded = fastvec.load(tmp_path / "m.parquet")
+@pytest.mark.parametrize("mmap", [True, False])
+@pytest.mark.parametrize("in_pieces", [True, False])
+def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mmap, in_pieces):
+    if in_pieces:
+        monkeypatch.setattr(parquet, "PAGE_BYTES", 9000)
+        monkeypatch.setattr(parquet, "GROUP_BYTES", 1000)
+    model.save(path := tmp_path / "m.parquet")
+    with pytest.warns(UserWarning, match="not mapped") if mmap and in_pieces else nullcontext():
+        loaded = fastvec.load(path, mmap=mmap)
     assert isinstance(loaded, fastvec.Model)
-    assert (loaded, loaded.settings, loaded.history, loaded.tokenizer) == (
-        model,
-        model.settings,
-        model.history,
-        model.tokenizer,
-    )
-    for name in ("input_vectors", "context_vectors", "counts"):
+    assert loaded == model
+    for name in ("input_vectors", "context_vectors", "counts", "settings", "history", "tokenizer"):
         np.testing.assert_array_equal(getattr(loaded, name), getattr(model, name))
     assert loaded.matrix.flags.aligned
-    assert (loaded.matrix.base.base is not None) == mapped
-    np.testing.assert_array_equal(pq.read_table(tmp_path / "m.parquet")["vector"].to_pylist(), model.matrix)
-    loaded.save(tmp_path / "m.parquet")
-    assert loaded == fastvec.load(tmp_path / "m.parquet")
+    assert loaded.matrix.base.flags.owndata == (in_pieces or not mmap)
+    np.testing.assert_array_equal(fastvec.load(path, limit=30).input_vectors, model.input_vectors[:30])
+    loaded.save(path)
+    assert loaded == fastvec.load(path)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 200])
+@pytest.mark.parametrize(("words", "counts"), [(["", "é", "a" * 300], None), (range(-5, 5000), range(5005))])
+def test_other_libraries_read_our_parquet(tmp_path, words, counts, dim):
+    vectors = Vectors(words, np.random.default_rng(0).normal(size=(len(words), dim)), counts)
+    vectors.save(path := tmp_path / "v.parquet")
+    for table in (pq.read_table(path), pl.read_parquet(path).to_arrow()):
+        assert table["word"].to_pylist() == list(words)
+        assert table["count"].to_pylist() == list(counts or [None] * 3)
+        np.testing.assert_array_equal(np.stack(table["vector"].to_numpy()), vectors.matrix)
+
+
+def test_loaded_vectors_do_not_follow_their_file(model, tmp_path):
+    model.save(path := tmp_path / "m.parquet")
+    loaded = fastvec.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert (loaded, loaded.counts.tolist()) == (model, model.counts.tolist())
+    np.testing.assert_array_equal(loaded.context_vectors, model.context_vectors)
+    model.save(tmp_path / "m.txt")
+    with pytest.raises(ValueError, match="mmap=True needs"):
+        fastvec.load(tmp_path / "m.txt", mmap=True)
+
+
+@pytest.mark.parametrize("format", [format for format in formats.FORMATS if format != "glove"])
+def test_saving_adds_at_most_a_quarter_of_the_matrix(tmp_path, format):
+    vectors = Vectors(range(2500), np.random.default_rng(0).normal(size=(2500, 300)))
+    Vectors([1], [[0.5]]).save(tmp_path / "v", format)
+    usual, counting = (
+        pa.default_memory_pool(),
+        ARROW_POOLS.setdefault(format, pa.proxy_memory_pool(pa.default_memory_pool())),
+    )
+    pa.set_memory_pool(counting)
+    tracemalloc.start()
+    try:
+        vectors.save(tmp_path / "v", format)
+        assert tracemalloc.get_traced_memory()[1] + counting.max_memory() < vectors.matrix.nbytes / 4
+    finally:
+        tracemalloc.stop()
+        pa.set_memory_pool(usual)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_ending_that_promises_another_format(tmp_path):
+    awkward(2).save(tmp_path / "m.model")
+    awkward(2).save(tmp_path / "a.html", "parquet")
+    with pytest.warns(UserWarning, match="will be Parquet.*word2vec, "):
+        awkward(2).save(tmp_path / "a.XLSX")
 
 
 @pytest.mark.parametrize("format", ["word2vec", "word2vec-binary", "glove"])
@@ -74,6 +127,9 @@ def test_exchange_with_gensim(tmp_path, format):
     assert Vectors(theirs.index_to_key, theirs.vectors) == vectors
     theirs.save_word2vec_format(tmp_path / "theirs", binary=binary, write_header=format != "glove")
     assert fastvec.load(tmp_path / "theirs") == vectors
+    theirs.save_word2vec_format(tmp_path / "theirs", binary=True, write_header=False)
+    with pytest.raises(ValueError, match="without its header"):
+        fastvec.load(tmp_path / "theirs")
 
 
 @pytest.mark.parametrize(
@@ -99,10 +155,35 @@ def test_gensims_sample_files(name):
         "\ufeff2 2\r\na 1 2\r\n. . . 3 4\r\n\r\n",
         "a 1 2\n\n. . . 3e0 4.0\n",
         "a 1 +2\n. . . 3 4\n",
+        "a\t1\t2\n. . .\t3\t4\n",
+        "2\t2\r\na\t1 2\r\n. . .\t3 4\t\r\n",
+        "a      1   2\n. . .  3   4\n",
     ],
 )
 def test_text_as_other_tools_write_it(write, content):
     assert fastvec.load(write("v", content)) == Vectors(["a", ". . ."], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("word", ["web 2.0", "route 66", "<html>", "<!DOCTYPE", "<?xml", "PAR1", "3.5", "a\tb"])
+@pytest.mark.parametrize("layout", ["{} 3 4\na 1 2\nb 1 2\n", "a 1 2\n{} 3 4\n", "2 2\n{} 3 4\na 1 2\n"])
+@pytest.mark.filterwarnings("error")
+def test_words_that_look_like_something_else(write, word, layout):
+    assert fastvec.load(write("v", layout.format(word)))[word].tolist() == [3, 4]
+
+
+def test_a_tab_settles_where_a_word_ends(write):
+    assert fastvec.load(write("v", "pi 3.14159\t1\t2\nversion 0.9\t3\t4\n")).words == ("pi 3.14159", "version 0.9")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-8-sig"])
+def test_encodings(write, encoding):
+    path = write("v", "2 1\nmés 1\nmás 2\n".encode(encoding))
+    assert fastvec.load(path, encoding=encoding) == Vectors(["més", "más"], [[1], [2]])
+    if encoding != "utf-8-sig":
+        with pytest.raises(ValueError, match="encoding="):
+            fastvec.load(path)
+    with pytest.raises(ValueError, match="encoding must be"):
+        fastvec.load(path, encoding="latin-99")
 
 
 def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
@@ -125,8 +206,11 @@ def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
         (b"2 2\na 1 2\nb 3\n", "line 3.*1 numbers where 2"),
         (b"2 2\na 0.1 0.2 0.3\nb 0.3 0.4 0.5\n", "line 2.*3 numbers where 2"),
         (b"2 2\na 1 2 3\nb 3 4 5\n", "line 2.*3 numbers where 2"),
-        (b"a\t0.1 0.2 0.3\nb\t0.3 0.4 0.5\n", "line 1.*single spaces"),
-        (b"a  0.1 0.2\n", "line 1.*single spaces"),
+        (b"a\t1\t2\nb\t3\t4\t5\n", "line 2.*3 numbers where 2"),
+        (b"a 1 2\nb 0.3 0.4 0.5\n", "line 2.*3 numbers where 2.*put a tab"),
+        (b"a 1 2\nb 3\n", "line 2.*1 numbers where 2"),
+        (b"1 2\na 0,1 0,2\n", "line 2.*decimal point"),
+        (b"0.1\t0.2\n-0.3\t0.4\n", "no words"),
         (b"a 1 2\rb 3 4\rc 5 6\r\n", "line 1.*line feed"),
         (b"2 2\na 0.1 0.2\nb 1e-05 0.5 0.6\n", "line 3.*3 numbers where 2"),
         (b"2 3\na 0.1 0.2 0.3\nb 0.4 0.5 0.", "line 3.*truncated"),
@@ -164,6 +248,8 @@ def test_projector(tmp_path):
     Vectors(["a b", "c"], [[1, 2.5], [3, 4]]).save(tmp_path / "v.tsv")
     assert (tmp_path / "v.tsv").read_text() == "1\t2.5\n3\t4\n"
     assert (tmp_path / "v.metadata.tsv").read_text() == "a b\nc\n"
+    with pytest.raises(ValueError, match="no words"):
+        fastvec.load(tmp_path / "v.tsv")
 
 
 @pytest.mark.parametrize(

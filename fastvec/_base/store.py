@@ -2,10 +2,12 @@
 
 import json
 import mmap
+import threading
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,7 @@ MAX_HEADER_BYTES = 90_000_000  # Other Parquet readers stop at 100 MB.
 
 _SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
 _CHECKSUM_BLOCK = 1 << 23
+_READ_BYTES, _CHECKSUM_THREADS = 1 << 18, 4  # Threads read by turns, so more of them would only wait.
 # With these a row group's column is one page of raw values, which can be mapped.
 _ONE_RAW_PAGE = {
     "compression": "none",
@@ -48,28 +51,50 @@ class Kind(NamedTuple):
         return len(self.upgrades) + 1
 
 
-def _values_start(metadata: Any, group: int, name: str, item_size: int) -> int:
-    """A page ends with its values, so they start that many bytes before the end of the column."""
-    column = metadata.row_group(group).column(metadata.schema.to_arrow_schema().get_field_index(name))
-    return int(column.data_page_offset + column.total_compressed_size - item_size * column.num_values)
+class Span(NamedTuple):
+    """Values that lie side by side in a file."""
+
+    offset: int
+    length: int
 
 
-def _misalignment(table: pa.Table, name: str) -> int:
-    """How far a column's float32 values would lie from an aligned place, found by a dry run."""
-    footers: list[Any] = []
-    leading = table.select(range(table.schema.get_field_index(name) + 1))
-    pq.write_table(leading, pa.MockOutputStream(), len(table), metadata_collector=footers, **_ONE_RAW_PAGE)
-    return _values_start(footers[0], 0, name, 4) % 64
+def _checksum(file: BinaryIO, content: mmap.mmap) -> tuple[int, bytes]:
+    """Where the checksum's digits stand, and what they should be: a CRC of the CRCs of all other bytes' blocks.
 
+    The bytes are read from the file, since all that is read through a mapping counts as the process's memory.
+    """
+    place, turn = content.rfind(_SEAL) + len(_SEAL), threading.Lock()
 
-def _checksum(content: mmap.mmap) -> tuple[int, bytes]:
-    """Where the checksum's digits stand, and what they should be: a CRC of the CRCs of all other bytes' blocks."""
-    place = content.rfind(_SEAL) + len(_SEAL)
-    with memoryview(content) as view:
-        spans = [(start, min(start + _CHECKSUM_BLOCK, place)) for start in range(0, place, _CHECKSUM_BLOCK)]
-        spans.append((place + 8, len(view)))
-        sums = list(ordered_map(lambda span: zlib.crc32(view[slice(*span)]), spans, machine.cores()))
+    def crc(block: tuple[int, int]) -> int:
+        value = 0
+        for start in range(*block, _READ_BYTES):
+            with turn:
+                file.seek(start)
+                piece = file.read(min(_READ_BYTES, block[1] - start))
+            value = zlib.crc32(piece, value)
+        return value
+
+    blocks = [(start, min(start + _CHECKSUM_BLOCK, place)) for start in range(0, place, _CHECKSUM_BLOCK)]
+    sums = list(ordered_map(crc, [*blocks, (place + 8, len(content))], min(machine.cores(), _CHECKSUM_THREADS)))
     return place, b"%08x" % zlib.crc32(np.array(sums, "<u4").tobytes())
+
+
+def footer(kind: Kind, header: Mapping[str, Any]) -> dict[str, str]:
+    """What a stored file keeps in its Parquet footer, with room for the checksum."""
+    text = json.dumps({"kind": kind.name, "format_version": kind.version, **header})
+    if len(text) > MAX_HEADER_BYTES:
+        raise ValueError(f"the phrases and stop words exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
+    return {"fastvec": text, "fastvec.checksum": _SEAL.decode() + "0" * 8}
+
+
+@contextmanager
+def sealing(path: PathLike) -> Iterator[Path]:
+    """A draft to write with a `footer`. It then gets its checksum, and takes the place of `path`."""
+    with replacing(path) as draft:
+        yield draft
+        with draft.open("rb+") as file, mmap.mmap(file.fileno(), 0) as content:
+            place, digits = _checksum(file, content)
+            content[place : place + 8] = digits
 
 
 def write(
@@ -78,27 +103,17 @@ def write(
     header: Callable[[], Mapping[str, Any]],
     schema: pa.Schema,
     groups: Iterable[Mapping[str, Any]],
-    aligned: str | None = None,
 ) -> None:
-    """Write each of `groups`, columns by name, as a row group, and then the header.
-
-    The first group's `aligned` column lands where BLAS can use it in place.
-    """
-    with replacing(path) as draft:
-        with pa.OSFile(str(draft), "wb") as sink, pq.ParquetWriter(sink, schema, **_ONE_RAW_PAGE) as writer:
-            for columns in groups:
-                table = pa.table(columns, schema=schema)
-                if aligned:
-                    sink.write(bytes(-_misalignment(table, aligned) % 64))  # Readers go by offsets and skip a gap.
-                    aligned = None
-                writer.write_table(table, len(table))
-            text = json.dumps({"kind": kind.name, "format_version": kind.version, **header()})
-            if len(text) > MAX_HEADER_BYTES:
-                raise ValueError(f"the phrases and stop words exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
-            writer.add_key_value_metadata({"fastvec": text, "fastvec.checksum": _SEAL + b"0" * 8})
-        with draft.open("rb+") as file, mmap.mmap(file.fileno(), 0) as content:
-            place, digits = _checksum(content)
-            content[place : place + 8] = digits
+    """Write each of `groups`, columns by name, as a row group, and then the header."""
+    with (
+        sealing(path) as draft,
+        pa.OSFile(str(draft), "wb") as sink,
+        pq.ParquetWriter(sink, schema, **_ONE_RAW_PAGE) as writer,
+    ):
+        for columns in groups:
+            table = pa.table(columns, schema=schema)
+            writer.write_table(table, len(table))
+        writer.add_key_value_metadata(footer(kind, header()))
 
 
 def is_parquet(path: Path) -> bool:
@@ -135,6 +150,7 @@ class Stored:
             if file.read(4) != b"PAR1":
                 raise ValueError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            place, digits = _checksum(file, self._content)
         self.parquet, self.header = _parse(self.path, pa.BufferReader(pa.py_buffer(self._content)))
         if "kind" not in self.header:
             raise ValueError(
@@ -146,7 +162,6 @@ class Stored:
             raise ValueError(
                 f"{path} has format version {version} and this fastvec reads up to {kind.version}; upgrade fastvec"
             )
-        place, digits = _checksum(self._content)
         if self._content[place : place + 8] != digits or not isinstance(version, int) or version < 1:
             raise ValueError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
         if not kind:
@@ -163,15 +178,29 @@ class Stored:
             rows -= len(parts[-1])
         return pa.concat_arrays(parts)
 
-    def mapped(self, name: str, dtype: DTypeLike) -> list[NDArray[Any]]:
-        """A column's values where they lie in the file, one array a row group. They may be unaligned."""
+    def spans(self, name: str, dtype: DTypeLike) -> list[Span]:
+        """Where a column's values lie in each row group. They are the end of its one page."""
         metadata, index = self.parquet.metadata, self.parquet.schema_arrow.get_field_index(name)
-        return [
-            np.frombuffer(
-                self._content,
-                dtype,
-                metadata.row_group(group).column(index).num_values,
-                _values_start(metadata, group, name, np.dtype(dtype).itemsize),
-            )
-            for group in range(metadata.num_row_groups)
-        ]
+        columns = (metadata.row_group(group).column(index) for group in range(metadata.num_row_groups))
+        ends = ((column.data_page_offset + column.total_compressed_size, column.num_values) for column in columns)
+        return [Span(end - np.dtype(dtype).itemsize * length, length) for end, length in ends]
+
+    def view(self, span: Span, dtype: DTypeLike) -> NDArray[Any]:
+        """Values where they lie in the file. They may be unaligned."""
+        return np.frombuffer(self._content, dtype, span.length, span.offset)
+
+    def mapped(self, name: str, dtype: DTypeLike) -> list[NDArray[Any]]:
+        """A view of a column in each row group."""
+        return [self.view(span, dtype) for span in self.spans(name, dtype)]
+
+    def copy(self, spans: Iterable[Span], into: NDArray[Any]) -> NDArray[Any]:
+        """Fill a new array with the first values of the spans, without holding them in memory twice."""
+        rest, step = into.reshape(-1), _CHECKSUM_BLOCK // into.itemsize
+        for span in spans:
+            values = self.view(span, into.dtype)[: len(rest)]
+            for start in range(0, len(values), step):
+                rest[: len(values)][start : start + step] = values[start : start + step]
+                if hasattr(mmap, "MADV_DONTNEED"):
+                    self._content.madvise(mmap.MADV_DONTNEED)
+            rest = rest[len(values) :]
+        return into

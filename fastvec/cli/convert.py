@@ -1,27 +1,39 @@
-"""The command that rewrites vectors in another format."""
+"""The command that rewrites vectors in another format, and the flags with which commands open them."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ..vectors import formats, load
+from ..vectors import Vectors, formats, load
 from . import flags
 
 VECTOR_FILE = "where to write the vectors; .parquet, or .txt, .vec, .bin or .tsv for other tools"
+
+
+def add_vectors(parser: ArgumentParser) -> None:
+    parser.add_argument("vectors", help="a vector file in any format")
+    group = parser.add_argument_group("reading the vectors")
+    group.add_argument("--limit", type=int, metavar="N", help="keep only the first rows")
+    group.add_argument("--encoding", help="of the words in another tool's file (default: utf-8)")
+    group.add_argument("--errors", help="'replace' lets words that cannot be decoded pass")
+
+
+def vectors_of(options: Namespace) -> Vectors:
+    return load(options.vectors, **flags.given(options, ["limit", "encoding", "errors"]))
 
 
 def convert(options: Namespace) -> None:
     """Write vectors in another format."""
     output = flags.output_of(options, options.vectors)
     format = formats.choose(output, getattr(options, "format", None))
-    vectors = load(options.vectors, **flags.given(options, ["limit", "errors"]))
+    vectors = vectors_of(options)
     vectors.save(output, format)
-    print(f"{output}: {len(vectors):,} words, {vectors.dim} dimensions, as {format}")
+    lost = ", without the subwords that parquet and fasttext keep"
+    lost = lost if vectors.subwords and format not in ("parquet", "fasttext") else ""
+    print(f"{output}: {len(vectors):,} words, {vectors.dim} dimensions, as {format}{lost}")
 
 
 def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "convert", convert)
-    parser.add_argument("vectors", help="a vector file in any format")
+    add_vectors(parser)
     flags.add_output(parser, VECTOR_FILE)
     parser.add_argument("--format", choices=formats.FORMATS, help="by default, the output's name decides")
-    parser.add_argument("--limit", type=int, metavar="N", help="keep only the first rows")
-    parser.add_argument("--errors", help="'replace' lets words that are not UTF-8 pass")

@@ -2,10 +2,16 @@
 
 import csv
 import json
+import math
+import re
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from .._base.table import Table
+
+# What a spreadsheet would run. Ordinary tokens, such as "@name", "-ing" and "==", are not among them.
+_FORMULA = re.compile(r"\s*(=.*\w|[-+@].*[(|!])", re.DOTALL)
 
 
 def add_formats(parser: ArgumentParser) -> None:
@@ -14,12 +20,25 @@ def add_formats(parser: ArgumentParser) -> None:
         group.add_argument(f"--{name}", action="store_true", default=False, help=f"print {name.upper()}, not a table")
 
 
+def is_for_programs(options: Namespace) -> bool:
+    return bool(options.json or options.csv)
+
+
+def _in_json(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _in_csv(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
 def show(table: Table, options: Namespace) -> None:
     if options.json:
-        print(json.dumps(table, indent=2))
+        print(json.dumps([{name: _in_json(value) for name, value in row.items()} for row in table], indent=2))
     elif options.csv:
-        writer = csv.DictWriter(sys.stdout, dict.fromkeys(name for row in table for name in row), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(table)
+        names = list(dict.fromkeys(name for row in table for name in row))
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_in_csv, names))
+        writer.writerows([_in_csv(row.get(name)) for name in names] for row in table)
     else:
         print(table)

@@ -1,7 +1,10 @@
 """Commands that look into vectors, corpora and counts."""
 
-from argparse import Namespace
+import logging
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from .._base import store
@@ -9,27 +12,77 @@ from .._base.table import Table, printable
 from ..corpus import Corpus
 from ..corpus.vocabulary import Vocabulary
 from ..counts import Cooccurrence
+from ..text import files
+from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
-from ..vectors import Model, load
+from ..vectors import Model, Vectors, load
 from ..vectors.model import summary
 from ..vectors.neighbours import METRICS
-from . import flags
+from ..vectors.selection import select
+from . import flags, output
+from .convert import add_vectors, vectors_of
+
+
+def _words_in(name: str, vocabulary: Vocabulary) -> list[Word]:
+    """A file's lines."""
+    pieces = (
+        piece
+        for file in files.unpack(Path(name).expanduser())
+        for piece in files.decode(file.name, file.blocks(), None, "strict", remedy="save the file as UTF-8")
+    )
+    return flags.typed(vocabulary, filter(None, map(str.strip, "".join(pieces).split("\n"))))
+
+
+def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
+    among = {"among": _words_in(options.among, vectors.vocabulary)} if "among" in options else {}
+    return among | flags.given(options, ["min_count"])
+
+
+def _known(options: Namespace, vectors: Vectors, words: list[Word]) -> list[Word]:
+    """With --skip-unknown, the words that have vectors, and a note on the rest."""
+    if not options.skip_unknown:
+        return words
+    known = select(vectors, words, skip_unknown=True).given
+    if skipped := len(words) - len(known):
+        logging.getLogger("fastvec").info(f"Skipped {skipped:,} unknown words of {len(words):,}")
+    return known
 
 
 def similar(options: Namespace) -> None:
     """List the neighbours of words."""
-    vectors, query = load(options.vectors), flags.given(options, ["topn", "metric"])
-    tables = {word: vectors.neighbours(word, **query) for word in flags.typed(vectors.vocabulary, options.words)}
-    print("\n\n".join(f"{word}\n{table}" if len(tables) > 1 else str(table) for word, table in tables.items()))
+    vectors = vectors_of(options)
+    query = flags.given(options, ["topn", "metric"]) | _limits(options, vectors)
+    words = _known(options, vectors, flags.typed(vectors.vocabulary, options.words))
+    tables = {word: vectors.neighbours(word, **query) for word in words}
+    if output.is_for_programs(options):
+        output.show(Table({"query": word} | row for word, table in tables.items() for row in table), options)
+    else:
+        are_several = len(set(options.words)) > 1
+        print("\n\n".join(f"{word}\n{table}" if are_several else str(table) for word, table in tables.items()))
+
+
+def neighbours(options: Namespace) -> None:
+    """List the neighbours of every word, or of those in a file, as one long table."""
+    vectors = vectors_of(options)
+    words = _known(options, vectors, _words_in(options.words, vectors.vocabulary)) if "words" in options else None
+    query = flags.given(options, ["topn", "metric"]) | _limits(options, vectors)
+    output.show(vectors.neighbour_table(words, **query), options)
 
 
 def analogy(options: Namespace) -> None:
     """Find the words nearest to A - B + C."""
-    vectors = load(options.vectors)
+    vectors = vectors_of(options)
     a, b, c, *expected = flags.typed(vectors.vocabulary, flags.given(options, ["a", "b", "c", "expect"]).values())
-    ranks = [f"{word} is answer number {vectors.analogy_rank(a, b, c, word):,}" for word in expected]
-    answers = vectors.analogy(a, b, c, **flags.given(options, ["topn"]))
-    print(Table({"word": word, "cosine": score} for word, score in answers), *ranks, sep="\n")
+    limits = _limits(options, vectors)
+    ranks = {word: vectors.analogy_rank(a, b, c, word, **limits) for word in expected}
+    answers = vectors.analogy(a, b, c, **flags.given(options, ["topn"]), **limits)
+    if output.is_for_programs(options):
+        ranked = {rank: vectors.analogy(a, b, c, among=[word])[0] for word, rank in ranks.items()}
+        rows = sorted((ranked | dict(enumerate(answers, 1))).items())
+        output.show(Table({"rank": rank, "word": word, "cosine": score} for rank, (word, score) in rows), options)
+    else:
+        notes = (f"{word} is answer number {rank:,}" for word, rank in ranks.items())
+        print(Table({"word": word, "cosine": score} for word, score in answers), *notes, sep="\n")
 
 
 def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
@@ -49,7 +102,7 @@ def info(options: Namespace) -> None:
     kind = store.kind_of(options.file) or "vectors"
     if kind == "corpus":
         corpus = Corpus.open(options.file)
-        facts = {
+        facts: dict[str, Any] = {
             "tokens": corpus.n_tokens,
             "documents": corpus.n_documents,
             "empty documents skipped": corpus.n_skipped,
@@ -64,28 +117,42 @@ def info(options: Namespace) -> None:
     else:
         vectors = load(options.file)
         facts = summary(vectors) | _describe(vectors.vocabulary)
-        facts |= (
-            {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
-            if isinstance(vectors, Model)
-            else {}
-        )
-    for name, value in ({"kind": kind} | facts).items():
+        if vectors.subwords:
+            facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
+        if isinstance(vectors, Model):
+            facts |= {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
+    facts = {"kind": kind} | facts
+    if output.is_for_programs(options):
+        output.show(Table([facts]), options)
+        return
+    for name, value in facts.items():
         shown = f"{value:,}" if type(value) is int else f"{value:.4g}" if isinstance(value, float) else value
         print(f"{name}: {printable(str(shown))}")
 
 
-def add_commands(commands: Any) -> None:
-    parser = flags.command(commands, "similar", similar)
-    parser.add_argument("vectors", help="a vector file in any format")
-    parser.add_argument("words", nargs="+")
-    parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many neighbours (default: 10)")
-    parser.add_argument("--metric", choices=METRICS, help="(default: cosine)")
+def _add_query(commands: Any, run: Callable[[Namespace], None]) -> ArgumentParser:
+    parser = flags.command(commands, run.__name__, run)
+    add_vectors(parser)
+    parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
+    parser.add_argument("--among", metavar="FILE", help="answer only with the words in this file, one a line")
+    parser.add_argument("--min-count", type=int, metavar="N", help="answer only with words seen this often")
+    output.add_formats(parser)
+    return parser
 
-    parser = flags.command(commands, "analogy", analogy)
-    parser.add_argument("vectors", help="a vector file in any format")
+
+def add_commands(commands: Any) -> None:
+    few, many = _add_query(commands, similar), _add_query(commands, neighbours)
+    few.add_argument("words", nargs="+")
+    many.add_argument("--words", metavar="FILE", help="one word a line, or - for standard input (default: every word)")
+    for parser in (few, many):
+        parser.add_argument("--metric", choices=METRICS, help="(default: cosine)")
+        parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
+
+    parser = _add_query(commands, analogy)
     for name in "abc":
         parser.add_argument(name, metavar=name.upper())
-    parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
     parser.add_argument("--expect", metavar="WORD", help="also give this answer's rank")
 
-    flags.command(commands, "info", info).add_argument("file")
+    parser = flags.command(commands, "info", info)
+    parser.add_argument("file")
+    output.add_formats(parser)

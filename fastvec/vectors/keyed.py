@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from .._base.checks import import_extra
 from .subwords import NgramRule, Subwords
@@ -42,5 +43,5 @@ def from_gensim(keyed: Any) -> tuple[list[Any], Any, Any, Subwords | None]:
     if rule := NgramRule.if_any(*(getattr(keyed, name, 0) for name in ("min_n", "max_n", "bucket"))):
         if not all(isinstance(word, str) for word in words) or not np.isfinite(keyed.vectors_ngrams).all():
             raise ValueError("vectors with subwords need words that are strings, and n-gram rows that are finite")
-        subwords = Subwords.from_dense(rule, np.array(keyed.vectors_ngrams, np.float32), words)
+        subwords = Subwords.from_dense(rule, np.array(keyed.vectors_ngrams, np.float32), pa.array(words))
     return words, keyed.vectors[kept], None if counts is None else counts[kept], subwords

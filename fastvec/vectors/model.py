@@ -67,14 +67,14 @@ class Model(Vectors):
         return Table([summary(self) | {"first words": ", ".join(map(str, self.words[:8]))}])._repr_html_()
 
     def _contents(self) -> formats.Contents:
-        training = {
+        header = {
             "method": self.settings.method,
             "settings": asdict(self.settings),
             "history": [record._asdict() for record in self.history],
             "explained_share": self.explained_share,
         }
         tables = {"input_vector": self.input_vectors, "context_vector": self.context_vectors}
-        return formats.Contents(self._vocabulary, self._matrix, training, tables)
+        return super()._contents()._replace(training=formats.Training(header, tables, dict(self.extras)))
 
 
 def summary(vectors: Vectors) -> dict[str, Any]:
@@ -89,27 +89,40 @@ def summary(vectors: Vectors) -> dict[str, Any]:
     return facts | {"epochs": len(vectors.history), "loss": vectors.history[-1].loss, "seconds": seconds}
 
 
-def load(path: PathLike, *, limit: int | None = None, errors: str = "strict") -> Vectors:
-    """Open fastvec's Parquet, word2vec text or binary, GloVe text or fastText's .vec, compressed or not.
+def load(
+    path: PathLike, *, limit: int | None = None, errors: str = "strict", encoding: str = "utf-8", mmap: bool = False
+) -> Vectors:
+    """Open fastvec's Parquet, word2vec text or binary, GloVe text, or fastText's .vec or .bin, compressed or not.
 
-    It returns a `Model` where one was saved. `limit` keeps only the first rows, and `errors` says what to do
-    with a word that is not UTF-8, as for `open`.
+    It returns a `Model` where one was saved.
+
+    Args:
+        limit: Keep only the first rows.
+        errors, encoding: How to decode the words in other tools' files, as for `open`.
+        mmap: Use the vectors where they lie in a Parquet file, so that processes share them. Nothing may then write
+            into that file: the vectors would change, or the process crash. `save` over it is safe.
     """
     try:
         codecs.lookup_error(errors)
     except LookupError:
         raise ValueError(f"errors must be a name such as 'strict' or 'replace', not {errors!r}") from None
-    vocabulary, matrix, training, tables = formats.read(
-        path, limit if limit is None else whole_number("limit", limit, 1), errors
-    )
-    if not training or not tables:
-        return Vectors(vocabulary, matrix)
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise ValueError(f"encoding must be a name such as 'utf-8' or 'latin-1', not {encoding!r}") from None
+    request = formats.Request(limit if limit is None else whole_number("limit", limit, 1), encoding, errors)
+    vocabulary, matrix, subwords, training = formats.read(path, request, mmap)
+    if not training:
+        return Vectors(vocabulary, matrix, subwords=subwords)
+    header, tables, extras = training
     return Model(
         vocabulary,
         matrix,
         tables["input_vector"],
         tables["context_vector"],
-        make_settings(training["method"], training["settings"]),
-        [Epoch(**record) for record in training["history"]],
-        training["explained_share"],
+        make_settings(header["method"], header["settings"]),
+        [Epoch(**record) for record in header["history"]],
+        header["explained_share"],
+        subwords=subwords,
+        extras=extras,
     )

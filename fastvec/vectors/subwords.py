@@ -38,6 +38,7 @@ class Subwords:
         trained: The same rows as training left them, from which it can continue.
         known: Long hashes, in ascending order, of the shortest n-grams of the words that were trained. Buckets are
             shared, so most gibberish falls into one that is in use; these tell that it has no n-gram in common.
+        encoding: Hashes are taken of bytes, and a fastText model may have been trained on other text than UTF-8.
     """
 
     rule: NgramRule
@@ -45,6 +46,7 @@ class Subwords:
     matrix: NDArray[np.float32]
     trained: NDArray[np.float32] | None = None
     known: NDArray[np.int32] | None = None
+    encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
         for name, kind in (("used", np.int32), ("matrix", np.float32), ("trained", np.float32), ("known", np.int32)):
@@ -52,7 +54,7 @@ class Subwords:
                 object.__setattr__(self, name, frozen(np.asarray(array, kind)))
 
     @classmethod
-    def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32], words: pa.Array | list[str]) -> Self:
+    def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32], words: pa.Array) -> Self:
         """Take over another tool's row for every bucket, moving the rows that are not zero to the front."""
         used = np.flatnonzero(np.concatenate([dense[part].any(axis=1) for part in row_blocks(len(dense))]))
         if len(used) == len(dense):  # fastText starts every row at random, and composes any string from them.
@@ -60,7 +62,7 @@ class Subwords:
         for part in row_blocks(len(used)):
             dense[part] = dense[used[part]]
         matrix = dense[: len(used)].copy() if len(used) < len(dense) // 2 else dense[: len(used)]
-        return cls(rule, used.astype(np.int32), matrix).knowing(pa.array(words))
+        return cls(rule, used.astype(np.int32), matrix).knowing(words)
 
     def dense(self, start: int, stop: int) -> NDArray[np.float32]:
         """A row for every bucket in a range, as fastText and gensim keep them."""
@@ -104,7 +106,7 @@ class Subwords:
         """Each word's mean n-gram row, as fastText has it for an unseen word. With no known n-gram, zeros."""
         vectors = np.empty((len(words), self.matrix.shape[1]), np.float32)
         for part in row_blocks(len(words)):
-            block = pa.array([word.encode(errors="surrogatepass") for word in words[part]], pa.large_binary())
+            block = pa.array([word.encode(self.encoding, "replace") for word in words[part]], pa.large_binary())
             sums, sizes = self.sums(block)
             if self.known is not None:
                 starts, hashes = self._shortest.of(block)

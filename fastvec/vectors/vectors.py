@@ -290,8 +290,11 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         return Vectors(words, matrix, counts, subwords=subwords)
 
     def _contents(self) -> formats.Contents:
-        return formats.Contents(self._vocabulary, self._matrix)
+        return formats.Contents(self._vocabulary, self._matrix, self._subwords)
 
     def save(self, path: PathLike, format: str | None = None) -> None:
-        """Write "parquet", "word2vec", "word2vec-binary", "glove" or "projector". By default the name decides."""
+        """Write "parquet", "word2vec", "word2vec-binary", "glove", "fasttext" or "projector".
+
+        By default the name decides, and ".bin" means word2vec's. Only "parquet" and "fasttext" keep subwords.
+        """
         formats.write(self._contents(), path, format)

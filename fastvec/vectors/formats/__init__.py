@@ -1,17 +1,19 @@
 """Vector files, ours and other tools'."""
 
+import warnings
 from pathlib import Path
 
 from ..._base import store
 from ..._base.atomic import PathLike
 from ..._base.checks import one_of
 from ...text import files
-from . import parquet, reading, writing
-from .contents import Contents
+from . import fasttext, parquet, reading, writing
+from .contents import Contents, Training
+from .words import Request
 
-__all__ = ["FORMATS", "Contents", "choose", "read", "write"]
+__all__ = ["FORMATS", "Contents", "Request", "Training", "choose", "read", "write"]
 
-FORMATS = ("parquet", "word2vec", "word2vec-binary", "glove", "projector")
+FORMATS = ("parquet", "word2vec", "word2vec-binary", "glove", "fasttext", "projector")
 _BY_SUFFIX = {
     ".txt": "word2vec",
     ".vec": "word2vec",
@@ -19,6 +21,14 @@ _BY_SUFFIX = {
     ".bin": "word2vec-binary",
     ".tsv": "projector",
 }
+# Endings that promise a format which fastvec does not write.
+_REFUSED = (".csv", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".glove")
+_MISLEADING = (
+    *(".html", ".htm", ".xml", ".md", ".rtf", ".text", ".tab", ".ndjson", ".yaml", ".yml", ".toml"),
+    *(".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".pptx", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".svg"),
+    *(".h5", ".hdf5", ".mat", ".rds", ".arrow", ".feather", ".orc", ".avro", ".db", ".sqlite", ".pickle", ".joblib"),
+    *(".pt", ".pth", ".onnx", ".safetensors", ".kv", ".ftz", ".magnitude", ".tar", ".tgz", ".7z", ".rar", ".lz4"),
+)
 
 
 def choose(path: PathLike, format: str | None) -> str:
@@ -26,33 +36,52 @@ def choose(path: PathLike, format: str | None) -> str:
     path = Path(path)
     packed = path.suffix.lower() in files.CODECS
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
-    if format is None and suffix in (".csv", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".glove"):
+    if format is None and suffix in _REFUSED:
         raise ValueError(f"no format goes by the ending {suffix}; give a format: {', '.join(FORMATS)}")
-    format = _BY_SUFFIX.get(suffix, "parquet") if format is None else one_of("format", format, FORMATS)
-    if path.suffix.lower() == ".zip" or (packed and format in ("parquet", "projector")):
+    chosen = _BY_SUFFIX.get(suffix, "parquet") if format is None else one_of("format", format, FORMATS)
+    if path.suffix.lower() == ".zip" or (packed and chosen in ("parquet", "projector")):
         raise ValueError(
-            f"cannot write {format} as {path.suffix}; drop that ending, or use a name such as vectors.txt.gz"
+            f"cannot write {chosen} as {path.suffix}; drop that ending, or use a name such as vectors.txt.gz"
         )
-    return format
+    if format is None and suffix in _MISLEADING:
+        message = f"{path} will be Parquet, whatever its ending {suffix} suggests; the formats are {', '.join(FORMATS)}"
+        warnings.warn(message, stacklevel=4)
+    return chosen
 
 
 def write(contents: Contents, path: PathLike, format: str | None) -> None:
     format = choose(path, format)
     if format == "parquet":
         parquet.write(contents, path)
+    elif format == "fasttext":
+        writing.store(Path(path), fasttext.blocks(contents))
     elif format == "projector":
         writing.projector(contents, Path(path))
     else:
-        writing.word2vec(contents, Path(path), format)
+        writing.store(Path(path), writing.word2vec(contents, format))
 
 
-def read(path: PathLike, limit: int | None, errors: str) -> Contents:
+def _is_parquet(path: Path) -> bool:
+    """A text file may also begin with "PAR1", which is a gene's name."""
+    if not store.is_parquet(path):
+        return False
+    with path.open("rb") as file:
+        return bool(reading.NOT_TEXT.search(file.read(64)))
+
+
+def read(path: PathLike, request: Request, mmap: bool) -> Contents:
     path = Path(path).expanduser()
-    if store.is_parquet(path):
-        return parquet.read(path, limit)
-    if path.suffix.lower() == ".zip" and len(names := [file.name for file in files.unpack(path)]) != 1:
+    if _is_parquet(path):
+        return parquet.read(path, request.limit, mmap)
+    if mmap and path.exists():
+        raise ValueError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
+    suffix = path.suffix.lower()
+    if suffix == ".tsv" and path.with_suffix(".metadata.tsv").exists():
+        raise ValueError(f"{path} is the projector's file, which has no words; load the vectors from another format")
+    if suffix == ".zip" and len(names := [file.name for file in files.unpack(path)]) != 1:
         raise ValueError(
             f"{path} must hold one file, and it has {len(names)}; unzip the one you want: {', '.join(names[:10])}"
         )
-    (contents,) = (reading.read(file, limit, errors) for file in files.unpack(path))
+    size = path.stat().st_size if path.is_file() and suffix not in (".zip", *files.CODECS) else None
+    (contents,) = (reading.read(file, size, request) for file in files.unpack(path))
     return contents

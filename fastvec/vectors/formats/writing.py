@@ -1,9 +1,11 @@
 """Writing the formats of word2vec, GloVe and TensorBoard's projector."""
 
-from collections.abc import Iterable, Iterator
+import lzma
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +17,12 @@ from ..._base.atomic import replacing
 from ..._base.parallel import ordered_map
 from ...text.files import CODECS, compressed
 from .contents import Contents
+from .words import spelled
 
-_BLOCK_VALUES = 1 << 19
-
-
-def _spelled(contents: Contents, format: str, forbidden: str) -> pa.Array:
-    words = contents.vocabulary.array.cast(pa.large_string())
-    if len(bad := words.filter(pc.match_substring_regex(words, forbidden))):
-        raise ValueError(f"the {format} format cannot hold the word {bad[0].as_py()!r}; rename it, or save as Parquet")
-    return words
+_FEWEST_VALUES, _MOST_VALUES = 1 << 12, 1 << 17  # In one job. With fewer, overhead dominates; more gain nothing.
+_XZ = [
+    {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16}
+]  # The usual 8 MB takes 94 MB to write, and numbers do not repeat.
 
 
 def _text(text: str) -> pa.Scalar:
@@ -43,24 +42,35 @@ def _numbers(rows: NDArray[np.float32], separator: str) -> pa.Array:
     )
 
 
-def _parts(matrix: NDArray[np.float32]) -> Iterator[slice]:
-    step = max(1, _BLOCK_VALUES // matrix.shape[1])
-    return (slice(start, start + step) for start in range(0, len(matrix), step))
+def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) -> Iterator[Any]:
+    """A value takes some 15 times its size on its way to text, so all threads together hold only a small share."""
+    in_hand = max(matrix.size // 256, _FEWEST_VALUES)
+    threads = min(machine.cores(), in_hand // _FEWEST_VALUES)
+    step = max(1, min(in_hand // threads, _MOST_VALUES) // matrix.shape[1])
+    return ordered_map(function, (slice(start, start + step) for start in range(0, len(matrix), step)), threads)
 
 
 def _write(draft: Path, path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None:
     with ExitStack() as stack:
-        stream = stack.enter_context(draft.open("wb"))
-        if codec := CODECS.get(path.suffix.lower()):
+        stream: Any = stack.enter_context(draft.open("wb"))
+        if (codec := CODECS.get(path.suffix.lower())) == "xz":
+            stream = stack.enter_context(lzma.open(stream, "wb", filters=_XZ))
+        elif codec:
             stream = stack.enter_context(compressed(stream, codec, "wb"))
         for block in blocks:
             stream.write(block)
 
 
-def word2vec(contents: Contents, path: Path, format: str) -> None:
-    """Also GloVe's format, which is word2vec's text without the header."""
+def store(path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None:
+    """Write a whole file or none, compressed if its name says so."""
+    with replacing(path) as draft:
+        _write(draft, path, blocks)
+
+
+def word2vec(contents: Contents, format: str) -> Iterator[bytes | pa.Buffer]:
+    """The file, piece by piece. GloVe's format is word2vec's text without the header."""
     # Other tools end a word at its first space.
-    words, matrix = _spelled(contents, format, r"^$|[ \n]|\t[-+.\d]"), contents.matrix
+    words, matrix = spelled(contents.vocabulary, format, r"^$|[ \n]|\t[-+.\d]"), contents.matrix
 
     def records(part: slice) -> bytes | pa.Buffer:
         if format == "word2vec-binary":
@@ -70,16 +80,14 @@ def word2vec(contents: Contents, path: Path, format: str) -> None:
 
     if format == "glove" and matrix.shape[1] == 1 and words[0].as_py().isdigit() and matrix[0, 0].is_integer():
         raise ValueError("in the glove format this first row would read as a header; save as word2vec")
-    header = b"" if format == "glove" else b"%d %d\n" % matrix.shape
-    with replacing(path) as draft:
-        _write(draft, path, chain([header], ordered_map(records, _parts(matrix), machine.cores())))
+    return chain([b"" if format == "glove" else b"%d %d\n" % matrix.shape], _in_parallel(records, matrix))
 
 
 def projector(contents: Contents, path: Path) -> None:
     """The vectors go to `path`, and the words beside it: "a.tsv" has "a.metadata.tsv"."""
-    words, matrix = _spelled(contents, "projector", r"^\s*$|[\t\n\r]"), contents.matrix
-    rows = ordered_map(lambda part: _lines(_numbers(matrix[part], "\t")), _parts(matrix), machine.cores())
+    words, matrix = spelled(contents.vocabulary, "projector", r"^\s*$|[\t\n\r]"), contents.matrix
+    rows = _in_parallel(lambda part: _lines(_numbers(matrix[part], "\t")), matrix)
     labels = path.with_suffix(".metadata.tsv")
     with replacing(path) as vectors_draft, replacing(labels) as labels_draft:
         _write(vectors_draft, path, rows)
-        _write(labels_draft, labels, [_lines(words)])
+        _write(labels_draft, labels, _in_parallel(lambda part: _lines(words[part]), matrix))

@@ -1,0 +1,122 @@
+"""Rows of text: a word, which may hold spaces, and then its numbers."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...text.encoding import MAX_TOKEN_BYTES
+from .contents import MAX_FILE_DIM
+
+MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
+_SAMPLE_LINES = 20
+# In a word, these show that its line was cut in the wrong place: a tab before a number, blanks at the end, or line
+# ends that are carriage returns.
+_MISCUT = re.compile(rb"\t[-+.\d]|[^ ] +$|[ \t].*\r")
+# A word may end in a number, as "route 66" and "web 2.0" do, but one like 0.5, -1.5, 1.234 or 1e-05 is a surplus value.
+_SURPLUS = re.compile(rb" (?:(?:[-+]\d*|0?)\.\d+|\d+\.\d{3,}|[-+]?\d+\.?\d*e[-+]\d+)$")
+
+
+class Rows(NamedTuple):
+    words: list[bytes]
+    matrix: NDArray[np.float32]
+
+
+def is_number(field: bytes) -> bool:
+    with suppress(ValueError):
+        return float(field) is not None
+    return False
+
+
+def width(line: bytes) -> int:
+    """How many fields at the end of a line are numbers. Its word is the first field, or all before a tab."""
+    word, tab, rest = line.rstrip().partition(b"\t")
+    fields = (rest if tab else word.partition(b" ")[2]).split()[::-1]
+    return next((k for k, field in enumerate(fields) if not is_number(field)), len(fields))
+
+
+def sample(start: bytes) -> list[bytes]:
+    """The first whole lines that are not blank."""
+    *whole, rest = start.split(b"\n", _SAMPLE_LINES)
+    return [line for line in whole if line.strip()] or [rest.lstrip().partition(b"\n")[0]]
+
+
+def usual_width(lines: list[bytes]) -> int:
+    """The first line's, unless most lines have less: then its word ends in a number."""
+    return min(width(lines[0]), Counter(map(width, lines)).most_common(1)[0][0])
+
+
+def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
+    """Lists of lines, each with its first line's number. Only a line feed ends a record."""
+    rest, stop = b"", line + limit if limit else None
+    lines: list[bytes] = []
+    for block in blocks:
+        *lines, rest = (rest + block).split(b"\n")
+        if len(rest) > MAX_RECORD_BYTES:
+            raise ValueError(f"{name} has a line of over {MAX_RECORD_BYTES:,} bytes, so it is not a vector file")
+        if stop:
+            stop += sum(not text.strip() for text in lines[: stop - line])
+        yield line, lines[: stop and stop - line]
+        line += len(lines)
+        if stop and line >= stop:
+            return
+    if rest.strip():
+        *others, last = [len(field) for text in [*lines[-100:], rest] for field in text.split()[1:]] or [0]
+        if len(others) >= 5 and last < min(others):
+            raise ValueError(
+                f"{name}, line {line}: the file seems truncated in a number; if it is whole, end it with a line feed"
+            )
+        warnings.warn(f"{name} does not end with a line feed; if it is truncated, its last number is cut", stacklevel=1)
+        yield line, [rest]
+
+
+def _is_sound(word: bytes, record: bytes) -> bool:
+    return not _MISCUT.search(word) and (record.startswith(b"\t", len(word)) or not _SURPLUS.search(word))
+
+
+def _rows(records: list[bytes], fields: pa.Array, dim: int) -> Rows | None:
+    if len(fields) != len(records) * (dim + 1):
+        return None
+    is_word = np.arange(len(fields)) % (dim + 1) == 0
+    try:
+        matrix = fields.filter(~is_word).cast(pa.float32()).to_numpy().reshape(-1, dim)
+    except pa.ArrowInvalid:
+        return None
+    words = fields.filter(is_word).view(pa.large_binary()).to_pylist()
+    return Rows(words, matrix) if np.isfinite(matrix).all() and all(map(_is_sound, words, records)) else None
+
+
+def _problem(line: bytes, dim: int) -> str:
+    if b"\r" in line.rstrip():
+        return "holds a carriage return, and only a line feed ends a row"
+    if (found := width(line)) == dim:
+        return "needs finite float32 values"
+    if re.search(rb"\d,\d", line[-40:]):
+        return "has commas; numbers need a decimal point, and spaces or tabs between them"
+    remedy = "; if the first is part of the word, put a tab after it" if found > dim and b"\t" not in line else ""
+    return f"has {found} numbers where {dim} belong{remedy}"
+
+
+def parse(name: str, dim: int, first_line: int, lines: list[bytes]) -> Rows:
+    """The last `dim` fields are the vector, and all before them is the word, spaces included."""
+    records = [record for line in lines if (record := line.rstrip())]
+    array = pa.array(records, pa.large_binary())
+    # Single spaces come first, since they let a word be a blank itself.
+    rows = _rows(records, pc.split_pattern(array, b" ", max_splits=dim, reverse=True).values, dim) or _rows(
+        records, pc.ascii_split_whitespace(array.view(pa.large_string()), max_splits=dim, reverse=True).values, dim
+    )
+    if rows:
+        return rows
+    if len(lines) == 1:
+        shown = lines[0][:40].decode(errors="replace")
+        raise ValueError(f"{name}, line {first_line}: {shown!r} {_problem(lines[0], dim)}")
+    half = len(lines) // 2
+    first, second = parse(name, dim, first_line, lines[:half]), parse(name, dim, first_line + half, lines[half:])
+    return Rows(first.words + second.words, np.concatenate([first.matrix, second.matrix]))

@@ -1,0 +1,53 @@
+"""Words between a vocabulary and the bytes of other tools' files."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...corpus.vocabulary import Vocabulary
+from .contents import Contents
+
+
+class Request(NamedTuple):
+    """The options of `load` that other tools' files take."""
+
+    limit: int | None
+    encoding: str
+    errors: str
+
+
+def decoded(name: str, words: list[bytes], request: Request) -> list[str]:
+    try:
+        return [word.decode(request.encoding, request.errors) for word in words]
+    except UnicodeDecodeError as error:
+        row = next(k for k, word in enumerate(words, 1) if word.endswith(error.object))
+        raise ValueError(
+            f"{name}, row {row}: the word {error.object!r} is not {request.encoding}; load or convert the file with "
+            "its own encoding= (such as 'latin-1'), or with errors='replace' if only a few words are broken"
+        ) from None
+
+
+def without_duplicates(
+    name: str, words: list[str], matrix: NDArray[np.float32], counts: NDArray[np.int64] | None = None
+) -> Contents:
+    if not words:
+        raise ValueError(f"{name} holds no vectors")
+    if len(set(words)) < len(words):
+        rows = sorted(dict(zip(reversed(words), reversed(range(len(words))), strict=True)).values())
+        broken = "; some could not be decoded, so try encoding=" if any("\ufffd" in word for word in words) else ""
+        message = f"{name} has {len(words) - len(rows):,} duplicate words; the first of each is kept{broken}"
+        warnings.warn(message, stacklevel=6)
+        words, matrix, counts = [words[row] for row in rows], matrix[rows], None if counts is None else counts[rows]
+    return Contents(Vocabulary(pa.array(words, pa.large_string()), counts), matrix)
+
+
+def spelled(vocabulary: Vocabulary, format: str, forbidden: str) -> pa.Array:
+    """The words as strings, if none matches what the format cannot hold."""
+    words = vocabulary.array.cast(pa.large_string())
+    if len(bad := words.filter(pc.match_substring_regex(words, forbidden))):
+        raise ValueError(f"the {format} format cannot hold the word {bad[0].as_py()!r}; rename it, or save as Parquet")
+    return words

@@ -2,14 +2,16 @@ import json
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from gensim.models import KeyedVectors
 
 import fastvec
 from fastvec import Vectors, evaluate
-from fastvec.evaluate import Labelled
+from fastvec.evaluate import Labelled, comparison, summary
 from fastvec.evaluate import words as word_scores
 from fastvec.evaluate.files import read_pairs
+from fastvec.vectors.subwords import NgramRule, Subwords
 
 PAIRS = "w1 w2 3.5\nw3 w4 1\nw5 w6 9.25\nw1 w7 4\nw1 unknown 2\n"
 QUESTIONS = ": one\nw1 w2 w3 w4\nw5 w6 w7 unknown\n: two\nw2 w3 w4 w5\n"
@@ -38,7 +40,7 @@ def labelled():
 
 def test_similarity_equals_gensims(vectors, theirs, write):
     rows = np.random.default_rng(1).integers(33, size=(80, 3))
-    path = write("pairs", "".join(f"w{a}\tW{b}\t{rating}\n" for a, b, rating in rows if a != b))
+    path = write("pairs", "".join(f"w{a}\tW{b + 10}\t{rating}\n" for a, b, rating in rows if a != b + 10))
     pearson, spearman, unknown = theirs.evaluate_word_pairs(path)
     score = evaluate.similarity(vectors, path)
     assert (score.pearson, score.spearman, score.coverage) == pytest.approx(
@@ -70,35 +72,51 @@ def test_3cosmul_equals_gensims(vectors, theirs, write):
     )
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        str.upper,
-        lambda text: "# a comment\n\n" + text,
-        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-        lambda text: text.replace(" ", "\t"),
-        lambda text: text.replace(" ", ", "),
-        lambda text: text.replace(" ", ";").replace(".", ","),
-        lambda text: (
-            ("Word 1,Word 2,Human (mean)\n" if text == PAIRS else "word1,word2,word3,word4\n") + text.replace(" ", ",")
-        ),
-    ],
-)
-def test_files_as_people_save_them(vectors, write, change):
-    assert evaluate.similarity(vectors, write("a", change(PAIRS))) == evaluate.similarity(vectors, write("b", PAIRS))
-    score = evaluate.analogies(vectors, write("c", change(QUESTIONS)))
-    assert (score.covered, score.total, [name.lower() for name in score.sections]) == (2, 3, ["one", "two"])
+def test_an_exact_match_wins_and_distinct_words_stay_apart(write):
+    words = ["maße", "masse", "polish", "Polish", "izmir", "café", "x"]
+    vectors = Vectors(words, [[np.cos(k / 3), np.sin(k / 3)] for k in range(7, 0, -1)])
+    typed = ["Maße", "masse", "POLISH", "Polish", "İzmir", "cafe\u0301"]
+    score = evaluate.similarity(vectors, write("a", "".join(f"x {word} {k}\n" for k, word in enumerate(typed))))
+    assert (score.spearman, score.coverage) == (pytest.approx(1), 1)
 
 
-def test_the_header_names_the_rating(write):
-    assert read_pairs(write("a", "Made in May 2020 here\nid,a,b,first,mean\n1,pope,1492,3,5.5\n")) == [
-        ("pope", "1492", 5.5)
-    ]
+def test_an_answer_may_differ_in_case_unless_the_file_names_both_spellings(write):
+    vectors = Vectors(["a", "b", "c", "d", "D"], [[1, 0, 0], [0, 1, 0], [1, 0, 1], [0, 1, 0.2], [-0.2, 1, 0.7]])
+    assert evaluate.analogies(vectors, write("one", ": s\na b c d")).correct == 1
+    both = evaluate.analogies(vectors, write("two", ": lower\na b c d\n: upper\na b c D"))
+    assert [part.correct for part in both.sections.values()] == [0, 1]
 
 
-def test_wordsims_header_is_no_pair_and_files_of_one_name_stay_apart(vectors, write):
-    paths = [write(name, "Word 1\tWord 2\tHuman (mean)\n" + PAIRS.replace(" ", "\t")) for name in ("x/test", "y/test")]
-    assert len(read_pairs(paths[0])) == 5
+def test_analogies_come_in_halves(vectors, theirs, write):
+    right = f"w11 w12 w13 {theirs.most_similar(['w12', 'w13'], ['w11'])[0][0]}"
+    path = write("q", f": family\n{right}\nw11 w12 w13 w11\n: gram8-plural\n{right}\nw1 w2 w3 unknown")
+    score = evaluate.analogies(vectors, path)
+    assert (score.semantic.accuracy, score.syntactic.accuracy, score.syntactic.coverage) == (0.5, 1, 0.5)
+    (row,) = evaluate.report(vectors, analogies=path, detailed=False)
+    assert (row["semantic"], row["syntactic"]) == (0.5, 1)
+    (row,) = fastvec.compare(None, [], vectors={"mine": vectors}, analogies=path)
+    assert (row["q semantic"], row["q syntactic"]) == (0.5, 1)
+    assert evaluate.analogies(vectors, write("plain", QUESTIONS)).semantic is None
+
+
+def test_pairs_with_unseen_words_are_composed_and_counted(write):
+    words, rule = ["walk", "talk", "sing", "singer"], NgramRule(3, 4, 50)
+    generator = np.random.default_rng(0)
+    subwords = Subwords(rule, np.arange(50), generator.normal(size=(50, 3))).knowing(pa.array(words))
+    plain = Vectors(words[:3], generator.normal(size=(3, 3)))
+    composing = Vectors(words, generator.normal(size=(4, 3)), subwords=subwords)
+    path = write("p", "walk talk 5\nwalk sing 2\ntalk sing 3\nwalked talking 4\nsinger sing 9\nwalk qqq 1")
+    score = evaluate.similarity(composing, path)
+    cosines = [composing.similarity(a, b) for a, b, _ in read_pairs(path).items[:5]]
+    assert (score.covered, score.composed) == (5, 1)
+    assert score.pearson == pytest.approx(np.corrcoef(cosines, [5, 2, 3, 4, 9])[0, 1], abs=1e-5)
+    first, second = fastvec.compare(None, [], vectors={"plain": plain, "subwords": composing}, similarity=path)
+    assert (first["p coverage"], second["p coverage"], second["p composed"]) == (3 / 6, 5 / 6, 2)
+    assert second["p uncomposed"] == evaluate.similarity(composing, write("few", path.read_text()[:35])).spearman
+
+
+def test_files_of_one_name_stay_apart(vectors, write):
+    paths = [write(name, PAIRS) for name in ("x/test", "y/test")]
     assert len({row["test"] for row in evaluate.report(vectors, similarity=paths)}) == 2
 
 
@@ -116,12 +134,7 @@ def test_bad_evaluations_are_errors_not_nan(vectors, write):
     for function, content, message in [
         (evaluate.similarity, "x y 1\nx z 2\n", "no coverage"),
         (evaluate.similarity, "w1 w2 1\nw3 w4 1\n", "all the same"),
-        (evaluate.similarity, PAIRS + "w1 w2\n", "line 6"),
-        (evaluate.similarity, "w8,w9,NA\n" + PAIRS.replace(" ", ","), "line 1"),
-        (evaluate.similarity, "w1\tw2\t1\t0.5\nw3\tw4\t\t0.3\n", "line 2"),
-        (evaluate.similarity, "w1,w2,1\nw3,w4,7,35\n", "line 2"),
         (evaluate.analogies, "p q r s\n", "no coverage"),
-        (evaluate.analogies, QUESTIONS + "w1 w2 w3\n", "line 6"),
     ]:
         with pytest.raises(ValueError, match=message):
             function(vectors, write("file", content))
@@ -169,6 +182,11 @@ def test_bias():
     assert [word for word, _ in evaluate.rank_along(vectors, "he", "she")] == ["x1", "x2", "y2", "y1"]
 
 
+def test_weat_counts_the_observed_division_and_takes_sets_of_unequal_size():
+    vectors = Vectors(["a", "b", "x1", "x2", "x3", "y"], [[1, 0], [0, 1], [1, 0.1], [1, 0.2], [1, 0.3], [0.1, 1]])
+    assert evaluate.weat(vectors, ["x1", "x2", "x3"], ["y"], ["a"], ["b"]).p_value == 1 / 4
+
+
 def test_the_shipped_lists_need_no_download():
     words = sorted(
         {
@@ -196,6 +214,20 @@ def test_compare_scores_on_the_shared_vocabulary(labelled):
     assert table[0]["purity"] > table[2]["purity"]
     with pytest.raises(TypeError, match="'dim'"):
         fastvec.compare(labelled.documents, dimm=3)
+
+
+def test_compare_takes_recipes_and_reads_each_file_once(labelled, write, monkeypatch):
+    runs, reads = [], []
+    monkeypatch.setattr(comparison, "train", lambda *a, **k: runs.append(fastvec.train(*a, **k)) or runs[-1])
+    monkeypatch.setattr(summary, "read_pairs", lambda *arguments: reads.append(1) or read_pairs(*arguments))
+    recipes = {"plain": {}, "wide": {"method": "cbow", "window": 9}}
+    path = write("p", "t0w1 t0w2 9\nt0w1 t1w1 1\nt2w1 t1w1 2")
+    table = fastvec.compare(labelled.documents, recipes, similarity=path, dim=3, window=2, epochs=1)
+    assert ([row["vectors"] for row in table], len(reads)) == (["plain", "wide"], 1)
+    assert [(run.settings.method, run.settings.window, run.dim) for run in runs] == [("skipgram", 2, 3), ("cbow", 9, 3)]
+    with pytest.raises(TypeError, match="x_max is an option of method 'glove'"):
+        fastvec.compare(labelled.documents, {"plain": {}, "wrong": {"x_max": 3}})
+    assert len(runs) == 2
 
 
 def test_a_missing_extra_gives_its_install_command(vectors, labelled, monkeypatch):

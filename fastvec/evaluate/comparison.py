@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,10 @@ from ..settings import METHODS, READING_OPTIONS, TrainOptions, lists_options, ma
 from ..text.labelled import Labelled
 from ..train import load_kernels, train
 from ..vectors import Vectors, load
-from .files import read_pairs, read_questions
-from .summary import Paths, find_all, report
+from .sheets import Columns
+from .summary import Paths, Test, prepare_tests
+
+Methods: TypeAlias = Iterable[str] | Mapping[str, Mapping[str, Any]]
 
 
 def _on_shared_words(entries: dict[str, Vectors]) -> dict[str, Vectors]:
@@ -28,67 +30,82 @@ def _on_shared_words(entries: dict[str, Vectors]) -> dict[str, Vectors]:
         raise ValueError(f"{', '.join(entries)} have no word in common; were they tokenised alike?")
     shared = Vocabulary(pa.array(words, first.vocabulary.array.type), None, first.vocabulary.recipe)
     return {
-        name: Vectors(shared, entry.matrix[np.array(entry.vocabulary.known_rows(words))])
+        name: Vectors(shared, entry.matrix[np.array(entry.vocabulary.known_rows(words))], subwords=entry.subwords)
         for name, entry in entries.items()
     }
+
+
+def _runs(methods: Methods, shared: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each run's name and its keywords for `train`, checked now and not after the training before it."""
+    if not isinstance(methods, Mapping):
+        methods = {method: {"method": method} for method in ([methods] if isinstance(methods, str) else methods)}
+    runs = {}
+    for name, recipe in methods.items():
+        if not isinstance(recipe, Mapping):
+            raise TypeError(f"the recipe {name!r} must be a dict of options, such as {{'method': 'cbow'}}")
+        known = options_of(METHODS[one_of("method", method := recipe.get("method", "skipgram"), METHODS)])
+        runs[name] = (
+            {"method": method} | {option: shared[option] for option in shared if option in known} | dict(recipe)
+        )
+    unclaimed = {option: shared[option] for option in shared if not any(option in run for run in runs.values())}
+    for run in runs.values():
+        make_settings(run["method"], {option: run[option] for option in run if option != "method"} | unclaimed)
+    return runs
+
+
+def _scores(vectors: Vectors, tests: list[Test]) -> dict[str, Any]:
+    """The rows that `report` would give, as one row."""
+    row: dict[str, Any] = {}
+    for score in (score for run in tests for score in run(vectors)):
+        name, _ = score.pop("test"), score.pop("measure")
+        if "chance" in score:
+            del score["coverage"]
+        row |= {name: score.pop("score")} | {f"{name} {detail}": value for detail, value in score.items()}
+    return row
 
 
 @lists_options
 def compare(
     source: Any,
-    methods: Iterable[str] = tuple(METHODS),
+    methods: Methods = tuple(METHODS),
     *,
     vectors: Mapping[str, Vectors | PathLike] | None = None,
     similarity: Paths = (),
     analogies: Paths = (),
     labelled: Labelled | None = None,
     test: Labelled | None = None,
+    columns: Columns | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **keywords: Unpack[TrainOptions],
 ) -> Table:
     """Train each method on one corpus, add `vectors` by name, and score them all on the words that they share.
 
-    The evaluations are those of `evaluate.report`. Each option goes to the methods that have it.
+    `methods` lists methods, or maps names to recipes, as in `{"plain": {}, "wide": {"method": "cbow", "window": 10}}`.
+    Each option goes to the methods that have it, unless a recipe sets it. The evaluations are `evaluate.report`'s.
     """
     options: dict[str, Any] = dict(keywords)
-    methods = [one_of("method", method, METHODS) for method in ([methods] if isinstance(methods, str) else methods)]
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    own = {
-        method: {name: options[name] for name in options_of(METHODS[method]) if name in options} for method in methods
-    }
-    unclaimed = {name: value for name, value in options.items() if not any(name in taken for taken in own.values())}
-    # Mistakes in the options and the files come out now, not after the training.
-    for method in methods:
-        make_settings(method, own[method] | unclaimed)
-    if test is not None and labelled is None:
-        raise ValueError("test documents need labelled documents to fit the probe on")
+    runs = _runs(methods, options)
+    tests = prepare_tests(similarity, analogies, labelled, test, columns, detailed=False)
     if vectors is not None and not isinstance(vectors, Mapping):
         raise TypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
-    similarity, analogies = find_all(similarity), find_all(analogies)
-    _ = [read_pairs(path) for path in similarity], [read_questions(path) for path in analogies]
     loaded = {name: entry if isinstance(entry, Vectors) else load(entry) for name, entry in (vectors or {}).items()}
-    if clashes := loaded.keys() & methods:
+    if clashes := loaded.keys() & runs:
         raise ValueError(f"{clashes.pop()!r} names both a method and loaded vectors; rename the vectors")
-    if not methods and not loaded:
+    if not runs and not loaded:
         raise ValueError("there is nothing to compare; give methods or vectors")
 
-    corpus = as_corpus(source, progress, **reading) if methods else None
+    corpus = as_corpus(source, progress, **reading) if runs else None
     trained: dict[str, Vectors] = {}
     seconds = {}
     # SVD goes first: it refuses a corpus with fewer words than `dim`, and that should not wait for the others.
-    for method in sorted(methods, key=lambda method: method != "svd"):
-        load_kernels(method)
+    for name in sorted(runs, key=lambda name: runs[name]["method"] != "svd"):
+        load_kernels(runs[name]["method"])
         started = time.perf_counter()
-        trained[method] = train(corpus, method, threads=threads, progress=progress, **own[method])
-        seconds[method] = time.perf_counter() - started
-    table = Table()
-    for name, entry in _on_shared_words({method: trained[method] for method in methods} | loaded).items():
-        row = {"vectors": name, "seconds": seconds.get(name), "shared words": len(entry)}
-        for score in report(
-            entry, similarity=similarity, analogies=analogies, labelled=labelled, test=test, detailed=False
-        ):
-            beside = "chance" if "chance" in score else "coverage"
-            row |= {score["test"]: score["score"], f"{score['test']} {beside}": score[beside]}
-        table.append(row)
-    return table
+        trained[name] = train(corpus, threads=threads, progress=progress, **runs[name])
+        seconds[name] = time.perf_counter() - started
+    return Table(
+        {"vectors": name, "seconds": seconds.get(name), "shared words": len(entry)} | _scores(entry, tests)
+        for name, entry in _on_shared_words({name: trained[name] for name in runs} | loaded).items()
+    )

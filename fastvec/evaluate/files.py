@@ -1,99 +1,122 @@
-"""Reading word-similarity and analogy files as people save them."""
+"""Word-similarity and analogy files. docs/evaluation.md states the rule that finds their columns."""
 
-import csv
+import bisect
 import math
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from itertools import takewhile
+from typing import NamedTuple
 
 from .._base.atomic import PathLike
-from ..text import files
+from .sheets import Columns, Row, Sheet, lines_of, number
 
-_COLUMN_NAME = re.compile(
-    r"(word|w|term|col|column)?[ _]?[1-4a-d][*']?|expected|answer|target|first|second|third|fourth"
-)
-_RATING_NAME = re.compile("mean|average|score|sim|rating|related")
-_NO_RATING = re.compile(r"^[^\t,; ]+[\t,; ]+[^\t,; ]+[\t,; ]+(n/?a|nan|null|none|#\S+|-|\?)?$", re.IGNORECASE)
-
-
-def _lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    for file in files.unpack(Path(path).expanduser()):
-        text = "".join(files.decode(file.name, file.blocks(), None, "strict", remedy="save the file as UTF-8"))
-        for number, line in enumerate(text.split("\n"), 1):
-            if line.strip(' \t,;"') and not line.lstrip(' \t"').startswith("#"):
-                yield number, line.strip(" ")
+# The better names come first: SimLex-999 has both "SimLex999" and "SimAssoc333".
+_RATING_NAMES = re.compile("mean|average|avg|gold|simlex"), re.compile("score|sim|rating|related|human")
+_SPREAD_NAME = re.compile(r"(?<![a-z])(sd|std|stdev|stddev|var)(?![a-z])|deviation|variance")
+_NO_RATING = re.compile(r"[\W\d].*|.*\d[.,]\d+|n/?a|nan|inf|null|none|", re.IGNORECASE)  # Mistyped, and not a name.
+_SECTION_NAME = re.compile("type|section|category|relation")
+_PART_OF_SPEECH = re.compile(r"(.+)-[nvjar]")
 
 
-def _splits(line: str) -> Iterator[list[str]]:
-    """The line's cells under each separator in turn, without the empty ones at its end."""
-    most = 0
-    for separator in "\t;,":
-        cells = next(csv.reader([line.rstrip(separator + " ")], delimiter=separator, skipinitialspace=True))
-        most = max(most, len(cells))
-        yield [cell.strip() for cell in cells]
-    yield line.split() if most < 3 else []  # Otherwise the spaces are inside cells, as in "Word 1".
+class Pairs(NamedTuple):
+    path: PathLike
+    items: list[tuple[str, str, float]]
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether every word ends with its part of speech, as "sun-n" does in MEN's lemma form."""
+        return all(_PART_OF_SPEECH.fullmatch(word) for item in self.items for word in item[:2])
 
 
-def _rating(cell: str) -> float | None:
-    try:
-        return rating if math.isfinite(rating := float(cell.replace(",", "."))) else None
-    except ValueError:
-        return None
+class Questions(NamedTuple):
+    """Each question's section and four words."""
+
+    path: PathLike
+    items: list[tuple[str, list[str]]]
 
 
-def _layout(path: PathLike, lines: list[tuple[int, str]]) -> tuple[int, int, int, int]:
-    """Where the data begin, how many cells a row has, and which are the first word and the rating."""
-    for start, (_, line) in enumerate(lines):
-        for way, cells in enumerate(_splits(line)):
-            if not any(_rating(cell) is not None for cell in cells[2:]) or (
-                way == 3 and len(cells) > 3 and _is_title(lines, start)
-            ):
-                continue
-            header = list(_splits(lines[start - 1][1].lower()))[way] if start else []
-            first = int(len(cells) > 3 and cells[0].isdigit() and not cells[1].isdigit())  # After a row number.
-            numbers = [k for k in range(first + 2, len(cells)) if _rating(cells[k]) is not None]
-            named = [k for k in numbers if len(header) == len(cells) and _RATING_NAME.search(header[k])]
-            if numbers:
-                return start, len(cells), first, (named or numbers)[0]
-    raise ValueError(f"{path} has no line with two words and a rating")
+def _check_count(columns: Columns, counts: tuple[int, ...], what: str) -> None:
+    if isinstance(columns, str) or len(columns) not in counts:
+        raise ValueError(f"columns= takes a list of the names or numbers of {what}, not {columns!r}")
 
 
-def _is_title(lines: list[tuple[int, str]], row: int) -> bool:
-    """Prose with a number in it has not as many words as the last row."""
-    return len(lines[row][1].split()) != len(lines[-1][1].split())
+def _named_ratings(header: Row, among: list[int]) -> list[int]:
+    names = {k: header.cell(k).lower() for k in among if not _SPREAD_NAME.search(header.cell(k).lower())}
+    return next(filter(None, ([k for k in names if name.search(names[k])] for name in _RATING_NAMES)), [])
 
 
-def read_pairs(path: PathLike) -> list[tuple[str, str, float]]:
-    """Two words and a rating: the column that the header names as one, or else the first number."""
-    lines = list(_lines(path))
-    start, width, first, column = _layout(path, lines)
-    pairs = []
-    for row, (number, line) in enumerate(lines):
-        splits = list(_splits(line))
-        cells = next((cells for cells in splits if len(cells) == width), [""] * width)
-        if row >= start and (rating := _rating(cells[column])) is not None:
-            pairs.append((cells[first], cells[first + 1], rating))
-        elif row >= start or _NO_RATING.search(line):  # Any other line above the data is a title or a header.
-            raise ValueError(
-                f"{path}, line {number}: expected two words and a rating, in {width} cells, not {line[:60]!r}"
-            )
-    return pairs
+def _header_of_pairs(sheet: Sheet) -> Row | None:
+    """The row that names the words and the rating, or else the last one on top with names where numbers belong."""
+
+    def has_names(row: Row) -> bool:
+        names = [row.cell(k) for k in sheet.numbers]
+        numbers_raters = len(names) > 1 and names == [str(k + 1) for k in range(len(names))] and row.word_columns(2)
+        return bool(numbers_raters) or not all(map(_NO_RATING.fullmatch, names))
+
+    named = (row for row in sheet.body if _named_ratings(row, sheet.numbers) and row.word_columns(2))
+    on_top = list(takewhile(has_names, (row for row in sheet.body if not any(row.cells[sheet.width :]))))
+    return next(named, on_top[-1] if on_top else None)
 
 
-def read_questions(path: PathLike) -> list[tuple[str, list[str]]]:
-    """Each question's section and four words. A line such as ": capitals" starts a section."""
-    questions: list[tuple[str, list[str]]] = []
-    section = None
-    for number, line in _lines(path):
-        if line.lstrip('"\t').startswith(":"):
-            if section is None and len(questions) == 1:  # A title or header that happened to have four words.
-                questions.clear()
-            section = line.strip(' \t,;:"')
-        elif words := next((cells for cells in _splits(line) if len(cells) == 4), None):
-            if questions or section or not all(_COLUMN_NAME.fullmatch(word.lower()) for word in words):
-                questions.append((section or "questions", words))
-        elif questions or section:
-            raise ValueError(f"{path}, line {number}: expected four words or ': section', not {line[:60]!r}")
-    if not questions:
-        raise ValueError(f"{path} has no line with four words")
-    return questions
+def _columns_of_pairs(sheet: Sheet, header: Row | None) -> list[int]:
+    rows = [row for row in sheet.body if not header or row.line > header.line]
+    if not rows or not sheet.numbers:
+        raise sheet.no_items_error()
+    index, named = sheet.index(rows, 3), _named_ratings(header, sheet.numbers) if header else []
+    words = (header and header.word_columns(2)) or sheet.find_words(rows, 2, index + named)
+    spare = [k for k in sheet.numbers if k not in words]
+    if not (ratings := named or [k for k in spare if k not in index] or spare):
+        raise sheet.no_items_error()
+    return words + sheet.first_of(ratings, 1, "the rating")
+
+
+def read_pairs(path: PathLike, columns: Columns | None = None) -> Pairs:
+    sheet = Sheet(path, list(lines_of(path)), 3, "two words and a rating")
+    header = _header_of_pairs(sheet)
+    if columns is None:
+        places = _columns_of_pairs(sheet, header)
+    else:
+        _check_count(columns, (3,), "two words and the rating")
+        named, places = sheet.chosen(columns)
+        header = named or header
+    a, b, rating = places
+    rows = sheet.items(header, places, rated=True)
+    return Pairs(path, [(row.cells[a], row.cells[b], number(row.cells[rating]) or 0.0) for row in rows])
+
+
+def _header_of_questions(sheet: Sheet, sections_from: float) -> Row | None:
+    """A first row that names the four words, lacks a number that others have, or is alone above the sections."""
+    above = [row for row in sheet.body if row.line < sections_from]
+    for row in above:
+        if row.word_columns(4) and (row is above[0] or "word" in row.text.lower()):
+            return row
+    is_alone = len(above) == 1 < len(sheet.body)
+    return above[0] if is_alone or (above and any(number(above[0].cell(k)) is None for k in sheet.numbers)) else None
+
+
+def _columns_of_questions(sheet: Sheet, header: Row | None) -> list[int]:
+    rows = [row for row in sheet.body if not header or row.line > header.line]
+    section = [k for k, name in enumerate(header.cells) if _SECTION_NAME.fullmatch(name.lower())] if header else []
+    words = (header and header.word_columns(4)) or sheet.find_words(rows, 4, sheet.index(rows, 4) + section)
+    return words + section[:1]
+
+
+def read_questions(path: PathLike, columns: Columns | None = None) -> Questions:
+    """A line such as ": capitals" starts a section, unless a column holds the sections."""
+    lines = dict(lines_of(path))
+    starts = [line for line, text in lines.items() if text.lstrip('"\t,;').startswith(":")]
+    sections = ["questions", *(lines.pop(line).strip(' \t,;:"') for line in starts)]
+    sheet = Sheet(path, list(lines.items()), 4, "four words")
+    sections_from = min(starts, default=math.inf)
+    header = _header_of_questions(sheet, sections_from)
+    if columns is None:
+        places = _columns_of_questions(sheet, header)
+    else:
+        _check_count(columns, (4, 5), "the four words, and perhaps the section")
+        named, places = sheet.chosen(columns)
+        header = named or header
+
+    def section_of(row: Row) -> str:
+        return row.cells[places[4]] if len(places) > 4 else sections[bisect.bisect(starts, row.line)]
+
+    rows = sheet.items(header, places, rated=False, titles_end=sections_from)
+    return Questions(path, [(section_of(row), [row.cells[k] for k in places[:4]]) for row in rows])

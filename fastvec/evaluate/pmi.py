@@ -48,7 +48,8 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5) -> PmiFit:
         raise ValueError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
     parts = (slice(start, start + _BLOCK) for start in range(0, len(pmi), _BLOCK))
     dots = np.concatenate(
-        [np.vecdot(model.input_vectors[words[k]], model.context_vectors[contexts[k]]) for k in parts], dtype=np.float64
+        [np.einsum("ij,ij->i", model.input_vectors[words[k]], model.context_vectors[contexts[k]]) for k in parts],
+        dtype=np.float64,
     )
     r = correlation(pmi, dots, "the dot products or the PMI values")
     slope, intercept = np.polyfit(pmi, dots, 1).tolist()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,9 +14,12 @@ from ..text import files
 from ..text.labelled import Labelled
 from ..vectors import Vectors
 from . import bias, labels, words
+from .files import Pairs, Questions, read_pairs, read_questions
+from .sheets import Columns
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 Results: TypeAlias = Iterator[dict[str, Any]]
+Test: TypeAlias = Callable[[Vectors], Results]
 
 
 def find_all(paths: Paths) -> list[Path]:
@@ -35,15 +39,21 @@ def _row(
     return {"test": test, "measure": measure, "score": score, "coverage": coverage} | more
 
 
-def _similarity(name: str, path: Path | None, vectors: Vectors) -> Results:
-    score = words.similarity(vectors, path)
-    yield _row(name, "spearman", score.spearman, score.coverage)
+def _similarity(name: str, pairs: Pairs, vectors: Vectors) -> Results:
+    score = words.score_pairs(vectors, pairs)
+    more: dict[str, float | None] = {"composed": score.composed} if vectors.subwords else {}
+    if score.composed:  # Without those pairs, the score can be set beside one of vectors that have no subwords.
+        with suppress(ValueError):
+            more["uncomposed"] = words.score_pairs(vectors, pairs, compose=False).spearman
+    yield _row(name, "spearman", score.spearman, score.coverage, **more)
 
 
-def _analogies(name: str, path: Path | None, detailed: bool, vectors: Vectors) -> Results:
+def _analogies(name: str, questions: Questions, detailed: bool, vectors: Vectors) -> Results:
     for method in words.ANALOGY_METHODS[: 2 if detailed else 1]:
-        score = words.analogies(vectors, path, method=method)
-        yield _row(name, method, score.accuracy, score.coverage)
+        score = words.score_questions(vectors, questions, method)
+        halves = {"semantic": score.semantic, "syntactic": score.syntactic}
+        accuracies = {half: part.accuracy for half, part in halves.items() if part}
+        yield _row(name, method, score.accuracy, score.coverage, **accuracies)
         for section, part in score.sections.items() if detailed else ():
             yield _row(f"{name}: {section}", method, part.accuracy, part.coverage)
 
@@ -66,6 +76,51 @@ def _labelled(labelled: Labelled, test: Labelled | None, baselines: bool, vector
         yield _row("probe: log-count baseline", "accuracy", probe.log_counts)
 
 
+def _built_in(detailed: bool, vectors: Vectors) -> Results:
+    tests = {
+        "built-in pairs": partial(_similarity, "built-in pairs", read_pairs(words.BUILT_IN_PAIRS)),
+        "built-in analogies": partial(
+            _analogies, "built-in analogies", read_questions(words.BUILT_IN_QUESTIONS), detailed
+        ),
+    }
+    tests |= {name: partial(_weat, name, sets) for name, sets in shipped_toml("weat.toml").items() if detailed}
+    rows: list[dict[str, Any]] = []
+    for name, test in tests.items():
+        try:
+            rows += test(vectors)
+        except ValueError:  # Nobody chose these lists, so one that does not suit the vocabulary is no error.
+            rows.append(_row(name, "not covered", None, 0.0))
+    if all(row["score"] is None for row in rows):
+        raise ValueError(
+            "no coverage: the vectors know too few of the built-in English words; give your own files or labels"
+        )
+    yield from rows
+
+
+def prepare_tests(
+    similarity: Paths,
+    analogies: Paths,
+    labelled: Labelled | None,
+    test: Labelled | None,
+    columns: Columns | None,
+    detailed: bool,
+) -> list[Test]:
+    """The evaluations that were asked for, with their files read, ready for any number of vectors."""
+    if test is not None and labelled is None:
+        raise ValueError("test documents need labelled documents to fit the probe on")
+    pairs, questions = _named(similarity), _named(analogies)
+    if columns is not None and not (pairs or questions):
+        raise ValueError("columns= applies to similarity and analogy files, and none was given")
+    are_for_pairs = not questions or (pairs and len(columns or ()) == 3)
+    of_pairs, of_questions = (columns, None) if are_for_pairs else (None, columns)
+    tests: list[Test] = [partial(_similarity, name, read_pairs(path, of_pairs)) for name, path in pairs.items()]
+    tests += [
+        partial(_analogies, name, read_questions(path, of_questions), detailed) for name, path in questions.items()
+    ]
+    tests += [partial(_labelled, labelled, test, detailed)] if labelled is not None else []
+    return tests or [partial(_built_in, detailed)]
+
+
 def report(
     vectors: Vectors,
     *,
@@ -73,32 +128,13 @@ def report(
     analogies: Paths = (),
     labelled: Labelled | None = None,
     test: Labelled | None = None,
+    columns: Columns | None = None,
     detailed: bool = True,
 ) -> Table:
     """Score vectors on similarity files, analogy files and labelled documents; given none, on fastvec's own lists.
 
-    `test` is the probe's held-out set. `detailed` adds analogy sections, 3CosMul, baselines and the built-in WEAT.
+    `test` is the probe's held-out set. Three `columns` go to the similarity files, and more to the analogy files.
+    `detailed` adds analogy sections, 3CosMul, baselines and the built-in WEAT.
     """
-    if test is not None and labelled is None:
-        raise ValueError("test documents need labelled documents to fit the probe on")
-    jobs: list[Callable[[Vectors], Results]] = [partial(_similarity, *file) for file in _named(similarity).items()]
-    jobs += [partial(_analogies, *file, detailed) for file in _named(analogies).items()]
-    jobs += [partial(_labelled, labelled, test, detailed)] if labelled is not None else []
-    if jobs:
-        return Table(row for job in jobs for row in job(vectors))
-    built_in = {
-        "built-in pairs": partial(_similarity, "built-in pairs", None),
-        "built-in analogies": partial(_analogies, "built-in analogies", None, detailed),
-    }
-    built_in |= {name: partial(_weat, name, sets) for name, sets in shipped_toml("weat.toml").items() if detailed}
-    table = Table()
-    for name, job in built_in.items():
-        try:
-            table += job(vectors)
-        except ValueError:  # Nobody chose these lists, so one that does not suit the vocabulary is no error.
-            table.append(_row(name, "not covered", None, 0.0))
-    if all(row["score"] is None for row in table):
-        raise ValueError(
-            "no coverage: the vectors know too few of the built-in English words; give your own files or labels"
-        )
-    return table
+    tests = prepare_tests(similarity, analogies, labelled, test, columns, detailed)
+    return Table(row for run in tests for row in run(vectors))

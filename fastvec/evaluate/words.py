@@ -1,5 +1,6 @@
-"""Word similarity and analogies, by gensim's rules: case is ignored, and of several spellings the first row counts."""
+"""Word similarity and analogies."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,12 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
-from .._base.checks import one_of, whole_number
+from .._base.checks import one_of
 from .._base.shipped import shipped_path
 from ..vectors import Vectors, neighbours
-from .files import read_pairs, read_questions
+from .files import Pairs, Questions, read_pairs, read_questions
+from .matching import Spellings
+from .sheets import Columns
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")
+BUILT_IN_PAIRS, BUILT_IN_QUESTIONS = shipped_path("similarity.tsv"), shipped_path("analogies.txt")
+MAX_VOCAB = 300_000  # gensim's, so that scores can be compared with those that it gives.
+_SYNTACTIC = re.compile(r"gram\d|gramm|synta|plural|tense|participle|comparative|superlative", re.IGNORECASE)
 _TILE, _QUESTIONS = 2048, 48  # Their scores stay in cache.
 
 
@@ -30,24 +36,26 @@ class _Covered:
 
 @dataclass(frozen=True)
 class SimilarityScore(_Covered):
+    """`composed` counts the covered pairs in which a word outside the vocabulary got its vector from subwords."""
+
     spearman: float
     pearson: float
+    composed: int = 0
 
 
 @dataclass(frozen=True)
 class AnalogyScore(_Covered):
-    """`sections` has a score for each section, whose `accuracy` is None if nothing in it was covered."""
+    """`sections` has a score for each section, whose `accuracy` is None if nothing in it was covered.
+
+    `syntactic` scores the sections that are named for grammar, such as "gram8-plural", and `semantic` the others.
+    Both are None unless the file has both kinds.
+    """
 
     correct: int
     accuracy: float | None
     sections: dict[str, "AnalogyScore"] = field(default_factory=dict, repr=False)
-
-
-def _folded_rows(vectors: Vectors, max_vocab: int | None) -> tuple[dict[str, int], NDArray[np.int64]]:
-    """The first row of each word regardless of case, and that row for every row."""
-    first: dict[str, int] = {}
-    words = vectors.words[: None if max_vocab is None else whole_number("max_vocab", max_vocab, 1)]
-    return first, np.array([first.setdefault(str(word).upper(), row) for row, word in enumerate(words)])
+    semantic: "AnalogyScore | None" = field(default=None, repr=False)
+    syntactic: "AnalogyScore | None" = field(default=None, repr=False)
 
 
 def correlation(x: NDArray[Any], y: NDArray[Any], what: str) -> float:
@@ -56,33 +64,64 @@ def correlation(x: NDArray[Any], y: NDArray[Any], what: str) -> float:
     return float(np.corrcoef(x, y)[0, 1])
 
 
-def similarity(vectors: Vectors, path: PathLike | None = None, *, max_vocab: int | None = 300_000) -> SimilarityScore:
-    """Correlate cosines with the ratings in a file of `word word rating` lines, or in fastvec's own small list."""
+def _rows_of(vectors: Vectors, pairs: Pairs, max_vocab: int | None) -> tuple[list[str], NDArray[np.int64]]:
+    """The pairs' words in turn, as they are looked up, and the row of each or -1."""
+    spellings, words = Spellings(vectors, max_vocab), [word for item in pairs.items for word in item[:2]]
+    if pairs.is_tagged:
+        words = [word if spellings.row(word) >= 0 else word.rpartition("-")[0] for word in words]
+    return words, np.array([spellings.row(word) for word in words])
+
+
+def score_pairs(
+    vectors: Vectors, pairs: Pairs, max_vocab: int | None = MAX_VOCAB, compose: bool = True
+) -> SimilarityScore:
     from scipy.stats import rankdata
 
-    path = path or shipped_path("similarity.tsv")
-    pairs, (rows, _) = read_pairs(path), _folded_rows(vectors, max_vocab)
-    known = [(rows[a.upper()], rows[b.upper()], r) for a, b, r in pairs if a.upper() in rows and b.upper() in rows]
-    if len(known) < 2:
+    words, rows = _rows_of(vectors, pairs, max_vocab)
+    found, is_composed = vectors.matrix[rows], np.zeros(len(rows), bool)
+    if compose and vectors.subwords:
+        recipe = vectors.vocabulary.recipe
+        spelled = {k: str(recipe.spelling(words[k])) if recipe else words[k] for k in np.flatnonzero(rows < 0).tolist()}
+        unseen = [k for k in spelled if spelled[k] not in vectors]  # Words past `max_vocab` stay left out.
+        found[unseen] = vectors.subwords.compose([spelled[k] for k in unseen])
+        is_composed[unseen] = found[unseen].any(axis=1)
+    covered = ((rows >= 0) | is_composed).reshape(-1, 2).all(axis=1)
+    if covered.sum() < 2:
         raise ValueError(
-            f"no coverage: the vectors know {len(known)} of the {len(pairs):,} pairs in {path}; use other pairs"
+            f"no coverage: the vectors know {covered.sum()} of the {len(pairs.items):,} pairs in {pairs.path}, which begin "
+            f"with {pairs.items[0][:2]}; use other pairs, or choose other columns with columns="
         )
-    left, right, ratings = map(np.array, zip(*known, strict=True))
-    cosines = neighbours.scores(vectors.matrix[left], vectors.matrix[right], "cosine")
-    what = f"the cosines or the ratings of the covered pairs in {path}"
-    spearman = correlation(rankdata(cosines), rankdata(ratings), what)
-    return SimilarityScore(len(known), len(pairs), spearman, correlation(cosines, ratings, what))
+    cosines = neighbours.scores(found[::2][covered], found[1::2][covered], "cosine")
+    ratings = np.array([rating for _, _, rating in pairs.items])[covered]
+    what = f"the cosines or the ratings of the covered pairs in {pairs.path}"
+    return SimilarityScore(
+        len(cosines),
+        len(pairs.items),
+        correlation(rankdata(cosines), rankdata(ratings), what),
+        correlation(cosines, ratings, what),
+        int(is_composed.reshape(-1, 2)[covered].any(axis=1).sum()),
+    )
+
+
+def similarity(
+    vectors: Vectors, path: PathLike | None = None, *, max_vocab: int | None = MAX_VOCAB, columns: Columns | None = None
+) -> SimilarityScore:
+    """Correlate cosines with the ratings in a file of word pairs, or in fastvec's own small list.
+
+    `columns` gives the two words' columns and the rating's, by name or by number from 0, where the file leaves doubt.
+    """
+    return score_pairs(vectors, read_pairs(path or BUILT_IN_PAIRS, columns), max_vocab)
 
 
 def _answers(
-    matrix: NDArray[np.float32], folded: NDArray[np.int64], questions: NDArray[np.int64], method: str
+    matrix: NDArray[np.float32], identities: NDArray[np.int64], questions: NDArray[np.int64], method: str
 ) -> NDArray[Any]:
     """The best row for each (a, b, c). Questions reuse few words, so each word's cosines are worked out once."""
     words, places = np.unique(questions, return_inverse=True)
     asked, (a, b, c) = neighbours.unit(matrix[words]), places.reshape(-1, 3).T
     best, answers = np.full(len(questions), -np.inf, np.float32), np.full(len(questions), -1)
-    for start in range(0, len(folded), _TILE):
-        tile = folded[start : start + _TILE]
+    for start in range(0, len(identities), _TILE):
+        tile = identities[start : start + _TILE]
         cosines = asked @ neighbours.unit(matrix[start : start + len(tile)]).T
         # With logarithms, 3CosMul's b * c / a is the same sum as 3CosAdd's b + c - a.
         halves = np.maximum(1 + cosines, 1e-30) / 2
@@ -100,28 +139,43 @@ def _answers(
     return answers
 
 
+def score_questions(
+    vectors: Vectors, questions: Questions, method: str, max_vocab: int | None = MAX_VOCAB
+) -> AnalogyScore:
+    spellings = Spellings(vectors, max_vocab)
+    rows = np.array([[spellings.row(word) for word in words] for _, words in questions.items])
+    covered = rows.min(axis=1) >= 0
+    if not covered.any():
+        raise ValueError(
+            f"no coverage: the vectors know none of the {len(rows):,} questions in {questions.path}, which begin with "
+            f"{questions.items[0][1]}; use other questions, or choose other columns with columns="
+        )
+    correct, identities = np.zeros(len(rows), bool), spellings.identities(rows[rows >= 0])
+    correct[covered] = _answers(vectors.matrix, identities, rows[covered, :3], method) == rows[covered, 3]
+
+    def score(chosen: NDArray[np.bool_], *parts: Any) -> AnalogyScore:
+        known, right = int(covered[chosen].sum()), int(correct[chosen].sum())
+        return AnalogyScore(known, int(chosen.sum()), right, right / known if known else None, *parts)
+
+    names = np.array([section for section, _ in questions.items])
+    sections = {name: score(names == name) for name in dict.fromkeys(names.tolist())}
+    is_syntactic = np.isin(names, list(filter(_SYNTACTIC.search, sections)))
+    halves = (score(~is_syntactic), score(is_syntactic)) if 0 < is_syntactic.sum() < len(names) else ()
+    return score(np.ones(len(names), bool), sections, *halves)
+
+
 def analogies(
-    vectors: Vectors, path: PathLike | None = None, *, method: str = "3cosadd", max_vocab: int | None = 300_000
+    vectors: Vectors,
+    path: PathLike | None = None,
+    *,
+    method: str = "3cosadd",
+    max_vocab: int | None = MAX_VOCAB,
+    columns: Columns | None = None,
 ) -> AnalogyScore:
     """Answer a file of `a b c d` lines (a is to b as c is to d), or fastvec's own small list.
 
-    `method` is "3cosadd" or "3cosmul". Only the first `max_vocab` words can be asked about or be answers.
+    `method` is "3cosadd" or "3cosmul". Only the first `max_vocab` words can be asked about or be answers. `columns`
+    gives the four words' columns and perhaps the section's, by name or by number from 0, where the file leaves doubt.
     """
     one_of("method", method, ANALOGY_METHODS)
-    path = path or shipped_path("analogies.txt")
-    questions, (rows, folded) = read_questions(path), _folded_rows(vectors, max_vocab)
-    numbered = np.array([[rows.get(word.upper(), -1) for word in words] for _, words in questions])
-    covered = numbered.min(axis=1) >= 0
-    if not covered.any():
-        raise ValueError(
-            f"no coverage: the vectors know none of the {len(questions):,} questions in {path}; use other questions"
-        )
-    correct = np.zeros(len(questions), bool)
-    correct[covered] = _answers(vectors.matrix, folded, numbered[covered, :3], method) == numbered[covered, 3]
-
-    def score(chosen: NDArray[np.bool_], sections: dict[str, AnalogyScore]) -> AnalogyScore:
-        known, right = int(covered[chosen].sum()), int(correct[chosen].sum())
-        return AnalogyScore(known, int(chosen.sum()), right, right / known if known else None, sections)
-
-    names = np.array([section for section, _ in questions])
-    return score(np.ones(len(names), bool), {name: score(names == name, {}) for name in dict.fromkeys(names.tolist())})
+    return score_questions(vectors, read_questions(path or BUILT_IN_QUESTIONS, columns), method, max_vocab)

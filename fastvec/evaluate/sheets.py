@@ -1,0 +1,185 @@
+"""An evaluation file as rows and columns, whichever way it was published."""
+
+import csv
+import logging
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from .._base.atomic import PathLike
+from .._base.checks import whole_number
+from ..text import files
+from ..text.symptoms import warn
+from ..text.tables import find_columns
+
+Columns: TypeAlias = Sequence[str | int]
+
+_SEPARATORS = "\t;,|"
+_COMMENT = re.compile(r'[ \t"]*#+(?: |$)')  # A hashtag is a word.
+_WORD_NAMES = [
+    re.compile(rf"(word|wort|w|term|col|column)?[ _]?[{marks}][*']?|{others}")
+    for marks, others in [
+        ("1a", "first( word)?"),
+        ("2b", "second( word)?"),
+        ("3c", "third( word)?"),
+        ("4d", "fourth( word)?|expected|answer|target"),
+    ]
+]
+_LONGEST_TERM = 4  # Words. Longer cells are passages.
+
+
+def number(cell: str) -> float | None:
+    try:
+        return value if math.isfinite(value := float(cell.replace(",", ".").replace("\u2212", "-"))) else None
+    except ValueError:
+        return None
+
+
+class Row(NamedTuple):
+    line: int
+    text: str
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def words(self) -> int:
+        return sum(bool(cell) and number(cell) is None for cell in self.cells)
+
+    def word_columns(self, count: int) -> list[int]:
+        """Where this row, as a header, names the first `count` words; nothing unless it names them all."""
+        found = [[k for k, cell in enumerate(self.cells) if name.fullmatch(cell.lower())] for name in _WORD_NAMES]
+        return [places[0] for places in found[:count]] if all(found[:count]) else []
+
+
+def lines_of(path: PathLike) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are neither blank nor comments."""
+    for file in files.unpack(Path(path).expanduser()):
+        text = "".join(files.decode(file.name, file.blocks(), None, "strict", remedy="save the file as UTF-8"))
+        for line, content in enumerate(text.split("\n"), 1):
+            if re.search(r'[^\s,;"]', content) and not _COMMENT.match(content):
+                yield line, content.strip(" ")
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    if separator == "\t":  # Passages in such files hold quotation marks that nobody escaped.
+        cells = [cell.strip() for cell in text.split("\t")]
+        return [cell[1:-1].replace('""', '"').strip() if re.fullmatch('".*"', cell) else cell for cell in cells]
+    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
+
+
+class Sheet:
+    """The rows of a file whose items take at least `fewest` cells. `body` has those that may be items."""
+
+    def __init__(self, path: PathLike, lines: list[tuple[int, str]], fewest: int, item: str) -> None:
+        self.path, self.item = path, item
+        texts = [text for _, text in lines]
+        uses = {mark: sum(text.count(mark) >= fewest - 1 for text in texts) for mark in _SEPARATORS}
+        # Titles and notes may outnumber the rows of a short file.
+        separator = self._separator = next((mark for mark in _SEPARATORS if uses[mark] > len(texts) / 3), None)
+        try:
+            split = [_cells(text, separator) if separator else text.split() for text in texts]
+        except csv.Error as error:
+            raise ValueError(f"{path} is not an evaluation file: {error}") from None
+        widths = Counter(len(cells) for cells in split if sum(map(bool, cells)) >= fewest)
+        if not widths:
+            raise self.no_items_error()
+        self.width = min(widths, key=lambda width: (-widths[width], width))
+        self.rows = [
+            Row(line, text, text.split() if len(cells) < fewest and len(text.split()) == self.width else cells)
+            for (line, text), cells in zip(lines, split, strict=True)
+        ]
+        self.body = [row for row in self.rows if len(row.cells) >= self.width and row.filled >= fewest]
+        self.numbers = [k for k in range(self.width) if self._share(k, lambda cell: number(cell) is not None) >= 1 / 3]
+
+    def _share(self, column: int, holds: Callable[[str], bool]) -> float:
+        return sum(holds(row.cell(column)) for row in self.body) / len(self.body)
+
+    def chosen(self, columns: Columns) -> tuple[Row | None, list[int]]:
+        """The places of the caller's columns, and the header if any of them is a name."""
+        names = {column.strip().casefold() for column in columns if isinstance(column, str)}
+        header = (
+            max(self.body, key=lambda row: len(names.intersection(map(str.casefold, row.cells)))) if names else None
+        )
+        places = [
+            find_columns(str(self.path), header.cells, [column])[0]
+            if header and isinstance(column, str)
+            else whole_number(f"a column of {self.path}, counted from 0,", column, 0, self.width - 1)
+            for column in columns
+        ]
+        if len(set(places)) < len(places):
+            raise ValueError(f"columns={list(columns)} names a column twice")
+        return header, places
+
+    def index(self, rows: list[Row], needed: int) -> list[int]:
+        """The first column, if it is spare and numbers the rows."""
+        cells = [row.cells[0] for row in rows if row.cells[0].isdigit()]
+        return [0] if self.width > needed and 0 in self.numbers and len(set(cells)) == len(cells) > 0 else []
+
+    def find_words(self, rows: list[Row], count: int, taken: list[int]) -> list[int]:
+        """The first `count` columns of short text, less tags such as parts of speech, which have few values."""
+        if len(free := [k for k in range(self.width) if k not in taken]) < count:
+            raise self.no_items_error()
+        variety = {
+            k: len({row.cell(k) for row in rows})
+            for k in free
+            if k not in self.numbers and self._share(k, lambda cell: 0 < len(cell.split()) <= _LONGEST_TERM) >= 0.5
+        }
+        if len(variety) < count:  # Some of the words are numbers.
+            return free[:count]
+        least = sorted(variety.values())[-count] / 3
+        return self.first_of([k for k in variety if variety[k] > least], count, "the words")
+
+    def first_of(self, columns: list[int], count: int, what: str) -> list[int]:
+        if len(columns) > count:
+            warn(
+                f"{self.path}: columns {columns}, counted from 0, could each hold {what}, so {columns[:count]} was "
+                "read; pass columns= to choose"
+            )
+        return columns[:count]
+
+    def items(self, header: Row | None, columns: list[int], rated: bool, titles_end: float = math.inf) -> list[Row]:
+        """The rows below any titles and header, and above any totals. If `rated`, the last column holds a number."""
+        # Raters' columns may be ragged. Otherwise a spare cell means that a separator stood inside a cell.
+        is_ragged = self.width - 1 in self.numbers and self.width - 1 not in columns
+
+        def is_item(row: Row) -> bool:
+            is_rated = not rated or number(row.cell(columns[-1])) is not None
+            return all(map(row.cell, columns)) and is_rated and (is_ragged or not any(row.cells[self.width :]))
+
+        def is_title(row: Row) -> bool:
+            if header and row.line <= header.line:
+                return True
+            is_prose = not self._separator and len(row.cells) != self.width
+            return not header and row.line < titles_end and not is_item(row) and (is_prose or row.words < 2)
+
+        rows = [row for row in self.rows if not row.text.lstrip('"').startswith("#") or is_item(row)]
+        above = list(takewhile(is_title, rows))
+        below = list(takewhile(lambda row: row.words < 2 and not is_item(row), reversed(rows[len(above) :])))
+        items = rows[len(above) : len(rows) - len(below)]
+        if not items:
+            raise self.no_items_error()
+        if wrong := next((row for row in items if not is_item(row)), None):
+            raise ValueError(
+                f"{self.path}, line {wrong.line}: expected {self.item}, in {self.width} cells, not "
+                f"{wrong.text[:60]!r}; correct the line, or choose other columns with columns="
+            )
+        for row in above + below:
+            note = f"{self.path}, line {row.line}: skipped {row.text[:60]!r}"
+            if row in below or (not header and row.filled > 1 and number(row.cells[-1]) is not None):
+                warn(note)  # It may be a damaged item.
+            else:
+                logging.getLogger("fastvec").info(note)
+        return items
+
+    def no_items_error(self) -> ValueError:
+        return ValueError(f"{self.path} has no line with {self.item}")

@@ -1,5 +1,7 @@
 from itertools import combinations
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -26,6 +28,7 @@ def test_words_are_drawn_as_they_stand():
         plot.word_map(model, ODD, ODD),
         plot.analogy(model, *ODD[:3]),
         plot.heat_map(fastvec.cooccurrence(corpus), ODD),
+        plot.stability(fastvec.evaluate.stability([ODD] * 10, ODD[:2], runs=2, dim=3)),
     )
     for figure in figures:
         assert figure._repr_png_().startswith(b"\x89PNG")
@@ -68,3 +71,23 @@ def test_pictures_that_cannot_be_drawn():
     ]:
         with pytest.raises(ValueError, match=message):
             draw(vectors)
+
+
+def test_a_script_that_the_font_lacks_gets_one_warning(tmp_path):
+    words = ["北京", "上海", "भारत", "city"]
+    with pytest.warns(UserWarning, match="font=") as caught:
+        plot.word_map(Vectors(words, np.eye(4)), words, words).savefig(tmp_path / "map.pdf", bbox_inches="tight")
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_font_is_a_name_or_a_file():
+    words = ["\u210a", "two", "plain"]  # STIX, which comes with Matplotlib, has the first and DejaVu has not.
+    vectors = Vectors(words, np.eye(3))
+    with pytest.warns(UserWarning, match="font="):
+        plot.word_map(vectors, words)
+    for font in ("STIXGeneral", Path(matplotlib.get_data_path(), "fonts", "ttf", "STIXGeneral.ttf")):
+        assert plot.word_map(vectors, words, font=font).axes[0].texts[0].get_fontname() == "STIXGeneral"
+    for font, message in [("STIXGenral", "did you mean 'STIXGeneral'"), (__file__, "not a font file")]:
+        with pytest.raises(ValueError, match=message):
+            plot.word_map(vectors, words, font=font)

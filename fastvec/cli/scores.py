@@ -1,19 +1,15 @@
-"""Commands that score vectors and draw them."""
+"""Commands that score vectors."""
 
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from argparse import SUPPRESS, ArgumentError, ArgumentParser, Namespace
 from typing import Any
 
-from .. import evaluate, plot
-from .._base.atomic import replacing
+from .. import evaluate
 from .._base.table import Table
-from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..evaluate import Labelled
 from ..evaluate.comparison import compare
-from ..plot.statistics import HEAT_MAP_VALUES
 from ..settings import METHODS
 from ..vectors import load
-from . import flags
+from . import flags, pictures, uncertainty
 from .output import add_formats, show
 
 
@@ -21,6 +17,9 @@ def _add_tests(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("evaluations (with none, fastvec's own small English lists)")
     group.add_argument("--similarity", nargs="+", action="extend", metavar="FILE", help="lines of: word word rating")
     group.add_argument("--analogies", nargs="+", action="extend", metavar="FILE", help="lines of: a b c d")
+    group.add_argument(
+        "--columns", nargs="+", metavar="COLUMN", help="the words' and the rating's, by name or by number from 0"
+    )
     group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels, for purity and the probe")
     group.add_argument("--test", metavar="FILE", help="such a table to score the probe on (default: a held-out fifth)")
     group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")
@@ -34,7 +33,8 @@ def _tests_of(options: Namespace) -> dict[str, Any]:
     labelled = {
         name: Labelled.read(path, *columns, **flags.given(options, ["encoding"])) for name, path in tables.items()
     }
-    return flags.given(options, ["similarity", "analogies"]) | labelled
+    chosen = [int(name) if name.isdecimal() else name for name in getattr(options, "columns", ())]
+    return flags.given(options, ["similarity", "analogies"]) | labelled | {"columns": chosen or None}
 
 
 def evaluating(options: Namespace) -> None:
@@ -60,61 +60,28 @@ def bias(options: Namespace) -> None:
         show(Table({"word": word, "cosine": cosine} for word, cosine in ends), options)
 
 
+def _recipe(text: str) -> dict[str, Any]:
+    """The keywords of `train` that "cbow+subwords+window=8" stands for."""
+    method, *parts = text.split("+")
+    parser = ArgumentParser(argument_default=SUPPRESS, add_help=False, exit_on_error=False)
+    flags.add_settings(parser, METHODS)
+    try:
+        settings, unknown = parser.parse_known_args([f"--{name.replace('_', '-')}" for name in parts])
+    except ArgumentError as error:
+        raise ValueError(f"in the recipe {text}, {error}") from None
+    if unknown:
+        raise ValueError(
+            f"the recipe {text} has no option {unknown[0][2:]!r}; write one such as cbow+subwords+window=8"
+        )
+    return {"method": method} | vars(settings)
+
+
 def comparing(options: Namespace) -> None:
-    """Train several methods on one corpus, and score them beside any other vectors."""
-    keywords = (
-        flags.reading_of(options) | flags.settings_of(options, METHODS.values()) | flags.given(options, ["methods"])
-    )
+    """Train several methods or recipes on one corpus, and score them beside any other vectors."""
+    keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
+    keywords["methods"] = {text: _recipe(text) for text in getattr(options, "methods", METHODS)}
     others = {path: path for path in getattr(options, "vectors", ())}
     show(compare(flags.source_of(options), vectors=others, **keywords, **_tests_of(options)), options)
-
-
-def _draw(options: Namespace) -> Any:
-    if options.picture == "heat-map":
-        counts = opened_if_counts(options.file)
-        counts = counts if isinstance(counts, Cooccurrence) else cooccurrence(counts)
-        return plot.heat_map(
-            counts, flags.typed(counts.vocabulary, options.words), **flags.given(options, ["values", "shift"])
-        )
-    vectors: Any = load(options.file)
-    if options.picture == "pmi-fit":
-        return plot.pmi_fit(evaluate.pmi_fit(vectors, options.corpus))
-    words = flags.typed(vectors.vocabulary, getattr(options, "words", ()))
-    return getattr(plot, options.picture.replace("-", "_"))(
-        vectors, *([words] if options.picture == "word-map" else words), **flags.given(options, ["labels"])
-    )
-
-
-def plotting(options: Namespace) -> None:
-    """Draw a picture."""
-    output = flags.output_of(options, options.file)
-    figure = _draw(options)
-    with replacing(output) as draft:
-        figure.savefig(draft, format=Path(output).suffix[1:].lower() or "png")
-    print(output)
-
-
-def _add_pictures(parser: ArgumentParser) -> None:
-    pictures = parser.add_subparsers(required=True, dest="picture", metavar="PICTURE")
-
-    def picture(name: str, what: str, file: str = "a vector file") -> Any:
-        sub = pictures.add_parser(name, help=what, description=what, argument_default=parser.argument_default)
-        sub.add_argument("file", help=file)
-        flags.add_output(sub, "where to write the picture: .png, .svg or .pdf")
-        return sub
-
-    picture("loss", "the loss in each epoch")
-    sub = picture("word-map", "a PCA map of words")
-    sub.add_argument("words", nargs="+")
-    sub.add_argument("--labels", nargs="+", help="one for each word, to colour it")
-    picture("analogy", "the arrows of A - B + C").add_argument("words", nargs=3, metavar="WORD")
-    sub = picture("heat-map", "counts or PPMI between words", "stored counts, or a corpus to count")
-    sub.add_argument("words", nargs="+")
-    sub.add_argument("--values", choices=HEAT_MAP_VALUES, help="(default: ppmi)")
-    sub.add_argument("--shift", type=float, metavar="K", help="subtract ln K from PMI")
-    picture("pmi-fit", "v . u against PMI - ln K").add_argument("corpus", help="the model's corpus, or stored counts")
-    picture("noise", "the noise distribution against frequency")
-    picture("norms", "norm against frequency")
 
 
 def add_commands(commands: Any) -> None:
@@ -134,9 +101,15 @@ def add_commands(commands: Any) -> None:
 
     parser = flags.command(commands, "compare", comparing)
     flags.add_source(parser)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, help="(default: all four)")
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        metavar="RECIPE",
+        help=f"any of {', '.join(METHODS)} (default: all), or a recipe such as cbow+subwords+window=8",
+    )
     parser.add_argument("--vectors", nargs="+", action="extend", metavar="FILE", help="other vectors to score")
     _add_tests(parser)
     flags.add_settings(parser, METHODS)
 
-    _add_pictures(flags.command(commands, "plot", plotting))
+    uncertainty.add_commands(commands)
+    pictures.add_commands(commands)

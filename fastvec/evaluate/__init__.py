@@ -1,9 +1,11 @@
-"""Scores for any `Vectors`, trained here or loaded."""
+"""Scores for any `Vectors`, trained here or loaded, and claims about a corpus with their uncertainty."""
 
 from ..text.labelled import Labelled
 from .bias import WeatScore, rank_along, weat
+from .change import shift
 from .labels import ProbeScore, PurityScore, probe, purity
 from .pmi import PmiFit, pmi_fit
+from .resampling import stability
 from .summary import report
 from .words import AnalogyScore, SimilarityScore, analogies, similarity
 
@@ -21,6 +23,8 @@ __all__ = [
     "purity",
     "rank_along",
     "report",
+    "shift",
     "similarity",
+    "stability",
     "weat",
 ]

@@ -101,7 +101,7 @@ def compare(
     seconds = {}
     # SVD goes first: it refuses a corpus with fewer words than `dim`, and that should not wait for the others.
     for name in sorted(runs, key=lambda name: runs[name]["method"] != "svd"):
-        load_kernels(runs[name]["method"])
+        load_kernels(**runs[name])
         started = time.perf_counter()
         trained[name] = train(corpus, threads=threads, progress=progress, **runs[name])
         seconds[name] = time.perf_counter() - started

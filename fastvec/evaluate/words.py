@@ -88,8 +88,8 @@ def score_pairs(
     covered = ((rows >= 0) | is_composed).reshape(-1, 2).all(axis=1)
     if covered.sum() < 2:
         raise ValueError(
-            f"no coverage: the vectors know {covered.sum()} of the {len(pairs.items):,} pairs in {pairs.path}, which begin "
-            f"with {pairs.items[0][:2]}; use other pairs, or choose other columns with columns="
+            f"no coverage: the vectors know {covered.sum()} of the {len(pairs.items):,} pairs in {pairs.path}, which "
+            f"begin with {pairs.items[0][:2]}; use other pairs, or choose other columns with columns="
         )
     cosines = neighbours.scores(found[::2][covered], found[1::2][covered], "cosine")
     ratings = np.array([rating for _, _, rating in pairs.items])[covered]

@@ -2,5 +2,6 @@
 
 from .maps import analogy, word_map
 from .statistics import heat_map, loss, noise, norms, pmi_fit
+from .uncertainty import shift, stability
 
-__all__ = ["analogy", "heat_map", "loss", "noise", "norms", "pmi_fit", "word_map"]
+__all__ = ["analogy", "heat_map", "loss", "noise", "norms", "pmi_fit", "shift", "stability", "word_map"]

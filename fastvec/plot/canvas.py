@@ -1,35 +1,69 @@
 """Figures, and words placed on them."""
 
-import io
 import math
-from collections.abc import Iterator, Sequence
-from functools import partial
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import import_extra
+from .._base.atomic import PathLike
+from .._base.checks import import_extra, suggestion
+from ..text.symptoms import warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}  # A word such as $x_1$ is not a formula.
+
+@contextmanager
+def no_glyph_warnings() -> Iterator[None]:
+    """Matplotlib warns of each missing character whenever it lays out text. `lettering` has said it once."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
+        yield
 
 
-def _png(figure: "Figure") -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="png")
-    return buffer.getvalue()
+def _family(fonts: Any, font: PathLike) -> str:
+    if (path := Path(font).expanduser()).is_file():
+        try:
+            fonts.fontManager.addfont(path)
+        except RuntimeError as error:
+            raise ValueError(f"{path} is not a font file ({error})") from None
+        return str(fonts.get_font(path).family_name)
+    if (name := os.fspath(font)).lower() not in map(str.lower, known := fonts.get_font_names()):
+        raise ValueError(f"font= takes a font file or an installed font's name, not {name!r}{suggestion(name, known)}")
+    return name
+
+
+def lettering(words: Iterable[object], font: PathLike | None) -> dict[str, Any]:
+    """Keywords for writing a user's words as they stand: in `font` where it has the letters, and never as formulas."""
+    fonts = import_extra("matplotlib.font_manager", "plot")
+    families = ([] if font is None else [_family(fonts, font)]) + fonts.FontProperties().get_family()
+    faces = [fonts.get_font(fonts.findfont(fonts.FontProperties(family=[family]))) for family in families]
+    letters = dict.fromkeys(letter for word in words for letter in str(word) if letter.isprintable())
+    if missing := [letter for letter in letters if not any(face.get_char_index(ord(letter)) for face in faces)]:
+        warn(
+            f"{families[0]} lacks {len(missing)} of these words' characters, such as {missing[0]!r}, so they are drawn "
+            "as boxes; pass font= with the name or the file of a font that has them"
+        )
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def blank_figure(size: tuple[float, float]) -> "Figure":
+    import_extra("matplotlib.figure", "plot")
+    from .figure import StandaloneFigure
+
+    return StandaloneFigure(size)
 
 
 def new_figure(title: str, x: str = "", y: str = "", size: tuple[float, float] = (7, 4.5)) -> tuple["Figure", Any]:
-    """A figure that pyplot does not know of, so that it needs no screen and no closing."""
-    figure = import_extra("matplotlib.figure", "plot").Figure(size, dpi=110, layout="constrained")
-    import_extra("matplotlib.backends.backend_agg", "plot").FigureCanvasAgg(figure)
-    figure._repr_png_ = partial(_png, figure)  # Notebooks show only pyplot's figures without it.
+    figure = blank_figure(size)
     axes = figure.add_subplot()
-    axes.set_title(title, **AS_TYPED)
-    axes.set(xlabel=x, ylabel=y)
+    axes.set(title=title, xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
@@ -45,8 +79,14 @@ def _places(point: NDArray[Any], size: NDArray[Any]) -> Iterator[tuple[int, NDAr
         yield ring, np.hstack([centres - size / 2, centres + size / 2])
 
 
+@no_glyph_warnings()
 def name_points(
-    figure: "Figure", axes: Any, points: NDArray[Any], names: Sequence[object], avoid: NDArray[Any] | None = None
+    figure: "Figure",
+    axes: Any,
+    points: NDArray[Any],
+    names: Sequence[object],
+    style: dict[str, Any],
+    avoid: NDArray[Any] | None = None,
 ) -> None:
     """Write each name in the nearest free place, with a line to its point if that is far. Call it last."""
     figure.draw_without_rendering()
@@ -55,7 +95,7 @@ def name_points(
     marks = pixels if avoid is None else np.vstack([pixels, axes.transData.transform(avoid)])
     taken = np.hstack([marks - 4, marks + 4])
     for point, pixel, name in zip(points, pixels, names, strict=True):
-        text = axes.text(*point, str(name), fontsize=9, ha="center", va="center", **AS_TYPED)
+        text = axes.text(*point, str(name), fontsize=9, ha="center", va="center", **style)
         for ring, boxes in _places(pixel, text.get_window_extent().size + 2):
             meets: Any = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
             overlaps = meets.all(axis=2).any(axis=1)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.atomic import PathLike
 from .._base.checks import import_extra
 from ..text.tokenizer import Word
 from ..vectors import Vectors
 from ..vectors.neighbours import unit
-from .canvas import AS_TYPED, name_points, new_figure
+from .canvas import lettering, name_points, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,9 +30,16 @@ def _plane(rows: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
 
 
 def word_map(
-    vectors: Vectors, words: Iterable[Word], labels: Iterable[Hashable] | Mapping[Word, Hashable] | None = None
+    vectors: Vectors,
+    words: Iterable[Word],
+    labels: Iterable[Hashable] | Mapping[Word, Hashable] | None = None,
+    *,
+    font: PathLike | None = None,
 ) -> "Figure":
-    """A PCA map of the words' directions. `labels`, a list or a mapping from word to label, colours them."""
+    """A PCA map of the words' directions. `labels`, a list or a mapping from word to label, colours them.
+
+    `font` is the name or the file of a font, for scripts that Matplotlib's own lacks.
+    """
     words = [words] if isinstance(words, str) else list(words)
     if not 2 <= len(words) <= MAX_MAP_WORDS:
         raise ValueError(f"a map takes 2 to {MAX_MAP_WORDS} words, not {len(words):,}")
@@ -41,6 +49,7 @@ def word_map(
     if len(groups) != len(words):
         raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
     rows = unit(vectors.matrix[[vectors.vocabulary.find(word) for word in words]])
+    style = lettering([*words, *groups], font)
     plane, axis_names = _plane(rows)
     points = (rows - rows.mean(axis=0)) @ plane
     scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
@@ -62,21 +71,24 @@ def word_map(
         for text, label in zip(
             legend.get_texts(), distinct, strict=True
         ):  # Matplotlib would hide a label such as "_a".
-            text.set(text=str(label), **AS_TYPED)
-    name_points(figure, axes, points, words)
+            text.set(text=str(label), **style)
+    name_points(figure, axes, points, words, style)
     return figure
 
 
-def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3) -> "Figure":
+def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3, *, font: PathLike | None = None) -> "Figure":
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     answers = vectors.analogy(a, b, c, topn)
     rows = unit(vectors.matrix[[vectors.vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
     # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
     points = rows @ _plane(rows[:4])[0]
     tip = points[0] - points[1] + points[2]
-    figure, axes = new_figure(f"{a} - {b} + {c}", size=(7, 5))
-    for start, end, style in ((points[1], points[0], "-"), (points[2], tip, "--")):
-        axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": style, "shrinkB": 5})
+    names = [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)]
+    style = lettering(names, font)
+    figure, axes = new_figure("", size=(7, 5))
+    axes.set_title(f"{a} - {b} + {c}", **style)
+    for start, end, line in ((points[1], points[0], "-"), (points[2], tip, "--")):
+        axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": line, "shrinkB": 5})
     axes.scatter(*points[:3].T, color="C0", label="question")
     axes.scatter(*tip, color="C0", marker="x", label="where the arrow points")
     axes.scatter(*points[3:].T, color="C1", label="answers (cosine)")
@@ -85,5 +97,5 @@ def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3) -> "Figu
     axes.margins(0.25)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     arrows = np.vstack([np.linspace(points[1], points[0], 60), np.linspace(points[2], tip, 60)])
-    name_points(figure, axes, points, [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)], avoid=arrows)
+    name_points(figure, axes, points, names, style, avoid=arrows)
     return figure

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.atomic import PathLike
 from .._base.checks import one_of, real_number
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
@@ -13,7 +14,7 @@ from ..counts import Cooccurrence
 from ..evaluate.pmi import PmiFit
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, neighbours
-from .canvas import AS_TYPED, new_figure
+from .canvas import lettering, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +41,9 @@ def loss(model: Model) -> "Figure":
     return figure
 
 
-def heat_map(counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", *, shift: float = 1) -> "Figure":
+def heat_map(
+    counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", *, shift: float = 1, font: PathLike | None = None
+) -> "Figure":
     """The words against each other, as "counts" or as "ppmi", which `shift` turns into max(PMI - ln shift, 0)."""
     words = [words] if isinstance(words, str) else list(words)
     if not 1 <= len(words) <= MAX_HEAT_MAP_WORDS:
@@ -51,11 +54,11 @@ def heat_map(counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", 
     rows = [counts.vocabulary.find(word) for word in words]
     cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
     title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
-    side = max(5, 2 + 0.22 * len(words))
+    side, style = max(5, 2 + 0.22 * len(words)), lettering(words, font)
     figure, axes = new_figure(title, "context", "word", (side + 1, side))
     image = axes.imshow(cells, cmap="Blues", norm="symlog" if is_counts else "linear", vmin=0, vmax=cells.max() or 1)
-    axes.set_xticks(range(len(words)), map(str, words), rotation=90, **AS_TYPED)
-    axes.set_yticks(range(len(words)), map(str, words), **AS_TYPED)
+    axes.set_xticks(range(len(words)), map(str, words), rotation=90, **style)
+    axes.set_yticks(range(len(words)), map(str, words), **style)
     figure.colorbar(image, shrink=0.8)
     return figure
 

@@ -1,0 +1,108 @@
+"""Corpora made of other corpora's documents, whose tokens stay where they are."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .corpus import Corpus
+from .tokens import END, TokenMap
+from .vocabulary import Vocabulary
+
+FEWEST_DOCUMENTS = 10  # With fewer, samples repeat each other and their spread means little.
+
+
+def _document_lengths(corpus: Corpus) -> NDArray[np.int64]:
+    """Each includes the mark that ends the document."""
+    ends, start = [], 0
+    for block in corpus.tokens.blocks():
+        ends.append(start + np.flatnonzero(block == END))
+        start += len(block)
+    return np.diff(np.concatenate(ends), prepend=-1).astype(np.int64)
+
+
+def check_enough_documents(corpus: Corpus) -> None:
+    remedy = "cut the text into more, such as paragraphs or sentences"
+    if len(corpus) < FEWEST_DOCUMENTS:
+        raise ValueError(
+            f"too few documents to resample: a source has {len(corpus)}, and needs {FEWEST_DOCUMENTS}; {remedy}"
+        )
+    if corpus.tokens.longest_document > corpus.n_tokens / 2:
+        raise ValueError(f"too few documents to resample: one holds over half of a source's tokens; {remedy}")
+
+
+class Pool:
+    """The documents of one or more corpora, end to end, to draw samples from."""
+
+    def __init__(self, corpora: Sequence[Corpus]) -> None:
+        self.corpora = corpora  # A temporary corpus's file lasts only as long as the corpus.
+        encoded = pa.chunked_array([corpus.vocabulary.array for corpus in corpora]).dictionary_encode()
+        self.words: pa.Array = encoded.chunks[-1].dictionary
+        # Each corpus's word numbers as numbers of `words`. The spare entry, at index -1, keeps END as it is.
+        self.numbers = [np.append(chunk.indices.to_numpy(), END) for chunk in encoded.chunks]
+        self.lengths = np.concatenate([_document_lengths(corpus) for corpus in corpora])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+
+    def resampled(self, generator: np.random.Generator, first_words: int) -> "Sample":
+        """As many documents as there are, drawn with replacement."""
+        return Sample(self, generator.integers(len(self.lengths), size=len(self.lengths)), first_words)
+
+    def dealt(self, generator: np.random.Generator) -> list["Sample"]:
+        """The documents shuffled, and dealt into two parts with as many tokens as the first corpus and the rest."""
+        order = generator.permutation(len(self.lengths))
+        cut = np.abs(np.cumsum(self.lengths[order])[:-1] - len(self.corpora[0].tokens)).argmin() + 1
+        return [Sample(self, part) for part in np.split(order, [cut])]
+
+
+class _Excerpts(TokenMap):
+    """Some of a pool's documents as one sequence, gathered and renumbered as it is read."""
+
+    def __init__(self, pool: Pool, documents: NDArray[np.int64], rank: NDArray[Any]) -> None:
+        lengths = pool.lengths[documents]
+        sources = repr([corpus.tokens.digest for corpus in pool.corpora]).encode()
+        super().__init__([], int(lengths.max()) - 1, zlib.crc32(documents.data, zlib.crc32(sources)))
+        self._sources = [corpus.tokens for corpus in pool.corpora]
+        self._source_starts = np.cumsum([0, *map(len, self._sources)])
+        self._numberings = [np.append(rank, END).astype(np.int32)[numbers] for numbers in pool.numbers]
+        self._bounds = np.concatenate([[0], np.cumsum(lengths)])
+        self._moved_by = pool.starts[documents] - self._bounds[:-1]
+
+    def __len__(self) -> int:
+        return int(self._bounds[-1])
+
+    def read(self, start: int, stop: int) -> NDArray[np.int32]:
+        stop = min(stop, len(self))
+        first, last = self._bounds.searchsorted([start, stop - 1], "right") - 1
+        lengths = np.diff(self._bounds[first : last + 2].clip(start, stop))
+        places = np.arange(start, stop) + self._moved_by[first : last + 1].repeat(lengths)
+        # Documents are in order, so the places in one source lie together, and not far apart.
+        parts = enumerate(np.split(places, places.searchsorted(self._source_starts[1:-1])))
+        return np.concatenate([self._gather(k, part - self._source_starts[k]) for k, part in parts if len(part)])
+
+    def _gather(self, source: int, places: NDArray[np.int64]) -> NDArray[np.int32]:
+        low, high = int(places.min()), int(places.max())
+        tokens = self._sources[source].read(low, high + 1).take(places - low)
+        return np.asarray(self._numberings[source].take(tokens))
+
+
+class Sample(Corpus):
+    """Documents of a pool, by number, with their own vocabulary and counts. It serves to train on, in this process.
+
+    Those of the pool's `first_words` that occur come before all other words, and `n_first` says how many they are.
+    So `max_vocab=n_first` trains on a vocabulary that was fixed before the draw.
+    """
+
+    def __init__(self, pool: Pool, documents: NDArray[np.int64], first_words: int = 0) -> None:
+        self._pool, documents = pool, np.sort(documents)
+        numbers, counts = np.arange(len(pool.words)), np.zeros(len(pool.words), np.int64)
+        for block in _Excerpts(pool, documents, numbers).blocks():
+            np.add.at(counts, block[block != END], 1)
+        order = np.lexsort((-counts, numbers >= first_words, counts == 0))
+        present = order[: np.count_nonzero(counts)]
+        self.tokens = _Excerpts(pool, documents, np.argsort(order))
+        self.vocabulary = Vocabulary(pool.words.take(present), counts[present], pool.corpora[0].vocabulary.recipe)
+        self.n_tokens, self.n_documents, self.n_skipped = int(counts.sum()), len(documents), 0
+        self.n_first = int(np.count_nonzero(counts[:first_words]))

@@ -1,0 +1,31 @@
+"""One method with one set of options, trained again and again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._base.parallel import thread_count
+from ..corpus import Corpus
+from ..settings import READING_OPTIONS, make_settings
+from ..train import train
+from ..vectors import Model
+
+_FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
+
+
+class Retraining:
+    """Checks the options before any work. `generator` makes every random choice, each run's seed included."""
+
+    def __init__(self, method: str, threads: int | None, keywords: Mapping[str, Any]) -> None:
+        if name := next((name for name in _FOR_ONE_RUN if name in keywords), None):
+            raise TypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
+        self.reading = {name: keywords[name] for name in keywords if name in READING_OPTIONS}
+        self._options = {name: keywords[name] for name in keywords if name not in READING_OPTIONS}
+        self.settings = make_settings(method, self._options, (*READING_OPTIONS, "runs", "topn", "method", "threads"))
+        self._threads = thread_count(threads)
+        self.generator = np.random.default_rng(self.settings.seed)
+
+    def __call__(self, corpus: Corpus, **changes: Any) -> Model:
+        options: dict[str, Any] = self._options | changes | {"seed": int(self.generator.integers(1 << 31))}
+        return train(corpus, self.settings.method, threads=self._threads, progress=False, **options)

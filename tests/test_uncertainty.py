@@ -1,0 +1,211 @@
+"""Samples of a corpus, and the two questions that they answer: stability and shift."""
+
+import json
+import shlex
+
+import numpy as np
+import pytest
+import tqdm.auto
+
+import fastvec
+from bench.synthetic import COMMON, id_batches
+from fastvec import Corpus, evaluate, plot
+from fastvec.cli import main
+from fastvec.corpus.samples import Pool, Sample
+from fastvec.evaluate import excess, retraining
+from fastvec.evaluate.change import profile_distances
+from fastvec.settings import METHODS
+
+from .conftest import TOPICS
+
+QUICK = {"dim": 16, "epochs": 5, "threads": 1}
+
+
+def documents(seed, tokens=60_000):
+    return np.concatenate(list(id_batches(tokens, 600, TOPICS, seed))).tolist()
+
+
+def spelled(rows):
+    return [[f"w{word}" for word in row] for row in rows]
+
+
+@pytest.fixture(scope="module")
+def ragged():
+    """Two corpora whose vocabularies differ, with documents of any length."""
+    generator = np.random.default_rng(0)
+    parts = [
+        [generator.zipf(1.5, generator.integers(1, 30)) % 60 + 9 * k for _ in range(n)] for k, n in [(0, 90), (1, 30)]
+    ]
+    return [spelled(part) for part in parts]
+
+
+def test_a_sample_reads_as_the_corpus_of_its_documents_would(ragged):
+    pool, pooled, generator = (
+        Pool([Corpus.build(part) for part in ragged]),
+        ragged[0] + ragged[1],
+        np.random.default_rng(0),
+    )
+    for size in (1, 7, 120, 300):
+        chosen = generator.integers(120, size=size)
+        sample, built = Sample(pool, chosen), Corpus.build([pooled[k] for k in sorted(chosen)])
+        assert list(sample) == list(built)
+        assert dict(sample.most_common(999)) == dict(built.most_common(999))
+        assert sample.counts.tolist() == built.counts.tolist()
+        assert (sample.n_tokens, sample.tokens.longest_document) == (built.n_tokens, built.tokens.longest_document)
+        whole = np.concatenate(list(sample.tokens.blocks(13)))
+        for start, length in generator.integers(len(whole), size=(30, 2)):
+            assert sample.tokens.read(start, start + length + 1).tolist() == whole[start : start + length + 1].tolist()
+
+
+def test_a_deal_keeps_every_document_and_the_real_sizes(ragged):
+    corpora = [Corpus.build(part) for part in ragged]
+    first, second = Pool(corpora).dealt(np.random.default_rng(0))
+    assert sorted([*first, *second]) == sorted(ragged[0] + ragged[1])
+    assert abs(len(first.tokens) - len(corpora[0].tokens)) <= 15
+    assert list(first) != ragged[0]
+
+
+def test_counting_a_sample_equals_counting_its_documents(ragged):
+    sample = Pool([Corpus.build(ragged[0])]).resampled(np.random.default_rng(0), 12)
+    ours, plain = (fastvec.cooccurrence(source, min_count=1) for source in (sample, list(sample)))
+    assert set(sample.words[:12]) == set(Corpus.build(ragged[0]).words[:12])
+    assert all(ours[a, b] == plain[a, b] for a in plain.words for b in plain.words)
+
+
+def test_stability_reports_the_runs_figures(ragged, monkeypatch):
+    """The rare word is missing from some samples."""
+    corpus, runs = Corpus.build([*ragged[0], ["w1", "rare", "w2", "rare"]]), []
+    monkeypatch.setattr(retraining, "train", lambda *a, **k: runs.append(fastvec.train(*a, **k)) or runs[-1])
+    monkeypatch.setattr(Corpus, "build", None)  # Nothing is copied.
+    table = evaluate.stability(corpus, ["w1", "rare", "w1"], runs=8, topn=3, min_count=2, **QUICK)
+    assert 0 < sum("rare" in run for run in runs) < 8
+    assert all(corpus.count(word) >= 2 for run in runs for word in run)
+    for word in ("w1", "rare"):
+        rows = [row for row in table if row["word"] == word]
+        listed = [near for run in runs if word in run for near, _ in run.most_similar(word, topn=3)]
+        assert {row["neighbour"]: row["share"] for row in rows} == {near: listed.count(near) / 8 for near in listed}
+        assert [row["share"] for row in rows] == sorted((row["share"] for row in rows), reverse=True)
+        for row in rows:
+            cosines = [run.similarity(word, row["neighbour"]) for run in runs if {word, row["neighbour"]} <= run.keys()]
+            assert row["mean_cosine"] == pytest.approx(np.mean(cosines), abs=1e-5)
+            assert row["spread"] == (pytest.approx(np.std(cosines, ddof=1), abs=1e-3) if cosines[1:] else None)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_steady_neighbours_share_the_words_topic(method):
+    options = {"dim": 8} if method == "svd" else QUICK | {"epochs": 15}
+    table = evaluate.stability(documents(0, 40_000), 61, runs=3, method=method, **options)
+    assert sum(row["share"] for row in table) == pytest.approx(10)
+    assert np.mean([row["neighbour"] % TOPICS == 61 % TOPICS for row in table[:10]]) >= 0.5  # Chance is 0.2.
+
+
+def test_a_seed_repeats_the_samples(ragged):
+    first, again, other = (evaluate.stability(ragged[0], "w1", runs=2, seed=seed, **QUICK) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_two_random_halves_have_not_changed(method):
+    whole = documents(1, 120_000)
+    order = np.random.default_rng(0).permutation(len(whole))
+    halves = [[whole[k] for k in half] for half in np.split(order, 2)]
+    table = evaluate.shift(*halves, runs=4, method=method, **({"dim": 16} if method == "svd" else QUICK))
+    assert len(table) > 400
+    assert sum(row["significant"] for row in table) <= len(table) / 100
+
+
+def test_words_swapped_on_purpose_come_first():
+    swaps = {60: 71, 71: 60, 83: 104, 104: 83}
+    before, after = documents(2), [[swaps.get(word, word) for word in row] for row in documents(3)]
+    table = evaluate.shift(before, after, runs=5, **QUICK | {"epochs": 10})
+    assert {row["word"] for row in table[:4]} == swaps.keys()
+    assert [row["significant"] for row in table[:4]] == [True] * 4
+    assert sum(row["significant"] for row in table[4:]) <= 2
+    row = next(row for row in table if row["word"] == 60)
+    assert (row["before_count"], row["after_count"]) == (np.sum(np.equal(before, 60)), np.sum(np.equal(after, 60)))
+    topics = [
+        [word % TOPICS for word in row[side] if word >= COMMON] for side in ("before_neighbours", "after_neighbours")
+    ]
+    assert (topics[0].count(60 % TOPICS) >= 4, topics[1].count(71 % TOPICS) >= 4) == (True, True)
+    figure = plot.shift(table, topn=4)
+    assert [text.get_text() for text in figure.axes[0].texts] == [str(row["word"]) for row in table[:4]]
+
+
+def test_profile_distances_equal_the_correlations_of_the_cosines():
+    generator = np.random.default_rng(0)
+    first, second, weights = generator.normal(size=(30, 4)), generator.normal(size=(30, 7)), generator.random(30)
+    x, y = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (first, second))
+    spreads = [np.cov(x @ x[k], y @ y[k], aweights=weights) for k in range(30)]
+    expected = [1 - spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]) for spread in spreads]
+    np.testing.assert_allclose(profile_distances(first, second, weights), expected, atol=1e-6)
+    rotation = np.linalg.qr(generator.normal(size=(4, 4)))[0]
+    np.testing.assert_allclose(profile_distances(first, first @ rotation, weights), 0, atol=1e-6)
+
+
+def test_scores_do_not_favour_rare_words():
+    """By chance alone, rare words' distances are larger and more scattered."""
+    generator = np.random.default_rng(0)
+    counts = np.tile(np.linspace(1, 9, 4000), (9, 1))
+    values = -counts / 3 + generator.normal(size=4000) / 5 + generator.normal(size=counts.shape) / counts
+    scores = excess.standard_scores(excess.Distances(values, counts))[0]
+    for band in np.split(scores, 4):
+        assert (band.mean(), band.std()) == pytest.approx((0, 1), abs=0.15)
+
+
+def test_discoveries_follow_benjamini_and_hochberg():
+    assert excess.discoveries(np.array([0.024, 0.9, 0.02, 0.04])).tolist() == [True, False, True, False]
+    assert not excess.discoveries(np.array([0.03, 0.9])).any()
+
+
+def test_text_beside_a_corpus_is_read_as_that_was(ragged):
+    before, after = ([" ".join(row).upper() for row in ragged[0][start::2]] for start in (0, 1))
+    table = evaluate.shift(Corpus.build(before, tokenizer="whitespace"), after, runs=2, min_count=1, **QUICK)
+    assert "W1" in {row["word"] for row in table}
+
+
+def test_errors_say_what_to_do(ragged):
+    text, long = ragged[0], [["w1", "w2"] * 2000]
+    for call, message in [
+        (lambda: evaluate.stability(text[:3], "w1"), "too few documents.*paragraphs"),
+        (lambda: evaluate.shift(text, text + long), "too few documents.*over half"),
+        (lambda: evaluate.stability(text, ["w1", "w1x"]), "'w1x' is not in the vocabulary; did you mean"),
+        (lambda: evaluate.stability([*text, ["once"]], "once"), "count of 1.*lower min_count"),
+        (lambda: evaluate.stability(text, []), "name the words"),
+        (lambda: evaluate.stability(text, "w1", runs=1), "runs must be at least 2"),
+        (lambda: evaluate.stability(text, "w1", checkpoint="c"), "checkpoint applies to a single run"),
+        (lambda: evaluate.shift(text, text, cluster=object()), "cluster applies to a single run"),
+        (lambda: evaluate.shift(text, text, dimm=3), "did you mean 'dim'"),
+        (lambda: evaluate.shift(text, [["x", "y"]] * 20), "no shared words.*lower min_count"),
+        (lambda: evaluate.shift(text, [[1, 2]] * 20), "no shared words.*'w1' and 1"),
+        (lambda: plot.stability([{"word": "a"}]), "evaluate.stability"),
+    ]:
+        with pytest.raises((ValueError, TypeError, KeyError), match=message):
+            call()
+
+
+def test_all_runs_share_one_progress_bar(ragged, monkeypatch):
+    corpus, bars, make = Corpus.build(ragged[0]), [], tqdm.auto.tqdm
+    monkeypatch.setattr(tqdm.auto, "tqdm", lambda **options: bars.append(options["disable"]) or make(**options))
+    evaluate.stability(corpus, "w1", runs=3, progress=True, **QUICK)
+    evaluate.shift(corpus, corpus, runs=2, progress=True, **QUICK)
+    assert bars.count(False) == 2
+
+
+def test_commands(write, tmp_path, monkeypatch, capsys):
+    def run(command, status=0):
+        assert main([*shlex.split(command), "--runs=2", "--dim=8", "--epochs=2"]) == status
+        return capsys.readouterr()[status]
+
+    monkeypatch.chdir(tmp_path)
+    for name, seed in [("a.txt", 0), ("b.txt", 1)]:
+        write(name, "\n".join(map(" ".join, spelled(documents(seed, 5000)))))
+    rows = json.loads(run("stability a.txt b.txt --words w1 w2 --topn 3 --json --plot s.png"))
+    assert sum(row["share"] for row in rows) == 6
+    assert len(run("shift a.txt b.txt --plot c.svg").splitlines()) == 21
+    assert len(run("shift a.txt b.txt --csv").splitlines()) > 50
+    assert len(json.loads(run("shift a.txt b.txt --json --limit 1 --topn 2"))[0]["after_neighbours"]) == 2
+    assert ((tmp_path / "s.png").read_bytes()[1:4], "<svg" in (tmp_path / "c.svg").read_text()) == (b"PNG", True)
+    monkeypatch.setattr(retraining, "train", None)  # Mistakes come out before any training.
+    assert "two sources" in run("shift a.txt", 1)
+    assert "format" in run("shift a.txt b.txt --plot c.docx", 1)
+    assert "font" in run("stability a.txt --words w1 --plot s.png --font Absent", 1)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from llvmlite import binding, ir
@@ -140,17 +140,20 @@ class Emitter:
             self.branch(after)
         self.position_at_end(after)
 
+    def columns(self, array: Any, step: int | None = None) -> AbstractContextManager[Any]:
+        """A loop along a row or a table, a register at a time."""
+        return self.loop(self.extract_value(array.shape, len(array.shape.type) - 1), step or WIDTH)
+
     @contextmanager
-    def columns(self, array: Any, step: int | None = None) -> Iterator[Any]:
-        """A loop along a row or a table, tested at the bottom because no row is empty. Unrolled, it runs slower."""
-        length = self.extract_value(array.shape, len(array.shape.type) - 1)
+    def loop(self, length: Any, step: int) -> Iterator[Any]:
+        """A loop that runs at least once. Unrolled, such a short one runs slower and takes longer to compile."""
         before, body, after = self.block, self.append_basic_block(), self.append_basic_block()
         self.branch(body)
         self.position_at_end(body)
         column = self.phi(length.type)
         column.add_incoming(column.type(0), before)
         yield column
-        following = self.add(column, column.type(step or WIDTH))
+        following = self.add(column, column.type(step))
         column.add_incoming(following, self.block)
         loop = self.cbranch(self.icmp_signed("<", following, length), body, after)
         # Loop metadata must begin with a reference to itself; the name only makes the node distinct.

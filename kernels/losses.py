@@ -19,8 +19,8 @@ LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too l
 class Noise(NamedTuple):
     """The rows and gains of a stream of noise words, and how they are spent.
 
-    A step that predicts n words estimates its negative terms from the next `size[n]` of them, and then moves on by
-    `fresh[n]`. Past `limit`, the stream starts again.
+    A step that predicts n words estimates its negative terms from the next `size[n]` of them. Past `limit`, the stream
+    starts again.
     """
 
     rows: Array
@@ -28,7 +28,6 @@ class Noise(NamedTuple):
     limit: int
     negatives: int
     size: Array
-    fresh: Array
 
 
 class Paths(NamedTuple):
@@ -81,18 +80,14 @@ def negative_sampling(
     words, weighted to give that sum, which leaves the expected gradient as it is.
     """
     pool = noise.size[np.uint64(count)]
-    for k in range(0, count, BATCH):
-        tiles.copy(work.targets, k, windows.contexts, start + k)
-        tiles.copy(work.gains, k, windows.context_gains, start + k)
-    weight = mass * -noise.negatives / pool
-    for k in range(0, pool + ROWS - 1, ROWS):
-        tiles.copy(work.targets, count + k, noise.rows, used + k)
-        tiles.copy(work.gains, count + k, noise.gains, used + k)
-        tiles.store(work.pairs, count + k, tiles.first_rows(weight, pool - k))
-    tiles.copy(work.upcoming, 0, windows.contexts, start + count + LOOKAHEAD - BATCH)
-    for k in range(0, count + pool, BATCH):
-        tiles.copy(work.upcoming, BATCH + k, noise.rows, used + pool + k)
-    used += noise.fresh[np.uint64(count)]
+    tiles.copy(work.targets, 0, windows.contexts, start, count)
+    tiles.copy(work.gains, 0, windows.context_gains, start, count)
+    tiles.copy(work.targets, count, noise.rows, used, pool)
+    tiles.copy(work.gains, count, noise.gains, used, pool)
+    tiles.fill(work.pairs, count, pool, mass * -noise.negatives / pool)
+    tiles.copy(work.upcoming, 0, windows.contexts, start + count + LOOKAHEAD - BATCH, BATCH)
+    tiles.copy(work.upcoming, BATCH, noise.rows, used + pool, count + pool - BATCH)
+    used += pool
     return _descend(table, work, work.pairs, count + pool, rate), used if used < noise.limit else 0
 
 
@@ -102,10 +97,10 @@ def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, cou
     loss = 0.0
     for token in range(start, start + count):
         length, weight = paths.lengths[np.uint64(token)], tiles.repeat_row(work.pairs, token - start)
+        tiles.copy(work.targets, 0, paths.rows, token * paths.depth, length)
+        tiles.copy(work.gains, 0, paths.gains, token * paths.depth, length)
+        tiles.copy(work.upcoming, 0, paths.rows, (token + BATCH) * paths.depth, length)
         for k in range(0, length, ROWS):
-            tiles.copy(work.targets, k, paths.rows, token * paths.depth + k)
-            tiles.copy(work.gains, k, paths.gains, token * paths.depth + k)
-            tiles.copy(work.upcoming, k, paths.rows, (token + BATCH) * paths.depth + k)
             signs = tiles.signs(paths.turns[np.uint64(token)] >> k)
             tiles.store(work.weights, k, tiles.first_rows(signs * weight, length - k))
         loss += _descend(table, work, work.weights, length, rate)

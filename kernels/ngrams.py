@@ -22,7 +22,7 @@ def push(
         simd.scale(total, 0.0, total)
         sum_of_squares = np.float32(0)
         for k in range(starts[ngram], starts[ngram + 1]):
-            simd.prefetch(changes[owners[np.uint64(min(k + _LOOKAHEAD, last))]])
+            simd.prefetch(changes[owners[np.uint64(simd.least(k + _LOOKAHEAD, last))]])
             word = owners[np.uint64(k)]
             simd.add_scaled(total, total, 1.0, changes[word])
             sum_of_squares += squares[word]
@@ -47,7 +47,7 @@ def compose(table: Array, rows: Array, own: Array, composed: Array, starts: Arra
         mean = composed[word]
         simd.scale(mean, 1.0, own[word])
         for k in range(starts[word], starts[word + 1]):
-            simd.prefetch(ngrams[parts[np.uint64(min(k + _LOOKAHEAD, last))]])
+            simd.prefetch(ngrams[parts[np.uint64(simd.least(k + _LOOKAHEAD, last))]])
             simd.add_scaled(mean, mean, 1.0, ngrams[parts[np.uint64(k)]])
         simd.scale(mean, 1 / (1 + starts[word + 1] - starts[word]), mean)
         simd.scale(table[rows[word]], 1.0, mean)

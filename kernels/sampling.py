@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import simd
 from .jit import Array, in_place_kernel, inner
 from .layout import Layout, context_row, input_row
 
 PADDING = 24  # Spare entries after the last token, for vector reads and prefetches that look ahead.
+_LOOKAHEAD = 32  # Draws ahead whose slot is fetched.
 
 
 class Windows(NamedTuple):
@@ -63,6 +65,7 @@ def fill_aliases(left: Array, queue: Array, underfull: int, table: Array) -> Non
 @in_place_kernel
 def draw_noise(aliases: Array, seed: int, noise: Array) -> None:
     for k in range(len(noise)):
+        simd.prefetch_item(aliases, 3 * below(random_bits(seed, k + _LOOKAHEAD), len(aliases)))
         bits = random_bits(seed, k)
         slot = below(bits, len(aliases))
         noise[k] = aliases[slot, np.uint64(np.uint32(bits) >= aliases[slot, 2])]  # A branch would mispredict.
@@ -101,11 +104,18 @@ def draw_windows(
             out.inputs[np.uint64(count)] = input_row(layout, kept[np.uint64(stop)])
             out.contexts[np.uint64(count)] = context_row(layout, kept[np.uint64(stop)])
             count, skipped, stop = count + 1, skipped + (stop < first), stop + 1
-        for k in range(max(start, first), min(stop, last)):
+        for k in range(simd.most(start, first), simd.least(stop, last)):
             radius = 1 + np.int64(below(random_bits(seed, k - first), shrink)) if shrink else before + after
             place = opening + k - start
-            out.left[np.uint64(centres)] = max(place - min(before, radius), opening)
-            out.right[np.uint64(centres)] = min(place + min(after, radius) + 1, count)
+            out.left[np.uint64(centres)] = simd.most(place - simd.least(before, radius), opening)
+            out.right[np.uint64(centres)] = simd.least(place + simd.least(after, radius) + 1, count)
             centres += 1
         stop += 1
     return skipped, centres
+
+
+@in_place_kernel
+def look_up(values: Array, ids: Array, found: Array) -> None:
+    """found[:] = values[ids], which NumPy would do only after copying `ids` to a wider type."""
+    for k in range(len(ids)):
+        found[k] = values[ids[k]]

@@ -5,12 +5,26 @@ numbers in one register, one for each of the rows that are being worked on toget
 loop, so one compilation serves every `dim`.
 """
 
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
 from .llvm import FLOATS, GROUP, INT, INTS, WIDTH, Emitter, constant, group_type, primitive
+
+# Whole numbers. Numba compiles its own `min` and `max` anew for each set of types, which a first run must wait for.
+
+
+@primitive(types.intp)
+def least(e: Emitter, *numbers: Any) -> Any:
+    return reduce(lambda x, y: e.select(e.icmp_signed("<", y, x), y, x), numbers)
+
+
+@primitive(types.intp)
+def most(e: Emitter, *numbers: Any) -> Any:
+    return reduce(lambda x, y: e.select(e.icmp_signed(">", y, x), y, x), numbers)
+
 
 # Groups
 

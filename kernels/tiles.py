@@ -72,6 +72,14 @@ def store(e: Emitter, tiles: Any, first: Any, tile: Any) -> None:
     e.write(tiles, _start(e, first), tile)
 
 
+@primitive(types.void)
+def fill(e: Emitter, tiles: Any, first: Any, count: Any, tile: Any) -> None:
+    """Store a tile over and over for `count` table rows from `first` on, and then one of zeros."""
+    with e.loop(count, ROWS) as k:
+        e.write(tiles, _start(e, e.add(first, k)), tile)
+    e.write(tiles, _start(e, e.add(first, count)), constant(0, tile))
+
+
 @primitive(tile_type)
 def repeat_row(e: Emitter, tiles: Any, row: Any) -> Any:
     """One table row's numbers, for every row of a tile."""
@@ -114,9 +122,10 @@ def signs(e: Emitter, bits: Any) -> Any:
 
 
 @primitive(types.void)
-def copy(e: Emitter, target: Any, at: Any, source: Any, first: Any) -> None:
-    """target[at : at + BATCH] = source[first : first + BATCH], for items of 32 bits."""
-    e.write(target, at, e.read(source, first, ir.VectorType(INT, BATCH)))
+def copy(e: Emitter, target: Any, at: Any, source: Any, first: Any, count: Any) -> None:
+    """target[at : at + count] = source[first : first + count], for items of 32 bits. It copies eight at a time."""
+    with e.loop(count, 8) as k:
+        e.write(target, e.add(at, k), e.read(source, e.add(first, k), ir.VectorType(INT, 8)))
 
 
 # Batches

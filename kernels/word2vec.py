@@ -62,9 +62,9 @@ def _next_batch(windows: Windows, shape: Shape, k: int) -> tuple[int, int, int, 
     two = a != b
     three = two & (c != a) & (c != b)
     four = three & (d != a) & (d != b) & (d != c)
-    count = min(1 + two + three + four, shape.batch, windows.centres - k, BATCH if k else windows.first_batch)
+    count = simd.least(1 + two + three + four, shape.batch, windows.centres - k, BATCH if k else windows.first_batch)
     left, right = windows.left[np.uint64(k)], windows.right[np.uint64(k + count - 1)]
-    return count, place, max(left, place + shape.low), min(right, place + shape.high)
+    return count, place, simd.most(left, place + shape.low), simd.least(right, place + shape.high)
 
 
 @inner
@@ -84,11 +84,12 @@ def skipgram(
     table: Array, windows: Windows, shape: Shape, noise: Noise | None, paths: Paths | None, work: Work, rate: float
 ) -> tuple[float, float]:
     """Each centre's input row predicts its contexts. Returns the summed loss, and the summed weight of the pairs."""
-    loss, pairs, used, k = 0.0, 0.0, 0, 0
+    loss = pairs = 0.0
+    used = k = simd.most(0)  # For a plain 0, Numba would compile each callee a second time.
     while k < windows.centres:
         count, place, start, stop = _next_batch(windows, shape, k)
         while start < stop:  # A wide window takes several steps, because one long step would overshoot.
-            words = min(shape.most_words, stop - start)
+            words = simd.least(shape.most_words, stop - start)
             mass = _weigh(windows, shape, k, count, start, start + words, work.pairs)
             tiles.take(work.hidden, table, windows.inputs, place)
             tiles.clear(work.change)
@@ -119,7 +120,8 @@ def cbow(
 ) -> tuple[float, float]:
     """The contexts' input rows together predict each centre. Returns the summed loss, and the number of centres."""
     inputs, gains, tile = windows.inputs, windows.input_gains, work.weights
-    loss, centres, used, k = 0.0, 0.0, 0, 0
+    loss = centres = 0.0
+    used = k = simd.most(0)  # For a plain 0, Numba would compile each callee a second time.
     while k < windows.centres:
         count, place, start, stop = _next_batch(windows, shape, k)
         mass = _weigh(windows, shape, k, count, start, stop, averaging.shares)

@@ -1,12 +1,15 @@
+import math
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastvec
 from bench.synthetic import text_batches
+from fastvec.training.rows import aligned_rows
 
 ROOT = Path(__file__).parent.parent
 TOPICS = 5
@@ -35,6 +38,12 @@ def write(tmp_path):
         return path
 
     return write
+
+
+def random_rows(count, dim, seed=0, size=1.0):
+    rows = aligned_rows(count, dim)
+    rows[:, :dim] = np.random.default_rng(seed).normal(0, size / math.sqrt(dim), (count, dim))
+    return rows
 
 
 def python(code, *arguments, **options):

@@ -3,19 +3,17 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import pytest
 
 import fastvec
-from fastvec import Corpus, Vectors
-from fastvec.corpus import tokens
-from fastvec.settings import make_settings
-from fastvec.training import checkpoint, rounds
+from bench.synthetic import topic_score
+from fastvec._base.store import Stored
+from fastvec.training import checkpoint
 from fastvec.training.chunks import Chunks
 from fastvec.training.glove import Glove
-from fastvec.training.rounds import Deterministic
+from fastvec.training.word2vec import Word2Vec
 
-from .conftest import ROOT
+from .conftest import ROOT, TOPICS
 
 REPEATABLE = {"dim": 12, "epochs": 3, "deterministic": True}
 METHODS = ["skipgram", "cbow", "glove"]
@@ -35,7 +33,7 @@ def test_the_same_bits_at_any_thread_count(corpus, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, method):
     expected, path = fastvec.train(corpus, method, **REPEATABLE), tmp_path / "run.checkpoint"
-    trainer = Glove if method == "glove" else Deterministic
+    trainer = Glove if method == "glove" else Word2Vec
     run = trainer.run
 
     def interrupted(self, epoch, first_step):
@@ -48,7 +46,7 @@ def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, m
         patch.setattr(trainer, "run", interrupted)
         with pytest.raises(KeyboardInterrupt):
             fastvec.train(corpus, method, checkpoint=path, **REPEATABLE)
-    assert fastvec._base.store.Stored(path, checkpoint.CHECKPOINT_FILE).header["tally"]["steps"] > 0
+    assert Stored(path, checkpoint.CHECKPOINT_FILE).header["tally"]["steps"] > 0
     epochs = []
     resumed = fastvec.train(
         corpus, method, checkpoint=path, threads=3, on_epoch=lambda r, _: epochs.append(r.epoch), **REPEATABLE
@@ -57,23 +55,14 @@ def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, m
     assert fastvec.train(corpus, method, checkpoint=path, **REPEATABLE) == expected
 
 
-def test_a_share_sends_the_same_changes_whether_or_not_it_copies_every_row(corpus, monkeypatch):
-    chunks = Chunks(corpus, make_settings("cbow", {"dim": 9}).fitted(corpus.n_tokens))
-    table, found = Deterministic(chunks, 1).table, []
-    for tokens_a_word in (0, 10**9):
-        monkeypatch.setattr(rounds, "_LONG_SHARE", tokens_a_word)
-        found.append(rounds.train_share(table, chunks, 0, 1, range(2)))
-    assert 0 < len(found[0].rows) < len(table)
-    np.testing.assert_equal(*found)
-
-
 def test_killed_processes_resume_to_the_same_bits(corpus, tmp_path):
-    options, path = REPEATABLE | {"epochs": 12}, tmp_path / "run.checkpoint"
+    options, path = REPEATABLE | {"epochs": 20}, tmp_path / "run.checkpoint"
     expected = fastvec.train(corpus, **options)
     code = (
         "import sys, fastvec; from fastvec.training import checkpoint; checkpoint.Checkpoint.is_due = lambda _: True\n"
         f"fastvec.train(sys.argv[1], checkpoint=sys.argv[2], on_epoch=lambda *_: print(flush=True), **{options})"
     )
+    landed = []
     for delay in (0.003, 0.011, 0.02):
         with subprocess.Popen(
             [sys.executable, "-c", code, corpus.path, path], stdout=subprocess.PIPE, cwd=ROOT
@@ -81,25 +70,63 @@ def test_killed_processes_resume_to_the_same_bits(corpus, tmp_path):
             assert process.stdout.readline()
             time.sleep(delay)
             process.kill()
+        header = Stored(path, checkpoint.CHECKPOINT_FILE).header
+        landed.append((len(header["history"]), header["tally"]["steps"]))
+    assert landed == sorted(set(landed))  # Each run went on from the last, and none reached the end.
+    assert landed[-1][0] < options["epochs"]
     assert fastvec.train(corpus, checkpoint=path, **options) == expected
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_hogwild_saves_within_an_epoch(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
+def stop_at_a_save(patch, steps):
+    """Make a run fail just after it has saved this many steps of its second epoch."""
     save = checkpoint.Checkpoint.save
 
     def save_then_fail(self, trainer, position):
-        save(self, trainer, position)
-        raise OSError(f"after {position.tally.steps} steps")
+        if position.history and position.tally.steps >= steps:
+            save(self, trainer, position)
+            raise OSError(f"after {position.tally.steps} steps")
 
+    patch.setattr(checkpoint.Checkpoint, "is_due", lambda _: True)
+    patch.setattr(checkpoint.Checkpoint, "save", save_then_fail)
+
+
+@pytest.mark.parametrize("options", [{}, {"subwords": True}, {"method": "cbow", "positions": True}], ids=str)
+def test_one_thread_resumes_within_an_epoch_to_the_same_bits(corpus, tmp_path, monkeypatch, options):
+    options = options | {"epochs": 2, "threads": 1}
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint.Checkpoint, "save", save_then_fail)
-        with pytest.raises(OSError, match="after 1 steps"):
-            fastvec.train(corpus, epochs=2, threads=1, checkpoint=tmp_path / "c")
-    assert fastvec.train(corpus, epochs=2, threads=1, checkpoint=tmp_path / "c") == fastvec.train(
-        corpus, epochs=2, threads=1
-    )
+        stop_at_a_save(patch, 7)
+        with pytest.raises(OSError, match="after 7 steps"):
+            fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
+    assert fastvec.train(corpus, checkpoint=tmp_path / "c", **options) == fastvec.train(corpus, **options)
+
+
+def test_chunks_in_flight_at_a_save_are_trained_again(corpus, tmp_path, monkeypatch):
+    options, drawn, draw = {"dim": 10, "epochs": 10, "threads": 4}, [], Chunks.draw
+    monkeypatch.setattr(Chunks, "draw", lambda self, *place: drawn.append(place) or draw(self, *place))
+    with monkeypatch.context() as patch:
+        stop_at_a_save(patch, 50)
+        with pytest.raises(OSError, match="after 50 steps"):
+            fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
+    assert max(drawn) >= (1, 50)  # Other threads had gone on.
+    drawn.clear()
+    resumed = fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
+    steps = 1 + max(drawn)[1]
+    assert sorted(drawn) == [divmod(k, steps) for k in range(steps + 50, 10 * steps)]
+    unbroken = fastvec.train(corpus, **options)
+    assert resumed.history[-1].loss == pytest.approx(unbroken.history[-1].loss, rel=0.01)
+    assert topic_score(resumed, TOPICS) > topic_score(unbroken, TOPICS) - 0.1
+
+
+def test_a_second_run_on_a_checkpoint_is_refused_and_harms_nothing(corpus, tmp_path):
+    path = tmp_path / "c"
+
+    def intrude(*_):
+        with pytest.raises(OSError, match="in use by another run"):
+            fastvec.train(corpus, checkpoint=path, **REPEATABLE)
+
+    assert fastvec.train(corpus, checkpoint=path, on_epoch=intrude, **REPEATABLE) == fastvec.train(corpus, **REPEATABLE)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_checkpoint_of_another_run_or_a_damaged_one_is_left_alone(write, tmp_path):
@@ -115,40 +142,3 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_left_alone(write, tmp_p
         with pytest.raises(ValueError, match="damaged|not a fastvec checkpoint"):
             fastvec.train(text, dim=3, checkpoint=write("c", content))
         assert path.read_bytes() == content
-
-
-@pytest.mark.parametrize("kind", ["model", "vectors"])
-def test_init_adds_new_words_and_keeps_the_rest(model, kind):
-    earlier = model if kind == "model" else Vectors(model.words, model.matrix)
-    later = fastvec.train(["100 105 new 110"] * 50, init=earlier, epochs=1, learning_rate=0.005)
-    assert later.words == (*earlier.words, "new")
-    changed = {word for word in earlier if not np.array_equal(later[word], earlier[word])}
-    assert changed == {"100", "105", "110"}
-    assert later.similarity("100", earlier["100"]) > 0.9
-
-
-def test_a_little_new_text_does_not_wipe_out_the_earlier_vectors(corpus, model):
-    later = fastvec.train(list(corpus)[:40], init=model, min_count=1)
-    assert np.mean([later.similarity(word, model[word]) for word in model.words[100:]]) > 0.95
-
-
-def test_glove_starts_from_long_vectors(corpus, model):
-    assert fastvec.train(corpus, "glove", init=Vectors(model.words, model.matrix * 3)).history[-1].loss < 1
-
-
-def test_init_refusals(model):
-    with pytest.raises(ValueError, match="dim=20, not 5"):
-        fastvec.train(["a b"] * 9, init=model, dim=5)
-    with pytest.raises(TypeError, match="keys like"):
-        fastvec.train([[1, 2]] * 9, init=model)
-    with pytest.raises(TypeError, match="fastvec.load"):
-        fastvec.train(["a b"] * 9, init="model.parquet")
-
-
-def test_chunks_past_two_to_the_32_positions():
-    corpus = Corpus.build([[0, 0, 0, 1, 1, 2]])
-    corpus.tokens = tokens.TokenMap([np.broadcast_to(np.int32(0), 2**32), np.array([1, 2, -1], np.int32)], 2**32, 0)
-    chunks = Chunks(corpus, make_settings("skipgram", {"min_count": 1, "subsample": 0}).fitted(2**32))
-    last = int(chunks._order(0)[0].argmax())
-    windows = chunks.draw(0, last).windows
-    assert (windows.rows[windows.first :][: len(windows.left)][-3:] // 2).tolist() == [0, 1, 2]

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import fastvec
@@ -49,3 +50,8 @@ def test_a_checkpoint_resumes_from_its_first_epoch(folder, tmp_path, method):
     resumed = fastvec.train(folder / "corpus.parquet", method, checkpoint=path, threads=1, **vars(expected.settings))
     assert resumed.history[0] == expected.history[0]
     assert len(resumed.history) == 2
+    # A later kernel may take the last epoch's steps otherwise, but they lead from the same place to about the same.
+    saved = np.array(pq.read_table(folder / f"{method}.checkpoint")["vector"].to_pylist())[: 2 * len(resumed) : 2]
+    moved = np.linalg.norm(expected.input_vectors - saved)
+    assert 0 < np.linalg.norm(resumed.input_vectors - saved) < 2 * moved
+    assert np.linalg.norm(resumed.input_vectors - expected.input_vectors) < moved

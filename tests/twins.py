@@ -2,51 +2,90 @@
 
 import numpy as np
 
+from fastvec.kernels.tiles import BATCH
+
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def contrast(table, x, positives, noise, negatives, rate):
-    """Update the targets' rows, and return the loss and the move of x. Eight targets at a time meet x's running sum."""
-    targets = np.concatenate([positives, noise]).astype(int)
-    is_positive = np.arange(len(targets)) < len(positives)
-    signs, weights = np.where(is_positive, 1, -1), np.where(is_positive, 1, len(positives) * negatives / len(noise))
-    margins = signs * (table[targets] @ x)
-    move = np.zeros_like(x)
-    for target, step in zip(targets, rate * signs * weights * (1 - sigmoid(margins)), strict=True):
-        move += step * table[target]
-        table[target] += step * x
-    return -np.sum(weights * np.log(sigmoid(margins))), move
+def logistic_step(table, hidden, rows, gains, weights, rate):
+    """Descend on -|weight| ln sigmoid(sign * u . x) for each row u and hidden vector x. Returns loss and x's change."""
+    margins = np.sign(weights) * (table[rows] @ hidden.T)
+    change = np.zeros_like(hidden)
+    for row, gain, moves in zip(rows, gains, rate * weights * (1 - sigmoid(margins)), strict=True):
+        change += np.outer(moves, table[row])
+        table[row] += gain * moves @ hidden
+    return -np.sum(np.abs(weights) * np.log(sigmoid(margins))), change
 
 
-def contexts_of(windows):
-    for k, (left, right) in enumerate(zip(windows.left, windows.right, strict=True)):
-        place = windows.first + k
-        yield windows.rows[place], np.array([windows.rows[j] for j in range(left, right) if j != place], int)
+class Losses:
+    """Each loss that the chunk has, on the tokens at some places."""
+
+    def __init__(self, table, chunk):
+        self.table, self.chunk, self.used, self.total = table, chunk, 0, 0
+
+    def predict(self, hidden, places, pairs):
+        _, windows, noise, paths, _, rate = self.chunk
+        steps = []
+        for place, weights in zip(places, pairs, strict=True) if paths else ():
+            depths = np.arange(paths.lengths[place])
+            signs, path = 1 - 2 * (paths.turns[place] >> depths & 1), place * paths.depth + depths
+            steps.append((paths.rows[path], paths.gains[path], np.outer(signs, weights)))
+        if noise:
+            pool = self.used + np.arange(noise.size[len(places)])
+            self.used = (pool[-1] + 1) * (pool[-1] + 1 < noise.limit)
+            weights = np.tile(-noise.negatives * pairs.sum(axis=0) / len(pool), (len(pool), 1))
+            rows = np.append(windows.contexts[places], noise.rows[pool])
+            steps.append(
+                (rows, np.append(windows.context_gains[places], noise.gains[pool]), np.vstack([pairs, weights]))
+            )
+        losses, changes = zip(*(logistic_step(self.table, hidden, *step, rate) for step in steps), strict=True)
+        self.total += sum(losses)
+        return sum(changes)
 
 
-def skipgram(table, windows, noise, pools, rate):
-    loss = pairs = used = 0
-    most = len(pools.size) - 1
-    for centre, contexts in contexts_of(windows):
-        for part in (contexts[start : start + most] for start in range(0, len(contexts), most)):
-            pool = noise[used : used + pools.size[len(part)]]
-            more, move = contrast(table, table[centre - 1].copy(), part, pool, pools.negatives, rate)
-            table[centre - 1] += move
-            loss, pairs, used = loss + more, pairs + len(part), used + pools.fresh[len(part)]
-    return loss, pairs
+def batches(windows, shape):
+    """The places of each batch's centres and of their contexts, and the weight of each context for each centre."""
+    k = 0
+    while k < windows.centres:
+        place, count = windows.first + k, min(shape.batch, windows.centres - k, BATCH if k else windows.first_batch)
+        while len(set(windows.inputs[place : place + count])) < count:
+            count -= 1
+        left, right = windows.left[k : k + count], windows.right[k : k + count]
+        around = np.arange(max(left[0], place + shape.low), min(right[-1], place + shape.high))
+        weights = shape.nearness.reshape(-1, BATCH)[around - place - shape.low, :count].astype(float)
+        yield place + np.arange(count), around, weights * ((left <= around[:, None]) & (around[:, None] < right))
+        k += count
 
 
-def cbow(table, windows, noise, pools, rate):
-    loss = centres = used = 0
-    for centre, contexts in contexts_of(windows):
-        if len(contexts):
-            pool = noise[used : used + pools.size[1]]
-            more, move = contrast(table, table[contexts - 1].mean(axis=0), [centre], pool, pools.negatives, rate)
-            np.add.at(table, contexts - 1, move * min(1, np.clip(50 / pools.negatives, 1, 10) / len(contexts)))
-            loss, centres, used = loss + more, centres + 1, used + pools.fresh[1]
-    return loss, centres
+def skipgram(table, chunk, shape):
+    windows, losses, pairs = chunk.windows, Losses(table, chunk), 0
+    for centres, around, weights in batches(windows, shape):
+        for part in (slice(k, k + shape.most_words) for k in range(0, len(around), shape.most_words)):
+            change = losses.predict(table[windows.inputs[centres]], around[part], weights[part])
+            table[windows.inputs[centres]] += windows.input_gains[centres, None] * change
+        pairs += weights.sum()
+    return losses.total, pairs
+
+
+def cbow(table, chunk, shape, mean, most_moves):
+    """With position weights it is exact only to first order in the rate, since the kernel moves them tile by tile."""
+    windows, losses, predicted = chunk.windows, Losses(table, chunk), 0
+    for centres, around, weights in batches(windows, shape):
+        mass, rows = weights.sum(axis=0), windows.inputs[around]
+        scales = np.ones((*weights.shape, table.shape[1]))
+        if chunk.positions:
+            offsets = chunk.positions.rows[BATCH - shape.low + around[:, None] - centres]
+            scales = table[offsets]
+        hidden = np.einsum("jb,jbd,jd->bd", weights / (np.maximum(mass, 1e-9) if mean else 1), scales, table[rows])
+        change = losses.predict(hidden, centres, np.diag(mass > 0) * 1.0)
+        moves = (weights * most_moves / np.maximum(mass, most_moves))[..., None] * change
+        if chunk.positions:
+            np.add.at(table, offsets, chunk.positions.gain * moves * table[rows, None])
+        np.add.at(table, rows, windows.input_gains[around, None] * (moves * scales).sum(axis=1))
+        predicted += np.count_nonzero(mass)
+    return losses.total, predicted
 
 
 def cooccurrence(documents, words, window, weighting):

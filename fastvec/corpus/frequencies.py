@@ -15,3 +15,17 @@ def noise_shares(counts: NDArray[np.int64], exponent: float) -> NDArray[np.float
     logs = np.log(counts)
     weights = np.exp(exponent * (logs - (logs.max() if exponent > 0 else logs.min())))
     return np.asarray(weights / weights.sum())
+
+
+MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
+
+
+def rate_boosts(counts: NDArray[np.int64], subsample: float, exponent: float) -> NDArray[np.float64]:
+    """What each word's rows multiply the learning rate by: its uses in training, to the power -exponent.
+
+    At one rate, rare words learn too slowly and frequent ones too noisily. The scale leaves the typical token's rate
+    (the geometric mean) as it is, so words of equal counts all get 1.
+    """
+    logs = np.log(counts)
+    typical = np.average(logs, weights=counts * keep_probabilities(counts, subsample))
+    return np.asarray(np.minimum(np.exp(exponent * (typical - logs)), MOST_BOOST))

@@ -44,7 +44,7 @@ class Chunks:
         self._rates = settings.learning_rate, settings.min_learning_rate
         length = len(corpus.tokens)
         # A small corpus gets 128 chunks, to mix it well. A huge one gets longer chunks, or threads wait on the GIL.
-        usual = min(max(length // 10_000, 20_000), 100_000)
+        usual = min(max(length // 400, 20_000), 100_000)
         wanted = min(max(length // 128, 500), usual)
         token_work = self.step.reach * settings.negatives * max(settings.dim, 100)
         self.length = max(1, min(wanted, _MAX_CHUNK_WORK // token_work))

@@ -11,9 +11,10 @@ from ..kernels.tiles import BATCH
 from ..settings import Word2VecSettings
 from .windows import Band
 
-# How many of one centre's negative terms a noise word stands for, at most. More is faster, and scores lower.
-TERMS_A_NOISE_WORD = {"skipgram": 4.0, "cbow": 0.7}
-FRESH = 1.0
+# How many of one centre's negative terms a noise word stands for, at most. More is about a fifth faster. It costs
+# nothing in a small vocabulary, but in a large one fewer distinct noise words cost some 0.02 on analogies.
+TERMS_A_NOISE_WORD = {"skipgram": (4.0, 2.6), "cbow": (1.25, 0.7)}
+_LARGE_VOCABULARY = 30_000
 
 
 def alias_table(shares: NDArray[np.float64], items: NDArray[np.int64]) -> NDArray[np.uint32]:
@@ -25,31 +26,32 @@ def alias_table(shares: NDArray[np.float64], items: NDArray[np.int64]) -> NDArra
 
 
 class NoisePlan(NamedTuple):
-    """`size` and `fresh` are those of `losses.Noise`. A batch's windows cover up to `span` tokens."""
+    """A step that predicts n words takes size[n] noise words. A batch's windows cover up to `span` tokens."""
 
     size: NDArray[np.int64]
-    fresh: NDArray[np.int64]
     batch: int
     span: int
     is_cbow: bool
 
     @classmethod
-    def of(cls, settings: Word2VecSettings, band: Band, most_words: int) -> Self:
+    def of(cls, settings: Word2VecSettings, band: Band, most_words: int, vocabulary: int) -> Self:
         words, is_cbow = np.arange(most_words + 1), settings.method == "cbow"
         span = len(band.weights)
         if not settings.share_negatives:
             # One of the words of a whole window is the centre itself, which needs no noise.
             size = settings.negatives * np.maximum(words - (span <= most_words and settings.side == "both"), 1)
-            return cls(size, size, 1, span, is_cbow)
+            return cls(size, 1, span, is_cbow)
         heaviest = np.array([band.heaviest(count) for count in words.tolist()])
         terms = settings.negatives * (np.ones(len(words)) if is_cbow else heaviest)
-        wanted = np.maximum(np.ceil(terms / TERMS_A_NOISE_WORD[settings.method] - 1e-9), 1).astype(np.int64)
+        wanted = np.maximum(
+            np.ceil(terms / TERMS_A_NOISE_WORD[settings.method][vocabulary >= _LARGE_VOCABULARY] - 1e-9), 1
+        ).astype(np.int64)
         size = wanted + -(words + wanted) % BATCH  # Targets are scored a whole tile at a time, so filling it is free.
-        return cls(size, np.ceil(size * FRESH).astype(np.int64), BATCH, span, is_cbow)
+        return cls(size, BATCH, span, is_cbow)
 
     def draws(self, centres: int, document_length: float) -> int:
         """About how many noise words these centres use up. If it is too few, some serve twice."""
         most = len(self.size) - 1
         words = self.batch if self.is_cbow else min(self.span, math.ceil(2 * document_length) + self.batch)
         steps = math.ceil(words / most)
-        return 1 + math.ceil(centres / self.batch * steps * int(self.fresh[math.ceil(words / steps)]))
+        return 1 + math.ceil(centres / self.batch * steps * int(self.size[math.ceil(words / steps)]))

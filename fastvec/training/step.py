@@ -1,12 +1,12 @@
 """What a step of skip-gram or CBOW does, whoever takes it: the windows, the hidden vector and the loss."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.frequencies import noise_shares
+from ..corpus.frequencies import noise_shares, rate_boosts
 from ..kernels import sampling, word2vec
 from ..kernels.layout import Layout, context_row, input_row, node_row
 from ..kernels.losses import Noise, Paths, Work
@@ -38,9 +38,6 @@ class Chunk(NamedTuple):
     rate: float
 
 
-GAINS: Any = None
-
-
 class Step:
     """`counts` has each word's count, and no window is longer than `longest_document`.
 
@@ -62,10 +59,9 @@ class Step:
         tree = tree if tree or has_noise else huffman_tree(counts)
         self.layout = Layout(len(counts), 2 * settings.window * by_position, 3 if tree and has_noise else 2)
         self.gains = np.ones(self.layout.size, np.float32)
-        if settings.rare_boost:
-            gi, gc = GAINS(counts, settings)
-            self.gains[self.layout.every(input_row(self.layout, 0))] = gi
-            self.gains[self.layout.every(context_row(self.layout, 0))] = gc
+        boosts = rate_boosts(counts, settings.subsample or 0, settings.rare_boost)
+        for row in (input_row, context_row) if has_noise else (input_row,):
+            self.gains[self.layout.every(row(self.layout, 0))] = boosts
         self._tree = tree and tree._replace(nodes=node_row(self.layout, tree.nodes))
         # Without sharing it is the textbook's step: one centre, a window of random size, fresh noise for each pair.
         alone = has_noise and not settings.share_negatives
@@ -86,7 +82,7 @@ class Step:
             )
         self._noise = None
         if has_noise:
-            self._noise = NoisePlan.of(settings, band, most_words)
+            self._noise = NoisePlan.of(settings, band, most_words, len(counts))
             rows = context_row(self.layout, np.arange(len(counts)))
             self._aliases = alias_table(noise_shares(counts, settings.noise_exponent), rows)
         predictions = (1 + settings.negatives if has_noise else 0) + (int(tree.lengths.max()) if tree else 0)
@@ -117,8 +113,7 @@ class Step:
         chunk = Chunk(ids, windows._replace(first=first, centres=centres), None, None, None, rate)
         if self._noise:
             sampling.draw_noise(self._aliases, seed + (1 << 61), ids[noise])
-            plan = settings.negatives, self._noise.size, self._noise.fresh
-            chunk = chunk._replace(noise=Noise(ids[noise], gains[noise], draws, *plan))
+            chunk = chunk._replace(noise=Noise(ids[noise], gains[noise], draws, settings.negatives, self._noise.size))
         if tree:
             words = kept[kept >= 0]
             ids[nodes][: len(words) * depth] = tree.nodes[words].ravel()
@@ -126,7 +121,7 @@ class Step:
         if len(self._offsets):
             ids[offsets] = self._offsets
             chunk = chunk._replace(positions=word2vec.Positions(ids[offsets], POSITION_GAIN * float(self.gains[0])))
-        self.gains.take(ids, out=gains, mode="clip")
+        sampling.look_up(self.gains, ids, gains)
         return chunk
 
     def train(self, rows: Rows, chunk: Chunk) -> Tally:

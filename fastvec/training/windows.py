@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from ..kernels.tiles import BATCH
 from ..settings import Word2VecSettings
 
-TRIM = {"skipgram": 3, "cbow": 3}
-
 
 class Band(NamedTuple):
     """weights[k, b] is for centre b of a batch, and the token that is low + k places after its first centre."""
@@ -45,7 +43,7 @@ def window_band(settings: Word2VecSettings, reach: int, alone: bool) -> Band:
         weights *= (settings.window + 1 - distances) / settings.window
         # The outermost tokens are in few of the batch's windows, and weigh little there. Leaving them out saves much
         # work. The centres that still meet a token at such a distance stand in for the others, so the mean is kept.
-        trim = min(TRIM[settings.method], reach - 1) if reach == settings.window else 0
+        trim = min(BATCH, reach) - 1 if reach == settings.window else 0
         weights *= BATCH / np.clip(reach - trim + BATCH - distances, 1, BATCH)
         weights[:trim] = weights[len(weights) - trim :] = 0
     used = np.flatnonzero(weights.any(axis=1))

@@ -1,0 +1,136 @@
+"""Each vector primitive on its own, against NumPy."""
+
+import numba
+import numpy as np
+import pytest
+
+from fastvec.kernels import simd, tiles
+from fastvec.kernels.llvm import GROUP, WIDTH
+from fastvec.kernels.tiles import BATCH, ROWS
+
+from .conftest import random_rows
+
+DIMS = [1, 17, 100]
+IDS = np.array([5, 0, 9, 3, 7, 1, 8, 2, 6, 4, 10, 11], np.uint32)
+NUMBERS = np.random.default_rng(0).normal(size=64).astype(np.float32)
+
+
+def close(found, expected):
+    np.testing.assert_allclose(found, expected, atol=3e-5, rtol=1e-5)
+
+
+@numba.njit
+def lane_by_lane(x, y, out):
+    a, b = simd.load(x, 0), simd.load(y, 0)
+    results = (a + b, a - 2.0, 3.0 * b, a / b, simd.maximum(a, b), simd.decay(a), simd.log1p(b), simd.sqrt(b))
+    for k, result in enumerate((*results, simd.by_sign(a, b, 7.0), simd.split(3, a, 7.0))):
+        simd.store(out[k], 0, result)
+    return simd.total(b)
+
+
+def test_lane_by_lane():
+    a, b = np.array([-200, -3, -0.1, 0, 0.1, 1, 12, 90], np.float32), np.linspace(0.01, 1, GROUP, dtype=np.float32)
+    out = np.zeros((10, GROUP), np.float32)
+    close(lane_by_lane(a, b, out), b.sum())
+    close(out[:8], [a + b, a - 2, 3 * b, a / b, np.maximum(a, b), np.exp(-abs(a)), np.log1p(b), np.sqrt(b)])
+    close(out[8:], [np.where(a < 0, b, 7), np.where(np.arange(GROUP) < 3, a, 7)])
+
+
+def test_least_and_most():
+    assert numba.njit(lambda k: (simd.least(3, k, 7), simd.most(3, k, 7)))(-5) == (-5, 7)
+
+
+@numba.njit
+def on_rows(table, x, count, groups, rows):
+    simd.scale(rows[0], 0.5, x)
+    simd.add_scaled(rows[1], x, -2.0, table[0])
+    simd.collect(table, IDS, NUMBERS, 1, count, x, rows[2])
+    simd.store(groups[0], 0, simd.dots(table, IDS, 1, count, x))
+    simd.store(groups[1], 0, simd.gather(table, IDS, 0))
+    simd.spread(table, IDS, NUMBERS, 1, count, x)
+    return simd.dot(x, x)
+
+
+@pytest.mark.parametrize("count", [2, 6, 8])
+@pytest.mark.parametrize("dim", DIMS)
+def test_rows_and_groups_of_rows(dim, count):
+    table, (x, *_), rows = random_rows(12, dim), random_rows(1, dim, 1), random_rows(3, dim)
+    old, groups, ids, steps = table.copy(), np.zeros((2, GROUP), np.float32), IDS[1 : 1 + count], NUMBERS[1 : 1 + count]
+    close(on_rows(table, x, count, groups, rows), x @ x)
+    close(rows, [x / 2, x - 2 * old[0], x + steps @ old[ids]])
+    close(groups, [np.pad(old[ids] @ x, (0, GROUP - count)), old[IDS[:GROUP], 0]])
+    old[ids] += np.outer(steps, x)
+    close(table, old)
+
+
+@numba.njit
+def on_tiles(numbers, left, right, out, filled, copied):
+    tile = tiles.load(numbers, 1)
+    shaped = tile, tiles.full(2.0), tiles.repeat_row(numbers, 2), tiles.sum_rows(tile), tiles.first_rows(tile, 1)
+    for k, result in enumerate((*shaped, tiles.in_windows(tile, 10, left, right, 1, 3), tiles.signs(0b0110))):
+        tiles.store(out[k], 0, result)
+    tiles.fill(filled, 1, 5, tiles.repeat_row(numbers, 0))
+    tiles.copy(copied, 2, numbers, 3, 9)
+
+
+def test_tiles():
+    left, right = np.array([[0, 10, 11, 9, 0], [0, 11, 13, 10, 99]], np.int32)
+    out, (filled, copied) = np.zeros((7, WIDTH), np.float32), np.ones((2, 64), np.float32)
+    on_tiles(NUMBERS, left, right, out, filled, copied)
+    stored, rows = NUMBERS.reshape(-1, BATCH), np.arange(ROWS)[:, None]
+    tile, inside = stored[1 : 1 + ROWS], (left[1:] <= 10 + rows) & (10 + rows < right[1:]) & (np.arange(BATCH) < 3)
+    expected = tile, 2, stored[2], tile.sum(axis=0), tile * (rows < 1), tile * inside, 1 - 2 * (0b0110 >> rows & 1)
+    close(out.reshape(7, ROWS, BATCH), np.broadcast_arrays(*expected))
+    close(filled.reshape(-1, BATCH)[: 6 + ROWS], [[1] * BATCH, *[stored[0]] * 5, *[[0] * BATCH] * ROWS])
+    close(copied[:11], [1, 1, *NUMBERS[3:12]])
+
+
+@numba.njit
+def on_batches(which, table, batch, other, gains, out):
+    if which == 0:
+        tiles.take(batch, table, IDS, 1)
+        tiles.clear(other)
+    elif which == 1:
+        tiles.add_to(table, IDS, gains, 1, batch)
+    elif which == 2:
+        tiles.store(out, 0, tiles.dots(table, IDS, 1, batch, IDS))
+    elif which == 3:
+        tiles.exchange(table, IDS, gains, NUMBERS, 1, batch, other, IDS)
+    elif which == 4:
+        tiles.collect(table, IDS, 1, NUMBERS, batch)
+    elif which == 5:
+        tiles.spread(table, IDS, gains, 1, NUMBERS, batch)
+    elif which == 6:
+        tiles.collect_by_position(table, IDS, 1, NUMBERS, batch, IDS, 8)
+    else:
+        tiles.spread_by_position(table, IDS, gains, 1, NUMBERS, batch, IDS, 8, 0.5)
+
+
+@pytest.mark.parametrize("which", range(8))
+@pytest.mark.parametrize("dim", DIMS)
+def test_batches(dim, which):
+    found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]
+    (table, batch, other), gains, out = map(np.copy, found), NUMBERS[::-1].copy(), np.zeros(WIDTH, np.float32)
+    on_batches(which, *found, gains, out)
+    ids, gain, stored = IDS[1 : 1 + ROWS], gains[1 : 1 + ROWS, None], NUMBERS.reshape(-1, BATCH)
+    rows, shares, offsets = table[ids], stored[:ROWS], IDS[8 + np.arange(ROWS)[:, None] - np.arange(BATCH)]
+    if which == 0:
+        batch, other = table[IDS[1 : 1 + BATCH]], 0
+    elif which == 1:
+        table[IDS[1 : 1 + BATCH]] += gains[1 : 1 + BATCH, None] * batch
+    elif which == 2:
+        close(out, (rows @ batch.T).ravel())
+    elif which == 3:
+        other += stored[1 : 1 + ROWS].T @ rows
+        table[ids] += gain * (stored[1 : 1 + ROWS] @ batch)
+    elif which == 4:
+        batch += shares.T @ rows
+    elif which == 5:
+        table[ids] += gain * (shares @ batch)
+    elif which == 6:
+        batch += np.einsum("rb,rbd,rd->bd", shares, table[offsets], rows)
+    else:
+        table[ids] += gain * np.einsum("rb,rbd,bd->rd", shares, table[offsets], batch)
+        np.add.at(table, offsets, 0.5 * np.einsum("rb,bd,rd->rbd", shares, batch, rows))
+    for actual, expected in zip(found, (table, batch, other), strict=True):
+        close(actual, expected)

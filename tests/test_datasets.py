@@ -48,6 +48,9 @@ def test_gibbon_downloads_once_and_drops_gutenbergs_text(served, capsys):
     corpus = datasets.gibbon()
     assert set(corpus.words) == {"cæsar", "csar", "left", "italy", "footnote", "1", "troops"}
     assert (corpus.n_documents, corpus.count("cæsar")) == (36, 15)
+    use = corpus.concordance("troops")[-1]
+    assert (use.file, use.written[1].lower()) == ("gibbon/736.txt", "troops")
+    assert use.written[1] in BOOK.splitlines()[use.line - 1]
     assert datasets.gibbon(tokenizer="whitespace").count("Italy.") == 30
     assert main(["demo", "gibbon"]) == 0
     assert "italy: " in capsys.readouterr().out

@@ -200,7 +200,7 @@ def test_standard_input(monkeypatch):
     assert list(Corpus.build("-")) == [["a", "b"], ["c"]]
 
 
-ORDERS = {"order_id": [7, 3, 7, 3, 9], "item": ["Green tea", "milk", "milk", " Green tea", "1"]}
+ORDERS = {"order_id": [7, 3, 7, 3, 9], "item": ["Green tea", "milk", "milk", "Green tea", "1"]}
 BASKETS = [["Green tea", "milk"], ["milk", "Green tea"], ["1"]]
 
 
@@ -215,6 +215,11 @@ def test_order_lines_become_baskets(tmp_path, column):
     in_parts = [pd.read_csv(tmp_path / "a.csv", chunksize=2), io.StringIO(frame.to_csv(index=False))]
     for source in (*tmp_path.iterdir(), *in_memory, *in_parts):
         assert list(Corpus.build(source, column=column, group_by="order_id")) == BASKETS
+
+
+def test_items_that_look_the_same_in_a_file_are_the_same(write):
+    path = write("a.csv", "order;item\n1;Café noir\n1 ;Cafe\u0301\xa0noir \n")
+    assert list(Corpus.build(path, group_by="order")) == [["Café noir"] * 2]
 
 
 def test_baskets_keep_integer_ids_and_count_incomplete_rows():

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .columns import arrays_of, is_text, unpacked
+from .columns import arrays_of, as_name, unpacked
 from .symptoms import warn
 from .tables import Rows
 
 
 def _ids(array: pa.Array) -> pa.Array:
-    """Integers, or else text without outer spaces. An empty cell is null."""
+    """Integers, or else text. An empty cell is null."""
     array = unpacked(array)
     if pa.types.is_nested(array.type):
         raise TypeError(f"with group_by= each cell must be one item or key, not {array.type}")
@@ -23,7 +23,6 @@ def _ids(array: pa.Array) -> pa.Array:
     if pa.types.is_integer(array.type):
         return array.cast(pa.int64())
     text = array.cast(pa.large_string())
-    text = pc.utf8_trim_whitespace(text) if is_text(array.type) else text
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -35,11 +34,14 @@ def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
 
 
 def baskets(tables: Iterable[Rows]) -> pa.Array:
-    """From columns of items and of keys, each key's items in the rows' order. Keys come in order of first sight."""
+    """From columns of items and of keys, each key's items in the rows' order. Keys come in order of first sight.
+
+    Cells of text files are tidied. Those of typed tables stay exactly as they are, to match the user's own keys.
+    """
     parts: tuple[list[pa.Array], ...] = ([], [])
     for rows in tables:
         for column, found in zip(rows.columns, parts, strict=True):
-            found += map(_ids, arrays_of(column))
+            found += map(_ids, arrays_of(list(map(as_name, column)) if rows.lines else column))
     lines = pa.table(list(map(_joined, parts)), ["item", "key"])
     if halves := pc.sum(pc.xor(lines["item"].is_null(), lines["key"].is_null())).as_py():
         warn(f"skipped {halves:,} of {len(lines):,} rows, in which the item or the key to group by is empty")

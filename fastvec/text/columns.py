@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import unicodedata
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +28,11 @@ def is_number(kind: pa.DataType) -> bool:
 def number_as_text(cell: Any) -> Any:
     """In a column of text, a cell such as 42 is often stored as a number."""
     return str(cell) if isinstance(cell, numbers.Number) and not is_missing(cell) else cell
+
+
+def as_name(cell: Any) -> Any:
+    """An item or a label from a file, so that those which look the same are the same."""
+    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()) if isinstance(cell, str) else cell
 
 
 def arrays_of(column: Any) -> list[pa.Array]:

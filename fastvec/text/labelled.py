@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 from .._base.atomic import PathLike
-from .columns import is_missing, number_as_text
+from .columns import as_name, is_missing, number_as_text
 from .sources import Reader
 from .symptoms import warn
 
@@ -22,7 +22,7 @@ class Labelled(NamedTuple):
         for rows in Reader(encoding=encoding).rows(path, [column, label_column]):
             columns = (cells if isinstance(cells, list) else cells.to_pylist() for cells in rows.columns)
             for document, label in zip(*columns, strict=True):
-                label = label.strip() if isinstance(label, str) else label
+                label = as_name(label)
                 if is_missing(label) or label == "":
                     unlabelled += bool(document.strip() if isinstance(document, str) else document)
                 else:

@@ -209,7 +209,7 @@ class Reader:
             batches = html.documents(file, self.encoding, decode, self.split == "file", self.in_pieces)
         else:
             batches = self._plain(file.name, self._decoded(file.name, file.blocks(), self.encoding))
-        kept = None if str(path) == "-" else str(path.absolute())
+        kept = None if str(path) == "-" else os.path.join(os.getcwd(), path)  # noqa: PTH109, PTH118 (pathlib is slow for many files.)
         origin = Origin(file.name, has_rows, kept, member, self.split or "line", self.encoding, 0, file.suffix in _HTML)
         return (batch._replace(origin=origin) for batch in batches)
 

@@ -228,6 +228,8 @@ def test_baskets_keep_integer_ids_and_count_incomplete_rows():
         assert list(Corpus.build(frame, column="item", group_by="order")) == [[10], [20, 10]]
     model = fastvec.train(frame.dropna(), column="item", group_by="order", min_count=1, dim=2)
     assert model.words == (10, 20)
+    hashed = pa.table({"order": np.array([2**63, 1, 2**63], np.uint64), "item": [1, 2, 3]})
+    assert list(Corpus.build(hashed, group_by="order")) == [[1, 3], [2]]
 
 
 @pytest.mark.parametrize(
@@ -297,6 +299,10 @@ def test_markup_is_refused_by_name(write, name, content, message):
 
 def test_html_that_never_closes_a_tag_is_text(write):
     assert Corpus.build(write("a.html", "<p>hi " + "if a <b then c " * 20_000)).count("then") == 20_000
+
+
+def test_html_with_an_unknown_marked_section(write):
+    assert list(Corpus.build(write("a.html", "<p>one <![ x ]> <![odd]> two"))) == [["one", "two"]]
 
 
 def test_only_hard_wrapped_prose_warns_and_only_once(write, tmp_path):

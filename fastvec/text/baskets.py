@@ -20,7 +20,7 @@ def _ids(array: pa.Array) -> pa.Array:
         array = pc.if_else(pc.is_nan(array), None, array)
         if not pc.any(pc.not_equal(pc.floor(array), array)).as_py():
             return array.cast(pa.int64())
-    if pa.types.is_integer(array.type):
+    if pa.types.is_integer(array.type) and (pc.max(array).as_py() or 0) < 1 << 63:  # A hash may be larger.
         return array.cast(pa.int64())
     text = array.cast(pa.large_string())
     return pc.if_else(pc.equal(text, ""), None, text)

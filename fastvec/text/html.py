@@ -27,7 +27,16 @@ _BLOCKS = {
 }
 
 
-class _VisibleText(HTMLParser):
+class _Parser(HTMLParser):
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """Python's parser fails an assertion on an unknown "<![", which browsers read as a comment."""
+        try:
+            return super().parse_marked_section(i, report)
+        except AssertionError:
+            return self.parse_bogus_comment(i)
+
+
+class _VisibleText(_Parser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
@@ -61,7 +70,7 @@ class _VisibleText(HTMLParser):
         return text
 
 
-class _Declarations(HTMLParser):
+class _Declarations(_Parser):
     def __init__(self) -> None:
         super().__init__()
         self.charsets: list[str] = []

@@ -1,157 +1,161 @@
-"""Skip-gram and CBOW in rounds on a Dask cluster.
+"""Skip-gram and CBOW in rounds on a Dask cluster: how long a round is, what it merges, and what a lost worker costs.
 
-Each worker holds a replica of the table and trains its share on it; only changed rows travel. Every task is a pure
-function, so Dask recovers from a lost worker by running tasks again.
+The client only gives orders; rows travel between the workers (see `replica`). It keeps the table as last fetched and a
+list of the rounds since, so any set of workers can take the run up again.
 """
 
+import io
 import math
 import pickle
 import time
-import warnings
-from collections.abc import Generator
-from functools import reduce
-from operator import attrgetter
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Generator
+from functools import partial, reduce
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 from .._base.parallel import thread_count
-from .._version import __version__
 from ..corpus import Corpus
-from ..kernels.layout import Layout
+from . import rounds
 from .chunks import Chunks
-from .rounds import LOCAL_SHARE_CHUNKS, Changes, fixed_shares, merge, plan, train_share
-from .rows import Rows, aligned_rows
+from .replica import Replica, owned
 from .table import WordTable
 from .trainer import Tally
+from .workers import Team, WorkerLostError, check_workers
 
-THREAD_SHARE_TOKENS = 8_000_000  # At most, in a round, which then takes a few seconds.
-RESTART_SECONDS = 300  # Replicas restart from the client this often, which bounds the work that a lost worker costs.
-_DIRECT_SHARES = 3  # Up to here each worker fetches every share's changes. More are first merged into one.
+Result = TypeVar("Result")
 
-
-def _replica(table: Rows) -> Rows:
-    """A copy, padded for this worker's CPU."""
-    replica = aligned_rows(*table.shape)
-    replica[:, : table.shape[1]] = table
-    return replica
+_ROUNDS_A_WORKER = 16
+_MOST_THREAD_TOKENS = 8_000_000  # In a round, which then takes a few seconds. Progress and Ctrl-C wait for its end.
+_TIER = 8
+_RESTART_SECONDS = 300  # The most work that a lost worker costs. Each restart sends the table to the client and back.
+_MOST_LOSSES = 5  # In a row, with no new round done. Then something kills the workers, and would go on doing so.
 
 
-def _fit(share: Changes, width: int) -> Changes:
-    """Workers with other CPUs pad their rows differently."""
-    missing = width - share.deltas.shape[1]
-    return share._replace(
-        deltas=np.pad(share.deltas, ((0, 0), (0, missing))) if missing > 0 else share.deltas[:, :width]
-    )
+class _Round(NamedTuple):
+    epoch: int
+    steps: range
+    merged_rows: int  # The first, which are the most frequent.
 
 
-def _advance(table: Rows, layout: Layout, dim: int, threads: int, *shares: Changes) -> Rows:
-    advanced = _replica(table[:, :dim])
-    merge(advanced, layout, [_fit(share, advanced.shape[1]) for share in shares], threads)
-    return advanced
-
-
-def _merged(layout: Layout, dim: int, threads: int, *shares: Changes) -> Changes:
-    """All shares' changes as one."""
-    deltas = aligned_rows(layout.size, dim)
-    merge(deltas, layout, [_fit(share, deltas.shape[1]) for share in shares], threads)
-    rows = np.flatnonzero(deltas.any(axis=1))
-    return Changes(rows, deltas[rows], Tally())
-
-
-def _check_workers(client: Any, corpus: Corpus) -> None:
-    def inspect(path: str, version: str, digest: int) -> str | None:  # Nested, so that its code travels with it.
-        try:
-            import fastvec
-        except ImportError:
-            return "has no fastvec; install it there"
-        if fastvec.__version__ != version:
-            return f"has fastvec {fastvec.__version__}, not {version}; install the same version everywhere"
-        try:
-            same = fastvec.Corpus.open(path).tokens.digest == digest
-        except (OSError, ValueError) as error:
-            return f"cannot open the corpus ({error}); store it at a path that every worker sees"
-        return None if same else f"sees another corpus at {path}"
-
-    for worker, problem in client.run(inspect, str(corpus.path), __version__, corpus.tokens.digest).items():
-        if problem:
-            raise ValueError(f"worker {worker} {problem}")
+def _pickled_with_path(chunks: Chunks) -> bytes:
+    """A temporary corpus would otherwise be pickled with all its content."""
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.dispatch_table = {Corpus: lambda corpus: (Corpus.open, (corpus.path,))}
+    pickler.dump(chunks)
+    return file.getvalue()
 
 
 class Cluster:
     def __init__(self, chunks: Chunks, client: Any, threads: int | None) -> None:
-        self.chunks, self.table = chunks, WordTable(chunks.layout, chunks.settings.dim)
+        self._chunks, self.table = chunks, WordTable(chunks.layout, chunks.settings.dim)
         self._client, self._threads_asked = client, None if threads in (None, -1) else thread_count(threads)
-        if not client.nthreads():
+        self._checked = set(client.nthreads())
+        if not self._checked:
             raise ValueError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
-        _check_workers(client, chunks.corpus.source)
-        self._workers: dict[str, int] = {}
-        self._replicas: dict[str, Any] = {}
-        self._chunks_on: dict[str, Any] = {}
-        self._restarted, self._is_current = -math.inf, True
+        check_workers(client, self._checked, chunks.corpus.source)
+        self._team: Team | None = None
+        self._unfetched: list[_Round] = []
+        self._is_edited, self._restart_at = False, -math.inf
 
-    def fetch(self) -> None:
-        if not self._is_current:
-            self.table.vectors[:] = next(iter(self._replicas.values())).result()[:, : self.chunks.settings.dim]
-            self._is_current = True
+    def _workers(self) -> dict[str, int]:
+        """Each worker's threads. If all are gone, this waits for a new one."""
+        while not (workers := self._client.nthreads()):
+            self._client.wait_for_workers(1)
+        return {address: self._threads_asked or count for address, count in sorted(workers.items())}
 
-    def edited(self) -> None:
-        self._restarted = -math.inf
+    def _parts(self, team: Team) -> list[range]:
+        return [owned(worker, len(team), self._chunks.layout.size) for worker in range(len(team))]
 
-    def _submit(self, worker: str, *call: Any) -> Any:
-        return self._client.submit(*call, workers=[worker], allow_other_workers=True, pure=False)
+    def _ready_team(self) -> Team:
+        """Workers that have the table and have taken every round since it was fetched."""
+        if is_new := self._team is None:
+            workers = self._workers()
+            if newcomers := workers.keys() - self._checked:
+                check_workers(self._client, newcomers, self._chunks.corpus.source)
+                self._checked |= newcomers
+            self._team = Team(self._client, workers, partial(Replica, _pickled_with_path(self._chunks)))
+            self._restart_at = time.monotonic() + _RESTART_SECONDS
+        assert self._team
+        if is_new or self._is_edited:
+            rows = self.table.rows
+            self._team.call("put", ((part.start, rows[part.start : part.stop]) for part in self._parts(self._team)))
+            self._is_edited = False
+        if is_new and self._unfetched:
+            for lost in self._unfetched:
+                self._take(lost, self._team)
+            self._fetch(self._team)  # So that the next loss does not repeat them again.
+        return self._team
 
-    def _restart_if_needed(self) -> None:
-        """Give every worker the same table again, since recomputed Hogwild shares differ a little from lost ones."""
-        workers = dict(sorted(self._client.nthreads().items()))
-        if not workers or (workers == self._workers and time.monotonic() < self._restarted + RESTART_SECONDS):
-            return
-        if workers.keys() - self._workers.keys() and self._workers:
-            _check_workers(self._client, self.chunks.corpus.source)
-        self.fetch()
-        with warnings.catch_warnings():
-            # Dask advises scattering, but it cannot recover scattered data from a lost worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            root = self._submit(next(iter(workers)), _replica, np.ascontiguousarray(self.table.vectors))
-        self._replicas = dict.fromkeys(workers, root)
-        for worker in workers.keys() - self._workers.keys():
-            self._chunks_on[worker] = self._submit(worker, pickle.loads, pickle.dumps(self.chunks))
-        self._workers, self._restarted = workers, time.monotonic()
+    def _despite_losses(self, work: Callable[[Team], Result]) -> Result:
+        for _ in range(_MOST_LOSSES):
+            try:
+                return work(self._ready_team())
+            except WorkerLostError as error:
+                self._team, cause = None, str(error)
+        raise WorkerLostError(
+            f"training lost a worker {_MOST_LOSSES} times in a row (last: {cause}); check that the workers can reach"
+            " each other and have memory for three copies of the tables"
+        )
+
+    def _shares(self, steps: range, team: Team) -> list[list[range]]:
+        """What each worker trains on."""
+        if self._chunks.settings.deterministic:
+            shares = rounds.dealt(steps, rounds.share_count(self._chunks))
+            return [[shares[k] for k in owned(worker, len(team), len(shares))] for worker in range(len(team))]
+        threads = [0, *accumulate(team.threads.values())]
+        cuts = (len(steps) * so_far // threads[-1] for so_far in threads)
+        return [[steps[first:stop]] for first, stop in pairwise(cuts)]
+
+    def _take(self, order: _Round, team: Team) -> Tally:
+        shares = self._shares(order.steps, team)
+        tallies = team.call("train", ((order.epoch, own, order.merged_rows) for own in shares))
+        team.call("merge", [()] * len(team))
+        return reduce(Tally.plus, (tally for own in tallies for tally in own))
+
+    def _plan(self, epoch: int, first: int, stop: int, team: Team) -> _Round:
+        chunks, size = self._chunks, self._chunks.layout.size
+        if chunks.settings.deterministic:
+            return _Round(epoch, rounds.repeatable_round(chunks, epoch, first, stop), size)
+        threads = sum(team.threads.values())
+        steps = chunks.steps * chunks.epochs / (_ROUNDS_A_WORKER * len(team))
+        steps = rounds.next_round(first, stop, threads, min(steps / threads, _MOST_THREAD_TOKENS / chunks.length))
+        whole = len(self._unfetched) % _TIER == _TIER - 1
+        return _Round(epoch, steps, size if whole else max(size // _TIER, chunks.layout.positions))
+
+    def _is_time_to_restart(self) -> bool:
+        """Workers that have joined meanwhile are a reason too."""
+        if not self._team:
+            return False
+        return time.monotonic() > self._restart_at or bool(self._workers().keys() - self._team.threads.keys())
 
     def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
-        chunks, settings = self.chunks, self.chunks.settings
+        def take_next(team: Team) -> Tally:
+            order = self._plan(epoch, first_step, stop, team)
+            tally = self._take(order, team)
+            self._unfetched.append(order)
+            return tally
+
         while first_step < stop:
-            self._restart_if_needed()
-            threads = {worker: self._threads_asked or count for worker, count in self._workers.items()}
-            workers = list(threads)
-            if settings.deterministic:
-                shares = plan(chunks, epoch, first_step, stop, fixed_shares(chunks), LOCAL_SHARE_CHUNKS)
-            else:
-                most = THREAD_SHARE_TOKENS * min(threads.values()) // chunks.length
-                shares = plan(chunks, epoch, first_step, stop, len(workers), most)
-            changes = []
-            for number, steps in enumerate(shares):
-                worker = workers[number % len(workers)]
-                training = (
-                    self._replicas[worker],
-                    self._chunks_on[worker],
-                    epoch,
-                    1 if settings.deterministic else threads[worker],
-                )
-                changes.append(self._submit(worker, train_share, *training, steps))
-            tallies = [self._client.submit(attrgetter("tally"), share, pure=False, priority=1) for share in changes]
-            if len(changes) > _DIRECT_SHARES and not settings.deterministic:
-                changes = [
-                    self._submit(workers[0], _merged, chunks.layout, settings.dim, threads[workers[0]], *changes)
-                ]
-            self._replicas = {
-                worker: self._submit(
-                    worker, _advance, self._replicas[worker], chunks.layout, settings.dim, threads[worker], *changes
-                )
-                for worker in workers
-            }
-            del changes
-            self._is_current = False
-            tally = reduce(Tally.plus, self._client.gather(tallies))
+            if self._is_time_to_restart():
+                self.fetch()
+                self._team = None
+            tally = self._despite_losses(take_next)
             first_step += tally.steps
             yield tally
+
+    def _fetch(self, team: Team) -> None:
+        if not self._unfetched:
+            return
+        size, dim, parts = self._chunks.layout.size, self._chunks.settings.dim, self._parts(team)
+        if self._unfetched[-1].merged_rows < size:
+            self._take(_Round(0, range(0), size), team)
+        for part, rows in zip(parts, team.call("rows", ((part,) for part in parts)), strict=True):
+            self.table.vectors[part.start : part.stop] = rows[:, :dim]
+        self._unfetched = []
+
+    def fetch(self) -> None:
+        if self._unfetched:
+            self._despite_losses(self._fetch)
+
+    def edited(self) -> None:
+        self._is_edited = True

@@ -3,19 +3,31 @@
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+import tracemalloc
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 from unittest import mock
+
+import numpy as np
 
 import fastvec
 from fastvec._base.checks import import_extra
 from fastvec._base.store import Stored
-from fastvec.training import rounds
+from fastvec._base.table import Table
+from fastvec.corpus.selection import frequent_words
+from fastvec.settings import Word2VecSettings, make_settings
+from fastvec.training import changes, rounds
 from fastvec.training.checkpoint import CHECKPOINT_FILE
+from fastvec.training.chunks import Chunks
+from fastvec.training.cluster import Cluster
+from fastvec.training.table import randomise
 
 from .setting import EQUAL, Setting, run_stages, warm_up
 
@@ -28,7 +40,6 @@ def _client(workers: int) -> Any:
     options = {"processes": True, "host": "127.0.0.1", "dashboard_address": None, "memory_limit": None}
     client = import_extra("distributed", "cluster").Client(n_workers=workers, threads_per_worker=1, **options)
     warm_up(cluster=client, epochs=1)
-    client.run(warm_up, deterministic=True)
     return client
 
 
@@ -51,18 +62,44 @@ def deterministic(setting: Setting) -> None:
 
 
 def shares(setting: Setting) -> None:
-    """A cluster's rounds and merges, taken by turns in this process. It measures their quality, not their speed."""
+    """What more shares cost a deterministic run, and how many threads they could keep busy.
 
-    def train(count: int) -> fastvec.Model:
+    One thread does all, and its CPU time is split by job. With threads to spare, a run would last as long as the work
+    outside all jobs (the serial share) and the longest job of each batch; `work at once` is the speed-up that gives.
+    """
+    batches: list[list[float]] = []
+
+    def timed_map(function: Callable[[Any], Any], jobs: Iterable[Any], *_: Any, **__: Any) -> Iterator[Any]:
+        batches.append(seconds := [0.0])
+        for job in jobs:
+            started = time.thread_time()
+            result = function(job)
+            seconds.append(time.thread_time() - started)
+            yield result
+
+    def measure(count: int) -> dict[str, Any]:
+        def clocked(*arguments: Any) -> Any:
+            started = time.thread_time()
+            tally = take(*arguments)
+            round_seconds.append(time.thread_time() - started)
+            return tally
+
+        take, round_seconds = rounds.Deterministic.take, list[float]()
+        batches.clear()
         with (
-            mock.patch.object(rounds, "fixed_shares", return_value=count),
-            mock.patch.object(rounds, "LOCAL_SHARE_CHUNKS", 10**9),
+            mock.patch.object(rounds, "share_count", return_value=count),
+            mock.patch.object(rounds.Deterministic, "take", clocked),
+            mock.patch.object(rounds, "ordered_map", timed_map),
+            mock.patch.object(changes, "ordered_map", timed_map),
         ):
-            return _train(setting, deterministic=True)()  # type: ignore[no-any-return]
+            model = _train(setting, deterministic=True, threads=1, epochs=4)()
+        total = sum(round_seconds)
+        serial = total - sum(map(sum, batches))
+        bounds = {"serial share": serial / total, "work at once": total / (serial + sum(map(max, batches)))}
+        return {"shares": count, "rounds": len(round_seconds), "CPU seconds": total} | bounds | setting.scores(model)
 
-    setting.by_turns(
-        "shares", {str(count): partial(train, count) for count in (2, 8, 32)} | {"one machine": _train(setting)}
-    )
+    warm_up(deterministic=True)
+    print(Table(map(measure, (4, 8, 16, 64))), end="\n\n")
 
 
 def cluster(setting: Setting) -> None:
@@ -75,8 +112,44 @@ def cluster(setting: Setting) -> None:
         setting.by_turns("cluster", contenders)
 
 
-def lost_worker(setting: Setting) -> None:
+def traffic(setting: Setting) -> None:
+    """Megabytes through the busiest worker's sockets in a round, and its peak memory, over 8 rounds of a run."""
 
+    def install_meter() -> None:  # Nested, so that its code travels to the workers.
+        def counted(name: str) -> Any:
+            def method(self: socket.socket, *arguments: Any) -> int:
+                count: int = original(self, *arguments)
+                meter[name] += count
+                return count
+
+            original = getattr(socket.socket, name)
+            return method
+
+        meter = socket.meter = {"send": 0, "recv_into": 0}  # type: ignore[attr-defined]
+        for name in meter:
+            setattr(socket.socket, name, counted(name))
+        tracemalloc.start()
+
+    def measure(workers: int) -> dict[str, Any]:
+        with _client(workers) as client:
+            client.run(install_meter)
+            scheduler = Cluster(chunks, client, threads=1)
+            randomise(scheduler.table.inputs, seed=0)
+            tallies = chain.from_iterable(scheduler.run(epoch, 0, chunks.steps) for epoch in range(chunks.epochs))
+            meters = [client.run(lambda: [*socket.meter.values()]) for _ in islice(tallies, 9)]  # type: ignore[attr-defined]
+            peak = max(client.run(lambda: tracemalloc.get_traced_memory()[1]).values())
+        moved = np.diff([list(map(meter.get, meters[0])) for meter in meters], axis=0) / 1e6  # Round, worker, way.
+        sent, received = moved.mean(axis=0).max(axis=0).tolist()
+        table = scheduler.table.rows.nbytes
+        return {"workers": workers, "sent": sent, "received": received, "table": table / 1e6, "copies": peak / table}
+
+    settings = make_settings("skipgram", {}).fitted(setting.corpus.n_tokens)
+    assert isinstance(settings, Word2VecSettings)
+    chunks = Chunks(frequent_words(setting.corpus, settings.min_count, None), settings)
+    print(Table(map(measure, (2, 4, 8))), end="\n\n")
+
+
+def lost_worker(setting: Setting) -> None:
     def train() -> Any:
         with _client(2) as client:
             kill = threading.Timer(0.5, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL))
@@ -84,7 +157,7 @@ def lost_worker(setting: Setting) -> None:
                 setting, cluster=client, threads=1, on_epoch=lambda record, _: record.epoch == 3 and kill.start()
             )()
 
-    setting.by_turns("cluster", {"a worker killed in epoch 4": train})
+    setting.by_turns("cluster", {"a worker killed in epoch 4": train, "1 thread": _train(setting, threads=1)})
 
 
 def kills(setting: Setting) -> None:
@@ -111,4 +184,5 @@ def kills(setting: Setting) -> None:
 
 if __name__ == "__main__":
     stages = {"threads": threads, "deterministic": deterministic, "shares": shares, "cluster": cluster}
-    run_stages(__doc__, stages | {"lost-worker": lost_worker, "kills": kills}, default=["threads", "deterministic"])
+    stages |= {"traffic": traffic, "lost-worker": lost_worker, "kills": kills}
+    run_stages(__doc__, stages, default=["threads", "deterministic"])

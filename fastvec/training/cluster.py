@@ -24,8 +24,11 @@ from .workers import Team, WorkerLostError, check_workers
 
 Result = TypeVar("Result")
 
+# In a whole run. Workers drift apart between merges, so fewer rounds lower the scores; more add traffic and waiting.
 _ROUNDS_A_WORKER = 16
 _MOST_THREAD_TOKENS = 8_000_000  # In a round, which then takes a few seconds. Progress and Ctrl-C wait for its end.
+# Most rounds merge only the most frequent eighth of the rows, and every eighth round merges all. Rare rows change
+# seldom, and the frequent ones keep the workers' spaces in line. A higher number saves traffic and lets them drift.
 _TIER = 8
 _RESTART_SECONDS = 300  # The most work that a lost worker costs. Each restart sends the table to the client and back.
 _MOST_LOSSES = 5  # In a row, with no new round done. Then something kills the workers, and would go on doing so.

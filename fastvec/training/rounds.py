@@ -80,7 +80,7 @@ class Deterministic:
         self._chunks, self._threads = chunks, threads
         self.table = WordTable(chunks.layout, chunks.settings.dim)
 
-    def _take(self, epoch: int, steps: range) -> Tally:
+    def take(self, epoch: int, steps: range) -> Tally:
         chunks, rows = self._chunks, self.table.rows
         shares = dealt(steps, share_count(chunks))
         changes, tallies = zip(*train_shares(rows, chunks, epoch, shares, self._threads), strict=True)
@@ -90,7 +90,7 @@ class Deterministic:
     def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
         while first_step < stop:
             steps = repeatable_round(self._chunks, epoch, first_step, stop)
-            yield self._take(epoch, steps)
+            yield self.take(epoch, steps)
             first_step = steps.stop
 
     def fetch(self) -> None:

@@ -1,16 +1,27 @@
 """Cutting UTF-8 text at ASCII white space, and numbering the distinct pieces, in one pass."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from .jit import Array, inner, kernel
+from .jit import Array, in_place_kernel, inner
 
 _SPACES = sum(1 << byte for byte in b"\t\n\v\f\r\x1c\x1d\x1e\x1f ")
 _EXACT_BYTES = 7  # Pieces up to this long are equal if their lengths and hashes are, since 257**7 < 2**64.
 
 
+class Pieces(NamedTuple):
+    """Each piece's number in turn, how many pieces each document has, and the distinct pieces' bytes and offsets."""
+
+    numbers: Array
+    lengths: Array
+    spelled: Array
+    ends: Array
+
+
 @inner
-def _is_space(byte: int) -> bool:
-    return bool(byte <= 32 and _SPACES >> byte & 1)
+def _is_space(byte: int) -> Any:
+    return byte <= 32 and _SPACES >> byte & 1 == 1
 
 
 @inner
@@ -21,23 +32,14 @@ def _same(text: Array, start: int, stop: int, spelled: Array, other: int) -> boo
     return True
 
 
-@kernel
-def number_pieces(text: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
-    """Document k is text[offsets[k] : offsets[k + 1]].
+@in_place_kernel
+def number_pieces(text: Array, offsets: Array, bits: int, slots: Array, hashes: Array, out: Pieces) -> tuple[int, int]:
+    """Document k is text[offsets[k] : offsets[k + 1]]. Returns how many pieces there are, and how many distinct ones.
 
-    Returns the number of each piece in turn, how many pieces each document has, and the distinct pieces as
-    bytes and their offsets.
+    `slots` is a hash table of 2**bits zeros, more than there are pieces; a used slot has a piece's number plus one.
     """
-    most = len(offsets)
-    for k in range(offsets[0], offsets[-1]):
-        most += text[np.uint64(k)] <= 32
-    bits = 1
-    while 1 << bits <= most + most // 4:
-        bits += 1
-    slots = np.zeros(1 << bits, np.int32)  # Open addressing. A slot has a piece's number plus one.
-    numbers, lengths, hashes = np.empty(most, np.int32), np.zeros(len(offsets) - 1, np.int64), np.empty(most, np.uint64)
-    spelled, ends = np.empty(offsets[-1] - offsets[0], np.uint8), np.empty(most + 1, np.int64)
-    count = distinct = ends[0] = 0
+    numbers, lengths, spelled, ends = out
+    count = distinct = 0
     for document in range(len(lengths)):
         stop, limit = offsets[document], offsets[document + 1]
         while stop < limit:
@@ -63,4 +65,4 @@ def number_pieces(text: Array, offsets: Array) -> tuple[Array, Array, Array, Arr
                 count += 1
                 lengths[document] += 1
             stop += 1
-    return numbers[:count], lengths, spelled[: ends[distinct]], ends[: distinct + 1]
+    return count, distinct

@@ -1,11 +1,12 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from fastvec.kernels import hot_rows
 from fastvec.kernels import sparse as sparse_kernel
 from fastvec.kernels.phrases import join_pairs
-from fastvec.kernels.splitting import number_pieces
+from fastvec.text import encoding
 
 from . import twins
 from .conftest import random_rows
@@ -42,11 +43,8 @@ def test_pieces_match_str_split(seed):
     documents = [
         "".join(parts[k] for k in generator.integers(len(parts), size=size)) for size in generator.integers(40, size=50)
     ]
-    text = np.frombuffer("".join(documents).encode(), np.uint8)
-    offsets = np.cumsum([0, *(len(document.encode()) for document in documents)])
-    offsets.flags.writeable = False
-    ids, lengths, spelled, ends = number_pieces(text, offsets)
-    pieces = [spelled[ends[k] : ends[k + 1]].tobytes().decode() for k in range(len(ends) - 1)]
+    words, ids, lengths, _ = encoding._pieces(pa.array(["not in the slice", *documents], pa.large_string())[1:])
+    pieces = words.to_pylist()
     assert len(set(pieces)) == len(pieces)
     assert [pieces[k] for k in ids] == [piece for document in documents for piece in document.split()]
     assert lengths.tolist() == [len(document.split()) for document in documents]
@@ -59,7 +57,9 @@ def test_joining_matches_its_twin(seed):
         np.append(generator.integers(-1, 6, 300), -1).astype(np.int32),
         np.argwhere(generator.random((6, 6)) < 0.4),
     )
-    joined, used = join_pairs(tokens, pairs[:, 0].searchsorted(np.arange(7)), pairs[:, 1].astype(np.int32), 6)
+    joined, used = join_pairs(
+        tokens, pairs[:, 0].searchsorted(np.arange(7)), pairs[:, 1].astype(np.int32), np.zeros(len(pairs), np.int64), 6
+    )
     assert used == len(tokens)
     assert joined.tolist() == twins.join_pairs(
         tokens.tolist(), {tuple(pair): 6 + k for k, pair in enumerate(pairs.tolist())}

@@ -30,17 +30,22 @@ def _encode_lists(lists: pa.Array) -> Encoded:
 
 
 def _pieces(texts: pa.Array) -> Encoded:
-    from ..kernels.splitting import number_pieces
+    from ..kernels.splitting import Pieces, number_pieces
 
     texts = texts.fill_null("")
     _, offsets, text = texts.buffers()
     offsets = frozen(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset))
-    ids, lengths, spelled, ends = number_pieces(frozen(np.frombuffer(text, np.uint8)), offsets)
-    return Encoded(
-        pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends.copy()), pa.py_buffer(spelled.copy())),
-        ids,
-        lengths,
+    content = frozen(np.frombuffer(text, np.uint8))
+    own = content[offsets[0] : offsets[-1]]
+    most = len(offsets) + int(np.count_nonzero(own <= ord(" ")))
+    bits = (most + most // 4).bit_length()
+    lengths, ends = np.zeros(len(texts), np.int64), np.zeros(most + 1, np.int64)
+    out = Pieces(np.empty(most, np.int32), lengths, np.empty(len(own), np.uint8), ends)
+    count, distinct = number_pieces(
+        content, offsets, bits, np.zeros(1 << bits, np.int32), np.empty(most, np.uint64), out
     )
+    buffers = (pa.py_buffer(part.copy()) for part in (ends[: distinct + 1], out.spelled[: ends[distinct]]))
+    return Encoded(pa.LargeStringArray.from_buffers(distinct, *buffers), out.numbers[:count], lengths)
 
 
 def _has_other_spaces(words: pa.Array) -> bool:

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 from gensim.models import KeyedVectors, Phrases, Word2Vec
+from gensim.models.fasttext import load_facebook_vectors
 from gensim.models.word2vec import LineSentence
 
 import fastvec
+from fastvec.vectors.subwords import NgramRule, Subwords
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 
@@ -37,8 +39,7 @@ def _raw_gibbon() -> list[Path]:
 
 
 def _as_keyed(vectors: fastvec.Vectors) -> KeyedVectors:
-    keyed = KeyedVectors(vectors.dim)
-    keyed.add_vectors(list(vectors.words), vectors.matrix)
+    keyed = vectors.to_gensim()
     keyed.fill_norms()
     return keyed
 
@@ -110,10 +111,23 @@ def files(setting: Setting) -> None:
     setting.by_turns("loading text", loading, exact)
     vectors.save(binary)
     vectors.save(parquet)
-    opening = {"fastvec, Parquet": partial(fastvec.load, parquet), "fastvec, binary": partial(fastvec.load, binary)}
+    opening = {
+        "fastvec, Parquet": partial(fastvec.load, parquet),
+        "fastvec, Parquet, mapped": partial(fastvec.load, parquet, mmap=True),
+        "fastvec, binary": partial(fastvec.load, binary),
+    }
     setting.by_turns(
         "opening", opening | {"gensim, binary": partial(KeyedVectors.load_word2vec_format, binary, binary=True)}, exact
     )
+
+
+def fasttext_file(setting: Setting) -> None:
+    vectors, path = _large_vectors(), setting.folder / "fasttext.bin"
+    rule = NgramRule(3, 6, len(vectors))
+    subwords = Subwords(rule, np.arange(rule.buckets), vectors.matrix)
+    fastvec.Vectors(vectors.vocabulary, vectors.matrix, subwords=subwords).save(path, "fasttext")
+    loading = {"fastvec": partial(fastvec.load, path), "gensim": partial(load_facebook_vectors, path)}
+    setting.by_turns("loading fastText's .bin", loading, lambda loaded: {"an unseen word": float(loaded["words"][0])})
 
 
 def neighbours(setting: Setting) -> None:
@@ -130,6 +144,13 @@ def neighbours(setting: Setting) -> None:
     setting.by_turns(
         "10,000 queries", {"fastvec": partial(vectors.most_similar_batch, words), "gensim": theirs}, describe
     )
+    stock = list(vectors.words[::10])
+    in_stock = keyed.vectors_for_all(stock)
+    contenders = {
+        "fastvec": lambda: [vectors.most_similar(word, among=stock) for word in words[1::10]],
+        "gensim, on a subset": lambda: [in_stock.most_similar(keyed[word]) for word in words[1::10]],
+    }
+    setting.by_turns("1,000 single queries among 40,000", contenders, describe)
 
 
 def analogies(setting: Setting) -> None:
@@ -147,6 +168,7 @@ STAGES = {
     "build": build,
     "phrases": phrases,
     "files": files,
+    "fasttext-file": fasttext_file,
     "neighbours": neighbours,
     "analogies": analogies,
 }

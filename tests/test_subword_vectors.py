@@ -116,7 +116,8 @@ def test_fasttexts_own_files(monkeypatch, name):
     ours, theirs = fastvec.load(path := datapath(f"{name}.bin")), load_facebook_vectors(path)
     assert list(ours) == theirs.index_to_key
     assert ours.counts.tolist() == theirs.expandos["count"].tolist()
-    words = [*(word for word in ours if word != "</s>"), *UNSEEN, "хозяин"]  # gensim gives "</s>" n-grams.
+    # gensim always gives "</s>" n-grams, as only the oldest fastText did.
+    words = [*(word for word in ours if word != "</s>" or name == "lee_fasttext"), *UNSEEN, "хозяин"]
     assert_same_vectors(ours, theirs, words)
     first = fastvec.load(path, limit=3)
     assert first.words == ours.words[:3]

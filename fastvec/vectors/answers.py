@@ -55,7 +55,8 @@ def _search(
         unwanted[part] = (rows[part, :, None] == left_out[part, None]).any(axis=2)
     order = np.lexsort((-scores if metric == "cosine" else scores, unwanted))[:, :topn]
     sizes = np.minimum(count - unwanted.sum(axis=1), order.shape[1])
-    return _Found(np.take_along_axis(rows, order, 1), np.take_along_axis(scores, order, 1), sizes)
+    each = np.arange(len(points))[:, None]
+    return _Found(rows[each, order], scores[each, order], sizes)
 
 
 def lists(

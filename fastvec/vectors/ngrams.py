@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-END_OF_SENTENCE = "</s>"  # The one word to which fastText gives no n-grams.
 MAX_NGRAM, MAX_BUCKETS = 255, 2**31 - 1
 
+_END_OF_SENTENCE = b"</s>"
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 _BLOCK_NGRAMS = 1 << 17  # Hashed at once: enough to hide NumPy's overhead, and few enough to stay in cache.
 
@@ -30,15 +30,16 @@ class NgramRule(NamedTuple):
         rule = cls(max(int(min_ngram), 1), int(max_ngram), int(buckets))
         return rule if rule.buckets > 0 and rule.min_ngram <= rule.max_ngram else None
 
-    def of(self, words: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    def of(self, words: pa.Array, every_word: bool = False) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """`starts` and `buckets`: word k has buckets[starts[k] : starts[k + 1]], repeats included.
 
-        The words are strings, or bytes that need not be UTF-8.
+        The words are strings, or bytes that need not be UTF-8. "</s>" has none, unless `every_word` is set.
         """
         words = words.cast(pa.large_binary())
         opening, closing, nothing = (pa.scalar(mark, words.type) for mark in (b"<", b">", b""))
         wrapped = pc.binary_join_element_wise(opening, words, closing, nothing)
-        wrapped = pc.if_else(pc.equal(words, END_OF_SENTENCE.encode()), nothing, wrapped)
+        if not every_word:
+            wrapped = pc.if_else(pc.equal(words, _END_OF_SENTENCE), nothing, wrapped)
         lengths = pc.utf8_length(wrapped.view(pa.large_string())).to_numpy()
         starts = np.zeros(len(words) + 1, np.int64)
         for n in range(self.min_ngram, self.max_ngram + 1):

@@ -37,7 +37,7 @@ def _is_weighted(term: Any, vectors: "Vectors") -> bool:
 
 def _listed(terms: Any, vectors: "Vectors") -> list[Any]:
     """One word, one raw vector or one (term, weight) becomes a list of one."""
-    if terms is None:
+    if terms is None or (isinstance(terms, tuple) and not terms):
         return []
     if is_word(terms) or not isinstance(terms, Iterable):
         return [terms]

@@ -89,9 +89,9 @@ class Subwords:
         hashes = [np.unique(self._shortest.of(words[part])[1]) for part in row_blocks(len(words))]
         return replace(self, known=np.unique(np.concatenate(hashes)))
 
-    def sums(self, words: pa.Array) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    def sums(self, words: pa.Array, every_word: bool = False) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """For each word, the sum of its n-grams' rows, and how many n-grams it has."""
-        starts, buckets = self.rule.of(words)
+        starts, buckets = self.rule.of(words, every_word)
         rows = buckets if len(self.used) == self.rule.buckets else _places(self.used, buckets)
         present = rows >= 0
         if len(words) == 1:  # One query need not wait for SciPy to load.

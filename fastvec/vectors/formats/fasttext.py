@@ -150,8 +150,8 @@ def _read_head(source: _Input, has_magic: bool) -> _Head:
 
 def read(name: str, blocks: Iterator[bytes], start: bytes, file_size: int | None, request: Request) -> Contents:
     """`blocks` begin with `start`. The size is unknown for a pipe or a compressed file."""
-    source = _Input(name, blocks)
-    settings, raw_words, counts, output_bytes = _read_head(source, start.startswith(_MAGIC))
+    source, has_magic = _Input(name, blocks), start.startswith(_MAGIC)
+    settings, raw_words, counts, output_bytes = _read_head(source, has_magic)
     dim, size = settings.dim, min(len(raw_words), request.limit or len(raw_words))
     rule = NgramRule.if_any(settings.min_ngram, settings.max_ngram, settings.buckets)
     whole = source.position + 4 * dim * (len(raw_words) + settings.buckets) + output_bytes
@@ -171,7 +171,7 @@ def read(name: str, blocks: Iterator[bytes], start: bytes, file_size: int | None
         source.refuse("it goes on after its last matrix")
     if subwords:
         for part in row_blocks(size):
-            sums, sizes = subwords.sums(hashed[part])
+            sums, sizes = subwords.sums(hashed[part], every_word=not has_magic)  # The oldest split "</s>" too.
             matrix[part] = (matrix[part] + sums) / (1 + sizes[:, None])
     contents = without_duplicates(name, words, matrix, None if counts is None else counts[:size])
     return contents._replace(subwords=subwords)

@@ -20,6 +20,7 @@ from .contents import Contents
 from .words import spelled
 
 _FEWEST_VALUES, _MOST_VALUES = 1 << 12, 1 << 17  # In one job. With fewer, overhead dominates; more gain nothing.
+_POOL = pa.system_memory_pool()  # Arrow's own allocator sets aside several megabytes for each thread.
 _XZ = [
     {"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16}
 ]  # The usual 8 MB takes 94 MB to write, and numbers do not repeat.
@@ -30,16 +31,15 @@ def _text(text: str) -> pa.Scalar:
 
 
 def _lines(*fields: pa.Array | pa.Scalar) -> pa.Buffer:
-    lines = pc.binary_join_element_wise(*fields, _text("\n"), _text(""))
+    lines = pc.binary_join_element_wise(*fields, _text("\n"), _text(""), memory_pool=_POOL)
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def _numbers(rows: NDArray[np.float32], separator: str) -> pa.Array:
     """Each row as text. Arrow prints the fewest digits that give the same float32 back."""
-    cells = pa.array(rows.ravel()).cast(pa.large_string())
-    return pc.binary_join(
-        pa.LargeListArray.from_arrays(np.arange(len(rows) + 1) * rows.shape[1], cells), _text(separator)
-    )
+    cells = pc.cast(pa.array(rows.ravel()), pa.large_string(), memory_pool=_POOL)
+    lists = pa.LargeListArray.from_arrays(np.arange(len(rows) + 1) * rows.shape[1], cells)
+    return pc.binary_join(lists, _text(separator), memory_pool=_POOL)
 
 
 def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) -> Iterator[Any]:

@@ -17,6 +17,8 @@ from fastvec.text import files
 from fastvec.vectors import formats
 from fastvec.vectors.formats import parquet
 
+from .conftest import ROOT
+
 ARROW_POOLS = {}  # A pool must outlive every buffer that came from it.
 
 
@@ -80,6 +82,13 @@ def test_other_libraries_read_our_parquet(tmp_path, words, counts, dim):
         assert table["word"].to_pylist() == list(words)
         assert table["count"].to_pylist() == list(counts or [None] * 3)
         np.testing.assert_array_equal(np.stack(table["vector"].to_numpy()), vectors.matrix)
+
+
+@pytest.mark.parametrize("method", ["skipgram", "cbow", "glove", "svd"])
+def test_models_of_version_1_have_no_ngrams_and_no_whitening(method):
+    model = fastvec.load(path := ROOT / "tests" / "stored" / "1" / f"{method}.parquet")
+    assert (model.subwords, model.extras, model.settings.whiten) == (None, {}, 0)
+    assert fastvec.load(path, mmap=True) == model
 
 
 def test_loaded_vectors_do_not_follow_their_file(model, tmp_path):

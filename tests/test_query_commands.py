@@ -42,8 +42,11 @@ def test_neighbours_of_many_ids(run, write):
     write("ids.txt", "10\n99\n14\n")
     out, err = run("neighbours items.parquet --words ids.txt --among stock.txt -n 1 --skip-unknown --csv")
     assert [line.rpartition(",")[0] for line in out.splitlines()] == ["word,rank,neighbour", "10,1,12", "14,1,13"]
-    assert "Skipped 1 unknown" in err
-    assert "99 is not in the vocabulary" in run("neighbours items.parquet --words ids.txt", 1).err
+    assert "Skipped 1 of 3" in err
+    assert (
+        "99 is not in the vocabulary (1 of 3 unknown; --skip-unknown"
+        in run("neighbours items.parquet --words ids.txt", 1).err
+    )
     assert len(json.loads(run("neighbours items.parquet --json").out)) == 20
 
 

@@ -105,6 +105,7 @@ def test_the_neighbour_table_keeps_text_as_text():
     assert table == [{"word": "<b>\x1b", "cosine": pytest.approx(0.6), "distance": 4, "norm": 5, "count": 2}]
     assert "<b>" not in table._repr_html_() + vectors._repr_html_()
     assert "\x1b" not in str(table)
+    assert str(fastvec.Table([{"near": ["a", 1]}, {"near": []}])[:1]) == "near\na, 1"
 
 
 def test_queries_treat_text_as_training_did_and_suggest_spellings():

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, SupportsIndex, overload
 
 
 def printable(text: str) -> str:
@@ -11,12 +11,17 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
+def joined(value: Any) -> Any:
+    """A list as "a, b, c", and anything else as it is."""
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
 def _cell(value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
         return f"{value:.3f}"
-    return printable(str(value))
+    return printable(str(joined(value)))
 
 
 class Table(list[dict[str, Any]]):
@@ -25,13 +30,23 @@ class Table(list[dict[str, Any]]):
     def __init__(self, rows: Iterable[dict[str, Any]] = ()) -> None:
         super().__init__(rows)
 
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Any]: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Table": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "dict[str, Any] | Table":
+        return Table(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+
     def _grid(self) -> list[list[str]]:
         names = list(dict.fromkeys(name for row in self for name in row))
         return [list(map(_cell, names)), *([_cell(row.get(name)) for name in names] for row in self)]
 
     def __repr__(self) -> str:
         names = dict.fromkeys(name for row in self for name in row)
-        pads = [str.ljust if any(isinstance(row.get(name), str) for row in self) else str.rjust for name in names]
+        are_text = (any(isinstance(row.get(name), str | list | tuple) for row in self) for name in names)
+        pads = [str.ljust if is_text else str.rjust for is_text in are_text]
         grid = self._grid()
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         lines = (

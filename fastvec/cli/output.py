@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._base.table import Table
+from .._base.table import Table, joined
 
 # What a spreadsheet would run. Ordinary tokens, such as "@name", "-ing" and "==", are not among them.
 _FORMULA = re.compile(r"\s*(=.*\w|[-+@].*[(|!])", re.DOTALL)
@@ -29,6 +29,7 @@ def _in_json(value: Any) -> Any:
 
 
 def _in_csv(value: Any) -> Any:
+    value = joined(value)
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 

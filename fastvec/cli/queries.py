@@ -39,12 +39,10 @@ def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
 
 
 def _known(options: Namespace, vectors: Vectors, words: list[Word]) -> list[Word]:
-    """With --skip-unknown, the words that have vectors, and a note on the rest."""
-    if not options.skip_unknown:
-        return words
-    known = select(vectors, words, skip_unknown=True).given
+    """The words that have vectors. Any other is an error, or with --skip-unknown gets a note."""
+    known = select(vectors, words, options.skip_unknown, "--skip-unknown").given
     if skipped := len(words) - len(known):
-        logging.getLogger("fastvec").info(f"Skipped {skipped:,} unknown words of {len(words):,}")
+        logging.getLogger("fastvec").info(f"Skipped {skipped:,} of {len(words):,} words as unknown")
     return known
 
 

@@ -24,7 +24,10 @@ class Selection(NamedTuple):
     matrix: NDArray[np.float32]
 
 
-def select(vectors: "Vectors", words: Iterable[Any], skip_unknown: bool) -> Selection:
+def select(
+    vectors: "Vectors", words: Iterable[Any], skip_unknown: bool, option: str = "skip_unknown=True"
+) -> Selection:
+    """`option` is how the caller's user would ask to skip unknown words."""
     vocabulary, given = vectors.vocabulary, word_list("words", words)
     rows = vocabulary.find_all(given)
     if isinstance(words, AbstractSet):  # Its order would change from run to run.
@@ -40,7 +43,7 @@ def select(vectors: "Vectors", words: Iterable[Any], skip_unknown: bool) -> Sele
     if found.all():
         return Selection(given, spelled, rows, matrix)
     if not skip_unknown:
-        remedy = f" ({np.count_nonzero(~found):,} of {len(given):,} unknown; skip_unknown=True leaves those out)"
+        remedy = f" ({np.count_nonzero(~found):,} of {len(given):,} unknown; {option} leaves those out)"
         raise UnknownWordError(given[found.argmin()], vocabulary.words, remedy if len(given) > 1 else "")
     kept = np.flatnonzero(found).tolist()
     return Selection([given[k] for k in kept], [spelled[k] for k in kept], rows[kept], matrix[kept])

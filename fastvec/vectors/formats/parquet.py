@@ -22,7 +22,12 @@ def _without_ngrams(header: store.Header) -> store.Header:
     return header | {"ngrams": None, "arrays": {}}
 
 
-VECTORS_FILE, MODEL_FILE = store.Kind("vectors", (_without_ngrams,)), store.Kind("model", (_without_ngrams,))
+def _without_ngrams_or_whitening(header: store.Header) -> store.Header:
+    return _without_ngrams(header) | {"settings": header["settings"] | {"whiten": 0.0}}
+
+
+VECTORS_FILE = store.Kind("vectors", (_without_ngrams,))
+MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening,))
 PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows. A matrix that fits is one page, and can be mapped.
 GROUP_BYTES = 1 << 26  # A larger one is written in pieces of this size.
 _ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.

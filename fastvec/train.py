@@ -132,9 +132,11 @@ def train(
         if not isinstance(source, Cooccurrence):
             recipe = None if init is None else init.vocabulary.recipe
             source = as_corpus(source, progress, recipe.as_tokenizer() if recipe else "words", **reading)
+        new_word_gain = 1.0
         if init is not None and isinstance(settings, DescentSettings):
             check_keys(init, source)
-            settings = gentler(settings, init, source.n_tokens, options, freeze)
+            if not freeze:
+                settings, new_word_gain = gentler(settings, init, source.n_tokens, options)
         settings = settings.fitted(source.n_tokens)
         if not isinstance(source, Cooccurrence):
             source = _training_data(source, settings, None if saver and saver.drops_rare_known_words else init, threads)
@@ -146,7 +148,9 @@ def train(
         if isinstance(settings, SvdSettings):
             return factorise(source, settings, thread_count(threads), progress)
         assert isinstance(settings, DescentSettings)
-        return descend(source, settings, Controls(threads, progress, on_epoch, saver, init, bool(freeze), cluster))
+        return descend(
+            source, settings, Controls(threads, progress, on_epoch, saver, init, bool(freeze), new_word_gain, cluster)
+        )
 
 
 def load_kernels(method: str, **options: Any) -> None:

@@ -95,7 +95,7 @@ class Word2VecSettings(DescentSettings):
     share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
     rare_boost: Annotated[
         float, Option(float, "how much faster than frequent words the rare ones learn; 0 for none", 0, 1)
-    ] = 0.3
+    ] = 0.2
     loss: Annotated[
         str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
     ] = "negative"

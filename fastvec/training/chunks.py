@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,9 @@ from ..corpus.frequencies import keep_probabilities
 from ..corpus.selection import Selection
 from ..kernels import sampling
 from ..settings import Word2VecSettings
-from .step import Chunk, Step
+from .step import Chunk, Gains, Step
 
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
-
-
-class Frozen(NamedTuple):
-    """Words whose input rows stay as they are, and whether their context rows do too."""
-
-    words: NDArray[np.int64]
-    contexts: bool
 
 
 def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
@@ -31,14 +24,14 @@ def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
 class Chunks:
     """A chunk depends only on the corpus, the settings, the epoch and its step; never on threads or machines."""
 
-    def __init__(self, corpus: Selection, settings: Word2VecSettings, frozen: Frozen | None = None) -> None:
+    def __init__(self, corpus: Selection, settings: Word2VecSettings, gains: Gains | None = None) -> None:
         assert settings.epochs
         assert settings.subsample is not None
         assert settings.min_learning_rate is not None
-        self.corpus, self.settings, self.epochs, self._frozen = corpus, settings, settings.epochs, frozen
+        self.corpus, self.settings, self.epochs, self._gains = corpus, settings, settings.epochs, gains
         self.step = Step(settings, corpus.counts, corpus.tokens.longest_document)
-        if frozen:
-            self.step.freeze(*frozen)
+        if gains:
+            self.step.set_gains(gains)
         self.layout = self.step.layout
         self._keep = keep_thresholds(keep_probabilities(corpus.counts, settings.subsample))
         self._rates = settings.learning_rate, settings.min_learning_rate
@@ -52,7 +45,7 @@ class Chunks:
         self._order = lru_cache(maxsize=2)(self._draw_order)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chunks, (self.corpus, self.settings, self._frozen)
+        return Chunks, (self.corpus, self.settings, self._gains)
 
     def _draw_order(self, epoch: int) -> tuple[NDArray[np.int64], list[int]]:
         generator = np.random.default_rng([self.settings.seed, epoch + 1])

@@ -29,13 +29,16 @@ class Controls(NamedTuple):
     checkpoint: Checkpoint | None
     init: Vectors | None
     freeze: bool
+    new_word_gain: float  # What the rows of words that `init` lacks multiply the learning rate by.
     cluster: Any
 
 
 def descend(data: Selection | Cooccurrence, settings: DescentSettings, controls: Controls) -> Model:
-    threads, progress, on_epoch, checkpoint, init, freeze, cluster = controls
+    threads, progress, on_epoch, checkpoint, init, freeze, new_word_gain, cluster = controls
     start = (
-        FreshStart(data.vocabulary, settings) if init is None else WarmStart(init, data.vocabulary, settings, freeze)
+        FreshStart(data.vocabulary, settings)
+        if init is None
+        else WarmStart(init, data.vocabulary, settings, freeze, new_word_gain)
     )
     if checkpoint:
         digest = data.digest if isinstance(data, Cooccurrence) else data.tokens.digest
@@ -49,7 +52,7 @@ def descend(data: Selection | Cooccurrence, settings: DescentSettings, controls:
         assert isinstance(settings, Word2VecSettings)
         if data.tokens.longest_document < 2:
             raise no_pairs_error()
-        trainer = word2vec = Word2Vec(Chunks(data, settings, start.frozen), threads, cluster)
+        trainer = word2vec = Word2Vec(Chunks(data, settings, start.gains), threads, cluster)
         ngrams = word2vec.ngrams
     start.load_into(trainer.table, ngrams)
 

@@ -36,7 +36,7 @@ def make_model(
 
 
 class FreshStart:
-    frozen = None
+    gains = None
 
     def __init__(self, vocabulary: Vocabulary, settings: DescentSettings) -> None:
         self._vocabulary, self._settings = vocabulary, settings

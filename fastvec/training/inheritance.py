@@ -13,6 +13,7 @@ from ..corpus.selection import Selection, frequent_words
 from ..settings import METHODS, DescentSettings, Word2VecSettings
 from ..vectors import Model, Vectors
 
+_NEW_WORD_POWER = 1.5  # At 1 a new word has a full run's rate. More makes up for the fewer epochs, and is noisier.
 _LEAST_SHARE = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
 
 
@@ -52,19 +53,21 @@ def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) ->
 
 
 def gentler(
-    settings: DescentSettings, init: Vectors, n_tokens: int, options: Mapping[str, Any], freeze: bool
-) -> DescentSettings:
-    """A full run on a little new text would wipe out what `init` knows, so defaults shrink with that text's share."""
-    if freeze:
-        return settings
+    settings: DescentSettings, init: Vectors, n_tokens: int, options: Mapping[str, Any]
+) -> tuple[DescentSettings, float]:
+    """A full run on a little new text would wipe out what `init` knows, so defaults shrink with that text's share.
+
+    Also returns how much faster new words must then learn. Left at that pace, each would end as the mere average of
+    its few contexts, which is close to all of them and so crowds their lists of neighbours.
+    """
     earlier = int(init.counts.sum()) if continues(init, settings.method) and init.counts is not None else np.inf
     share = max(_LEAST_SHARE, n_tokens / (n_tokens + earlier))
     usual_epochs = settings.by_size(n_tokens)["epochs"]
-    rate = max(float(f"{share * settings.learning_rate:.2g}"), options.get("min_learning_rate") or 0)
     epochs = settings.epochs or max(min(usual_epochs, 5), round(share * usual_epochs))
-    return replace(
-        settings, epochs=epochs, learning_rate=settings.learning_rate if "learning_rate" in options else rate
-    )
+    if "learning_rate" in options:
+        return replace(settings, epochs=epochs), 1.0
+    rate = max(float(f"{share * settings.learning_rate:.2g}"), options.get("min_learning_rate") or 0)
+    return replace(settings, epochs=epochs, learning_rate=rate), (settings.learning_rate / rate) ** _NEW_WORD_POWER
 
 
 def check_keys(init: Vectors, data: Any) -> None:

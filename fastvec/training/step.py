@@ -38,6 +38,14 @@ class Chunk(NamedTuple):
     rate: float
 
 
+class Gains(NamedTuple):
+    """What the learning rate is multiplied by, for each word's rows and for the position weights."""
+
+    inputs: NDArray[np.float64]
+    contexts: NDArray[np.float64] | float
+    positions: float
+
+
 class Step:
     """`counts` has each word's count, and no window is longer than `longest_document`.
 
@@ -60,8 +68,7 @@ class Step:
         self.layout = Layout(len(counts), 2 * settings.window * by_position, 3 if tree and has_noise else 2)
         self.gains = np.ones(self.layout.size, np.float32)
         boosts = rate_boosts(counts, settings.subsample or 0, settings.rare_boost)
-        for row in (input_row, context_row) if has_noise else (input_row,):
-            self.gains[self.layout.every(row(self.layout, 0))] = boosts
+        self.set_gains(Gains(boosts, boosts if has_noise else 1, 1))
         self._tree = tree and tree._replace(nodes=node_row(self.layout, tree.nodes))
         # Without sharing it is the textbook's step: one centre, a window of random size, fresh noise for each pair.
         alone = has_noise and not settings.share_negatives
@@ -88,6 +95,12 @@ class Step:
         predictions = (1 + settings.negatives if has_noise else 0) + (int(tree.lengths.max()) if tree else 0)
         self.untrained_loss = max(predictions, 1) * math.log(2)  # With a tree, an upper bound.
         self._targets = most_words + (int(self._noise.size.max()) if self._noise else 0) + 64 + PADDING
+
+    def set_gains(self, gains: Gains) -> None:
+        layout = self.layout
+        self.gains[layout.every(input_row(layout, 0))] = gains.inputs
+        self.gains[layout.every(context_row(layout, 0))] = gains.contexts
+        self.gains[: layout.positions] = gains.positions
 
     def prepare(self, kept: NDArray[np.int32], first: int, last: int, seed: int, rate: float) -> Chunk:
         """Make kept[first:last] the centres. `kept` has word numbers, and -1 after each document."""
@@ -134,9 +147,3 @@ class Step:
         shares, identity = np.empty_like(self._shape.nearness), np.eye(BATCH, dtype=np.float32).ravel()
         averaging = word2vec.Averaging(self._cbow_mean, self._most_moves, shares, identity)
         return Tally(1, *word2vec.cbow(*arguments, averaging, chunk.positions))
-
-    def freeze(self, words: NDArray[np.int64], contexts: bool) -> None:
-        """Keep these words' input rows as they are, and with `contexts` their context rows and the positions too."""
-        self.gains[input_row(self.layout, words)] = 0
-        if contexts:
-            self.gains[context_row(self.layout, words)] = self.gains[: self.layout.positions] = 0

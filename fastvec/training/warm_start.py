@@ -9,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..corpus.frequencies import rate_boosts
 from ..corpus.vocabulary import Vocabulary
-from ..settings import DescentSettings
+from ..settings import DescentSettings, Word2VecSettings
 from ..vectors import Epoch, Model, Vectors
-from .chunks import Frozen
 from .finishing import Finish, combine
 from .fresh_start import make_model
 from .inheritance import continues
 from .ngrams import Ngrams
 from .rows import Rows, blocks
+from .step import Gains
 from .table import WordTable
 
 _FINISHING_OPTIONS = ("combine", "subtract_mean", "whiten")
@@ -26,7 +27,10 @@ _FINISHING_OPTIONS = ("combine", "subtract_mean", "whiten")
 class WarmStart:
     """The result keeps the earlier words in their rows, and adds the new text's words after them."""
 
-    def __init__(self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings, freeze: bool) -> None:
+    def __init__(
+        self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings, freeze: bool, new_word_gain: float
+    ) -> None:
+        self._freeze = freeze
         self._earlier, self._settings, known = earlier, settings, earlier.vocabulary
         self._model = model = earlier if continues(earlier, settings.method) else None
         self._inputs = earlier.matrix if model is None else model.input_vectors
@@ -46,7 +50,6 @@ class WarmStart:
 
         rows = pc.index_in(trained.array, known.array).fill_null(-1).to_numpy().astype(np.int64)
         self._is_known = rows >= 0
-        self.frozen = Frozen(np.flatnonzero(self._is_known), has_contexts) if freeze else None
         words = pa.concat_arrays([known.array, trained.array.filter(~self._is_known)])
         rows[~self._is_known] = np.arange(len(known), len(words))
         self._rows, counts = rows, None  # Where each trained word goes in the result.
@@ -56,7 +59,15 @@ class WarmStart:
         recipe = trained.recipe
         if known.recipe and recipe and recipe.tokenizer == known.recipe.tokens:
             recipe = known.recipe
-        self._vocabulary = Vocabulary(words, counts, recipe)
+        self._vocabulary, self.gains = Vocabulary(words, counts, recipe), None
+        if isinstance(settings, Word2VecSettings):
+            # A word is rare or not by all that it has been trained on, where that is known.
+            uses, own = (trained.counts, slice(None)) if counts is None else (np.maximum(counts, 1), rows)
+            assert uses is not None
+            boosts = rate_boosts(uses, settings.subsample or 0, settings.rare_boost)[own]
+            inputs = boosts * np.where(self._is_known, not freeze, new_word_gain)
+            contexts = inputs if has_contexts else boosts if settings.loss == "negative" else 1
+            self.gains = Gains(inputs, contexts, not freeze)
 
     def _earlier_finish(self) -> Finish | None:
         """The very map that made the earlier vectors from their tables, unless the settings ask for another."""
@@ -83,7 +94,7 @@ class WarmStart:
         if self._model is not None and "positions" in self._model.extras:
             table.positions[:] = self._model.extras["positions"]
         if ngrams:
-            ngrams.start(self._subwords, self._is_known, freeze=self.frozen is not None)
+            ngrams.start(self._subwords, self._is_known, freeze=self._freeze)
 
     def _all_ngrams(self, ngrams: Ngrams) -> tuple[NDArray[np.int32], Rows]:
         earlier = self._subwords
@@ -97,7 +108,7 @@ class WarmStart:
     def model(self, table: WordTable, ngrams: Ngrams | None, history: Sequence[Epoch], is_last: bool) -> Model:
         added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
         inputs, contexts = np.pad(self._inputs, added), np.pad(self._contexts, added)
-        moved = ~self._is_known if self.frozen else slice(None)
+        moved = ~self._is_known if self._freeze else slice(None)
         inputs[self._rows[moved]], contexts[self._rows] = table.inputs[moved], table.contexts
         finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
         matrix = finish.words(inputs, contexts)

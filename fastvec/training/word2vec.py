@@ -15,7 +15,7 @@ from .rows import Rows
 from .table import randomise
 from .trainer import Scheduler, Tally
 
-START_SCALE = 1.0
+START_SCALE = 0.3
 # A round of subwords lasts this many tokens for each word. Shorter rounds learn spellings better, and cost more time.
 ROUND_TOKENS_A_WORD = 50
 _FEWEST_ROUNDS = 30  # In a run.

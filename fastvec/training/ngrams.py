@@ -6,9 +6,9 @@ on to the n-grams, so their cost depends on the vocabulary and not on the tokens
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base.machine import require_memory
@@ -30,27 +30,27 @@ def rule_of(settings: Word2VecSettings) -> NgramRule:
 
 
 class Ngrams:
-    """`used` lists the buckets that the words touch, and `vectors` has a row for each."""
+    """Word w has buckets[starts[w] : starts[w + 1]]. `used` lists them once each, and `vectors` has their rows."""
 
-    def __init__(self, words: pa.Array, settings: Word2VecSettings, table: WordTable, threads: int) -> None:
+    def __init__(
+        self, starts: NDArray[np.int64], buckets: NDArray[Any], table: WordTable, threads: int, agreement: float
+    ) -> None:
         from scipy.sparse import csr_array
 
-        self._table, self._threads, dim = table, threads, settings.dim
-        self._starts, buckets = rule_of(settings).of(words)
+        self._starts, self._table, self._threads, self._agreement = starts, table, threads, agreement
+        words, dim = table.inputs.shape
         self.used, parts = np.unique(buckets, return_inverse=True)
         # Each n-gram is held as trained and as finished; each word has two more rows here, and three in the table.
-        size = 4 * padded(dim) * (2 * len(self.used) + 5 * len(words))
-        what = f"tables of {len(words):,} words and {len(self.used):,} n-grams by {dim:,} dimensions"
+        size = 4 * padded(dim) * (2 * len(self.used) + 5 * words)
+        what = f"tables of {words:,} words and {len(self.used):,} n-grams by {dim:,} dimensions"
         require_memory(size, what, "lower dim or buckets, or set max_vocab")
-        by_ngram = csr_array((np.ones(len(parts), bool), parts, self._starts), (len(words), len(self.used))).tocsc()
+        by_ngram = csr_array((np.ones(len(parts), bool), parts, self._starts), (words, len(self.used))).tocsc()
         self._parts, self._owners = parts.astype(np.uint32), by_ngram.indices.astype(np.uint32)
         self._owner_starts = by_ngram.indptr.astype(np.int64)
-        self._rows = input_row(table.layout, np.arange(len(words)))
-        self._own, self._composed, self._ngrams = (
-            aligned_rows(size, dim) for size in (len(words), len(words), len(self.used))
-        )
-        self._squares = np.empty(len(words), np.float32)
-        self.vectors: Rows = self._ngrams[:, :dim]
+        self._rows = input_row(table.layout, np.arange(words))
+        self._own, self._composed, self._ngrams = (aligned_rows(size, dim) for size in (words, words, len(self.used)))
+        self._squares = np.empty(words, np.float32)
+        self.own, self.vectors = self._own[:, :dim], self._ngrams[:, :dim]
 
     def state(self) -> list[Rows]:
         return [rows[:, : self.vectors.shape[1]] for rows in (self._own, self._composed, self._ngrams)]
@@ -65,6 +65,10 @@ class Ngrams:
         own, composed = self._own[words], self._composed[words]
         kernels.compose(self._table.rows, self._rows[words], own, composed, starts, self._parts, self._ngrams)
 
+    def compose(self) -> None:
+        """Make the table's input vectors from `own` and `vectors`."""
+        self._in_parts(self._starts, self._compose)
+
     def start(self, earlier: Subwords | None, is_known: NDArray[np.bool_], freeze: bool) -> None:
         """Take over the table's input vectors. A word that is not known also starts from its `earlier` n-grams."""
         wanted, sizes = self._table.inputs.copy(), 1 + np.diff(self._starts)[:, None]
@@ -72,11 +76,11 @@ class Ngrams:
         if earlier:
             _, ours, theirs = np.intersect1d(self.used, earlier.used, assume_unique=True, return_indices=True)
             self.vectors[ours] = (earlier.matrix if earlier.trained is None else earlier.trained)[theirs]
-            self._in_parts(self._starts, self._compose)
+            self.compose()
             wanted[is_known] -= self._table.inputs[is_known]
             stays[ours] = True
         self._own[:, : wanted.shape[1]] = wanted * sizes
-        self._in_parts(self._starts, self._compose)
+        self.compose()
         if freeze:  # An n-gram that has no owners takes no changes.
             stays[self._parts[is_known.repeat(np.diff(self._starts))]] = True
             owned = np.diff(self._owner_starts)
@@ -92,8 +96,10 @@ class Ngrams:
 
         def push(ngrams: slice, starts: NDArray[np.int64]) -> None:
             total = aligned_rows(1, self._ngrams.shape[1])[0]
-            kernels.push(self._ngrams[ngrams], starts, self._owners, self._composed, self._squares, AGREEMENT, total)
+            kernels.push(
+                self._ngrams[ngrams], starts, self._owners, self._composed, self._squares, self._agreement, total
+            )
 
         self._in_parts(self._starts, take)
         self._in_parts(self._owner_starts, push)
-        self._in_parts(self._starts, self._compose)
+        self.compose()

@@ -9,7 +9,7 @@ from .._base.parallel import thread_count
 from .chunks import Chunks
 from .cluster import Cluster
 from .hogwild import Hogwild
-from .ngrams import Ngrams
+from .ngrams import AGREEMENT, Ngrams, rule_of
 from .rounds import Deterministic
 from .rows import Rows
 from .table import randomise
@@ -40,7 +40,8 @@ class Word2Vec:
         if settings.subwords:
             if chunks.corpus.vocabulary.has_integers:
                 raise TypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
-            self.ngrams = Ngrams(chunks.corpus.vocabulary.array, settings, self.table, thread_count(threads))
+            starts, buckets = rule_of(settings).of(chunks.corpus.vocabulary.array)
+            self.ngrams = Ngrams(starts, buckets, self.table, thread_count(threads), AGREEMENT)
             rounds = max(self.size / (ROUND_TOKENS_A_WORD * chunks.layout.words), _FEWEST_ROUNDS / chunks.epochs, 1)
             self._round = math.ceil(self.steps / round(rounds))
 

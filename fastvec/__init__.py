@@ -8,6 +8,7 @@ from ._version import __version__
 from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence, cooccurrence
 from .evaluate.comparison import compare
+from .explorer import explore
 from .settings import Settings, TrainOptions
 from .text.tokenizer import Tokenizer
 
@@ -31,6 +32,7 @@ __all__ = [
     "cooccurrence",
     "datasets",
     "evaluate",
+    "explore",
     "load",
     "plot",
     "train",

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._version import __version__
-from . import building, concordance, convert, demo, queries, scores, training
+from . import building, concordance, convert, demo, explore, queries, scores, training
 
-_KEYWORD = re.compile(r"\b(encoding|errors|column|tokenizer|split)=")
+_KEYWORD = re.compile(r"\b(encoding|errors|columns?|tokenizer|split|font|group_by)=")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,14 +31,15 @@ class _Notes(logging.Handler):
 def _one_line(problem: BaseException | str) -> str:
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
-    return _KEYWORD.sub(r"--\1 ", " ".join(str(problem).splitlines())).replace("  ", " ").replace(" ;", ";").strip()
+    line = _KEYWORD.sub(lambda match: f"--{match[1].replace('_', '-')} ", " ".join(str(problem).splitlines()))
+    return line.replace("  ", " ").replace(" ;", ";").strip()
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
     parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, building, training, convert, concordance, queries, scores):
+    for module in (demo, building, training, convert, concordance, queries, scores, explore):
         module.add_commands(commands)
     return parser
 

@@ -13,9 +13,11 @@ from typing import Any
 from .. import datasets
 from .._base.parallel import thread_count
 from ..corpus import Corpus
+from ..explorer import check_page_path, explore
 from ..text.plain import SPLITS
 from ..train import load_kernels, train
 from . import flags
+from .explore import announce
 
 _DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
 _NOT_PROSE = {"test", "tests", "idle_test", "site-packages", "dist-packages", "encodings"}
@@ -38,6 +40,8 @@ def docstrings() -> Iterator[str]:
 
 def demo(options: Namespace) -> None:
     """Train on the docstrings of Python, NumPy and SciPy, or on Gibbon, and show some neighbours."""
+    if "output" in options:
+        check_page_path(options.output)
     corpus = datasets.gibbon() if options.text == "gibbon" else Corpus.build(docstrings())
     print(f"{corpus.n_tokens:,} tokens in {corpus.n_documents:,} paragraphs", flush=True)
     load_kernels("skipgram")
@@ -49,8 +53,13 @@ def demo(options: Namespace) -> None:
     for word in _SHOWN[options.text]:
         if word in model:
             print(f"{word:>10}: {', '.join(str(near) for near, _ in model.most_similar(word, topn=7))}")
+    if "output" in options:
+        announce(explore({options.text: model}, options.output, corpus=corpus))
+    else:
+        print("To explore these vectors in a browser, run this again with: -o page.html")
 
 
 def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "demo", demo)
     parser.add_argument("text", nargs="?", choices=_SHOWN, default="docstrings", help="gibbon downloads 10 MB once")
+    parser.add_argument("-o", "--output", metavar="FILE", help="also write an explorer page, such as page.html")

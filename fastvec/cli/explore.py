@@ -1,0 +1,70 @@
+"""The command that writes an explorer page."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..corpus import as_corpus
+from ..explorer import check_page_path, explore
+from ..explorer.contents import usual_tokenizer
+from ..text.labelled import Labelled
+from ..text.plain import SPLITS
+from ..text.tokenizer import PRESETS
+from ..vectors import load
+from . import flags
+
+
+def _named_files(arguments: list[str]) -> dict[str, str]:
+    """By the name in NAME=FILE, or else by the file's own, or by its whole path if those clash."""
+    if len(set(arguments)) < len(arguments):
+        raise ValueError("a vector file is given twice; give each once")
+    stems, files = [Path(argument).stem for argument in arguments], {}
+    for argument, stem in zip(arguments, stems, strict=True):
+        name, equals, file = argument.partition("=")
+        if not equals or Path(argument).exists():
+            name, file = stem if stems.count(stem) == 1 else argument, argument
+        if name in files:
+            raise ValueError(f"two sets are named {name!r}; name each differently, as in NAME=FILE")
+        files[name] = file
+    return files
+
+
+def announce(page: Path) -> None:
+    print(f"{page}: {page.stat().st_size / 1e6:.1f} MB; open it in a browser")
+
+
+def exploring(options: Namespace) -> None:
+    """Write one HTML page in which anyone can search, map and compare vectors."""
+    files, texts = _named_files(options.vectors), getattr(options, "source", [])
+    output = flags.output_of(options, *files.values(), *texts, *flags.given(options, ["labelled"]).values())
+    check_page_path(output)
+    if not texts and flags.given(options, ["split", "group_by", "tokenizer", "errors"]):
+        raise ValueError("--split, --group-by, --tokenizer and --errors say how to read a corpus; add --corpus")
+    sets, keywords = {name: load(file) for name, file in files.items()}, flags.given(options, ["max_words"])
+    if "labelled" in options:
+        columns = getattr(options, "text_column", getattr(options, "column", "text")), options.label_column
+        keywords["labelled"] = Labelled.read(options.labelled, *columns, **flags.given(options, ["encoding"]))
+    if texts:
+        keywords["corpus"] = as_corpus(
+            flags.source_of(options), None, usual_tokenizer(sets), **flags.reading_of(options)
+        )
+    announce(explore(sets, output, **keywords))
+
+
+def add_commands(commands: Any) -> None:
+    parser = flags.command(commands, "explore", exploring)
+    parser.add_argument("vectors", nargs="+", help="vector files in any format; NAME=FILE names a set")
+    flags.add_output(parser, "where to write the page, such as page.html")
+    parser.add_argument("--max-words", type=int, metavar="N", help="keep the most frequent words (default: 20000)")
+    group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
+    group.add_argument("--corpus", dest="source", nargs="+", metavar="SOURCE", help="text, or a stored corpus")
+    group.add_argument("--split", choices=SPLITS, help="what a document is in a text file (default: line)")
+    group.add_argument("--column", help="the column of a table that holds the documents")
+    group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
+    group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
+    group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
+    group.add_argument("--tokenizer", choices=PRESETS, help="(default: the one that the first model was trained with)")
+    group = parser.add_argument_group("labels that colour the map")
+    group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels")
+    group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")
+    group.add_argument("--label-column", metavar="NAME", default="label", help="the labels' column (default: label)")

@@ -1,0 +1,76 @@
+"""One HTML file in which anyone can question word vectors.
+
+The modules here compute what the page shows. The page itself is in `page/`, where `data.js` describes that data.
+"""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias, overload
+
+from .._base.atomic import PathLike, check_destination, replacing
+from .._base.checks import whole_number
+from ..corpus import as_corpus
+from ..text.labelled import Labelled
+from ..vectors import Vectors
+from .contents import contents, named_sets, usual_tokenizer
+from .document import Page, assemble
+
+__all__ = ["Page", "explore"]
+
+Sets: TypeAlias = Vectors | PathLike | Mapping[Any, Vectors | PathLike]
+MAX_PAGE_WORDS = 200_000  # At 100 dimensions such a page takes 30 MB, and a browser some seconds to open it.
+
+
+def check_page_path(path: PathLike) -> None:
+    """Call it before long work."""
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise ValueError(f"{path} must end in .html, or browsers will not show it as a page")
+    check_destination(path)
+
+
+@overload
+def explore(
+    vectors: Sets, path: None = None, *, corpus: Any = None, labelled: Labelled | None = None, max_words: int = ...
+) -> Page: ...
+@overload
+def explore(
+    vectors: Sets, path: PathLike, *, corpus: Any = None, labelled: Labelled | None = None, max_words: int = ...
+) -> Path: ...
+def explore(
+    vectors: Sets,
+    path: PathLike | None = None,
+    *,
+    corpus: Any = None,
+    labelled: Labelled | None = None,
+    max_words: int = 20_000,
+) -> Page | Path:
+    """Make a page for searching, mapping and comparing vectors. It is one file that works offline.
+
+    Args:
+        vectors: Vectors or their file, or a dict of several by name.
+        path: Where to write the page. The path is returned. With none, the result displays in a notebook.
+        corpus: The text behind the vectors, as a `Corpus` or any source of one. The page then holds passages of it.
+        labelled: Documents and their labels, to colour words by the label that uses them most.
+        max_words: How many words the page holds, the most frequent.
+    """
+    max_words = whole_number("max_words", max_words, 1)
+    if path is not None:
+        check_page_path(path)
+    sets = named_sets(vectors)
+    if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
+        raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
+    if corpus is not None:
+        corpus = as_corpus(corpus, None, usual_tokenizer(sets))
+    data = contents(sets, corpus, labelled, max_words)
+    log = logging.getLogger("fastvec")
+    if data["leftOut"]:
+        log.info("The page holds the first %s words and leaves out %s", f"{data['size']:,}", f"{data['leftOut']:,}")
+    if corpus is not None:
+        log.info("The page holds passages of the corpus, which anyone who gets it can read")
+    page = assemble(data)
+    if path is None:
+        return page
+    with replacing(path) as draft:
+        draft.write_bytes(page.html.encode())
+    return Path(path).expanduser()

@@ -1,0 +1,90 @@
+// The address holds all of the page's state, so that Back and a copied address restore a view.
+
+import { page } from "./data.js";
+import { typedForm } from "./question.js";
+import { spaces } from "./space.js";
+
+/** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a setting. */
+
+export const MAP_VIEWS = ["map", "compare"];
+
+export function settings() {
+  return new URLSearchParams(location.hash.slice(1));
+}
+
+/**
+ * A setting if it is one of the choices, and otherwise the first choice.
+ * @template {string} T
+ * @param {string} name
+ * @param {T[]} choices
+ */
+export function choice(name, choices) {
+  return choices.find((value) => value === settings().get(name)) ?? choices[0];
+}
+
+/**
+ * A setting that is a whole number below `limit`.
+ * @param {string} name
+ * @param {number} limit
+ */
+export function placeSetting(name, limit, fallback = 0) {
+  const value = Number.parseInt(settings().get(name) ?? "", 10);
+  return value >= 0 && value < limit ? value : fallback;
+}
+
+export function chosenSpace() {
+  return spaces.find((space) => space.set.name === settings().get("set")) ?? spaces[0];
+}
+
+export function chosenMetric() {
+  return choice("metric", ["cosine", "distance"]);
+}
+
+export function questionText() {
+  return settings().get("q") || typedForm(page.examples.words[0]);
+}
+
+/**
+ * The present address, changed.
+ * @param {Changes} changes
+ */
+export function addressWith(changes) {
+  const next = settings();
+  for (const [name, value] of Object.entries(changes)) {
+    next.delete(name);
+    for (const item of [value ?? []].flat()) next.append(name, String(item));
+  }
+  return `#${next}`;
+}
+
+/**
+ * The address that asks a new question. A map stays open, and other views give way to the answer.
+ * @param {string} text
+ */
+export function askingAddress(text, views = MAP_VIEWS) {
+  const view = views.find((name) => name === settings().get("view")) ?? null;
+  return addressWith({ view, q: text, with: null, word: null, at: null, more: null });
+}
+
+/**
+ * Notes a change that needs no redrawing, and no step of Back.
+ * @param {Changes} changes
+ */
+export function amendAddress(changes) {
+  // In full, because a notebook's frame would resolve a relative address against the notebook's.
+  history.replaceState(null, "", location.href.split("#")[0] + addressWith(changes));
+}
+
+/**
+ * Goes to an address. A map that stays on show keeps its pan and zoom, unless `afresh`.
+ * @param {string} address
+ */
+export function go(address, afresh = false) {
+  const [now, next] = [settings(), new URLSearchParams(address.slice(1))];
+  const showsAllWords = MAP_VIEWS.includes(next.get("view") ?? "") && next.get("layout") !== "near";
+  const fixed = showsAllWords ? ["view", "layout"] : ["view", "layout", "q"];
+  const camera = now.get("at");
+  next.delete("at");
+  if (camera && !afresh && fixed.every((name) => now.get(name) === next.get(name))) next.set("at", camera);
+  location.hash = String(next);
+}

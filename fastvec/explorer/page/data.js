@@ -1,0 +1,119 @@
+// What Python put in the page. A word's "id" is its place in `page.words`; its "row" is its place in one set.
+
+/**
+ * @typedef {object} PageData
+ * @property {string[]} words The first `size` have vectors. The rest only stand in passages.
+ * @property {number} size
+ * @property {number} leftOut Words with vectors for which the page had no room.
+ * @property {VectorSet[]} sets
+ * @property {{tokens: number, documents: number, passages: Passages, contexts: Contexts} | null} corpus
+ * @property {Examples} examples
+ *
+ * @typedef {{words: number[], analogy: number[], axis: number[]}} Examples
+ *
+ * @typedef {object} VectorSet A row is norm * unit(centre + scale * steps).
+ * @property {string} name
+ * @property {string | null} method
+ * @property {number} dim
+ * @property {Int32Array} ids
+ * @property {Float64Array | null} counts
+ * @property {Float64Array} norms
+ * @property {Float32Array} centre
+ * @property {Float32Array} scales
+ * @property {Int8Array} steps
+ * @property {Int16Array} pca Each row's x and y.
+ * @property {Int16Array} clusters Likewise.
+ * @property {boolean} isAligned Whether it could be rotated onto the first set.
+ * @property {Labels | null} labels
+ * @property {Lessons | null} lessons
+ *
+ * @typedef {object} Labels
+ * @property {string[]} names
+ * @property {Int32Array} ofRow A place in `names`, or -1.
+ * @property {number} purity
+ * @property {number} chance
+ * @property {number} minCount
+ * @property {number} topn
+ *
+ * @typedef {object} Passages
+ * @property {Int32Array} text Ids, with -1 between documents.
+ * @property {Int32Array} centres For each word, `each` places in `text`, or -1.
+ * @property {Float64Array} documents The document of each of those.
+ * @property {number} each
+ * @property {number} reach How many tokens on each side of a centre belong to its passage.
+ *
+ * @typedef {object} Contexts The lower half of a sparse matrix. Word i has the cells starts[i] up to starts[i + 1].
+ * @property {Int32Array} starts
+ * @property {Int32Array} columns
+ * @property {Uint32Array} counts
+ * @property {Int16Array} hundredths PPMI times 100.
+ * @property {number} least Pairs that met fewer times have no cell.
+ * @property {number} window
+ * @property {number} shift
+ *
+ * @typedef {object} Lessons
+ * @property {Lesson[]} documents
+ * @property {Int32Array} noise Words drawn from the noise distribution.
+ * @property {number} noiseExponent
+ * @property {number} negatives
+ * @property {number} window
+ * @property {"both" | "left" | "right"} side
+ * @property {boolean} shrinks
+ * @property {number[]} losses
+ *
+ * @typedef {object} Lesson
+ * @property {Int32Array} tokens
+ * @property {boolean} isCut
+ * @property {Float64Array} survival For each token; -1 if the model does not have the word.
+ * @property {Float32Array} contextBeliefs A row for each token as the centre, and a column for each token.
+ * @property {Float32Array} noiseBeliefs Likewise, with a column for each noise word.
+ */
+
+const ARRAY_TYPES = {
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+
+/**
+ * Undoes `packed` of document.py.
+ * @param {{packed: keyof typeof ARRAY_TYPES, differences: boolean, bytes: string}} source
+ */
+async function unpack({ packed, differences, bytes }) {
+  const text = atob(bytes);
+  const compressed = new Uint8Array(text.length);
+  for (let k = 0; k < text.length; k++) compressed[k] = text.charCodeAt(k);
+  const inflater = new DecompressionStream("deflate");
+  const writer = inflater.writable.getWriter();
+  writer.write(compressed);
+  writer.close();
+  const planes = new Uint8Array(await new Response(inflater.readable).arrayBuffer());
+
+  const width = ARRAY_TYPES[packed].BYTES_PER_ELEMENT;
+  const values = new ARRAY_TYPES[packed](planes.length / width);
+  const target = new Uint8Array(values.buffer);
+  for (let byte = 0, from = 0; byte < width; byte++) {
+    for (let to = byte; to < target.length; to += width) target[to] = planes[from++];
+  }
+  if (differences) for (let k = 1; k < values.length; k++) values[k] += values[k - 1];
+  return values;
+}
+
+/**
+ * Replaces each packed array within a parsed value by a typed array.
+ * @param {any} value
+ * @returns {Promise<any>}
+ */
+async function unpackAll(value) {
+  if (value.packed) return unpack(value);
+  for (const key of Object.keys(value)) {
+    if (value[key] && typeof value[key] === "object") value[key] = await unpackAll(value[key]);
+  }
+  return value;
+}
+
+/** @type {PageData} */
+export const page = await unpackAll(JSON.parse(document.getElementById("data")?.textContent ?? ""));

@@ -1,0 +1,147 @@
+// How it learns: one step of skip-gram on a real document, and the loss over the whole run.
+
+import { addressWith, placeSetting } from "./address.js";
+import { card, counted, decimal, h, meter, note, percent, svg, switcher, table, wordLink } from "./elements.js";
+import { typedForm } from "./question.js";
+
+/**
+ * @typedef {import("./data.js").Lessons} Lessons
+ * @typedef {import("./data.js").Lesson} Lesson
+ */
+
+const DRAWN = 5;
+
+/**
+ * The places of a centre's contexts. Words that the model lacks are dropped before the window is formed.
+ * @param {Lessons} lessons
+ * @param {number[]} known
+ * @param {number} centre
+ */
+function windowOf({ window, side }, known, centre) {
+  const left = side === "right" ? [] : known.filter((place) => place < centre).slice(-window);
+  const right = side === "left" ? [] : known.filter((place) => place > centre).slice(0, window);
+  return [...left, ...right];
+}
+
+/**
+ * @param {Lesson} lesson
+ * @param {number} centre
+ * @param {number[]} contexts
+ */
+function tokenStrip({ tokens, survival, isCut }, centre, contexts) {
+  const links = [...tokens].map((id, place) => {
+    const text = h("span", { class: "word" }, typedForm(id));
+    if (survival[place] < 0) return h("span", { class: "token dropped" }, wordLink(id), h("small", {}, "rare"));
+    const attributes = {
+      class: contexts.includes(place) ? "token context" : "token",
+      href: addressWith({ centre: place }),
+      "aria-current": place === centre,
+      "data-key": `token ${place}`,
+    };
+    return h("a", attributes, text, h("small", { dir: "ltr" }, percent(survival[place])));
+  });
+  return h("div", { class: "tokens", dir: "auto" }, links, isCut && h("span", { class: "token dropped" }, "…"));
+}
+
+/**
+ * Places are percentages, so that the chart stretches and its text does not.
+ * @param {number[]} losses
+ */
+function lossChart(losses) {
+  const [low, high] = [Math.min(...losses), Math.max(...losses)];
+  /** @param {number} k */
+  const x = (k) => `${losses.length > 1 ? (100 * k) / (losses.length - 1) : 50}%`;
+  /** @param {number} loss */
+  const y = (loss) => `${high > low ? (100 * (high - loss)) / (high - low) : 50}%`;
+  const levels = [...new Set([low, (low + high) / 2, high])].flatMap((loss) => [
+    svg("line", { class: "grid", x1: 0, x2: "100%", y1: y(loss), y2: y(loss) }),
+    svg("text", { x: -10, y: y(loss), dy: 4, "text-anchor": "end" }, decimal(loss)),
+  ]);
+  const epochs = [...new Set([0, (losses.length - 1) >> 1, losses.length - 1])].map((k) =>
+    svg("text", { x: x(k), y: "100%", dy: 22, "text-anchor": "middle" }, k ? String(k + 1) : "Epoch 1"),
+  );
+  const curve = losses.flatMap((loss, k) => [
+    ...(k ? [svg("line", { x1: x(k - 1), y1: y(losses[k - 1]), x2: x(k), y2: y(loss) })] : []),
+    svg("circle", { cx: x(k), cy: y(loss), r: 3 }, svg("title", {}, `Epoch ${k + 1}: ${loss.toFixed(3)}`)),
+  ]);
+  const summary = `The loss went from ${decimal(losses[0])} to ${decimal(losses[losses.length - 1])}`;
+  return h(
+    "div",
+    { class: "chart" },
+    svg("svg", { role: "img", "aria-label": summary }, ...levels, ...epochs, ...curve),
+  );
+}
+
+/**
+ * @param {{id: number, belief: number}[]} pairs
+ * @param {string} kind
+ */
+function beliefTable(pairs, kind) {
+  const rows = pairs.map(({ id, belief }) => [wordLink(id), meter(belief, percent(belief), kind)]);
+  return table([{ title: "Word" }, { title: "Predicted to be a context", kind: "bar wide" }], rows);
+}
+
+/** @param {Lessons} lessons */
+export function learnView(lessons) {
+  const { documents, noise, window, side, negatives, losses } = lessons;
+  const shown = placeSetting("document", documents.length);
+  const lesson = documents[shown];
+  const { tokens, survival, contextBeliefs, noiseBeliefs } = lesson;
+  const known = [...tokens.keys()].filter((place) => survival[place] >= 0);
+  const usual = known.slice(known.length >> 2).find((place) => survival[place] === 1) ?? known[known.length >> 1];
+  const asked = placeSetting("centre", tokens.length, usual);
+  const centre = known.includes(asked) ? asked : usual;
+  const contexts = windowOf(lessons, known, centre);
+  const real = contexts.map((place) => ({ id: tokens[place], belief: contextBeliefs[centre * tokens.length + place] }));
+  const draw = placeSetting("draw", Infinity);
+  const drawn = Array.from({ length: DRAWN }, (_, k) => {
+    const place = ((centre + draw) * DRAWN + k) % noise.length;
+    return { id: noise[place], belief: noiseBeliefs[centre * noise.length + place] };
+  });
+
+  const numbers = documents.map((_, k) => [String(k), k ? String(k + 1) : "Document 1"]);
+  const where = { both: "on each side", left: "to its left", right: "to its right" }[side];
+  const text = card(
+    "document",
+    "Pick a centre word",
+    documents.length > 1 && switcher("Document", "document", numbers, String(shown), { centre: null }),
+    tokenStrip(lesson, centre, contexts),
+    note(
+      `Its window reaches ${counted(window, "word")} ${where}`,
+      lessons.shrinks ? ", and the nearer ones count for more. " : ". ",
+      "Under each token is its chance of surviving subsampling, which skips frequent words and so lets windows ",
+      "reach further. Words too rare for the model are always skipped.",
+    ),
+  );
+  const pulled = card(
+    "contexts",
+    ["Pulled towards ", wordLink(tokens[centre])],
+    null,
+    real.length ? beliefTable(real, "") : note("This centre has no word in its window."),
+    note(`Training raises these. Most stay far below 100%, since each comes with ${counted(negatives, "noise word")}.`),
+  );
+  const pushed = card(
+    "noise",
+    ["Pushed away from ", wordLink(tokens[centre])],
+    h("a", { class: "chip", href: addressWith({ draw: draw + 1 }), "data-key": "draw" }, "Draw again"),
+    beliefTable(drawn, "against"),
+    note(`Training lowers these noise words, drawn in proportion to count to the power ${lessons.noiseExponent}.`),
+  );
+  const loss =
+    losses.length > 0 &&
+    card(
+      "loss",
+      "Loss",
+      null,
+      lossChart(losses),
+      note("How wrong the predictions were, on average, in each pass over the text."),
+    );
+  const summary = note(
+    "Skip-gram learns to tell a word's real contexts from words drawn at random. These are its final predictions.",
+  );
+  return [
+    h("div", { class: "heading" }, h("h1", {}, "How it learns"), summary),
+    text,
+    h("div", { class: "columns" }, pulled, h("div", { class: "stack" }, pushed, loss)),
+  ];
+}

@@ -1,0 +1,271 @@
+// A map: dots on a canvas, under as many words as fit without overlapping. The words are ordinary links.
+
+import { amendAddress, askingAddress, go, settings } from "./address.js";
+import { Camera } from "./camera.js";
+import { page } from "./data.js";
+import { h, labelColour, svg, wordLink } from "./elements.js";
+import { typedForm } from "./question.js";
+
+/**
+ * @typedef {import("./scenes.js").Scene} Scene
+ * @typedef {{left: number, top: number, right: number, bottom: number}} Box
+ *
+ * @typedef {object} Marks
+ * @property {number[]} chosen
+ * @property {number[]} near
+ * @property {((id: number) => number) | null} labelOf If words are coloured: a word's label, or -1.
+ */
+
+const LABEL_HEIGHT = 18;
+const LABEL_WIDTH = 180; // The most, as in page.css.
+const PIXELS_PER_LABEL = 6500; // Fewer would name more words, and hide the dots.
+const MOST_TRIES = 2500; // Words in view that may try for a label, which bounds the time of a frame.
+const GLIDE_MILLISECONDS = 600;
+
+/** @type {Plane | undefined} */
+let lastPlane;
+
+/**
+ * The order in which words get labels: the marked, the coloured, and then the most frequent. The very commonest
+ * and shortest come last, since "the" and "of" say nothing of the region that they lie in.
+ * @param {Scene} scene
+ * @param {Marks} marks
+ */
+function namingOrder({ ids, isLocal }, { chosen, near, labelOf }) {
+  const all = Array.from(ids);
+  const telling = isLocal ? all : all.slice(Math.min(all.length >> 5, 120)).filter((id) => page.words[id].length > 3);
+  const coloured = labelOf ? [...telling, ...all].filter((id) => labelOf(id) >= 0) : [];
+  return [...new Set([...chosen, ...near, ...coloured, ...telling, ...all])];
+}
+
+class Plane {
+  /**
+   * @param {Scene} scene
+   * @param {Marks} marks
+   * @param {boolean} isMain Whether it is the view's subject, so that it takes the wheel.
+   * @param {Float32Array | undefined} before The places from which the words glide.
+   */
+  constructor(scene, marks, isMain, before) {
+    const { ids, points, bounds } = scene;
+    this.scene = scene;
+    this.marks = marks;
+    /** Each word's x and y by its id, from -1 to 1. */
+    this.places = new Float32Array(2 * page.size).fill(NaN);
+    for (let k = 0; k < points.length; k++) {
+      const [low, high] = [bounds[k % 2], bounds[2 + (k % 2)]];
+      this.places[2 * ids[k >> 1] + (k % 2)] = high > low ? (2 * (points[k] - low)) / (high - low) - 1 : 0;
+    }
+    /** The same, in pixels. */
+    this.pixels = new Float32Array(this.places.length);
+    this.kinds = new Map(marks.near.map((id) => [id, "near"]));
+    for (const id of marks.chosen) this.kinds.set(id, "chosen");
+    this.order = namingOrder(scene, marks);
+
+    const moved = before?.some((value, k) => Math.abs(value - this.places[k]) > 0.001);
+    this.origins = moved && !matchMedia("(prefers-reduced-motion)").matches ? before : undefined;
+    this.born = performance.now();
+    this.frame = 0;
+    this.saving = 0;
+    /** @type {Map<number, {link: HTMLElement, width: number}>} */
+    this.labels = new Map();
+    this.camera = new Camera(settings().get("at"), () => this.onCameraMove());
+    this.canvas = h("canvas");
+    this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    this.layer = h("div", { class: "labels" });
+    const help = "Map of words. Arrow keys pan, plus and minus zoom, and 0 shows all.";
+    const attributes = { class: "surface", tabindex: 0, role: "group", "aria-label": help, "data-key": "map" };
+    this.surface = h("div", attributes, this.canvas, this.layer);
+    this.tools = h("div", { class: "tools" }, this.buttons());
+    this.element = h("div", { class: isMain ? "plane main" : "plane" }, this.surface, this.tools);
+
+    this.camera.listenTo(this.surface, isMain);
+    this.layer.onclick = (event) => event.target === this.layer && this.askAt(event.offsetX, event.offsetY);
+    this.watcher = new ResizeObserver(() => this.draw());
+    this.watcher.observe(this.surface);
+  }
+
+  buttons() {
+    /** @param {string} d The icon's path. @param {string} title @param {() => void} onclick */
+    const button = (d, title, onclick) => {
+      const icon = svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d }));
+      return Object.assign(h("button", { type: "button", title, "aria-label": title }, icon), { onclick });
+    };
+    const { camera, places, marks } = this;
+    const [x, y] = places.subarray(2 * marks.chosen[0]);
+    const target = "M3 7a4 4 0 0 0 8 0a4 4 0 0 0-8 0M7 0v3M7 11v3M0 7h3M11 7h3";
+    return [
+      button("M2 7h10M7 2v10", "Zoom in", () => camera.magnify(1.6)),
+      button("M2 7h10", "Zoom out", () => camera.magnify(1 / 1.6)),
+      !this.scene.isLocal &&
+        button(target, "Go to the chosen word", () => camera.moveTo(x, y, Math.max(camera.zoom, 6))),
+      button("M2 5V2h3M9 2h3v3M12 9v3H9M5 12H2V9", "Show all", () => camera.moveTo(0, 0, 1)),
+    ];
+  }
+
+  onCameraMove() {
+    this.drawSoon();
+    clearTimeout(this.saving); // Browsers limit how often an address may change.
+    this.saving = setTimeout(() => this.element.isConnected && amendAddress({ at: String(this.camera) }), 120);
+  }
+
+  /**
+   * Asks about the word whose dot is at this pixel, if there is one.
+   * @param {number} x
+   * @param {number} y
+   */
+  askAt(x, y) {
+    /** @param {number} id */
+    const gap = (id) => Math.hypot(this.pixels[2 * id] - x, this.pixels[2 * id + 1] - y);
+    const [id] = this.order.filter((other) => gap(other) < 8).sort((a, b) => gap(a) - gap(b));
+    if (id !== undefined) go(askingAddress(typedForm(id)));
+  }
+
+  drawSoon() {
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => this.draw());
+  }
+
+  draw() {
+    const { clientWidth: width, clientHeight: height } = this.surface;
+    if (!width) return;
+    const { camera, places, pixels, origins } = this;
+    const time = origins ? Math.min((performance.now() - this.born) / GLIDE_MILLISECONDS, 1) : 1;
+    const remaining = (1 - time) ** 3;
+    camera.reach = { x: width / 2 - Math.min(width / 8, 56), y: height / 2 - 26 };
+    for (let k = 0; k < places.length; k += 2) {
+      const x = places[k] + remaining * ((origins?.[k] ?? 0) - places[k] || 0);
+      const y = places[k + 1] + remaining * ((origins?.[k + 1] ?? 0) - places[k + 1] || 0);
+      pixels[k] = width / 2 + (x - camera.x) * camera.zoom * camera.reach.x;
+      pixels[k + 1] = height / 2 + (y - camera.y) * camera.zoom * camera.reach.y;
+    }
+    const inView = this.order.filter((id) => {
+      const [x, y] = [pixels[2 * id], pixels[2 * id + 1]];
+      return x >= 0 && x <= width && y >= 0 && y <= height;
+    });
+    [this.canvas.width, this.canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.drawDots(inView);
+    this.placeLabels(inView, width, height);
+    if (time < 1) this.drawSoon();
+  }
+
+  /** @param {number[]} inView */
+  drawDots(inView) {
+    const { pen, pixels, kinds, marks } = this;
+    // The theme's colours reach the canvas as properties of its style.
+    const { color: plain, borderTopColor: near, borderBottomColor: chosen } = getComputedStyle(this.canvas);
+    const size = Math.min(Math.max(260 / Math.sqrt(inView.length), 1.8), 5);
+    /** @param {number} id @param {number} radius */
+    const circle = (id, radius) => {
+      pen.beginPath();
+      pen.arc(pixels[2 * id], pixels[2 * id + 1], radius, 0, 2 * Math.PI);
+    };
+    pen.fillStyle = plain;
+    for (const id of inView) {
+      if (size < 4) pen.fillRect(pixels[2 * id] - size / 2, pixels[2 * id + 1] - size / 2, size, size);
+      else {
+        circle(id, size / 2);
+        pen.fill();
+      }
+    }
+    pen.lineWidth = 1.5;
+    for (const id of [...inView].reverse()) {
+      const [kind, label] = [kinds.get(id), marks.labelOf?.(id) ?? -1];
+      if (!kind && label < 0) continue;
+      pen.strokeStyle = kind === "chosen" ? chosen : near;
+      pen.fillStyle = label >= 0 ? labelColour(label) : marks.labelOf ? plain : pen.strokeStyle;
+      circle(id, kind === "chosen" ? 5 : 3.5);
+      pen.fill();
+      circle(id, kind === "chosen" ? 8 : 6);
+      if (kind === "chosen" || (kind && marks.labelOf)) pen.stroke();
+    }
+  }
+
+  /**
+   * A word's link and its width, which the canvas measures because that needs no layout.
+   * @param {number} id
+   * @param {string} family
+   */
+  labelFor(id, family) {
+    let label = this.labels.get(id);
+    if (!label) {
+      const kind = this.kinds.get(id);
+      this.pen.font = `${kind === "chosen" ? "bold 16px" : kind ? "15px" : "13px"} ${family}`;
+      const width = Math.min(Math.ceil(this.pen.measureText(typedForm(id)).width) + 4, LABEL_WIDTH);
+      label = { link: wordLink(id, kind), width };
+      label.link.tabIndex = -1; // The keyboard reaches the neighbours through their list.
+      label.link.style.width = `${width}px`;
+      this.labels.set(id, label);
+    }
+    return label;
+  }
+
+  /**
+   * Each word in turn takes the first free place beside its dot, or goes unnamed.
+   * @param {number[]} inView
+   * @param {number} width
+   * @param {number} height
+   */
+  placeLabels(inView, width, height) {
+    const { pixels, kinds, tools } = this;
+    const family = getComputedStyle(this.layer).fontFamily;
+    /** @param {number} x @param {number} y @param {number} dx @param {number} dy @returns {Box} */
+    const around = (x, y, dx, dy) => ({ left: x - dx, top: y - dy, right: x + dx, bottom: y + dy });
+    const taken = inView.filter((id) => kinds.has(id)).map((id) => around(pixels[2 * id], pixels[2 * id + 1], 3, 3));
+    const dots = taken.length;
+    taken.push({ left: tools.offsetLeft, top: 0, right: width, bottom: tools.offsetTop + tools.offsetHeight });
+    /** @param {Box} box @param {number} margin @param {number} from The first of `taken` that counts. */
+    const isFree = ({ left, top, right, bottom }, margin, from) =>
+      left >= 0 &&
+      top >= 0 &&
+      right <= width &&
+      bottom <= height &&
+      taken.every(
+        (other, k) =>
+          k < from ||
+          other.left >= right + margin ||
+          other.right <= left - margin ||
+          other.top >= bottom + margin ||
+          other.bottom <= top - margin,
+      );
+    const links = [];
+    const most = this.scene.isLocal ? Infinity : kinds.size + (width * height) / PIXELS_PER_LABEL;
+    for (const id of inView.slice(0, MOST_TRIES)) {
+      if (links.length >= most) break;
+      const [x, y, kind] = [pixels[2 * id], pixels[2 * id + 1], kinds.get(id)];
+      const margin = kind || this.scene.isLocal ? 0 : 9;
+      if (margin && !isFree(around(x, y, 0, 0), margin, 0)) continue;
+      const label = this.labelFor(id, family);
+      const gap = kind === "chosen" ? 9 : kind && this.marks.labelOf ? 7 : 5;
+      const [dx, dy] = [label.width / 2 + gap, LABEL_HEIGHT / 2 + gap];
+      const offsets = [dx, 0, -dx, 0, 0, -dy, 0, dy, dx, -dy, dx, dy, -dx, -dy, -dx, dy].slice(0, margin ? 4 : 16);
+      for (let k = 0; k < offsets.length; k += 2) {
+        const box = around(x + offsets[k], y + offsets[k + 1], label.width / 2, LABEL_HEIGHT / 2);
+        if (!isFree(box, margin, kind === "chosen" ? dots : 0)) continue; // The chosen word may cover other dots.
+        taken.push(box);
+        label.link.style.translate = `${box.left}px ${box.top}px`;
+        links.push(label.link);
+        break;
+      }
+    }
+    // Links that stay are left in place, since a touch that began on one would end with its removal.
+    const shown = new Set(links);
+    for (const link of [...this.layer.querySelectorAll("a")]) if (!shown.has(link)) link.remove();
+    this.layer.append(...links.filter((link) => !link.parentNode));
+  }
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Marks} marks
+ * @param {boolean} isMain
+ */
+export function plane(scene, marks, isMain) {
+  lastPlane?.watcher.disconnect();
+  lastPlane = new Plane(scene, marks, isMain, lastPlane?.scene.key === scene.key ? lastPlane.places : undefined);
+  return lastPlane.element;
+}
+
+export function repaintPlane() {
+  lastPlane?.drawSoon();
+}

@@ -1,0 +1,56 @@
+"""The page's list of words, to which everything else refers by place."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..corpus import Corpus
+from ..text.tokenizer import Word
+from ..vectors import Vectors
+
+
+def _most_frequent(vectors: Vectors, limit: int) -> list[Word]:
+    """Files that have no counts list their most frequent words first."""
+    if vectors.counts is None:
+        return list(vectors.words[:limit])
+    return [vectors.words[row] for row in np.argsort(-vectors.counts, kind="stable")[:limit]]
+
+
+class PageWords:
+    """The first `size` words have vectors on the page. Those added later only stand in passages."""
+
+    def __init__(self, sets: list[Vectors], max_words: int) -> None:
+        if len({vectors.vocabulary.has_integers for vectors in sets}) > 1:
+            raise TypeError("some sets have integer keys and others have strings; give each kind its own page")
+        # The sets take turns, so that none loses its frequent words to another's rare ones.
+        turns = zip_longest(*(_most_frequent(vectors, max_words) for vectors in sets))
+        self._chosen = list(dict.fromkeys(word for turn in turns for word in turn if word is not None))[:max_words]
+        self._ids = {word: place for place, word in enumerate(self._chosen)}
+        self.size = len(self._chosen)
+        self.left_out = len(set().union(*(vectors.words for vectors in sets))) - self.size
+
+    def held_by(self, vectors: Vectors) -> list[Word]:
+        held = [word for word in self._chosen if word in vectors.vocabulary.rows]
+        if not held:
+            raise ValueError(f"max_words={self.size} leaves one of the sets with no words; raise it")
+        return held
+
+    def numbers_in(self, corpus: Corpus) -> NDArray[np.int64]:
+        """The corpus's number for each of the first `size` words, or -1."""
+        numbers = np.array([corpus.vocabulary.rows.get(word, -1) for word in self._chosen], np.int64)
+        if (numbers < 0).all():
+            raise ValueError(
+                f"the corpus has none of the vectors' words: its tokens are like {corpus.words[0]!r} and theirs like "
+                f"{self._chosen[0]!r}; pass the text that they were trained on, tokenised in the same way"
+            )
+        return numbers
+
+    def ids(self, words: Iterable[Word]) -> NDArray[np.int32]:
+        """The place of each word. New ones are added."""
+        return np.array([self._ids.setdefault(word, len(self._ids)) for word in words], np.int32)
+
+    def spellings(self) -> list[str]:
+        """Integer keys become text too, since a script's numbers cannot hold them all."""
+        return [str(word) for word in self._ids]

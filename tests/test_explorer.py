@@ -1,0 +1,175 @@
+"""What Python puts in an explorer page. test_explorer_browser.py tests what the page does with it."""
+
+import base64
+import json
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+import fastvec
+from fastvec import Corpus, Vectors
+from fastvec.cli import main
+from fastvec.corpus.tokens import TokenMap
+from fastvec.explorer import contexts
+from fastvec.explorer.document import packed
+from fastvec.vectors.neighbours import unit
+
+
+def unpacked(value):
+    if "packed" not in value:
+        return value
+    kind, planes = np.dtype(value["packed"]), zlib.decompress(base64.b64decode(value["bytes"]))
+    array = np.frombuffer(planes, np.uint8).reshape(kind.itemsize, -1).T.copy().view(kind).ravel()
+    return array.cumsum(dtype=kind) if value["differences"] else array
+
+
+def data_of(html):
+    return json.loads(re.search('application/json">(.*?)</script>', html)[1], object_hook=unpacked)
+
+
+def explored(*arguments, **options):
+    return data_of(fastvec.explore(*arguments, **options).html)
+
+
+def random_vectors(words, dim=8, seed=0):
+    return Vectors(words, np.random.default_rng(seed).normal(size=(len(words), dim)))
+
+
+@pytest.mark.parametrize("differences", [False, True])
+@pytest.mark.parametrize("values", [[], [7], [32_000, -32_000, 0, 5]])
+def test_packing_loses_nothing(values, differences):
+    assert unpacked(packed(np.array(values, np.int16), differences=differences)).tolist() == values
+
+
+def test_the_most_frequent_words_are_kept_and_the_rest_counted(caplog):
+    vectors = Vectors(list("abcd"), np.eye(4), [1, 9, 5, 7])
+    with caplog.at_level("INFO", "fastvec"):
+        data = explored(vectors, max_words=2)
+    assert (data["words"], data["leftOut"], data["corpus"]) == (["b", "d"], 2, None)
+    assert "leaves out 2" in caplog.text
+
+
+def test_a_set_keeps_its_rare_word_if_another_set_brings_it():
+    data = explored({1850: random_vectors(list("abcd")), 1950: random_vectors(list("dxya"))}, max_words=3)
+    held = {part["name"]: [data["words"][k] for k in part["ids"]] for part in data["sets"]}
+    assert (held, data["leftOut"]) == ({"1850": ["a", "d", "b"], "1950": ["a", "d"]}, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
+    blocks = TokenMap.blocks
+    monkeypatch.setattr(TokenMap, "blocks", lambda tokens, size=97: blocks(tokens, size))
+    random = np.random.default_rng(seed)
+    documents = [random.integers(300, size=random.integers(1, 60)).tolist() for _ in range(40)]
+    data = explored(random_vectors([*range(20), 999]), corpus=Corpus.build(documents))
+    passages, shown = data["corpus"]["passages"], set()
+    text, centres, numbers = passages["text"], *(passages[name].reshape(-1, 3) for name in ("centres", "documents"))
+    for word, its_centres, its_numbers in zip(data["words"], centres, numbers, strict=False):
+        assert (its_centres >= 0).any() == any(int(word) in document for document in documents)
+        for centre, number in zip(its_centres[its_centres >= 0], its_numbers, strict=False):
+            span = [
+                k for k in range(centre - 10, centre + 11) if (text[min(k, centre) : max(k, centre) + 1] >= 0).all()
+            ]
+            document, tokens = documents[int(number)], [int(data["words"][k]) for k in text[span]]
+            assert tokens in [document[max(k - 10, 0) : k + 11] for k, use in enumerate(document) if use == int(word)]
+            shown.update(span)
+    assert shown == set(np.flatnonzero(text >= 0))
+
+
+@pytest.mark.parametrize("most_cells", [10**6, 500])
+def test_cells_are_the_librarys_counts_and_ppmi(model, corpus, most_cells, monkeypatch):
+    monkeypatch.setattr(contexts, "MAX_CELLS", most_cells)
+    order = np.random.default_rng(0).permutation(len(model))[:100]
+    cells = explored(random_vectors([model.words[k] for k in order]), corpus=corpus)["corpus"]["contexts"]
+    counted = fastvec.cooccurrence(corpus)
+    counts, ppmi = (np.tril(matrix.toarray()[np.ix_(order, order)]) for matrix in (counted.matrix, counted.ppmi()))
+    rows, columns = np.nonzero(counts >= cells["least"])
+    assert len(rows) <= most_cells < np.count_nonzero(counts >= cells["least"] - 1) or cells["least"] == 1
+    assert np.diff(cells["starts"]).tolist() == np.bincount(rows, minlength=100).tolist()
+    assert (cells["columns"].tolist(), cells["counts"].tolist()) == (columns.tolist(), counts[rows, columns].tolist())
+    np.testing.assert_allclose(cells["hundredths"] / 100, ppmi[rows, columns], atol=0.0051)
+
+
+def test_a_turned_copy_lands_on_the_same_map_and_a_stranger_is_flagged(model):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(model.dim + 3,) * 2))[0]
+    turned = Vectors(model.words, model.matrix @ turn[: model.dim])
+    first, second, third = explored({"a": model, "b": turned, "c": random_vectors(["?", "!"])})["sets"]
+    assert (first["isAligned"], second["isAligned"], third["isAligned"]) == (True, True, False)
+    for layout in ("pca", "clusters"):
+        assert np.quantile(np.abs(first[layout].astype(int) - second[layout]), 0.95) < 100
+
+
+def test_clusters_keep_groups_together_where_pca_cannot():
+    random, groups = np.random.default_rng(0), np.arange(1200) % 40
+    matrix = unit(random.normal(size=(40, 50)))[groups] + random.normal(0, 0.12, (1200, 50))
+    (placed,) = explored(Vectors(range(1200), matrix))["sets"]
+
+    def share_beside_their_own(layout):
+        points = placed[layout].reshape(-1, 2) @ [1, 1j]
+        return np.mean(groups[np.argsort(np.abs(points[:, None] - points))[:, 1]] == groups)
+
+    assert share_beside_their_own("clusters") > 0.9 > 0.5 > share_beside_their_own("pca")
+
+
+def test_a_few_labelled_documents_are_enough():
+    (part,) = explored(random_vectors(list("abcz")), labelled=(iter(["a b", "c b b"]), iter([2, 1])))["sets"]
+    assert (part["labels"]["names"], part["labels"]["ofRow"].tolist()) == (["1", "2"], [1, 0, 0, -1])
+
+
+@pytest.mark.parametrize("options", [{"loss": "hierarchical"}, {"method": "cbow"}, {"method": "svd"}], ids=str)
+def test_only_skipgram_with_negative_sampling_has_lessons(options):
+    text = ["a b c d", "b a d e"] * 5
+    assert explored(fastvec.train(text, dim=2, **options), corpus=text)["sets"][0]["lessons"] is None
+
+
+def test_raw_text_is_tokenised_as_the_models_corpus_was():
+    text = ["Rome, and ROME!"] * 5
+    model = fastvec.train(text, dim=2, tokenizer="whitespace", epochs=1)
+    data = explored(model, corpus=text)
+    assert [data["words"][k] for k in data["sets"][0]["lessons"]["documents"][0]["tokens"]] == text[0].split()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"vectors": [1, 2]}, TypeError, "must be Vectors"),
+        ({"vectors": {}}, ValueError, "at least one set"),
+        ({"vectors": {"a": random_vectors([1]), "b": random_vectors(["1"])}}, TypeError, "integer keys"),
+        ({"vectors": {"a": random_vectors([1]), "b": random_vectors([2])}, "max_words": 1}, ValueError, "raise it"),
+        ({"max_words": 0}, ValueError, "max_words must be at least 1"),
+        ({"corpus": ["x y"]}, ValueError, "none of the vectors' words"),
+        ({"labelled": "tickets.csv"}, TypeError, "Labelled.read"),
+        ({"labelled": (["a", "b"], ["x"])}, ValueError, "2 documents but 1 labels"),
+        ({"path": "no/such/page.html"}, OSError, "cannot write"),
+        ({"path": "vectors.parquet"}, ValueError, "must end in .html"),
+    ],
+)
+def test_bad_input_is_refused_with_its_remedy(options, error, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(error, match=message):
+        fastvec.explore(**{"vectors": random_vectors(["a", "b"])} | options)
+
+
+def test_the_command_names_sets_and_reads_a_table(write, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = write("tickets.csv", "body,kind\n" + "a b a,x\nc b c,y\n" * 3)
+    for name in ("old/v.txt", "new/v.txt", "w.txt", "x=y.txt"):
+        write(name, "a 1 2\nb 2 1\nc 0 1\n")
+    reading = f"--corpus {table.name} --column body --labelled {table.name} --label-column kind"
+    assert main(f"explore old/v.txt new/v.txt mine=w.txt x=y.txt -o page.html {reading}".split()) == 0
+    data = data_of((tmp_path / "page.html").read_text("utf-8"))
+    assert [part["name"] for part in data["sets"]] == ["old/v.txt", "new/v.txt", "mine", "x=y"]
+    assert (data["corpus"]["documents"], data["sets"][0]["labels"]["names"]) == (6, ["x", "y"])
+    assert data["sets"][0]["counts"].tolist() == [6, 6, 6]
+    assert "holds passages" in capsys.readouterr().err
+    for mistake in ("w.txt w.txt -o p.html", "w.txt -o p.html --split file", "w.txt -o w.txt"):
+        assert main(["explore", *mistake.split()]) == 1
+
+
+def test_the_demo_writes_a_page_when_asked(corpus, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(fastvec.datasets, "gibbon", lambda: corpus)
+    assert main(["demo", "gibbon", "-o", str(tmp_path / "page.html")]) == 0
+    assert "page.html" in capsys.readouterr().out
+    assert data_of((tmp_path / "page.html").read_text("utf-8"))["sets"][0]["lessons"]["losses"]

@@ -143,10 +143,10 @@ def test_noise_has_the_right_distribution(size, exponent):
 
 def test_rare_words_learn_faster_and_the_typical_token_does_not():
     counts = np.array([1000, 100, 10])
-    boosts = rate_boosts(counts, 0, 0.25)
+    boosts = rate_boosts(counts, 0, 0.25, 4)
     np.testing.assert_allclose(boosts[1:] / boosts[:-1], 10**0.25)
     assert np.average(np.log(boosts), weights=counts) == pytest.approx(0, abs=1e-12)
-    assert (rate_boosts(counts, 0.01, 0) == 1).all()
+    assert (rate_boosts(counts, 0.01, 0, 4) == 1).all()
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 500])

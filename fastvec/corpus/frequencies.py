@@ -17,10 +17,7 @@ def noise_shares(counts: NDArray[np.int64], exponent: float) -> NDArray[np.float
     return np.asarray(weights / weights.sum())
 
 
-MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
-
-
-def rate_boosts(counts: NDArray[np.int64], subsample: float, exponent: float) -> NDArray[np.float64]:
+def rate_boosts(counts: NDArray[np.int64], subsample: float, exponent: float, most: float) -> NDArray[np.float64]:
     """What each word's rows multiply the learning rate by: its uses in training, to the power -exponent.
 
     At one rate, rare words learn too slowly and frequent ones too noisily. The scale leaves the typical token's rate
@@ -28,4 +25,4 @@ def rate_boosts(counts: NDArray[np.int64], subsample: float, exponent: float) ->
     """
     logs = np.log(counts)
     typical = np.average(logs, weights=counts * keep_probabilities(counts, subsample))
-    return np.asarray(np.minimum(np.exp(exponent * (typical - logs)), MOST_BOOST))
+    return np.asarray(np.minimum(np.exp(exponent * (typical - logs)), most))

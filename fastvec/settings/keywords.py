@@ -34,6 +34,6 @@ class TrainOptions(ReadingOptions, total=False):
     subwords: bool
     weight_exponent: float
     weighting: str
-    whiten: float
+    whiten: float | None
     window: int
     x_max: float

@@ -51,14 +51,16 @@ class MethodSettings(WindowSettings):
     dim: Annotated[int, Option(int, "the length of a vector", 1, 4096)] = 100
     subtract_mean: SubtractMean = True
     whiten: Annotated[
-        float, Option(float, "even out the final vectors' directions, from 0 (not at all) to 1", 0, 1)
-    ] = 0.0
+        float | None,
+        Option(float, "even out the final vectors' directions, from 0 to 1 (by default, by method and size)", 0, 1),
+    ] = None
     seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
 
     @classmethod
     def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:
         """The defaults that differ from the declared ones, given the caller's other options."""
-        return {}
+        # Whoever says how the final vectors are made gets exactly that.
+        return {"whiten": 0.0} if "combine" in options or "subtract_mean" in options else {}
 
     def fitted(self, n_tokens: int) -> Self:
         """These settings, with each one left open chosen for a corpus of this size."""
@@ -67,7 +69,7 @@ class MethodSettings(WindowSettings):
         )
 
     def by_size(self, n_tokens: int) -> dict[str, Any]:
-        return {}
+        return {"whiten": 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,7 @@ class Word2VecSettings(DescentSettings):
     share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
     rare_boost: Annotated[
         float, Option(float, "how much faster than frequent words the rare ones learn; 0 for none", 0, 1)
-    ] = 0.2
+    ] = 0.3
     loss: Annotated[
         str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
     ] = "negative"
@@ -109,9 +111,13 @@ class Word2VecSettings(DescentSettings):
 
     @classmethod
     def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:
-        defaults: dict[str, Any] = {}
+        defaults = super().defaults_for(options)
+        if options.get("subwords") and cls.method == "skipgram":
+            defaults |= {"combine": "input", "learning_rate": 0.02, "rare_boost": 0.45}
+        if options.get("positions"):
+            defaults |= {"learning_rate": 0.1, "window": 10}
         if options.get("loss") == "hierarchical":
-            defaults |= {"combine": "input", "learning_rate": 0.025}
+            defaults |= {"combine": "input", "learning_rate": 0.025 if cls.method == "skipgram" else 0.05}
         return defaults
 
     def _refuse_unused(self, names: tuple[str, ...], remedy: str) -> None:
@@ -140,7 +146,9 @@ class Word2VecSettings(DescentSettings):
         # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
         subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
         return {
-            "epochs": _epochs(n_tokens, typical=10, fewest=3, most=50),
+            "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
+            # Whitening raises similarity scores. In a small corpus the weak directions that it lifts are mostly noise.
+            "whiten": (0.4 if self.subwords else 0.2) if n_tokens >= 5e6 else 0.0,
             "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }
@@ -175,7 +183,7 @@ class GloveSettings(DescentSettings):
     weight_exponent: Annotated[float, Option(float, "a smaller count weighs (count / x_max) ** this", 0)] = 0.75
 
     def by_size(self, n_tokens: int) -> dict[str, Any]:
-        return {"epochs": _epochs(n_tokens, typical=15, fewest=10, most=100)}
+        return super().by_size(n_tokens) | {"epochs": _epochs(n_tokens, typical=15, fewest=10, most=100)}
 
 
 @dataclass(frozen=True, kw_only=True)

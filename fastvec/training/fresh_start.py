@@ -21,15 +21,17 @@ def make_model(
     tables: tuple[Rows, Rows, Rows],
     finish: Finish,
     positions: Rows,
-    ngrams: tuple[NDArray[np.int32], Rows] | None,
+    ngrams: tuple[NDArray[np.int32], Rows, Rows] | None,
     settings: DescentSettings,
     history: Sequence[Epoch],
 ) -> Model:
-    """`tables` has the final, input and context vectors, and `ngrams` the used buckets with their rows as trained."""
+    """`tables` has the final, input and context vectors, and `ngrams` has the used buckets,
+    their rows as trained, and the context vectors to finish those with.
+    """
     subwords = None
     if ngrams:
         assert isinstance(settings, Word2VecSettings)
-        subwords = Subwords(rule_of(settings), ngrams[0], finish.ngrams(ngrams[1], tables[2]), ngrams[1])
+        subwords = Subwords(rule_of(settings), ngrams[0], finish.ngrams(*ngrams[1:]), ngrams[1])
     extras = {"positions": positions.copy(), "whitening": finish.whitening}
     needed_to_go_on = {name: array for name, array in extras.items() if array is not None and array.size}
     return Model(vocabulary, *tables, settings, history, subwords=subwords, extras=needed_to_go_on)
@@ -56,5 +58,5 @@ class FreshStart:
         inputs, contexts = (rows if is_last else rows.copy() for rows in (table.inputs, table.contexts))
         finish = Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
         tables = finish.words(inputs, contexts, self._room if is_last else None), inputs, contexts
-        buckets = (ngrams.used, ngrams.vectors if is_last else ngrams.vectors.copy()) if ngrams else None
+        buckets = (ngrams.used, ngrams.vectors if is_last else ngrams.vectors.copy(), contexts) if ngrams else None
         return make_model(self._vocabulary, tables, finish, table.positions, buckets, self._settings, history)

@@ -33,10 +33,10 @@ def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) ->
     if not isinstance(init, Vectors):
         raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
     if continues(init, method):
-        chosen_anew = ("learning_rate", *init.settings.by_size(1))
+        chosen_anew = ("learning_rate", "epochs", "subsample", "min_learning_rate")
         inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
-        if not options.get("subtract_mean", True):
-            del inherited["whiten"]
+        if not (inherited["whiten"] and options.get("subtract_mean", True)):
+            inherited["whiten"] = 0.0
         fixed = ["dim", "loss", *(["positions", "window"] if inherited.get("positions") else [])]
     else:
         inherited, fixed = {"dim": init.dim, "combine": "input", "subtract_mean": False}, ["dim"]

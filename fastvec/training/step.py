@@ -22,6 +22,8 @@ from .windows import window_band
 MAX_CONTEXTS, MAX_TERMS = 10, 50  # What one row can take in one step. With more, it overshoots and diverges.
 # With position weights, a window's contexts divide this many changes, and the weights learn this much slower.
 POSITION_MOVES, POSITION_GAIN = 3.0, 0.01
+MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
+MOST_BOOSTED_RATE = 0.12  # In skip-gram a noise word takes many terms in one step, and above this it overshoots.
 
 
 class Chunk(NamedTuple):
@@ -36,6 +38,11 @@ class Chunk(NamedTuple):
     paths: Paths | None
     positions: word2vec.Positions | None
     rate: float
+
+
+def word_boosts(counts: NDArray[np.int64], settings: Word2VecSettings) -> NDArray[np.float64]:
+    room = MOST_BOOSTED_RATE / settings.learning_rate if settings.method == "skipgram" else MOST_BOOST
+    return rate_boosts(counts, settings.subsample or 0, settings.rare_boost, min(max(room, 1), MOST_BOOST))
 
 
 class Gains(NamedTuple):
@@ -67,7 +74,7 @@ class Step:
         tree = tree if tree or has_noise else huffman_tree(counts)
         self.layout = Layout(len(counts), 2 * settings.window * by_position, 3 if tree and has_noise else 2)
         self.gains = np.ones(self.layout.size, np.float32)
-        boosts = rate_boosts(counts, settings.subsample or 0, settings.rare_boost)
+        boosts = word_boosts(counts, settings)
         self.set_gains(Gains(boosts, boosts if has_noise else 1, 1))
         self._tree = tree and tree._replace(nodes=node_row(self.layout, tree.nodes))
         # Without sharing it is the textbook's step: one centre, a window of random size, fresh noise for each pair.

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..corpus.frequencies import rate_boosts
 from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings, Word2VecSettings
 from ..vectors import Epoch, Model, Vectors
@@ -18,10 +17,23 @@ from .fresh_start import make_model
 from .inheritance import continues
 from .ngrams import Ngrams
 from .rows import Rows, blocks
-from .step import Gains
+from .step import Gains, word_boosts
 from .table import WordTable
 
 _FINISHING_OPTIONS = ("combine", "subtract_mean", "whiten")
+
+
+def _spare_direction(vectors: Rows) -> Rows:
+    """What to add to frozen vectors while their context vectors are learned: the direction that they use least.
+
+    Most pairs of words never meet, and a dot product can say so only if all inputs share a component. Frozen vectors
+    whose mean was subtracted cannot grow one, so a new word would be spent on it and land far from all others.
+    """
+    sample = vectors[:: 1 + len(vectors) // 20_000].astype(np.float64)
+    lacking = np.mean(sample**2) * sample.shape[1] - np.sum(sample.mean(axis=0) ** 2)
+    direction = np.linalg.eigh(sample.T @ sample)[1][:, 0]
+    # A longer shift is all that the context vectors would learn from, and makes their steps overshoot.
+    return np.asarray(0.3 * direction * np.sqrt(max(lacking, 0)), np.float32)
 
 
 class WarmStart:
@@ -39,9 +51,13 @@ class WarmStart:
         self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
         if model is not None and has_contexts:
             self._contexts = model.context_vectors
-        self._subwords = earlier.subwords if getattr(settings, "subwords", False) else None
+        ngrams_wanted = getattr(settings, "subwords", False)
+        self._subwords = earlier.subwords if ngrams_wanted else None
         if self._subwords and model is None:
             self._subwords = replace(self._subwords, trained=None)
+        self._shift = (
+            _spare_direction(self._inputs) if freeze and not has_contexts and not ngrams_wanted else np.float32(0)
+        )
         self._finish = self._earlier_finish()
         if freeze and not self._finish:
             raise ValueError(
@@ -64,7 +80,7 @@ class WarmStart:
             # A word is rare or not by all that it has been trained on, where that is known.
             uses, own = (trained.counts, slice(None)) if counts is None else (np.maximum(counts, 1), rows)
             assert uses is not None
-            boosts = rate_boosts(uses, settings.subsample or 0, settings.rare_boost)[own]
+            boosts = word_boosts(uses, settings)[own]
             inputs = boosts * np.where(self._is_known, not freeze, new_word_gain)
             contexts = inputs if has_contexts else boosts if settings.loss == "negative" else 1
             self.gains = Gains(inputs, contexts, not freeze)
@@ -74,7 +90,7 @@ class WarmStart:
         model, wanted = self._model, [getattr(self._settings, name) for name in _FINISHING_OPTIONS]
         if model is None:
             return Finish("input", np.zeros_like(self._inputs[:1])) if wanted == ["input", False, 0] else None
-        if wanted != [getattr(model.settings, name) for name in _FINISHING_OPTIONS]:
+        if wanted != [model.settings.combine, model.settings.subtract_mean, model.settings.whiten or 0]:
             return None
         whitening, centred = model.extras.get("whitening"), model.matrix[:1]
         if whitening is not None:
@@ -91,6 +107,7 @@ class WarmStart:
     def load_into(self, table: WordTable, ngrams: Ngrams | None) -> None:
         rows = self._rows[self._is_known]
         table.inputs[self._is_known], table.contexts[self._is_known] = self._inputs[rows], self._contexts[rows]
+        table.inputs += self._shift
         if self._model is not None and "positions" in self._model.extras:
             table.positions[:] = self._model.extras["positions"]
         if ngrams:
@@ -109,11 +126,14 @@ class WarmStart:
         added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
         inputs, contexts = np.pad(self._inputs, added), np.pad(self._contexts, added)
         moved = ~self._is_known if self._freeze else slice(None)
-        inputs[self._rows[moved]], contexts[self._rows] = table.inputs[moved], table.contexts
+        inputs[self._rows[moved]], contexts[self._rows] = table.inputs[moved] - self._shift, table.contexts
         finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
         matrix = finish.words(inputs, contexts)
         if self._finish:  # Not even rounding may change a word that took no part.
             unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
             matrix[unmoved] = self._earlier.matrix[unmoved]
-        tables, buckets = (matrix, inputs, contexts), self._all_ngrams(ngrams) if ngrams else None
+        tables, buckets = (
+            (matrix, inputs, contexts),
+            (*self._all_ngrams(ngrams), contexts[: len(self._earlier)]) if ngrams else None,
+        )
         return make_model(self._vocabulary, tables, finish, table.positions, buckets, self._settings, history)

@@ -23,7 +23,9 @@ def _without_ngrams(header: store.Header) -> store.Header:
 
 
 def _without_ngrams_or_whitening(header: store.Header) -> store.Header:
-    return _without_ngrams(header) | {"settings": header["settings"] | {"whiten": 0.0}}
+    """Nor did rare words learn faster."""
+    absent = {"whiten": 0.0} | ({"rare_boost": 0.0} if header["method"] in ("skipgram", "cbow") else {})
+    return _without_ngrams(header) | {"settings": header["settings"] | absent}
 
 
 VECTORS_FILE = store.Kind("vectors", (_without_ngrams,))

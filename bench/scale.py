@@ -4,12 +4,14 @@ import argparse
 import re
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import fastvec
+from fastvec.corpus import pairs
 from fastvec.training.rows import padded
 
 from .setting import timed, warm_up
@@ -30,10 +32,13 @@ def measure(step: str, tokens: int, function: Callable[[], Any]) -> Any:
             peak = max(peak, private_bytes())
 
     threading.Thread(target=watch, daemon=True).start()
+    started = time.process_time()
     run = timed(function)
+    busy = time.process_time() - started
     finished.set()
     print(
-        f"{step}: {run.seconds:.1f} s, {run.seconds / tokens * 1e9:.1f} ns a token, peak {peak / 1e9:.2f} GB,",
+        f"{step}: {run.seconds:.1f} s, {run.seconds / tokens * 1e9:.1f} ns a token,",
+        f"{busy / tokens * 1e9:.1f} ns of CPU time, peak {peak / 1e9:.2f} GB,",
         run.result,
         flush=True,
     )
@@ -47,22 +52,33 @@ def main() -> None:
     parser.add_argument(
         "--glove-words", type=int, default=0, help="also count this many words to a file, and train GloVe on it"
     )
+    parser.add_argument("--window", type=int, default=2, help="for that count")
+    parser.add_argument("--piece-tokens", type=float, default=pairs.PIECE_TOKENS, help="counting's memory budget")
+    parser.add_argument("--only-count", action="store_true", help="train nothing")
     options = parser.parse_args()
-    warm_up()
+    if not options.only_count:
+        warm_up()
+    pairs.PIECE_TOKENS = 10  # So that the kernel which adds pieces up is loaded too.
+    fastvec.cooccurrence(["a few words"] * 5)
+    pairs.PIECE_TOKENS = int(options.piece_tokens)
     for tokens in map(int, options.tokens):
         with tempfile.TemporaryDirectory() as folder:
             text = text_batches(tokens, options.words)
             build = partial(fastvec.Corpus.build, text, Path(folder, "corpus.parquet"), tokenizer="whitespace")
             corpus = measure("generate and build", tokens, build)
-            model = measure("one epoch", tokens, partial(fastvec.train, corpus, epochs=1, min_count=1, subsample=1e-4))
-            print(
-                f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB,",
-                f"topic score {topic_score(model):.2f} (chance 0.05)",
-            )
-            del model
-            if options.glove_words:
-                count = partial(fastvec.cooccurrence, corpus, 2, min_count=1, max_vocab=options.glove_words)
+            if not options.only_count:
+                train = partial(fastvec.train, corpus, epochs=1, min_count=1, subsample=1e-4)
+                model = measure("one epoch", tokens, train)
+                print(
+                    f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB,",
+                    f"topic score {topic_score(model):.2f} (chance 0.05)",
+                )
+                del model
+            if options.glove_words or options.only_count:
+                kept = {"min_count": 1, "max_vocab": options.glove_words or None}
+                count = partial(fastvec.cooccurrence, corpus, options.window, **kept)
                 counts = measure("count to a file", tokens, partial(count, path=Path(folder, "counts.parquet")))
+            if options.glove_words and not options.only_count:
                 model = measure("one GloVe epoch", tokens, partial(fastvec.train, counts, "glove", epochs=1))
                 print(f"  topic score {topic_score(model):.2f}")
 

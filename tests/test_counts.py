@@ -1,6 +1,7 @@
 import errno
 import pickle
 import tempfile
+import warnings
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -121,6 +122,14 @@ def test_svd_matches_the_dense_one(size, rank, true_rank):
     assert np.linalg.norm(dense - left * singular @ right.T) == pytest.approx(
         np.linalg.norm(exact[rank:]), rel=1e-3, abs=1e-3
     )
+
+
+def test_svd_says_when_it_stops_short(corpus, monkeypatch):
+    with warnings.catch_warnings(action="error"):
+        fastvec.train(corpus, "svd", dim=20)
+    monkeypatch.setattr("fastvec.training.svd.MAX_ROUNDS", 2)
+    with pytest.warns(UserWarning, match="stopped at its limit of 2 rounds"):
+        assert np.isfinite(fastvec.train(corpus, "svd", dim=20).matrix).all()
 
 
 def test_svd_model(corpus):

@@ -1,39 +1,119 @@
+import threading
+
 import numpy as np
 import pytest
 
 import fastvec
-from fastvec.kernels import glove
+from fastvec.counts import cells
+from fastvec.kernels import glove as kernels
 from fastvec.settings import make_settings
-from fastvec.training.glove import Glove
+from fastvec.training import checkpoint, glove
 from fastvec.training.rows import padded
 
 
-def glove_step(table, width, word, contexts, counts, x_max, rate, gain):
-    """One word against some of its contexts. Rows end with a bias and a sum of squares."""
-    w, c = table[2 * word], table[2 * contexts + 1]
+def twin_step(table, width, row, others, counts, settings):
+    """One row against some others. Rows end with a bias and a sum of squares."""
+    w, c, rate = table[row], table[others], settings.learning_rate
     errors = c[:, :width] @ w[:width] + w[width] + c[:, width] - np.log(counts)
-    slopes = np.minimum(1, (counts / x_max) ** 0.75) * errors
-    w[width + 1] += gain * np.sum(slopes**2)
-    c[:, width + 1] += gain * slopes**2
-    word_moves, context_moves = -rate * slopes / np.sqrt(w[width + 1]), -rate * slopes / np.sqrt(c[:, width + 1])
+    slopes = np.minimum(1, (counts / settings.x_max) ** settings.weight_exponent) * errors
+    w[width + 1] += kernels.GAIN * np.sum(slopes**2)
+    c[:, width + 1] += kernels.GAIN * slopes**2
+    own_moves, other_moves = -rate * slopes / np.sqrt(w[width + 1]), -rate * slopes / np.sqrt(c[:, width + 1])
     before = np.append(w[:width], 1)
-    w[: width + 1] += word_moves @ np.column_stack([c[:, :width], np.ones(len(c))])
-    c[:, : width + 1] += np.outer(context_moves, before)
-    table[2 * contexts + 1] = c
+    w[: width + 1] += own_moves @ np.column_stack([c[:, :width], np.ones(len(c))])
+    c[:, : width + 1] += np.outer(other_moves, before)
+    table[others] = c
     return np.sum(slopes * errors)
 
 
-@pytest.mark.parametrize("dim", [1, 7, 17, 100, 129])
-def test_glove_matches_its_twin(dim):
+def twin_epoch(table, matrix, classes, settings):
+    """Block by block: each word with its rarer contexts, then each context with its rarer words."""
+    loss, seen = 0, np.zeros(matrix.shape, int)
+    for diagonal in np.random.default_rng([settings.seed, 1]).permutation(classes):
+        for a in range(classes):
+            b = (a + diagonal) % classes
+            for side, (leads, partners, view) in enumerate([(a, b, seen), (b, a, seen.T)]):
+                for lead in range(leads, len(matrix), classes):
+                    found = matrix[lead].nonzero()[0]
+                    found = found[(found % classes == partners) & (found >= lead + side)]
+                    for part in (found[k : k + 8] for k in range(0, len(found), 8)):
+                        rows = 2 * lead + side, 2 * part + 1 - side
+                        loss += twin_step(table, padded(settings.dim), *rows, matrix[lead, part], settings)
+                        view[lead, part] += 1
+    np.testing.assert_array_equal(seen, matrix > 0)
+    return loss
+
+
+@pytest.mark.parametrize(("dim", "exponent"), [(1, 0.75), (7, 0), (17, 1), (100, 0.75), (129, 0.3)])
+def test_glove_matches_its_twin(dim, exponent):
     counts = fastvec.cooccurrence(np.random.default_rng(dim).zipf(1.3, (30, 90)) % 200, 4, "harmonic", 1)
-    trainer = Glove(counts, make_settings("glove", {"dim": dim, "x_max": 5, "learning_rate": 0.05}), 1, False)
-    expected, matrix, classes = trainer.table.rows.astype(np.float64), counts.matrix.toarray(), trainer.cells.classes
-    losses = glove.train_blocks(trainer.table.rows, trainer.width, trainer.cells, trainer.objective, 0, classes**2)
-    loss = 0
-    for diagonal, a in np.ndindex(classes, classes):
-        for word in range(a, len(matrix), classes):
-            contexts = np.array([j for j in matrix[word].nonzero()[0] if j % classes == (a + diagonal) % classes])
-            for part in (contexts[k : k + 8] for k in range(0, len(contexts), 8)):
-                loss += glove_step(expected, padded(dim), word, part, matrix[word, part], 5, 0.05, glove.GAIN)
-    assert losses.sum() == pytest.approx(loss, rel=1e-4)
+    settings = make_settings("glove", {"dim": dim, "x_max": 5, "learning_rate": 0.05, "weight_exponent": exponent})
+    trainer = glove.Glove(counts, settings, 1, False)
+    expected, tallies = trainer.table.rows.astype(np.float64), list(trainer.run(0, 0))
+    loss = twin_epoch(expected, counts.matrix.toarray(), trainer.steps, settings)
+    assert np.sum(tallies, axis=0) == pytest.approx((trainer.steps, loss, counts.matrix.nnz), rel=1e-4)
     np.testing.assert_allclose(trainer.table.rows, expected, atol=5e-4)
+
+
+@pytest.fixture
+def many_classes(monkeypatch):
+    monkeypatch.setattr(glove, "BLOCK_CELLS", 5)
+    monkeypatch.setattr(glove, "_THREAD_CELLS", 1)
+
+
+@pytest.mark.usefixtures("many_classes")
+def test_64_threads_give_the_bits_of_one(corpus):
+    assert glove.Glove(fastvec.cooccurrence(corpus, 15), make_settings("glove", {}), 64, False).threads == 64
+    one, *others = (fastvec.train(corpus, "glove", dim=9, epochs=2, threads=threads) for threads in (1, 3, 64))
+    for other in others:
+        assert other == one
+        assert [record.loss for record in other.history] == [record.loss for record in one.history]
+
+
+def test_classes_suit_threads_caches_and_sixteen_bits():
+    assert glove.class_count(15_000, 8_000_000) > 64
+    assert glove.class_count(1_000_000, 10**9) == 333
+    assert 10**8 / glove.class_count(10**8, 10**9) < 2**16
+
+
+def test_glove_counts_once(corpus, monkeypatch):
+    calls, count = [], cells.count_bands
+    monkeypatch.setattr(cells, "count_bands", lambda *given, **named: calls.append(1) or count(*given, **named))
+    fastvec.train(corpus, "glove", dim=2, epochs=1)
+    assert len(calls) == 1
+
+
+@pytest.mark.usefixtures("many_classes")
+def test_ctrl_c_leaves_no_thread_at_work(corpus, monkeypatch):
+    before = threading.active_count()
+
+    def interrupted(*arguments):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        return 0  # The others would go on looking for ever.
+
+    monkeypatch.setattr(kernels, "train_blocks", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fastvec.train(corpus, "glove", dim=2, threads=4)
+    assert threading.active_count() == before
+
+
+def test_an_epoch_saved_with_other_classes_resumes(corpus, tmp_path, monkeypatch):
+    """The first release cut large matrices into fewer diagonals."""
+    options, save = {"dim": 9, "epochs": 4, "threads": 1}, checkpoint.Checkpoint.save
+    expected = fastvec.train(corpus, "glove", **options)
+
+    def save_and_stop(self, trainer, position):
+        if position.history and position.tally.steps > 5:
+            save(self, trainer, position)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint.Checkpoint, "is_due", lambda _: True)
+        patch.setattr(checkpoint.Checkpoint, "save", save_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            fastvec.train(corpus, "glove", checkpoint=tmp_path / "run", **options)
+    monkeypatch.setattr(glove, "BLOCK_CELLS", 5)
+    resumed = fastvec.train(corpus, "glove", checkpoint=tmp_path / "run", **options)
+    assert resumed.history[0].loss == expected.history[0].loss
+    assert [record.loss for record in resumed.history] == pytest.approx([e.loss for e in expected.history], rel=0.1)

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -248,3 +249,18 @@ def test_a_progress_bar_explains_the_pause_once(compiles, monkeypatch, capsys):
 def test_disabling_the_compiler_is_named():
     with pytest.raises(AssertionError, match="NUMBA_DISABLE_JIT is set"):
         python("import fastvec; fastvec.train(['a b'] * 9)", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+
+
+def test_a_checkout_without_symbolic_links_works(tmp_path):
+    for folder in ("fastvec", "kernels", "data"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("kernels", "data", "*.nb?"))
+    for link in ("kernels", "data"):
+        (tmp_path / "fastvec" / link).write_text(f"../{link}")  # As Git writes a link on Windows.
+    code = (
+        "from fastvec.kernels import jit; from fastvec._base.shipped import shipped_path\n"
+        "print(jit.__file__, shipped_path('weat.toml').resolve(strict=True), sep='\\n')"
+    )
+    assert python(code, cwd=tmp_path).splitlines() == [
+        str(tmp_path / "kernels/jit.py"),
+        str(tmp_path / "data/weat.toml"),
+    ]

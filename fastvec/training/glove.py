@@ -1,13 +1,16 @@
 """GloVe: weighted least squares on the logarithms of co-occurrence counts."""
 
 import math
+import threading
+import time
 from collections.abc import Generator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
-from .._base.parallel import ordered_map
 from .._base.scratch import scratch_array
+from ..corpus.bands import Band, Spool
 from ..counts import Cooccurrence
 from ..kernels import glove
 from ..kernels.layout import Layout
@@ -16,62 +19,93 @@ from .rows import Rows, padded
 from .table import WordTable, randomise
 from .trainer import Tally
 
-CLASS_WORDS = 3000  # With more, a block outgrows the cache; with fewer, a word has too few cells in it.
-_JOB_WORK = 400_000_000  # Cells x dim, so that Ctrl-C never waits long.
+# Each class lets one more thread work, but in a smaller block a row is used less often for each time it is fetched.
+BLOCK_CELLS = 1500  # The least that an average block should hold.
+CLASSES = 15, 79  # The fewest, and the most that are made for the sake of threads.
+CLASS_WORDS = 3000  # With more, a block's rows outgrow the cache.
+_MOST_CLASSES = 511  # For the sake of the cache. With more, a lead has too few pairs in a block.
+_THREAD_CELLS = 50_000  # A thread with less to do in an epoch costs more to start than it saves.
+_CALL_WORK = 100_000_000  # Cells x dim in one call of the kernel, so that Ctrl-C never waits long.
 
 
-def class_count(words: int) -> int:
+def class_count(words: int, cells: int) -> int:
     """Odd, or a class's rows would compete for the same cache sets; and enough to number its words in 16 bits."""
-    return max(min(max(words // CLASS_WORDS, 15), 511), -(-words // 2**16)) | 1
+    for_threads = int(np.clip(math.isqrt(cells // BLOCK_CELLS), *CLASSES))
+    return max(for_threads, min(words // CLASS_WORDS, _MOST_CLASSES), -(-words // 2**16)) | 1
+
+
+def in_blocks(counts: Cooccurrence, progress: bool | None) -> tuple[glove.Pairs, int]:
+    """The matrix's pairs sorted into blocks, and its number of cells. It is read, or counted, only once."""
+    words = len(counts.counts)
+    halves = (Band(band.first, *glove.upper_half(*band)) for band in counts.cells.bands(progress))
+    with closing(Spool(halves, words, np.float32)) as spool:
+        total = int(spool.indptr[-1])
+        classes = class_count(words, 2 * total)
+        sizes = np.zeros((classes, classes), np.int64)
+        doubles = sum(glove.size_blocks(band.first, band.indptr, band.columns, sizes) for band in spool)
+        members = scratch_array(2 * (total + glove.PADDING), np.uint16).reshape(-1, 2)
+        logs = scratch_array(total + glove.PADDING, np.float32)
+        members[total:], logs[total:] = 0, 0
+        pairs = glove.Pairs(classes, np.concatenate([[0], np.cumsum(sizes)]), members, logs)
+        filled = pairs.starts[:-1].reshape(sizes.shape).copy()
+        for band in spool:
+            glove.fill_blocks(band.first, band.indptr, band.columns, np.log(band.values), pairs, filled)
+    return pairs, 2 * total - doubles
 
 
 class Glove:
+    """A step of an epoch is one diagonal of blocks."""
+
     unit = "cells"
 
     def __init__(self, counts: Cooccurrence, settings: GloveSettings, threads: int, progress: bool | None) -> None:
-        self.settings, self.threads = settings, threads
-        words = len(counts.counts)
+        self.settings = settings
         # A row ends with its bias and AdaGrad's sum, and fills whole cache lines, so that threads share none.
         self.width = padded(settings.dim)
-        self.table = WordTable(Layout(words), settings.dim, columns=-(-(self.width + 2) // 16) * 16)
-        randomise(
-            self.table.vectors, settings.seed, 0.3
-        )  # Rare words move little, so what they start with stays in them as noise.
+        self.table = WordTable(Layout(len(counts.counts)), settings.dim, columns=-(-(self.width + 2) // 16) * 16)
+        # A narrow start, because rare words move little, and what they start with stays in them as noise.
+        randomise(self.table.vectors, settings.seed, 0.3)
         self.table.rows[:, self.width + 1] = 1
         self.objective = glove.Objective(math.log(settings.x_max), settings.weight_exponent, settings.learning_rate)
-        self.steps = classes = class_count(words)
-        # Two passes, the first only to size the blocks, so that the matrix is never held beside its cells.
-        sizes = np.zeros(classes**2, np.int64)
-        for band in counts.cells.bands(progress):
-            glove.size_blocks(band.first, band.indptr, band.columns, classes, sizes)
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        self.size = int(starts[-1])
-        pairs = scratch_array(2 * (self.size + glove.PADDING), np.uint16).reshape(-1, 2)
-        logs = scratch_array(self.size + glove.PADDING, np.float32)
-        pairs[self.size :], logs[self.size :] = 0, 0
-        self.cells, filled, squares = glove.Cells(classes, starts, pairs, logs), starts[:-1].copy(), 0.0
-        for band in counts.cells.bands(progress):
-            band_logs = np.log(band.values.astype(np.float32))
-            glove.fill_blocks(band.first, band.indptr, band.columns, band_logs, self.cells, filled)
-            squares += float(np.einsum("i,i", band_logs, band_logs))
-        self.untrained_loss = 1 + squares / self.size  # An upper bound, since no weight is over 1.
+        self.pairs, self.size = in_blocks(counts, progress)
+        self.steps = self.pairs.classes
+        self.threads = min(threads, self.steps, math.ceil(self.size / _THREAD_CELLS))
+        squares = float(np.einsum("i,i", self.pairs.logs, self.pairs.logs, dtype=np.float64))
+        self.untrained_loss = 1 + 2 * squares / self.size  # An upper bound, since no weight is over 1.
 
     def state(self) -> dict[str, list[Rows]]:
         return {"vector": [self.table.vectors], "bias_and_squares": [self.table.rows[:, self.width :][:, :2]]}
 
+    def _work(self, turns: glove.Turns, stop: int, thread: int, cancelled: threading.Event) -> None:
+        """Train free blocks until every block before turn `stop` has been taken."""
+        weights = glove.Weights(self.table.rows, self.table.layout, self.width)
+        a, workspace = thread * self.steps // self.threads, glove.new_workspace()
+        most = math.ceil(_CALL_WORK * self.steps**2 / (self.size * self.width))
+        while turns.words.min() < 2 * stop - 1 and not cancelled.is_set():
+            if not glove.train_blocks(weights, self.pairs, self.objective, turns, stop, a, most, workspace):
+                time.sleep(1e-4)  # The blocks that come first are with other threads, which may be waiting for a core.
+
+    def _tally(self, turns: glove.Turns, first: int, stop: int) -> Tally:
+        # Losses that are whole multiples of one power of two add up exactly, however the turns are grouped.
+        unit = 2.0 ** (self.size.bit_length() - 40)
+        loss = float(np.rint(turns.losses[first:stop] / unit).sum() * unit)
+        return Tally(stop - first, loss, self.size * stop // self.steps - self.size * first // self.steps)
+
     def run(self, epoch: int, first_step: int) -> Generator[Tally, None, None]:
-        classes, starts = self.cells.classes, self.cells.starts
-        for diagonal in (
-            np.random.default_rng([self.settings.seed, epoch + 1]).permutation(classes)[first_step:].tolist()
-        ):
-            ends = starts[diagonal * classes : (diagonal + 1) * classes + 1]
-            cells = int(ends[-1] - ends[0])
-            jobs = self.threads * (1 + cells * self.table.rows.shape[1] // (self.threads * _JOB_WORK))
-            middles = (ends[:-1] + ends[1:]) / 2
-            cuts = diagonal * classes + middles.searchsorted(np.linspace(ends[0], ends[-1] + 1, jobs + 1))
-            losses = ordered_map(
-                lambda span: glove.train_blocks(self.table.rows, self.width, self.cells, self.objective, *span),
-                pairwise(np.unique(cuts).tolist()),
-                self.threads,
-            )
-            yield Tally(1, math.fsum(loss for part in losses for loss in part), cells)
+        classes, cancelled = self.steps, threading.Event()
+        diagonals = np.random.default_rng([self.settings.seed, epoch + 1]).permutation(classes)
+        done = np.full(classes, first_step, np.int64)
+        turns = glove.Turns(diagonals, 2 * done, done, np.zeros((classes, classes)))
+        # Threads wait for each other only to let the state be saved: at equal times, however many threads there are.
+        stretch = 2 * self.threads
+        with ThreadPoolExecutor(self.threads, "fastvec") as pool:
+            try:
+                for first in range(first_step, classes, stretch):
+                    stop = min(first + stretch, classes)
+                    others = [pool.submit(self._work, turns, stop, k, cancelled) for k in range(1, self.threads)]
+                    self._work(turns, stop, 0, cancelled)
+                    for other in others:
+                        other.result()
+                    yield self._tally(turns, first, stop)
+            finally:
+                cancelled.set()

@@ -1,5 +1,6 @@
 """The truncated SVD of a PPMI matrix, by subspace iteration with a Chebyshev filter."""
 
+import warnings
 from collections.abc import Callable
 from itertools import count
 from typing import Any
@@ -19,9 +20,9 @@ from ..vectors import Model
 from .finishing import Finish
 from .rows import Rows, aligned_rows, blocks, padded
 
-TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. What remains is far less.
+TOLERANCE = 2e-3  # Stop when a round moves no wanted singular value by this share. Less would cost more rounds.
 MAX_ROUNDS = 30
-_JOB_WORK = 40_000_000
+_JOB_WORK = 40_000_000  # Cells x columns in one job. More would delay Ctrl-C; fewer would add to Python's share.
 
 
 def multiplier(matrix: Any, width: int, threads: int) -> Callable[[Rows], Rows]:
@@ -75,9 +76,17 @@ def truncated_svd(
             squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(_gram(image)))
             singular = np.sqrt(np.maximum(squares[:rank], 0))
             basis, image = _times(basis, rotation), _times(image, rotation)
-            if done == MAX_ROUNDS or (singular - previous <= TOLERANCE * singular + 1e-5 * singular[0]).all():
+            moving = np.count_nonzero(singular - previous > TOLERANCE * singular + 1e-5 * singular[0])
+            if moving and done == MAX_ROUNDS:
+                warnings.warn(
+                    f"the SVD stopped at its limit of {MAX_ROUNDS} rounds, with {moving} of {rank} singular values "
+                    f"still changing by over {TOLERANCE:.1%} a round; those dimensions are inexact, so try a lower dim",
+                    stacklevel=2,
+                )
+            if not moving or done == MAX_ROUNDS:
                 break
-            # With B = A A.T, the polynomial (B - 0.146 c)(B - 0.854 c) is as small as can be on the unwanted 0 to c.
+            # With B = matrix @ matrix.T, the unwanted eigenvalues of B lie from 0 to `cut`. Multiplying by Chebyshev's
+            # polynomial (B - 0.146 cut)(B - 0.854 cut) shrinks their directions more than any other quadratic would.
             previous, cut = singular, max(float(squares[-1]), 0)
             once = forward(image)
             once -= np.float32(0.146 * cut) * basis

@@ -72,7 +72,7 @@ def _add(row: _Row, count: int, word: int, amount: float) -> int:
     row.met[np.uint64(count)] = word
     count += row.sums[np.uint64(word)] == 0
     row.sums[np.uint64(word)] += amount
-    return count
+    return int(count)
 
 
 @inner

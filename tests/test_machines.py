@@ -260,7 +260,5 @@ def test_a_checkout_without_symbolic_links_works(tmp_path):
         "from fastvec.kernels import jit; from fastvec._base.shipped import shipped_path\n"
         "print(jit.__file__, shipped_path('weat.toml').resolve(strict=True), sep='\\n')"
     )
-    assert python(code, cwd=tmp_path).splitlines() == [
-        str(tmp_path / "kernels/jit.py"),
-        str(tmp_path / "data/weat.toml"),
-    ]
+    found = [Path(line).relative_to(tmp_path).as_posix() for line in python(code, cwd=tmp_path).splitlines()]
+    assert found == ["kernels/jit.py", "data/weat.toml"]

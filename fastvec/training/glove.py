@@ -24,7 +24,7 @@ BLOCK_CELLS = 1500  # The least that an average block should hold.
 CLASSES = 15, 79  # The fewest, and the most that are made for the sake of threads.
 CLASS_WORDS = 3000  # With more, a block's rows outgrow the cache.
 _MOST_CLASSES = 511  # For the sake of the cache. With more, a lead has too few pairs in a block.
-_THREAD_CELLS = 50_000  # A thread with less to do in an epoch costs more to start than it saves.
+_THREAD_CELLS = 100_000  # A thread with less to do in an epoch costs more to start than it saves.
 _CALL_WORK = 100_000_000  # Cells x dim in one call of the kernel, so that Ctrl-C never waits long.
 
 

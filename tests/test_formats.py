@@ -217,6 +217,8 @@ def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
         (b"2 2\na 1 2 3\nb 3 4 5\n", "line 2.*3 numbers where 2"),
         (b"a\t1\t2\nb\t3\t4\t5\n", "line 2.*3 numbers where 2"),
         (b"a 1 2\nb 0.3 0.4 0.5\n", "line 2.*3 numbers where 2.*put a tab"),
+        (b"a\tNA\t2\nb\t3\t4\nc\t5\t6\n", "line 1.*finite"),
+        (b"a,1,2\n", "'a,1,2'.*between spaces or tabs"),
         (b"a 1 2\nb 3\n", "line 2.*1 numbers where 2"),
         (b"1 2\na 0,1 0,2\n", "line 2.*decimal point"),
         (b"0.1\t0.2\n-0.3\t0.4\n", "no words"),

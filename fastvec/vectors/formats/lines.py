@@ -50,7 +50,8 @@ def sample(start: bytes) -> list[bytes]:
 
 def usual_width(lines: list[bytes]) -> int:
     """The first line's, unless most lines have less: then its word ends in a number."""
-    return min(width(lines[0]), Counter(map(width, lines)).most_common(1)[0][0])
+    first = max(width(lines[0]), lines[0].rstrip().count(b"\t"))
+    return min(first, Counter(map(width, lines)).most_common(1)[0][0])
 
 
 def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
@@ -96,10 +97,10 @@ def _rows(records: list[bytes], fields: pa.Array, dim: int) -> Rows | None:
 def _problem(line: bytes, dim: int) -> str:
     if b"\r" in line.rstrip():
         return "holds a carriage return, and only a line feed ends a row"
-    if (found := width(line)) == dim:
-        return "needs finite float32 values"
-    if re.search(rb"\d,\d", line[-40:]):
+    if re.search(rb"\s-?\d+,\d", line):
         return "has commas; numbers need a decimal point, and spaces or tabs between them"
+    if (found := width(line)) == dim or line.rstrip().count(b"\t") == dim:
+        return "needs finite float32 values, written like -1.5 or 2e-05"
     remedy = "; if the first is part of the word, put a tab after it" if found > dim and b"\t" not in line else ""
     return f"has {found} numbers where {dim} belong{remedy}"
 

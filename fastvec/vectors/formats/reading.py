@@ -83,13 +83,14 @@ def _text_rows(name: str, blocks: Iterator[bytes], dim: int, first_line: int, li
 
 def _word2vec(name: str, start: bytes, blocks: Iterator[bytes], request: Request) -> Contents:
     """Text with or without a header, or binary. `blocks` follow `start`."""
+    shown = start.lstrip()[:40].partition(b"\n")[0].decode(errors="replace")
     if header := _HEADER.match(start):
         declared, dim, start = int(header[1]), int(header[2]), start[header.end() :]
     else:
         declared, dim = None, _dim_without_header(name, start)
     if not 0 < dim <= MAX_FILE_DIM:
         raise ValueError(
-            f"{name} is not a vector file: its first line should be 'rows dim', or a word and then "
+            f"{name} is not a vector file: its first line, {shown!r}, should be 'rows dim', or a word and then "
             f"1 to {MAX_FILE_DIM:,} numbers with decimal points, between spaces or tabs"
         )
     blocks, limit = chain([start], blocks), request.limit

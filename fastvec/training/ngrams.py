@@ -32,12 +32,10 @@ def rule_of(settings: Word2VecSettings) -> NgramRule:
 class Ngrams:
     """Word w has buckets[starts[w] : starts[w + 1]]. `used` lists them once each, and `vectors` has their rows."""
 
-    def __init__(
-        self, starts: NDArray[np.int64], buckets: NDArray[Any], table: WordTable, threads: int, agreement: float
-    ) -> None:
+    def __init__(self, starts: NDArray[np.int64], buckets: NDArray[Any], table: WordTable, threads: int) -> None:
         from scipy.sparse import csr_array
 
-        self._starts, self._table, self._threads, self._agreement = starts, table, threads, agreement
+        self._starts, self._table, self._threads = starts, table, threads
         words, dim = table.inputs.shape
         self.used, parts = np.unique(buckets, return_inverse=True)
         # Each n-gram is held as trained and as finished; each word has two more rows here, and three in the table.
@@ -87,7 +85,7 @@ class Ngrams:
             self._owners = self._owners[~stays.repeat(owned)]
             self._owner_starts = np.concatenate([[0], np.cumsum(owned * ~stays)])
 
-    def share_changes(self) -> None:
+    def share_changes(self, agreement: float = AGREEMENT) -> None:
         """Pass the input vectors' changes to their parts, and compose them anew."""
 
         def take(words: slice, _: object) -> None:
@@ -96,9 +94,7 @@ class Ngrams:
 
         def push(ngrams: slice, starts: NDArray[np.int64]) -> None:
             total = aligned_rows(1, self._ngrams.shape[1])[0]
-            kernels.push(
-                self._ngrams[ngrams], starts, self._owners, self._composed, self._squares, self._agreement, total
-            )
+            kernels.push(self._ngrams[ngrams], starts, self._owners, self._composed, self._squares, agreement, total)
 
         self._in_parts(self._starts, take)
         self._in_parts(self._owner_starts, push)

@@ -9,7 +9,7 @@ from .._base.parallel import thread_count
 from .chunks import Chunks
 from .cluster import Cluster
 from .hogwild import Hogwild
-from .ngrams import AGREEMENT, Ngrams, rule_of
+from .ngrams import Ngrams, rule_of
 from .rounds import Deterministic
 from .rows import Rows
 from .table import randomise
@@ -41,7 +41,7 @@ class Word2Vec:
             if chunks.corpus.vocabulary.has_integers:
                 raise TypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
             starts, buckets = rule_of(settings).of(chunks.corpus.vocabulary.array)
-            self.ngrams = Ngrams(starts, buckets, self.table, thread_count(threads), AGREEMENT)
+            self.ngrams = Ngrams(starts, buckets, self.table, thread_count(threads))
             rounds = max(self.size / (ROUND_TOKENS_A_WORD * chunks.layout.words), _FEWEST_ROUNDS / chunks.epochs, 1)
             self._round = math.ceil(self.steps / round(rounds))
 

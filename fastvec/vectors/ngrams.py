@@ -1,12 +1,13 @@
 """A word's character n-grams, hashed into buckets exactly as fastText does it."""
 
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from ..corpus.bands import spans
 
 MAX_NGRAM, MAX_BUCKETS = 255, 2**31 - 1
 
@@ -46,7 +47,7 @@ class NgramRule(NamedTuple):
             starts[1:] += np.maximum(lengths - (2 if n == 1 else n - 1), 0)
         np.cumsum(starts, out=starts)
         buckets = np.empty(starts[-1], np.int32)
-        for first, last in blocks(starts, _BLOCK_NGRAMS):
+        for first, last in spans(np.diff(starts), _BLOCK_NGRAMS):
             if starts[first] < starts[last]:
                 buckets[starts[first] : starts[last]] = self._hashes(wrapped[first:last], lengths[first:last])
         return starts, buckets
@@ -75,9 +76,3 @@ class NgramRule(NamedTuple):
         wanted = (sizes >= self.min_ngram) & (sizes <= remaining[:, None])
         wanted[:, 0] &= (remaining > 1) & (remaining < lengths.repeat(lengths))  # "<" and ">" alone do not count.
         return np.asarray(hashes.T[wanted] % np.uint32(self.buckets))
-
-
-def blocks(starts: NDArray[np.int64], size: int) -> list[tuple[int, int]]:
-    """Runs of whole words, as (first, last), that have about `size` n-grams each."""
-    cuts = starts.searchsorted(np.arange(size, starts[-1], size))
-    return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})))

@@ -19,7 +19,7 @@ import { typedForm } from "./question.js";
 const LABEL_HEIGHT = 18;
 const LABEL_WIDTH = 180; // The most, as in page.css.
 const PIXELS_PER_LABEL = 6500; // Fewer would name more words, and hide the dots.
-const MOST_TRIES = 2500; // Words in view that may try for a label, which bounds the time of a frame.
+const MOST_TRIES = 1200; // Words in view that may try for a label, which bounds the time of a frame.
 const GLIDE_MILLISECONDS = 600;
 
 /** @type {Plane | undefined} */
@@ -34,8 +34,9 @@ let lastPlane;
 function namingOrder({ ids, isLocal }, { chosen, near, labelOf }) {
   const all = Array.from(ids);
   const telling = isLocal ? all : all.slice(Math.min(all.length >> 5, 120)).filter((id) => page.words[id].length > 3);
-  const coloured = labelOf ? [...telling, ...all].filter((id) => labelOf(id) >= 0) : [];
-  return [...new Set([...chosen, ...near, ...coloured, ...telling, ...all])];
+  const coloured = labelOf ? telling.concat(all).filter((id) => labelOf(id) >= 0) : [];
+  const seen = new Uint8Array(page.size);
+  return chosen.concat(near, coloured, telling, all).filter((id) => !seen[id]++);
 }
 
 class Plane {
@@ -52,7 +53,8 @@ class Plane {
     /** Each word's x and y by its id, from -1 to 1. */
     this.places = new Float32Array(2 * page.size).fill(NaN);
     for (let k = 0; k < points.length; k++) {
-      const [low, high] = [bounds[k % 2], bounds[2 + (k % 2)]];
+      const low = bounds[k % 2];
+      const high = bounds[2 + (k % 2)];
       this.places[2 * ids[k >> 1] + (k % 2)] = high > low ? (2 * (points[k] - low)) / (high - low) - 1 : 0;
     }
     /** The same, in pixels. */
@@ -61,7 +63,7 @@ class Plane {
     for (const id of marks.chosen) this.kinds.set(id, "chosen");
     this.order = namingOrder(scene, marks);
 
-    const moved = before?.some((value, k) => Math.abs(value - this.places[k]) > 0.001);
+    const moved = before && this.order.some((id) => Math.abs(before[2 * id] - this.places[2 * id]) > 0.001);
     this.origins = moved && !matchMedia("(prefers-reduced-motion)").matches ? before : undefined;
     this.born = performance.now();
     this.frame = 0;
@@ -132,49 +134,57 @@ class Plane {
     const time = origins ? Math.min((performance.now() - this.born) / GLIDE_MILLISECONDS, 1) : 1;
     const remaining = (1 - time) ** 3;
     camera.reach = { x: width / 2 - Math.min(width / 8, 56), y: height / 2 - 26 };
-    for (let k = 0; k < places.length; k += 2) {
+    for (const id of this.order) {
+      const k = 2 * id;
       const x = places[k] + remaining * ((origins?.[k] ?? 0) - places[k] || 0);
       const y = places[k + 1] + remaining * ((origins?.[k + 1] ?? 0) - places[k + 1] || 0);
       pixels[k] = width / 2 + (x - camera.x) * camera.zoom * camera.reach.x;
       pixels[k + 1] = height / 2 + (y - camera.y) * camera.zoom * camera.reach.y;
     }
     const inView = this.order.filter((id) => {
-      const [x, y] = [pixels[2 * id], pixels[2 * id + 1]];
+      const x = pixels[2 * id];
+      const y = pixels[2 * id + 1];
       return x >= 0 && x <= width && y >= 0 && y <= height;
     });
     [this.canvas.width, this.canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.drawDots(inView);
+    this.drawDots(inView, Math.sqrt((width * height) / inView.length));
     this.placeLabels(inView, width, height);
     if (time < 1) this.drawSoon();
   }
 
-  /** @param {number[]} inView */
-  drawDots(inView) {
+  /**
+   * @param {number[]} inView
+   * @param {number} spacing The pixels between dots, were they spread evenly. A crowd gets smaller, fainter dots.
+   */
+  drawDots(inView, spacing) {
     const { pen, pixels, kinds, marks } = this;
     // The theme's colours reach the canvas as properties of its style.
     const { color: plain, borderTopColor: near, borderBottomColor: chosen } = getComputedStyle(this.canvas);
-    const size = Math.min(Math.max(260 / Math.sqrt(inView.length), 1.8), 5);
+    const size = Math.round(Math.min(Math.max(spacing / 4, 2), 5));
     /** @param {number} id @param {number} radius */
     const circle = (id, radius) => {
       pen.beginPath();
       pen.arc(pixels[2 * id], pixels[2 * id + 1], radius, 0, 2 * Math.PI);
     };
     pen.fillStyle = plain;
+    pen.globalAlpha = Math.min(Math.max(spacing / 8, 0.2), 1);
     for (const id of inView) {
-      if (size < 4) pen.fillRect(pixels[2 * id] - size / 2, pixels[2 * id + 1] - size / 2, size, size);
+      // A crowd of dots is drawn much faster as squares on whole pixels.
+      if (size < 4) pen.fillRect((pixels[2 * id] - 1) | 0, (pixels[2 * id + 1] - 1) | 0, size, size);
       else {
         circle(id, size / 2);
         pen.fill();
       }
     }
+    pen.globalAlpha = 1;
     pen.lineWidth = 1.5;
-    for (const id of [...inView].reverse()) {
+    const marked = inView.filter((id) => kinds.has(id) || (marks.labelOf?.(id) ?? -1) >= 0);
+    for (const id of marked.reverse()) {
       const [kind, label] = [kinds.get(id), marks.labelOf?.(id) ?? -1];
-      if (!kind && label < 0) continue;
       pen.strokeStyle = kind === "chosen" ? chosen : near;
       pen.fillStyle = label >= 0 ? labelColour(label) : marks.labelOf ? plain : pen.strokeStyle;
-      circle(id, kind === "chosen" ? 5 : 3.5);
+      circle(id, kind === "chosen" ? 5 : kind ? 3.5 : Math.max(0.7 * size, 2));
       pen.fill();
       circle(id, kind === "chosen" ? 8 : 6);
       if (kind === "chosen" || (kind && marks.labelOf)) pen.stroke();

@@ -11,8 +11,8 @@
  * @property {boolean} isLocal
  */
 
-const POWER_ROUNDS = 60;
-const STRESS_ROUNDS = 80;
+const POWER_ROUNDS = 30;
+const STRESS_ROUNDS = 50;
 
 /** @param {ArrayLike<number>[]} lists Of x and y in turn. */
 function boundsOf(lists) {
@@ -39,7 +39,9 @@ export function wholeScene(layout, space, among) {
 
 /** @param {number[]} a @param {number[]} b */
 function dot(a, b) {
-  return a.reduce((sum, value, k) => sum + value * b[k], 0);
+  let sum = 0;
+  for (let k = 0; k < a.length; k++) sum += a[k] * b[k];
+  return sum;
 }
 
 /**
@@ -78,6 +80,31 @@ function principalAxes(cosines) {
 }
 
 /**
+ * Moves point i to the weighted mean of where each other point would have it.
+ * @param {number} i
+ * @param {number[]} others
+ * @param {number[]} cosines Its own with each.
+ * @param {number[]} x
+ * @param {number[]} y
+ */
+function settle(i, others, cosines, x, y) {
+  let [sumX, sumY, total] = [0, 0, 0];
+  for (let k = 0; k < others.length; k++) {
+    const j = others[k];
+    if (i === j) continue;
+    const gap = 1.1 - cosines[j]; // The extra tenth keeps twins apart.
+    const dx = x[i] - x[j] || (i - j) * 1e-6;
+    const dy = y[i] - y[j];
+    const stretch = gap / Math.sqrt(dx * dx + dy * dy);
+    const weight = 1 / (gap * gap); // Near pairs matter most.
+    sumX += weight * (x[j] + stretch * dx);
+    sumY += weight * (y[j] + stretch * dy);
+    total += weight;
+  }
+  [x[i], y[i]] = [sumX / total, sumY / total];
+}
+
+/**
  * Starts from the words' own PCA, then moves each until its distances on the page are as near as can be to
  * 1 - cosine (stress majorisation). PCA alone piles words up, where no label fits.
  * @param {number[]} wanted
@@ -92,20 +119,7 @@ export function localScene(wanted, space, among) {
   const cosines = tables[among.indexOf(space)];
   const held = [...wanted.keys()].filter((k) => space.has(wanted[k]));
   for (let round = 0; round < STRESS_ROUNDS && held.length > 1; round++) {
-    for (const i of held) {
-      let [sumX, sumY, total] = [0, 0, 0];
-      for (const j of held) {
-        if (i === j) continue;
-        const gap = 1.1 - cosines[i][j]; // The extra tenth keeps twins apart.
-        const [dx, dy] = [x[i] - x[j] || (i - j) * 1e-6, y[i] - y[j]];
-        const stretch = gap / Math.sqrt(dx * dx + dy * dy);
-        const weight = 1 / (gap * gap); // Near pairs matter most.
-        sumX += weight * (x[j] + stretch * dx);
-        sumY += weight * (y[j] + stretch * dy);
-        total += weight;
-      }
-      [x[i], y[i]] = [sumX / total, sumY / total];
-    }
+    for (const i of held) settle(i, held, cosines[i], x, y);
   }
   const points = held.flatMap((k) => [x[k], y[k]]);
   return { key: `near ${wanted}`, ids: held.map((k) => wanted[k]), points, bounds: boundsOf([points]), isLocal: true };

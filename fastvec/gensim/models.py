@@ -1,0 +1,146 @@
+"""The subclasses. gensim's own `train` runs the checks and the callbacks, and hands each epoch to us."""
+
+import copy
+import copyreg
+import logging
+import sys
+from abc import ABCMeta
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial, wraps
+from typing import Any, Self
+
+import gensim.models
+from gensim.models.word2vec import LineSentence
+
+from .epochs import Epochs, batch_words
+from .sentences import Recording, Sentences, is_repeatable
+from .translation import Unsupported
+
+_logger = logging.getLogger("fastvec")
+
+
+def class_in_gensim(kind: type) -> Any:
+    """Whichever class now has this one's name there: ours while installed, and otherwise gensim's own."""
+    return getattr(sys.modules[f"gensim.models.{kind.__name__.lower()}"], kind.__name__)
+
+
+class _StandIn(ABCMeta):
+    """While a class stands in for gensim's, whatever belonged to that one belongs to it: `Doc2Vec`, for example."""
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        is_installed = cls in ORIGINALS and class_in_gensim(cls) is cls
+        return issubclass(kind, ORIGINALS[cls]) if is_installed else type.__subclasscheck__(cls, kind)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return issubclass(instance.__class__, cls)
+
+
+class Word2Vec(gensim.models.Word2Vec, metaclass=_StandIn):  # type: ignore[misc]
+    """gensim's `Word2Vec`, with its arguments, results and files, trained on fastvec's kernels."""
+
+    # Neither is ever saved or copied.
+    _epochs: Epochs | None = None
+    _last_refusal: str | None = None
+
+    @wraps(gensim.models.Word2Vec.__init__)
+    def __init__(self, sentences: Any = None, corpus_file: Any = None, *args: Any, **kwargs: Any) -> None:
+        with self._one_call():
+            super().__init__(sentences, corpus_file, *args, **kwargs)
+
+    @wraps(gensim.models.Word2Vec.train)
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        with self._one_call():
+            return super().train(*args, **kwargs)
+
+    @contextmanager
+    def _one_call(self) -> Iterator[None]:
+        """A constructor's `train` takes over what its `build_vocab` has read."""
+        self._epochs = epochs = self._epochs or Epochs()
+        try:
+            with closing(epochs):
+                yield
+        finally:
+            vars(self).pop("_epochs", None)
+
+    def _scan_vocab(self, sentences: Sentences, progress_per: int, trim_rule: Any) -> Any:
+        # max_vocab_size prunes words as they are counted, to bound the memory that a recording's words would take.
+        if not self._epochs or self.max_vocab_size or not is_repeatable(sentences):
+            return super()._scan_vocab(sentences, progress_per, trim_rule)
+        if isinstance(sentences, list | tuple) and sentences and isinstance(sentences[0], str):
+            super()._scan_vocab(sentences[:1], progress_per, trim_rule)  # For its warning.
+        self._epochs.close()
+        self._epochs.recording = recording = Recording(sentences, batch_words(self))
+        self.raw_vocab = recording.counts()
+        return recording.words, recording.sentences
+
+    def _train_epoch(self, data_iterable: Sentences, *args: Any, **kwargs: Any) -> Any:
+        return self._either(data_iterable, partial(super()._train_epoch, data_iterable), *args, **kwargs)
+
+    def _train_epoch_corpusfile(self, corpus_file: Any, **kwargs: Any) -> Any:
+        gensims = partial(super()._train_epoch_corpusfile, corpus_file)
+        if not kwargs.get("total_words"):
+            return gensims(**kwargs)  # Which refuses.
+        return self._either(LineSentence(corpus_file), gensims, **kwargs)
+
+    def _either(self, sentences: Sentences, gensims: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """An epoch on our kernels if they can train it, and otherwise on gensim's."""
+        if self.window < 1 and self.shrink_windows:  # gensim's workers would die, and leave it waiting for ever.
+            raise ValueError(f"window must be at least 1, not {self.window}")
+        with closing(Epochs()) as alone:
+            epochs = self._epochs or alone
+            if not epochs.refusal:
+                try:
+                    return epochs.train(self, sentences, *args, **kwargs)
+                except Unsupported as error:
+                    epochs.refusal = str(error)
+                    epochs.close()
+        if epochs.refusal != self._last_refusal:
+            self._last_refusal = epochs.refusal
+            _logger.warning("fastvec leaves this training to gensim's own kernels: %s", epochs.refusal)
+        return gensims(*args, **kwargs)
+
+    @classmethod
+    def load(cls, *args: Any, **kwargs: Any) -> Any:
+        """Open a model that `save` wrote, with or without fastvec. Further training runs on fastvec's kernels."""
+        return adopt(super().load(*args, **kwargs))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_epochs", "_last_refusal")}
+
+    # Left to themselves, copies would be made like pickles, and come out as gensim's class.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+
+class FastText(gensim.models.FastText, Word2Vec):  # type: ignore[misc]
+    """gensim's `FastText`, with its arguments, results and files, trained on fastvec's kernels."""
+
+
+ORIGINALS: dict[type, type] = {Word2Vec: gensim.models.Word2Vec, FastText: gensim.models.FastText}
+
+
+def stand_in(value: Any) -> Any:
+    """Our class for one of gensim's two, and anything else as it is."""
+    return next((ours for ours, original in ORIGINALS.items() if value is original), value)
+
+
+def adopt(model: Any) -> Any:
+    model.__class__ = stand_in(type(model))
+    return model
+
+
+def pickle_by_gensims_name(model: Any) -> tuple[Any, ...]:
+    """The pickle names only gensim's class, so it loads where fastvec is not installed."""
+    return copyreg._reconstructor, (class_in_gensim(type(model)), object, None), model.__getstate__()  # type: ignore[attr-defined]  # noqa: SLF001
+
+
+for _kind in ORIGINALS:
+    copyreg.pickle(_kind, pickle_by_gensims_name)

@@ -1,0 +1,141 @@
+"""Turning gensim's sentences into batches of word numbers, and keeping those of a corpus that cannot change."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, count, islice, repeat
+from operator import is_
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from gensim.models.word2vec import BrownCorpus, LineSentence, PathLineSentences, Text8Corpus
+from numpy.typing import NDArray
+
+from ..corpus.tokens import END
+
+Item = TypeVar("Item")
+Sentences = Iterable[Any]
+Numbering = Callable[[Iterable[Hashable]], Iterable[int]]
+
+LONGEST_PIECE = 10_000  # A longer sentence is cut up, as gensim's own readers do it.
+_SPOOL_BYTES = 1 << 28  # A longer recording moves to a temporary file.
+_READERS = (LineSentence, PathLineSentences, Text8Corpus, BrownCorpus)
+
+
+class Batch(NamedTuple):
+    """`ids` has `words` word numbers, and END after each sentence. A sentence in pieces counts with its last one."""
+
+    ids: NDArray[np.int32]
+    sentences: int
+    words: int
+
+
+def by_vocabulary(rows: Mapping[Hashable, int]) -> Numbering:
+    """Every word that the vocabulary lacks gets the number after its last."""
+    return lambda words: map(rows.get, words, repeat(len(rows)))
+
+
+def _numbered(sentences: list[Any], numbering: Numbering) -> Batch:
+    ends = np.fromiter(map(len, sentences), np.int64, len(sentences)).cumsum()
+    ids = np.fromiter(numbering(chain.from_iterable(sentences)), np.int32, ends[-1])
+    return Batch(np.insert(ids, ends, END), len(sentences), len(ids))
+
+
+def batches(sentences: Sentences, numbering: Numbering, size: int) -> Iterator[Batch]:
+    """Whole sentences of up to `size` words in all, or one longer sentence: the jobs that gensim would make."""
+    held: list[Any] = []
+    words = 0
+    for sentence in sentences:
+        length = len(sentence)
+        if held and words + length > size:
+            yield _numbered(held, numbering)
+            held, words = [], 0
+        if length <= LONGEST_PIECE:
+            held.append(sentence)
+            words += length
+            continue
+        rest = iter(sentence)
+        for left in range(length, 0, -LONGEST_PIECE):
+            piece = _numbered([list(islice(rest, LONGEST_PIECE))], numbering)
+            yield piece._replace(sentences=int(left <= LONGEST_PIECE))
+    if held:
+        yield _numbered(held, numbering)
+
+
+def read_ahead(items: Iterator[Item], depth: int) -> Generator[Item, None, None]:
+    """The same items, made by another thread while the caller works on earlier ones."""
+    reader = ThreadPoolExecutor(1, "fastvec-reader")
+    try:
+        pending = deque(reader.submit(next, items, None) for _ in range(depth))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(reader.submit(next, items, None))
+            yield item
+    finally:
+        reader.shutdown(wait=False, cancel_futures=True)
+
+
+def _makeup(sentences: Sentences) -> Iterable[object] | None:
+    """The objects that decide what a corpus yields, or None if it may yield something new on each pass."""
+    method = getattr(type(sentences), "__iter__", None)
+    if method in (list.__iter__, tuple.__iter__):
+        return sentences
+    return [method, *vars(sentences).values()] if any(method is kind.__iter__ for kind in _READERS) else None
+
+
+def is_repeatable(sentences: Sentences) -> bool:
+    return _makeup(sentences) is not None
+
+
+class Recording:
+    """One pass over a repeatable corpus, which can be played again. Close it after use.
+
+    Words are numbered by `vocabulary`. Without one they are counted too, and `renumber` must supply it later.
+    """
+
+    def __init__(self, sentences: Sentences, size: int, vocabulary: Mapping[Hashable, int] | None = None) -> None:
+        self._makeup = list(_makeup(sentences) or ())
+        self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+        self._seen: dict[Hashable, int] = defaultdict(count().__next__)
+        self._vocabulary_size = len(vocabulary or ())
+        self._sizes: list[tuple[int, int, int]] = []
+        self.sentences = self.words = 0
+        numbering = by_vocabulary(vocabulary) if vocabulary else partial(map, self._seen.__getitem__)
+        for batch in batches(sentences, numbering, size):
+            self._sizes.append((self._spool.write(batch.ids.data), batch.sentences, batch.words))
+            self.sentences += batch.sentences
+            self.words += batch.words
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._spool.seek(0)
+        for size, sentences, words in self._sizes:
+            yield Batch(np.frombuffer(bytearray(self._spool.read(size)), np.int32), sentences, words)
+
+    def counts(self) -> dict[Hashable, int]:
+        """In order of first sight, by which gensim breaks ties."""
+        counts = np.zeros(len(self._seen) + 1, np.int64)  # The spare entry, at index -1, is for END.
+        for batch in self:
+            np.add.at(counts, batch.ids, 1)
+        return defaultdict(int, zip(self._seen, counts.tolist(), strict=False))
+
+    def renumber(self, vocabulary: Mapping[Hashable, int]) -> None:
+        if self._seen:
+            rows = np.array([*by_vocabulary(vocabulary)(self._seen), END], np.int32)
+            for batch in self:
+                self._spool.seek(-batch.ids.nbytes, os.SEEK_CUR)
+                self._spool.write(rows.take(batch.ids).data)
+            self._vocabulary_size = len(vocabulary)
+            self._seen.clear()
+
+    def stands_for(self, sentences: Sentences, vocabulary: Mapping[Hashable, int]) -> bool:
+        """False for another corpus, and once a callback has shuffled or refilled the list, or added words."""
+        now = _makeup(sentences)
+        if now is None or len(vocabulary) != self._vocabulary_size:
+            return False
+        now = list(now)
+        return len(now) == len(self._makeup) and all(map(is_, now, self._makeup))
+
+    def close(self) -> None:
+        self._spool.close()

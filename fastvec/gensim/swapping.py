@@ -1,0 +1,61 @@
+"""Putting our classes in the place of gensim's, and back."""
+
+import copyreg
+import sys
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from gensim.models import fasttext
+
+from .models import ORIGINALS, adopt, pickle_by_gensims_name, stand_in
+
+_read_facebook_model = fasttext._load_fasttext_format  # noqa: SLF001
+
+
+class _Swapped(ModuleType):
+    """A module that shows our classes to others, while its own code goes on seeing gensim's.
+
+    That code calls `super(Word2Vec, self)`, which would recurse for ever if the name meant a subclass.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        return stand_in(super().__getattribute__(name))
+
+
+@wraps(_read_facebook_model)
+def _adopt_facebook_model(*args: Any, **kwargs: Any) -> Any:
+    return adopt(_read_facebook_model(*args, **kwargs))
+
+
+def _rebind(old: type, new: type) -> None:
+    """In each module of gensim that has imported the class."""
+    for name, module in list(sys.modules.items()):
+        if (
+            name.startswith("gensim.")
+            and not isinstance(module, _Swapped)
+            and getattr(module, old.__name__, None) is old
+        ):
+            setattr(module, old.__name__, new)
+
+
+def install() -> None:
+    """Make gensim's `Word2Vec` and `FastText` ours. Call it before any `from gensim.models import ...`."""
+    for original in ORIGINALS.values():
+        sys.modules[original.__module__].__class__ = _Swapped
+    for ours, original in ORIGINALS.items():
+        _rebind(original, ours)
+        # A pickle names a class by its module, and is refused if that name leads to another class.
+        ours.__module__ = original.__module__
+        copyreg.pickle(original, pickle_by_gensims_name)
+    fasttext._load_fasttext_format = _adopt_facebook_model  # noqa: SLF001
+
+
+def uninstall() -> None:
+    """Give gensim its own classes back. Models made meanwhile go on working."""
+    for ours, original in ORIGINALS.items():
+        _rebind(ours, original)
+        ours.__module__ = __package__
+        copyreg.dispatch_table.pop(original, None)
+        sys.modules[original.__module__].__class__ = ModuleType
+    fasttext._load_fasttext_format = _read_facebook_model  # noqa: SLF001

@@ -1,0 +1,112 @@
+"""Our classes in the place of gensim's: `install`, saved files, the command, and some of gensim's own tests."""
+
+import copy
+import pickle
+import subprocess
+import sys
+import unittest
+
+import gensim.models
+import numpy as np
+import pytest
+from gensim.models import fasttext, word2vec
+from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+from gensim.test.utils import datapath
+
+from fastvec.gensim import FastText, Word2Vec, install, uninstall
+
+from .conftest import ROOT, python
+from .test_gensim import SMALL, TEXT, AfterEpoch, refusals, same  # noqa: F401
+
+ORIGINALS = gensim.models.Word2Vec, gensim.models.FastText
+# The quick ones that train. The manual has the command for them all.
+GENSIMS_TESTS = {
+    "test_word2vec.TestWord2VecModel": "online_learning online_learning_after_save_from_file persistence large_mmap "
+    "training training_from_file scoring training_cbow_negative r_n_g train_warning reset_from",
+    "test_fasttext.TestFastTextModel": "training_fromfile persistence online_learning_through_ft_format_saves",
+    "test_fasttext.NativeTrainingContinuationTest": "continuation_native save_load_gensim",
+    "test_fasttext.ZeroBucketTest": "cbow_neg",
+}
+
+
+@pytest.fixture
+def installed():
+    install()
+    yield
+    uninstall()
+
+
+def test_install_and_uninstall_may_be_repeated():
+    for change, classes in [(install, (Word2Vec, FastText)), (uninstall, ORIGINALS)]:
+        for _ in range(2):
+            change()
+            assert (gensim.models.Word2Vec, gensim.models.FastText) == (word2vec.Word2Vec, fasttext.FastText) == classes
+            assert pickle.loads(pickle.dumps(Word2Vec)) is Word2Vec
+    assert not isinstance(ORIGINALS[0](), Word2Vec)
+
+
+@pytest.mark.usefixtures("installed")
+def test_gensims_other_models_go_on_working(tmp_path):
+    path = str(tmp_path / "model")
+    documents = Doc2Vec([TaggedDocument(TEXT[0], [0])], **SMALL)
+    for model in (documents, ORIGINALS[0](TEXT[:2], **SMALL), ORIGINALS[1](TEXT[:2], bucket=9, **SMALL)):
+        assert isinstance(model, gensim.models.Word2Vec)
+        model.save(path)
+        assert same(type(model).load(path), model)
+    assert not isinstance(documents, gensim.models.FastText)
+    assert type(fasttext.load_facebook_model(datapath("toy-model.bin"))) is FastText
+
+
+def test_saved_models_load_without_fastvec(tmp_path):
+    def save_both(name):
+        during = AfterEpoch(lambda model: model.save(str(tmp_path / f"{name} during")))
+        Word2Vec(TEXT, callbacks=[during], **SMALL).save(str(tmp_path / f"{name} words"), sep_limit=1)
+        FastText(TEXT, bucket=9, **SMALL).save(str(tmp_path / f"{name} ngrams"))
+
+    save_both("plain")
+    install()
+    try:
+        save_both("installed")
+    finally:
+        uninstall()
+    code = """import sys; sys.modules["fastvec"] = None
+from gensim.models import Word2Vec
+for path in sys.argv[1:]:
+    model = Word2Vec.load(path)
+    print(type(model).__name__, model.train([["1", "2"]], total_examples=1, epochs=1)[1])"""
+    paths = sorted(path for path in tmp_path.iterdir() if not path.suffix)
+    assert python(code, *paths).splitlines() == ["Word2Vec 2", "FastText 2", "Word2Vec 2"] * 2
+    assert [type(Word2Vec.load(str(path))) for path in paths] == [Word2Vec, FastText, Word2Vec] * 2
+
+
+def test_copies_stay_ours():
+    model = Word2Vec(TEXT, **SMALL)
+    for twin in (copy.copy(model), copy.deepcopy(model)):
+        assert type(twin) is Word2Vec
+        assert same(twin, model)
+    assert not np.shares_memory(twin.wv.vectors, model.wv.vectors)
+
+
+@pytest.mark.parametrize("how", [["folder/script.py"], ["-m", "folder.script"]], ids=" ".join)
+def test_the_command_runs_a_program_as_python_would(how, write, tmp_path, monkeypatch):
+    script = """import os, sys
+from gensim.models.word2vec import Word2Vec
+print(__name__, os.path.basename(sys.argv[0]), sys.argv[1:], os.path.realpath(sys.path[0]))
+sys.exit(3 if len(Word2Vec.__mro__) > 3 else 4)"""
+    write("folder/script.py", script)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    ours, plain = (
+        subprocess.run([sys.executable, *runner, *how, "-h", "a b"], cwd=tmp_path, capture_output=True, text=True)
+        for runner in (["-m", "fastvec.gensim"], [])
+    )
+    assert (ours.returncode, plain.returncode, ours.stdout) == (3, 4, plain.stdout), ours.stderr
+
+
+@pytest.mark.usefixtures("installed")
+@pytest.mark.parametrize(
+    "name", [f"{case}.test_{name}" for case, names in GENSIMS_TESTS.items() for name in names.split()]
+)
+def test_gensims_own(name):
+    suite = unittest.defaultTestLoader.loadTestsFromName(f"gensim.test.{name}")
+    assert suite.countTestCases() == 1
+    suite.debug()

@@ -97,7 +97,7 @@ class Word2VecSettings(DescentSettings):
     share_negatives: Annotated[bool, Option(bool, "let neighbouring pairs share noise words, for speed")] = True
     rare_boost: Annotated[
         float, Option(float, "how much faster than frequent words the rare ones learn; 0 for none", 0, 1)
-    ] = 0.3
+    ] = 0.2
     loss: Annotated[
         str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
     ] = "negative"
@@ -115,7 +115,7 @@ class Word2VecSettings(DescentSettings):
         if options.get("subwords") and cls.method == "skipgram":
             defaults |= {"combine": "input", "learning_rate": 0.02, "rare_boost": 0.45}
         if options.get("positions"):
-            defaults |= {"learning_rate": 0.1, "window": 10}
+            defaults |= {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3}
         if options.get("loss") == "hierarchical":
             defaults |= {"combine": "input", "learning_rate": 0.025 if cls.method == "skipgram" else 0.05}
         return defaults

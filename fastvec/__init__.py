@@ -3,6 +3,7 @@
 import sys
 
 from . import datasets, evaluate, plot
+from ._base.shipped import outer_folders
 from ._base.table import Table
 from ._version import __version__
 from .corpus import Corpus, Occurrence
@@ -37,6 +38,8 @@ __all__ = [
     "plot",
     "train",
 ]
+
+__path__ += outer_folders()
 
 # A pickle names its classes' modules, so those of earlier releases must still be importable.
 for _old, _new in {"model": "vectors.model", "table": "_base.table", "vocabulary": "corpus.vocabulary"}.items():

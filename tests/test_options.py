@@ -68,9 +68,7 @@ def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim):
     changes = generator.normal(1, 1, (5, dim))
     table.inputs += changes
     parts.share_changes()
-    pushed = twins.merged(
-        (buckets[:, None] == parts.used)[..., None] * changes.repeat(np.diff(starts), 0)[:, None], ngrams.AGREEMENT
-    )
+    pushed = twins.merged((buckets[:, None] == parts.used)[..., None] * changes.repeat(np.diff(starts), 0)[:, None], 1)
     np.testing.assert_allclose(parts.vectors, pushed, atol=1e-4)
     np.testing.assert_allclose(
         table.inputs, start + (changes + uses @ pushed) / (1 + uses.sum(1, keepdims=True)), atol=1e-4
@@ -91,7 +89,7 @@ def test_subwords_of_extreme_words(words):
 def test_positions_tell_word_orders_apart():
     """The same contexts stand round "x" and "y", but on opposite sides, which a plain mean cannot see."""
     documents = [["a", "x", "b"], ["b", "y", "a"], ["c", "x", "d"], ["d", "y", "c"]] * 500
-    options = {"dim": 16, "window": 1, "subsample": 0, "epochs": 20, "threads": 1}
+    options = {"dim": 16, "window": 1, "subsample": 0, "epochs": 100, "threads": 1, "learning_rate": 0.1}
     plain, ordered = (fastvec.train(documents, "cbow", positions=flag, **options) for flag in (False, True))
     assert ordered.history[-1].loss < 0.8 * plain.history[-1].loss
 

@@ -113,6 +113,13 @@ def test_the_mean_weight_of_an_offset_is_that_of_random_windows(window, side):
     np.testing.assert_allclose(means, [*ramp * (side != "right"), 0, *ramp[::-1] * (side != "left")])
 
 
+def test_in_cbow_an_offset_has_its_mean_share_of_random_windows():
+    band, means = window_band(make_settings("cbow", {}), 5, alone=False), np.zeros(9)
+    np.add.at(means, np.abs(np.arange(band.low, band.high)[:, None] - np.arange(BATCH)), band.weights / BATCH)
+    shares = [np.mean([(distance <= size) / size for size in range(1, 6)]) for distance in range(1, 6)]
+    np.testing.assert_allclose(means[1:6], 6 * np.array(shares))  # A window of 5 has 6 contexts on average.
+
+
 def test_without_sharing_a_window_has_a_uniform_size():
     step = Step(make_settings("skipgram", {"share_negatives": False}), np.ones(1, int), 99)
     windows = step.prepare(np.zeros(50_020, np.int32), 10, 50_010, 3, 0).windows

@@ -114,7 +114,7 @@ class Word2VecSettings(DescentSettings):
         defaults = super().defaults_for(options)
         if options.get("subwords") and cls.method == "skipgram":
             defaults |= {"combine": "input", "learning_rate": 0.02, "rare_boost": 0.45}
-        if options.get("positions"):
+        if cls.method == "cbow" and options.get("positions"):
             defaults |= {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3}
         if options.get("loss") == "hierarchical":
             defaults |= {"combine": "input", "learning_rate": 0.025 if cls.method == "skipgram" else 0.05}
@@ -148,7 +148,7 @@ class Word2VecSettings(DescentSettings):
         return {
             "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
             # Whitening raises similarity scores. In a small corpus the weak directions that it lifts are mostly noise.
-            "whiten": (0.4 if self.subwords else 0.2) if n_tokens >= 5e6 else 0.0,
+            "whiten": (0.4 if self.subwords else 0.2 if self.method == "skipgram" else 0.0) if n_tokens >= 5e6 else 0.0,
             "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }

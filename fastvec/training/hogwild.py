@@ -20,6 +20,9 @@ from .trainer import Tally
 Job = TypeVar("Job")
 
 _HOT_VALUES = 100_000  # 400 kB, which stays in a core's own cache.
+# A thread sees the others' changes to its copies only between chunks, which slows those rows' learning. So a short
+# run on many threads copies fewer: this many for each chunk that a thread takes. With more, such a run scores lower.
+_HOT_ROWS_A_TURN = 2
 _THREADS_A_LOCK = 8  # With more, threads queue to merge; with fewer, each merge makes more calls that need the GIL.
 
 
@@ -67,7 +70,8 @@ def train_chunks(
 class Hogwild:
     def __init__(self, chunks: Chunks, threads: int) -> None:
         self._chunks, self._threads = chunks, min(threads, chunks.steps)
-        self._hot = hot_row_count(chunks.step, chunks.length, self._threads)
+        turns = chunks.steps * chunks.epochs // self._threads
+        self._hot = min(hot_row_count(chunks.step, chunks.length, self._threads), _HOT_ROWS_A_TURN * turns)
         self.table = WordTable(chunks.layout, chunks.settings.dim, self._threads * self._hot)
 
     def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:

@@ -21,7 +21,6 @@ from ..vectors.subwords import NgramRule, Subwords
 from .rows import Rows, aligned_rows, padded
 from .table import WordTable
 
-AGREEMENT = 1.0
 _JOB_PARTS = 100_000  # Rows that one job adds up, in about ten milliseconds.
 
 

@@ -13,7 +13,7 @@ from .windows import Band
 
 # How many of one centre's negative terms a noise word stands for, at most. More is about a fifth faster. It costs
 # nothing in a small vocabulary, but in a large one fewer distinct noise words cost some 0.02 on analogies.
-TERMS_A_NOISE_WORD = {"skipgram": (4.0, 2.6), "cbow": (1.25, 0.7)}
+TERMS_A_NOISE_WORD = {"skipgram": (4.0, 2.6), "cbow": (1.25, 0.42), "positions": (1.25, 0.7)}
 _LARGE_VOCABULARY = 30_000
 
 
@@ -43,8 +43,9 @@ class NoisePlan(NamedTuple):
             return cls(size, 1, span, is_cbow)
         heaviest = np.array([band.heaviest(count) for count in words.tolist()])
         terms = settings.negatives * (np.ones(len(words)) if is_cbow else heaviest)
+        kind = "positions" if getattr(settings, "positions", False) else settings.method
         wanted = np.maximum(
-            np.ceil(terms / TERMS_A_NOISE_WORD[settings.method][vocabulary >= _LARGE_VOCABULARY] - 1e-9), 1
+            np.ceil(terms / TERMS_A_NOISE_WORD[kind][vocabulary >= _LARGE_VOCABULARY] - 1e-9), 1
         ).astype(np.int64)
         size = wanted + -(words + wanted) % BATCH  # Targets are scored a whole tile at a time, so filling it is free.
         return cls(size, BATCH, span, is_cbow)

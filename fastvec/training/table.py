@@ -30,7 +30,7 @@ class WordTable:
 
 
 def randomise(rows: Rows, seed: int, scale: float = 1) -> None:
-    """A start wider than word2vec.c's 0.5 / dim, which spends much of the first epoch moving away from zero."""
+    """At a `scale` of 1 it is wider than word2vec.c's 0.5 / dim, which spends long moving away from zero."""
     bound, generator = scale * min(0.1, 0.8 / math.sqrt(rows.shape[1])), np.random.default_rng(seed)
     for block in blocks(rows):
         rows[block] = (generator.random(rows[block].shape, np.float32) - 0.5) * (2 * bound)

@@ -40,7 +40,11 @@ def window_band(settings: Word2VecSettings, reach: int, alone: bool) -> Band:
     weights = np.asarray(on_side & (distances <= reach), np.float64)
     if settings.shrink_window and not alone:
         # A window of random size reaches a token with this chance.
-        weights *= (settings.window + 1 - distances) / settings.window
+        chances = (settings.window - np.arange(reach + BATCH)) / settings.window
+        if settings.method == "cbow" and not getattr(settings, "positions", False):
+            # A small window gives each of its contexts a large share of the mean: in all, the sum of 1 / size.
+            chances = np.pad(np.cumsum(1 / np.arange(reach, 0, -1))[::-1], (0, BATCH)) * (reach + 1) / (2 * reach)
+        weights *= chances[np.maximum(distances - 1, 0)]
         # The outermost tokens are in few of the batch's windows, and weigh little there. Leaving them out saves much
         # work. The centres that still meet a token at such a distance stand in for the others, so the mean is kept.
         trim = min(BATCH, reach) - 1 if reach == settings.window else 0

@@ -15,10 +15,11 @@ from .rows import Rows
 from .table import randomise
 from .trainer import Scheduler, Tally
 
-START_SCALE = 0.3
+# A wide random start learns sooner, but stays in rare words as noise. CBOW's means shrink it, so it bears more.
+START_SCALE = {"skipgram": 0.5, "cbow": 1.0}
 # A round of subwords lasts this many tokens for each word. Shorter rounds learn spellings better, and cost more time.
 ROUND_TOKENS_A_WORD = 50
-_FEWEST_ROUNDS = 30  # In a run.
+_FEWEST_ROUNDS = 30  # In a run, so that in a small corpus, too, n-grams have time to shape the words.
 
 
 def _scheduler(chunks: Chunks, threads: int | None, cluster: Any) -> Scheduler:
@@ -36,7 +37,7 @@ class Word2Vec:
         settings, self._scheduler = chunks.settings, _scheduler(chunks, threads, cluster)
         self.steps, self.size, self.untrained_loss = chunks.steps, chunks.corpus.n_tokens, chunks.step.untrained_loss
         self.table, self.ngrams, self._round = self._scheduler.table, None, chunks.steps
-        randomise(self.table.inputs, settings.seed, START_SCALE)
+        randomise(self.table.inputs, settings.seed, START_SCALE[settings.method])
         if settings.subwords:
             if chunks.corpus.vocabulary.has_integers:
                 raise TypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")

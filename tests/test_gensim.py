@@ -84,7 +84,9 @@ def test_signatures_are_gensims(kind):
     ],
     ids=str,
 )
-def test_it_learns_what_gensim_learns(options):
+def test_it_learns_what_gensim_learns(options, monkeypatch):
+    if options.get("hs"):
+        monkeypatch.setattr(translation, "_SHORT_RUN", 0)
     settings = SMALL | {"epochs": 4, "sample": 0.01, "compute_loss": True} | options
     ours, theirs = (kind(TEXT, **settings) for kind in (Word2Vec, gensim.models.Word2Vec))
     assert vars(ours).keys() == vars(theirs).keys()
@@ -184,9 +186,12 @@ def test_a_stream_is_read_while_training_runs(monkeypatch):
     assert again(model, Stream(passes))[1] == 4000
 
 
-def test_an_error_in_a_stream_reaches_the_caller():
-    with pytest.raises(ZeroDivisionError):
-        again(Word2Vec(TEXT, **SMALL), Stream(lambda _: (TEXT[1 // k] for k in (1, 0))))
+def test_an_error_in_a_stream_reaches_the_caller_and_earlier_steps_stay():
+    model = Word2Vec(**SMALL)
+    model.build_vocab(TEXT)
+    with pytest.raises(IndexError):
+        again(model, Stream(lambda _: (TEXT[k] for k in range(len(TEXT) + 1))))
+    assert model.syn1neg.any()
 
 
 def test_many_workers_train_every_word(monkeypatch):

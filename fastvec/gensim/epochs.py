@@ -1,10 +1,10 @@
 """The epochs of one call to gensim's `train`: what is read, at which rate, and what is reported."""
 
 import logging
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
@@ -63,11 +63,11 @@ class Epochs:
         words = recording.words if recording else total_words
         check_supported(model, words and words * model.epochs)
         threads, size = min(model.workers, machine.cores()), batch_words(model)
-        if known := words or model.corpus_total_words:
-            threads = max(1, min(threads, known // (_FEWEST_BATCHES_A_THREAD * size)))
+        likely_words = words or model.corpus_total_words or sys.maxsize
+        threads = max(1, min(threads, likely_words // (_FEWEST_BATCHES_A_THREAD * size)))
         if callbacks or not self._tables:  # A callback may have changed anything.
             self._tables = None  # Frees the old ones first.
-            self._tables = Tables(model, threads, size)
+            self._tables = Tables(model, likely_words * model.epochs, threads, size)
         tables, seed = self._tables, int.from_bytes(model.random.bytes(7))
         handed_out: deque[Batch] = deque()
         kept: list[int] = []
@@ -97,18 +97,21 @@ class Epochs:
         def report() -> tuple[Any, ...]:
             return cur_epoch, examples, total_examples, read, total_words, sum(kept), time.perf_counter() - started
 
-        with closing(steps):
+        try:
             for step in steps:
                 batch, tally = handed_out.popleft(), tally.plus(step)
                 examples, read = examples + batch.sentences, read + batch.words
                 if (elapsed := time.perf_counter() - started) >= next_report and (total_examples or total_words):
                     model._log_progress(None, SimpleQueue(), *report())  # noqa: SLF001
                     next_report = elapsed + report_delay
-        if tables.has_diverged(tally):
+        finally:  # As in gensim, Ctrl-C keeps what has been learned.
+            steps.close()
+            if not (has_diverged := tables.has_diverged(tally)):
+                tables.write_back()
+        if has_diverged:
             if isinstance(sentences, Iterator):
                 raise ValueError(f"training diverged; lower alpha, which is {model.alpha:g}")
             raise Unsupported(f"our larger steps diverge at alpha={model.alpha:g}")
-        tables.write_back()
         if model.compute_loss:
             model.running_training_loss += tally.loss
         if not tally.steps and not model.train_count:

@@ -39,11 +39,11 @@ class _StandIn(ABCMeta):
 class Word2Vec(gensim.models.Word2Vec, metaclass=_StandIn):  # type: ignore[misc]
     """gensim's `Word2Vec`, with its arguments, results and files, trained on fastvec's kernels."""
 
-    # Neither is ever saved or copied.
-    _epochs: Epochs | None = None
-    _last_refusal: str | None = None
+    # Neither is ever saved or copied. The prefix keeps them clear of a subclass's own names.
+    _fastvec_epochs: Epochs | None = None
+    _fastvec_refusal: str | None = None
 
-    @wraps(gensim.models.Word2Vec.__init__)
+    @wraps(gensim.models.Word2Vec.__init__)  # type: ignore[misc]
     def __init__(self, sentences: Any = None, corpus_file: Any = None, *args: Any, **kwargs: Any) -> None:
         with self._one_call():
             super().__init__(sentences, corpus_file, *args, **kwargs)
@@ -56,21 +56,21 @@ class Word2Vec(gensim.models.Word2Vec, metaclass=_StandIn):  # type: ignore[misc
     @contextmanager
     def _one_call(self) -> Iterator[None]:
         """A constructor's `train` takes over what its `build_vocab` has read."""
-        self._epochs = epochs = self._epochs or Epochs()
+        self._fastvec_epochs = epochs = self._fastvec_epochs or Epochs()
         try:
             with closing(epochs):
                 yield
         finally:
-            vars(self).pop("_epochs", None)
+            self.__dict__.pop("_fastvec_epochs", None)
 
     def _scan_vocab(self, sentences: Sentences, progress_per: int, trim_rule: Any) -> Any:
         # max_vocab_size prunes words as they are counted, to bound the memory that a recording's words would take.
-        if not self._epochs or self.max_vocab_size or not is_repeatable(sentences):
+        if not self._fastvec_epochs or self.max_vocab_size or not is_repeatable(sentences):
             return super()._scan_vocab(sentences, progress_per, trim_rule)
         if isinstance(sentences, list | tuple) and sentences and isinstance(sentences[0], str):
             super()._scan_vocab(sentences[:1], progress_per, trim_rule)  # For its warning.
-        self._epochs.close()
-        self._epochs.recording = recording = Recording(sentences, batch_words(self))
+        self._fastvec_epochs.close()
+        self._fastvec_epochs.recording = recording = Recording(sentences, batch_words(self))
         self.raw_vocab = recording.counts()
         return recording.words, recording.sentences
 
@@ -88,15 +88,15 @@ class Word2Vec(gensim.models.Word2Vec, metaclass=_StandIn):  # type: ignore[misc
         if self.window < 1 and self.shrink_windows:  # gensim's workers would die, and leave it waiting for ever.
             raise ValueError(f"window must be at least 1, not {self.window}")
         with closing(Epochs()) as alone:
-            epochs = self._epochs or alone
+            epochs = self._fastvec_epochs or alone
             if not epochs.refusal:
                 try:
                     return epochs.train(self, sentences, *args, **kwargs)
                 except Unsupported as error:
                     epochs.refusal = str(error)
                     epochs.close()
-        if epochs.refusal != self._last_refusal:
-            self._last_refusal = epochs.refusal
+        if epochs.refusal != self._fastvec_refusal:
+            self._fastvec_refusal = epochs.refusal
             _logger.warning("fastvec leaves this training to gensim's own kernels: %s", epochs.refusal)
         return gensims(*args, **kwargs)
 
@@ -106,17 +106,17 @@ class Word2Vec(gensim.models.Word2Vec, metaclass=_StandIn):  # type: ignore[misc
         return adopt(super().load(*args, **kwargs))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_epochs", "_last_refusal")}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_fastvec_")}
 
     # Left to themselves, copies would be made like pickles, and come out as gensim's class.
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(self.__getstate__())
+        twin.__dict__.update(self.__getstate__())
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        twin.__dict__.update(copy.deepcopy(self.__getstate__(), memo))
         return twin
 
 

@@ -37,10 +37,10 @@ class Job(NamedTuple):
 
 
 class Tables:
-    """Until `write_back`, training leaves the model as it was."""
+    """Until `write_back`, training leaves the model as it was. The whole run has about `tokens`."""
 
-    def __init__(self, model: Any, threads: int, batch_words: int) -> None:
-        settings, wv = translation.settings_of(model), model.wv
+    def __init__(self, model: Any, tokens: int, threads: int, batch_words: int) -> None:
+        settings, wv = translation.settings_of(model, tokens), model.wv
         tree = translation.tree_of(model) if model.hs else None
         self._step = Step(settings, translation.noise_weights(model), LONGEST_PIECE, tree, bool(model.cbow_mean))
         self._keep = keep_thresholds(translation.keep_chances(model))

@@ -10,7 +10,9 @@ _LOOKAHEAD = 12  # Rows ahead that are fetched.
 
 
 @in_place_kernel
-def push(ngrams: Array, starts: Array, owners: Array, changes: Array, squares: Array, total: Array) -> None:
+def push(
+    ngrams: Array, starts: Array, owners: Array, changes: Array, squares: Array, agreement: float, total: Array
+) -> None:
     """Add to n-gram g the changes of the words owners[starts[g] : starts[g + 1]], by the rule in `merging`.
 
     `squares` has each change's squared length, and `total` is room for one row.
@@ -24,7 +26,7 @@ def push(ngrams: Array, starts: Array, owners: Array, changes: Array, squares: A
             word = owners[np.uint64(k)]
             simd.add_scaled(total, total, 1.0, changes[word])
             sum_of_squares += squares[word]
-        simd.add_scaled(ngrams[ngram], ngrams[ngram], damping(total, sum_of_squares), total)
+        simd.add_scaled(ngrams[ngram], ngrams[ngram], damping(total, np.float32(agreement) * sum_of_squares), total)
 
 
 @in_place_kernel

@@ -84,8 +84,11 @@ class Ngrams:
             self._owners = self._owners[~stays.repeat(owned)]
             self._owner_starts = np.concatenate([[0], np.cumsum(owned * ~stays)])
 
-    def share_changes(self, agreement: float = AGREEMENT) -> None:
-        """Pass the input vectors' changes to their parts, and compose them anew."""
+    def share_changes(self, agreement: float = 1.0) -> None:
+        """Pass the input vectors' changes to their parts, and compose them anew.
+
+        Where the words of an n-gram agree, it takes `agreement` times their mean change.
+        """
 
         def take(words: slice, _: object) -> None:
             own, composed = self._own[words], self._composed[words]

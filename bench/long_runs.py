@@ -45,7 +45,7 @@ def _client(workers: int) -> Any:
 
 def threads(setting: Setting) -> None:
     warm_up(threads=2)
-    counts = dict.fromkeys([32, setting.options.threads, 1])
+    counts = dict.fromkeys([64, setting.options.threads, 1])
     setting.by_turns(
         "threads, gensim's settings", {str(count): _train(setting, threads=count, **EQUAL) for count in counts}
     )

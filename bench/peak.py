@@ -11,9 +11,12 @@ from numba.core import cgutils
 
 import fastvec
 from fastvec._base.table import Table
+from fastvec.corpus.selection import frequent_words
 from fastvec.kernels import llvm
 from fastvec.settings import make_settings
-from fastvec.training import chunks, glove, svd, weights
+from fastvec.training import chunks, glove, rows, svd
+from fastvec.training.table import WordTable, randomise
+from fastvec.training.windows import window_band
 
 from .setting import EQUAL, Setting, run_stages, timed
 
@@ -40,22 +43,14 @@ def _best_rate(multiply_adds: float, function: Callable[[], Any]) -> float:
 
 def _word2vec_rate(setting: Setting, method: str) -> float:
     settings: Any = make_settings(method, EQUAL).fitted(setting.corpus.n_tokens)
-    source = chunks.Chunks(setting.corpus, settings)
-    rows, drawn = (
-        weights.new_table(source.words, settings),
-        [source.draw(0, step) for step in range(min(60, source.steps))],
-    )
-    contexts = np.concatenate([chunk.windows.right - chunk.windows.left - 1 for chunk in drawn])
-    contexts = contexts[contexts > 0]
-    # Each target costs a dot product and two updates. A CBOW context is read once and updated once.
-    passes = (
-        3 * (contexts + source.pools.size[contexts])
-        if method == "skipgram"
-        else 3 * (1 + source.pools.size[1]) + 2 * contexts
-    )
-    return _best_rate(
-        100 * passes.sum(), lambda: [source.kernel(rows, *chunk[:2], source.pools, chunk.rate) for chunk in drawn]
-    )
+    source = chunks.Chunks(frequent_words(setting.corpus, settings.min_count, None), settings)
+    table, drawn = WordTable(source.layout, 100), [source.draw(0, step) for step in range(min(60, source.steps))]
+    randomise(table.inputs, 0)
+    # A centre meets each target in a dot product and two updates. A CBOW context is read once and updated once.
+    contexts, pool = len(window_band(settings, settings.window, alone=False).weights), drawn[0].noise.size[-1]
+    passes = 3 * (contexts + pool) if method == "skipgram" else 3 * (1 + pool) + 2 * contexts
+    centres = sum(chunk.windows.centres for chunk in drawn)
+    return _best_rate(100 * passes * centres, lambda: [source.step.train(table.rows, chunk) for chunk in drawn])
 
 
 def peak(setting: Setting) -> None:
@@ -64,7 +59,7 @@ def peak(setting: Setting) -> None:
     counts = fastvec.cooccurrence(setting.corpus, 10, "harmonic")
     trainer = glove.Glove(counts, make_settings("glove", {}), 1, False)  # type: ignore[arg-type]
     ppmi = counts.ppmi().astype(np.float32)
-    multiply, dense = svd.multiplier(ppmi, 128, 1), weights.aligned_rows(ppmi.shape[0], 128)
+    multiply, dense = svd.multiplier(ppmi, 128, 1), rows.aligned_rows(ppmi.shape[0], 128)
     dense[:] = 1
     rates = {
         "peak": most,

@@ -78,6 +78,13 @@ def test_word2vec(benchmark, corpus, method, deterministic):
     trains(benchmark, corpus, method, epochs=3, learning_rate=0.1, subsample=1e-3, deterministic=deterministic)
 
 
+@pytest.mark.parametrize(
+    "options", [{"subwords": True}, {"method": "cbow", "positions": True}, {"loss": "hierarchical"}], ids=",".join
+)
+def test_other_steps(benchmark, corpus, options):
+    trains(benchmark, corpus, epochs=3, learning_rate=0.05, subsample=1e-3, **options)
+
+
 def test_cooccurrence(benchmark, corpus):
     assert benchmark(fastvec.cooccurrence, corpus, window=10).matrix.nnz
 

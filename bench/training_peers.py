@@ -13,6 +13,13 @@ from fastvec.training.svd import truncated_svd
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 
+# The last two tell the kernel's gain from the algorithm's.
+VARIANTS = {
+    "no options": {},
+    "gensim's settings, rare_boost=0": EQUAL | {"rare_boost": 0},
+    "the same, share_negatives=False": EQUAL | {"rare_boost": 0, "share_negatives": False},
+}
+
 
 def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Timed:
     """Only gensim's `train` call is timed, in its faster corpus_file mode. It gets the same finishing steps."""
@@ -26,7 +33,9 @@ def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Time
         partial(model.train, corpus_file=setting.token_file, total_words=model.corpus_total_words, epochs=model.epochs)
     )
     tables, counts = (model.wv.vectors, model.syn1neg), model.wv.expandos["count"]
-    matrix = Finish.fitted(*tables, counts, make_settings(method, options)).words(*tables)
+    matrix = Finish.fitted(*tables, counts, make_settings(method, options).fitted(setting.corpus.n_tokens)).words(
+        *tables
+    )
     return Timed(run.seconds, fastvec.Vectors(model.wv.index_to_key, matrix))
 
 
@@ -34,13 +43,34 @@ def tuned(setting: Setting) -> dict[str, Any]:
     return vars(SkipgramSettings().fitted(setting.corpus.n_tokens))
 
 
-def _word2vec(method: str, changes: dict[str, Any], with_defaults: bool, setting: Setting) -> None:
-    warm_up(method=method)
+def _contenders(setting: Setting, method: str, changes: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """fastvec with each of `more` options, then both at gensim's settings with these changes."""
+    warm_up(method=method, threads=setting.options.threads)
     train = partial(fastvec.train, setting.corpus, method, threads=setting.options.threads, progress=False)
-    contenders = {"fastvec, no options": train} if with_defaults else {}
-    contenders["fastvec, gensim's settings"] = partial(train, **EQUAL | changes)
+    ours = {
+        f"fastvec, {name}": partial(train, **options)
+        for name, options in (more | {"gensim's settings": EQUAL | changes}).items()
+    }
+    return ours | {"gensim": partial(gensim_train, setting, method, EQUAL | changes)}
+
+
+def _word2vec(method: str, changes: dict[str, Any], more: dict[str, Any], setting: Setting) -> None:
     title = " ".join([method, *(f"{name}={value}" for name, value in changes.items())])
-    setting.by_turns(title, contenders | {"gensim": partial(gensim_train, setting, method, EQUAL | changes)})
+    setting.by_turns(title, _contenders(setting, method, changes, more))
+
+
+def time_to_scores(setting: Setting) -> None:
+    """The `skipgram` stage with runs that change only `epochs`, and the first of those to reach gensim's scores."""
+    short = {f"epochs={epochs}": {"epochs": epochs} for epochs in (2, 3, 4, 5)}
+    *ours, theirs = setting.by_turns("skipgram", _contenders(setting, "skipgram", {}, short | VARIANTS))
+    reached = (
+        row for row in ours[: len(short)] if all(row[score] >= theirs[score] for score in ("similarity", "analogy"))
+    )
+    first = next(reached, None)
+    print(
+        f"{first['skipgram']} reaches gensim's scores {first['speed']:.1f} times sooner" if first else "not reached",
+        end="\n\n",
+    )
 
 
 def with_our_settings(setting: Setting) -> None:
@@ -103,34 +133,14 @@ def methods(setting: Setting) -> None:
     setting.by_turns("no options", contenders)
 
 
-def curve(setting: Setting) -> None:
-    """Quality against time, each point a whole run. It writes curve.png."""
-    figure = import_extra("matplotlib.figure", "bench").Figure((7, 4.2), dpi=110, layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlabel="seconds (log scale)", ylabel="similarity score")
-    warm_up()
-    for name, options, style in (("gensim's settings", EQUAL, "--"), ("fastvec's settings", tuned(setting), "-")):
-        tables = {}
-        for epochs in (1, 2, 5, 10):
-            chosen = options | {"epochs": epochs}
-            ours = partial(fastvec.train, setting.corpus, threads=setting.options.threads, progress=False, **chosen)
-            theirs = partial(gensim_train, setting, "skipgram", chosen)
-            tables[epochs] = setting.by_turns(f"{name}, {epochs} epochs", {"fastvec": ours, "gensim": theirs})
-        for row, trainer in enumerate(("fastvec", "gensim")):
-            points = [(table[row]["seconds"], table[row]["similarity"]) for table in tables.values()]
-            axes.plot(*zip(*points, strict=True), style, color=f"C{row}", marker="o", label=f"{trainer}, {name}")
-    axes.set_title("Skip-gram runs of 1, 2, 5 and 10 epochs")
-    axes.xaxis.set_major_formatter("{x:g}")
-    figure.legend(frameon=False, loc="outside lower center", ncols=2)
-    figure.savefig("curve.png")
-
-
 STAGES = {
-    "skipgram": partial(_word2vec, "skipgram", {}, True),
-    "cbow": partial(_word2vec, "cbow", {}, False),
-    "wide": partial(_word2vec, "skipgram", {"dim": 300}, False),
+    "time-to-scores": time_to_scores,
+    "skipgram": partial(_word2vec, "skipgram", {}, VARIANTS),
+    "one-epoch": partial(_word2vec, "skipgram", {"epochs": 1}, {}),
+    "cbow": partial(_word2vec, "cbow", {}, {}),
+    "wide": partial(_word2vec, "skipgram", {"dim": 300}, {}),
     "tuned": with_our_settings,
     "glove": glove,
     "svd": svd,
     "methods": methods,
-    "curve": curve,
 }

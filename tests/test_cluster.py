@@ -18,13 +18,13 @@ from fastvec.training.table import WordTable, randomise
 from .conftest import TOPICS
 from .test_rounds import OPTIONS, chunks_of
 
+LOCAL = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
 REPEATABLE = {"dim": 10, "epochs": 1, "deterministic": True}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=2, **options) as local, Client(local) as client:
+    with LocalCluster(n_workers=2, threads_per_worker=2, **LOCAL) as local, Client(local) as client:
         yield client
 
 
@@ -95,9 +95,9 @@ def test_the_command_line(corpus, client, tmp_path):
     assert len(fastvec.load(tmp_path / "m").history) == 1
 
 
-def test_workers_are_checked_first(corpus, client, monkeypatch):
-    hidden = fastvec.Corpus.build(["a b"] * 9)
-    hidden.path = hidden.path.with_name("elsewhere")
+def test_workers_are_checked_first(corpus, client, tmp_path, monkeypatch):
+    hidden = fastvec.Corpus.build(["a b"] * 9, tmp_path / "corpus.parquet")
+    hidden.path.unlink()
     with pytest.raises(ValueError, match="worker .* cannot open the corpus"):
         fastvec.train(hidden, cluster=client)
     monkeypatch.setattr(workers, "__version__", "99")
@@ -132,18 +132,23 @@ def test_a_killed_worker_costs_no_quality(corpus, client, monkeypatch):
     assert [record.loss for record in harmed.history] == pytest.approx([r.loss for r in unharmed.history], rel=0.03)
 
 
-def test_workers_that_die_and_join_change_no_bit(corpus, client):
-    client.wait_for_workers(2)
-    victim, options = min(client.run(os.getpid).values()), REPEATABLE | {"epochs": 3}
+def test_workers_that_join_and_leave_change_no_bit(corpus):
+    """These workers are threads of this process, which start at once. Five are more than there are shares."""
+    options, teams = REPEATABLE | {"epochs": 3}, []
+    local = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOCAL)
 
     def disturb(record, _):
+        teams.append(sum(bool(worker.state.actors) for worker in local.workers.values()))
         if record.epoch == 1:
-            os.kill(victim, signal.SIGKILL)
+            local.scale(5)
+            client.wait_for_workers(5)
         if record.epoch == 2:
-            client.wait_for_workers(2)  # Dask replaces it.
+            local.sync(local.workers[0].close)
 
-    assert fastvec.train(corpus, cluster=client, on_epoch=disturb, **options) == fastvec.train(corpus, **options)
-    assert victim not in client.run(os.getpid).values()
+    with local, Client(local, set_as_default=False) as client:
+        disturbed = fastvec.train(corpus, cluster=client, on_epoch=disturb, **options)
+    assert teams[:2] == [1, 5]
+    assert disturbed == fastvec.train(corpus, **options)
 
 
 class Wire(workers.Peers):

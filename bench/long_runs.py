@@ -112,6 +112,17 @@ def cluster(setting: Setting) -> None:
         setting.by_turns("cluster", contenders)
 
 
+def workers(setting: Setting) -> None:
+    """Scores on more workers. The times include their start, and they share this machine's cores."""
+
+    def train(count: int) -> Any:
+        with _client(count) as client:
+            return _train(setting, cluster=client, threads=1)()
+
+    contenders = {str(count): partial(train, count) for count in (4, 8)}
+    setting.by_turns("workers", contenders | {"1 thread": _train(setting, threads=1)})
+
+
 def traffic(setting: Setting) -> None:
     """Megabytes through the busiest worker's sockets in a round, and its peak memory, over 8 rounds of a run."""
 
@@ -130,8 +141,8 @@ def traffic(setting: Setting) -> None:
             setattr(socket.socket, name, counted(name))
         tracemalloc.start()
 
-    def measure(workers: int) -> dict[str, Any]:
-        with _client(workers) as client:
+    def measure(count: int) -> dict[str, Any]:
+        with _client(count) as client:
             client.run(install_meter)
             scheduler = Cluster(chunks, client, threads=1)
             randomise(scheduler.table.inputs, seed=0)
@@ -141,7 +152,7 @@ def traffic(setting: Setting) -> None:
         moved = np.diff([list(map(meter.get, meters[0])) for meter in meters], axis=0) / 1e6  # Round, worker, way.
         sent, received = moved.mean(axis=0).max(axis=0).tolist()
         table = scheduler.table.rows.nbytes
-        return {"workers": workers, "sent": sent, "received": received, "table": table / 1e6, "copies": peak / table}
+        return {"workers": count, "sent": sent, "received": received, "table": table / 1e6, "copies": peak / table}
 
     settings = make_settings("skipgram", {}).fitted(setting.corpus.n_tokens)
     assert isinstance(settings, Word2VecSettings)
@@ -184,5 +195,5 @@ def kills(setting: Setting) -> None:
 
 if __name__ == "__main__":
     stages = {"threads": threads, "deterministic": deterministic, "shares": shares, "cluster": cluster}
-    stages |= {"traffic": traffic, "lost-worker": lost_worker, "kills": kills}
+    stages |= {"workers": workers, "traffic": traffic, "lost-worker": lost_worker, "kills": kills}
     run_stages(__doc__, stages, default=["threads", "deterministic"])

@@ -89,12 +89,18 @@ class Cluster:
             self._fetch(self._team)  # So that the next loss does not repeat them again.
         return self._team
 
+    def _dismiss_team(self) -> None:
+        if self._team:
+            self._team.dismiss()
+        self._team = None
+
     def _despite_losses(self, work: Callable[[Team], Result]) -> Result:
         for _ in range(_MOST_LOSSES):
             try:
                 return work(self._ready_team())
             except WorkerLostError as error:
-                self._team, cause = None, str(error)
+                cause = str(error)
+                self._dismiss_team()
         raise WorkerLostError(
             f"training lost a worker {_MOST_LOSSES} times in a row (last: {cause}); check that the workers can reach"
             " each other and have memory for three copies of the tables"
@@ -111,7 +117,7 @@ class Cluster:
 
     def _take(self, order: _Round, team: Team) -> Tally:
         shares = self._shares(order.steps, team)
-        tallies = team.call("train", ((order.epoch, own, order.merged_rows) for own in shares))
+        tallies: list[list[Tally]] = team.call("train", ((order.epoch, own, order.merged_rows) for own in shares))
         team.call("merge", [()] * len(team))
         return reduce(Tally.plus, (tally for own in tallies for tally in own))
 
@@ -120,8 +126,8 @@ class Cluster:
         if chunks.settings.deterministic:
             return _Round(epoch, rounds.repeatable_round(chunks, epoch, first, stop), size)
         threads = sum(team.threads.values())
-        steps = chunks.steps * chunks.epochs / (_ROUNDS_A_WORKER * len(team))
-        steps = rounds.next_round(first, stop, threads, min(steps / threads, _MOST_THREAD_TOKENS / chunks.length))
+        each = chunks.steps * chunks.epochs / (_ROUNDS_A_WORKER * len(team) * threads)
+        steps = rounds.next_round(first, stop, threads, min(each, _MOST_THREAD_TOKENS / chunks.length))
         whole = len(self._unfetched) % _TIER == _TIER - 1
         return _Round(epoch, steps, size if whole else max(size // _TIER, chunks.layout.positions))
 
@@ -141,7 +147,7 @@ class Cluster:
         while first_step < stop:
             if self._is_time_to_restart():
                 self.fetch()
-                self._team = None
+                self._dismiss_team()
             tally = self._despite_losses(take_next)
             first_step += tally.steps
             yield tally

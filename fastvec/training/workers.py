@@ -93,14 +93,21 @@ class Team:
     def __len__(self) -> int:
         return len(self.threads)
 
+    def dismiss(self) -> None:
+        """Free the actors now, though an exception's traceback may still hold this object."""
+        self._actors.clear()
+
     async def _watch(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
         """The jobs' results. A machine that loses power closes no connection, so the scheduler is asked about it."""
         results = asyncio.gather(*(job() for job in jobs))
         try:
-            while not (await asyncio.wait([results], timeout=_WATCH_SECONDS))[0]:
-                if lost := self.threads.keys() - await self._client.nthreads():
-                    raise WorkerLostError(f"worker {min(lost)} is gone")
-            return results.result()
+            while True:
+                await asyncio.wait([results], timeout=_WATCH_SECONDS)
+                has_succeeded = results.done() and not results.exception()
+                if not has_succeeded and (lost := self.threads.keys() - await self._client.nthreads()):
+                    raise WorkerLostError(f"worker {min(lost)} is gone")  # One that is closing raises anything.
+                if results.done():
+                    return results.result()
         finally:
             results.cancel()
 

@@ -1,7 +1,11 @@
 """All four methods on Banking77's customer queries. Pictures go to the current folder."""
 
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
 import fastvec
 from fastvec import evaluate, plot
+from fastvec.sklearn import Embedder
 
 INTENTS = ["passcode_forgotten", "card_delivery_estimate", "edit_personal_details", "exchange_via_app", "age_limit"]
 
@@ -37,3 +41,7 @@ print(f"mean vectors {probe.accuracy:.3f}, TF-IDF {probe.tfidf:.3f}, log-count r
 first = "I would like to know why my top up is still pending"
 for other in ("I would like to know why my top up is still failing", "top-up pending"):
     print(f"{model.similarity(*model.embed([first, other])):.2f}  {first!r} and {other!r}")
+
+print("## Features for a classifier")
+classifier = make_pipeline(Embedder(), LogisticRegression(max_iter=1000)).fit(*training)
+print(f"accuracy {classifier.score(*test):.3f}", *classifier.predict(["my crad has not arived"]))

@@ -1,0 +1,179 @@
+"""Document vectors as a step of a scikit-learn pipeline."""
+
+import copy
+import inspect
+import os
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base.atomic import PathLike
+from ._base.checks import import_extra, one_of, suggestion
+from .corpus import Corpus
+from .settings import METHODS, READING_OPTIONS, TrainOptions, Word2VecSettings
+from .text.symptoms import warn
+from .train import train
+from .vectors import Vectors, load
+from .vectors.embedding import mean_vectors, tokenized
+
+__all__ = ["Embedder"]
+
+_base, _validation = (import_extra(f"sklearn.{name}", "sklearn") for name in ("base", "utils.validation"))
+
+_OPTIONS = [name for name in TrainOptions.__annotations__ if name == "tokenizer" or name not in READING_OPTIONS]
+_POOLINGS = {"mean": np.mean, "max": np.max}
+# These three were chosen by cross-validation on Banking77's training queries.
+_WHITENING = 0.4  # More would bring out telling words further, and noise with them.
+_LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
+_WORD2VEC = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5}
+_BATCH = 1 << 10
+_MOST_FITTED = 50_000  # Documents that the rescaling is learned from. More would not change it.
+
+
+def _documents(column: Any) -> list[Any]:
+    if isinstance(column, str | bytes | os.PathLike):
+        raise TypeError("X must be a list or column of texts; put a single text in a list")
+    if len(shape := getattr(column, "shape", ())) == 2:
+        if shape[1] == 1:
+            column = np.asarray(column)[:, 0]
+        elif hasattr(column, "columns"):
+            raise TypeError(f"X has {shape[1]} columns; pass the one with the texts, or use a ColumnTransformer")
+    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+
+
+def _defaults(corpus: Corpus, method: str, options: dict[str, Any]) -> dict[str, Any]:
+    """A classifier gains from wide vectors, from topical contexts, and from every rare or misspelled word."""
+    defaults: dict[str, Any] = {"dim": 300, "window": 15, "min_count": 1 if corpus.n_tokens < 1e6 else 3}
+    if method == "svd":
+        return defaults | {"dim": max(1, min(300, len(corpus.vocabulary) // 2))}
+    defaults |= {"deterministic": True, "epochs": int(np.clip(1e7 / corpus.n_tokens, 5, 20))}
+    if issubclass(METHODS[method], Word2VecSettings):
+        defaults |= {"subwords": not corpus.vocabulary.has_integers}
+    return defaults | (_WORD2VEC if method == "skipgram" and options.get("loss") != "hierarchical" else {})
+
+
+class _Rescaling:
+    """Centres features, evens out their directions, and gives each row one length. A row of zeros stays so."""
+
+    def __init__(self, features: NDArray[np.float32], length: float) -> None:
+        # A few documents say little of the centre or of the directions, so both lean towards changing nothing.
+        self._centre, self._length = features.sum(axis=0) / (len(features) + 1), length
+        centred = features - self._centre
+        variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+        variances = np.maximum(variances, 0) / max(variances.mean(), 1e-30) + len(variances) / len(features)
+        # Turned back to the vectors' own axes, so that scaling each column afterwards does not whiten them fully.
+        self._matrix = ((directions * variances ** (-_WHITENING / 2)) @ directions.T).astype(np.float32)
+
+    def __call__(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        rows = (features - self._centre) @ self._matrix * features.any(axis=1, keepdims=True)
+        return np.asarray(rows * (self._length / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)))
+
+
+class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+    """Turns texts or token lists into features: the mean and the maximum of their distinct words' vectors.
+
+    Args:
+        vectors: Ready `Vectors`, or their file. By default `fit` trains them on its documents.
+        pooling: "mean", "max", or "mean+max" for both side by side.
+        rescale: Centre and partly whiten the features, as learned in `fit`, and give all rows one length.
+        method, threads, **options: As for `fastvec.train`. Each is a parameter that a search can set, and None leaves
+            it to defaults that suit classification, which are in `vectors_.settings` after `fit`.
+
+    Attributes:
+        vectors_: The vectors in use.
+    """
+
+    def __init__(
+        self,
+        vectors: Vectors | PathLike | None = None,
+        *,
+        pooling: str = "mean+max",
+        rescale: bool = True,
+        method: str = "skipgram",
+        threads: int | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> None:
+        for name in options.keys() - _OPTIONS:
+            raise TypeError(f"Embedder has no parameter {name!r}{suggestion(name, _OPTIONS)}")
+        self.vectors, self.pooling, self.rescale, self.method, self.threads = vectors, pooling, rescale, method, threads
+        self.tokenizer: Any = None
+        vars(self).update(dict.fromkeys(_OPTIONS) | options)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train or load the vectors, and learn the rescaling. The labels are not used."""
+        poolings = one_of("pooling", self.pooling, [*_POOLINGS, "mean+max"]).split("+")
+        if not (documents := _documents(X)):
+            raise ValueError("X has no documents")
+        self.vectors_, self._poolings = self._vectors_for(documents), poolings
+        self._rescalings: dict[str, _Rescaling] = {}
+        if self.rescale:
+            pooled = self._pooled(documents[:: -(-len(documents) // _MOST_FITTED)])
+            self._rescalings = {name: _Rescaling(pooled[name], _LENGTHS[name]) for name in poolings}
+        return self
+
+    def _vectors_for(self, documents: list[Any]) -> Vectors:
+        options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
+        tokenizer = options.pop("tokenizer", "words")
+        if self.vectors is not None:
+            if options:
+                raise ValueError(f"{next(iter(options))} applies to training, and vectors are given; leave one out")
+            return self.vectors if isinstance(self.vectors, Vectors) else load(self.vectors)
+        method = one_of("method", self.method, METHODS)
+        corpus = Corpus.build(documents, tokenizer=tokenizer, progress=False)
+        options = _defaults(corpus, method, options) | options
+        return train(corpus, method, threads=self.threads, progress=False, **options)
+
+    def _word_vectors(self, documents: list[Any]) -> Iterator[NDArray[np.float32]]:
+        """For each document, the rows of those of its distinct words that have a vector."""
+        distinct = map(dict.fromkeys, tokenized(self.vectors_.vocabulary, documents, self.tokenizer))
+        while batch := list(islice(distinct, _BATCH)):
+            places = {word: place for place, word in enumerate(dict.fromkeys(chain.from_iterable(batch)))}
+            table = mean_vectors(self.vectors_, ([word] for word in places))  # With subwords, this composes.
+            known = table.any(axis=1).tolist()
+            yield from (table[[place for place in map(places.__getitem__, words) if known[place]]] for words in batch)
+
+    def _pooled(self, documents: list[Any]) -> dict[str, NDArray[np.float32]]:
+        pooled = {name: np.zeros((len(documents), self.vectors_.dim), np.float32) for name in self._poolings}
+        blank = 0
+        for k, rows in enumerate(self._word_vectors(documents)):
+            blank += not len(rows)
+            for name in pooled if len(rows) else ():
+                pooled[name][k] = _POOLINGS[name](rows, axis=0)
+        if blank > len(documents) / 2:
+            warn(f"{blank:,} of {len(documents):,} documents have no known token, so they get zeros")
+        return pooled
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """A row for each document. One with no known word gets zeros."""
+        _validation.check_is_fitted(self)
+        pooled = self._pooled(_documents(X))
+        return np.hstack([self._rescalings[name](part) if self._rescalings else part for name, part in pooled.items()])
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        _validation.check_is_fitted(self)
+        return np.array([f"{name}_{k}" for name in self._poolings for k in range(self.vectors_.dim)], object)
+
+    def __sklearn_clone__(self) -> Self:
+        """Vectors are immutable and may be large, so clones share them."""
+        without = copy.copy(self).set_params(vectors=None)
+        twin: Self = _base.BaseEstimator.__sklearn_clone__(without).set_params(vectors=self.vectors)
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.transformer_tags.preserves_dtype = True, False, []
+        return tags
+
+
+def _list_parameters() -> None:
+    """scikit-learn finds an estimator's parameters in the signature of its constructor."""
+    signature = inspect.signature(Embedder.__init__)
+    *declared, _ = signature.parameters.values()
+    options = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in _OPTIONS]
+    vars(Embedder.__init__)["__signature__"] = signature.replace(parameters=declared + options)
+
+
+_list_parameters()

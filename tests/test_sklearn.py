@@ -1,0 +1,92 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from fastvec import Vectors
+from fastvec.settings import METHODS
+from fastvec.sklearn import Embedder
+
+TOPICS = [["refund", "payment", "charged", "invoice"], ["delivery", "parcel", "courier", "shipping"]]
+LABELS = [k % 2 for k in range(120)]
+TEXTS = [f"My {' '.join(np.random.default_rng(k).choice(TOPICS[k % 2], 3))}, please!" for k in range(120)]
+READY = Vectors(["a", "b", "c"], [[1, 0], [3, -2], [0, 1]])
+
+
+def test_a_pipeline_classifies_misspelled_texts_and_survives_joblib(tmp_path):
+    pipeline = make_pipeline(Embedder(dim=16), LogisticRegression()).fit(TEXTS, LABELS)
+    joblib.dump(pipeline, tmp_path / "pipeline.joblib")
+    loaded, unseen = joblib.load(tmp_path / "pipeline.joblib"), ["refunds paymentt", "deliveries parcell"]
+    assert loaded.predict(unseen).tolist() == [0, 1]
+    np.testing.assert_array_equal(loaded.predict_proba(unseen), pipeline.predict_proba(unseen))
+
+
+def test_a_search_on_two_processes_sets_training_options():
+    pipeline = make_pipeline(Embedder(method="svd"), LogisticRegression())
+    search = GridSearchCV(pipeline, {"embedder__dim": [3], "embedder__max_vocab": [4, 10]}, cv=2, n_jobs=2)
+    settings = search.fit(TEXTS, LABELS).best_estimator_[0].vectors_.settings
+    assert (search.best_score_, settings.dim, settings.max_vocab) == (1, 3, 10)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_repeats_in_a_clone(method):
+    first = Embedder(method=method, dim=4, seed=3)
+    np.testing.assert_array_equal(first.fit_transform(TEXTS), clone(first).fit(TEXTS).transform(TEXTS))
+
+
+def test_clones_share_ready_vectors_and_are_unfitted():
+    embedder = Embedder(READY, pooling="max").set_output(transform="pandas").fit(["a b"])
+    twin = clone(embedder)
+    assert twin.vectors is embedder.vectors is READY
+    with pytest.raises(NotFittedError):
+        twin.transform(["a"])
+    frame = twin.fit_transform(pd.Series(["a", "b c"], index=[7, 9]))
+    assert (list(frame.columns), list(frame.index)) == (["max_0", "max_1"], [7, 9])
+    assert repr(Embedder(dim=5)) == "Embedder(dim=5)"
+
+
+def test_features_are_the_mean_and_maximum_of_distinct_words(tmp_path):
+    READY.save(tmp_path / "ready.txt")
+    features = Embedder(tmp_path / "ready.txt", rescale=False).fit_transform(["A a b unknown", ["c"], None])
+    assert features.tolist() == [[2, -1, 3, 0], [0, 1, 0, 1], [0, 0, 0, 0]]
+
+
+def test_a_rescaled_row_depends_only_on_its_document():
+    embedder = Embedder(READY).fit(["a b", "c", "b c"])
+    features = embedder.transform(["a", "b c", ""])
+    np.testing.assert_allclose(np.linalg.norm(features[:, :2], axis=1), [4, 4, 0], rtol=1e-5)
+    np.testing.assert_allclose(features[1:2], embedder.transform(["b c"]), rtol=1e-5)
+
+
+def test_columns_in_any_shape_give_the_same_features():
+    frame = pd.DataFrame({"text": ["a b", "c", None], "other": 1})
+    expected = Embedder(READY).fit_transform(["a b", "c", ""])
+    for column in (frame["text"], frame[["text"]], frame[["text"]].to_numpy(), iter(frame["text"])):
+        np.testing.assert_array_equal(Embedder(READY).fit(["a b", "c", ""]).transform(column), expected)
+    np.testing.assert_array_equal(ColumnTransformer([("e", Embedder(READY), "text")]).fit_transform(frame), expected)
+
+
+def test_baskets_of_integers_train_without_subwords():
+    assert Embedder(dim=4).fit_transform([[1, 2, 3], [3, 4]] * 20).shape == (40, 8)
+
+
+def test_mistakes_are_named():
+    for call, message in [
+        (lambda: Embedder(dimm=3), "did you mean 'dim'"),
+        (lambda: Embedder(READY, dim=3).fit(["a"]), "dim applies to training"),
+        (lambda: Embedder(pooling="sum").fit(TEXTS), "pooling must be one of"),
+        (lambda: Embedder(window=0).fit(TEXTS), "window must be"),
+        (lambda: Embedder().fit("one text"), "in a list"),
+        (lambda: Embedder().fit([]), "no documents"),
+        (lambda: Embedder().fit(pd.DataFrame({"a": TEXTS, "b": TEXTS})), "2 columns"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            call()
+    with pytest.warns(UserWarning, match="2 of 3 documents have no known token"):
+        Embedder(READY).fit(["x", "y", "a"])

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import fastvec
+import fastvec.sklearn
 from fastvec._base.shipped import shipped_path
 from fastvec.cli import main, make_parser
-from fastvec.evaluate import Labelled
+from fastvec.evaluate import Labelled, retraining
 from fastvec.settings import METHODS, options_of
 
 from .conftest import ROOT
@@ -26,6 +27,7 @@ def tickets(write, tmp_path, monkeypatch):
     words = sorted({*quoted, *re.findall("[a-z]+", shipped_path("analogies.txt").read_text()), "city", "town", "["})
     documents = [" ".join(row) for row in np.random.default_rng(0).choice(words, (800, 12))]
     documents = [text + " los angeles" * (k % 9 == 0) for k, text in enumerate(documents)]
+    documents[400] = "Chapter XXXIX " + documents[400]
     labels = [("age_limit", "exchange_via_app")[k % 2] for k in range(800)]
     for name in ("reviews.txt", "books/one.txt"):
         write(name, "\n\n".join(documents))
@@ -37,6 +39,8 @@ def tickets(write, tmp_path, monkeypatch):
     )
     monkeypatch.setattr(fastvec.datasets, "gibbon", lambda **options: fastvec.Corpus.build(documents, **options))
     monkeypatch.setattr(fastvec.datasets, "banking77", lambda: (Labelled(documents, labels),) * 2)
+    # Examples that train dozens of times need not train well.
+    monkeypatch.setattr(retraining, "train", lambda *given, **options: fastvec.train(*given, **options | {"epochs": 1}))
     monkeypatch.chdir(tmp_path)
 
 
@@ -63,7 +67,7 @@ def test_guides_make_the_pictures_that_their_pages_show(script, tmp_path):
 
 def test_every_export_option_and_command_is_documented():
     reference, training = ((ROOT / "docs" / name).read_text("utf-8") for name in ("reference.md", "training.md"))
-    for module in (fastvec, fastvec.evaluate, fastvec.plot, fastvec.datasets):
+    for module in (fastvec, fastvec.evaluate, fastvec.plot, fastvec.datasets, fastvec.sklearn):
         assert [name for name in module.__all__ if not re.search(rf"[`.]{name}\b", reference)] == []
     assert [name for kind in METHODS.values() for name in options_of(kind) if f"| `{name}` |" not in training] == []
     commands = re.findall(r"^    (\w+)", make_parser().format_help(), re.MULTILINE)

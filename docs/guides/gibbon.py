@@ -43,14 +43,14 @@ for name, model in {"small": small, "full": full}.items():
 plot.noise(full).savefig("gibbon-noise.png")
 
 print("## Which neighbours are real?")
-steady = evaluate.stability(corpus, ["italy", "sword", "eunuch"])
+steady = evaluate.stability(corpus, ["italy", "sword", "eunuch"], epochs=10)
 print(fastvec.Table([row for row in steady if row["word"] == "sword"][:5]))
 plot.stability(steady).savefig("gibbon-stability.png")
 
 print("## What changed between volumes 1-3 and 4-6?")
 paragraphs = list(corpus)
 volume_4 = next(k for k, words in enumerate(paragraphs) if words[:2] == ["chapter", "xxxix"])
-changes = evaluate.shift(paragraphs[:volume_4], paragraphs[volume_4:], topn=4)
+changes = evaluate.shift(paragraphs[:volume_4], paragraphs[volume_4:], topn=4, epochs=10)
 print(sum(row["significant"] for row in changes), "of", len(changes), "words changed significantly")
 for row in changes[:8] + [row for row in changes if row["word"] in ("church", "empire", "barbarians")]:
     print(f"{row['word']:12} {row['score']:4.1f}{'*' if row['significant'] else ' '}", end=" ")

@@ -51,7 +51,7 @@ def embedder(setting: Setting) -> None:
 
     training, test = fastvec.datasets.banking77()
     pipelines = {
-        "Embedder": make_pipeline(Embedder(threads=setting.options.threads), LogisticRegression(max_iter=1000)),
+        "Embedder": make_pipeline(Embedder(), LogisticRegression(max_iter=1000)),
         "TF-IDF": make_pipeline(TfidfVectorizer(analyzer=fastvec.Tokenizer()), LogisticRegression(C=10, max_iter=1000)),
     }
     contenders = {name: lambda pipeline=pipeline: pipeline.fit(*training) for name, pipeline in pipelines.items()}

@@ -28,7 +28,7 @@ _POOLINGS = {"mean": np.mean, "max": np.max}
 # These three were chosen by cross-validation on Banking77's training queries.
 _WHITENING = 0.4  # More would bring out telling words further, and noise with them.
 _LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
-_WORD2VEC = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5}
+_SKIPGRAM = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5, "rare_boost": 0}
 _BATCH = 1 << 10
 _MOST_FITTED = 50_000  # Documents that the rescaling is learned from. More would not change it.
 
@@ -49,10 +49,10 @@ def _defaults(corpus: Corpus, method: str, options: dict[str, Any]) -> dict[str,
     defaults: dict[str, Any] = {"dim": 300, "window": 15, "min_count": 1 if corpus.n_tokens < 1e6 else 3}
     if method == "svd":
         return defaults | {"dim": max(1, min(300, len(corpus.vocabulary) // 2))}
-    defaults |= {"deterministic": True, "epochs": int(np.clip(1e7 / corpus.n_tokens, 5, 20))}
+    defaults |= {"epochs": int(np.clip(1e7 / corpus.n_tokens, 5, 20))}
     if issubclass(METHODS[method], Word2VecSettings):
         defaults |= {"subwords": not corpus.vocabulary.has_integers}
-    return defaults | (_WORD2VEC if method == "skipgram" and options.get("loss") != "hierarchical" else {})
+    return defaults | (_SKIPGRAM if method == "skipgram" and options.get("loss") != "hierarchical" else {})
 
 
 class _Rescaling:
@@ -79,7 +79,8 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         vectors: Ready `Vectors`, or their file. By default `fit` trains them on its documents.
         pooling: "mean", "max", or "mean+max" for both side by side.
         rescale: Centre and partly whiten the features, as learned in `fit`, and give all rows one length.
-        method, threads, **options: As for `fastvec.train`. Each is a parameter that a search can set, and None leaves
+        threads: One, so that a fit repeats exactly and a search's jobs do not compete. -1 is every core.
+        method, **options: As for `fastvec.train`. Each is a parameter that a search can set, and None leaves
             it to defaults that suit classification, which are in `vectors_.settings` after `fit`.
 
     Attributes:
@@ -93,7 +94,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         pooling: str = "mean+max",
         rescale: bool = True,
         method: str = "skipgram",
-        threads: int | None = None,
+        threads: int | None = 1,
         **options: Unpack[TrainOptions],
     ) -> None:
         for name in options.keys() - _OPTIONS:

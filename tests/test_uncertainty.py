@@ -99,6 +99,13 @@ def test_steady_neighbours_share_the_words_topic(method):
     assert np.mean([row["neighbour"] % TOPICS == 61 % TOPICS for row in table[:10]]) >= 0.5  # Chance is 0.2.
 
 
+def test_runs_take_half_the_usual_epochs_unless_told(ragged):
+    corpus = Corpus.build(ragged[0])
+    usual = fastvec.train(corpus, "glove", dim=2).settings.epochs
+    for options, expected in [({}, usual // 2), ({"epochs": 7}, 7)]:
+        assert retraining.Retraining("glove", 1, options | {"dim": 2})(corpus).settings.epochs == expected
+
+
 def test_a_seed_repeats_the_samples(ragged):
     first, again, other = (evaluate.stability(ragged[0], "w1", runs=2, seed=seed, **QUICK) for seed in (1, 1, 2))
     assert first == again != other

@@ -50,7 +50,7 @@ plot.stability(steady).savefig("gibbon-stability.png")
 print("## What changed between volumes 1-3 and 4-6?")
 paragraphs = list(corpus)
 volume_4 = next(k for k, words in enumerate(paragraphs) if words[:2] == ["chapter", "xxxix"])
-changes = evaluate.shift(paragraphs[:volume_4], paragraphs[volume_4:], topn=4, epochs=10)
+changes = evaluate.shift(paragraphs[:volume_4], paragraphs[volume_4:], topn=4, runs=5, epochs=10)
 print(sum(row["significant"] for row in changes), "of", len(changes), "words changed significantly")
 for row in changes[:8] + [row for row in changes if row["word"] in ("church", "empire", "barbarians")]:
     print(f"{row['word']:12} {row['score']:4.1f}{'*' if row['significant'] else ' '}", end=" ")

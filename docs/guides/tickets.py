@@ -44,4 +44,4 @@ for other in ("I would like to know why my top up is still failing", "top-up pen
 
 print("## Features for a classifier")
 classifier = make_pipeline(Embedder(), LogisticRegression(max_iter=1000)).fit(*training)
-print(f"accuracy {classifier.score(*test):.3f}", *classifier.predict(["my crad has not arived"]))
+print(f"accuracy {classifier.score(*test):.3f}")

@@ -40,10 +40,6 @@ def stability(options: Namespace) -> None:
     draw(table)
 
 
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: ", ".join(map(str, cell)) if isinstance(cell, list) else cell for name, cell in row.items()}
-
-
 def shift(options: Namespace) -> None:
     """List the words whose use differs between two sources by more than chance explains."""
     if len(options.source) != 2:
@@ -53,8 +49,7 @@ def shift(options: Namespace) -> None:
     limit = whole_number("--limit", options.limit, 1) if "limit" in options else None if whole else 20
     before, after = options.source
     table = evaluate.shift(before, after, **flags.reading_of(options), **_keywords(options))
-    rows = table[:limit]
-    show(Table(rows if options.json else map(_flat, rows)), options)
+    show(table[:limit], options)
     draw(table)
 
 

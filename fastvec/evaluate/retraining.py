@@ -12,6 +12,7 @@ from ..train import train
 from ..vectors import Model
 
 _FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
+_FEWEST_EPOCHS = 3
 
 
 class Retraining:
@@ -28,4 +29,8 @@ class Retraining:
 
     def __call__(self, corpus: Corpus, **changes: Any) -> Model:
         options: dict[str, Any] = self._options | changes | {"seed": int(self.generator.integers(1 << 31))}
+        usual = self.settings.by_size(corpus.n_tokens).get("epochs")
+        if usual and options.get("epochs") is None:
+            # The second half of a usual run adds little to its scores, and here it would be paid many times.
+            options["epochs"] = max(usual // 2, min(usual, _FEWEST_EPOCHS))
         return train(corpus, self.settings.method, threads=self._threads, progress=False, **options)

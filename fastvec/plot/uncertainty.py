@@ -37,19 +37,17 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
     style = lettering([*panels, *(row["neighbour"] for rows in panels.values() for row in rows)], font)
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down, height = -(-len(panels) // across), 0.9 + 0.23 * max(map(len, panels.values()))
-    figure = blank_figure((max(3.7 * across, 5.5), height * down + 0.3))
-    figure.supxlabel("cosine ± its spread, and the share of runs that list the neighbour", fontsize=10)
+    figure = blank_figure((max(3.7 * across, 6), height * down + 0.3))
+    figure.supxlabel("cosine ± its spread (in brackets, the share of runs that list the neighbour)", fontsize=10)
     for k, (word, rows) in enumerate(panels.items()):
         axes, places = figure.add_subplot(down, across, k + 1, sharex=figure.axes[0] if k else None), range(len(rows))
         cosines, shares = [row["mean_cosine"] for row in rows], [row["share"] for row in rows]
         axes.errorbar(cosines, places, xerr=[row["spread"] or 0 for row in rows], fmt="none", color="0.6", zorder=1)
         axes.scatter(cosines, places, c=shares, cmap="Blues", vmin=0, vmax=1, edgecolors="C0")
         axes.set_title(str(word), **style)
-        axes.set_yticks(places, [str(row["neighbour"]) for row in rows], **style)
+        axes.set_yticks(places, [f"{row['neighbour']} ({row['share']:.0%})" for row in rows], **style)
         axes.set_ylim(len(rows) - 0.5, -0.5)
         axes.spines[["top", "right"]].set_visible(False)
-        for place, share in enumerate(shares):
-            axes.text(1.14, place, f"{share:.0%}", transform=axes.get_yaxis_transform(), ha="right", va="center")
     return figure
 
 

@@ -24,7 +24,7 @@ __all__ = ["Embedder"]
 _base, _validation = (import_extra(f"sklearn.{name}", "sklearn") for name in ("base", "utils.validation"))
 
 _OPTIONS = [name for name in TrainOptions.__annotations__ if name == "tokenizer" or name not in READING_OPTIONS]
-_POOLINGS = {"mean": np.mean, "max": np.max}
+_POOLINGS: dict[str, Any] = {"mean": np.mean, "max": np.max}
 # These three were chosen by cross-validation on Banking77's training queries.
 _WHITENING = 0.4  # More would bring out telling words further, and noise with them.
 _LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
@@ -36,7 +36,8 @@ _MOST_FITTED = 50_000  # Documents that the rescaling is learned from. More woul
 def _documents(column: Any) -> list[Any]:
     if isinstance(column, str | bytes | os.PathLike):
         raise TypeError("X must be a list or column of texts; put a single text in a list")
-    if len(shape := getattr(column, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(column, "shape", ())
+    if len(shape) == 2:
         if shape[1] == 1:
             column = np.asarray(column)[:, 0]
         elif hasattr(column, "columns"):
@@ -100,8 +101,8 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         for name in options.keys() - _OPTIONS:
             raise TypeError(f"Embedder has no parameter {name!r}{suggestion(name, _OPTIONS)}")
         self.vectors, self.pooling, self.rescale, self.method, self.threads = vectors, pooling, rescale, method, threads
-        self.tokenizer: Any = None
-        vars(self).update(dict.fromkeys(_OPTIONS) | options)
+        for name in _OPTIONS:
+            setattr(self, name, options.get(name))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train or load the vectors, and learn the rescaling. The labels are not used."""
@@ -133,7 +134,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         while batch := list(islice(distinct, _BATCH)):
             places = {word: place for place, word in enumerate(dict.fromkeys(chain.from_iterable(batch)))}
             table = mean_vectors(self.vectors_, ([word] for word in places))  # With subwords, this composes.
-            known = table.any(axis=1).tolist()
+            known: Any = table.any(axis=1).tolist()
             yield from (table[[place for place in map(places.__getitem__, words) if known[place]]] for words in batch)
 
     def _pooled(self, documents: list[Any]) -> dict[str, NDArray[np.float32]]:

@@ -30,7 +30,7 @@ def client():
 
 @pytest.mark.parametrize("options", [{}, *OPTIONS], ids=str)
 def test_a_cluster_learns_as_one_machine_does(corpus, client, options):
-    options = options | {"dim": 10, "epochs": 10}
+    options = options | {"dim": 10, "epochs": 20}
     alone, together = fastvec.train(corpus, threads=1, **options), fastvec.train(corpus, cluster=client, **options)
     assert topic_score(together, TOPICS) > max(topic_score(alone, TOPICS) - 0.1, 0.4)
     assert together.history[-1].loss == pytest.approx(alone.history[-1].loss, rel=0.03)
@@ -75,7 +75,8 @@ def test_a_run_stopped_within_an_epoch_resumes_anywhere(corpus, client, tmp_path
     assert resumed == fastvec.train(corpus, **REPEATABLE)
 
 
-def test_a_fetch_brings_the_rare_rows_too_and_an_edit_reaches_every_worker(corpus, client):
+def test_a_fetch_brings_the_rare_rows_too_and_an_edit_reaches_every_worker(corpus, client, monkeypatch):
+    monkeypatch.setattr(cluster, "_FEWEST_MERGED_ROWS", 0)
     chunks = chunks_of(corpus, subsample=0, epochs=50)
     scheduler = cluster.Cluster(chunks, client, threads=1)
     table = scheduler.table.vectors

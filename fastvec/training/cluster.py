@@ -30,6 +30,7 @@ _MOST_THREAD_TOKENS = 8_000_000  # In a round, which then takes a few seconds. P
 # Most rounds merge only the most frequent eighth of the rows, and every eighth round merges all. Rare rows change
 # seldom, and the frequent ones keep the workers' spaces in line. A higher number saves traffic and lets them drift.
 _TIER = 8
+_FEWEST_MERGED_ROWS = 16_000  # In a small vocabulary all words are frequent, and a few megabytes cost next to nothing.
 _RESTART_SECONDS = 300  # The most work that a lost worker costs. Each restart sends the table to the client and back.
 _MOST_LOSSES = 5  # In a row, with no new round done. Then something kills the workers, and would go on doing so.
 
@@ -129,7 +130,8 @@ class Cluster:
         each = chunks.steps * chunks.epochs / (_ROUNDS_A_WORKER * len(team) * threads)
         steps = rounds.next_round(first, stop, threads, min(each, _MOST_THREAD_TOKENS / chunks.length))
         whole = len(self._unfetched) % _TIER == _TIER - 1
-        return _Round(epoch, steps, size if whole else max(size // _TIER, chunks.layout.positions))
+        frequent = max(size // _TIER, _FEWEST_MERGED_ROWS, chunks.layout.positions)
+        return _Round(epoch, steps, size if whole else min(frequent, size))
 
     def _is_time_to_restart(self) -> bool:
         """Workers that have joined meanwhile are a reason too."""

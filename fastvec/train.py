@@ -1,15 +1,11 @@
 """The one call that makes vectors."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any, Unpack
 
-import numpy as np
-
-from ._base.atomic import PathLike, check_destination
+from ._base.atomic import PathLike
 from ._base.checks import one_of
-from ._base.locks import owning
 from ._base.parallel import thread_count
 from .corpus import Corpus, as_corpus
 from .corpus.selection import Selection, frequent_words
@@ -27,17 +23,10 @@ from .settings import (
     make_settings,
     options_of,
 )
-from .training.checkpoint import Checkpoint
-from .training.inheritance import check_keys, gentler, inherited_options, known_or_frequent, own_method
+from .training.checkpoint import opened_checkpoint
+from .training.controls import Controls
+from .training.inheritance import check_keys, gentler, inherited_options, keeps_finish, known_or_frequent, own_method
 from .vectors import Epoch, Model, Vectors
-
-_CONTROLS = {
-    "on_epoch": DescentSettings,
-    "checkpoint": DescentSettings,
-    "init": DescentSettings,
-    "freeze": Word2VecSettings,
-    "cluster": Word2VecSettings,
-}
 
 
 def _options_from_counts(counts: Cooccurrence, method: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -55,31 +44,39 @@ def _options_from_counts(counts: Cooccurrence, method: str, options: dict[str, A
     return counted
 
 
-def _check_controls(method: str, **controls: Any) -> None:
-    given = {name: value for name, value in controls.items() if value is not None}
-    for name in given:
-        if not issubclass(METHODS[method], _CONTROLS[name]):
-            raise TypeError(f"{name} does not apply to method {method!r}")
-    if not callable(given.get("on_epoch", print)):
-        raise TypeError(f"on_epoch must be a function of (record, vectors), not {given['on_epoch']!r}")
-    if "cluster" in given and not hasattr(given["cluster"], "submit"):
-        raise TypeError(f"cluster must be a dask.distributed.Client, not {given['cluster']!r}")
-    if not isinstance(given.get("freeze", True), bool | np.bool_):
-        raise TypeError(f"freeze must be True or False, not {given['freeze']!r}")
-    if "freeze" in given and "init" not in given:
-        raise ValueError("freeze keeps the vectors of init as they are, so it needs init")
+def _settings(source: Any, method: str, options: dict[str, Any], controls: Controls) -> MethodSettings:
+    """The caller's options, over those that `init` or ready counts imply."""
+    implied = {} if controls.init is None else inherited_options(controls.init, method, options)
+    if isinstance(source, Cooccurrence):
+        implied |= _options_from_counts(source, method, options)
+    own = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    settings = make_settings(method, implied | own, (*READING_OPTIONS, *Controls._fields))
+    if controls.freeze:
+        assert controls.init is not None
+        assert isinstance(settings, DescentSettings)
+        if not keeps_finish(controls.init, settings):
+            raise ValueError(
+                "freeze keeps the known vectors as they are, so leave out combine, subtract_mean and whiten"
+            )
+    return settings
 
 
-def _training_data(
-    corpus: Corpus, settings: MethodSettings, init: Vectors | None, threads: int | None
-) -> Selection | Cooccurrence:
+def _training_data(corpus: Corpus, settings: MethodSettings, controls: Controls) -> Selection | Cooccurrence:
     """The kept words' tokens or, for the methods that train on them, their counts."""
-    limits = settings.min_count, settings.max_vocab
-    words = frequent_words(corpus, *limits) if init is None else known_or_frequent(corpus, init, *limits)
+    init, limits = controls.init, (settings.min_count, settings.max_vocab)
+    if init is None or (controls.checkpoint and controls.checkpoint.drops_rare_known_words):
+        words = frequent_words(corpus, *limits)
+    else:
+        words = known_or_frequent(corpus, init, *limits)
+    if len(words.counts) == 1 and init is None and settings.max_vocab != 1:
+        raise ValueError(
+            f"only {words.vocabulary.words[0]!r} occurs min_count={settings.min_count} times, and a word is learned "
+            "from the other words around it; pass more text, or lower min_count"
+        )
     if isinstance(settings, Word2VecSettings):
         return words
     counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
-    return uncounted(words, CooccurrenceSettings(**counting), thread_count(threads))
+    return uncounted(words, CooccurrenceSettings(**counting), thread_count(controls.threads))
 
 
 @lists_options
@@ -111,26 +108,21 @@ def train(
         cluster: A `dask.distributed.Client` whose workers do the training.
     """
     options: dict[str, Any] = dict(keywords)
-    method = one_of("method", own_method(init) or "skipgram" if method is None else method, METHODS)
-    thread_count(threads)
-    _check_controls(method, on_epoch=on_epoch, checkpoint=checkpoint, init=init, freeze=freeze or None, cluster=cluster)
-    with ExitStack() as stack:
-        saver = None
-        if checkpoint is not None:
-            stack.enter_context(owning(path := check_destination(checkpoint)))
-            saver = Checkpoint(path)
-            options = {
-                name: value for name, value in saver.defaults.items() if name in options_of(METHODS[method])
-            } | options
+    if options.get("whiten", 0) is None:  # Its default depends on the other options, and on `init`.
+        del options["whiten"]
+    with opened_checkpoint(checkpoint) as saver:
+        if method is None:
+            method = (saver and saver.default_method) or own_method(init)
+        controls = Controls(threads, progress, on_epoch, saver, init, freeze, cluster)
+        controls.check(one_of("method", method, METHODS))
+        if saver:
+            options = saver.defaults_of(method) | options
         source = opened_if_counts(source)
-        implied = {} if init is None else inherited_options(init, method, options)
-        if isinstance(source, Cooccurrence):
-            implied |= _options_from_counts(source, method, options)
-        reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-        settings = make_settings(method, implied | options, (*READING_OPTIONS, *_CONTROLS, "threads", "progress"))
+        settings = _settings(source, method, options, controls)
 
         if not isinstance(source, Cooccurrence):
             recipe = None if init is None else init.vocabulary.recipe
+            reading = {name: options[name] for name in READING_OPTIONS if name in options}
             source = as_corpus(source, progress, recipe.as_tokenizer() if recipe else "words", **reading)
         new_word_gain = 1.0
         if init is not None and isinstance(settings, DescentSettings):
@@ -139,18 +131,16 @@ def train(
                 settings, new_word_gain = gentler(settings, init, source.n_tokens, options)
         settings = settings.fitted(source.n_tokens)
         if not isinstance(source, Cooccurrence):
-            source = _training_data(source, settings, None if saver and saver.drops_rare_known_words else init, threads)
+            source = _training_data(source, settings, controls)
 
         # Imported only now, because they load Numba.
-        from .training.descent import Controls, descend
+        from .training.descent import descend
         from .training.svd import factorise
 
         if isinstance(settings, SvdSettings):
             return factorise(source, settings, thread_count(threads), progress)
         assert isinstance(settings, DescentSettings)
-        return descend(
-            source, settings, Controls(threads, progress, on_epoch, saver, init, bool(freeze), new_word_gain, cluster)
-        )
+        return descend(source, settings, controls, new_word_gain)
 
 
 def load_kernels(method: str, **options: Any) -> None:

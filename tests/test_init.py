@@ -100,4 +100,4 @@ def test_freeze_refusals(model):
     with pytest.raises(TypeError, match="does not apply"):
         fastvec.train(["a b"] * 9, "glove", init=model, freeze=True)
     with pytest.raises(ValueError, match="leave out combine"):
-        fastvec.train(["a b"] * 9, init=model, freeze=True, combine="input")
+        fastvec.train((1 / 0 for _ in "a"), init=model, freeze=True, combine="input")  # Before anything is read.

@@ -10,7 +10,7 @@ import fastvec
 from bench.synthetic import topic_score
 from fastvec.cli import main
 from fastvec.kernels.layout import Layout
-from fastvec.settings import make_settings
+from fastvec.settings import make_settings, methods
 from fastvec.training import ngrams
 from fastvec.training.table import WordTable, randomise
 
@@ -51,6 +51,14 @@ def test_an_unseen_form_lies_beside_its_stem(inflected, tmp_path, options):
     assert later.most_similar("zzzum")[0][0].startswith("zzz")
 
 
+@pytest.mark.parametrize("freeze", [False, True])
+def test_subwords_added_to_a_plain_model_take_up_what_it_knows(inflected, freeze):
+    plain = fastvec.train(inflected, dim=16, threads=1)
+    later = fastvec.train(inflected, init=plain, subwords=True, freeze=freeze, epochs=1, learning_rate=1e-6)
+    np.testing.assert_allclose(later.matrix, plain.matrix, atol=1e-2)
+    assert nearest_stems(later) == STEMS
+
+
 @pytest.mark.parametrize("dim", [1, 17, 100])
 def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim):
     monkeypatch.setattr(ngrams, "_JOB_PARTS", 20)
@@ -60,10 +68,10 @@ def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim):
         WordTable(Layout(5), dim),
     )
     randomise(table.inputs, 0)
-    parts, start = ngrams.Ngrams(words, settings, table, 2), table.inputs.copy()
+    starts, buckets = ngrams.rule_of(settings).of(words)
+    parts, start = ngrams.Ngrams(starts, buckets, table, 2), table.inputs.copy()
     parts.start(None, np.zeros(5, bool), freeze=False)
     np.testing.assert_allclose(table.inputs, start, atol=1e-7)
-    starts, buckets = ngrams.rule_of(settings).of(words)
     uses = np.array([(buckets[a:b, None] == parts.used).sum(axis=0) for a, b in itertools.pairwise(starts)])
     changes = generator.normal(1, 1, (5, dim))
     table.inputs += changes
@@ -122,8 +130,9 @@ def test_whitening_evens_out_the_directions(corpus, method):
 
 
 @pytest.mark.parametrize("options", [{}, {"subwords": True}, {"method": "cbow", "positions": True}], ids=str)
-def test_without_subtract_mean_the_vectors_are_as_trained(inflected, options):
-    model = fastvec.train(inflected, epochs=1, subtract_mean=False, combine="input", **options)
+def test_without_subtract_mean_the_vectors_are_as_trained(inflected, monkeypatch, options):
+    monkeypatch.setattr(methods, "_LARGE_CORPUS", 0)
+    model = fastvec.train(inflected, epochs=1, subtract_mean=False, combine="input", whiten=None, **options)
     np.testing.assert_array_equal(model.matrix, model.input_vectors)
 
 

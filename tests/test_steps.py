@@ -80,6 +80,37 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
     assert python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "same"
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_no_step_reaches_past_its_arrays(seed):
+    """Each part of `ids` is moved in front of entries that name a row of NaN, which spreads if it is ever read."""
+    generator = np.random.default_rng(seed)
+
+    def any_of(*choices):
+        return choices[generator.integers(len(choices))]
+
+    method, counts = any_of("skipgram", "cbow"), any_of(COUNTS[:1], COUNTS, 3 ** np.arange(30)[::-1])
+    options = {"window": any_of(1, 2, 100), "side": any_of("both", "left", "right")} | any_of(
+        {"loss": "hierarchical"}, {"negatives": any_of(1, 300), "share_negatives": any_of(True, False)}
+    )
+    if method == "cbow":
+        options["positions"] = any_of(True, False)
+    step = Step(make_settings(method, options), counts, any_of(2, 500))
+    kept = generator.integers(any_of(-1, 0), len(counts), any_of(0, 1, 5, 200), np.int32)
+    chunk, table = step.prepare(kept, 0, len(kept), seed, 1e-4), random_rows(step.layout.size + 1, 3)
+    assert chunk.ids.max() < step.layout.size
+    table[-1] = np.nan
+
+    def fenced(part):
+        rows = {name: ids for name, ids in part._asdict().items() if getattr(ids, "base", None) is chunk.ids}
+        return part._replace(
+            **{name: np.pad(ids, (0, 99), constant_values=len(table) - 1) for name, ids in rows.items()}
+        )
+
+    tally = step.train(table, chunk._make([chunk.ids, *(part and fenced(part) for part in chunk[1:-1]), chunk.rate]))
+    assert math.isfinite(tally.loss)
+    assert np.isfinite(table[:-1]).all()
+
+
 def test_the_worked_step():
     step = Step(make_settings("skipgram", {"window": 1, "negatives": 1, "share_negatives": False}), np.ones(3, int), 2)
     table, chunk = WordTable(step.layout, 2), step.prepare(np.array([0, 1], np.int32), 0, 1, 0, 0.5)

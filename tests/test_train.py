@@ -76,6 +76,7 @@ def test_final_vectors(combine, subtract_mean):
 def test_extreme_options(method, options):
     model = fastvec.train([*TINY, "<unk>"], method, tokenizer="whitespace", epochs=3, **options)
     assert np.isfinite(model.matrix).all()
+    assert model.matrix.any()
     assert model.dim == options.get("dim", 100)
 
 
@@ -126,6 +127,8 @@ def test_options_are_checked_before_the_source_is_read(options, error, message):
 def test_corpora_with_nothing_to_learn(method):
     with pytest.raises(ValueError, match="60 tokens.* 20; lower min_count"):
         fastvec.train(TINY, method, min_count=21)
+    with pytest.raises(ValueError, match="only 'a' occurs"):
+        fastvec.train(["a a a a a a"] * 50, method)
     for source in (["a", "b"] * 9, [f"{'ab'[k % 2]} {k}" for k in range(20)]):
         with pytest.raises(ValueError, match="no pairs"):
             fastvec.train(source, method, dim=1)
@@ -138,10 +141,11 @@ def test_divergence_names_the_option(corpus, method, rate):
         fastvec.train(corpus, method, learning_rate=rate)
 
 
-def test_tables_too_large_for_memory(corpus, monkeypatch):
+@pytest.mark.parametrize("method", ["skipgram", "glove"])
+def test_tables_too_large_for_memory(corpus, monkeypatch, method):
     monkeypatch.setattr(machine, "memory", lambda: 1e6)
-    with pytest.raises(ValueError, match="lower dim"):
-        fastvec.train(corpus, dim=4096)
+    with pytest.raises(ValueError, match="lower dim.*max_vocab"):
+        fastvec.train(corpus, method, dim=4096)
 
 
 def test_a_workers_exception_reaches_the_caller_and_stops_the_rest(corpus, monkeypatch):

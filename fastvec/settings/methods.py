@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from .option import Option, options_of
 
 _MAX_POSITION_WINDOW = 100
+_LARGE_CORPUS = 5e6  # Tokens. In a smaller one, the weak directions that whitening lifts are mostly noise.
 
 Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
 SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
@@ -120,6 +121,10 @@ class Word2VecSettings(DescentSettings):
             defaults |= {"combine": "input", "learning_rate": 0.025 if cls.method == "skipgram" else 0.05}
         return defaults
 
+    @property
+    def has_positions(self) -> bool:
+        return False
+
     def _refuse_unused(self, names: tuple[str, ...], remedy: str) -> None:
         for name in names:
             if getattr(self, name) != getattr(type(self), name):
@@ -145,10 +150,10 @@ class Word2VecSettings(DescentSettings):
     def by_size(self, n_tokens: int) -> dict[str, Any]:
         # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
         subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
+        whiten = 0.4 if self.subwords else 0.2 if self.method == "skipgram" else 0.0  # It raises similarity scores.
         return {
             "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
-            # Whitening raises similarity scores. In a small corpus the weak directions that it lifts are mostly noise.
-            "whiten": (0.4 if self.subwords else 0.2 if self.method == "skipgram" else 0.0) if n_tokens >= 5e6 else 0.0,
+            "whiten": whiten if n_tokens >= _LARGE_CORPUS else 0.0,
             "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }
@@ -164,6 +169,10 @@ class CbowSettings(Word2VecSettings):
     method = "cbow"
 
     positions: Annotated[bool, Option(bool, "learn a weight vector for each offset in the window")] = False
+
+    @property
+    def has_positions(self) -> bool:
+        return self.positions
 
     def __post_init__(self) -> None:
         super().__post_init__()

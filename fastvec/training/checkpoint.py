@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.atomic import remove_abandoned_drafts
+from .._base.atomic import PathLike, check_destination, remove_abandoned_drafts
+from .._base.locks import owning
+from ..settings import METHODS, options_of
 from ..vectors import Epoch
 from ..vectors.formats.parquet import matrix_column, matrix_field
 from .trainer import Tally, Trainer
@@ -23,7 +26,7 @@ def _from_version_1(header: store.Header) -> store.Header:
     if identity["method"] != "glove":
         identity |= {"subwords": False, "positions": False, "loss": "negative", "side": "both", "rare_boost": 0.0}
     changed = ("epochs", "learning_rate", "subsample", "whiten", "rare_boost")
-    defaults = {name: identity[name] for name in changed if name in identity}
+    defaults = {name: identity[name] for name in changed if name in identity} | {"method": "skipgram"}
     return header | {"identity": identity, "defaults": defaults, "drops_rare_known_words": True}
 
 
@@ -56,16 +59,20 @@ def _fill(arrays: list[NDArray[np.float32]], parts: list[NDArray[np.float32]], p
 
 
 class Checkpoint:
-    """A checkpoint's file, which the caller must own for as long as this is in use."""
+    """A checkpoint's file, which may not exist yet."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._due = path, time.monotonic() + INTERVAL_SECONDS
         self._stored = store.Stored(path, CHECKPOINT_FILE) if path.exists() else None
         header = self._stored.header if self._stored else {}
         # What the release that began the run would have chosen, so that the same call still means the same run.
-        self.defaults: dict[str, Any] = header.get("defaults", {})
+        self._defaults: dict[str, Any] = header.get("defaults", {})
+        self.default_method: str | None = self._defaults.get("method")
         self.drops_rare_known_words: bool = header.get("drops_rare_known_words", False)
         remove_abandoned_drafts(path)
+
+    def defaults_of(self, method: str) -> dict[str, Any]:
+        return {name: value for name, value in self._defaults.items() if name in options_of(METHODS[method])}
 
     def claim(self, identity: dict[str, Any]) -> None:
         """`identity` has all that must be the same for a run to resume: the settings, and digests of the inputs."""
@@ -106,7 +113,7 @@ class Checkpoint:
 
         header = {
             "identity": self._identity,
-            "defaults": self.defaults,
+            "defaults": self._defaults,
             "drops_rare_known_words": self.drops_rare_known_words,
             "history": [record._asdict() for record in position.history],
             "tally": position.tally._asdict(),
@@ -115,3 +122,13 @@ class Checkpoint:
         }
         store.write(self.path, CHECKPOINT_FILE, lambda: header, pa.schema(fields), groups())
         self._due = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - started) / _MOST_TIME_SAVING)
+
+
+@contextmanager
+def opened_checkpoint(path: PathLike | None) -> Iterator[Checkpoint | None]:
+    """Meanwhile, any other run that asks for the same file is refused."""
+    if path is None:
+        yield None
+    else:
+        with owning(destination := check_destination(path)):
+            yield Checkpoint(destination)

@@ -11,7 +11,8 @@ from ..corpus.frequencies import keep_probabilities
 from ..corpus.selection import Selection
 from ..kernels import sampling
 from ..settings import Word2VecSettings
-from .step import Chunk, Gains, Step
+from .gains import Gains
+from .step import Chunk, Step
 
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
 

@@ -1,8 +1,6 @@
 """A whole run of skip-gram, CBOW or GloVe, from settings to model."""
 
-from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, NamedTuple
 
 from .._base.parallel import thread_count
 from ..corpus.selection import Selection
@@ -10,8 +8,8 @@ from ..counts import Cooccurrence
 from ..counts.cells import no_pairs_error
 from ..settings import DescentSettings, GloveSettings, Word2VecSettings
 from ..vectors import Epoch, Model, Vectors
-from .checkpoint import Checkpoint
 from .chunks import Chunks
+from .controls import Controls
 from .fresh_start import FreshStart
 from .glove import Glove
 from .loop import run_epochs
@@ -20,21 +18,11 @@ from .warm_start import WarmStart
 from .word2vec import Word2Vec
 
 
-class Controls(NamedTuple):
-    """The arguments of `fastvec.train` that steer a run, and are not among a model's settings."""
-
-    threads: int | None
-    progress: bool | None
-    on_epoch: Callable[[Epoch, Vectors], object] | None
-    checkpoint: Checkpoint | None
-    init: Vectors | None
-    freeze: bool
-    new_word_gain: float  # What the rows of words that `init` lacks multiply the learning rate by.
-    cluster: Any
-
-
-def descend(data: Selection | Cooccurrence, settings: DescentSettings, controls: Controls) -> Model:
-    threads, progress, on_epoch, checkpoint, init, freeze, new_word_gain, cluster = controls
+def descend(
+    data: Selection | Cooccurrence, settings: DescentSettings, controls: Controls, new_word_gain: float
+) -> Model:
+    """The rows of words that `init` lacks multiply the learning rate by `new_word_gain`."""
+    threads, progress, on_epoch, checkpoint, init, freeze, cluster = controls
     start = (
         FreshStart(data.vocabulary, settings)
         if init is None
@@ -42,7 +30,7 @@ def descend(data: Selection | Cooccurrence, settings: DescentSettings, controls:
     )
     if checkpoint:
         digest = data.digest if isinstance(data, Cooccurrence) else data.tokens.digest
-        inputs = {"corpus": digest, "init": start.digest(), "freeze": freeze, "method": settings.method}
+        inputs = {"corpus": digest, "init": start.digest(), "freeze": bool(freeze), "method": settings.method}
         checkpoint.claim(inputs | asdict(settings))
     trainer: Trainer
     if isinstance(data, Cooccurrence):

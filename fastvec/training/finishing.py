@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..settings import MethodSettings
+from ..settings import DescentSettings, MethodSettings
+from ..vectors import Model
 from ..vectors.neighbours import unit
 from .rows import Rows, blocks
 
@@ -29,8 +30,9 @@ class Finish(NamedTuple):
 
     @classmethod
     def fitted(cls, inputs: Rows, contexts: Rows, counts: NDArray[Any] | None, settings: MethodSettings) -> Self:
-        how = getattr(settings, "combine", "input")
-        plain = cls(how, combine(_mean(inputs), _mean(contexts), how) * settings.subtract_mean)
+        how = settings.combine if isinstance(settings, DescentSettings) else "input"
+        subtracts = settings.subtract_mean and len(inputs) > 1  # A single word is its own mean.
+        plain = cls(how, combine(_mean(inputs), _mean(contexts), how) * subtracts)
         if not settings.whiten:
             return plain
         # Directions are what cosines see, so each word counts as a unit vector, and by the root of its count.
@@ -43,6 +45,14 @@ class Finish(NamedTuple):
         # The floor keeps directions that hold nothing but rounding errors from being blown up.
         scales = np.maximum(variances / max(variances.mean(), 1e-30), 1e-3) ** (-settings.whiten / 2)
         return plain._replace(whitening=((directions * scales) @ directions.T).astype(np.float32))
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        """The very map that made a model's vectors. Its mean is not stored, but any one word gives it away."""
+        how, whitening, centred = model.settings.combine, model.extras.get("whitening"), model.matrix[:1]
+        if whitening is not None:
+            centred = np.linalg.solve(whitening, centred.T).T  # The matrix is symmetric.
+        return cls(how, combine(model.input_vectors[:1], model.context_vectors[:1], how) - centred, whitening)
 
     def words(self, inputs: Rows, contexts: Rows, out: Rows | None = None) -> Rows:
         out = np.empty((len(inputs), self.mean.shape[1]), np.float32) if out is None else out

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+LONGEST_PATH = 63  # So that a path's turns fit in one integer.
+
 
 class Tree(NamedTuple):
     """Word w's path from the root is nodes[w, : lengths[w]], and bit k of turns[w] is the branch taken at its node k.
 
-    Node 0 is the root, and later nodes are visited less. No path has over 63 nodes.
+    Node 0 is the root, and later nodes are visited less.
     """
 
     nodes: NDArray[np.uint32]
@@ -20,7 +22,7 @@ class Tree(NamedTuple):
 def huffman_tree(counts: NDArray[np.int64]) -> Tree:
     """Join the two lightest subtrees until one is left. Joined ones come out in order, so two queues do for a heap."""
     size, order = len(counts), np.argsort(counts, kind="stable")
-    # Only a weight under 2**-43 of the total can lie deeper than 63.
+    # Only a weight under 2**-43 of the total can lie deeper than `LONGEST_PATH`.
     weights = np.maximum(counts[order], counts.sum() / 2**40).tolist()
     children, leaf, joined = [], 0, size
     for _ in range(size - 1):

@@ -22,16 +22,15 @@ def continues(init: Vectors, method: str) -> TypeGuard[Model]:
     return isinstance(init, Model) and init.settings.method == method
 
 
-def own_method(init: object) -> str | None:
-    """The method that can go on from `init`, if there is one."""
-    can_go_on = isinstance(init, Model) and isinstance(init.settings, DescentSettings)
-    return init.settings.method if can_go_on and isinstance(init, Model) else None
+def own_method(init: Vectors | None) -> str:
+    """The method that can go on from `init`, or else skip-gram."""
+    if isinstance(init, Model) and issubclass(METHODS[init.settings.method], DescentSettings):
+        return init.settings.method
+    return "skipgram"
 
 
 def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Unless the caller says otherwise, a model keeps its settings and other vectors stay in their own space."""
-    if not isinstance(init, Vectors):
-        raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {type(init).__name__}")
     if continues(init, method):
         chosen_anew = ("learning_rate", "epochs", "subsample", "min_learning_rate")
         inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
@@ -50,6 +49,14 @@ def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) ->
         if name in inherited and options.get(name, inherited[name]) != inherited[name]:
             raise ValueError(f"init has {name}={inherited[name]!r}, not {options[name]!r}; leave {name} out")
     return inherited
+
+
+def keeps_finish(init: Vectors, settings: DescentSettings) -> bool:
+    """Whether the settings make final vectors from the tables as those of `init` were made."""
+    wanted = settings.combine, settings.subtract_mean, settings.whiten or 0
+    if continues(init, settings.method):
+        return wanted == (init.settings.combine, init.settings.subtract_mean, init.settings.whiten or 0)
+    return wanted == ("input", False, 0)
 
 
 def gentler(

@@ -59,7 +59,7 @@ def run_epochs(
             )
 
     def check_table() -> None:
-        """It also brings the table up to date."""
+        """Asking for the state also brings the table up to date, as a snapshot or the result needs."""
         table = trainer.state()["vector"][0]
         check(all(np.abs(table[block]).max() < 1e15 for block in blocks(table)))
 

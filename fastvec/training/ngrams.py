@@ -22,6 +22,7 @@ from .rows import Rows, aligned_rows, padded
 from .table import WordTable
 
 _JOB_PARTS = 100_000  # Rows that one job adds up, in about ten milliseconds.
+_FITTING_ROUNDS = 4  # For n-grams that start from whole words. More would fit the words, not what they have in common.
 
 
 def rule_of(settings: Word2VecSettings) -> NgramRule:
@@ -66,16 +67,27 @@ class Ngrams:
         """Make the table's input vectors from `own` and `vectors`."""
         self._in_parts(self._starts, self._compose)
 
+    def _fit(self, wanted: Rows, is_known: NDArray[np.bool_]) -> None:
+        """Let the n-grams take up the known words' vectors, as if those words had just learned them."""
+        self.compose()
+        for _ in range(_FITTING_ROUNDS):
+            self._table.inputs[is_known] = wanted[is_known]
+            self.share_changes()
+        self._own[:] = 0
+
     def start(self, earlier: Subwords | None, is_known: NDArray[np.bool_], freeze: bool) -> None:
-        """Take over the table's input vectors. A word that is not known also starts from its `earlier` n-grams."""
+        """Take over the table's input vectors. A word that is not known also starts from what its n-grams know."""
         wanted, sizes = self._table.inputs.copy(), 1 + np.diff(self._starts)[:, None]
         stays = np.zeros(len(self.used), bool)
         if earlier:
             _, ours, theirs = np.intersect1d(self.used, earlier.used, assume_unique=True, return_indices=True)
             self.vectors[ours] = (earlier.matrix if earlier.trained is None else earlier.trained)[theirs]
+            stays[ours] = True
+        elif is_known.any():
+            self._fit(wanted, is_known)
+        if earlier or is_known.any():
             self.compose()
             wanted[is_known] -= self._table.inputs[is_known]
-            stays[ours] = True
         self._own[:, : wanted.shape[1]] = wanted * sizes
         self.compose()
         if freeze:  # An n-gram that has no owners takes no changes.

@@ -11,8 +11,8 @@ from ..kernels.tiles import BATCH
 from ..settings import Word2VecSettings
 from .windows import Band
 
-# How many of one centre's negative terms a noise word stands for, at most. More is about a fifth faster. It costs
-# nothing in a small vocabulary, but in a large one fewer distinct noise words cost some 0.02 on analogies.
+# How many of one centre's negative terms a noise word stands for at most, in a small vocabulary and in a large one.
+# The higher number is about a fifth faster, but in a large vocabulary it would cost some 0.02 on analogies.
 TERMS_A_NOISE_WORD = {"skipgram": (4.0, 2.6), "cbow": (1.25, 0.42), "positions": (1.25, 0.7)}
 _LARGE_VOCABULARY = 30_000
 
@@ -43,10 +43,9 @@ class NoisePlan(NamedTuple):
             return cls(size, 1, span, is_cbow)
         heaviest = np.array([band.heaviest(count) for count in words.tolist()])
         terms = settings.negatives * (np.ones(len(words)) if is_cbow else heaviest)
-        kind = "positions" if getattr(settings, "positions", False) else settings.method
-        wanted = np.maximum(
-            np.ceil(terms / TERMS_A_NOISE_WORD[kind][vocabulary >= _LARGE_VOCABULARY] - 1e-9), 1
-        ).astype(np.int64)
+        kind = "positions" if settings.has_positions else settings.method
+        terms_each = TERMS_A_NOISE_WORD[kind][vocabulary >= _LARGE_VOCABULARY]
+        wanted = np.maximum(np.ceil(terms / terms_each - 1e-9), 1).astype(np.int64)
         size = wanted + -(words + wanted) % BATCH  # Targets are scored a whole tile at a time, so filling it is free.
         return cls(size, BATCH, span, is_cbow)
 

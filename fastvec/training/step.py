@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.frequencies import noise_shares, rate_boosts
+from ..corpus.frequencies import noise_shares
 from ..kernels import sampling, word2vec
 from ..kernels.layout import Layout, context_row, input_row, node_row
 from ..kernels.losses import Noise, Paths, Work
 from ..kernels.sampling import PADDING, Windows
 from ..kernels.tiles import BATCH
 from ..settings import Word2VecSettings
-from .huffman import Tree, huffman_tree
+from .gains import Gains, word_boosts
+from .huffman import LONGEST_PATH, Tree, huffman_tree
 from .noise import NoisePlan, alias_table
 from .rows import Rows, aligned_rows
 from .trainer import Tally
@@ -22,8 +23,6 @@ from .windows import window_band
 MAX_CONTEXTS, MAX_TERMS = 10, 50  # What one row can take in one step. With more, it overshoots and diverges.
 # With position weights, a window's contexts divide this many changes, and the weights learn this much slower.
 POSITION_MOVES, POSITION_GAIN = 3.0, 0.01
-MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
-MOST_BOOSTED_RATE = 0.12  # In skip-gram a noise word takes many terms in one step, and above this it overshoots.
 
 
 class Chunk(NamedTuple):
@@ -40,24 +39,17 @@ class Chunk(NamedTuple):
     rate: float
 
 
-def word_boosts(counts: NDArray[np.int64], settings: Word2VecSettings) -> NDArray[np.float64]:
-    room = MOST_BOOSTED_RATE / settings.learning_rate if settings.method == "skipgram" else MOST_BOOST
-    return rate_boosts(counts, settings.subsample or 0, settings.rare_boost, min(max(room, 1), MOST_BOOST))
-
-
-class Gains(NamedTuple):
-    """What the learning rate is multiplied by, for each word's rows and for the position weights."""
-
-    inputs: NDArray[np.float64]
-    contexts: NDArray[np.float64] | float
-    positions: float
-
-
 class Step:
-    """`counts` has each word's count, and no window is longer than `longest_document`.
+    """Makes tokens into chunks, and trains a table on them. It holds no vectors, so any number of threads can share it.
 
-    `gains` has what each row of the table multiplies the learning rate by; 0 freezes a row. Given a `tree`,
-    hierarchical softmax uses it, and does so beside negative sampling unless the settings ask for it alone.
+    Args:
+        counts: Each word's count.
+        longest_document: No window reaches farther than this.
+        tree: Hierarchical softmax uses it, not one made from `counts`. With loss="negative", both losses are trained.
+        cbow_mean: Whether CBOW takes the mean of its contexts, rather than their sum.
+
+    Attributes:
+        gains: What each row of the table multiplies the learning rate by.
     """
 
     def __init__(
@@ -70,12 +62,12 @@ class Step:
     ) -> None:
         self.settings, self._is_cbow, self._cbow_mean = settings, settings.method == "cbow", cbow_mean
         self.reach = reach = min(settings.window, longest_document)
-        has_noise, by_position = settings.loss == "negative", getattr(settings, "positions", False)
+        has_noise, by_position = settings.loss == "negative", settings.has_positions
         tree = tree if tree or has_noise else huffman_tree(counts)
         self.layout = Layout(len(counts), 2 * settings.window * by_position, 3 if tree and has_noise else 2)
         self.gains = np.ones(self.layout.size, np.float32)
         boosts = word_boosts(counts, settings)
-        self.set_gains(Gains(boosts, boosts if has_noise else 1, 1))
+        self.set_gains(Gains(boosts, boosts if has_noise else 1, 1))  # A tree's nodes belong to no one word.
         self._tree = tree and tree._replace(nodes=node_row(self.layout, tree.nodes))
         # Without sharing it is the textbook's step: one centre, a window of random size, fresh noise for each pair.
         alone = has_noise and not settings.share_negatives
@@ -90,10 +82,8 @@ class Step:
         self._offsets = np.empty(0, np.uint32)
         if by_position:
             offsets = np.clip(np.arange(band.low - BATCH, band.high + BATCH), -settings.window, settings.window)
-            self._offsets, self._most_moves = (
-                (settings.window + offsets - (offsets > 0)).astype(np.uint32),
-                POSITION_MOVES,
-            )
+            self._offsets = (settings.window + offsets - (offsets > 0)).astype(np.uint32)  # Offset 0 has no row.
+            self._most_moves = POSITION_MOVES
         self._noise = None
         if has_noise:
             self._noise = NoisePlan.of(settings, band, most_words, len(counts))
@@ -101,7 +91,7 @@ class Step:
             self._aliases = alias_table(noise_shares(counts, settings.noise_exponent), rows)
         predictions = (1 + settings.negatives if has_noise else 0) + (int(tree.lengths.max()) if tree else 0)
         self.untrained_loss = max(predictions, 1) * math.log(2)  # With a tree, an upper bound.
-        self._targets = most_words + (int(self._noise.size.max()) if self._noise else 0) + 64 + PADDING
+        self._most_targets = most_words + (int(self._noise.size.max()) if self._noise else 0) + LONGEST_PATH + PADDING
 
     def set_gains(self, gains: Gains) -> None:
         layout = self.layout
@@ -115,13 +105,13 @@ class Step:
         documents = 1 + int(np.count_nonzero(kept < 0))
         draws = self._noise.draws(last - first, len(kept) / documents) if self._noise else 0
         depth = tree.nodes.shape[1] if tree else 0
-        ends = np.cumsum([0, size, size, draws + self._targets * 3, size * depth, len(self._offsets)]).tolist()
+        # The last step may start on the last draw, and it reads as far ahead again to fetch rows.
+        stream = draws + 3 * self._most_targets
+        ends = np.cumsum([0, size, size, stream, size * depth, len(self._offsets)]).tolist()
         inputs, contexts, noise, nodes, offsets = map(slice, ends, ends[1:])
-        ids, gains, (left, right) = (
-            np.zeros(ends[-1], np.uint32),
-            np.empty(ends[-1], np.float32),
-            np.zeros((2, size), np.int32),
-        )
+        # Kernels touch the rows of spare entries too, so those must name a row: 0.
+        ids, gains = np.zeros(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
+        left, right = np.zeros((2, size), np.int32)
 
         windows = Windows(
             ids[inputs], ids[contexts], gains[inputs], gains[contexts], 0, 0, left, right, 1 + seed % BATCH
@@ -145,7 +135,7 @@ class Step:
         return chunk
 
     def train(self, rows: Rows, chunk: Chunk) -> Tally:
-        batches, room = aligned_rows(2 * BATCH, rows.shape[1]), self._targets
+        batches, room = aligned_rows(2 * BATCH, rows.shape[1]), self._most_targets
         tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
         work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
         arguments = rows, chunk.windows, self._shape, chunk.noise, chunk.paths, work, chunk.rate

@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings, Word2VecSettings
 from ..vectors import Epoch, Model, Vectors
-from .finishing import Finish, combine
+from .finishing import Finish
 from .fresh_start import make_model
-from .inheritance import continues
+from .gains import Gains, word_boosts
+from .inheritance import continues, keeps_finish
 from .ngrams import Ngrams
 from .rows import Rows, blocks
-from .step import Gains, word_boosts
 from .table import WordTable
-
-_FINISHING_OPTIONS = ("combine", "subtract_mean", "whiten")
 
 
 def _spare_direction(vectors: Rows) -> Rows:
@@ -36,67 +34,56 @@ def _spare_direction(vectors: Rows) -> Rows:
     return np.asarray(0.3 * direction * np.sqrt(max(lacking, 0)), np.float32)
 
 
+def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray[np.int64]]:
+    """The known words in their rows and then the new ones; and where each trained word stands among them."""
+    rows = pc.index_in(trained.array, known.array).fill_null(-1).to_numpy().astype(np.int64)
+    words, counts = pa.concat_arrays([known.array, trained.array.filter(rows < 0)]), None
+    rows[rows < 0] = np.arange(len(known), len(words))
+    if known.counts is not None:
+        counts = np.pad(known.counts, (0, len(words) - len(known)))
+        counts[rows] += trained.counts
+    same_tokens = known.recipe and trained.recipe and trained.recipe.tokenizer == known.recipe.tokens
+    return Vocabulary(words, counts, known.recipe if same_tokens else trained.recipe), rows
+
+
 class WarmStart:
-    """The result keeps the earlier words in their rows, and adds the new text's words after them."""
+    """Training sees only the new text's words. The result has the earlier ones too."""
 
     def __init__(
         self, earlier: Vectors, trained: Vocabulary, settings: DescentSettings, freeze: bool, new_word_gain: float
     ) -> None:
-        self._freeze = freeze
-        self._earlier, self._settings, known = earlier, settings, earlier.vocabulary
+        self._earlier, self._settings, self._freeze = earlier, settings, freeze
+        self._vocabulary, self._rows = _joined(earlier.vocabulary, trained)
+        self._is_known = self._rows < len(earlier)
         self._model = model = earlier if continues(earlier, settings.method) else None
         self._inputs = earlier.matrix if model is None else model.input_vectors
+        self._finish = None
+        if keeps_finish(earlier, settings):
+            self._finish = Finish("input", np.zeros_like(self._inputs[:1])) if model is None else Finish.of(model)
+
+        word2vec = settings if isinstance(settings, Word2VecSettings) else None
+        self._contexts, self._has_contexts = np.broadcast_to(np.float32(0), self._inputs.shape), False
         # A Huffman tree's nodes mean nothing in another text's tree.
-        has_contexts = model is not None and getattr(settings, "loss", "negative") == "negative"
-        self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
-        if model is not None and has_contexts:
-            self._contexts = model.context_vectors
-        ngrams_wanted = getattr(settings, "subwords", False)
-        self._subwords = earlier.subwords if ngrams_wanted else None
-        if self._subwords and model is None:
+        if model is not None and not (word2vec and word2vec.loss == "hierarchical"):
+            self._contexts, self._has_contexts = model.context_vectors, True
+        has_ngrams = word2vec and word2vec.subwords
+        self._subwords = earlier.subwords if has_ngrams else None
+        if self._subwords and model is None:  # The n-grams must be in the same space as `_inputs`: the final one.
             self._subwords = replace(self._subwords, trained=None)
-        self._shift = (
-            _spare_direction(self._inputs) if freeze and not has_contexts and not ngrams_wanted else np.float32(0)
-        )
-        self._finish = self._earlier_finish()
-        if freeze and not self._finish:
-            raise ValueError(
-                f"freeze keeps the known vectors as they are, so leave out {', '.join(_FINISHING_OPTIONS)}"
-            )
+        needs_shift = freeze and not self._has_contexts and not has_ngrams
+        self._shift = _spare_direction(self._inputs) if needs_shift else np.float32(0)
+        self.gains = self._gains(trained, word2vec, new_word_gain) if word2vec else None
 
-        rows = pc.index_in(trained.array, known.array).fill_null(-1).to_numpy().astype(np.int64)
-        self._is_known = rows >= 0
-        words = pa.concat_arrays([known.array, trained.array.filter(~self._is_known)])
-        rows[~self._is_known] = np.arange(len(known), len(words))
-        self._rows, counts = rows, None  # Where each trained word goes in the result.
-        if known.counts is not None:
-            counts = np.pad(known.counts, (0, len(words) - len(known)))
-            counts[rows] += trained.counts
-        recipe = trained.recipe
-        if known.recipe and recipe and recipe.tokenizer == known.recipe.tokens:
-            recipe = known.recipe
-        self._vocabulary, self.gains = Vocabulary(words, counts, recipe), None
-        if isinstance(settings, Word2VecSettings):
-            # A word is rare or not by all that it has been trained on, where that is known.
-            uses, own = (trained.counts, slice(None)) if counts is None else (np.maximum(counts, 1), rows)
-            assert uses is not None
-            boosts = word_boosts(uses, settings)[own]
-            inputs = boosts * np.where(self._is_known, not freeze, new_word_gain)
-            contexts = inputs if has_contexts else boosts if settings.loss == "negative" else 1
-            self.gains = Gains(inputs, contexts, not freeze)
-
-    def _earlier_finish(self) -> Finish | None:
-        """The very map that made the earlier vectors from their tables, unless the settings ask for another."""
-        model, wanted = self._model, [getattr(self._settings, name) for name in _FINISHING_OPTIONS]
-        if model is None:
-            return Finish("input", np.zeros_like(self._inputs[:1])) if wanted == ["input", False, 0] else None
-        if wanted != [model.settings.combine, model.settings.subtract_mean, model.settings.whiten or 0]:
-            return None
-        whitening, centred = model.extras.get("whitening"), model.matrix[:1]
-        if whitening is not None:
-            centred = np.linalg.solve(whitening, centred.T).T  # The matrix is symmetric.
-        how = self._settings.combine
-        return Finish(how, combine(self._inputs[:1], self._contexts[:1], how) - centred, whitening)
+    def _gains(self, trained: Vocabulary, settings: Word2VecSettings, new_word_gain: float) -> Gains:
+        # A word is rare or not by all that it has been trained on, where that is known.
+        all_counts = self._vocabulary.counts
+        counts, own = (trained.counts, slice(None)) if all_counts is None else (np.maximum(all_counts, 1), self._rows)
+        assert counts is not None
+        boosts = word_boosts(counts, settings)[own]
+        inputs = boosts * np.where(self._is_known, not self._freeze, new_word_gain)
+        # Context vectors that start from nothing must learn, even those of frozen words.
+        contexts = inputs if self._has_contexts else boosts if settings.loss == "negative" else 1.0
+        return Gains(inputs, contexts, not self._freeze)
 
     def digest(self) -> int:
         digest = zlib.crc32(repr(self._earlier.words).encode())
@@ -132,8 +119,6 @@ class WarmStart:
         if self._finish:  # Not even rounding may change a word that took no part.
             unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
             matrix[unmoved] = self._earlier.matrix[unmoved]
-        tables, buckets = (
-            (matrix, inputs, contexts),
-            (*self._all_ngrams(ngrams), contexts[: len(self._earlier)]) if ngrams else None,
-        )
+        tables = matrix, inputs, contexts
+        buckets = (*self._all_ngrams(ngrams), contexts[: len(self._earlier)]) if ngrams else None
         return make_model(self._vocabulary, tables, finish, table.positions, buckets, self._settings, history)

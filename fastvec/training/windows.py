@@ -41,7 +41,7 @@ def window_band(settings: Word2VecSettings, reach: int, alone: bool) -> Band:
     if settings.shrink_window and not alone:
         # A window of random size reaches a token with this chance.
         chances = (settings.window - np.arange(reach + BATCH)) / settings.window
-        if settings.method == "cbow" and not getattr(settings, "positions", False):
+        if settings.method == "cbow" and not settings.has_positions:
             # A small window gives each of its contexts a large share of the mean: in all, the sum of 1 / size.
             chances = np.pad(np.cumsum(1 / np.arange(reach, 0, -1))[::-1], (0, BATCH)) * (reach + 1) / (2 * reach)
         weights *= chances[np.maximum(distances - 1, 0)]

@@ -1,0 +1,26 @@
+"""How fast each row of skip-gram's or CBOW's table learns, as a multiple of the learning rate."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..corpus.frequencies import rate_boosts
+from ..settings import Word2VecSettings
+
+MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
+MOST_BOOSTED_RATE = 0.12  # In skip-gram a noise word takes many terms in one step, and above this it overshoots.
+
+
+class Gains(NamedTuple):
+    """For each word's two rows, and for the position weights. A gain of 0 freezes a row."""
+
+    inputs: NDArray[np.float64]
+    contexts: NDArray[np.float64] | float
+    positions: float
+
+
+def word_boosts(counts: NDArray[np.int64], settings: Word2VecSettings) -> NDArray[np.float64]:
+    """Rare words learn faster."""
+    room = MOST_BOOSTED_RATE / settings.learning_rate if settings.method == "skipgram" else MOST_BOOST
+    return rate_boosts(counts, settings.subsample or 0, settings.rare_boost, min(max(room, 1), MOST_BOOST))

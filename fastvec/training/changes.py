@@ -39,7 +39,7 @@ def merge(table: Rows, layout: Layout, shares: Sequence[Changes], threads: int) 
 
     def merge_block(number: int) -> None:
         block, first = table[parts[number]], parts[number].start
-        totals, squares = aligned_rows(*block.shape, zeroed=False), np.zeros(len(block), np.float32)
+        totals, squares = aligned_rows(len(block), table.shape[1], zeroed=False), np.zeros(len(block), np.float32)
         for share, ends in zip(shares, cuts, strict=True):
             inside = slice(ends[number], ends[number + 1])
             merging.add_up(share.rows[inside], share.deltas[inside], first, totals, squares)

@@ -31,7 +31,9 @@ def _fitted(changes: Changes, dim: int, width: int) -> Changes:
     deltas = changes.deltas
     if deltas.shape[1] != width:
         deltas = np.pad(deltas[:, :dim], ((0, 0), (0, width - dim)))
-    return Changes(np.require(changes.rows, requirements="CAW"), np.require(deltas, requirements="CAW"))
+    return Changes(
+        np.require(changes.rows, requirements=["C", "A", "W"]), np.require(deltas, requirements=["C", "A", "W"])
+    )
 
 
 class Replica:

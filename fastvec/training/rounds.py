@@ -85,7 +85,7 @@ class Deterministic:
         shares = dealt(steps, share_count(chunks))
         changes, tallies = zip(*train_shares(rows, chunks, epoch, shares, self._threads), strict=True)
         merge(rows, chunks.layout, changes, self._threads)
-        return reduce(Tally.plus, tallies)
+        return reduce(Tally.plus, tallies, Tally())
 
     def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
         while first_step < stop:

@@ -44,7 +44,7 @@ def check_workers(client: Any, addresses: Iterable[str], corpus: Corpus) -> None
 
 
 async def _call(send: Callable[..., Awaitable[Any]], address: str, key: str, method: str, *arguments: Any) -> Any:
-    from distributed.protocol import to_serialize
+    from distributed.protocol.serialize import to_serialize
 
     try:
         reply = await send(function=method, actor=key, args=[to_serialize(argument) for argument in arguments])

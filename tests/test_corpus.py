@@ -189,7 +189,7 @@ def test_pyarrow_reads_the_store(corpus):
 
 def test_training_maps_the_corpus_and_does_not_copy_it():
     corpus = Corpus.build(np.random.default_rng(0).integers(50, size=(20_000, 100)))
-    assert not any(group.flags.owndata or group.flags.writeable for group in corpus.tokens.groups)
+    assert not any(group.flags.owndata or group.flags.writeable for group in corpus.tokens._groups)
     fastvec.train([["a", "b"]], min_count=1)
     tracemalloc.start()
     fastvec.train(corpus, dim=8, epochs=1, threads=1)
@@ -265,7 +265,7 @@ def test_a_temporary_corpus_is_removed_and_its_pickle_outlives_it():
 def test_a_temporary_corpus_is_unmapped_before_it_is_removed(monkeypatch):
     corpus = Corpus.build(["a b"])
     corpus.concordance("a")
-    mapped, seen, remove = weakref.ref(corpus.tokens.groups[0].base.obj), [], shutil.rmtree
+    mapped, seen, remove = weakref.ref(corpus.tokens._groups[0].base.obj), [], shutil.rmtree
     monkeypatch.setattr(shutil, "rmtree", lambda path, **options: (seen.append(mapped()), remove(path, **options)))
     del corpus
     assert seen == [None]
@@ -364,3 +364,12 @@ def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, monkeypatch):
     model = fastvec.load(tmp_path / "m.parquet")
     np.testing.assert_array_equal(model.embed(["New York city!"])[0], model["new_york_city"])
     assert fastvec.train(["new york city rocks"] * 9, init=model).words == (*model.words, "rocks")
+
+
+def test_the_parts_of_a_corpus_cannot_be_replaced():
+    corpus = Corpus.build(["a b a"])
+    for owner, name in [(corpus.vocabulary, "counts"), (corpus.vocabulary, "array"), (corpus.tokens, "digest")]:
+        with pytest.raises(AttributeError):
+            setattr(owner, name, None)
+    corpus.vocabulary.counts.shape = (1, 2)
+    assert corpus.counts.tolist() == [2, 1]

@@ -187,16 +187,25 @@ def test_nothing_done_to_the_matrix_reaches_a_kernel(corpus):
             with pytest.raises(ValueError, match="read-only"):
                 part[0] = 10**9
         matrix.indices = matrix.indices + 10**9
-        with pytest.raises(AttributeError):
-            counts.matrix = matrix
+        for name in ("matrix", "cells", "vocabulary"):
+            with pytest.raises(AttributeError):
+                setattr(counts, name, None)
+        counts.counts.shape = (1, -1)
         assert fastvec.train(counts, "glove", dim=3, epochs=1) == expected
+
+
+def test_counts_whose_file_was_overwritten_are_refused(corpus, tmp_path):
+    counts = fastvec.cooccurrence(corpus, max_vocab=50, path=tmp_path / "c")
+    (tmp_path / "c").write_bytes(b"")
+    with pytest.raises(ValueError, match="overwritten"):
+        counts.ppmi()
 
 
 def test_stored_cells_outside_the_matrix_are_refused(corpus, tmp_path):
     counted = fastvec.cooccurrence(corpus, max_vocab=50)
     matrix = counted.matrix.copy()
     matrix.indices[7] = 10**9
-    counted.cells = cells.MemoryCells(counted.counts, matrix)
+    counted._cells = cells.MemoryCells(counted.counts, matrix)
     counted.save(tmp_path / "c")
     with pytest.raises(ValueError, match="outside the matrix"):
         fastvec.train(tmp_path / "c", "glove")

@@ -91,6 +91,12 @@ def test_models_of_version_1_have_no_ngrams_and_no_whitening(method):
     assert fastvec.load(path, mmap=True) == model
 
 
+def test_words_with_spaces_are_counted_in_the_log(write, caplog):
+    caplog.set_level("INFO", "fastvec")
+    assert fastvec.load(write("a.txt", "a 1 2\nb x 3 4\n")).words == ("a", "b x")
+    assert "such as 'b x': 1" in caplog.text
+
+
 def test_loaded_vectors_do_not_follow_their_file(model, tmp_path):
     model.save(path := tmp_path / "m.parquet")
     loaded = fastvec.load(path)
@@ -228,6 +234,8 @@ def test_stanfords_uncounted_row_duplicates_and_cut_characters(write):
         (b"a 1 2\nb 3 nan\n", "line 2.*finite"),
         (b"2 2\na " + bytes(8) + b"b " + bytes(5), "breaks off in row 2"),
         (b"<!DOCTYPE html>", "web page"),
+        (b"<html><body>Error 404\n", "web page"),
+        (b"a " + np.float32([0.1, 0.2]).tobytes(), "without its header"),
         (b"\xba\x16\x4f\x2f", "fastText model"),
         (pickle.dumps([]), "pickle"),
     ],

@@ -149,6 +149,11 @@ def test_columns_in_memory(source):
     assert (list(corpus), corpus.n_skipped) == (EXPECTED, 1)
 
 
+def test_chunks_of_json_lines(write):
+    chunks = pd.read_json(write("a.jsonl", '{"text": "a b"}\n' * 3), lines=True, chunksize=2)
+    assert list(Corpus.build(chunks, column="text")) == [["a", "b"]] * 3
+
+
 def test_lists_of_ids(write, tmp_path):
     walks = [[5, 900], [5, 7]]
     pq.write_table(pa.table({"walk": walks}), tmp_path / "a.parquet")

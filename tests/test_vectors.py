@@ -24,6 +24,11 @@ def items(vectors):
     return Vectors(range(1000, 1503), vectors.matrix, vectors.counts)
 
 
+def test_a_vocabulary_needs_a_row_for_each_word():
+    with pytest.raises(ValueError, match="each of 2 words"):
+        Vectors(Vectors(["a", "b"], [[1], [2]]).vocabulary, [[1]])
+
+
 def test_it_is_an_immutable_mapping():
     matrix = np.eye(2, dtype=np.float32)
     vectors = Vectors(["a", "b"], matrix, [3, 1])

@@ -1,4 +1,4 @@
-"""Read-only arrays."""
+"""Read-only arrays and attributes."""
 
 from typing import Any
 
@@ -12,3 +12,12 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     if isinstance(array.base, np.ndarray):  # A view of a writable array could be made writable again.
         array.base.flags.writeable = False
     return array.view()
+
+
+class SetOnce:
+    """Its public attributes cannot be replaced, because kernels trust that they agree with each other."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and not name.startswith("_"):
+            raise AttributeError(f"{type(self).__name__}.{name} cannot be changed")
+        super().__setattr__(name, value)

@@ -2,10 +2,11 @@
 
 import json
 import mmap
+import os
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -149,6 +150,7 @@ class Stored:
         with self.path.open("rb") as file:
             if file.read(4) != b"PAR1":
                 raise ValueError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
+            self._kinds, self._seen = kinds, self.path.stat()
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             place, digits = _checksum(file, self._content)
         self.parquet, self.header = _parse(self.path, pa.BufferReader(pa.py_buffer(self._content)))
@@ -168,6 +170,24 @@ class Stored:
             raise ValueError(f"{path} is a fastvec {self.header['kind']} file, not a {kinds[0].name} file")
         for upgrade in kind.upgrades[version - 1 :]:
             self.header = upgrade(self.header)
+
+    def check_unchanged(self) -> None:
+        """A map follows its file, and reading past the file's end would kill the process.
+
+        A file that was removed, or replaced by another as fastvec's own writes do, stays mapped as it was.
+        """
+        try:
+            now = self.path.stat()
+        except OSError:
+            return
+        same_size = now.st_size == self._seen.st_size
+        if not os.path.samestat(now, self._seen) or (same_size and now.st_mtime_ns == self._seen.st_mtime_ns):
+            return
+        with suppress(ValueError):  # It may only have been touched.
+            if same_size and Stored(self.path, *self._kinds).header == self.header:
+                self._seen = now
+                return
+        raise ValueError(f"{self.path} was overwritten while it was open; open or make it again")
 
     def head(self, name: str, rows: int) -> pa.Array:
         """The first rows of a column."""

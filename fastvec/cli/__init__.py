@@ -13,7 +13,8 @@ from typing import NoReturn
 from .._version import __version__
 from . import building, concordance, convert, demo, explore, queries, scores, training
 
-_KEYWORD = re.compile(r"\b(encoding|errors|columns?|tokenizer|split|font|group_by)=")
+# A keyword in a message, as in "pass column=", "add subwords=True" or "min_count=5 leaves no words".
+_KEYWORD = re.compile(r"(?<![^\s(])([a-z_]+)=(\d+|'[^']*'|\"[^\"]*\"|True|False|)(?![^\s,;)])")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,11 +29,19 @@ class _Notes(logging.Handler):
         tqdm.write(record.getMessage(), file=sys.stderr)
 
 
-def _one_line(problem: BaseException | str) -> str:
+def _one_line(problem: BaseException | str, usage: str) -> str:
+    """The library's messages name keywords. Those that `usage` has as flags are respelled."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2]
+        flag = f"--no-{name}" if value == "False" else f"--{name}"
+        if flag not in re.findall(r"--[\w-]+", usage):
+            return match[0]
+        return flag if value in ("", "True", "False") else f"{flag} {value}"
+
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
-    line = _KEYWORD.sub(lambda match: f"--{match[1].replace('_', '-')} ", " ".join(str(problem).splitlines()))
-    return line.replace("  ", " ").replace(" ;", ";").strip()
+    return _KEYWORD.sub(as_flag, " ".join(str(problem).splitlines()))
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -54,13 +63,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: logger.warning("fastvec: warning: %s", _one_line(message))
+            warnings.showwarning = lambda message, *_, **__: logger.warning(
+                "fastvec: warning: %s", _one_line(message, options.usage())
+            )
             options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, TypeError, KeyError, OSError, ImportError, MemoryError) as error:
-        print(f"fastvec: error: {_one_line(error)}", file=sys.stderr)
+        print(f"fastvec: error: {_one_line(error, options.usage())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("fastvec: interrupted", file=sys.stderr)

@@ -1,7 +1,8 @@
 """The command that shows a word in its passages."""
 
-import re
-from argparse import Namespace
+import logging
+import sys
+from argparse import BooleanOptionalAction, Namespace
 from typing import Any
 
 from .._base.table import Table, printable
@@ -11,8 +12,9 @@ from . import flags, output
 
 def _sides(use: Occurrence) -> list[str]:
     """As written, or else as tokens."""
-    sides = use.written or [" ".join(map(str, side)) for side in (use.left, [use.word], use.right)]
-    return [re.sub(r"\s+", " ", side).strip() for side in sides]
+    if use.written:
+        return [" ".join(side.split()) for side in use.written]
+    return [" ".join(map(str, side)) for side in (use.left, [use.word], use.right)]
 
 
 def _citation(use: Occurrence) -> str:
@@ -25,8 +27,10 @@ def concordance(options: Namespace) -> None:
     """Show the uses of a word, or of several words in a row, with their files and lines."""
     corpus = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
     query = flags.typed(corpus.vocabulary, options.word.split()) if corpus.vocabulary.has_integers else options.word
-    uses = corpus.concordance(query, written=not options.tokens, **flags.given(options, ["window", "limit"]))
-    if options.csv or options.json:
+    # Scripts that read this command's plain output expect bare tokens.
+    cite = getattr(options, "cite", output.is_for_programs(options) or sys.stdout.isatty())
+    uses = corpus.concordance(query, written=cite, **flags.given(options, ["window", "limit"]))
+    if output.is_for_programs(options):
         rows = (
             {"file": use.file, "line": use.line, "row": use.row, "document": use.document}
             | dict(zip(("left", "word", "right"), _sides(use), strict=True))
@@ -35,10 +39,12 @@ def concordance(options: Namespace) -> None:
         )
         output.show(Table(rows), options)
         return
-    lines = [list(map(printable, ["" if options.tokens else f"{_citation(use)}  ", *_sides(use)])) for use in uses]
+    lines = [list(map(printable, [f"{_citation(use)}  " if cite else "", *_sides(use)])) for use in uses]
     cited, width = (max((len(line[k]) for line in lines), default=0) for k in (0, 1))
     for citation, left, middle, right in lines:
         print(f"{citation:<{cited}}{left:>{width}}  {middle}  {right}".rstrip())
+    if not cite and "cite" not in options:
+        logging.getLogger("fastvec").info("Add --cite for each use's file and line, and its text as written")
 
 
 def add_commands(commands: Any) -> None:
@@ -47,5 +53,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("word", help="a word, or several in quotes")
     parser.add_argument("--window", type=int, metavar="N", help="tokens on each side (default: 5)")
     parser.add_argument("--limit", type=int, metavar="N", help="show only the first uses")
-    parser.add_argument("--tokens", action="store_true", default=False, help="show bare tokens, not the cited text")
+    parser.add_argument(
+        "--cite",
+        action=BooleanOptionalAction,
+        help="show files, lines and the text as written, not bare tokens (default: on a terminal, and in CSV or JSON)",
+    )
     output.add_formats(parser)

@@ -8,8 +8,6 @@ from ..corpus import as_corpus
 from ..explorer import check_page_path, explore
 from ..explorer.contents import usual_tokenizer
 from ..text.labelled import Labelled
-from ..text.plain import SPLITS
-from ..text.tokenizer import PRESETS
 from ..vectors import load
 from . import flags
 
@@ -58,12 +56,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--max-words", type=int, metavar="N", help="keep the most frequent words (default: 20000)")
     group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
     group.add_argument("--corpus", dest="source", nargs="+", metavar="SOURCE", help="text, or a stored corpus")
-    group.add_argument("--split", choices=SPLITS, help="what a document is in a text file (default: line)")
-    group.add_argument("--column", help="the column of a table that holds the documents")
-    group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
-    group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
-    group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
-    group.add_argument("--tokenizer", choices=PRESETS, help="(default: the one that the first model was trained with)")
+    flags.add_reading(group, "(default: the one that the first model was trained with)")
     group = parser.add_argument_group("labels that colour the map")
     group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels")
     group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")

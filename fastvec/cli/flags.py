@@ -23,7 +23,7 @@ def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> Argum
     parser: ArgumentParser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__, argument_default=SUPPRESS
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, usage=parser.format_usage)
     return parser
 
 
@@ -31,20 +31,23 @@ def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names if name in options}
 
 
-def add_source(
-    parser: ArgumentParser, what: str = "files, folders or globs of text, - for standard input, or a stored corpus"
-) -> None:
-    parser.add_argument("source", nargs="+", help=what)
-    group = parser.add_argument_group("reading text")
+def add_reading(group: Any, tokenizer_help: str) -> None:
+    """A flag for each of `Corpus.build`'s options."""
     group.add_argument("--split", choices=SPLITS, help="what a document is in a text file (default: line)")
     group.add_argument("--column", help="the column of a table that holds the documents")
     group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
     group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
     group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
-    group.add_argument(
-        "--tokenizer",
-        choices=PRESETS,
-        help="lower-cased words (the default), single characters for Chinese and the like, or tokens as they stand",
+    group.add_argument("--tokenizer", choices=PRESETS, help=tokenizer_help)
+
+
+def add_source(
+    parser: ArgumentParser, what: str = "files, folders or globs of text, - for standard input, or a stored corpus"
+) -> None:
+    parser.add_argument("source", nargs="+", help=what)
+    group = parser.add_argument_group("reading text")
+    add_reading(
+        group, "lower-cased words (the default), single characters for Chinese and the like, or tokens as they stand"
     )
     group.add_argument("--lowercase", action=BooleanOptionalAction, help="lower-case the text")
     group.add_argument("--numbers", action=BooleanOptionalAction, help="keep numbers")
@@ -61,14 +64,20 @@ def source_of(options: Namespace) -> Any:
     return options.source[0] if len(options.source) == 1 else [Path(name) for name in options.source]
 
 
+def text_of(name: str) -> str:
+    """The content of a small file that a flag names, such as a list of words."""
+    return "\n".join(
+        "".join(files.decode(file.name, file.blocks(), None, "strict", remedy="save the file as UTF-8"))
+        for file in files.unpack(Path(name).expanduser())
+    )
+
+
 def reading_of(options: Namespace) -> dict[str, Any]:
     reading, changes = given(options, READING_OPTIONS), given(options, _TOKENIZER_OPTIONS)
     if changes.get("punctuation") == "all":
         changes["punctuation"] = True
     if "stop_words" in changes:
-        blocks = iter([Path(changes["stop_words"]).read_bytes()])
-        text = "".join(files.decode(changes["stop_words"], blocks, None, "strict", remedy="save the file as UTF-8"))
-        changes["stop_words"] = re.sub(r"(?m)^# .*", "", text).replace(",", " ").split()
+        changes["stop_words"] = re.sub(r"(?m)^# .*", "", text_of(changes["stop_words"])).replace(",", " ").split()
     if changes:
         reading["tokenizer"] = Tokenizer(**vars(PRESETS[reading.get("tokenizer", "words")]) | changes)
     return reading

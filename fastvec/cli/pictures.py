@@ -54,6 +54,7 @@ def add_commands(commands: Any) -> None:
 
     def picture(name: str, what: str, file: str = "a vector file") -> Any:
         sub = pictures.add_parser(name, help=what, description=what, argument_default=parser.argument_default)
+        sub.set_defaults(usage=sub.format_usage)
         sub.add_argument("file", help=file)
         flags.add_output(sub, "where to write the picture: .png, .svg or .pdf")
         return sub

@@ -4,7 +4,6 @@ import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from .._base import store
@@ -12,7 +11,6 @@ from .._base.table import Table, printable
 from ..corpus import Corpus
 from ..corpus.vocabulary import Vocabulary
 from ..counts import Cooccurrence
-from ..text import files
 from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
 from ..vectors import Model, Vectors, load
@@ -25,12 +23,7 @@ from .convert import add_vectors, vectors_of
 
 def _words_in(name: str, vocabulary: Vocabulary) -> list[Word]:
     """A file's lines."""
-    pieces = (
-        piece
-        for file in files.unpack(Path(name).expanduser())
-        for piece in files.decode(file.name, file.blocks(), None, "strict", remedy="save the file as UTF-8")
-    )
-    return flags.typed(vocabulary, filter(None, map(str.strip, "".join(pieces).split("\n"))))
+    return flags.typed(vocabulary, filter(None, map(str.strip, flags.text_of(name).split("\n"))))
 
 
 def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:

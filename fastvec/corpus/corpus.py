@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from .._base import machine, store
 from .._base.atomic import PathLike, check_destination
 from .._base.checks import real_number, whole_number
+from .._base.frozen import SetOnce
 from .._base.locks import temporary_folder
 from .._base.parallel import ordered_map, thread_count
 from .._base.progress import progress_bar
@@ -34,7 +35,7 @@ from .vocabulary import Vocabulary
 _MAX_BUILD_THREADS = 16  # Each holds about 50 MB, and one reader cannot feed more.
 
 
-class Corpus:
+class Corpus(SetOnce):
     """Documents as word numbers. Make one with `Corpus.build`, or reopen one with `Corpus.open`.
 
     It keeps every word, so one corpus serves any `min_count`. Iterating gives each document's tokens.
@@ -49,11 +50,6 @@ class Corpus:
         self.n_tokens: int = file.header["n_tokens"]
         self.n_documents: int = file.header["n_documents"]
         self.n_skipped: int = file.header["n_skipped"]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self):  # Kernels trust that these agree with the tokens.
-            raise AttributeError(f"a corpus's {name} cannot be changed; build another corpus")
-        super().__setattr__(name, value)
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
@@ -174,7 +170,7 @@ class Corpus:
     @property
     def counts(self) -> NDArray[np.int64]:
         assert self.vocabulary.counts is not None
-        return self.vocabulary.counts.view()  # A caller could change the shape or type of the array itself.
+        return self.vocabulary.counts
 
     @property
     def tokenizer(self) -> Tokenize:

@@ -1,8 +1,5 @@
 """An open corpus file. Kernels check no bounds, so what it holds is checked here."""
 
-import os
-from contextlib import suppress
-
 import numpy as np
 
 from .._base import store
@@ -15,7 +12,6 @@ class CorpusFile:
     def __init__(self, path: PathLike) -> None:
         self._stored = store.Stored(path, CORPUS_FILE)
         self.path, self.header = self._stored.path, self._stored.header
-        self._seen = self.path.stat()
         self._groups = self._stored.mapped("token", np.int32)
         size = self.header["n_words"]
         if not 0 < size <= sum(map(len, self._groups)):
@@ -28,8 +24,12 @@ class CorpusFile:
     def _inconsistent(self) -> ValueError:
         return ValueError(f"{self.path} is damaged: its tokens, counts and sizes disagree; build it again")
 
+    def _check_unchanged(self) -> None:
+        """The tokens hold this method and not the stored file's own, which would keep the map from closing."""
+        self._stored.check_unchanged()
+
     def tokens(self) -> TokenMap:
-        return TokenMap(self._groups, self.header["longest_document"], self.header["digest"], self.check_unchanged)
+        return TokenMap(self._groups, self.header["longest_document"], self.header["digest"], self._check_unchanged)
 
     def check_counts(self) -> None:
         """A checksum shows that a file is as it was written, but not that its writer was right."""
@@ -46,30 +46,12 @@ class CorpusFile:
         if since_end or not agrees or self.counts[-1] < 1 or (np.diff(self.counts) > 0).any():
             raise self._inconsistent()
 
-    def check_unchanged(self) -> None:
-        """A map follows its file, and reading past the file's end would kill the process.
-
-        A file that was removed, or replaced by another as fastvec's own writes do, stays mapped as it was.
-        """
-        try:
-            now = self.path.stat()
-        except OSError:
-            return
-        same_size = now.st_size == self._seen.st_size
-        if not os.path.samestat(now, self._seen) or (same_size and now.st_mtime_ns == self._seen.st_mtime_ns):
-            return
-        with suppress(ValueError):  # It may only have been touched.
-            if same_size and store.Stored(self.path, CORPUS_FILE).header == self.header:
-                self._seen = now
-                return
-        raise ValueError(f"{self.path} was overwritten while the corpus was open; open or build it again")
-
     def places(self) -> Places:
-        self.check_unchanged()
+        self._stored.check_unchanged()
         return Places.from_bytes(self._stored.head("places", 1)[0].as_py()) if self.header["has_places"] else Places()
 
     def content(self) -> bytes:
-        self.check_unchanged()
+        self._stored.check_unchanged()
         return self.path.read_bytes()
 
     def close(self) -> None:

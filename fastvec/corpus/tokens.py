@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
+from .._base.frozen import SetOnce
 from .._base.parallel import ordered_map
 from ..text.encoding import Encoded
 from .places import Places
@@ -31,11 +32,11 @@ MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in
 GROUP_TOKENS = 1 << 22
 
 
-class TokenMap:
+class TokenMap(SetOnce):
     """The token column as one sequence, whose row groups are views of the mapped file.
 
     `longest_document` bounds how far a window can reach, and `digest` lets a checkpoint know its corpus. `check`
-    raises if the file was overwritten; whoever reads `groups` directly calls it first.
+    raises if the file was overwritten.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class TokenMap:
         digest: int,
         check: Callable[[], None] = lambda: None,
     ) -> None:
-        self.groups, self.longest_document, self.digest, self.check = groups, longest_document, digest, check
+        self._groups, self.longest_document, self.digest, self._check = groups, longest_document, digest, check
         self._starts = [0, *itertools.accumulate(map(len, groups))]
 
     def __len__(self) -> int:
@@ -53,10 +54,10 @@ class TokenMap:
 
     def read(self, start: int, stop: int) -> NDArray[np.int32]:
         """An aligned copy of the tokens from `start`, which must be a position in the corpus, up to `stop`."""
-        self.check()
+        self._check()
         first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
         return np.concatenate(
-            [self.groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
+            [self._groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
         )
 
     def blocks(self, size: int = 1 << 20, start: int = 0, stop: int | None = None) -> Iterator[NDArray[np.int32]]:

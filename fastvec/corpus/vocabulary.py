@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.checks import suggestion
-from .._base.frozen import frozen
+from .._base.frozen import SetOnce, frozen
+from ..text.columns import is_table, to_arrow
 from ..text.recipe import Recipe
-from ..text.sources import is_table, to_arrow
 from ..text.tokenizer import Word
 
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
@@ -49,13 +49,14 @@ class UnknownWordError(KeyError):
         return f"{word!r} is not in the vocabulary{self._note}{hint}"
 
 
-class Vocabulary:
+class Vocabulary(SetOnce):
     """The words stay in Arrow until Python asks for them, which makes opening a large file quick."""
 
     def __init__(self, array: pa.Array, counts: NDArray[np.int64] | None = None, recipe: Recipe | None = None) -> None:
-        self.array = array
-        self.counts = None if counts is None else frozen(counts)
-        self.recipe = recipe
+        self.array, self._counts, self.recipe = array, counts, recipe
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _counts=state.get("_counts", state.get("counts")))  # The first release's name.
 
     @classmethod
     def checked(cls, words: Iterable[Word], counts: ArrayLike | None) -> Self:
@@ -72,6 +73,10 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.array)
+
+    @property
+    def counts(self) -> NDArray[np.int64] | None:
+        return None if self._counts is None else frozen(self._counts)
 
     @property
     def has_integers(self) -> bool:

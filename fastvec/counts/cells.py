@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import machine, store
-from .._base.frozen import frozen
+from .._base.frozen import SetOnce, frozen
 from .._base.progress import progress_bar
 from ..corpus.bands import Band, band_spans
 from ..corpus.pairs import count_bands
@@ -67,7 +67,7 @@ def index_type(cells: int) -> type[np.signedinteger[Any]]:
     return np.int32 if cells < 2**31 else np.int64
 
 
-class Cells(ABC):
+class Cells(SetOnce, ABC):
     """A square sparse matrix that is read a band of rows at a time. `counts` has each word's count in the corpus."""
 
     def __init__(self, counts: NDArray[np.int64]) -> None:
@@ -140,10 +140,11 @@ class StoredCells(Cells):
     def _read(self, advance: Advance) -> Iterator[Band]:
         first = 0
         for group in range(self._stored.parquet.num_row_groups):
+            self._stored.check_unchanged()
             lists = self._stored.parquet.read_row_group(group, ["contexts", "values"], use_threads=False)
             columns, values = (column.combine_chunks() for column in lists.columns)
             band = Band(first, *(np.array(part) for part in (columns.offsets, columns.values, values.values)))
-            # The file was whole when it was opened, but it may have been overwritten since, and kernels check nothing.
+            # A checksum does not show that the file's writer was right, and kernels check no bounds.
             if not band.fits(len(self.counts)):
                 raise ValueError(f"{self._stored.path} is damaged: a cell lies outside the matrix; count again")
             yield band

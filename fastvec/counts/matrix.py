@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.atomic import PathLike, check_destination
+from .._base.frozen import frozen
 from .._base.parallel import thread_count
 from ..corpus import as_corpus
 from ..corpus.selection import Selection, frequent_words
@@ -34,15 +35,13 @@ class Cooccurrence:
     def __init__(
         self, vocabulary: Vocabulary, settings: CooccurrenceSettings, n_tokens: int, digest: int, cells: Cells
     ) -> None:
-        self.vocabulary, self.settings, self.n_tokens = vocabulary, settings, n_tokens
-        self.digest, self.cells = digest, cells
+        self._vocabulary, self.settings, self.n_tokens = vocabulary, settings, n_tokens
+        self.digest, self._cells = digest, cells
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "matrix" in state:  # As the first release pickled it.
-            cells = MemoryCells(state["_vocabulary"].counts, state["matrix"])
-            state = vars(
-                Cooccurrence(state["_vocabulary"], state["settings"], state["n_tokens"], state["_digest"], cells)
-            )
+            state["_cells"] = MemoryCells(state["_vocabulary"].counts, state.pop("matrix"))
+            state["digest"] = state.pop("_digest")
         vars(self).update(state)
 
     @classmethod
@@ -56,16 +55,24 @@ class Cooccurrence:
         return cls(vocabulary, settings, header["n_tokens"], header["digest"], StoredCells(counts, stored))
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
+    @property
+    def cells(self) -> Cells:
+        return self._cells
+
+    @property
     def words(self) -> tuple[Word, ...]:
         return self.vocabulary.words
 
     @property
     def counts(self) -> NDArray[np.int64]:
         """How often each word occurs in the corpus."""
-        return self.cells.counts
+        return frozen(self._cells.counts)
 
     def _in_memory(self) -> MemoryCells:
-        self.cells = cells = self.cells.in_memory()
+        self._cells = cells = self._cells.in_memory()
         return cells
 
     @property
@@ -149,7 +156,7 @@ def cooccurrence(
         frequent_words(as_corpus(corpus, progress), settings.min_count, settings.max_vocab), settings, threads
     )
     if destination is None:
-        counts.cells = counts.cells.in_memory(progress)
-        return counts
+        cells = counts.cells.in_memory(progress)
+        return Cooccurrence(counts.vocabulary, settings, counts.n_tokens, counts.digest, cells)
     _save(counts, destination, progress)
     return Cooccurrence.open(destination)

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -165,7 +165,8 @@ class Reader:
                 lines = lines[len(batch.documents) :]
 
     def _items(self, items: Iterable[Any], may_name_files: bool = False) -> Iterator[Batch]:
-        for category, run in groupby(items, _category):
+        # `groupby` asks once more after the end, which pandas' JSON reader answers with an error. `chain` does not.
+        for category, run in groupby(chain(items), _category):
             if category == "source":
                 for part in run:
                     yield from self._source(part, is_part=True)

@@ -1,6 +1,5 @@
 """Turning one space of vectors so that it lies on another."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -8,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus.vocabulary import word_list
-from ..text.sources import is_table
+from ..text.columns import is_table
+from ..text.symptoms import warn
 from ..text.tokenizer import Word
 from . import neighbours
 
@@ -46,7 +46,7 @@ def _paired_rows(source: "Vectors", target: "Vectors", pairs: Any) -> NDArray[np
         raise ValueError("no pair has both words known; each must be a word here and then its match in the other")
     if not known.all():
         share = f"{np.count_nonzero(~known):,} of {len(listed):,} pairs, such as {tuple(listed[known.argmin()])!r}"
-        warnings.warn(f"{share}, have an unknown word and are left out", stacklevel=4)
+        warn(f"{share}, have an unknown word and are left out")
     return np.asarray(rows[:, known])
 
 
@@ -57,5 +57,5 @@ def fit(source: "Vectors", target: "Vectors", pairs: Pairs | None) -> NDArray[np
     ours, theirs = _shared_rows(source, target) if pairs is None else _paired_rows(source, target, pairs)
     if len(ours) < source.dim:
         message = f"{len(ours):,} matched words cannot fix a rotation in {source.dim} dimensions"
-        warnings.warn(f"{message}, so other words may land anywhere; give more pairs", stacklevel=3)
+        warn(f"{message}, so other words may land anywhere; give more pairs")
     return rotation(source.matrix[ours], target.matrix[theirs])

@@ -63,9 +63,8 @@ def lists(
     vectors: "Vectors", candidates: Candidates, queries: Sequence[Query], topn: int, metric: str
 ) -> list[list[tuple[Word, float]]]:
     spare = max((len(query.left_out) for query in queries), default=0)
-    left_out = np.full((len(queries), spare), -1)
-    for line, query in zip(left_out, queries, strict=True):
-        line[: len(query.left_out)] = list(query.left_out)
+    lines = [[*query.left_out] + [-1] * (spare - len(query.left_out)) for query in queries]
+    left_out = np.array(lines, np.int64).reshape(len(queries), spare)
     points = np.array([query.vector for query in queries]).reshape(-1, vectors.dim)
     return _search(candidates, points, left_out, topn, metric).pairs(vectors.words)
 
@@ -73,7 +72,7 @@ def lists(
 def every_score(candidates: Candidates, query: Query, metric: str) -> NDArray[np.float32]:
     matrix, step = candidates.matrix, max(1, _SCORED_VALUES // len(query.vector))
     if metric == "cosine":
-        return np.asarray(matrix @ neighbours.unit(query.vector) / np.maximum(candidates.norms, 1e-37), np.float32)
+        return neighbours.cosines(matrix, candidates.norms, query.vector)
     parts = [neighbours.scores(matrix[k : k + step], query.vector, metric) for k in range(0, len(matrix), step)]
     return np.concatenate(parts, dtype=np.float32)
 

@@ -1,6 +1,5 @@
 """The words among which a query looks for neighbours."""
 
-import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import whole_number
 from ..corpus.vocabulary import Vocabulary, word_list
+from ..text.symptoms import warn
 from ..text.tokenizer import Word
 from . import neighbours
 
@@ -85,5 +85,5 @@ class Shortlists:
             message = (
                 f"{unknown:,} of the {len(words):,} words in among, such as {example!r}, are not in the vocabulary"
             )
-            warnings.warn(f"{message}, so they are never answers", stacklevel=5)
+            warn(f"{message}, so they are never answers")
         return np.unique(rows[rows >= 0])

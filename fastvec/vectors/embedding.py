@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..corpus.vocabulary import Vocabulary, is_word
+from ..text.columns import is_missing, is_table
 from ..text.recipe import Recipe
-from ..text.sources import is_missing, is_table
+from ..text.symptoms import warn
 from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve, stops_at_spaces
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Documents, and tokens of one document, in hand at once. More would take memory and save no time.
 _BATCH, _PIECE = 1 << 10, 1 << 13
 _TEXT_PIECE = re.compile(r".{1,65536}[^ \n]*", re.DOTALL)
+_AS_TYPED = Tokenizer(lowercase=False)
 
 
 def _documents(vocabulary: Vocabulary, documents: Any) -> Iterator[str | Iterable[Word]]:
@@ -47,12 +48,12 @@ def token_streams(
     vocabulary: Vocabulary, documents: Iterable[Any], tokenizer: str | Tokenize | None = None
 ) -> Iterator[Iterable[Word]]:
     """Each document's tokens. Where it makes no difference, a long text is tokenised a piece at a time."""
-    rows, recipe, as_typed = vocabulary.rows, vocabulary.recipe, Tokenizer(lowercase=False)
+    rows, recipe = vocabulary.rows, vocabulary.recipe
     if tokenizer is not None:
         recipe = replace(recipe, tokenizer=resolve(tokenizer)) if recipe else Recipe(resolve(tokenizer))
 
     def tokens(text: str) -> list[Word]:
-        return recipe.tokens(text) if recipe else [word if word in rows else word.lower() for word in as_typed(text)]
+        return recipe.tokens(text) if recipe else [word if word in rows else word.lower() for word in _AS_TYPED(text)]
 
     may_cut = not recipe or stops_at_spaces(recipe.as_tokenizer())
     for document in _documents(vocabulary, documents):
@@ -131,9 +132,8 @@ def mean_vectors(vectors: "Vectors", documents: Iterable[Iterable[Word]]) -> NDA
 def embed(vectors: "Vectors", documents: Iterable[Any], tokenizer: str | Tokenize | None) -> NDArray[np.float32]:
     means = mean_vectors(vectors, token_streams(vectors.vocabulary, documents, tokenizer))
     if (blank := np.count_nonzero(~means.any(axis=1))) > len(means) / 2:
-        warnings.warn(
+        warn(
             f"{blank:,} of {len(means):,} documents have no known token, so they get zeros; a document is a text, "
-            f"or a list of tokens like {vectors.words[0]!r}",
-            stacklevel=3,
+            f"or a list of tokens like {vectors.words[0]!r}"
         )
     return means

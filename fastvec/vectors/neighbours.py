@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 METRICS = ("cosine", "euclidean")
 _QUERIES, _TILE = 2048, 1024  # 8 MB of scores, which are sifted while they are still in cache.
+_FEW_ROWS = 128 * _TILE  # Up to here, one query's scores all stay in cache, so tiles would only add overhead.
 
 
 def norms(matrix: NDArray[Any]) -> NDArray[np.float64]:
@@ -24,10 +25,8 @@ def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np
     """Cosines or distances, as they are reported."""
     if metric == "euclidean":
         return norms(matrix - query.astype(np.float64))
-    cosines = np.einsum("...i,...i->...", matrix, query, dtype=np.float64) / np.maximum(
-        norms(matrix) * norms(query), 1e-300
-    )
-    return np.asarray(np.minimum(np.maximum(cosines, -1), 1))
+    dots = np.einsum("...i,...i->...", matrix, query, dtype=np.float64)
+    return np.asarray(np.minimum(np.maximum(dots / np.maximum(norms(matrix) * norms(query), 1e-300), -1), 1))
 
 
 def nearest(
@@ -37,9 +36,18 @@ def nearest(
     count = min(count, len(matrix))
     if not count or not len(queries):
         return np.empty((len(queries), count), np.int64)
+    if len(queries) == 1 and metric == "cosine" and len(matrix) <= _FEW_ROWS:
+        every = cosines(matrix, lengths, queries[0])
+        hits = np.flatnonzero(every >= np.partition(every, -count)[-count])
+        return hits[None, np.argsort(-every[hits], kind="stable")[:count]]
     step = max(1, _QUERIES * _TILE // max(_TILE, count))
     parts = [_search(matrix, lengths, queries[k : k + step], count, metric) for k in range(0, len(queries), step)]
     return np.concatenate(parts)
+
+
+def cosines(matrix: NDArray[np.float32], lengths: NDArray[np.float64], query: NDArray[Any]) -> NDArray[np.float32]:
+    """Every row's cosine with one query, to float32's precision."""
+    return np.asarray(matrix @ unit(query) / np.maximum(lengths, 1e-37), np.float32)
 
 
 def _closeness(

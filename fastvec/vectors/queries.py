@@ -1,7 +1,6 @@
 """From words, raw vectors and their weights to a point in space."""
 
 import numbers
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import one_of
 from ..corpus.vocabulary import is_word
+from ..text.symptoms import warn
 from ..text.tokenizer import Word
 from . import neighbours
 
@@ -55,7 +55,7 @@ def _weighted(terms: Any, sign: int, vectors: "Vectors") -> list[tuple[Any, floa
         term, weight = item if _is_weighted(item, vectors) else (item, sign)
         if sign < 0 < weight:
             message = f"the weight {weight} adds its term, even under negative=; to subtract it, give {-weight}"
-            warnings.warn(message, stacklevel=4)
+            warn(message)
         pairs.append((term, weight))
     return pairs
 

@@ -11,7 +11,7 @@ from .._base.atomic import PathLike
 from .._base.frozen import frozen
 from .._base.table import Table
 from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word
-from ..text.sources import is_table
+from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, answers, embedding, formats, keyed, neighbours, selection
 from .candidates import Shortlists
@@ -36,20 +36,17 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         *,
         subwords: Subwords | None = None,
     ) -> None:
-        self._subwords = subwords
-        if isinstance(words, Vocabulary):  # Only fastvec passes one, with a sound matrix that nobody else holds.
-            self._vocabulary, self._matrix = words, frozen(np.asarray(matrix, np.float32))
-            return
-        vocabulary = Vocabulary.checked(words, counts)
+        is_ours = isinstance(words, Vocabulary)  # It comes with a finite matrix that nobody else holds.
+        vocabulary = words if isinstance(words, Vocabulary) else Vocabulary.checked(words, counts)
         with np.errstate(over="ignore"):
-            rows = np.array(matrix, np.float32, order="C")
+            rows = np.asarray(matrix, np.float32) if is_ours else np.array(matrix, np.float32, order="C")
         if rows.ndim != 2 or len(rows) != len(vocabulary) or not rows.size:
             raise ValueError(
                 f"matrix needs a row of numbers for each of {len(vocabulary):,} words, not shape {rows.shape}"
             )
-        if not (finite := np.isfinite(rows).all(axis=1)).all():
+        if not is_ours and not (finite := np.isfinite(rows).all(axis=1)).all():
             raise ValueError(f"the vector of {vocabulary.words[finite.argmin()]!r} holds NaN or infinity")
-        self._vocabulary, self._matrix = vocabulary, frozen(rows)
+        self._vocabulary, self._matrix, self._subwords = vocabulary, frozen(rows), subwords
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -222,11 +219,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
 
     def similarity(self, a: Term, b: Term) -> float:
         """The cosine of two words or vectors."""
-        return float(
-            neighbours.scores(
-                make_query(self, a, (), "cosine").vector, make_query(self, b, (), "cosine").vector, "cosine"
-            )
-        )
+        first, second = (make_query(self, term, (), "cosine").vector for term in (a, b))
+        return float(neighbours.scores(first, second, "cosine"))
 
     def analogy(
         self,

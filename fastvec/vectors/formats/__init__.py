@@ -1,12 +1,12 @@
 """Vector files, ours and other tools'."""
 
-import warnings
 from pathlib import Path
 
 from ..._base import store
 from ..._base.atomic import PathLike
 from ..._base.checks import one_of
 from ...text import files
+from ...text.symptoms import warn
 from . import fasttext, parquet, reading, writing
 from .contents import Contents, Training
 from .words import Request
@@ -45,7 +45,7 @@ def choose(path: PathLike, format: str | None) -> str:
         )
     if format is None and suffix in _MISLEADING:
         message = f"{path} will be Parquet, whatever its ending {suffix} suggests; the formats are {', '.join(FORMATS)}"
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     return chosen
 
 

@@ -1,7 +1,6 @@
 """Rows of text: a word, which may hold spaces, and then its numbers."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...text.encoding import MAX_TOKEN_BYTES
+from ...text.symptoms import warn
 from .contents import MAX_FILE_DIM
 
 MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
@@ -74,7 +74,7 @@ def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) 
             raise ValueError(
                 f"{name}, line {line}: the file seems truncated in a number; if it is whole, end it with a line feed"
             )
-        warnings.warn(f"{name} does not end with a line feed; if it is truncated, its last number is cut", stacklevel=1)
+        warn(f"{name} does not end with a line feed; if it is truncated, its last number is cut")
         yield line, [rest]
 
 

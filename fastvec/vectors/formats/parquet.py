@@ -1,7 +1,6 @@
 """fastvec's own format: one row a word, with its count and its vectors."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..._base import store
 from ..._base.atomic import PathLike
 from ...corpus.vocabulary import Vocabulary
 from ...text.recipe import Recipe
+from ...text.symptoms import warn
 from ..subwords import NgramRule, Subwords
 from .contents import Contents, Training
 from .pages import Writer
@@ -87,7 +87,7 @@ def _matrix(stored: store.Stored, field: pa.Field, size: int, mmap: bool) -> NDA
         return stored.view(spans[0], np.float32)[: size * width].reshape(size, width)
     if mmap and field.name == "vector":
         reason = "its matrix is stored in pieces, as one of over 2 GB must be"
-        warnings.warn(f"{stored.path} is read into memory and not mapped: {reason}", stacklevel=6)
+        warn(f"{stored.path} is read into memory and not mapped: {reason}")
     return stored.copy(spans, np.empty((size, width), np.float32))
 
 

@@ -1,6 +1,7 @@
 """Reading the formats of word2vec, GloVe and fastText, which are told apart by their first bytes."""
 
 import codecs
+import logging
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -24,7 +25,8 @@ _OTHER_FILES = {
     rb"\xff\xfe|\xfe\xff": "UTF-16 text; pass encoding='utf-16'",
     rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed; give it its ending, such as .gz",
     rb"PAR1": "Parquet in a wrapper; unpack it first",
-    rb"[^\x00-\x20]+ (?s:.{0,63}[\x00-\x08\x0e-\x1f])": (
+    # A word, and soon after it a control byte or a pair of bytes that UTF-8 never has.
+    rb"[^\x00-\x20]+(?= )(?s:.{0,64})(?:[\x00-\x08\x0e-\x1f]|[\x00-\x7f][\x80-\xbf]|[\xc0-\xff][^\x80-\xbf])": (
         "binary, perhaps word2vec's format without its header; put a line of 'rows dim' before it, "
         "or in gensim save it with write_header=True"
     ),
@@ -67,7 +69,7 @@ def _dim_without_header(name: str, start: bytes) -> int:
     """The usual number of values in the first rows. What has none is named, if possible."""
     first = lines.sample(start)
     dim = lines.usual_width(first)
-    if not dim or b"\0" in first[0]:
+    if not dim or b"\0" in first[0] or (dim == 1 and start.startswith(b"<")):  # Such as "<html>Error 404".
         for pattern, what in _OTHER_FILES.items():
             if re.match(pattern, start):
                 raise ValueError(f"{name} is {what}")
@@ -103,6 +105,8 @@ def _word2vec(name: str, start: bytes, blocks: Iterator[bytes], request: Request
     else:
         parts = _text_rows(name, blocks, dim, 1 + header[0].count(b"\n"), limit)
     words = decoded(name, [word for part in parts for word in part.words], request)
+    if spaced := [word for word in words if " " in word]:  # A stray field before a row's numbers looks the same.
+        logging.getLogger("fastvec").info("%s: words with spaces, such as %r: %d", name, spaced[0], len(spaced))
     # Stanford's GloVe adds an <unk> row without counting it.
     if declared is not None and len(words) != min(declared, limit or declared) and words[declared:] != ["<unk>"]:
         raise ValueError(f"{name} has {len(words):,} rows but its header says {declared:,}; is it truncated?")

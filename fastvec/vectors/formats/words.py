@@ -1,6 +1,5 @@
 """Words between a vocabulary and the bytes of other tools' files."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...corpus.vocabulary import Vocabulary
+from ...text.symptoms import warn
 from .contents import Contents
 
 
@@ -40,7 +40,7 @@ def without_duplicates(
         rows = sorted(dict(zip(reversed(words), reversed(range(len(words))), strict=True)).values())
         broken = "; some could not be decoded, so try encoding=" if any("\ufffd" in word for word in words) else ""
         message = f"{name} has {len(words) - len(rows):,} duplicate words; the first of each is kept{broken}"
-        warnings.warn(message, stacklevel=6)
+        warn(message)
         words, matrix, counts = [words[row] for row in rows], matrix[rows], None if counts is None else counts[rows]
     return Contents(Vocabulary(pa.array(words, pa.large_string()), counts), matrix)
 

@@ -47,6 +47,7 @@ class Step:
         longest_document: No window reaches farther than this.
         tree: Hierarchical softmax uses it, not one made from `counts`. With loss="negative", both losses are trained.
         cbow_mean: Whether CBOW takes the mean of its contexts, rather than their sum.
+        alone: Whether hierarchical softmax takes one centre at a time. With noise, `share_negatives` decides.
 
     Attributes:
         gains: What each row of the table multiplies the learning rate by.
@@ -59,6 +60,7 @@ class Step:
         longest_document: int,
         tree: Tree | None = None,
         cbow_mean: bool = True,
+        alone: bool = False,
     ) -> None:
         self.settings, self._is_cbow, self._cbow_mean = settings, settings.method == "cbow", cbow_mean
         self.reach = reach = min(settings.window, longest_document)
@@ -70,7 +72,7 @@ class Step:
         self.set_gains(Gains(boosts, boosts if has_noise else 1, 1))  # A tree's nodes belong to no one word.
         self._tree = tree and tree._replace(nodes=node_row(self.layout, tree.nodes))
         # Without sharing it is the textbook's step: one centre, a window of random size, fresh noise for each pair.
-        alone = has_noise and not settings.share_negatives
+        alone = not settings.share_negatives if has_noise else alone
         self._shrink = settings.window if alone and settings.shrink_window else 0
         negatives = settings.negatives if has_noise else 1
         most_weight = max(1.0, min(float(MAX_CONTEXTS), MAX_TERMS / negatives))

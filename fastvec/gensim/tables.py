@@ -40,9 +40,10 @@ class Tables:
     """Until `write_back`, training leaves the model as it was. The whole run has about `tokens`."""
 
     def __init__(self, model: Any, tokens: int, threads: int, batch_words: int) -> None:
-        settings, wv = translation.settings_of(model, tokens), model.wv
+        alone = translation.steps_alone(model, tokens)
+        settings, wv = translation.settings_of(model, alone), model.wv
         tree = translation.tree_of(model) if model.hs else None
-        self._step = Step(settings, translation.noise_weights(model), LONGEST_PIECE, tree, bool(model.cbow_mean))
+        self._step = Step(settings, translation.noise_weights(model), LONGEST_PIECE, tree, bool(model.cbow_mean), alone)
         self._keep = keep_thresholds(translation.keep_chances(model))
         self._threads, self._hot = threads, hot_row_count(self._step, batch_words, threads)
         self._table = table = WordTable(self._step.layout, settings.dim, threads * self._hot)

@@ -17,7 +17,7 @@ _TRAINING_METHODS = ("_do_train_job", "_do_train_epoch", "_worker_loop", "_worke
 _QUICK_WORDS = 50_000
 # CBOW leaves its random start later with shared steps, and a run of this many tokens may end before it has caught up.
 # So such a run takes gensim's own step, one centre at a time, which is slower.
-_SHORT_RUN = 2_000_000
+_SHORT_RUN = 5_000_000
 
 
 class Unsupported(Exception):
@@ -45,10 +45,13 @@ def check_supported(model: Any, tokens: int | None) -> None:
             raise Unsupported("with n-grams, our kernels take no vectors_vocab_lockf or vectors_ngrams_lockf")
 
 
-def settings_of(model: Any, tokens: int) -> Word2VecSettings:
-    """Those that a `Step` reads, for a run of `tokens`. The noise's exponent is already in `noise_weights`."""
-    shared = bool(model.sg or tokens > _SHORT_RUN)
-    noise = {"negatives": model.negative, "noise_exponent": 1.0, "share_negatives": shared}
+def steps_alone(model: Any, tokens: int) -> bool:
+    return not model.sg and tokens <= _SHORT_RUN
+
+
+def settings_of(model: Any, alone: bool) -> Word2VecSettings:
+    """Those that a `Step` reads. The noise's exponent is already in `noise_weights`."""
+    noise = {"negatives": model.negative, "noise_exponent": 1.0, "share_negatives": not alone}
     loss: dict[str, Any] = noise if model.negative else {"loss": "hierarchical", "combine": "input"}
     kind = SkipgramSettings if model.sg else CbowSettings
     windows = {"window": model.window, "shrink_window": bool(model.shrink_windows)}

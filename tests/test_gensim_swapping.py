@@ -106,7 +106,8 @@ sys.exit(3 if len(Word2Vec.__mro__) > 3 else 4)"""
 @pytest.mark.parametrize(
     "name", [f"{case}.test_{name}" for case, names in GENSIMS_TESTS.items() for name in names.split()]
 )
-def test_gensims_own(name):
+def test_gensims_own(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Some of them leave files where they run.
     suite = unittest.defaultTestLoader.loadTestsFromName(f"gensim.test.{name}")
     assert suite.countTestCases() == 1
     suite.debug()

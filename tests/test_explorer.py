@@ -62,7 +62,7 @@ def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
     blocks = TokenMap.blocks
     monkeypatch.setattr(TokenMap, "blocks", lambda tokens, size=97: blocks(tokens, size))
     random = np.random.default_rng(seed)
-    documents = [random.integers(300, size=random.integers(1, 60)).tolist() for _ in range(40)]
+    documents = [random.integers(300, size=random.integers(1, 60) * (k % 7 > 0)).tolist() for k in range(40)]
     data = explored(random_vectors([*range(20), 999]), corpus=Corpus.build(documents))
     passages, shown = data["corpus"]["passages"], set()
     text, centres, numbers = passages["text"], *(passages[name].reshape(-1, 3) for name in ("centres", "documents"))

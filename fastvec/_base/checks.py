@@ -1,5 +1,6 @@
 """Checks of a caller's arguments, with errors that say what would do instead."""
 
+import codecs
 import difflib
 import importlib
 import math
@@ -31,6 +32,17 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def check_decoding(encoding: str, errors: str) -> None:
+    try:
+        codecs.lookup_error(errors)
+    except LookupError:
+        raise ValueError(f"errors must be a name such as 'strict' or 'replace', not {errors!r}") from None
+    try:
+        "a".encode(encoding)  # Unlike `codecs.lookup`, this refuses those that are not for text, such as base64.
+    except LookupError:
+        raise ValueError(f"encoding must be a name such as 'utf-8' or 'latin-1', not {encoding!r}") from None
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -39,7 +39,8 @@ def show(table: Table, options: Namespace) -> None:
     elif options.csv:
         names = list(dict.fromkeys(name for row in table for name in row))
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_in_csv, names))
+        if names:
+            writer.writerow(map(_in_csv, names))
         writer.writerows([_in_csv(row.get(name)) for name in names] for row in table)
     else:
         print(table)

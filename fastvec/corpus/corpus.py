@@ -181,6 +181,10 @@ class Corpus(SetOnce):
         """The pairs of tokens that `join_phrases` made into one."""
         return [(str(a), str(b)) for pairs in self._recipe.phrases for a, b in sorted(pairs)]
 
+    def places(self) -> Places:
+        """Where in the source each document stood."""
+        return self._file.places()
+
     def __len__(self) -> int:
         return self.n_documents
 
@@ -224,7 +228,7 @@ class Corpus(SetOnce):
         numbers, window = numbers_of(self.vocabulary, word), whole_number("window", window, 0)
         most = int(self.counts[numbers].min())
         limit = most if limit is None else min(most, whole_number("limit", limit, 0))
-        return find_uses(self.tokens, self.vocabulary, self._file.places(), numbers, window, limit, written)
+        return find_uses(self.tokens, self.vocabulary, self.places(), numbers, window, limit, written)
 
     def join_phrases(
         self,
@@ -250,7 +254,7 @@ class Corpus(SetOnce):
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
         recipe = Recipe(self.tokenizer, (*self._recipe.phrases, dict(zip(spelled, strengths.tolist(), strict=True))))
         batches = phrases.join(self.tokens, self.vocabulary.array, pairs, strengths, spelled)
-        return self._write(destination, batches, self._file.places(), lambda: recipe, progress)
+        return self._write(destination, batches, self.places(), lambda: recipe, progress)
 
 
 def as_corpus(

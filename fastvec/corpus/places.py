@@ -57,9 +57,13 @@ class Places:
     def _kept_before_skipped(self) -> NDArray[np.int64]:
         return np.subtract(self.skipped, np.arange(len(self.skipped)), dtype=np.int64)
 
+    def documents(self, kept: NDArray[np.int64] | int) -> NDArray[np.int64]:
+        """Documents' numbers in the source, given their numbers among those that the corpus holds."""
+        return np.asarray(kept + self._kept_before_skipped.searchsorted(kept, "right"))
+
     def of(self, kept: int) -> Place:
         """The place of a document, given its number among those that the corpus holds."""
-        document = kept + int(self._kept_before_skipped.searchsorted(kept, "right"))
+        document = int(self.documents(kept))
         run, jump = bisect.bisect(self.firsts, document) - 1, bisect.bisect(self.jumps, document) - 1
         origin = self.origins[run]
         number = origin.skip + document - self.firsts[run] if origin.name else document

@@ -60,10 +60,8 @@ class Vocabulary(SetOnce):
 
     @classmethod
     def checked(cls, words: Iterable[Word], counts: ArrayLike | None) -> Self:
-        if isinstance(words, str):
-            raise TypeError("words must be a list of words, not one string")
         tally = None if counts is None else np.array(counts, np.int64)
-        self = cls(to_arrow([words.tolist() if isinstance(words, np.ndarray) else list(words)]).flatten(), tally)
+        self = cls(to_arrow([word_list("words", words)]).flatten(), tally)
         if len(self.rows) < len(self):
             twice = next(word for row, word in enumerate(self.words) if self.rows[word] != row)
             raise ValueError(f"{twice!r} is among the words more than once; remove the duplicates")

@@ -63,5 +63,6 @@ def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> di
     text[shown] = words.ids(corpus.words[number] for number in distinct.tolist())[which]
 
     centres, in_documents = np.full(uses.shape, -1, np.int32), np.zeros(uses.shape)
-    centres[uses >= 0], in_documents[uses >= 0] = windows[:, REACH], documents[windows[:, REACH]]
+    centres[uses >= 0] = windows[:, REACH]
+    in_documents[uses >= 0] = corpus.places().documents(documents[windows[:, REACH]])
     return {"each": EACH, "reach": REACH, "text": text, "centres": centres, "documents": in_documents}

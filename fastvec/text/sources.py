@@ -1,6 +1,5 @@
 """Any source of documents, as a stream of Arrow batches."""
 
-import codecs
 import io
 import os
 import reprlib
@@ -15,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import store
-from .._base.checks import one_of
+from .._base.checks import check_decoding, one_of
 from . import files, html, plain, tables
 from .baskets import baskets
 from .batches import Batch, Origin
@@ -23,7 +22,7 @@ from .columns import arrays_of, as_documents, is_missing, is_number, is_table, n
 from .symptoms import Replacements, Wrapping
 from .tables import Rows
 
-__all__ = ["Reader", "is_missing", "is_table", "to_arrow"]
+__all__ = ["Reader", "is_missing", "is_table"]
 
 _HTML = {".html", ".htm", ".xhtml"}
 
@@ -79,12 +78,7 @@ class Reader:
             one_of("split", self.split, plain.SPLITS)
         if isinstance(self.group_by, list | tuple):
             raise TypeError(f"group_by must name one column, not {self.group_by!r}; join them into one first")
-        try:
-            "".encode(self.encoding or "utf-8")
-            codecs.lookup(self.encoding or "utf-8")
-            codecs.lookup_error(self.errors)
-        except LookupError as error:
-            raise ValueError(f"{error}; encoding= and errors= take the names that Python's open() takes") from None
+        check_decoding(self.encoding or "utf-8", self.errors)
 
     def read(self, source: Any) -> Iterator[Batch]:
         if self.group_by is None:

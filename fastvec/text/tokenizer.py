@@ -85,6 +85,7 @@ class Tokenizer:
             **dict.fromkeys(["lowercase", "numbers", "normalize", "hyphens", "strip_marks", "characters"], bool),
             "punctuation": bool | str,
             "pattern": str | None,
+            "revision": int,
         }
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):

@@ -1,6 +1,5 @@
 """Vectors with the record of their training, and loading either kind."""
 
-import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from types import MappingProxyType
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
-from .._base.checks import whole_number
+from .._base.checks import check_decoding, whole_number
 from .._base.frozen import frozen
 from .._base.table import Table
 from ..corpus.vocabulary import Vocabulary
@@ -102,14 +101,7 @@ def load(
         mmap: Use the vectors where they lie in a Parquet file, so that processes share them. Nothing may then write
             into that file: the vectors would change, or the process crash. `save` over it is safe.
     """
-    try:
-        codecs.lookup_error(errors)
-    except LookupError:
-        raise ValueError(f"errors must be a name such as 'strict' or 'replace', not {errors!r}") from None
-    try:
-        "a".encode(encoding)
-    except LookupError:
-        raise ValueError(f"encoding must be a name such as 'utf-8' or 'latin-1', not {encoding!r}") from None
+    check_decoding(encoding, errors)
     request = formats.Request(limit if limit is None else whole_number("limit", limit, 1), encoding, errors)
     vocabulary, matrix, subwords, training = formats.read(path, request, mmap)
     if not training:

@@ -36,6 +36,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         *,
         subwords: Subwords | None = None,
     ) -> None:
+        if not isinstance(subwords, Subwords | None):
+            raise TypeError("subwords cannot be made from finished vectors; pass subwords=True to fastvec.train")
         is_ours = isinstance(words, Vocabulary)  # It comes with a finite matrix that nobody else holds.
         vocabulary = words if isinstance(words, Vocabulary) else Vocabulary.checked(words, counts)
         with np.errstate(over="ignore"):

@@ -70,8 +70,8 @@ def _training_data(corpus: Corpus, settings: MethodSettings, controls: Controls)
         words = known_or_frequent(corpus, init, *limits)
     if len(words.counts) == 1 and init is None and settings.max_vocab != 1:
         raise ValueError(
-            f"only {words.vocabulary.words[0]!r} occurs min_count={settings.min_count} times, and a word is learned "
-            "from the other words around it; pass more text, or lower min_count"
+            f"only {words.vocabulary.words[0]!r} occurs often enough for min_count={settings.min_count}, and a word is "
+            "learned from other words around it; pass more text, or lower min_count"
         )
     if isinstance(settings, Word2VecSettings):
         return words

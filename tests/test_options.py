@@ -48,7 +48,9 @@ def test_an_unseen_form_lies_beside_its_stem(inflected, tmp_path, options):
     model.save(tmp_path / "model")
     later = fastvec.train([["zzzami", "zzzovi", "w3"]] * 400, init=fastvec.load(tmp_path / "model"))
     assert nearest_stems(later) == STEMS
-    assert later.most_similar("zzzum")[0][0].startswith("zzz")
+    # "w3" has the very contexts of the new forms, so it may be as near as they are.
+    forms = [word for word in later.words if not word.startswith("w")]
+    assert later.most_similar("zzzum", among=forms)[0][0].startswith("zzz")
 
 
 @pytest.mark.parametrize("freeze", [False, True])

@@ -33,9 +33,9 @@ def check_against_twin(method, dim, tree=None, cbow_mean=True, **options):
     step = Step(make_settings(method, options), COUNTS, 90, tree, cbow_mean)
     step.gains[:] = generator.uniform(0, 2, len(step.gains))
     step.gains[0] = 30  # It also scales the position weights' small rate.
-    chunk = step.prepare(
-        generator.integers(-1, 23, 90, np.int32), 3, 85, dim, 1e-4 if "positions" in options else 0.002
-    )
+    # With positions a move is a product of two rows' values, so in long rows a low rate would be lost in rounding.
+    rate = max(1e-4, 5e-7 * dim) if "positions" in options else 0.002
+    chunk = step.prepare(generator.integers(-1, 23, 90, np.int32), 3, 85, dim, rate)
     table = random_rows(step.layout.size, dim, size=1.5)
     before = table.astype(np.float64)
     expected, more = before.copy(), (cbow_mean, step._most_moves) if method == "cbow" else ()
@@ -75,14 +75,14 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
         "from tests import test_steps as t, test_glove\n"
         "t.check_against_twin('skipgram', 17, t.huffman_tree(t.COUNTS), window=13)\n"
         "t.check_against_twin('cbow', 100); t.check_against_twin('cbow', 33, positions=True)\n"
-        "test_glove.test_glove_matches_its_twin(17); print('same')"
+        "test_glove.test_glove_matches_its_twin(17, 0.75); print('same')"
     )
     assert python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "same"
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_no_step_reaches_past_its_arrays(seed):
-    """Each part of `ids` is moved in front of entries that name a row of NaN, which spreads if it is ever read."""
+    """After each part of `ids` come entries that name a row of NaN, which spreads if it is ever read."""
     generator = np.random.default_rng(seed)
 
     def any_of(*choices):

@@ -57,6 +57,9 @@ class MethodSettings(WindowSettings):
     ] = None
     seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"whiten": 0.0} | state)  # Pickles from before that option were not whitened.
+
     @classmethod
     def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:
         """The defaults that differ from the declared ones, given the caller's other options."""

@@ -34,7 +34,7 @@ def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) ->
     if continues(init, method):
         chosen_anew = ("learning_rate", "epochs", "subsample", "min_learning_rate")
         inherited = {name: value for name, value in asdict(init.settings).items() if name not in chosen_anew}
-        if not (inherited["whiten"] and options.get("subtract_mean", True)):
+        if not options.get("subtract_mean", True):
             inherited["whiten"] = 0.0
         fixed = ["dim", "loss", *(["positions", "window"] if inherited.get("positions") else [])]
     else:
@@ -55,7 +55,7 @@ def keeps_finish(init: Vectors, settings: DescentSettings) -> bool:
     """Whether the settings make final vectors from the tables as those of `init` were made."""
     wanted = settings.combine, settings.subtract_mean, settings.whiten or 0
     if continues(init, settings.method):
-        return wanted == (init.settings.combine, init.settings.subtract_mean, init.settings.whiten or 0)
+        return wanted == (init.settings.combine, init.settings.subtract_mean, init.settings.whiten)
     return wanted == ("input", False, 0)
 
 

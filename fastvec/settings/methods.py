@@ -58,7 +58,9 @@ class MethodSettings(WindowSettings):
     seed: Annotated[int, Option(int, "the seed of every random choice", 0)] = 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"whiten": 0.0} | state)  # Pickles from before that option were not whitened.
+        """A pickle from before these options was trained without them, whatever their defaults are."""
+        absent = {name: 0.0 for name in ("whiten", "rare_boost") if name in options_of(type(self))}
+        vars(self).update(absent | state)
 
     @classmethod
     def defaults_for(cls, options: Mapping[str, Any]) -> dict[str, Any]:

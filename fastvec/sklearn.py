@@ -120,8 +120,8 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
         tokenizer = options.pop("tokenizer", "words")
         if self.vectors is not None:
-            if options:
-                raise ValueError(f"{next(iter(options))} applies to training, and vectors are given; leave one out")
+            if name := next(iter(options), None if self.method == "skipgram" else "method"):
+                raise ValueError(f"{name} applies to training, and vectors are given; leave one out")
             return self.vectors if isinstance(self.vectors, Vectors) else load(self.vectors)
         method = one_of("method", self.method, METHODS)
         corpus = Corpus.build(documents, tokenizer=tokenizer, progress=False)

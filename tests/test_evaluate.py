@@ -125,6 +125,13 @@ def test_small_labelled_sets_give_what_they_can(vectors):
     assert [row["score"] for row in table] == [None, 1, 1, None]
 
 
+@pytest.mark.parametrize("options", [{"loss": "hierarchical"}, {"side": "left"}])
+def test_pmi_fit_refuses_models_that_learn_something_else(options):
+    text = ["a b c a a", "b d d e"] * 20
+    with pytest.raises(ValueError, match="negative sampling learns from both sides"):
+        evaluate.pmi_fit(fastvec.train(text, dim=3, **options), text)
+
+
 def test_pmi_fit_tokenises_as_the_model_did():
     text = ["A B C A A", "B D D E"] * 20
     assert ("A", "B") in evaluate.pmi_fit(fastvec.train(text, tokenizer="whitespace", dim=3), text).pairs

@@ -13,7 +13,9 @@ V = Vectors(["a", "b", "c"], [[1, 0], [1, 0.1], [0, 1]])
 
 
 def pairs(layout, above="", below=""):
-    return above + "".join(layout.format(a=a, b=b, r=r, k=k) + "\n" for k, (a, b, r) in enumerate(PAIRS)) + below
+    return (
+        above + "".join(layout.format(a=a, b=b, r=r, k=k, n=k + 1) + "\n" for k, (a, b, r) in enumerate(PAIRS)) + below
+    )
 
 
 def questions(layout, above=""):
@@ -40,6 +42,15 @@ def questions(layout, above=""):
         pairs("0.3,{r},{b},{a}", "score sd,score,word2,word1\n"),
         pairs("{k},{a},{b},3,{r}", "id,a,b,first,mean\n"),
         pairs("{a} {b} {r} 1 2", "WORD1 WORD2 AVG_SCORE STD SCORES..\n").replace("4 1 2", "4 1 2 3 4"),  # HyperLex
+        pairs("{a}:{b}:{r}:n:v", "#WORD1:WORD2:GOLDSTANDARD:POS1:POS2\n"),
+        pairs("{a},{b},{r}", "0,1,2\n"),  # From pandas, without names.
+        pairs("{k},{r},{a},{b}", ",0,1,2\n"),
+        pairs('"{n}" "{a}" "{b}" {r}', '"word1" "word2" "score"\n'),  # From R.
+        pairs("{n}. {a} {b} {r}"),
+        pairs("{k},{k},{a},{b},{r}", ",Unnamed: 0,word1,word2,value\n"),
+        pairs("{a},{b},{k},{k},{r}", "word1,word2,mean_frequency,n_ratings,similarity\n"),
+        pairs("p{k},{a},{b},0.3,{r}", "id,left,right,sd,value\n"),
+        pairs("{a},{b},{r}", "id1,id2,value\n"),
     ],
 )
 def test_layouts_of_pairs(write, text):
@@ -57,6 +68,7 @@ def test_layouts_of_pairs(write, text):
         (pairs("{a},{b},{r},1", "word1,word2,similarity,relatedness\n"), ["word1", "Word2", "similarity"]),
         (pairs("{a},{b},{r},4,4", "Word 1,Word 2,1,2,3\n"), [0, 1, "1"]),
         (pairs("{a},{b},{r},note{k}"), [0, 1, 2]),
+        (pairs("{r},{a},{b},0.3"), [1, 2, 0]),
     ],
 )
 def test_two_readings_are_said_and_columns_chooses(write, text, columns):
@@ -76,6 +88,8 @@ def test_any_word_can_be_rated(write):
     for text, first in [
         ("#happy glad 9\nsad glad 1", ("#happy", "glad", 9)),
         ("New York,Los Angeles,5\nsad,glad,1", ("New York", "Los Angeles", 5)),
+        ("wiki:Rome wiki:Gaul 5\nwiki:Po wiki:Nile 1", ("wiki:Rome", "wiki:Gaul", 5)),
+        ("0 1 2\n0 2 1", ("0", "1", 2)),
         ("17 23 5\n18 24 1", ("17", "23", 5)),
         ("1,pope,1492,5\n2,sad,glad,1\n3,up,down,1\n4,in,out,2", ("pope", "1492", 5)),
         ("word1 word2 5\nsad glad 1", ("word1", "word2", 5)),
@@ -138,6 +152,9 @@ def test_questions_under_section_lines(write, separator, above):
     [
         (questions("{k},{s},{},{},{},{}", ",type,word1,word2,word3,target\n"), None),
         (questions("{3},{0},{1},{2},{s}", "Report,,,,\nanswer,a,b,c,category\n"), None),
+        (questions("{s},{0},{2},{1},{3}", "type,a,b,a*,b*\n"), None),
+        (questions("{s},{},{},{},{}", "type,w0,w1,w2,w3\n"), None),
+        (questions("{s},{3},{0},{1},{2}", "type,target,word_one,word_two,word_three\n"), None),
         (questions("{} {} {} {s} {}"), [0, 1, 2, 4, 3]),
         (questions("{s},{},{},{},{}", "kind,p,q,r,s\n"), ["p", "q", "r", "s", "kind"]),
     ],
@@ -146,7 +163,16 @@ def test_questions_in_tables(write, text, columns):
     assert read_questions(write("questions", text), columns).items == QUESTIONS
 
 
-@pytest.mark.parametrize("text", [questions("{} {} {} {s} {}"), questions("{k},{},{},{},{}", "id,p,q,r,s\n")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        questions("{} {} {} {s} {}"),
+        questions("{k},{},{},{},{}", "id,p,q,r,s\n"),
+        questions("{} : {} :: {} : {}"),
+        questions("{},{},{},{}", "0,1,2,3\n"),
+        questions("{},{},{},{}", "V1,V2,V3,V4\n"),
+    ],
+)
 def test_spare_columns_of_questions(write, text):
     assert [words for _, words in read_questions(write("questions", text)).items] == [words for _, words in QUESTIONS]
 

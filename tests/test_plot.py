@@ -67,6 +67,7 @@ def test_pictures_that_cannot_be_drawn():
     for draw, message in [
         (plot.loss, "no loss history"),
         (plot.noise, "count"),
+        (lambda _: plot.noise(fastvec.train(["a b c"] * 20, dim=3, loss="hierarchical")), "draws no noise"),
         (lambda v: plot.word_map(v, ["a"]), "2 to"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -80,6 +80,7 @@ def test_mistakes_are_named():
     for call, message in [
         (lambda: Embedder(dimm=3), "did you mean 'dim'"),
         (lambda: Embedder(READY, dim=3).fit(["a"]), "dim applies to training"),
+        (lambda: Embedder(READY, method="cbow").fit(["a"]), "method applies to training"),
         (lambda: Embedder(pooling="sum").fit(TEXTS), "pooling must be one of"),
         (lambda: Embedder(window=0).fit(TEXTS), "window must be"),
         (lambda: Embedder().fit("one text"), "in a list"),

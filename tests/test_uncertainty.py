@@ -57,6 +57,17 @@ def test_a_sample_reads_as_the_corpus_of_its_documents_would(ragged):
             assert sample.tokens.read(start, start + length + 1).tolist() == whole[start : start + length + 1].tolist()
 
 
+def test_a_sample_of_an_overwritten_file_is_an_error(ragged, tmp_path):
+    path = tmp_path / "corpus.parquet"
+    sample = Sample(Pool([Corpus.build(ragged[0], path=path)]), np.arange(50))
+    try:
+        path.write_bytes(b"")
+    except OSError:
+        pytest.skip("this system lets nobody overwrite a mapped file")
+    with pytest.raises(ValueError, match="overwritten"):
+        sample.tokens.read(0, 10)
+
+
 def test_a_deal_keeps_every_document_and_the_real_sizes(ragged):
     corpora = [Corpus.build(part) for part in ragged]
     first, second = Pool(corpora).dealt(np.random.default_rng(0))
@@ -213,6 +224,7 @@ def test_commands(write, tmp_path, monkeypatch, capsys):
     assert len(json.loads(run("shift a.txt b.txt --json --limit 1 --topn 2"))[0]["after_neighbours"]) == 2
     assert ((tmp_path / "s.png").read_bytes()[1:4], "<svg" in (tmp_path / "c.svg").read_text()) == (b"PNG", True)
     monkeypatch.setattr(retraining, "train", None)  # Mistakes come out before any training.
+    assert "add --plot" in run("shift a.txt b.txt --font Absent", 1)
     assert "two sources" in run("shift a.txt", 1)
     assert "format" in run("shift a.txt b.txt --plot c.docx", 1)
     assert "font" in run("stability a.txt --words w1 --plot s.png --font Absent", 1)

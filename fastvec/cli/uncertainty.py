@@ -22,6 +22,8 @@ def _keywords(options: Namespace) -> dict[str, Any]:
 def _drawing(options: Namespace, picture: Callable[..., Any], *inputs: str) -> Callable[[Table], None]:
     """What to do with the table for --plot. Whatever could stop the picture comes out now, before the long work."""
     if "output" not in options:
+        if "font" in options:
+            raise ValueError("--font applies to the picture; add --plot FILE, or leave it out")
         return lambda _: None
     path, font = flags.output_of(options, *inputs), getattr(options, "font", None)
     one_of("the picture's format", pictures.format_of(path), blank_figure((1, 1)).canvas.get_supported_filetypes())
@@ -54,6 +56,7 @@ def shift(options: Namespace) -> None:
 
 
 def _add_options(parser: ArgumentParser, runs: str, topn: str) -> None:
+    parser.epilog = "Without --epochs, each run takes half as many as train would, and at least 3."
     parser.add_argument("--runs", type=int, metavar="N", help=runs)
     parser.add_argument("--topn", type=int, metavar="N", help=topn)
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram)")

@@ -110,6 +110,8 @@ def shift(
 
     A word's change is set against what it gets when the pooled documents are dealt at random into two parts, `runs`
     times. `score` is the excess in standard deviations, and `significant` keeps false discoveries to 5%.
+
+    Options are those of `train`. Unless `epochs` is given, each run takes half the usual number, and at least 3.
     """
     runs, topn = whole_number("runs", runs, 2), whole_number("topn", topn, 0)
     retrain = Retraining(method, threads, keywords)

@@ -11,7 +11,9 @@ from .sheets import Columns, Row, Sheet, lines_of, number
 
 # The better names come first: SimLex-999 has both "SimLex999" and "SimAssoc333".
 _RATING_NAMES = re.compile("mean|average|avg|gold|simlex"), re.compile("score|sim|rating|related|human")
-_SPREAD_NAME = re.compile(r"(?<![a-z])(sd|std|stdev|stddev|var)(?![a-z])|deviation|variance")
+_OTHER_NAME = re.compile(  # Of a column that holds neither a word nor the rating.
+    r"(?<![a-z])(sd|std|stdev|stddev|var|id|index|unnamed|n|num|count|length)(?![a-z])|deviation|variance|freq"
+)
 _NO_RATING = re.compile(r"[\W\d].*|.*\d[.,]\d+|n/?a|nan|inf|null|none|", re.IGNORECASE)  # Mistyped, and not a name.
 _SECTION_NAME = re.compile("type|section|category|relation")
 _PART_OF_SPEECH = re.compile(r"(.+)-[nvjar]")
@@ -40,7 +42,7 @@ def _check_count(columns: Columns, counts: tuple[int, ...], what: str) -> None:
 
 
 def _named_ratings(header: Row, among: list[int]) -> list[int]:
-    names = {k: header.cell(k).lower() for k in among if not _SPREAD_NAME.search(header.cell(k).lower())}
+    names = {k: header.cell(k).lower() for k in among if not _OTHER_NAME.search(header.cell(k).lower())}
     return next(filter(None, ([k for k in names if name.search(names[k])] for name in _RATING_NAMES)), [])
 
 
@@ -54,7 +56,7 @@ def _header_of_pairs(sheet: Sheet) -> Row | None:
 
     named = (row for row in sheet.body if _named_ratings(row, sheet.numbers) and row.word_columns(2))
     on_top = list(takewhile(has_names, (row for row in sheet.body if not any(row.cells[sheet.width :]))))
-    return next(named, on_top[-1] if on_top else None)
+    return next(named, on_top[-1] if on_top else sheet.numbered_header())
 
 
 def _columns_of_pairs(sheet: Sheet, header: Row | None) -> list[int]:
@@ -62,9 +64,12 @@ def _columns_of_pairs(sheet: Sheet, header: Row | None) -> list[int]:
     if not rows or not sheet.numbers:
         raise sheet.no_items_error()
     index, named = sheet.index(rows, 3), _named_ratings(header, sheet.numbers) if header else []
-    words = (header and header.word_columns(2)) or sheet.find_words(rows, 2, index + named)
+    others = [k for k, name in enumerate(header.cells) if _OTHER_NAME.search(name.lower())] if header else []
+    # "id1" and "id2" are the words, if nothing else can be.
+    unused = index + (others if sheet.width - len({*index, *others}) >= 3 else [])
+    words = (header and header.word_columns(2)) or sheet.find_words(rows, 2, unused + named)
     spare = [k for k in sheet.numbers if k not in words]
-    if not (ratings := named or [k for k in spare if k not in index] or spare):
+    if not (ratings := named or [k for k in spare if k not in unused] or spare):
         raise sheet.no_items_error()
     return words + sheet.first_of(ratings, 1, "the rating")
 
@@ -90,7 +95,8 @@ def _header_of_questions(sheet: Sheet, sections_from: float) -> Row | None:
         if row.word_columns(4) and (row is above[0] or "word" in row.text.lower()):
             return row
     is_alone = len(above) == 1 < len(sheet.body)
-    return above[0] if is_alone or (above and any(number(above[0].cell(k)) is None for k in sheet.numbers)) else None
+    lacks_number = above and any(number(above[0].cell(k)) is None for k in sheet.numbers)
+    return above[0] if is_alone or lacks_number else sheet.numbered_header()
 
 
 def _columns_of_questions(sheet: Sheet, header: Row | None) -> list[int]:

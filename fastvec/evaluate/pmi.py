@@ -36,6 +36,11 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5) -> PmiFit:
     if not isinstance(model, Model) or model.settings.method != "skipgram":
         raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
     settings = model.settings
+    if (settings.loss, settings.side) != ("negative", "both"):
+        raise ValueError(
+            "PMI is what negative sampling learns from both sides of a word, and this model has "
+            f"loss={settings.loss!r} and side={settings.side!r}; train one without those options"
+        )
     counts, recipe = opened_if_counts(source), model.vocabulary.recipe
     if not isinstance(counts, Cooccurrence):
         corpus = as_corpus(source, None, recipe.as_tokenizer() if recipe else "words")

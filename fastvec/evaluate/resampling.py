@@ -99,6 +99,8 @@ def stability(
 
     There is a row for each `word` and each `neighbour` that was ever among its `topn`, the steadiest first. `share`
     is the share of runs in which it was. `mean_cosine` and `spread`, a standard deviation, are over all the runs.
+
+    Options are those of `train`. Unless `epochs` is given, each run takes half the usual number, and at least 3.
     """
     runs, topn = whole_number("runs", runs, 2), whole_number("topn", topn, 1)
     retrain = Retraining(method, threads, keywords)

@@ -20,14 +20,17 @@ Columns: TypeAlias = Sequence[str | int]
 
 _SEPARATORS = "\t;,|"
 _COMMENT = re.compile(r'[ \t"]*#+(?: |$)')  # A hashtag is a word.
-_WORD_NAMES = [
-    re.compile(rf"(word|wort|w|term|col|column)?[ _]?[{marks}][*']?|{others}")
-    for marks, others in [
-        ("1a", "first( word)?"),
-        ("2b", "second( word)?"),
-        ("3c", "third( word)?"),
-        ("4d", "fourth( word)?|expected|answer|target"),
-    ]
+_WORD = "(word|wort|w|term|col|column)[ _]?"
+# Each scheme names the four words of an analogy. A pair has the first two.
+_NAMING_SCHEMES = [
+    [f"{_WORD}{k}" for k in range(4)],
+    ["a1?", "a[*'2]", "b1?", "b[*'2]"],
+    [
+        f"{_WORD}(1|a|one)|a|first( word)?",
+        f"{_WORD}(2|b|two)|b|second( word)?",
+        f"{_WORD}(3|c|three)|c|third( word)?",
+        f"{_WORD}(4|d|four)|d|fourth( word)?|expected|answer|target",
+    ],
 ]
 _LONGEST_TERM = 4  # Words. Longer cells are passages.
 
@@ -57,8 +60,12 @@ class Row(NamedTuple):
 
     def word_columns(self, count: int) -> list[int]:
         """Where this row, as a header, names the first `count` words; nothing unless it names them all."""
-        found = [[k for k, cell in enumerate(self.cells) if name.fullmatch(cell.lower())] for name in _WORD_NAMES]
-        return [places[0] for places in found[:count]] if all(found[:count]) else []
+        names = [cell.lower() for cell in self.cells]
+        for scheme in _NAMING_SCHEMES:
+            found = [[k for k, name in enumerate(names) if re.fullmatch(pattern, name)] for pattern in scheme[:count]]
+            if all(found):
+                return [places[0] for places in found]
+        return []
 
 
 def lines_of(path: PathLike) -> Iterator[tuple[int, str]]:
@@ -70,9 +77,17 @@ def lines_of(path: PathLike) -> Iterator[tuple[int, str]]:
                 yield line, content.strip(" ")
 
 
-def _cells(text: str, separator: str) -> list[str]:
-    if separator == "\t":  # Passages in such files hold quotation marks that nobody escaped.
-        cells = [cell.strip() for cell in text.split("\t")]
+def _separator(texts: list[str], fewest: int) -> str | None:
+    """None stands for white space. Titles and notes may outnumber the rows of a short file, so a third will do."""
+    uses = {mark: sum(text.count(mark) >= fewest - 1 for text in texts) for mark in _SEPARATORS}
+    # Where spaces part the cells, a colon belongs to its word, as in "wiki:Rome".
+    uses[":"] = sum(text.count(":") >= fewest - 1 and not re.search(r"[^:\s]\s+[^:\s]", text) for text in texts)
+    return next((mark for mark in uses if uses[mark] > len(texts) / 3), None)
+
+
+def _cells(text: str, separator: str | None) -> list[str]:
+    if separator is None or separator == "\t":  # Passages in such files hold quotation marks that nobody escaped.
+        cells = [cell.strip() for cell in text.split(separator)]
         return [cell[1:-1].replace('""', '"').strip() if re.fullmatch('".*"', cell) else cell for cell in cells]
     return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
 
@@ -83,17 +98,17 @@ class Sheet:
     def __init__(self, path: PathLike, lines: list[tuple[int, str]], fewest: int, item: str) -> None:
         self.path, self.item = path, item
         texts = [text for _, text in lines]
-        uses = {mark: sum(text.count(mark) >= fewest - 1 for text in texts) for mark in _SEPARATORS}
-        # Titles and notes may outnumber the rows of a short file.
-        separator = self._separator = next((mark for mark in _SEPARATORS if uses[mark] > len(texts) / 3), None)
+        self._separator = _separator(texts, fewest)
         try:
-            split = [_cells(text, separator) if separator else text.split() for text in texts]
+            split = [_cells(text, self._separator) for text in texts]
         except csv.Error as error:
             raise ValueError(f"{path} is not an evaluation file: {error}") from None
         widths = Counter(len(cells) for cells in split if sum(map(bool, cells)) >= fewest)
         if not widths:
             raise self.no_items_error()
         self.width = min(widths, key=lambda width: (-widths[width], width))
+        if fewest <= len(split[0]) == self.width - 1 and split[1][0] == "1" and number(split[0][0]) is None:
+            split[0].insert(0, "")  # R writes no name above its row numbers.
         self.rows = [
             Row(line, text, text.split() if len(cells) < fewest and len(text.split()) == self.width else cells)
             for (line, text), cells in zip(lines, split, strict=True)
@@ -103,6 +118,12 @@ class Sheet:
 
     def _share(self, column: int, holds: Callable[[str], bool]) -> float:
         return sum(holds(row.cell(column)) for row in self.body) / len(self.body)
+
+    def numbered_header(self) -> Row | None:
+        """The header that pandas and R give to columns without names: 0, 1, 2 or V1, V2, V3, above a row of words."""
+        top, names = self.body[0], [cell for cell in self.body[0].cells if cell]
+        numberings = [str(k) for k in range(len(names))], [f"V{k + 1}" for k in range(len(names))]
+        return top if names in numberings and any(row.words > 1 for row in self.body[1:2]) else None
 
     def chosen(self, columns: Columns) -> tuple[Row | None, list[int]]:
         """The places of the caller's columns, and the header if any of them is a name."""
@@ -122,8 +143,9 @@ class Sheet:
 
     def index(self, rows: list[Row], needed: int) -> list[int]:
         """The first column, if it is spare and numbers the rows."""
-        cells = [row.cells[0] for row in rows if row.cells[0].isdigit()]
-        return [0] if self.width > needed and 0 in self.numbers and len(set(cells)) == len(cells) > 0 else []
+        values = [value for row in rows if (value := number(row.cells[0])) is not None]
+        are_row_numbers = len(set(values)) == len(values) > 0 and all(value.is_integer() for value in values)
+        return [0] if self.width > needed and 0 in self.numbers and are_row_numbers else []
 
     def find_words(self, rows: list[Row], count: int, taken: list[int]) -> list[int]:
         """The first `count` columns of short text, less tags such as parts of speech, which have few values."""

@@ -110,7 +110,7 @@ def similarity(
 
     `columns` gives the two words' columns and the rating's, by name or by number from 0, where the file leaves doubt.
     """
-    return score_pairs(vectors, read_pairs(path or BUILT_IN_PAIRS, columns), max_vocab)
+    return score_pairs(vectors, read_pairs(BUILT_IN_PAIRS if path is None else path, columns), max_vocab)
 
 
 def _answers(
@@ -178,4 +178,5 @@ def analogies(
     gives the four words' columns and perhaps the section's, by name or by number from 0, where the file leaves doubt.
     """
     one_of("method", method, ANALOGY_METHODS)
-    return score_questions(vectors, read_questions(path or BUILT_IN_QUESTIONS, columns), method, max_vocab)
+    questions = read_questions(BUILT_IN_QUESTIONS if path is None else path, columns)
+    return score_questions(vectors, questions, method, max_vocab)

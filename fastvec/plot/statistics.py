@@ -84,7 +84,10 @@ def pmi_fit(fit: PmiFit) -> "Figure":
 def noise(source: Vectors | Corpus, exponent: float | None = None) -> "Figure":
     """Each word's chance of being drawn as noise, against its share of the text. A model supplies its own exponent."""
     if exponent is None:
-        exponent = getattr(getattr(source, "settings", None), "noise_exponent", 0.75)
+        settings = getattr(source, "settings", None)
+        if getattr(settings, "loss", None) == "hierarchical":
+            raise ValueError("hierarchical softmax draws no noise; use a model trained with loss='negative'")
+        exponent = getattr(settings, "noise_exponent", 0.75)
     counts = _counts_of(source)
     distinct, rows = np.unique(counts, return_index=True)
     shares, chances = distinct / counts.sum(), noise_shares(counts, real_number("exponent", exponent))[rows]

@@ -44,5 +44,11 @@ __all__ = [
 __path__ += outer_folders()
 
 # A pickle names its classes' modules, so those of earlier releases must still be importable.
-for _old, _new in {"model": "vectors.model", "table": "_base.table", "vocabulary": "corpus.vocabulary"}.items():
+_MOVED = {
+    "comparison": "evaluate.comparison",
+    "model": "vectors.model",
+    "table": "_base.table",
+    "vocabulary": "corpus.vocabulary",
+}
+for _old, _new in _MOVED.items():
     sys.modules[f"{__name__}.{_old}"] = sys.modules[f"{__name__}.{_new}"]

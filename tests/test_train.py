@@ -113,7 +113,7 @@ def test_the_tail_of_a_long_document_trains():
         ({"min_learning_rate": 1}, ValueError, "above learning_rate"),
         ({"subtract_mean": "no"}, TypeError, "True or False"),
         ({"split": "sentence"}, ValueError, "'paragraph'"),
-        ({"encoding": "klingon"}, ValueError, "encoding="),
+        ({"encoding": "klingon"}, ValueError, "encoding must be"),
     ],
 )
 def test_options_are_checked_before_the_source_is_read(options, error, message):

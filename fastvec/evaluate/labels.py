@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from .._base.checks import import_extra, whole_number
 from ..corpus import Corpus
 from ..counts import cooccurrence
+from ..text.columns import is_missing, is_table
 from ..text.labelled import Labelled
-from ..text.sources import is_missing, is_table
 from ..text.tokenizer import Word
 from ..vectors import Vectors, neighbours
 from ..vectors.embedding import mean_vectors, tokenized

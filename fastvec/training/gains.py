@@ -9,7 +9,9 @@ from ..corpus.frequencies import rate_boosts
 from ..settings import Word2VecSettings
 
 MOST_BOOST = 4.0  # With more, a rare word's vector is little but its last few contexts.
-MOST_BOOSTED_RATE = 0.12  # In skip-gram a noise word takes many terms in one step, and above this it overshoots.
+# No boost lifts a rate above these. A noise word takes many terms in one step, and a plain CBOW context several whole
+# gradients, so past them rare words overshoot. With positions, the contexts divide their gradient.
+MOST_BOOSTED_RATE = {"skipgram": 0.12, "cbow": 0.05}
 
 
 class Gains(NamedTuple):
@@ -22,5 +24,5 @@ class Gains(NamedTuple):
 
 def word_boosts(counts: NDArray[np.int64], settings: Word2VecSettings) -> NDArray[np.float64]:
     """Rare words learn faster."""
-    room = MOST_BOOSTED_RATE / settings.learning_rate if settings.method == "skipgram" else MOST_BOOST
+    room = MOST_BOOST if settings.has_positions else MOST_BOOSTED_RATE[settings.method] / settings.learning_rate
     return rate_boosts(counts, settings.subsample or 0, settings.rare_boost, min(max(room, 1), MOST_BOOST))

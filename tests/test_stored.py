@@ -55,3 +55,15 @@ def test_a_checkpoint_resumes_from_its_first_epoch(folder, tmp_path, method):
     moved = np.linalg.norm(expected.input_vectors - saved)
     assert 0 < np.linalg.norm(resumed.input_vectors - saved) < 2 * moved
     assert np.linalg.norm(resumed.input_vectors - expected.input_vectors) < moved
+
+
+def test_subwords_and_positions(tmp_path):
+    folder = Path(__file__).parent / "stored" / "2"
+    model, path = fastvec.load(folder / "subwords.parquet"), shutil.copy(folder / "subwords.checkpoint", tmp_path)
+    np.testing.assert_allclose(
+        model["bigger"], [0.0009172139689326286, -0.0024449853226542473, -0.009724760428071022], rtol=1e-4
+    )
+    resumed = fastvec.train(folder / "corpus.parquet", "cbow", checkpoint=path, threads=1, **vars(model.settings))
+    assert resumed.history[0] == model.history[0]
+    np.testing.assert_allclose(resumed.input_vectors, model.input_vectors, atol=0.02)
+    np.testing.assert_allclose(resumed.extras["positions"], model.extras["positions"], atol=1e-3)

@@ -32,6 +32,7 @@ _NAMING_SCHEMES = [
         f"{_WORD}(4|d|four)|d|fourth( word)?|expected|answer|target",
     ],
 ]
+_FIRST_NAME = re.compile("|".join(scheme[0] for scheme in _NAMING_SCHEMES))
 _LONGEST_TERM = 4  # Words. Longer cells are passages.
 
 
@@ -61,6 +62,8 @@ class Row(NamedTuple):
     def word_columns(self, count: int) -> list[int]:
         """Where this row, as a header, names the first `count` words; nothing unless it names them all."""
         names = [cell.lower() for cell in self.cells]
+        if not any(map(_FIRST_NAME.fullmatch, names)):  # Every row is asked, so most must be turned away quickly.
+            return []
         for scheme in _NAMING_SCHEMES:
             found = [[k for k, name in enumerate(names) if re.fullmatch(pattern, name)] for pattern in scheme[:count]]
             if all(found):

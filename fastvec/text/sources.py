@@ -22,8 +22,6 @@ from .columns import arrays_of, as_documents, is_missing, is_number, is_table, n
 from .symptoms import Replacements, Wrapping
 from .tables import Rows
 
-__all__ = ["Reader", "is_missing", "is_table"]
-
 _HTML = {".html", ".htm", ".xhtml"}
 
 

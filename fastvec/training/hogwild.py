@@ -46,7 +46,7 @@ def train_chunks(
     # Merging reads and then writes a row, so without a lock one merge could undo another.
     cuts = np.linspace(0, hot, 2 + threads // _THREADS_A_LOCK, dtype=int).tolist()
     stripes = [(Lock(), first, last) for first, last in pairwise(cuts)]
-    # Two changes that agree count 1.5 times their mean. With more threads that would compound, so it falls towards 1.
+    # On two threads, changes that agree count 1.5 times their mean. On more that would compound, so it nears 1.
     agreement = 1 + 1 / threads
 
     def train(job: Job) -> Tally:

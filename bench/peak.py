@@ -44,7 +44,10 @@ def _best_rate(multiply_adds: float, function: Callable[[], Any]) -> float:
 def _word2vec_rate(setting: Setting, method: str) -> float:
     settings: Any = make_settings(method, EQUAL).fitted(setting.corpus.n_tokens)
     source = chunks.Chunks(frequent_words(setting.corpus, settings.min_count, None), settings)
-    table, drawn = WordTable(source.layout, 100), [source.draw(0, step) for step in range(min(60, source.steps))]
+    table, drawn = (
+        WordTable(source.layout, 100),
+        [source.draw(0, range(step, step + 1)) for step in range(min(60, source.steps))],
+    )
     randomise(table.inputs, 0)
     # A centre meets each target in a dot product and two updates. A CBOW context is read once and updated once.
     contexts, pool = len(window_band(settings, settings.window, alone=False).weights), drawn[0].noise.size[-1]

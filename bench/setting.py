@@ -18,7 +18,7 @@ from fastvec.evaluate.summary import find_all
 
 EQUAL: dict[str, Any] = {  # gensim's defaults.
     **{"dim": 100, "window": 5, "negatives": 5, "min_count": 5, "epochs": 5, "subsample": 1e-3},
-    **{"learning_rate": 0.025, "combine": "input", "subtract_mean": False},
+    **{"learning_rate": 0.025, "noise_exponent": 0.75, "combine": "input", "subtract_mean": False},
 }
 ANALOGY_WORDS = 30_000
 

@@ -13,17 +13,19 @@ from fastvec.training.svd import truncated_svd
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 
+_PLAIN = EQUAL | {"rare_boost": 0, "weight_decay": 0}
 # The last two tell the kernel's gain from the algorithm's.
 VARIANTS = {
     "no options": {},
-    "gensim's settings, rare_boost=0": EQUAL | {"rare_boost": 0},
-    "the same, share_negatives=False": EQUAL | {"rare_boost": 0, "share_negatives": False},
+    "gensim's settings, no boost or decay": _PLAIN,
+    "the same, share_negatives=False": _PLAIN | {"share_negatives": False},
 }
 
 
 def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Timed:
     """Only gensim's `train` call is timed, in its faster corpus_file mode. It gets the same finishing steps."""
     names = {"dim": "vector_size", "negatives": "negative", "subsample": "sample", "learning_rate": "alpha"}
+    names |= {"noise_exponent": "ns_exponent"}
     theirs = {names.get(name, name): options[name] for name in EQUAL if name not in ("combine", "subtract_mean")}
     model = import_extra("gensim.models", "bench").Word2Vec(
         sg=method == "skipgram", workers=setting.options.threads, **theirs

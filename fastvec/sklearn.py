@@ -52,7 +52,7 @@ def _defaults(corpus: Corpus, method: str, options: dict[str, Any]) -> dict[str,
         return defaults | {"dim": max(1, min(300, len(corpus.vocabulary) // 2))}
     defaults |= {"epochs": int(np.clip(1e7 / corpus.n_tokens, 5, 20))}
     if issubclass(METHODS[method], Word2VecSettings):
-        defaults |= {"subwords": not corpus.vocabulary.has_integers}
+        defaults |= {"subwords": not corpus.vocabulary.has_integers, "weight_decay": 0}
     return defaults | (_SKIPGRAM if method == "skipgram" and options.get("loss") != "hierarchical" else {})
 
 

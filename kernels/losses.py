@@ -58,9 +58,11 @@ def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) 
     """One step on `count` targets, whose `weights` carry their signs. Returns the loss."""
     loss = tiles.full(0.0)
     for k in range(0, count, ROWS):
+        tiles.store(work.moves, k, tiles.dots(table, work.targets, k, work.hidden, work.upcoming))
+    for k in range(0, count, ROWS):  # Each pass is one long chain of operations. In a loop of their own they overlap.
         weight = tiles.load(weights, k)
         sign = simd.by_sign(weight, -1.0, 1.0)
-        margin = sign * tiles.dots(table, work.targets, k, work.hidden, work.upcoming)
+        margin = sign * tiles.load(work.moves, k)
         decay = simd.decay(margin)
         error = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
         tiles.store(work.moves, k, rate * weight * error)

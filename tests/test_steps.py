@@ -11,10 +11,11 @@ import fastvec
 from fastvec.corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
 from fastvec.corpus.selection import frequent_words
 from fastvec.kernels import sampling
-from fastvec.kernels.layout import input_row
+from fastvec.kernels.layout import context_row, input_row
 from fastvec.kernels.tiles import BATCH
 from fastvec.settings import make_settings
 from fastvec.training.chunks import Chunks, keep_thresholds
+from fastvec.training.hogwild import Hogwild
 from fastvec.training.huffman import huffman_tree
 from fastvec.training.noise import alias_table
 from fastvec.training.step import Step
@@ -106,7 +107,7 @@ def test_no_step_reaches_past_its_arrays(seed):
             **{name: np.pad(ids, (0, 99), constant_values=len(table) - 1) for name, ids in rows.items()}
         )
 
-    tally = step.train(table, chunk._make([chunk.ids, *(part and fenced(part) for part in chunk[1:-1]), chunk.rate]))
+    tally = step.train(table, chunk._make([chunk.ids, *(part and fenced(part) for part in chunk[1:5]), *chunk[5:]]))
     assert math.isfinite(tally.loss)
     assert np.isfinite(table[:-1]).all()
 
@@ -207,6 +208,58 @@ def chunks_of(corpus, **options):
     return Chunks(frequent_words(corpus, settings.min_count, None), settings)
 
 
+def epoch_of(chunks, epoch=0, joined=1):
+    return [chunks.draw(epoch, range(step, step + joined)) for step in range(0, chunks.steps, joined)]
+
+
+@pytest.fixture(scope="module")
+def long_enough_to_join():
+    return fastvec.Corpus.build(np.random.default_rng(0).integers(300, size=(997, 71)))
+
+
+def test_joined_steps_hold_the_same_pairs(long_enough_to_join):
+    chunks = chunks_of(long_enough_to_join, window=1, subsample=0.001)
+    assert chunks.joined == 4
+    apart, joined = (epoch_of(chunks, joined=count)[: 8 // count] for count in (1, 4))
+    assert [chunk.steps for chunk in joined] == [4, 4]
+    np.testing.assert_array_equal(*(sum(pair_weights(chunks.step, c) for c in some) for some in (apart, joined)))
+
+
+@pytest.mark.parametrize(("first", "stop"), [(0, 128), (3, 9), (5, 6), (7, 7)])
+def test_hogwild_takes_each_step_once_wherever_it_begins_and_ends(long_enough_to_join, first, stop):
+    chunks, taken = chunks_of(long_enough_to_join, dim=2), []
+    draw = chunks.draw
+    chunks.draw = lambda epoch, steps: taken.append(steps) or draw(epoch, steps)
+    assert sum(tally.steps for tally in Hogwild(chunks, 1).run(0, first, stop)) == stop - first
+    assert [step for steps in taken for step in steps] == list(range(first, stop))
+    assert all(steps[0] // 4 == steps[-1] // 4 for steps in taken)
+    assert len(taken) <= (stop - first) // 4 + 2
+
+
+@pytest.mark.parametrize("joined", [1, 4])
+def test_each_words_rows_decay_once_an_epoch(long_enough_to_join, joined):
+    chunks = chunks_of(long_enough_to_join, weight_decay=1)
+    rows = [decay.rows for chunk in epoch_of(chunks, joined=joined) for decay in chunk.decays]
+    assert sorted(np.concatenate(rows)) == list(range(chunks.layout.size))
+    assert not any(chunk.decays for chunk in epoch_of(chunks_of(long_enough_to_join, weight_decay=0)))
+
+
+@pytest.mark.parametrize("weight", [0.5, 1e9])
+@pytest.mark.parametrize("words", [range(1), range(2, 23, 3)], ids=str)
+@pytest.mark.parametrize("dim", [1, 17, 100])
+def test_weight_decay_matches_its_twin(dim, words, weight):
+    step = Step(make_settings("cbow", {"weight_decay": weight, "positions": True}), COUNTS, 90)
+    step.gains[:] = np.random.default_rng(dim).choice([0, 0.3, 2], len(step.gains))
+    table = random_rows(step.layout.size, dim)
+    before, expected = table.copy(), table.astype(np.float64)
+    for row in (input_row, context_row):
+        rows = row(step.layout, np.array(words))
+        expected[rows] = twins.shrunk(expected[rows], 0.1 * weight * step.gains[rows])
+    step.train(table, step.prepare(np.empty(0, np.int32), 0, 0, 0, 0.1, words))
+    np.testing.assert_allclose(table, expected, atol=1e-6)
+    np.testing.assert_array_equal(table[step.gains == 0], before[step.gains == 0])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_chunks_cut_no_window(seed):
     """Whatever the chunks' length, the pairs are the same: even where rare words leave long gaps."""
@@ -214,10 +267,10 @@ def test_chunks_cut_no_window(seed):
     documents = [generator.integers(8 if k % 2 else 3000, size=generator.integers(1, 900)) for k in range(9)]
     corpus, subsample = fastvec.Corpus.build(documents), [0, 0.001][seed % 2]
     chunks, found = chunks_of(corpus, window=7, shrink_window=False, subsample=subsample, min_count=20), []
-    chunks._order = lambda _: (np.arange(chunks.steps), [1, 2])
+    chunks._order, chunks.joined = lambda _: (np.arange(chunks.steps), [1, 2]), 1
     for length in (37, len(corpus.tokens)):
-        chunks.length, chunks.steps = length, math.ceil(len(corpus.tokens) / length)
-        found.append(sum(pair_weights(chunks.step, chunks.draw(0, step)) for step in range(chunks.steps)))
+        chunks.steps = math.ceil(len(corpus.tokens) / length)
+        found.append(sum(pair_weights(chunks.step, chunk) for chunk in epoch_of(chunks)))
     assert found[0].any()
     np.testing.assert_array_equal(*found)
     if not subsample:
@@ -226,7 +279,7 @@ def test_chunks_cut_no_window(seed):
 
 def test_the_rate_falls_in_a_line_over_the_whole_run(corpus):
     chunks = chunks_of(corpus, epochs=3, learning_rate=0.04, min_learning_rate=0.01)
-    rates = [chunks.draw(epoch, step).rate for epoch in range(3) for step in range(chunks.steps)]
+    rates = [chunk.rate for epoch in range(3) for chunk in epoch_of(chunks, epoch)]
     np.testing.assert_allclose(rates, np.linspace(0.04, 0.01, len(rates), endpoint=False))
 
 
@@ -235,5 +288,6 @@ def test_chunks_past_two_to_the_32_positions():
     groups = [np.broadcast_to(np.int32(0), 2**32), np.array([1, 2, -1], np.int32)]
     chunks.corpus.tokens = fastvec.corpus.tokens.TokenMap(groups, 2**32, 0)
     chunks = Chunks(chunks.corpus, chunks.settings)
-    windows = chunks.draw(0, int(chunks._order(0)[0].argmax())).windows
+    last = (int(chunks._order(0)[0].argmax()) + 1) * chunks.joined
+    windows = chunks.draw(0, range(last - 1, last)).windows
     assert windows.inputs[windows.first :][: windows.centres][-3:].tolist() == [0, 2, 4]

@@ -26,7 +26,7 @@ class Losses:
         self.table, self.chunk, self.used, self.total = table, chunk, 0, 0
 
     def predict(self, hidden, places, pairs):
-        _, windows, noise, paths, _, rate = self.chunk
+        windows, noise, paths, rate = self.chunk.windows, self.chunk.noise, self.chunk.paths, self.chunk.rate
         steps = []
         for place, weights in zip(places, pairs, strict=True) if paths else ():
             depths = np.arange(paths.lengths[place])
@@ -86,6 +86,11 @@ def cbow(table, chunk, shape, mean, most_moves):
         np.add.at(table, rows, windows.input_gains[around, None] * (moves * scales).sum(axis=1))
         predicted += np.count_nonzero(mass)
     return losses.total, predicted
+
+
+def shrunk(rows, pulls):
+    mean = rows.mean(axis=0)
+    return mean + (rows - mean) / (1 + pulls[:, None])
 
 
 def cooccurrence(documents, words, window, weighting):

@@ -56,7 +56,7 @@ def settings_of(model: Any, alone: bool) -> Word2VecSettings:
     kind = SkipgramSettings if model.sg else CbowSettings
     windows = {"window": model.window, "shrink_window": bool(model.shrink_windows)}
     try:
-        return kind(dim=int(model.wv.vector_size), rare_boost=0, **windows, **loss)
+        return kind(dim=int(model.wv.vector_size), rare_boost=0, weight_decay=0, **windows, **loss)
     except (TypeError, ValueError) as error:
         raise Unsupported(f"in fastvec, {error}") from error
 

@@ -32,6 +32,7 @@ class TrainOptions(ReadingOptions, total=False):
     subsample: float | None
     subtract_mean: bool
     subwords: bool
+    weight_decay: float | None
     weight_exponent: float
     weighting: str
     whiten: float | None

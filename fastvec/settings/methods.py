@@ -8,6 +8,7 @@ from .option import Option, options_of
 
 _MAX_POSITION_WINDOW = 100
 _LARGE_CORPUS = 5e6  # Tokens. In a smaller one, the weak directions that whitening lifts are mostly noise.
+_DECAY_CORPUS = 1e6  # In a smaller one, weight decay flattens directions that a classifier can use.
 
 Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
 SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
@@ -59,7 +60,7 @@ class MethodSettings(WindowSettings):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from before these options was trained without them, whatever their defaults are."""
-        absent = {name: 0.0 for name in ("whiten", "rare_boost") if name in options_of(type(self))}
+        absent = {name: 0.0 for name in ("whiten", "rare_boost", "weight_decay") if name in options_of(type(self))}
         vars(self).update(absent | state)
 
     @classmethod
@@ -104,6 +105,9 @@ class Word2VecSettings(DescentSettings):
     rare_boost: Annotated[
         float, Option(float, "how much faster than frequent words the rare ones learn; 0 for none", 0, 1)
     ] = 0.2
+    weight_decay: Annotated[
+        float | None, Option(float, "how hard each vector is pulled towards the mean (by default, by size)", 0)
+    ] = None
     loss: Annotated[
         str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
     ] = "negative"
@@ -120,6 +124,8 @@ class Word2VecSettings(DescentSettings):
         defaults = super().defaults_for(options)
         if options.get("subwords") and cls.method == "skipgram":
             defaults |= {"combine": "input", "learning_rate": 0.02, "rare_boost": 0.45}
+        elif cls.method == "skipgram" and options.get("loss") != "hierarchical":
+            defaults |= {"noise_exponent": 0.6}
         if cls.method == "cbow" and options.get("positions"):
             defaults |= {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3}
         if options.get("loss") == "hierarchical":
@@ -156,9 +162,11 @@ class Word2VecSettings(DescentSettings):
         # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
         subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
         whiten = 0.4 if self.subwords else 0.2 if self.method == "skipgram" else 0.0  # It raises similarity scores.
+        decays = n_tokens >= _DECAY_CORPUS and self.loss == "negative" and not self.subwords  # It undoes spellings.
         return {
             "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
             "whiten": whiten if n_tokens >= _LARGE_CORPUS else 0.0,
+            "weight_decay": 6.0 if decays else 0.0,
             "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }

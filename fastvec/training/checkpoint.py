@@ -30,7 +30,15 @@ def _from_version_1(header: store.Header) -> store.Header:
     return header | {"identity": identity, "defaults": defaults, "drops_rare_known_words": True}
 
 
-CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1,))
+def _from_version_2(header: store.Header) -> store.Header:
+    """Version 2 had no weight decay, and another default for the noise."""
+    if header["identity"]["method"] == "glove":
+        return header
+    defaults = {"weight_decay": 0.0, "noise_exponent": header["identity"]["noise_exponent"]}
+    return header | {"identity": header["identity"] | defaults, "defaults": header["defaults"] | defaults}
+
+
+CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1, _from_version_2))
 _GROUP_BYTES = 1 << 23  # Saving needs several times this in memory.
 INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.

@@ -15,6 +15,8 @@ from .gains import Gains
 from .step import Chunk, Step
 
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
+_MAX_CHUNK_TOKENS = 100_000
+_MOST_JOINED, _FEWEST_STRETCHES = 4, 32
 
 
 def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
@@ -23,7 +25,11 @@ def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
 
 
 class Chunks:
-    """A chunk depends only on the corpus, the settings, the epoch and its step; never on threads or machines."""
+    """A chunk depends only on the corpus, the settings, the epoch and its steps; never on threads or machines.
+
+    An epoch takes stretches of the corpus in a shuffled order. Each is `joined` steps of about `length` tokens, which
+    many threads can take side by side, and which a few threads take as one chunk, to spend less time in Python.
+    """
 
     def __init__(self, corpus: Selection, settings: Word2VecSettings, gains: Gains | None = None) -> None:
         assert settings.epochs
@@ -36,13 +42,13 @@ class Chunks:
         self.layout = self.step.layout
         self._keep = keep_thresholds(keep_probabilities(corpus.counts, settings.subsample))
         self._rates = settings.learning_rate, settings.min_learning_rate
-        length = len(corpus.tokens)
-        # A small corpus gets 128 chunks, to mix it well. A huge one gets longer chunks, or threads wait on the GIL.
-        usual = min(max(length // 400, 20_000), 100_000)
-        wanted = min(max(length // 128, 500), usual)
-        token_work = self.step.reach * settings.negatives * max(settings.dim, 100)
-        self.length = max(1, min(wanted, _MAX_CHUNK_WORK // token_work))
-        self.steps = math.ceil(length / self.length)
+        total, token_work = len(corpus.tokens), self.step.reach * settings.negatives * max(settings.dim, 100)
+        longest = max(1, min(_MAX_CHUNK_TOKENS, _MAX_CHUNK_WORK // token_work))
+        # A small corpus gets 128 steps, to share among threads. A huge one gets longer ones, or they wait on the GIL.
+        self.length = min(max(total // 128, 500), max(total // 400, 20_000), longest)
+        self.joined = max(1, min(_MOST_JOINED, longest // self.length, total // (_FEWEST_STRETCHES * self.length)))
+        self._stretches = math.ceil(total / (self.length * self.joined))
+        self.steps = self._stretches * self.joined
         self._order = lru_cache(maxsize=2)(self._draw_order)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,14 +56,14 @@ class Chunks:
 
     def _draw_order(self, epoch: int) -> tuple[NDArray[np.int64], list[int]]:
         generator = np.random.default_rng([self.settings.seed, epoch + 1])
-        return generator.permutation(self.steps), generator.integers(1 << 62, size=2).tolist()
+        return generator.permutation(self._stretches), generator.integers(1 << 62, size=2).tolist()
 
     def progress(self, epoch: int, step: float) -> float:
         return (epoch * self.steps + step) / (self.epochs * self.steps)
 
-    def _kept(self, start: int, seed: int) -> tuple[NDArray[np.int32], int, int]:
+    def _kept(self, start: int, stop: int, seed: int) -> tuple[NDArray[np.int32], int, int]:
         """The chunk's surviving tokens, with enough of its neighbours' that no window is cut short."""
-        tokens, stop, reach = self.corpus.tokens, start + self.length, self.step.reach
+        tokens, reach = self.corpus.tokens, self.step.reach
         margin = 8 * reach + 32
         while True:
             low = max(0, start - margin)
@@ -67,7 +73,15 @@ class Chunks:
                 return kept[:count], first, last
             margin *= 8
 
-    def draw(self, epoch: int, step: int) -> Chunk:
+    def draw(self, epoch: int, steps: range) -> Chunk:
+        """The steps follow each other within one stretch."""
         order, (keep_seed, seed) = self._order(epoch)
-        rate = self._rates[0] + (self._rates[1] - self._rates[0]) * self.progress(epoch, step)
-        return self.step.prepare(*self._kept(int(order[step]) * self.length, keep_seed), seed + step, rate)
+        turn, part = divmod(steps.start, self.joined)
+        place = int(order[turn]) * self.joined + part
+        start, stop = (len(self.corpus.tokens) * end // self.steps for end in (place, place + len(steps)))
+        rate = self._rates[0] + (self._rates[1] - self._rates[0]) * self.progress(epoch, steps.start)
+        # Each word takes an epoch's weight decay at once, when a stretch begins. So the cost does not grow with tokens.
+        has_decay = self.settings.weight_decay and not part
+        shrunk = range(turn, self.layout.words if has_decay else 0, self._stretches)
+        chunk = self.step.prepare(*self._kept(start, stop, keep_seed), seed + steps.start, rate, shrunk)
+        return chunk._replace(steps=len(steps))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from queue import SimpleQueue
 from threading import Lock
 from typing import TypeVar
@@ -23,6 +23,7 @@ _HOT_VALUES = 100_000  # 400 kB, which stays in a core's own cache.
 # A thread sees the others' changes to its copies only between chunks, which slows those rows' learning. So a short
 # run on many threads copies fewer: this many for each chunk that a thread takes. With more, such a run scores lower.
 _HOT_ROWS_A_TURN = 2
+_FEWEST_TURNS = 16  # Chunks for each thread in an epoch. With fewer, threads wait long for the last one to end.
 _THREADS_A_LOCK = 8  # With more, threads queue to merge; with fewer, each merge makes more calls that need the GIL.
 
 
@@ -70,13 +71,17 @@ def train_chunks(
 class Hogwild:
     def __init__(self, chunks: Chunks, threads: int) -> None:
         self._chunks, self._threads = chunks, min(threads, chunks.steps)
+        has_spare = chunks.steps >= _FEWEST_TURNS * chunks.joined * self._threads
+        self._joined = chunks.joined if has_spare else 1
         turns = chunks.steps * chunks.epochs // self._threads
-        self._hot = min(hot_row_count(chunks.step, chunks.length, self._threads), _HOT_ROWS_A_TURN * turns)
+        worth_copying = hot_row_count(chunks.step, chunks.length * self._joined, self._threads)
+        self._hot = min(worth_copying, _HOT_ROWS_A_TURN * turns)
         self.table = WordTable(chunks.layout, chunks.settings.dim, self._threads * self._hot)
 
     def run(self, epoch: int, first_step: int, stop: int) -> Generator[Tally, None, None]:
-        draw = partial(self._chunks.draw, epoch)
-        return train_chunks(self.table.rows, self._chunks.step, draw, range(first_step, stop), self._threads, self._hot)
+        cuts = sorted({first_step, stop, *range(first_step + -first_step % self._joined, stop, self._joined)})
+        draw, jobs = partial(self._chunks.draw, epoch), starmap(range, pairwise(cuts))
+        return train_chunks(self.table.rows, self._chunks.step, draw, jobs, self._threads, self._hot)
 
     def fetch(self) -> None:
         """The table is the only copy."""

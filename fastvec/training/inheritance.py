@@ -39,6 +39,8 @@ def inherited_options(init: Vectors, method: str, options: Mapping[str, Any]) ->
         fixed = ["dim", "loss", *(["positions", "window"] if inherited.get("positions") else [])]
     else:
         inherited, fixed = {"dim": init.dim, "combine": "input", "subtract_mean": False}, ["dim"]
+    if issubclass(METHODS[method], Word2VecSettings):
+        inherited["weight_decay"] = 0.0  # It would erase what `init` knows of words that the new text seldom has.
     if init.subwords and issubclass(METHODS[method], Word2VecSettings):
         if options.get("subwords", True):
             inherited |= {"subwords": True} | init.subwords.rule._asdict()

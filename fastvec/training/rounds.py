@@ -56,7 +56,7 @@ def train_share(table: Rows, chunks: Chunks, epoch: int, steps: range) -> tuple[
     """Train on a compact copy of the rows that these chunks touch. `table` stays as it is."""
     # Learning which rows those are means holding all the chunks at once, which a long share can spare itself.
     copies_all = len(steps) * chunks.length > _LONG_SHARE * chunks.layout.words
-    needed, lazily = np.full(len(table), copies_all), map(partial(chunks.draw, epoch), steps)
+    needed, lazily = np.full(len(table), copies_all), (chunks.draw(epoch, range(step, step + 1)) for step in steps)
     early = [] if copies_all else list(lazily)
     for chunk in early:
         merging.mark(needed, chunk.ids)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..corpus.frequencies import noise_shares
 from ..kernels import sampling, word2vec
+from ..kernels.decay import Decay, shrink
 from ..kernels.layout import Layout, context_row, input_row, node_row
 from ..kernels.losses import Noise, Paths, Work
 from ..kernels.sampling import PADDING, Windows
@@ -36,7 +37,9 @@ class Chunk(NamedTuple):
     noise: Noise | None
     paths: Paths | None
     positions: word2vec.Positions | None
+    decays: list[Decay]
     rate: float
+    steps: int = 1
 
 
 class Step:
@@ -101,16 +104,21 @@ class Step:
         self.gains[layout.every(context_row(layout, 0))] = gains.contexts
         self.gains[: layout.positions] = gains.positions
 
-    def prepare(self, kept: NDArray[np.int32], first: int, last: int, seed: int, rate: float) -> Chunk:
-        """Make kept[first:last] the centres. `kept` has word numbers, and -1 after each document."""
+    def prepare(
+        self, kept: NDArray[np.int32], first: int, last: int, seed: int, rate: float, shrunk: range = range(0)
+    ) -> Chunk:
+        """Make kept[first:last] the centres. `kept` has word numbers, and -1 after each document.
+
+        The words in `shrunk` take their weight decay with this chunk.
+        """
         settings, tree, size = self.settings, self._tree, len(kept) + PADDING
         documents = 1 + int(np.count_nonzero(kept < 0))
         draws = self._noise.draws(last - first, len(kept) / documents) if self._noise else 0
         depth = tree.nodes.shape[1] if tree else 0
         # The last step may start on the last draw, and it reads as far ahead again to fetch rows.
         stream = draws + 3 * self._most_targets
-        ends = np.cumsum([0, size, size, stream, size * depth, len(self._offsets)]).tolist()
-        inputs, contexts, noise, nodes, offsets = map(slice, ends, ends[1:])
+        ends = np.cumsum([0, size, size, stream, size * depth, len(self._offsets), 2 * len(shrunk)]).tolist()
+        inputs, contexts, noise, nodes, offsets, decaying = map(slice, ends, ends[1:])
         # Kernels touch the rows of spare entries too, so those must name a row: 0.
         ids, gains = np.zeros(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
         left, right = np.zeros((2, size), np.int32)
@@ -122,7 +130,7 @@ class Step:
         first, centres = sampling.draw_windows(
             kept, first, last, self.layout, before, after, self._shrink, seed, windows
         )
-        chunk = Chunk(ids, windows._replace(first=first, centres=centres), None, None, None, rate)
+        chunk = Chunk(ids, windows._replace(first=first, centres=centres), None, None, None, [], rate)
         if self._noise:
             sampling.draw_noise(self._aliases, seed + (1 << 61), ids[noise])
             chunk = chunk._replace(noise=Noise(ids[noise], gains[noise], draws, settings.negatives, self._noise.size))
@@ -133,16 +141,22 @@ class Step:
         if len(self._offsets):
             ids[offsets] = self._offsets
             chunk = chunk._replace(positions=word2vec.Positions(ids[offsets], POSITION_GAIN * float(self.gains[0])))
+        if shrunk:
+            words, parts = np.arange(shrunk.start, shrunk.stop, shrunk.step), (2, -1)
+            ids[decaying] = np.concatenate([input_row(self.layout, words), context_row(self.layout, words)])
+            chunk.decays.extend(map(Decay, ids[decaying].reshape(parts), gains[decaying].reshape(parts)))
         sampling.look_up(self.gains, ids, gains)
         return chunk
 
     def train(self, rows: Rows, chunk: Chunk) -> Tally:
+        for decay in chunk.decays:
+            shrink(rows, *decay, chunk.rate * (self.settings.weight_decay or 0), np.zeros_like(rows[0]))
         batches, room = aligned_rows(2 * BATCH, rows.shape[1]), self._most_targets
         tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
         work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
         arguments = rows, chunk.windows, self._shape, chunk.noise, chunk.paths, work, chunk.rate
         if not self._is_cbow:
-            return Tally(1, *word2vec.skipgram(*arguments))
+            return Tally(chunk.steps, *word2vec.skipgram(*arguments))
         shares, identity = np.empty_like(self._shape.nearness), np.eye(BATCH, dtype=np.float32).ravel()
         averaging = word2vec.Averaging(self._cbow_mean, self._most_moves, shares, identity)
-        return Tally(1, *word2vec.cbow(*arguments, averaging, chunk.positions))
+        return Tally(chunk.steps, *word2vec.cbow(*arguments, averaging, chunk.positions))

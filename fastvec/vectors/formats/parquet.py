@@ -28,8 +28,13 @@ def _without_ngrams_or_whitening(header: store.Header) -> store.Header:
     return _without_ngrams(header) | {"settings": header["settings"] | absent}
 
 
+def _without_weight_decay(header: store.Header) -> store.Header:
+    absent = {"weight_decay": 0.0} if header["method"] in ("skipgram", "cbow") else {}
+    return header | {"settings": header["settings"] | absent}
+
+
 VECTORS_FILE = store.Kind("vectors", (_without_ngrams,))
-MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening,))
+MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay))
 PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows. A matrix that fits is one page, and can be mapped.
 GROUP_BYTES = 1 << 26  # A larger one is written in pieces of this size.
 _ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.

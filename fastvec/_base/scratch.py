@@ -5,6 +5,7 @@ import tempfile
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 IN_MEMORY_BYTES = 1 << 29
@@ -24,3 +25,11 @@ def scratch_array(length: int, dtype: DTypeLike) -> NDArray[Any]:
                 f"{size / 1e9:,.1f} GB will not fit in {tempfile.gettempdir()}; set TMPDIR to a larger disk"
             ) from error
         return np.asarray(np.memmap(file, dtype, "w+", shape=(length,)))
+
+
+def recycled(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Like `np.empty`, for an array that each short job needs anew. Arrow's pool keeps freed memory for the next one.
+
+    Dask sets `malloc` to give it back at once, and faulting the pages in again would take a sixth of a worker's time.
+    """
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)

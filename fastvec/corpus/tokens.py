@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.frozen import SetOnce
 from .._base.parallel import ordered_map
+from .._base.scratch import recycled
 from ..text.encoding import Encoded
 from .places import Places
 
@@ -56,9 +57,8 @@ class TokenMap(SetOnce):
         """An aligned copy of the tokens from `start`, which must be a position in the corpus, up to `stop`."""
         self._check()
         first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
-        return np.concatenate(
-            [self._groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
-        )
+        parts = [self._groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
+        return np.concatenate(parts, out=recycled(sum(map(len, parts)), np.int32))
 
     def blocks(self, size: int = 1 << 20, start: int = 0, stop: int | None = None) -> Iterator[NDArray[np.int32]]:
         end = len(self) if stop is None else stop

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.parallel import ordered_map
+from .._base.scratch import recycled
 from ..kernels import merging
 from ..kernels.layout import Layout
-from .rows import Rows, aligned_rows, blocks
+from .rows import Rows, blocks
 
 
 class Changes(NamedTuple):
@@ -39,7 +40,7 @@ def merge(table: Rows, layout: Layout, shares: Sequence[Changes], threads: int) 
 
     def merge_block(number: int) -> None:
         block, first = table[parts[number]], parts[number].start
-        totals, squares = aligned_rows(len(block), table.shape[1], zeroed=False), np.zeros(len(block), np.float32)
+        totals, squares = recycled(block.size, np.float32).reshape(block.shape), np.zeros(len(block), np.float32)
         for share, ends in zip(shares, cuts, strict=True):
             inside = slice(ends[number], ends[number + 1])
             merging.add_up(share.rows[inside], share.deltas[inside], first, totals, squares)

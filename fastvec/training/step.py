@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.scratch import recycled
 from ..corpus.frequencies import noise_shares
 from ..kernels import sampling, word2vec
 from ..kernels.decay import Decay, shrink
@@ -119,9 +120,9 @@ class Step:
         stream = draws + 3 * self._most_targets
         ends = np.cumsum([0, size, size, stream, size * depth, len(self._offsets), 2 * len(shrunk)]).tolist()
         inputs, contexts, noise, nodes, offsets, decaying = map(slice, ends, ends[1:])
-        # Kernels touch the rows of spare entries too, so those must name a row: 0.
-        ids, gains = np.zeros(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
-        left, right = np.zeros((2, size), np.int32)
+        ids, gains = recycled(ends[-1], np.uint32), recycled(ends[-1], np.float32)
+        left, right = bounds = recycled(2 * size, np.int32).reshape(2, size)
+        ids[:] = bounds[:] = 0  # Kernels touch the rows of spare entries too, so those must name a row.
 
         windows = Windows(
             ids[inputs], ids[contexts], gains[inputs], gains[contexts], 0, 0, left, right, 1 + seed % BATCH

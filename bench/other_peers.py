@@ -1,8 +1,10 @@
 """Reading text, vector files and queries, beside gensim and plain Python."""
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,12 @@ from .setting import EQUAL, Setting, Timed, timed, warm_up
 _OURS = f"""
 import sys, pathlib, fastvec
 fastvec.train(map(pathlib.Path, sys.argv[3:]), errors="replace", threads=int(sys.argv[2]), **{EQUAL}).save(sys.argv[1])
+"""
+_FIRST_CALL = """
+import time, fastvec
+started = time.perf_counter()
+fastvec.train(["a few words to train on"] * 3000, epochs=1, threads=2, weight_decay=1)
+print(time.perf_counter() - started)
 """
 _THEIRS = r"""
 import re, sys
@@ -69,6 +77,17 @@ def raw_text(setting: Setting) -> None:
     )
     scripts = {"fastvec": (_OURS, setting.folder / "ours.parquet"), "gensim": (_THEIRS, setting.folder / "theirs.bin")}
     setting.by_turns("whole process", {name: partial(process, *script) for name, script in scripts.items()})
+
+
+def first_call(setting: Setting) -> None:
+    """The first `train` call of a process, on so little text that nearly all of it is loading and compiling."""
+
+    def process(cache: Path | None) -> Timed:
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache or tempfile.mkdtemp(dir=setting.folder))}
+        return Timed(float(subprocess.check_output([sys.executable, "-c", _FIRST_CALL], env=environment)), None)
+
+    process(warm := setting.folder / "cache")
+    setting.by_turns("compile cache", {"warm": partial(process, warm), "empty": partial(process, None)}, lambda _: {})
 
 
 def build(setting: Setting) -> None:
@@ -165,6 +184,7 @@ def analogies(setting: Setting) -> None:
 
 STAGES = {
     "raw-text": raw_text,
+    "first-call": first_call,
     "build": build,
     "phrases": phrases,
     "files": files,

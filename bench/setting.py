@@ -96,7 +96,8 @@ def timed(function: Callable[[], Any]) -> Timed:
 
 def warm_up(**options: Any) -> None:
     """Load or compile the kernels, which no comparison counts."""
-    fastvec.train(["a few words to warm up"] * 9, progress=False, **{"dim": 2} | options)
+    decay = {"weight_decay": 1} if options.get("method", "skipgram") in ("skipgram", "cbow") else {}
+    fastvec.train(["a few words to warm up"] * 9, progress=False, **{"dim": 2} | decay | options)
 
 
 def run_stages(description: str | None, stages: dict[str, Callable[[Setting], None]], default: list[str]) -> None:

@@ -148,4 +148,6 @@ def load_kernels(method: str, **options: Any) -> None:
     kernel_choices = {
         name: options[name] for name in ("subwords", "positions", "loss", "deterministic") if name in options
     }
+    if issubclass(METHODS[method], Word2VecSettings):
+        kernel_choices["weight_decay"] = 1  # So small a corpus would have none.
     train([["a", "few", "words"]] * 200, method, dim=2, min_count=1, threads=2, progress=False, **kernel_choices)

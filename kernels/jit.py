@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core import compiler
 from numpy.typing import NDArray
 
 from .cache import KernelCache
@@ -12,9 +13,23 @@ Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba optimises each function alone and then the whole module. The first pass only lengthens a first run."""
+
+    def define_pipelines(self) -> Any:
+        codegen = self.state.targetctx.codegen()
+        library = self.state.library = codegen.create_library(self.state.func_id.func_qualname)
+        library.enable_object_caching()
+        library._optimize_functions = lambda module: setattr(module, "data_layout", str(codegen.target_data))  # noqa: SLF001
+        return super().define_pipelines()
+
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
+
+
 def kernel(function: Function, allocates: bool = True) -> Function:
     """An entry point: compiled on first use, cached on disk, and run without the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
+    compiled = numba.njit(function, nogil=True, _nrt=allocates, **_OPTIONS)
     compiled._cache = KernelCache(function)  # noqa: SLF001
     return cast(Function, compiled)
 
@@ -26,5 +41,4 @@ def in_place_kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, which frees its array views from atomic reference counts."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS))

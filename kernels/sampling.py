@@ -49,21 +49,8 @@ def below(bits: Any, limit: int) -> Any:
 
 
 @in_place_kernel
-def fill_aliases(left: Array, queue: Array, underfull: int, table: Array) -> None:
-    """Walker's method: slot k yields table[k, 0] with chance table[k, 2] / 2**32, and otherwise table[k, 1].
-
-    `left` has weights with a mean of 1, and is used up. `queue` lists the `underfull` slots, then the others.
-    """
-    done, giving = 0, underfull
-    while done < giving < len(queue):
-        taker, giver = queue[done], queue[giving]
-        table[taker, 1], table[taker, 2] = table[giver, 0], left[taker] * (left[taker] > 0) * 2.0**32
-        left[giver] -= 1 - left[taker]
-        done, giving = done + 1, giving + (left[giver] < 1)
-
-
-@in_place_kernel
 def draw_noise(aliases: Array, seed: int, noise: Array) -> None:
+    """Slot k yields aliases[k, 0] with chance aliases[k, 2] / 2**32, and otherwise aliases[k, 1]."""
     for k in range(len(noise)):
         simd.prefetch_item(aliases, 3 * below(random_bits(seed, k + _LOOKAHEAD), len(aliases)))
         bits = random_bits(seed, k)

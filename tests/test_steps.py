@@ -180,6 +180,15 @@ def test_noise_has_the_right_distribution(size, exponent):
     np.testing.assert_allclose(np.bincount(drawn, minlength=size) / len(drawn), shares, atol=0.005)
 
 
+@pytest.mark.parametrize("seed", range(50))
+def test_the_alias_table_is_exact_where_sums_tie(seed):
+    weights = np.append(np.random.default_rng(seed).integers(5, size=seed % 9), 2)
+    table, size = alias_table(weights / weights.sum(), np.arange(len(weights))), len(weights)
+    own = table[:, 2] / 2**32
+    chances = (np.bincount(table[:, 0], own) + np.bincount(table[:, 1], 1 - own, size)) / size
+    np.testing.assert_allclose(chances, weights / weights.sum(), atol=1e-8)
+
+
 def test_rare_words_learn_faster_and_the_typical_token_does_not():
     counts = np.array([1000, 100, 10])
     boosts = rate_boosts(counts, 0, 0.25, 4)

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import sampling
 from ..kernels.tiles import BATCH
 from ..settings import Word2VecSettings
 from .windows import Band
@@ -18,11 +17,20 @@ _LARGE_VOCABULARY = 30_000
 
 
 def alias_table(shares: NDArray[np.float64], items: NDArray[np.int64]) -> NDArray[np.uint32]:
-    """A table from which `draw_noise` draws each of `items` with its share of the chance."""
-    weights = shares * len(shares)
-    table = np.column_stack([items, items, np.zeros_like(items)]).astype(np.uint32)
-    sampling.fill_aliases(weights, np.argsort(weights >= 1, kind="stable"), int(np.count_nonzero(weights < 1)), table)
-    return table
+    """Walker's table, from which `draw_noise` draws each of `items` with its share of the chance.
+
+    Every item has a slot of size 1. In turn, the heavy items fill up the light ones' slots. One that has thereby given
+    more than it can spare is light itself, and the next heavy item fills up its slot.
+    """
+    kept = shares * len(shares)
+    is_heavy = kept >= min(1, kept.max())  # Rounding can leave equal shares all just below 1.
+    light, heavy = np.flatnonzero(~is_heavy), np.flatnonzero(is_heavy)
+    given, spare = np.cumsum(np.append(0, 1 - kept[light])), np.cumsum(kept[heavy] - 1)
+    aliases = np.empty_like(items)
+    aliases[light] = items[heavy.take(spare.searchsorted(given[:-1], "right"), mode="clip")]
+    aliases[heavy] = items[np.append(heavy[1:], heavy[-1])]
+    kept[heavy] = 1 + spare - given.take(given.searchsorted(spare), mode="clip")
+    return np.column_stack([items, aliases, np.clip(kept * 2**32, 0, 2**32 - 1)]).astype(np.uint32)
 
 
 class NoisePlan(NamedTuple):

@@ -27,7 +27,7 @@ fastvec.train(map(pathlib.Path, sys.argv[3:]), errors="replace", threads=int(sys
 _FIRST_CALL = """
 import time, fastvec
 started = time.perf_counter()
-fastvec.train(["a few words to train on"] * 3000, epochs=1, threads=2, weight_decay=1)
+fastvec.train(["a few words to train on"] * 3000, epochs=1, threads=2)
 print(time.perf_counter() - started)
 """
 _THEIRS = r"""

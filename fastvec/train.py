@@ -145,7 +145,7 @@ def train(
 
 def load_kernels(method: str, **options: Any) -> None:
     """Load or compile what a method needs, so that a timed run does not include that."""
-    kernel_choices = {
+    kernel_choices: dict[str, Any] = {
         name: options[name] for name in ("subwords", "positions", "loss", "deterministic") if name in options
     }
     if issubclass(METHODS[method], Word2VecSettings):

@@ -101,3 +101,10 @@ def test_freeze_refusals(model):
         fastvec.train(["a b"] * 9, "glove", init=model, freeze=True)
     with pytest.raises(ValueError, match="leave out combine"):
         fastvec.train((1 / 0 for _ in "a"), init=model, freeze=True, combine="input")  # Before anything is read.
+
+
+def test_weight_decay_is_not_inherited_and_spares_frozen_words(corpus):
+    model, text = fastvec.train(corpus, dim=10, epochs=1, weight_decay=5), [[*words, "new"] for words in corpus]
+    assert fastvec.train(text, init=model, epochs=1).settings.weight_decay == 0
+    placed = fastvec.train(text, init=model, epochs=1, freeze=True, weight_decay=5)
+    np.testing.assert_array_equal(placed.context_vectors[: len(model)], model.context_vectors)

@@ -91,19 +91,26 @@ def stop_at_a_save(patch, steps):
     patch.setattr(checkpoint.Checkpoint, "save", save_then_fail)
 
 
-@pytest.mark.parametrize("options", [{}, {"subwords": True}, {"method": "cbow", "positions": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"weight_decay": 3}, {"subwords": True}, {"method": "cbow", "positions": True}], ids=str
+)
 def test_one_thread_resumes_within_an_epoch_to_the_same_bits(corpus, tmp_path, monkeypatch, options):
     options = options | {"epochs": 2, "threads": 1}
     with monkeypatch.context() as patch:
-        stop_at_a_save(patch, 7)
-        with pytest.raises(OSError, match="after 7 steps"):
+        stop_at_a_save(patch, 9)
+        with pytest.raises(OSError, match="after 9 steps"):
             fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
     assert fastvec.train(corpus, checkpoint=tmp_path / "c", **options) == fastvec.train(corpus, **options)
 
 
 def test_chunks_in_flight_at_a_save_are_trained_again(corpus, tmp_path, monkeypatch):
     options, drawn, draw = {"dim": 10, "epochs": 10, "threads": 4}, [], Chunks.draw
-    monkeypatch.setattr(Chunks, "draw", lambda self, *place: drawn.append(place) or draw(self, *place))
+
+    def noted(self, epoch, steps):
+        drawn.extend((epoch, step) for step in steps)
+        return draw(self, epoch, steps)
+
+    monkeypatch.setattr(Chunks, "draw", noted)
     with monkeypatch.context() as patch:
         stop_at_a_save(patch, 50)
         with pytest.raises(OSError, match="after 50 steps"):

@@ -166,3 +166,26 @@ def test_the_command_line(inflected, tmp_path):
     later = fastvec.load(second)
     assert later == fastvec.load(first)
     assert (later.settings.positions, later.settings.max_ngram, later.settings.side) == (True, 5, "left")
+
+
+@pytest.mark.parametrize("method", ["skipgram", "cbow"])
+def test_weight_decay_draws_rare_words_in_most(corpus, method):
+    plain, decayed = (fastvec.train(corpus, method, dim=20, epochs=5, threads=1, weight_decay=w) for w in (0, 30))
+    kept = np.linalg.norm(decayed.matrix, axis=1) / np.linalg.norm(plain.matrix, axis=1)
+    assert kept[-50:].mean() < min(0.9, kept[:50].mean())
+
+
+@pytest.mark.parametrize(
+    ("options", "tokens", "decay", "exponent"),
+    [
+        ({}, 10**6, 6, 0.6),
+        ({}, 10**6 - 1, 0, 0.6),
+        ({"subwords": True}, 10**8, 0, 0.75),
+        ({"loss": "hierarchical"}, 10**8, 0, 0.75),
+        ({"weight_decay": 0, "noise_exponent": 0.75}, 10**8, 0, 0.75),
+    ],
+    ids=str,
+)
+def test_where_decay_and_flatter_noise_are_the_default(options, tokens, decay, exponent):
+    settings = make_settings("skipgram", options).fitted(tokens)
+    assert (settings.weight_decay, settings.noise_exponent) == (decay, exponent)

@@ -17,6 +17,7 @@ from fastvec.training.table import WordTable, randomise
 
 OPTIONS = [
     {"subwords": True},
+    {"weight_decay": 3},
     {"method": "cbow", "positions": True},
     {"loss": "hierarchical", "side": "left"},
 ]

@@ -8,9 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastvec
+from fastvec.settings import methods
+
+STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda path: path.name)
 def folder(request):
     return request.param
 
@@ -57,8 +60,25 @@ def test_a_checkpoint_resumes_from_its_first_epoch(folder, tmp_path, method):
     assert np.linalg.norm(resumed.input_vectors - expected.input_vectors) < moved
 
 
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_run_from_before_weight_decay_keeps_its_own_defaults(tmp_path, monkeypatch, version):
+    monkeypatch.setattr(methods, "_DECAY_CORPUS", 0)
+    folder = STORED / version
+    saved, path = (
+        fastvec.load(folder / "skipgram.parquet").settings,
+        shutil.copy(folder / "skipgram.checkpoint", tmp_path),
+    )
+    assert (saved.weight_decay, saved.noise_exponent) == (0, 0.75)
+    for _ in range(2):  # The second time, the checkpoint is of today's format.
+        assert fastvec.train(folder / "corpus.parquet", checkpoint=path, dim=3, min_count=1, epochs=2).settings == saved
+
+
+def test_weight_decay_is_kept():
+    assert fastvec.load(STORED / "3" / "skipgram.parquet").settings.weight_decay == 2
+
+
 def test_subwords_and_positions(tmp_path):
-    folder = Path(__file__).parent / "stored" / "2"
+    folder = STORED / "2"
     model, path = fastvec.load(folder / "subwords.parquet"), shutil.copy(folder / "subwords.checkpoint", tmp_path)
     np.testing.assert_allclose(
         model["bigger"], [0.0009172139689326286, -0.0024449853226542473, -0.009724760428071022], rtol=1e-4

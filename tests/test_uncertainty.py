@@ -14,6 +14,7 @@ from fastvec.cli import main
 from fastvec.corpus.samples import Pool, Sample
 from fastvec.evaluate import excess, retraining
 from fastvec.evaluate.change import profile_distances
+from fastvec.evaluate.retraining import Retraining
 from fastvec.settings import METHODS
 
 from .conftest import TOPICS
@@ -228,3 +229,11 @@ def test_commands(write, tmp_path, monkeypatch, capsys):
     assert "two sources" in run("shift a.txt", 1)
     assert "format" in run("shift a.txt b.txt --plot c.docx", 1)
     assert "font" in run("stability a.txt --words w1 --plot s.png --font Absent", 1)
+
+
+def test_samples_on_either_side_of_a_size_limit_are_trained_alike(monkeypatch):
+    for limit in ("_DECAY_CORPUS", "_LARGE_CORPUS"):
+        monkeypatch.setattr(f"fastvec.settings.methods.{limit}", 100)
+    retrain = Retraining("skipgram", 1, {"dim": 2, "epochs": 1})
+    first, second = (retrain(fastvec.Corpus.build(["a b"] * documents)).settings for documents in (51, 49))
+    assert (first.whiten, first.weight_decay) == (second.whiten, second.weight_decay) == (0.2, 6)

@@ -28,8 +28,13 @@ class Retraining:
         self.generator = np.random.default_rng(self.settings.seed)
 
     def __call__(self, corpus: Corpus, **changes: Any) -> Model:
+        by_size = self.settings.by_size(corpus.n_tokens)
+        # These switch on at a size. The first run decides for all, or samples on either side of it would differ.
+        for name in ("whiten", "weight_decay"):
+            if getattr(self.settings, name, 0) is None and self._options.get(name) is None:
+                self._options[name] = by_size[name]
         options: dict[str, Any] = self._options | changes | {"seed": int(self.generator.integers(1 << 31))}
-        usual = self.settings.by_size(corpus.n_tokens).get("epochs")
+        usual = by_size.get("epochs")
         if usual and options.get("epochs") is None:
             # The second half of a usual run adds little to its scores, and here it would be paid many times.
             options["epochs"] = max(usual // 2, min(usual, _FEWEST_EPOCHS))

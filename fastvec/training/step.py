@@ -38,7 +38,7 @@ class Chunk(NamedTuple):
     noise: Noise | None
     paths: Paths | None
     positions: word2vec.Positions | None
-    decays: list[Decay]
+    decays: tuple[Decay, ...]
     rate: float
     steps: int = 1
 
@@ -131,7 +131,7 @@ class Step:
         first, centres = sampling.draw_windows(
             kept, first, last, self.layout, before, after, self._shrink, seed, windows
         )
-        chunk = Chunk(ids, windows._replace(first=first, centres=centres), None, None, None, [], rate)
+        chunk = Chunk(ids, windows._replace(first=first, centres=centres), None, None, None, (), rate)
         if self._noise:
             sampling.draw_noise(self._aliases, seed + (1 << 61), ids[noise])
             chunk = chunk._replace(noise=Noise(ids[noise], gains[noise], draws, settings.negatives, self._noise.size))
@@ -143,9 +143,9 @@ class Step:
             ids[offsets] = self._offsets
             chunk = chunk._replace(positions=word2vec.Positions(ids[offsets], POSITION_GAIN * float(self.gains[0])))
         if shrunk:
-            words, parts = np.arange(shrunk.start, shrunk.stop, shrunk.step), (2, -1)
-            ids[decaying] = np.concatenate([input_row(self.layout, words), context_row(self.layout, words)])
-            chunk.decays.extend(map(Decay, ids[decaying].reshape(parts), gains[decaying].reshape(parts)))
+            due, rows = np.arange(shrunk.start, shrunk.stop, shrunk.step), ids[decaying].reshape(2, -1)
+            rows[:] = input_row(self.layout, due), context_row(self.layout, due)
+            chunk = chunk._replace(decays=tuple(map(Decay, rows, gains[decaying].reshape(2, -1))))
         sampling.look_up(self.gains, ids, gains)
         return chunk
 

@@ -42,3 +42,8 @@ def in_place_kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, which frees its array views from atomic reference counts."""
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS))
+
+
+def inlined(function: Function) -> Function:
+    """A part that a kernel calls in one place. Numba pastes it there, and spares a first run compiling it alone too."""
+    return cast(Function, numba.njit(function, inline="always"))

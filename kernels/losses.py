@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import simd, tiles
-from .jit import Array, inner
+from .jit import Array, inlined
 from .sampling import Windows
 from .tiles import BATCH, ROWS
 
@@ -53,7 +53,7 @@ class Work(NamedTuple):
     upcoming: Array  # Rows to fetch for later steps.
 
 
-@inner
+@inlined
 def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) -> Any:
     """One step on `count` targets, whose `weights` carry their signs. Returns the loss."""
     loss = tiles.full(0.0)
@@ -72,7 +72,7 @@ def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) 
     return simd.total(loss)
 
 
-@inner
+@inlined
 def negative_sampling(
     table: Array, windows: Windows, noise: Noise, work: Work, start: int, count: int, mass: Any, used: int, rate: float
 ) -> tuple[float, int]:
@@ -93,7 +93,7 @@ def negative_sampling(
     return _descend(table, work, work.pairs, count + pool, rate), used if used < noise.limit else 0
 
 
-@inner
+@inlined
 def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, count: int, rate: float) -> float:
     """Predict each turn on the way to each of the tokens from `start` on. Returns the loss."""
     loss = 0.0

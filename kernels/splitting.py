@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Array, in_place_kernel, inner
+from .jit import Array, in_place_kernel, inlined
 
 _SPACES = sum(1 << byte for byte in b"\t\n\v\f\r\x1c\x1d\x1e\x1f ")
 _EXACT_BYTES = 7  # Pieces up to this long are equal if their lengths and hashes are, since 257**7 < 2**64.
@@ -19,12 +19,12 @@ class Pieces(NamedTuple):
     ends: Array
 
 
-@inner
+@inlined
 def _is_space(byte: int) -> Any:
     return byte <= 32 and _SPACES >> byte & 1 == 1
 
 
-@inner
+@inlined
 def _same(text: Array, start: int, stop: int, spelled: Array, other: int) -> bool:
     for k in range(stop - start):  # noqa: SIM110 (Numba has no generator expressions.)
         if text[np.uint64(start + k)] != spelled[np.uint64(other + k)]:

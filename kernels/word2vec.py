@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import simd, tiles
-from .jit import Array, in_place_kernel, inner
+from .jit import Array, in_place_kernel, inlined
 from .losses import LOOKAHEAD, Noise, Paths, Work, hierarchical_softmax, negative_sampling
 from .sampling import Windows
 from .tiles import BATCH, ROWS
@@ -50,7 +50,7 @@ class Positions(NamedTuple):
     gain: float
 
 
-@inner
+@inlined
 def _next_batch(windows: Windows, shape: Shape, k: int) -> tuple[int, int, int, int]:
     """How many centres from number k on make a batch, the first one's place, and the span of their contexts.
 
@@ -67,7 +67,7 @@ def _next_batch(windows: Windows, shape: Shape, k: int) -> tuple[int, int, int, 
     return count, place, simd.most(left, place + shape.low), simd.least(right, place + shape.high)
 
 
-@inner
+@inlined
 def _weigh(windows: Windows, shape: Shape, k: int, count: int, start: int, stop: int, weights: Array) -> Any:
     """Store what tokens start:stop weigh in the windows of centres k:k + count. Returns each centre's sum."""
     mass = tiles.full(0.0)
@@ -85,7 +85,7 @@ def skipgram(
 ) -> tuple[float, float]:
     """Each centre's input row predicts its contexts. Returns the summed loss, and the summed weight of the pairs."""
     loss = pairs = 0.0
-    used = k = simd.most(0)  # For a plain 0, Numba would compile each callee a second time.
+    used = k = simd.most(0)  # For a plain 0, Numba would work out the types of each call a second time.
     while k < windows.centres:
         count, place, start, stop = _next_batch(windows, shape, k)
         while start < stop:  # A wide window takes several steps, because one long step would overshoot.
@@ -121,7 +121,7 @@ def cbow(
     """The contexts' input rows together predict each centre. Returns the summed loss, and the number of centres."""
     inputs, gains, tile = windows.inputs, windows.input_gains, work.weights
     loss = centres = 0.0
-    used = k = simd.most(0)  # For a plain 0, Numba would compile each callee a second time.
+    used = k = simd.most(0)  # For a plain 0, Numba would work out the types of each call a second time.
     while k < windows.centres:
         count, place, start, stop = _next_batch(windows, shape, k)
         mass = _weigh(windows, shape, k, count, start, stop, averaging.shares)

@@ -113,8 +113,11 @@ class Emitter:
     def accumulate(self, total: Any, x: Any, y: Any) -> None:
         self.store(self.llvm("fmuladd", x, y, self.load(total)), total)
 
+    def variable(self, start: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, start)
+
     def zeroed(self) -> Any:
-        return cgutils.alloca_once_value(self.builder, ir.Constant(SLICE, None))
+        return self.variable(ir.Constant(SLICE, None))
 
     def rows(self, table: Any, ids: Any, first: Any, count: int = GROUP) -> list[Any]:
         """The addresses of the rows table[ids[first : first + count]]."""

@@ -55,20 +55,22 @@ class Work(NamedTuple):
 
 @inlined
 def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) -> Any:
-    """One step on `count` targets, whose `weights` carry their signs. Returns the loss."""
+    """One step on `count` targets, whose `weights` carry their signs. Returns the loss, and spends `work.weights`."""
     loss = tiles.full(0.0)
     for k in range(0, count, ROWS):
-        tiles.store(work.moves, k, tiles.dots(table, work.targets, k, work.hidden, work.upcoming))
+        tiles.store(work.moves, k, tiles.dots(table, work.targets, k, work.hidden))
     for k in range(0, count, ROWS):  # Each pass is one long chain of operations. In a loop of their own they overlap.
         weight = tiles.load(weights, k)
         sign = simd.by_sign(weight, -1.0, 1.0)
         margin = sign * tiles.load(work.moves, k)
         decay = simd.decay(margin)
         error = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
-        tiles.store(work.moves, k, rate * weight * error)
+        move = rate * weight * error
+        tiles.store(work.moves, k, move)
+        tiles.store(work.weights, k, move * tiles.by_row(work.gains, k))
         loss = loss + sign * weight * (simd.log1p(decay) + simd.maximum(0.0 - margin, 0.0))
-    for k in range(0, count, ROWS):
-        tiles.exchange(table, work.targets, work.gains, work.moves, k, work.hidden, work.change, work.upcoming)
+    tiles.collect(table, work.targets, 0, count, work.moves, work.change, work.upcoming)
+    tiles.spread(table, work.targets, 0, count, work.weights, work.hidden, work.upcoming)
     return simd.total(loss)
 
 

@@ -7,6 +7,8 @@ with the batch: lane r * BATCH + b belongs to table row r and batch row b. In me
 Throughout, "the rows" are table[ids[first : first + ROWS]]. They may repeat, so they are updated one by one.
 """
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +20,8 @@ BATCH = 4
 ROWS = WIDTH // BATCH
 tile_type = Lanes(WIDTH)
 
+_BLOCK = 3  # Registers along a row. With 3 for each batch row, 3 for a table row and 1 for a share, AVX2's 16 are full.
+_LINE = 16  # Numbers in a cache line.
 _ROW_OF_LANE = [lane // BATCH for lane in range(WIDTH)]
 _BATCH_ROW_OF_LANE = [lane % BATCH for lane in range(WIDTH)]
 
@@ -85,6 +89,13 @@ def repeat_row(e: Emitter, tiles: Any, row: Any) -> Any:
     """One table row's numbers, for every row of a tile."""
     numbers = e.read(tiles, _start(e, row), ir.VectorType(ir.FloatType(), BATCH))
     return e.shuffle(numbers, numbers, _BATCH_ROW_OF_LANE)
+
+
+@primitive(tile_type)
+def by_row(e: Emitter, numbers: Any, first: Any) -> Any:
+    """numbers[first + r], in all lanes of table row r."""
+    own = e.read(numbers, first, ir.VectorType(ir.FloatType(), ROWS))
+    return e.shuffle(own, own, _ROW_OF_LANE)
 
 
 @primitive(tile_type)
@@ -162,71 +173,76 @@ def add_to(e: Emitter, table: Any, ids: Any, gains: Any, first: Any, batch: Any)
 def prefetch(e: Emitter, table: Any, ids: Any, first: Any) -> None:
     """Start fetching table[ids[first : first + BATCH]]."""
     rows = e.rows(table, ids, first, BATCH)
-    with e.columns(table, step=16) as column:
+    with e.columns(table, step=_LINE) as column:
         for row in rows:
             e.prefetch(row, column, for_writing=True)
 
 
-# Products. A core can wait for only a few cache lines at once, so the two longest loops each fetch half of the rows
-# table[upcoming[first : first + ROWS]] as they go.
+# Products
 
 
 @primitive(tile_type)
-def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any, upcoming: Any) -> Any:
+def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any) -> Any:
     """rows @ batch.T"""
-    rows, hidden = e.rows(table, ids, first, ROWS), _batch_rows(e, batch)
-    fetched, sums = e.rows(table, upcoming, first, ROWS // 2), [e.zeroed() for _ in range(WIDTH)]
+    rows, hidden, sums = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), [e.zeroed() for _ in range(WIDTH)]
     with e.columns(batch) as column:
         us, xs = ([e.read(row, column) for row in side] for side in (rows, hidden))
         for lane, total in enumerate(sums):
             e.accumulate(total, us[lane // BATCH], xs[lane % BATCH])
-        for row in fetched:
-            e.prefetch(row, column, for_writing=True)
     return e.totals([e.load(total) for total in sums])
 
 
-@primitive(types.void)
-def exchange(
-    e: Emitter, table: Any, ids: Any, gains: Any, moves: Any, first: Any, batch: Any, change: Any, upcoming: Any
-) -> None:
-    """change += moves.T @ rows, and then rows += gains * (moves @ batch)."""
-    rows, hidden, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _batch_rows(e, change)
-    factors, row_gains = _factors(e, moves, first), e.factors(gains, first, ROWS)
-    fetched = e.rows(table, upcoming, _plus(e, first, ROWS // 2), ROWS // 2)
-    with e.columns(batch) as column:
-        xs, sums = ([e.read(row, column) for row in side] for side in (hidden, changes))
-        for row, own, gain in zip(rows, factors, row_gains, strict=True):
-            old = e.read(row, column)
-            sums = [e.llvm("fmuladd", factor, old, total) for factor, total in zip(own, sums, strict=True)]
-            e.write(row, column, e.llvm("fmuladd", gain, _dot(e, own, xs), old))
-        for row, total in zip(changes, sums, strict=True):
-            e.write(row, column, total)
-        for row in fetched:
-            e.prefetch(row, column, for_writing=True)
+# These two take `count` rows at once, and keep a block of the batch in registers while the rows pass by. A core can
+# wait for only a few cache lines at a time, so each fetches half of table[upcoming[first : first + count]] as it goes.
+
+
+def _blocks(e: Emitter, batch: Any, count: Any) -> Iterator[list[Any]]:
+    """Emit the caller's code for wide blocks of columns, and again for the single registers that are left over."""
+    width = e.extract_value(batch.shape, 1)
+    done = zero = width.type(0)
+    for registers in (_BLOCK, 1):
+        step = width.type(registers * WIDTH)
+        length = e.mul(e.udiv(e.sub(width, done), step), step)
+        has_work = e.and_(e.icmp_signed(">", length, zero), e.icmp_signed(">", count, zero))
+        with e.if_then(has_work), e.loop(length, registers * WIDTH) as block:
+            yield [_plus(e, e.add(done, block), k * WIDTH) for k in range(registers)]
+        done = e.add(done, length)
+
+
+def _fetch(e: Emitter, table: Any, ids: Any, at: Any, columns: list[Any], half: int) -> None:
+    for column in columns[:: _LINE // WIDTH][half::2]:
+        e.prefetch(*e.rows(table, ids, at, 1), column, for_writing=True)
 
 
 @primitive(types.void)
-def collect(e: Emitter, table: Any, ids: Any, first: Any, shares: Any, batch: Any) -> None:
-    """batch += shares.T @ rows, for one tile of shares."""
-    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares, first.type(0))
-    with e.columns(batch) as column:
-        vs = [e.read(row, column) for row in rows]
-        for b, own in enumerate(hidden):
-            total = e.read(own, column)
-            for r in range(ROWS):
-                total = e.llvm("fmuladd", factors[r][b], vs[r], total)
-            e.write(own, column, total)
+def collect(e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, batch: Any, upcoming: Any) -> None:
+    """batch += shares[:count].T @ table[ids[first : first + count]]"""
+    for columns in _blocks(e, batch, count):
+        places = list(product(_batch_rows(e, batch), columns))
+        sums = [e.variable(e.read(*place)) for place in places]
+        with e.loop(count, 1) as r:
+            (row,) = e.rows(table, ids, e.add(first, r), 1)
+            terms = product(e.factors(shares, _start(e, r), BATCH), [e.read(row, column) for column in columns])
+            for total, (share, part) in zip(sums, terms, strict=True):
+                e.accumulate(total, share, part)
+            _fetch(e, table, upcoming, e.add(first, r), columns, 0)
+        for place, total in zip(places, sums, strict=True):
+            e.write(*place, e.load(total))
 
 
 @primitive(types.void)
-def spread(e: Emitter, table: Any, ids: Any, gains: Any, first: Any, shares: Any, change: Any) -> None:
-    """rows += gains * (shares @ change), for one tile of shares."""
-    rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
-    factors, row_gains = _factors(e, shares, first.type(0)), e.factors(gains, first, ROWS)
-    with e.columns(change) as column:
-        gs = [e.read(row, column) for row in changes]
-        for row, own, gain in zip(rows, factors, row_gains, strict=True):
-            e.write(row, column, e.llvm("fmuladd", gain, _dot(e, own, gs), e.read(row, column)))
+def spread(e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, batch: Any, upcoming: Any) -> None:
+    """table[ids[first : first + count]] += shares[:count] @ batch"""
+    for columns in _blocks(e, batch, count):
+        block = [[e.read(own, column) for column in columns] for own in _batch_rows(e, batch)]
+        with e.loop(count, 1) as r:
+            (row,) = e.rows(table, ids, e.add(first, r), 1)
+            parts = [e.read(row, column) for column in columns]
+            for share, xs in zip(e.factors(shares, _start(e, r), BATCH), block, strict=True):
+                parts = [e.llvm("fmuladd", share, x, part) for x, part in zip(xs, parts, strict=True)]
+            for column, part in zip(columns, parts, strict=True):
+                e.write(row, column, part)
+            _fetch(e, table, upcoming, e.add(first, r), columns, 1)
 
 
 # With position weights, row r meets batch row b through p[r, b] = table[offsets[at + r - b]], element by element.

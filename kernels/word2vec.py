@@ -119,7 +119,7 @@ def cbow(
     positions: Positions | None,
 ) -> tuple[float, float]:
     """The contexts' input rows together predict each centre. Returns the summed loss, and the number of centres."""
-    inputs, gains, tile = windows.inputs, windows.input_gains, work.weights
+    inputs, gains, shares, upcoming = windows.inputs, windows.input_gains, work.weights, windows.inputs[LOOKAHEAD:]
     loss = centres = 0.0
     used = k = simd.most(0)  # For a plain 0, Numba would work out the types of each call a second time.
     while k < windows.centres:
@@ -130,13 +130,17 @@ def cbow(
 
         tiles.clear(work.hidden)
         for j in range(start, stop, ROWS):
-            tiles.store(tile, 0, tiles.load(averaging.shares, j - start) * (share if averaging.mean else has_context))
+            tile = tiles.load(averaging.shares, j - start) * (share if averaging.mean else has_context)
             if positions is None:
-                tiles.collect(table, inputs, j, tile, work.hidden)
+                tiles.store(shares, j - start, tile)
             if positions is not None:
-                tiles.collect_by_position(table, inputs, j, tile, work.hidden, positions.rows, offset + j)
+                tiles.store(shares, 0, tile)
+                tiles.collect_by_position(table, inputs, j, shares, work.hidden, positions.rows, offset + j)
+        if positions is None:
+            tiles.collect(table, inputs, start, stop - start, shares, work.hidden, upcoming)
+        if positions is not None:
+            tiles.prefetch(table, inputs, stop + LOOKAHEAD - BATCH)
 
-        tiles.prefetch(table, inputs, stop + LOOKAHEAD - BATCH)
         tiles.clear(work.change)
         for j in range(0, BATCH, ROWS):
             tiles.store(work.pairs, j, tiles.load(averaging.identity, j) * has_context)
@@ -148,12 +152,15 @@ def cbow(
 
         taken = averaging.most_moves / simd.maximum(mass, averaging.most_moves)
         for j in range(start, stop, ROWS):
-            tiles.store(tile, 0, tiles.load(averaging.shares, j - start) * taken)
+            tile = tiles.load(averaging.shares, j - start) * taken
             if positions is None:
-                tiles.spread(table, inputs, gains, j, tile, work.change)
+                tiles.store(shares, j - start, tile * tiles.by_row(gains, j))
             if positions is not None:
                 rows, gain = positions
-                tiles.spread_by_position(table, inputs, gains, j, tile, work.change, rows, offset + j, gain)
+                tiles.store(shares, 0, tile)
+                tiles.spread_by_position(table, inputs, gains, j, shares, work.change, rows, offset + j, gain)
+        if positions is None:
+            tiles.spread(table, inputs, start, stop - start, shares, work.change, upcoming)
         centres += simd.total(has_context) / ROWS
         k += count
     return loss, centres

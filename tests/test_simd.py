@@ -67,7 +67,8 @@ def test_rows_and_groups_of_rows(dim, count):
 def on_tiles(numbers, left, right, out, filled, copied):
     tile = tiles.load(numbers, 1)
     shaped = tile, tiles.full(2.0), tiles.repeat_row(numbers, 2), tiles.sum_rows(tile), tiles.first_rows(tile, 1)
-    for k, result in enumerate((*shaped, tiles.in_windows(tile, 10, left, right, 1, 3), tiles.signs(0b0110))):
+    made = tiles.in_windows(tile, 10, left, right, 1, 3), tiles.signs(0b0110), tiles.by_row(numbers, 3)
+    for k, result in enumerate((*shaped, *made)):
         tiles.store(out[k], 0, result)
     tiles.fill(filled, 1, 5, tiles.repeat_row(numbers, 0))
     tiles.copy(copied, 2, numbers, 3, 9)
@@ -75,12 +76,12 @@ def on_tiles(numbers, left, right, out, filled, copied):
 
 def test_tiles():
     left, right = np.array([[0, 10, 11, 9, 0], [0, 11, 13, 10, 99]], np.int32)
-    out, (filled, copied) = np.zeros((7, WIDTH), np.float32), np.ones((2, 64), np.float32)
+    out, (filled, copied) = np.zeros((8, WIDTH), np.float32), np.ones((2, 64), np.float32)
     on_tiles(NUMBERS, left, right, out, filled, copied)
     stored, rows = NUMBERS.reshape(-1, BATCH), np.arange(ROWS)[:, None]
     tile, inside = stored[1 : 1 + ROWS], (left[1:] <= 10 + rows) & (10 + rows < right[1:]) & (np.arange(BATCH) < 3)
     expected = tile, 2, stored[2], tile.sum(axis=0), tile * (rows < 1), tile * inside, 1 - 2 * (0b0110 >> rows & 1)
-    close(out.reshape(7, ROWS, BATCH), np.broadcast_arrays(*expected))
+    close(out.reshape(8, ROWS, BATCH), np.broadcast_arrays(*expected, NUMBERS[3 + rows]))
     close(filled.reshape(-1, BATCH)[: 6 + ROWS], [[1] * BATCH, *[stored[0]] * 5, *[[0] * BATCH] * ROWS])
     close(copied[:11], [1, 1, *NUMBERS[3:12]])
 
@@ -93,20 +94,14 @@ def on_batches(which, table, batch, other, gains, out):
     elif which == 1:
         tiles.add_to(table, IDS, gains, 1, batch)
     elif which == 2:
-        tiles.store(out, 0, tiles.dots(table, IDS, 1, batch, IDS))
+        tiles.store(out, 0, tiles.dots(table, IDS, 1, batch))
     elif which == 3:
-        tiles.exchange(table, IDS, gains, NUMBERS, 1, batch, other, IDS)
-    elif which == 4:
-        tiles.collect(table, IDS, 1, NUMBERS, batch)
-    elif which == 5:
-        tiles.spread(table, IDS, gains, 1, NUMBERS, batch)
-    elif which == 6:
         tiles.collect_by_position(table, IDS, 1, NUMBERS, batch, IDS, 8)
     else:
         tiles.spread_by_position(table, IDS, gains, 1, NUMBERS, batch, IDS, 8, 0.5)
 
 
-@pytest.mark.parametrize("which", range(8))
+@pytest.mark.parametrize("which", range(5))
 @pytest.mark.parametrize("dim", DIMS)
 def test_batches(dim, which):
     found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]
@@ -121,16 +116,30 @@ def test_batches(dim, which):
     elif which == 2:
         close(out, (rows @ batch.T).ravel())
     elif which == 3:
-        other += stored[1 : 1 + ROWS].T @ rows
-        table[ids] += gain * (stored[1 : 1 + ROWS] @ batch)
-    elif which == 4:
-        batch += shares.T @ rows
-    elif which == 5:
-        table[ids] += gain * (shares @ batch)
-    elif which == 6:
         batch += np.einsum("rb,rbd,rd->bd", shares, table[offsets], rows)
     else:
         table[ids] += gain * np.einsum("rb,rbd,bd->rd", shares, table[offsets], batch)
         np.add.at(table, offsets, 0.5 * np.einsum("rb,bd,rd->rbd", shares, batch, rows))
     for actual, expected in zip(found, (table, batch, other), strict=True):
+        close(actual, expected)
+
+
+@numba.njit
+def collect_and_spread(table, ids, count, batch, collected):
+    tiles.collect(table, ids, 1, count, NUMBERS, collected, IDS)
+    tiles.spread(table, ids, 1, count, NUMBERS, batch, IDS)
+
+
+@pytest.mark.parametrize("count", [-1, 0, 1, 2, 7])
+@pytest.mark.parametrize("registers", [1, 2, 3, 4, 8])
+def test_products_over_any_number_of_rows_and_columns(registers, count):
+    dim, ids = registers * WIDTH - 1, np.array([5, 0, 9, 9, 7, 0, 8, 2], np.uint32)
+    found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]
+    table, batch, collected = map(np.copy, found)
+    collect_and_spread(found[0], ids, count, *found[1:])
+    rows = ids[1 : 1 + max(count, 0)]
+    shares = NUMBERS.reshape(-1, BATCH)[: len(rows)]
+    collected += shares.T @ table[rows]
+    np.add.at(table, rows, shares @ batch)
+    for actual, expected in zip(found, (table, batch, collected), strict=True):
         close(actual, expected)

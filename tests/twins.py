@@ -12,10 +12,9 @@ def sigmoid(x):
 def logistic_step(table, hidden, rows, gains, weights, rate):
     """Descend on -|weight| ln sigmoid(sign * u . x) for each row u and hidden vector x. Returns loss and x's change."""
     margins = np.sign(weights) * (table[rows] @ hidden.T)
-    change = np.zeros_like(hidden)
-    for row, gain, moves in zip(rows, gains, rate * weights * (1 - sigmoid(margins)), strict=True):
-        change += np.outer(moves, table[row])
-        table[row] += gain * moves @ hidden
+    moves = rate * weights * (1 - sigmoid(margins))
+    change = moves.T @ table[rows]
+    np.add.at(table, rows, gains[:, None] * moves @ hidden)
     return -np.sum(np.abs(weights) * np.log(sigmoid(margins))), change
 
 

@@ -152,7 +152,8 @@ class Step:
     def train(self, rows: Rows, chunk: Chunk) -> Tally:
         for decay in chunk.decays:
             shrink(rows, *decay, chunk.rate * (self.settings.weight_decay or 0), np.zeros_like(rows[0]))
-        batches, room = aligned_rows(2 * BATCH, rows.shape[1]), self._most_targets
+        batches = aligned_rows(2 * BATCH, rows.shape[1])
+        room = max(self._most_targets, len(self._shape.nearness) // BATCH)
         tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
         work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
         arguments = rows, chunk.windows, self._shape, chunk.noise, chunk.paths, work, chunk.rate

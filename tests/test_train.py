@@ -134,6 +134,13 @@ def test_corpora_with_nothing_to_learn(method):
             fastvec.train(source, method, dim=1)
 
 
+@pytest.mark.parametrize("method", ["skipgram", "cbow"])
+def test_pairs_lost_to_subsampling_name_the_option(method):
+    with pytest.raises(ValueError, match="no pairs.*set subsample=0"):
+        fastvec.train(["a b"] * 9, method, subsample=1e-12)
+    assert len(fastvec.train(["a b"] * 9, method, subsample=0)) == 2
+
+
 @pytest.mark.parametrize("method", ["skipgram", "cbow", "glove"])
 @pytest.mark.parametrize("rate", [30, 1e30])
 def test_divergence_names_the_option(corpus, method, rate):

@@ -21,10 +21,11 @@ _SAMPLE_EVERY = 32  # Rows for each one counted in an estimate. Fewer would be m
 Advance: TypeAlias = Callable[[int], object]  # Moves a progress bar on by a number of tokens.
 
 
-def no_pairs_error() -> ValueError:
+def no_pairs_error(subsampled: bool = False) -> ValueError:
+    cause, remedy = (" and survive subsampling", "set subsample=0, ") if subsampled else ("", "")
     return ValueError(
-        "the corpus has no pairs: no document holds two words that reach min_count; "
-        "lower min_count, or make longer documents with split="
+        f"the corpus has no pairs: no document holds two words that reach min_count{cause}; "
+        f"{remedy}lower min_count, or make longer documents with split="
     )
 
 

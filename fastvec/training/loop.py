@@ -89,7 +89,7 @@ def run_epochs(
                 check(loss < _DIVERGED * trainer.untrained_loss)
                 record = Epoch(epoch + 1, loss, position.seconds)
                 if epoch + 1 == settings.epochs and not position.tally.terms and loss == trainer.untrained_loss:
-                    raise no_pairs_error()
+                    raise no_pairs_error(subsampled=bool(getattr(settings, "subsample", 0)))
                 position = Position([*position.history, record], Tally())
                 if checkpoint or after_epoch or epoch + 1 == settings.epochs:
                     check_table()

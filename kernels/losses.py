@@ -46,8 +46,8 @@ class Work(NamedTuple):
     hidden: Array
     change: Array
     pairs: Array  # How much each hidden vector is to predict each word.
-    weights: Array
-    moves: Array
+    weights: Array  # Room for the terms' weights, and then for the targets' moves, which carry their gains.
+    moves: Array  # The dot products, and then each target's share in each hidden vector's move.
     targets: Array
     gains: Array
     upcoming: Array  # Rows to fetch for later steps.

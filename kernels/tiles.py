@@ -211,7 +211,8 @@ def _blocks(e: Emitter, batch: Any, count: Any) -> Iterator[list[Any]]:
 
 def _fetch(e: Emitter, table: Any, ids: Any, at: Any, columns: list[Any], half: int) -> None:
     for column in columns[:: _LINE // WIDTH][half::2]:
-        e.prefetch(*e.rows(table, ids, at, 1), column, for_writing=True)
+        (row,) = e.rows(table, ids, at, 1)
+        e.prefetch(row, column, for_writing=True)
 
 
 @primitive(types.void)

@@ -20,7 +20,9 @@ BATCH = 4
 ROWS = WIDTH // BATCH
 tile_type = Lanes(WIDTH)
 
-_BLOCK = 3  # Registers along a row. With 3 for each batch row, 3 for a table row and 1 for a share, AVX2's 16 are full.
+# Widths of blocks, in registers. With 3 for each batch row, 3 for a table row and 1 for a share, AVX2's 16 are full.
+# AVX-512 has 32, but wider blocks than these are no faster.
+_BLOCKS = (4, 3, 1) if WIDTH == 16 else (3, 1)
 _LINE = 16  # Numbers in a cache line.
 _ROW_OF_LANE = [lane // BATCH for lane in range(WIDTH)]
 _BATCH_ROW_OF_LANE = [lane % BATCH for lane in range(WIDTH)]
@@ -197,10 +199,10 @@ def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any) -> Any:
 
 
 def _blocks(e: Emitter, batch: Any, count: Any) -> Iterator[list[Any]]:
-    """Emit the caller's code for wide blocks of columns, and again for the single registers that are left over."""
+    """Emit the caller's code for the widest blocks of columns, and again for each narrower kind in what is left."""
     width = e.extract_value(batch.shape, 1)
     done = zero = width.type(0)
-    for registers in (_BLOCK, 1):
+    for registers in _BLOCKS:
         step = width.type(registers * WIDTH)
         length = e.mul(e.udiv(e.sub(width, done), step), step)
         has_work = e.and_(e.icmp_signed(">", length, zero), e.icmp_signed(">", count, zero))

@@ -131,7 +131,7 @@ def collect_and_spread(table, ids, count, batch, collected):
 
 
 @pytest.mark.parametrize("count", [-1, 0, 1, 2, 7])
-@pytest.mark.parametrize("registers", [1, 2, 3, 4, 8])
+@pytest.mark.parametrize("registers", [1, 2, 3, 4, 7, 8, 10])
 def test_products_over_any_number_of_rows_and_columns(registers, count):
     dim, ids = registers * WIDTH - 1, np.array([5, 0, 9, 9, 7, 0, 8, 2], np.uint32)
     found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]

@@ -178,8 +178,10 @@ def test_weight_decay_draws_rare_words_in_most(corpus, method):
 @pytest.mark.parametrize(
     ("options", "tokens", "decay", "exponent"),
     [
-        ({}, 10**6, 6, 0.6),
-        ({}, 10**6 - 1, 0, 0.6),
+        ({}, 5 * 10**6, 6, 0.6),
+        ({}, 10**6, 6, 0.75),
+        ({}, 10**6 - 1, 0, 0.75),
+        ({"loss": "hierarchical", "noise_exponent": 0.75}, 10**8, 0, 0.75),
         ({"subwords": True}, 10**8, 0, 0.75),
         ({"loss": "hierarchical"}, 10**8, 0, 0.75),
         ({"weight_decay": 0, "noise_exponent": 0.75}, 10**8, 0, 0.75),

@@ -49,7 +49,7 @@ def test_pictures_show_their_data(model, corpus):
         plot.norms(model).axes[0].lines[0].get_ydata(), np.linalg.norm(model.matrix, axis=1), rtol=1e-5
     )
     assert plot.noise(model).axes[0].lines[1].get_ydata()[-1] == pytest.approx(
-        model.counts[0] ** 0.6 / np.sum(model.counts**0.6)
+        model.counts[0] ** 0.75 / np.sum(model.counts**0.75)
     )
     assert plot.heat_map(counts, ["1", "2"], "counts").axes[0].images[0].get_array()[0, 1] == counts["1", "2"]
     fit = fastvec.evaluate.pmi_fit(model, counts)

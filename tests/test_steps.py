@@ -29,9 +29,13 @@ COUNTS = 1000 // np.arange(1, 24)
 SIZES = [(1, 1, 1), (7, 5, 5), (17, 13, 2), (100, 5, 5), (129, 10, 15), (33, 50, 64), (4096, 2, 3)]
 
 
+def fitted(method, options):
+    return make_settings(method, options).fitted(1000)
+
+
 def check_against_twin(method, dim, tree=None, cbow_mean=True, **options):
     generator = np.random.default_rng(dim)
-    step = Step(make_settings(method, options), COUNTS, 90, tree, cbow_mean)
+    step = Step(fitted(method, options), COUNTS, 90, tree, cbow_mean)
     step.gains[:] = generator.uniform(0, 2, len(step.gains))
     step.gains[0] = 30  # It also scales the position weights' small rate.
     # With positions a move is a product of two rows' values, so in long rows a low rate would be lost in rounding.
@@ -95,7 +99,7 @@ def test_no_step_reaches_past_its_arrays(seed):
     )
     if method == "cbow":
         options["positions"] = any_of(True, False)
-    step = Step(make_settings(method, options), counts, any_of(2, 500))
+    step = Step(fitted(method, options), counts, any_of(2, 500))
     kept = generator.integers(any_of(-1, 0), len(counts), any_of(0, 1, 5, 200), np.int32)
     chunk, table = step.prepare(kept, 0, len(kept), seed, 1e-4), random_rows(step.layout.size + 1, 3)
     assert chunk.ids.max() < step.layout.size
@@ -113,7 +117,7 @@ def test_no_step_reaches_past_its_arrays(seed):
 
 
 def test_the_worked_step():
-    step = Step(make_settings("skipgram", {"window": 1, "negatives": 1, "share_negatives": False}), np.ones(3, int), 2)
+    step = Step(fitted("skipgram", {"window": 1, "negatives": 1, "share_negatives": False}), np.ones(3, int), 2)
     table, chunk = WordTable(step.layout, 2), step.prepare(np.array([0, 1], np.int32), 0, 1, 0, 0.5)
     table.inputs[0], table.contexts[1], table.contexts[2] = (0.5, 0.5), (1, 0), (0, 1)
     chunk.noise.rows[:] = step.layout.size - 1
@@ -131,7 +135,7 @@ def pair_weights(step, chunk):
 
 
 def test_sixteen_tokens_give_130_pairs():
-    step = Step(make_settings("skipgram", {"shrink_window": False}), np.ones(16, int), 16)
+    step = Step(fitted("skipgram", {"shrink_window": False}), np.ones(16, int), 16)
     assert pair_weights(step, step.prepare(np.arange(16, dtype=np.int32), 0, 16, 0, 0)).sum() == 130
 
 
@@ -153,7 +157,7 @@ def test_in_cbow_an_offset_has_its_mean_share_of_random_windows():
 
 
 def test_without_sharing_a_window_has_a_uniform_size():
-    step = Step(make_settings("skipgram", {"share_negatives": False}), np.ones(1, int), 99)
+    step = Step(fitted("skipgram", {"share_negatives": False}), np.ones(1, int), 99)
     windows = step.prepare(np.zeros(50_020, np.int32), 10, 50_010, 3, 0).windows
     radii = (windows.right - windows.left)[: windows.centres] // 2
     np.testing.assert_allclose(np.bincount(radii) / len(radii), [0, 0.2, 0.2, 0.2, 0.2, 0.2], atol=0.01)
@@ -257,7 +261,7 @@ def test_each_words_rows_decay_once_an_epoch(long_enough_to_join, joined):
 @pytest.mark.parametrize("words", [range(1), range(2, 23, 3)], ids=str)
 @pytest.mark.parametrize("dim", [1, 17, 100])
 def test_weight_decay_matches_its_twin(dim, words, weight):
-    step = Step(make_settings("cbow", {"weight_decay": weight, "positions": True}), COUNTS, 90)
+    step = Step(fitted("cbow", {"weight_decay": weight, "positions": True}), COUNTS, 90)
     step.gains[:] = np.random.default_rng(dim).choice([0, 0.3, 2], len(step.gains))
     table = random_rows(step.layout.size, dim)
     before, expected = table.copy(), table.astype(np.float64)

@@ -236,4 +236,4 @@ def test_samples_on_either_side_of_a_size_limit_are_trained_alike(monkeypatch):
         monkeypatch.setattr(f"fastvec.settings.methods.{limit}", 100)
     retrain = Retraining("skipgram", 1, {"dim": 2, "epochs": 1})
     first, second = (retrain(fastvec.Corpus.build(["a b"] * documents)).settings for documents in (51, 49))
-    assert (first.whiten, first.weight_decay) == (second.whiten, second.weight_decay) == (0.2, 6)
+    assert {(run.whiten, run.weight_decay, run.noise_exponent) for run in (first, second)} == {(0.2, 6, 0.6)}

@@ -30,7 +30,7 @@ class Retraining:
     def __call__(self, corpus: Corpus, **changes: Any) -> Model:
         by_size = self.settings.by_size(corpus.n_tokens)
         # These switch on at a size. The first run decides for all, or samples on either side of it would differ.
-        for name in ("whiten", "weight_decay"):
+        for name in ("whiten", "weight_decay", "noise_exponent"):
             if getattr(self.settings, name, 0) is None and self._options.get(name) is None:
                 self._options[name] = by_size[name]
         options: dict[str, Any] = self._options | changes | {"seed": int(self.generator.integers(1 << 31))}

@@ -49,6 +49,7 @@ def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] 
     settings, counts = model.settings, np.maximum(model.counts, 1)
     if settings.loss != "negative":
         return None
+    assert settings.noise_exponent is not None
     keep = keep_probabilities(counts, settings.subsample or 0)
     noise = np.random.default_rng(0).choice(len(model), _NOISE_DRAWS, p=noise_shares(counts, settings.noise_exponent))
     documents = []

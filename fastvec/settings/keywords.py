@@ -19,7 +19,7 @@ class TrainOptions(ReadingOptions, total=False):
     min_learning_rate: float | None
     min_ngram: int
     negatives: int
-    noise_exponent: float
+    noise_exponent: float | None
     positions: bool
     rare_boost: float
     seed: int

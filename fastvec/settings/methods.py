@@ -8,6 +8,7 @@ from .option import Option, options_of
 
 _MAX_POSITION_WINDOW = 100
 _LARGE_CORPUS = 5e6  # Tokens. In a smaller one, the weak directions that whitening lifts are mostly noise.
+_USUAL_NOISE_EXPONENT = 0.75
 _DECAY_CORPUS = 1e6  # In a smaller one, weight decay flattens directions that a classifier can use.
 
 Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
@@ -94,7 +95,9 @@ class Word2VecSettings(DescentSettings):
         float | None,
         Option(float, "thin out words above this share of tokens; 0 keeps all (by default, by size)", 0, 1),
     ] = None
-    noise_exponent: Annotated[float, Option(float, "noise words are drawn in proportion to count ** this")] = 0.75
+    noise_exponent: Annotated[
+        float | None, Option(float, "noise words are drawn in proportion to count ** this (by default, by size)")
+    ] = None
     shrink_window: Annotated[
         bool, Option(bool, "let a context count less the farther it is, as in windows of random size")
     ] = True
@@ -124,8 +127,6 @@ class Word2VecSettings(DescentSettings):
         defaults = super().defaults_for(options)
         if options.get("subwords") and cls.method == "skipgram":
             defaults |= {"combine": "input", "learning_rate": 0.02, "rare_boost": 0.45}
-        elif cls.method == "skipgram" and options.get("loss") != "hierarchical":
-            defaults |= {"noise_exponent": 0.6}
         if cls.method == "cbow" and options.get("positions"):
             defaults |= {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3}
         if options.get("loss") == "hierarchical":
@@ -150,9 +151,8 @@ class Word2VecSettings(DescentSettings):
         elif self.combine == "context":
             raise ValueError("subwords are parts of the input vectors, which combine='context' leaves out; use another")
         if self.loss == "hierarchical":
-            self._refuse_unused(
-                ("negatives", "noise_exponent", "share_negatives"), "hierarchical softmax draws no noise"
-            )
+            exponent = () if self.noise_exponent == _USUAL_NOISE_EXPONENT else ("noise_exponent",)
+            self._refuse_unused(("negatives", "share_negatives", *exponent), "hierarchical softmax draws no noise")
             if self.combine != "input":
                 raise ValueError("hierarchical softmax gives words no context vectors; leave combine out")
         if (self.min_learning_rate or 0) > self.learning_rate:
@@ -162,11 +162,14 @@ class Word2VecSettings(DescentSettings):
         # Thinning suits large corpora. Below 50,000 tokens, a word seen under 50 times is never thinned.
         subsample = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else min(50 / n_tokens, 1)
         whiten = 0.4 if self.subwords else 0.2 if self.method == "skipgram" else 0.0  # It raises similarity scores.
-        decays = n_tokens >= _DECAY_CORPUS and self.loss == "negative" and not self.subwords  # It undoes spellings.
+        is_plain = self.loss == "negative" and not self.subwords
+        # Flatter noise helps analogies in a large corpus. In a small one it mostly makes "the" everyone's neighbour.
+        flattens = is_plain and self.method == "skipgram" and n_tokens >= _LARGE_CORPUS
         return {
             "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
             "whiten": whiten if n_tokens >= _LARGE_CORPUS else 0.0,
-            "weight_decay": 6.0 if decays else 0.0,
+            "weight_decay": 6.0 if is_plain and n_tokens >= _DECAY_CORPUS else 0.0,  # It would undo spellings.
+            "noise_exponent": 0.6 if flattens else _USUAL_NOISE_EXPONENT,
             "subsample": float(f"{subsample:.1g}"),
             "min_learning_rate": min(1e-4, self.learning_rate),
         }

@@ -92,6 +92,7 @@ class Step:
             self._most_moves = POSITION_MOVES
         self._noise = None
         if has_noise:
+            assert settings.noise_exponent is not None
             self._noise = NoisePlan.of(settings, band, most_words, len(counts))
             rows = context_row(self.layout, np.arange(len(counts)))
             self._aliases = alias_table(noise_shares(counts, settings.noise_exponent), rows)

@@ -71,7 +71,7 @@ def test_a_run_from_before_weight_decay_keeps_its_own_defaults(tmp_path, monkeyp
     )
     assert (saved.weight_decay, saved.noise_exponent) == (0, 0.75)
     for _ in range(2):  # The second time, the checkpoint is of today's format.
-        assert fastvec.train(folder / "corpus.parquet", checkpoint=path, dim=3, min_count=1, epochs=2).settings == saved
+        assert fastvec.train(folder / "corpus.parquet", checkpoint=path, dim=3, min_count=1).settings == saved
 
 
 def test_weight_decay_is_kept():

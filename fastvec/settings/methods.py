@@ -166,7 +166,7 @@ class Word2VecSettings(DescentSettings):
         # Flatter noise helps analogies in a large corpus. In a small one it mostly makes "the" everyone's neighbour.
         flattens = is_plain and self.method == "skipgram" and n_tokens >= _LARGE_CORPUS
         return {
-            "epochs": _epochs(n_tokens, typical=7 if self.subwords else 9, fewest=3, most=50),
+            "epochs": _epochs(n_tokens, typical=7 if self.subwords else 8 if flattens else 9, fewest=3, most=50),
             "whiten": whiten if n_tokens >= _LARGE_CORPUS else 0.0,
             "weight_decay": 6.0 if is_plain and n_tokens >= _DECAY_CORPUS else 0.0,  # It would undo spellings.
             "noise_exponent": 0.6 if flattens else _USUAL_NOISE_EXPONENT,

@@ -31,10 +31,10 @@ def _from_version_1(header: store.Header) -> store.Header:
 
 
 def _from_version_2(header: store.Header) -> store.Header:
-    """Version 2 had no weight decay, and another default for the noise."""
+    """Version 2 had no weight decay, and other defaults for the noise and the epochs."""
     if header["identity"]["method"] == "glove":
         return header
-    defaults = {"weight_decay": 0.0, "noise_exponent": header["identity"]["noise_exponent"]}
+    defaults = {"weight_decay": 0.0} | {name: header["identity"][name] for name in ("noise_exponent", "epochs")}
     return header | {"identity": header["identity"] | defaults, "defaults": header["defaults"] | defaults}
 
 

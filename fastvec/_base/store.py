@@ -133,11 +133,17 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
     return parquet, header if isinstance(header, dict) else {}
 
 
+def unchecked_header(path: PathLike) -> Header:
+    """A file's header as it was written, from the footer alone."""
+    with Path(path).open("rb") as file:
+        return _parse(Path(path), file)[1]
+
+
 def kind_of(path: PathLike) -> str | None:
     """What fastvec stored in a file; None for any other file, or for no file."""
     path = Path(path).expanduser()
     try:
-        return _parse(path, path)[1].get("kind") if is_parquet(path) else None
+        return unchecked_header(path).get("kind") if is_parquet(path) else None
     except OSError:  # Whoever reads the file next reports this better.
         return None
 

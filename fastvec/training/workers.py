@@ -4,7 +4,6 @@ The calls are Dask's own messages to actors, sent without its `Actor` proxy, whi
 """
 
 import asyncio
-import json
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -26,15 +25,15 @@ def check_workers(client: Any, addresses: Iterable[str], corpus: Corpus) -> None
 
     def inspect(path: str, version: str, digest: int) -> str | None:  # Nested, so that its code travels with it.
         try:
-            import pyarrow.parquet as pq
-
             import fastvec
         except ImportError:
             return "has no fastvec; install it there"
         if fastvec.__version__ != version:
             return f"has fastvec {fastvec.__version__}, not {version}; install the same version everywhere"
+        from .._base.store import unchecked_header  # Only now is it known to be there.
+
         try:
-            same = json.loads((pq.read_metadata(path).metadata or {}).get(b"fastvec", "{}")).get("digest") == digest
+            same = unchecked_header(path).get("digest") == digest
         except (OSError, ValueError) as error:
             return f"cannot open the corpus ({error}); store it at a path that every worker sees"
         return None if same else f"sees another corpus at {path}"

@@ -46,9 +46,9 @@ def _batch_rows(e: Emitter, batch: Any) -> list[Any]:
     return [e.gep(batch.data, [e.mul(width, width.type(b))]) for b in range(BATCH)]
 
 
-def _factors(e: Emitter, tiles: Any, first: Any) -> list[list[Any]]:
-    """A stored tile's numbers, by table row and then by batch row, each in a register of its own."""
-    factors = e.factors(tiles, _start(e, first), WIDTH)
+def _factors(e: Emitter, tiles: Any) -> list[list[Any]]:
+    """The first stored tile's numbers, by table row and then by batch row, each in a register of its own."""
+    factors = e.factors(tiles, ir.IntType(64)(0), WIDTH)
     return [factors[r * BATCH : (r + 1) * BATCH] for r in range(ROWS)]
 
 
@@ -258,7 +258,7 @@ def collect_by_position(
     e: Emitter, table: Any, ids: Any, first: Any, shares: Any, batch: Any, offsets: Any, at: Any
 ) -> None:
     """batch[b] += sum(shares[r, b] * p[r, b] * rows[r])"""
-    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares, first.type(0))
+    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares)
     positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
     with e.columns(batch) as column:
         vs, ps = ([e.read(row, column) for row in side] for side in (rows, positions))
@@ -275,7 +275,7 @@ def spread_by_position(
 ) -> None:
     """With g = shares[r, b] * change[b]: rows[r] += gains[r] * g * p[r, b], and p[r, b] += gain * g * old rows[r]."""
     rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
-    factors, row_gains = _factors(e, shares, first.type(0)), e.factors(gains, first, ROWS)
+    factors, row_gains = _factors(e, shares), e.factors(gains, first, ROWS)
     positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
     with e.columns(change) as column:
         gs, ps = ([e.read(row, column) for row in side] for side in (changes, positions))

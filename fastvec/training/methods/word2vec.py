@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..._base.parallel import thread_count
 from ...corpus.frequencies import noise_shares, rate_boosts
 from ...corpus.selection import Selection
@@ -23,7 +25,7 @@ from ..step import Step
 from ..step.examples import Context
 from ..step.hidden import POSITION_MOVES, Hidden, MeanOfRows, OwnRow, most_pairs
 from ..step.losses import HierarchicalSoftmax, NegativeSampling, huffman_tree
-from ..table import Layout, randomise
+from ..table import Layout, over_blocks, randomise
 from .method import DESCENT_CONTROLS, Method, descend
 
 # From the settings, the context and the documents' mean length.
@@ -75,13 +77,15 @@ def _trainer(
     source = CorpusChunks(words, settings, step)
     scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)
     trainer = Scheduled(scheduler, words.n_tokens, step.untrained_loss)
-    randomise(trainer.table["inputs"], settings.seed, tuning.start_scale, thread_count(controls.threads))
+    inputs, contexts, threads = trainer.table["inputs"], trainer.table["contexts"], thread_count(controls.threads)
+    randomise(inputs, settings.seed, tuning.start_scale, threads)
     trainer.table["positions"][:] = 1
     if step.noise and controls.init is None:  # From zero, contexts would give the inputs no gradient at first.
-        trainer.table["contexts"][:] = trainer.table["inputs"]
+        # The two regions' rows alternate, so NumPy copies through a temporary array, which must stay small.
+        over_blocks(lambda block: np.copyto(contexts[block], inputs[block]), inputs, threads)
     if settings.subwords:
         parts = ngram_rule(settings).of(words.vocabulary.array)
-        trainer.ngrams = Ngrams(*parts, trainer.table, thread_count(controls.threads), tuning.ngram_caution)
+        trainer.ngrams = Ngrams(*parts, trainer.table, threads, tuning.ngram_caution)
         rounds = defaults.subword_rounds(words.n_tokens, len(words.counts), settings.epochs)
         trainer.round_chunks = math.ceil(source.chunks / rounds)
     return trainer

@@ -133,6 +133,15 @@ def test_a_source_that_hides_its_files_replaces_only_what_fastvec_stored(write, 
         WRITERS[writer](None, iter(TEXTS), tmp_path / "stored.parquet")
 
 
+def test_a_source_that_hides_its_files_replaces_only_an_explorer_page(write, boats, tmp_path):
+    book = write("book.html", text := "<p>a red boat</p>")
+    with book.open() as lines, pytest.raises(ValueError, match="may be an input"):
+        fastvec.explore(boats, book, corpus=(line for line in lines))
+    assert book.read_text() == text
+    for _ in range(2):
+        fastvec.explore(boats, tmp_path / "page.html", corpus=iter(TEXTS))
+
+
 def test_a_stored_corpus_and_the_text_that_it_cites_are_spared(write, tmp_path, capsys):
     corpus = Corpus.build(text := write("a.txt", "a red boat\n" * 9), tmp_path / "corpus.parquet")
     with pytest.raises(ValueError, match="also an input"):

@@ -255,13 +255,13 @@ class Corpus(SetOnce):
         return self._write(destination, batches, self.places(), lambda: recipe, progress)
 
 
-def spare_source(path: PathLike | None, source: Any) -> None:
+def spare_source(path: PathLike | None, source: Any, is_ours: Callable[[Path], object] = store.kind_of) -> None:
     """Raise if storing at `path` may destroy the source. One that hides its files may have read any of the user's."""
     if path is None or not (target := Path(path).expanduser()).is_file():
         return
     if is_corpus := isinstance(source, Corpus):
         source.refuse_overwriting(path)
-    is_foreign = target.stat().st_size and not store.kind_of(target)
+    is_foreign = target.stat().st_size and not is_ours(target)
     if is_foreign and (not source.places().paths() if is_corpus else hides_its_files(source)):
         raise ValueError(f"{path} is not a fastvec file, and may be an input; write under another name, or delete it")
 

@@ -12,11 +12,12 @@ from typing import Any, TypeAlias, Unpack, overload
 from .._base.atomic import PathLike, check_destination, refuse_overwriting, replacing
 from .._base.checks import whole_number
 from ..corpus import as_corpus
+from ..corpus.corpus import spare_source
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..vectors import Vectors
 from .contents import contents, named_sets, usual_recipe
-from .document import Page, assemble
+from .document import Page, assemble, is_page
 
 __all__ = ["Page", "explore"]
 
@@ -81,6 +82,7 @@ def explore(
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
     if corpus is not None:
+        spare_source(path, corpus, is_page)
         corpus = as_corpus(corpus, None, usual_recipe(sets), **reading)
         corpus.refuse_overwriting(path)
     data = contents(sets, corpus, labelled, max_words)

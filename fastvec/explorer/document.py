@@ -63,3 +63,8 @@ def assemble(data: dict[str, Any]) -> Page:
     text = json.dumps(data, default=packed, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
     template, style = ((_SOURCE / name).read_text("utf-8") for name in ("page.html", "page.css"))
     return Page(Template(template).substitute(style=style, data=text, script="\n".join(_modules("main.js", set()))))
+
+
+def is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>Word explorer</title>" in file.read(1000)

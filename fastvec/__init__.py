@@ -6,6 +6,7 @@ from ._base.table import Table
 from ._version import __version__
 from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence, cooccurrence
+from .classify import Classifier, train_classifier
 from .evaluate.comparison import compare
 from .explorer import explore
 from .pickles import restore

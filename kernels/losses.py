@@ -1,7 +1,7 @@
-"""What a batch of hidden vectors is asked to predict: negative sampling, or hierarchical softmax.
+"""What a batch of hidden vectors is asked to predict: by negative sampling, by hierarchical softmax, or among all classes.
 
-Both are sums of logistic losses, -weight * ln sigmoid(sign * u . x), over hidden vectors x and target rows u. Each
-moves its target rows at once, and adds the hidden vectors' moves to `work.change`.
+The first two are sums of logistic losses, -weight * ln sigmoid(sign * u . x), over hidden vectors x and target rows u.
+Each moves its target rows at once, and adds the hidden vectors' moves to `work.change`.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from .jit import Array, inlined
 from .tiles import BATCH, ROWS
 
 LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
+NEGLIGIBLE = 1e-4  # A tile of classes whose errors add up to less takes no step. With many classes, that is most.
 STREAM_AHEAD = 48  # Entries of a chunk's arrays. Among so many scattered rows, the CPU does not see that they stream.
 
 
@@ -43,6 +44,23 @@ class Paths(NamedTuple):
     depth: int
     lengths: Array
     turns: Array
+
+
+class Classes(NamedTuple):
+    """Class c scores table[rows[c]] . x + offsets[c], less the `margin` if it is a right answer.
+
+    Past the `count` classes, offsets are hugely negative. If they are `exclusive` the loss is softmax's, and otherwise
+    each class has a logistic loss of its own. A class's row moves at `gain` times the rate, and if it is `steady`,
+    no further for a long x than for one of length 1.
+    """
+
+    count: int
+    rows: Array
+    offsets: Array
+    margin: float
+    exclusive: bool
+    gain: float
+    steady: bool
 
 
 class Work(NamedTuple):
@@ -124,4 +142,59 @@ def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, cou
             signs = tiles.signs(paths.turns[np.uint64(token)] >> k)
             tiles.store(work.weights, k, tiles.first_rows(signs * weight, length - k))
         loss += _descend(table, work, work.weights, length, rate)
+    return loss
+
+
+@inlined
+def _to_probabilities(scores: Array, classes: Classes) -> None:
+    highest, total = tiles.load(scores, 0), tiles.full(0.0)
+    if classes.exclusive:
+        for k in range(0, classes.count, ROWS):
+            highest = simd.maximum(highest, tiles.load(scores, k))
+        tiles.store(scores, classes.count + ROWS, highest)
+        for r in range(ROWS):
+            highest = simd.maximum(highest, tiles.repeat_row(scores, classes.count + ROWS + r))
+        for k in range(0, classes.count, ROWS):
+            tile = simd.decay(tiles.load(scores, k) - highest)
+            tiles.store(scores, k, tile)
+            total = total + tile
+        total = 1.0 / tiles.sum_rows(total)
+    for k in range(0, classes.count, ROWS):
+        tile = tiles.load(scores, k)
+        if classes.exclusive:
+            tiles.store(scores, k, tile * total)
+        else:
+            decay = simd.decay(tile)
+            tiles.store(scores, k, simd.by_sign(tile, decay, 1.0) / (1.0 + decay))
+
+
+@inlined
+def all_classes(
+    table: Array, classes: Classes, work: Work, texts: Array, labels: Array, ends: Array, rate: float
+) -> float:
+    """Hidden vector b predicts labels[ends[t] : ends[t + 1]], where t = texts[b]. Returns their sum of -ln p."""
+    errors, loss, kept = work.pairs, 0.0, simd.most(0)
+    for k in range(0, classes.count, ROWS):
+        tiles.store(errors, k, tiles.dots(table, classes.rows, k, work.hidden) + tiles.by_row(classes.offsets, k))
+    for b in range(len(texts)):
+        for k in range(ends[texts[b]], ends[texts[b] + 1]):
+            errors[labels[k] * BATCH + b] -= classes.margin
+    _to_probabilities(errors, classes)
+
+    # The first tile of `work.gains` marks the lanes that hold a text, and the second has the gain of each.
+    tiles.store(work.gains, 0, tiles.full(0.0))
+    for b in range(len(texts)):
+        squares = simd.dot(work.hidden[b], work.hidden[b]) * classes.steady
+        work.gains[b], work.gains[BATCH + b] = 1, classes.gain / np.sqrt(1 + squares)
+        for k in range(ends[texts[b]], ends[texts[b] + 1]):
+            loss -= np.log(errors[labels[k] * BATCH + b])
+            errors[labels[k] * BATCH + b] -= 1 / (ends[texts[b] + 1] - ends[texts[b]]) if classes.exclusive else 1
+    for k in range(0, classes.count, ROWS):
+        error = tiles.first_rows(tiles.load(errors, k), classes.count - k) * tiles.repeat_row(work.gains, 0)
+        tiles.store(work.moves, kept, error * -rate)
+        tiles.store(work.weights, kept, error * -rate * tiles.repeat_row(work.gains, 1))
+        tiles.copy(work.targets, kept, classes.rows, k, ROWS)
+        kept += ROWS * (simd.total(simd.maximum(error, 0.0 - error)) >= NEGLIGIBLE)
+    tiles.collect(table, work.targets, 0, kept, work.moves, work.change, work.targets)
+    tiles.spread(table, work.targets, 0, kept * (classes.gain > 0), work.weights, work.hidden, work.targets)
     return loss

@@ -6,6 +6,7 @@ Bag k has the next lengths[k] of `ids`. Each is a row of `table`, or -1 for a me
 import numpy as np
 
 from . import simd
+from .features import Bags
 from .jit import Array, in_place_kernel, inlined
 
 _LOOKAHEAD = 6  # Rows ahead that are fetched.
@@ -61,3 +62,20 @@ def drop(ids: Array, lengths: Array, is_found: Array, drops_repeats: bool, last_
             is_repeat = drops_repeats & (last_seen[row] == bag + 1)
             ids[k] = ids[k] if is_found[row] & ~is_repeat else -1
             last_seen[row] = bag + 1
+
+
+@in_place_kernel
+def add_weighted(table: Array, bags: Bags, out: Array) -> None:
+    """out[k] is the weighted sum of bag k's rows, and then the sum of the weights' squares."""
+    rows, weights, ends = bags
+    for bag in range(len(out)):
+        total, squares = out[bag], np.float32(0)
+        for column in range(len(total)):
+            total[column] = 0
+        for k in range(ends[bag], ends[bag + 1]):
+            simd.prefetch(table[rows[np.uint64(simd.least(k + 2 * _LOOKAHEAD, ends[-1] - 1))]])
+            row, weight = table[rows[np.uint64(k)]], weights[np.uint64(k)]
+            for column in range(len(row)):
+                total[column] += weight * row[column]
+            squares += weight * weight
+        total[-1] = squares

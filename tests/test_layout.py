@@ -18,7 +18,8 @@ from .conftest import ROOT
 # Each may import only those before it.
 LAYERS = [
     *("_version", "kernels", "_base", "settings", "text", "corpus", "counts", "vectors", "training", "train"),
-    *("datasets", "evaluate", "plot", "explorer", "pickles", "old_pickles", "gensim", "sklearn", "cli", "__main__"),
+    *("classify", "loading", "datasets", "evaluate", "plot", "explorer", "pickles", "old_pickles", "gensim"),
+    *("sklearn", "cli", "__main__"),
 ]
 MODULES = [path.relative_to(ROOT) for path in sorted((ROOT / "fastvec").rglob("*.py")) if "kernels" not in path.parts]
 

@@ -22,7 +22,7 @@ from ..text.documents import Documents
 from ..text.encoding import MAX_THREADS, Encoded, encode
 from ..text.recipe import Recipe
 from ..text.sources import hides_its_files
-from ..text.tokenizer import Tokenize, Word
+from ..text.tokenizer import Tokenize, Word, stops_at_spaces
 from .concordance import Occurrence, find_uses, numbers_of
 from .places import Places
 from .tokens import END, CorpusFile, write
@@ -103,7 +103,7 @@ class Corpus(SetOnce):
             places.other_paths = sorted(set(reader.paths) - set(places.paths()))
 
         # A user's function holds the GIL, and need not be safe on threads.
-        threads = min(machine.cores(), MAX_THREADS) if reader.in_pieces else 1
+        threads = min(machine.cores(), MAX_THREADS) if stops_at_spaces(documents.recipe().as_tokenizer()) else 1
         encoded = ordered_map(lambda job: encode(*job), jobs(), threads)
         corpus = cls._write(destination, encoded, places, documents.recipe, progress)
         if corpus.n_skipped:

@@ -1,5 +1,6 @@
 """Every training option, declared once. Checks, flags, `help`, types and saved metadata all come from `methods`."""
 
+from .classifier import ClassifierOptions, ClassifierSettings
 from .keywords import TrainOptions
 from .methods import (
     METHODS,
@@ -23,6 +24,8 @@ __all__ = [
     "METHODS",
     "READING_OPTIONS",
     "CbowSettings",
+    "ClassifierOptions",
+    "ClassifierSettings",
     "CooccurrenceSettings",
     "DescentSettings",
     "GloveSettings",

@@ -54,18 +54,23 @@ Weighting = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class WindowSettings:
-    """Which words are kept, and which of them meet."""
-
-    window: Window = 5
-    min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
-    max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
+class Checked:
+    """Each of its fields is an `Option`, which checks the value."""
 
     def __post_init__(self) -> None:
         options = options_of(type(self))
         for field in fields(self):
             if (value := getattr(self, field.name)) is not None or field.default is not None:
                 object.__setattr__(self, field.name, options[field.name].check(field.name, value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowSettings(Checked):
+    """Which words are kept, and which of them meet."""
+
+    window: Window = 5
+    min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
+    max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,9 +44,9 @@ class Batch(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """A source that has been read into memory, with what was chosen on the way. It serves as a source again."""
+    """Batches that were read from a source, with what was chosen on the way. They serve as a source again."""
 
-    batches: list[Batch]
+    batches: Iterable[Batch]
     choices: tuple[str, ...] = ()
 
 

@@ -43,6 +43,7 @@ def without_markup(text: str) -> str:
 
     So "a <b and c> d", "List<String>", "mail <address>" and "?x=1&copy=2" all stay as they are.
     """
+    text = text.replace("<br />", " ")  # In many scraped texts it is the only tag, which spares them the search.
     if "<" not in text and "&" not in text:
         return text
     if "&" in text and "<code" not in text:  # Markup is often escaped once more, unless it is quoted on purpose.

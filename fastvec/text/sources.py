@@ -151,7 +151,7 @@ class Reader:
         else:
             for part in source if _is_collection(source) else [source]:
                 if not (isinstance(part, os.PathLike) or is_table(part)):
-                    raise TypeError(f"group_by= needs a table, its file or a list of them, not {reprlib.repr(part)}")
+                    raise TypeError(f"only a table, its file or a list of them has columns, not {reprlib.repr(part)}")
                 yield from self.rows(part, columns)
 
     def _source(self, source: Any, is_part: bool = False) -> Iterator[Batch]:
@@ -161,11 +161,11 @@ class Reader:
             for content, origin in self._contents(source, wants_table=self.column is not None):
                 yield from self._documents(content, origin)
         elif is_table(source):
-            yield from self._cells(self.rows(source, [self.column]), numbers_as_text=is_part)
+            yield from self.cells(self.rows(source, [self.column]), numbers_as_text=is_part)
         elif isinstance(source, pa.RecordBatchReader):
-            yield from self._cells(self.rows(source, [self.column]))
+            yield from self.cells(self.rows(source, [self.column]))
         elif isinstance(source, pa.Array) or hasattr(source, "__arrow_c_stream__"):
-            yield from self._cells([Rows([source])])
+            yield from self.cells([Rows([source])])
         elif isinstance(source, np.ndarray) and source.ndim == 2 and source.size and source.dtype.kind in "iu":
             for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
                 yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]))
@@ -178,7 +178,7 @@ class Reader:
                 f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
             )
 
-    def _cells(
+    def cells(
         self, parts: Iterable[Rows], origin: Origin = IN_MEMORY, numbers_as_text: bool = False
     ) -> Iterator[Batch]:
         """A column's documents. One chunk of a column of text may hold only numbers, and so be typed as numbers."""
@@ -290,7 +290,7 @@ class Reader:
     def _documents(self, content: Content, origin: Origin, name: str | None = None) -> Iterator[Batch]:
         format = FORMATS[name or origin.format]
         if format.rows:
-            return self._cells(format.rows(content, [self.column]), origin)
+            return self.cells(format.rows(content, [self.column]), origin)
         text, line, line_end = format.text(content), 1, LINE_END if format.has_paragraphs else "\n"
         if self.source_format == BY_ENDING and format is FORMATS["html"]:
             text = pages.html_text(content, keeps_readings=True)

@@ -243,7 +243,7 @@ def test_baskets_keep_integer_ids_and_count_incomplete_rows():
         (pd.DataFrame(ORDERS), {"tokenizer": str.split}, "does not apply"),
         (pd.DataFrame(ORDERS)[:0], {}, "empty"),
         (pd.DataFrame({"order_id": [1], "item": [["a"]]}), {}, "one item"),
-        (["some text"], {}, "needs a table"),
+        (["some text"], {}, "only a table"),
     ],
 )
 def test_what_cannot_be_grouped(source, options, message):

@@ -1,0 +1,6 @@
+"""Text classifiers. Only `classifier` and `train` load without Numba, and they import the rest on use."""
+
+from .classifier import Classifier
+from .train import train_classifier
+
+__all__ = ["Classifier", "train_classifier"]

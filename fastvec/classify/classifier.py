@@ -1,0 +1,159 @@
+"""A trained classifier, and its file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base import machine, store
+from .._base.arrays import frozen
+from .._base.atomic import PathLike
+from .._base.checks import real_number, suggestion, whole_number
+from .._base.parallel import ordered_map
+from .._base.table import Table
+from ..settings import ReadingOptions
+from ..text.batches import Batch, merged
+from ..text.columns import to_arrow
+from ..text.encoding import MAX_THREADS
+from ..text.labels import Label
+from ..text.tokenizer import Tokenize, Tokenizer
+from .head import Calibration, Head, Numbers
+
+if TYPE_CHECKING:
+    from ..kernels.features import Bags
+    from .features import Features
+
+Answer = TypeVar("Answer")
+
+CLASSIFIER_FILE = store.Kind("classifier")
+_LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
+
+
+def hidden_vectors(rows: NDArray[np.float32], bags: "Bags") -> NDArray[np.float32]:
+    """Each bag's weighted sum of rows, and then its squared length."""
+    from ..kernels.pooling import add_weighted
+
+    add_weighted(rows, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
+    return hidden
+
+
+class Classifier:
+    """What `fastvec.train_classifier` returns. It is immutable, and any number of threads may share it.
+
+    Its methods take texts as `Corpus.build` does, with the same options, and answer for each in turn, empty ones too.
+    A string is always a text, so a file needs a `Path`.
+    """
+
+    def __init__(self, labels: Iterable[Label], features: "Features", rows: NDArray[np.float32], head: Head) -> None:
+        self._labels, self._features, self._rows, self._head = tuple(labels), features, frozen(rows), head
+
+    @property
+    def labels(self) -> list[Any]:
+        """In the order of the columns of `probabilities`."""
+        return list(self._labels)
+
+    def __repr__(self) -> str:
+        kind = "one a text" if self._head.exclusive else "any number a text"
+        return f"<Classifier: {len(self._labels):,} labels, {kind}, {len(self._rows):,} features>"
+
+    def _answers(self, texts: Any, reading: Any, answer: Callable[[Numbers], Answer]) -> Iterator[Answer]:
+        """What `answer` makes of the log-probabilities of each run of texts."""
+        features, batches = self._features.reading(texts, reading)
+
+        def answers(batch: Batch) -> list[Answer]:
+            return [answer(self._head.logs(hidden_vectors(self._rows, bags))) for bags in features.bags_of(batch)]
+
+        first, size = [], 0
+        for batch in batches:
+            first.append(batch)
+            documents = batch.documents
+            size += 16 * len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes)
+            if size > _LITTLE:
+                # A user's function holds the GIL, and need not be safe on threads.
+                threads = min(machine.cores(), MAX_THREADS) if type(features.recipe.tokenizer) is Tokenizer else 1
+                return chain.from_iterable(ordered_map(answers, merged(map(_in_arrow, chain(first, batches))), threads))
+        return chain.from_iterable(map(answers, first))
+
+    def predict(self, texts: Any, **reading: Unpack[ReadingOptions]) -> list[Any]:
+        """The likeliest label of each text."""
+        best = self._answers(texts, reading, lambda logs: logs.argmax(axis=1).tolist())
+        return [self._labels[number] for numbers in best for number in numbers]
+
+    def probabilities(self, texts: Any, **reading: Unpack[ReadingOptions]) -> NDArray[np.float64]:
+        """A row for each text and a column for each of `labels`. Rows add up to 1 if training had one label a text."""
+        return np.concatenate([np.empty((0, len(self._labels))), *self._answers(texts, reading, np.exp)])
+
+    def top(
+        self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[ReadingOptions]
+    ) -> list[list[tuple[Any, float]]]:
+        """For each text, up to `k` pairs of a label and its probability, the likeliest first, and none below `threshold`.
+
+        With `k=None` there is no limit.
+        """
+        return list(self._tops(texts, k, threshold, reading))
+
+    def _tops(self, texts: Any, k: int | None, threshold: float, reading: Any) -> Iterator[list[tuple[Any, float]]]:
+        k, threshold = k if k is None else whole_number("k", k, 1), real_number("threshold", threshold, 0, 1)
+
+        def tops(logs: Numbers) -> list[list[tuple[Any, float]]]:
+            best = logs.argmax(axis=1)[:, None] if k == 1 else np.argsort(-logs, axis=1, kind="stable")[:, :k]
+            chances = np.exp(logs[np.arange(len(logs))[:, None], best])
+            sizes = np.count_nonzero(chances >= threshold, axis=1).tolist()
+            return [
+                list(zip(map(self._labels.__getitem__, numbers[:size].tolist()), own[:size].tolist(), strict=True))
+                for numbers, own, size in zip(best, chances, sizes, strict=True)
+            ]
+
+        return chain.from_iterable(self._answers(texts, reading, tops))
+
+    def explain(self, text: Any, label: Any = None, topn: int = 10) -> Table:
+        """The `topn` words and phrases that weigh most for a label, by default the predicted one, and those most against.
+
+        A `weight` is how much lower the label's log-odds would be without that word or phrase.
+        """
+        topn, (features, batches) = whole_number("topn", topn, 1), self._features.reading([text], {})
+        phrases, bags = features.phrases(batch := next(batches))
+        whole, parts = hidden_vectors(self._rows, next(features.bags_of(batch))), hidden_vectors(self._rows, bags)
+        if label is not None and label not in self._labels:
+            raise ValueError(f"there is no label {label!r}{suggestion(str(label), map(str, self._labels))}")
+        number = int(self._head.logs(whole).argmax()) if label is None else self._labels.index(label)
+        parts[:, -1] = 0
+        weights = self._head.log_odds(whole, number) - self._head.log_odds(whole - parts, number)
+        ranked = np.argsort(-weights, kind="stable")
+        shown = [*ranked[weights[ranked] > 0][:topn], *ranked[weights[ranked] < 0][-topn:]]
+        return Table({"label": self._labels[number], "phrase": phrases[k], "weight": float(weights[k])} for k in shown)
+
+    def _contents(self) -> store.Contents:
+        (header, table), head = self._features.stored(), self._head
+        header |= {"labels": self._labels, "exclusive": head.exclusive, "labelled": head.texts}
+        arrays = {"output": head.output, "label_counts": head.counts, "class_weights": head.class_weights}
+        header["calibration"] = head.calibration._asdict()
+        return store.Contents(CLASSIFIER_FILE, header, table | {"row": self._rows}, arrays)
+
+    def save(self, path: PathLike) -> None:
+        """Write a Parquet file, which `fastvec.load` opens."""
+        if Path(path).suffix.lower() in (".bin", ".ftz", ".gz", ".zip", ".pkl", ".joblib", ".json", ".txt", ".csv"):
+            raise ValueError(f"a classifier is saved as Parquet, not as {Path(path).suffix}; end the name in .parquet")
+        self._contents().save(path)
+
+
+def _in_arrow(batch: Batch) -> Batch:
+    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
+    if isinstance(batch.documents, list):
+        with suppress(ValueError):
+            return Batch(to_arrow(batch.documents))
+    return batch
+
+
+def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Classifier:
+    """The classifier that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
+    from .features import Features
+
+    _, header, table, arrays = contents
+    labelled = arrays["label_counts"], header["labelled"], arrays["class_weights"]
+    head = Head(arrays["output"], header["exclusive"], *labelled, Calibration(**header["calibration"]))
+    return Classifier(header["labels"], Features.restored(header, table, function), table["row"], head)

@@ -1,0 +1,193 @@
+"""A classifier's features: words, pairs of neighbouring words and character n-grams, weighted by TF-IDF."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .._base.arrays import recycled
+from ..corpus.bands import spans
+from ..kernels import features
+from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
+from ..text.batches import Batch, listed
+from ..text.documents import Documents
+from ..text.encoding import encode
+from ..text.labels import unmarked
+from ..text.recipe import Recipe
+from ..text.tokenizer import Word, resolve
+
+Tallies: TypeAlias = NDArray[np.uint64]
+
+_PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
+_PART_TEXTS = 512
+_MOST_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
+
+
+def _hashed(spelled: Any, ends: NDArray[np.int64]) -> Words:
+    words = Words(np.array(memoryview(spelled), np.uint8), ends, np.empty(len(ends) - 1, np.uint64))
+    features.hash_words(words)
+    return words
+
+
+def words_of(tokens: pa.Array | list[Word]) -> Words:
+    """An integer stands for its digits."""
+    if isinstance(tokens, list):
+        spellings = [str(token).encode("utf-8", "replace") for token in tokens]
+        return _hashed(b"".join(spellings), np.array([0, *accumulate(map(len, spellings))], np.int64))
+    _, ends, spelled = (tokens := tokens.cast(pa.large_string())).buffers()
+    ends = np.frombuffer(ends, np.int64, len(tokens) + 1, 8 * tokens.offset).copy()
+    return _hashed(np.frombuffer(spelled or b"", np.uint8), ends)
+
+
+class Part(NamedTuple):
+    """Some texts, which have at most `size` features in all, and `longest` in any one."""
+
+    words: Words
+    texts: Texts
+    size: int
+    longest: int
+
+    def keys(self, has_ngrams: bool) -> Runs:
+        room = self.size + NGRAM_LENGTHS
+        ends = np.empty(KINDS * len(self.texts.starts) + 1, np.int64)
+        runs = Runs(recycled(room, np.uint32), recycled(room, np.int32), ends)
+        features.list_keys(self.words, self.texts, has_ngrams, runs)
+        return runs
+
+    def distinct_keys(self, has_ngrams: bool) -> Runs:
+        features.count_repeats(runs := self.keys(has_ngrams), np.empty(8 * self.longest, np.int32))
+        return runs
+
+
+def parts_of(words: Words, texts: Texts, has_ngrams: bool) -> list[tuple[slice, Part]]:
+    """The texts in turn, a few milliseconds' work at a time."""
+    sizes = np.empty(len(texts.starts), np.int64)
+    features.count_most(words, texts, has_ngrams, sizes)
+    cuts = (slice(*span) for span in spans(np.maximum(sizes, _PART_KEYS // _PART_TEXTS), _PART_KEYS))
+    ids, starts, stops = texts
+    return [(cut, Part(words, Texts(ids, starts[cut], stops[cut]), int(sizes[cut].sum()), int(sizes[cut].max()))) for cut in cuts]
+
+
+def tallies_of(keys: NDArray[np.uint32], counts: Any) -> Tallies:
+    """Each is a key in its upper half and a count in its lower half, so one sort brings equal keys together."""
+    tallies = np.left_shift(keys, np.uint64(32), dtype=np.uint64, out=recycled(len(keys), np.uint64))
+    return np.asarray(np.bitwise_or(tallies, np.asarray(counts, np.uint64), out=tallies))
+
+
+def _added_up(tallies: Tallies) -> Tallies:
+    tallies.sort()
+    return tallies[: features.add_counts(tallies)]
+
+
+def counted(part: Part, has_ngrams: bool) -> Tallies:
+    """Each key with the number of texts that have it."""
+    runs = part.distinct_keys(has_ngrams)
+    return _added_up(tallies_of(runs.keys[: runs.ends[-1]], 1))
+
+
+def _commonest(tallies: Tallies, most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    (swapped := tallies << np.uint64(32) | tallies >> np.uint64(32)).sort()
+    return (swapped := swapped[::-1][:most]).astype(np.uint32), (swapped >> np.uint64(32)).astype(np.uint32)
+
+
+def commonest(parts: Iterable[Tallies], most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """The keys that the most texts have, the commonest first, and their counts."""
+    total, waiting, kept = np.empty(0, np.uint64), [], max(most, _MOST_COUNTED)
+    for tallies in parts:
+        waiting.append(tallies)
+        if sum(map(len, waiting)) > max(len(total), _MOST_COUNTED // 4):
+            total, waiting = _added_up(np.concatenate([total, *waiting])), []
+            total = total if len(total) < 2 * kept else tallies_of(*_commonest(total, kept))
+    return _commonest(_added_up(np.concatenate([total, *waiting])), most)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Feature k has the hash keys[k], and counts[k] of the `texts` that were trained on have it.
+
+    A text's words and its pairs each make a vector of length 1, and its n-grams one of length `ngram_weight`. Together
+    they are scaled to length 1.
+    """
+
+    recipe: Recipe
+    keys: NDArray[np.uint32]
+    counts: NDArray[np.uint32]
+    texts: int
+    ngram_weight: float
+
+    @cached_property
+    def index(self) -> Index:
+        slots = np.zeros((2 << len(self.keys).bit_length(), 2), np.uint32)
+        features.fill_slots(self.keys, slots)
+        counts = np.append(np.float32(0), self.counts.astype(np.float32))
+        return Index(slots, np.asarray(1 + np.log((1 + self.texts) / (1 + counts)), np.float32))
+
+    @cached_property
+    def _lengths(self) -> NDArray[np.float32]:
+        lengths = np.array([1, 1, self.ngram_weight], np.float32)
+        return np.asarray(lengths / np.linalg.norm(lengths))
+
+    def bags(self, part: Part) -> Bags:
+        runs, ends = part.distinct_keys(self.ngram_weight > 0), np.empty(len(part.texts.starts) + 1, np.int64)
+        rows, weights = np.empty(runs.ends[-1], np.uint32), np.empty(runs.ends[-1], np.float32)
+        features.weigh(runs, self.index, self._lengths, Bags(rows, weights, ends))
+        return Bags(rows[: ends[-1]], weights[: ends[-1]], ends)
+
+    def _part(self, documents: list[list[Word]]) -> Part:
+        words, ends = words_of(list(chain.from_iterable(documents))), np.array([0, *accumulate(map(len, documents))])
+        texts = Texts(np.arange(len(words.hashes), dtype=np.int32), ends[:-1], ends[1:])
+        most = len(ends) + (2 + NGRAM_LENGTHS) * len(texts.ids) + NGRAM_LENGTHS * len(words.spelled)
+        return Part(words, texts, most, most)
+
+    def reading(self, texts: Any, options: Mapping[str, Any]) -> tuple[Self, Iterator[Batch]]:
+        """The texts as those of training were read, and the features with any tokeniser that the options name."""
+        own = self
+        if options.get("tokenizer") is not None:
+            own = replace(self, recipe=replace(self.recipe, tokenizer=resolve(options["tokenizer"])))
+            vars(own)["index"] = self.index  # It is slow to build, and does not depend on the tokeniser.
+        options = {"split": "line"} | {name: value for name, value in options.items() if value is not None}
+        return own, map(unmarked, Documents(self.recipe, a_row_each=True, **options).rows(texts))
+
+    def bags_of(self, batch: Batch) -> Iterator[Bags]:
+        """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
+        if isinstance(batch.documents, list):
+            return iter([self.bags(self._part(list(map(self.recipe.tokens, batch.documents))))])
+        words, ids, lengths, _ = encode(batch, self.recipe.as_tokenizer())
+        stops = np.cumsum(lengths, dtype=np.int64)
+        parts = parts_of(words_of(words), Texts(ids.copy(), stops - lengths, stops), self.ngram_weight > 0)
+        return (self.bags(part) for _, part in parts)
+
+    def phrases(self, batch: Batch) -> tuple[list[str], Bags]:
+        """A text's distinct words and pairs, each with its share of the text's bag. A word has its n-grams too."""
+        tokens, has_ngrams = self.recipe.tokens(listed(batch.documents)[0]), self.ngram_weight > 0
+        words, part = list(map(str, tokens)), self._part([tokens])
+        ngrams = np.diff(self._part([[token] for token in tokens]).keys(has_ngrams).ends)[2::KINDS]
+        pairs = [" ".join(filter(None, pair)) for pair in pairwise(["", *words, ""])] if words else []
+        owners = [*words, *pairs, *np.repeat(np.array(words, object), ngrams)]
+        listing, (rows, weights, _) = part.keys(has_ngrams), self.bags(part)
+        keys = listing.keys[: listing.ends[-1]].tolist()
+        uses = dict(zip(*(array.tolist() for array in np.unique(keys, return_counts=True)), strict=True))
+        places = {key: place for place, key in enumerate(self.keys[rows].tolist())}
+        owned: dict[str, list[int]] = {}
+        for owner, key in zip(owners, keys, strict=True):
+            if key in places:
+                owned.setdefault(owner, []).append(key)
+        in_turn = list(chain.from_iterable(owned.values()))
+        chosen = np.array([places[key] for key in in_turn], np.int64)
+        shares = weights[chosen] / np.array([uses[key] for key in in_turn], np.float32)
+        return list(owned), Bags(rows[chosen], shares, np.array([0, *accumulate(map(len, owned.values()))]))
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a file's header and its table hold of them."""
+        header = self.recipe.to_json() | {"texts": self.texts, "ngram_weight": self.ngram_weight}
+        return header, {"key": pa.array(self.keys.view(np.int32)), "count": pa.array(self.counts.view(np.int32))}
+
+    @classmethod
+    def restored(cls, header: dict[str, Any], table: Any, function: Any) -> Self:
+        keys, counts = (np.array(table[name]).view(np.uint32) for name in ("key", "count"))
+        return cls(Recipe.from_json(header, function), keys, counts, header["texts"], header["ngram_weight"])

@@ -1,0 +1,237 @@
+"""How a classifier is fitted: count the features, learn from most texts, calibrate on the rest, and then learn those.
+
+The constants were chosen on held-out training rows of ten public sets. Half or twice any of them costs under a point.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, count, pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.arrays import scratch_array
+from .._base.machine import require_memory
+from .._base.notices import progress_bar
+from .._base.parallel import ordered_map
+from ..corpus import Corpus
+from ..corpus.tokens import END
+from ..kernels.features import Bags, Texts
+from ..settings import ClassifierSettings
+from ..text.labels import Labels
+from ..training.schedule import scheduler_for
+from ..training.table import Matrix, VectorTable, blocks
+from ..vectors import Vectors
+from .classifier import Classifier, hidden_vectors
+from .features import Features, Part, commonest, counted, parts_of, words_of
+from .head import Calibration, Head, HeldOut, Numbers, base_logits, calibrated
+from .lessons import Group, LabelledChunks, classes_of
+from .start import Start, start_from
+
+Item = TypeVar("Item")
+
+DROPOUT = 0.3  # The share of a text's features that each step leaves out, so that the others must do without them.
+MARGIN = 5.0  # It is taken off the right label's score, so a text that is only just right still teaches.
+# A feature learns at 1 / sqrt(FIRST + LATER * the sum of its squared weights) of the rate. That is where AdaGrad would
+# end up, without a sum that every thread must write.
+FIRST, LATER = 0.8, 0.3
+OUTPUT = 1.2
+MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
+_CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
+_HELD_OUT = 1500  # Texts to calibrate on.
+_FOLDS = 5  # At most one text in this many is held out at a time.
+REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
+
+
+class Data(NamedTuple):
+    """The labels and the weights are those of all the source's rows. The corpus lacks the empty ones."""
+
+    corpus: Corpus
+    labels: Labels
+    weights: Numbers
+
+
+class _Piece(NamedTuple):
+    """Some texts, and their rows' numbers in the source."""
+
+    rows: NDArray[np.int64]
+    part: Part
+
+
+def _ngram_weight(corpus: Corpus) -> float:
+    """N-grams help wherever words are seldom seen. In many long texts they only take five times as long."""
+    if corpus.vocabulary.has_integers or (corpus.vocabulary.recipe and corpus.vocabulary.recipe.is_grouped):
+        return 0.0
+    return float(np.clip(3 - min(corpus.n_tokens / len(corpus) / 40, corpus.n_tokens / 500_000), 0, 1))
+
+
+def _output_gain(labels: int) -> float:
+    """Among a few dozen labels and more, similar ones gain from sharing directions. With few, that only overfits."""
+    return OUTPUT / labels * float(np.clip(labels / 32 - 1, 0, 1))
+
+
+def _texts(corpus: Corpus) -> Texts:
+    """The tokens side by side, since texts are read in any order."""
+    ids, stops, done = scratch_array(len(corpus.tokens), np.int32), [], 0
+    for block in corpus.tokens.blocks():
+        ids[done : done + len(block)] = block
+        stops.append(done + np.flatnonzero(block == END))
+        done += len(block)
+    ends = np.concatenate(stops)
+    return Texts(ids, np.append(0, ends[:-1] + 1), ends)
+
+
+def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], list[range]]:
+    """The texts that take part, in a random order, and the runs of pieces that are to be held out in turn."""
+    corpus, (ids, starts, stops) = data.corpus, _texts(data.corpus)
+    rows, words = corpus.places().documents(np.arange(len(corpus))), words_of(corpus.vocabulary.array)
+    if not len(order := np.random.default_rng(seed).permutation(np.flatnonzero(data.weights[rows]))):
+        raise ValueError("no row has both a text and a label; check column= and label_column=")
+    size = min(_HELD_OUT, len(order) // _FOLDS)
+    turns = size and min(_FOLDS, math.ceil(_HELD_OUT / 2 / size))  # With few texts, more turns cost little.
+    pieces, firsts = [], [0]
+    for share in filter(len, np.split(order, size * np.arange(1, turns + 1))):
+        parts = parts_of(words, Texts(ids, starts[share], stops[share]), has_ngrams)
+        pieces += [_Piece(rows[share[cut]], part) for cut, part in parts]
+        firsts.append(len(pieces))
+    return pieces, [range(*span) for span in pairwise(firsts[: turns + 1])]
+
+
+class _Learner:
+    """The texts as groups of bags, and the table that learns from them.
+
+    A feature with the gain g has its weights multiplied by sqrt(g) and its row divided by that. Plain steps on those
+    are steps of g times the rate on the true row.
+    """
+
+    def __init__(self, start: Start, data: Data, pieces: Iterable[_Piece], threads: int) -> None:
+        self._start, self._threads, self._courses = start, threads, count()
+        self.groups: list[Group] = []
+        squares, kept, self._size = np.zeros(start.size, np.float32), [], 0
+        for (rows, part), bags in ordered_map(lambda piece: (piece, start.bags(piece.part)), pieces, threads):
+            visits = data.weights[rows]
+            np.add.at(squares, bags.rows, bags.weights**2 * visits.astype(np.float32).repeat(np.diff(bags.ends)))
+            self._size += len(bags.rows)
+            if is_kept := 8 * self._size < _CACHE_BYTES:
+                kept.append(bags)
+            source = partial(Bags, *bags) if is_kept else partial(self._made_anew, part)
+            self.groups.append(Group(source, data.labels.of_rows(rows), visits))
+        self._roots = (FIRST + LATER * start.squares(squares)) ** -0.25
+        list(ordered_map(self._scaled, kept, threads))
+
+    def _scaled(self, bags: Bags) -> Bags:
+        np.multiply(bags.weights, self._roots.take(bags.rows), out=bags.weights)
+        return bags
+
+    def _made_anew(self, part: Part) -> Bags:
+        return self._scaled(self._start.bags(part))
+
+    def begin(self, base: Numbers, exclusive: bool, settings: ClassifierSettings) -> None:
+        classes = classes_of(base, MARGIN, exclusive, _output_gain(len(base)) * exclusive, steady=True)
+        sizes = settings.epochs * len(self.groups), self._size // len(self.groups)
+        self._source = LabelledChunks(classes, self._start.size, self._start.dim, DROPOUT, settings.seed, *sizes)
+        self._scheduler = scheduler_for(self._source, self._threads)
+        self.table: VectorTable = self._scheduler.table
+
+    def learn(self, course: Sequence[int], rate: float, afresh: bool, tick: Callable[[], object]) -> None:
+        """Take these groups in turn, at a rate that falls in a straight line to 0."""
+        if afresh:
+            self._start.load_into(self.table, self._roots)
+        self._source.course = [(self.groups[own], rate * (1 - (k + 0.5) / len(course))) for k, own in enumerate(course)]
+        with closing(self._scheduler.run(next(self._courses), range(len(course)))) as tallies:
+            for tally in tallies:
+                if not math.isfinite(tally.loss):
+                    raise ValueError("training diverged; lower learning_rate")
+                tick()
+
+    def scores(self, fold: range) -> Iterator[HeldOut]:
+        rows, output = (self.table.rows[self.table.layout.part(name)] for name in ("inputs", "labels"))
+        groups = [(self.groups[number], self.groups[number].bags()) for number in fold]
+        # A feature that only the held-out texts have would be unknown in a new text.
+        others = np.zeros(len(rows), np.int64)
+        others[: len(self._start.features.counts)] = self._start.features.counts
+        for _, bags in groups:
+            np.subtract.at(others, bags.rows, 1)
+        for group, bags in groups:
+            truth = np.zeros((len(group.visits), len(output)), bool)
+            truth[group.labels.owners(), group.labels.numbers] = True
+            of_known = bags._replace(weights=bags.weights / self._roots[bags.rows] * (others[bags.rows] > 0))
+            scores, known = hidden_vectors(rows, bags)[:, :-1] @ output.T, hidden_vectors(rows, of_known)[:, -1]
+            yield HeldOut(scores, known, truth, group.visits.astype(np.float32))
+
+    def final_rows(self) -> Matrix:
+        """The true rows. They move to the front of the table, since fresh memory is slow to fill."""
+        trained = self.table["inputs"]
+        rows = self.table.rows.reshape(-1)[: trained.size].reshape(trained.shape)
+        for block in blocks(trained):
+            rows[block] = trained[block] * self._roots[block, None]
+        return self._start.final_rows(rows if 2 * rows.size > self.table.rows.size else rows.copy())
+
+
+def _courses(groups: int, folds: list[range], settings: ClassifierSettings) -> list[NDArray[np.int64]]:
+    """The groups to learn without each fold, and then those with which the last fold is learned after all."""
+    generator, epochs = np.random.default_rng([settings.seed, 1]), range(settings.epochs)
+    others = [np.setdiff1d(np.arange(groups), fold) for fold in folds or [range(0)]]
+    courses = [[generator.permutation(own) for _ in epochs] for own in others]
+    for fold in folds[-1:]:
+        replayed = (generator.permutation(others[-1])[: REPLAYED * len(fold)] for _ in epochs)
+        courses.append([generator.permutation(np.append(fold, some)) for some in replayed])
+    return list(map(np.concatenate, courses))
+
+
+def _calibration(held: list[HeldOut], labels: Labels, base: Numbers, exclusive: bool) -> Calibration:
+    if not held:
+        return Calibration()
+    joined = HeldOut(*map(np.concatenate, zip(*held, strict=True)))
+    # A label that was seen once could not have been guessed, and tells nothing of how sure the guesses are.
+    is_fair = ~joined.truth[:, np.bincount(labels.numbers, minlength=len(base)) == 1].any(axis=1)
+    return calibrated(joined._replace(weights=joined.weights * is_fair), base, exclusive)
+
+
+def fit(
+    data: Data,
+    class_weights: Numbers | None,
+    init: Vectors | Classifier | None,
+    settings: ClassifierSettings,
+    threads: int,
+    progress: bool | None,
+) -> Classifier:
+    """No `class_weights` stand for balanced ones."""
+    corpus, labels, weights = data
+    assert corpus.vocabulary.recipe
+    start = start_from(init, labels.names, settings.seed)
+    ngram_weight = start.ngram_weight(_ngram_weight(corpus), settings.subwords)
+    pieces, folds = _shuffled(data, ngram_weight > 0, settings.seed)
+    texts, courses = sum(len(piece.rows) for piece in pieces), _courses(len(pieces), folds, settings)
+    exclusive = labels.are_exclusive and start.exclusive
+    counts = np.bincount(labels.numbers, weights[labels.owners()], len(labels.names)) + start.label_counts
+    labelled = float(weights.sum()) + start.labelled
+    base = base_logits(counts, labelled, exclusive)
+
+    with progress_bar(progress, "Training", 2 * len(pieces) + sum(map(len, courses)), "chunks") as bar:
+
+        def shown(items: Iterable[Item]) -> Iterator[Item]:
+            for item in items:
+                yield item
+                bar.update()
+
+        tallies = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
+        most = settings.max_features or MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
+        keys, uses = commonest(chain(tallies, start.tallies()), most)
+        require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
+        start.take(Features(corpus.vocabulary.recipe, keys, uses, texts + start.texts, ngram_weight))
+        learner, held = _Learner(start, data, shown(pieces), threads), list[HeldOut]()
+        learner.begin(base, exclusive, settings)
+        for course, fold in zip(courses, folds or [range(0)], strict=False):
+            learner.learn(course.tolist(), settings.learning_rate, True, bar.update)
+            held += learner.scores(fold)
+        if folds:
+            learner.learn(courses[-1].tolist(), settings.learning_rate, False, bar.update)
+
+    calibration = start.calibration(_calibration(held, labels, base, exclusive), texts, exclusive)
+    odds = np.exp(-base) if class_weights is None else class_weights
+    head = Head(learner.table["labels"].copy(), exclusive, counts, labelled, odds, calibration)
+    return Classifier(labels.names, start.features, learner.final_rows(), head)

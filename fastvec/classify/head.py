@@ -1,0 +1,120 @@
+"""From a text's hidden vector to its labels' probabilities, and the fit that makes those mean what they say."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers: TypeAlias = NDArray[np.float64]
+
+
+class Calibration(NamedTuple):
+    """logit = base + scale * score + (lead + boost * rarity) * relative score + (shift - correction * base) * known.
+
+    `base` is the logit of a label's base rate, and `rarity` how far that lies below the labels' mean: rare labels are
+    learned less well, so their scores mean more. A relative score is score / sqrt(1 + the text's highest score squared),
+    which lets a clear lead count even where all scores are low. `known` is the squared length of the text's bag, from 0
+    to 1. With nothing known the scores are 0 too, and the base rates remain.
+    """
+
+    scale: float = 0.4
+    lead: float = 1.5
+    boost: float = 0.5
+    shift: float = 0.0
+    correction: float = 0.2
+
+
+_SPREADS = np.array([0.3, 2, 1, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
+_LEAST_SCALE = 0.02  # However little the scores tell, they still rank the labels.
+
+
+def _relative(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(scores / np.hypot(1, scores.max(axis=1, keepdims=True)))
+
+
+def base_logits(counts: Numbers, texts: float, exclusive: bool) -> Numbers:
+    """`counts` has how many of the texts have each label. A label that none or all have counts as half a text off."""
+    rates = np.clip(counts, 0.5, texts - 0.5) / texts
+    return np.asarray(np.log(rates) if exclusive else np.log(rates / (1 - rates)))
+
+
+def log_probabilities(logits: NDArray[Any], exclusive: bool) -> NDArray[Any]:
+    if not exclusive:
+        return np.asarray(np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits))))
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+
+
+class HeldOut(NamedTuple):
+    """Texts that were not trained on. `scores` and `truth` have a column for each label."""
+
+    scores: NDArray[np.float32]
+    known: NDArray[np.float32]
+    truth: NDArray[np.bool_]
+    weights: NDArray[np.float32]
+
+
+def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
+    """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
+    known, weights, base32 = held.known[:, None], held.weights[:, None], base.astype(np.float32)
+    relative, rarities = _relative(held.scores), base32.mean() - base32
+    terms = np.stack(np.broadcast_arrays(held.scores, relative, rarities * relative, known, -base32 * known))
+    usual = np.array(Calibration())
+
+    def loss_at(point: Numbers) -> tuple[float, NDArray[np.float32]]:
+        logits = np.tensordot(point.astype(np.float32), terms, 1) + base32
+        logs = log_probabilities(logits, exclusive)
+        own = logs * held.truth if exclusive else logs - logits * ~held.truth  # ln(1 - p) = ln p - logit
+        return np.sum(((point - usual) / _SPREADS) ** 2) / 2 - np.sum(weights * own, dtype=np.float64), np.exp(logs)
+
+    point, (loss, chances) = usual, loss_at(usual)
+    for _ in range(30):
+        centred = terms - np.einsum("ktl,tl->kt", terms, chances)[:, :, None] if exclusive else terms
+        flat, variances = centred.reshape(len(point), -1), weights * (chances if exclusive else chances * (1 - chances))
+        gradient = flat @ (weights * (chances - held.truth)).ravel() + (point - usual) / _SPREADS**2
+        step = np.linalg.solve((flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2), gradient)
+        while np.abs(step).max() > 0.01 and (trial := loss_at(point - step))[0] > loss:
+            step /= 2
+        if not np.abs(step).max() > 0.01:
+            break
+        point, (loss, chances) = point - step, trial
+    return Calibration(*point.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Label c scores output[c] . hidden. If the labels are `exclusive`, a text has exactly one.
+
+    Attributes:
+        counts: How many of the `texts` had each label, by their weights.
+        class_weights: What each label's odds are multiplied by. A loss with those weights has that as its optimum.
+    """
+
+    output: NDArray[np.float32]
+    exclusive: bool
+    counts: Numbers
+    texts: float
+    class_weights: Numbers
+    calibration: Calibration
+
+    @cached_property
+    def _factors(self) -> tuple[Any, ...]:
+        """Of the scores, the relative scores, what is known, and 1. A higher score never lowers a probability."""
+        scale, lead, boost, shift, correction = self.calibration
+        base = base_logits(self.counts, self.texts, self.exclusive)
+        leads = np.maximum(lead + boost * (base.mean() - base), 0)
+        return max(scale, _LEAST_SCALE), leads, shift - correction * base, base + np.log(self.class_weights)
+
+    def logs(self, hidden: NDArray[np.float32]) -> Numbers:
+        """ln p for each text and label. The last number of a hidden vector is how much is known of its text."""
+        (scale, leads, shifts, offsets), scores = self._factors, hidden[:, :-1] @ self.output.T
+        logits = offsets + scale * scores + leads * _relative(scores) + shifts * hidden[:, -1:]
+        return log_probabilities(logits, self.exclusive)
+
+    def log_odds(self, hidden: NDArray[np.float32], label: int) -> Numbers:
+        logs = self.logs(hidden)
+        if self.exclusive:
+            return np.asarray(logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1))
+        return np.asarray(logs[:, label] - np.log(-np.expm1(logs[:, label])))

@@ -1,0 +1,173 @@
+"""What a classifier starts from: nothing, word vectors, or an earlier classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..kernels.features import Bags
+from ..text.labels import Label
+from ..training.table import Matrix, VectorTable, blocks
+from ..vectors import Vectors
+from .classifier import Classifier, hidden_vectors
+from .features import Features, Part, Tallies, tallies_of, words_of
+from .head import Calibration, Numbers
+
+_MOST_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
+_MOST_WORDS = 200_000  # Of given vectors. Each takes a row of the classifier, and later words are seldom met.
+VECTOR_LENGTH = 0.5  # Longer ones help on sentiment and on questions, but drown the words of a topic.
+
+
+def _directions(labels: int, dim: int, seed: int) -> Matrix:
+    """An axis for each label, or where there are too many, unit vectors that are nearly at right angles."""
+    if labels <= dim:
+        return np.eye(labels, dim, dtype=np.float32)
+    directions = np.linalg.qr(np.random.default_rng(seed).normal(size=(labels, dim)))[0]
+    return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True), np.float32)
+
+
+def _places(keys: NDArray[np.uint32], among: NDArray[np.uint32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where the shared keys stand in each of two arrays."""
+    _, own, other = np.intersect1d(keys, among, assume_unique=True, return_indices=True)
+    return own, other
+
+
+class Start:
+    """From nothing.
+
+    Attributes:
+        texts, labelled, label_counts, exclusive: What earlier training saw, as `Features` and `Head` have them.
+        size: The rows to learn, which may be more than the features.
+    """
+
+    texts, labelled, exclusive = 0, 0.0, True
+    features: Features
+    size: int
+
+    def __init__(self, labels: Sequence[Label], seed: int) -> None:
+        self.dim = min(len(labels), _MOST_DIM)
+        self.label_counts = np.zeros(len(labels))
+        self._output = _directions(len(labels), self.dim, seed)
+        self._is_used = False
+
+    def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
+        return chosen if subwords is None else float(subwords)
+
+    def tallies(self) -> list[Tallies]:
+        """Keys that are features whether or not the new texts have them, with their counts."""
+        return []
+
+    def take(self, features: Features) -> None:
+        self.features, self.size = features, len(features.keys)
+        features.index  # noqa: B018 (Built once, before any threads ask for it.)
+
+    def bags(self, part: Part) -> Bags:
+        return self.features.bags(part)
+
+    def squares(self, new: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Each row's sum of squared weights over all texts, given that over the new ones."""
+        return new
+
+    def load_into(self, table: VectorTable, divisors: NDArray[np.float32]) -> None:
+        if self._is_used:
+            table.rows[:] = 0
+        table["labels"][:], self._is_used = self._output, True
+
+    def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:
+        return fitted
+
+    def final_rows(self, learned: Matrix) -> Matrix:
+        return learned
+
+
+class FromVectors(Start):
+    """The weighted sum of a text's word vectors gives it one more feature for each of their dimensions.
+
+    That is linear, so in the end each word's row takes in what its vector would add, and the vectors are not needed.
+    """
+
+    def __init__(self, labels: Sequence[Label], seed: int, vectors: Vectors) -> None:
+        super().__init__(labels, seed)
+        words = vectors.vocabulary.array[:_MOST_WORDS].cast(pa.large_string())
+        # A word in lower case is found under its own spelling if that is there, or else under the commonest other.
+        keys = np.concatenate([words_of(each).hashes for each in (words, pc.utf8_lower(words))]).astype(np.uint32)
+        self._keys, rows = np.unique(keys, return_index=True)
+        units = vectors.matrix[rows % len(words)]
+        lengths = np.linalg.norm(units, axis=1, keepdims=True)
+        units /= np.maximum(lengths, 1e-30)
+        self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(VECTOR_LENGTH)
+
+    def tallies(self) -> list[Tallies]:
+        return [tallies_of(self._keys, 1)]
+
+    def take(self, features: Features) -> None:
+        super().take(features)
+        self._words, found = _places(features.keys, self._keys)
+        self._units, self._rows = self._units[found], np.zeros(self.size, np.uint32)
+        self._rows[self._words] = np.arange(1, len(found) + 1)
+        self._padded = np.pad(self._units, ((1, 0), (0, 0)))
+        self.size += self._units.shape[1]
+
+    def bags(self, part: Part) -> Bags:
+        rows, weights, ends = self.features.bags(part)
+        sums, dim = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1], self._units.shape[1]
+        places, more = ends[1:].repeat(dim), np.tile(np.arange(self.size - dim, self.size), len(sums))
+        return Bags(np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends + dim * np.arange(len(ends)))
+
+    def final_rows(self, learned: Matrix) -> Matrix:
+        rows, of_dimensions = np.split(learned, [len(self.features.keys)])
+        rows[self._words] += self._units @ of_dimensions
+        return rows
+
+
+class FromClassifier(Start):
+    """It keeps its labels and features, and the new texts may add to both."""
+
+    def __init__(self, labels: Sequence[Label], seed: int, earlier: Any) -> None:
+        super().__init__(labels, seed)
+        self._earlier, self._head, self._earlier_rows = earlier._features, earlier._head, earlier._rows  # noqa: SLF001
+        self.texts, self.labelled, self.exclusive = self._earlier.texts, self._head.texts, self._head.exclusive
+        places = {label: place for place, label in enumerate(labels)}
+        known = [places[label] for label in earlier.labels]
+        self.label_counts[known] = self._head.counts
+        new = np.setdiff1d(np.arange(len(labels)), known)
+        self._output[new] = self._output[len(known) :].copy()  # The axes that the earlier labels have left free.
+        self._output[known] = np.pad(self._head.output, ((0, 0), (0, self.dim - self._head.output.shape[1])))
+
+    def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
+        if subwords not in (None, self._earlier.ngram_weight > 0):
+            raise ValueError(f"subwords={subwords} contradicts the classifier of init; leave it out")
+        return float(self._earlier.ngram_weight)
+
+    def tallies(self) -> list[Tallies]:
+        return [tallies_of(self._earlier.keys, self._earlier.counts)]
+
+    def take(self, features: Features) -> None:
+        self._own, self._theirs = _places(features.keys, self._earlier.keys)
+        super().take(features)
+
+    def squares(self, new: NDArray[np.float32]) -> NDArray[np.float32]:
+        counts = self.features.counts[self._own]
+        new[self._own] *= counts / np.maximum(counts - self._earlier.counts[self._theirs], 1)
+        return new
+
+    def load_into(self, table: VectorTable, divisors: NDArray[np.float32]) -> None:
+        super().load_into(table, divisors)
+        for block in blocks(self._earlier_rows):
+            own, rows = self._own[block], self._earlier_rows[self._theirs[block]]
+            table["inputs"][own, : rows.shape[1]] = rows / divisors[own, None]
+
+    def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:
+        """The new texts may lack most labels, so the earlier fit counts for as many texts as it had."""
+        if exclusive != self.exclusive:
+            return fitted
+        return Calibration(*np.average([fitted, self._head.calibration], 0, [texts, self.texts]).tolist())
+
+
+def start_from(init: Vectors | Classifier | None, labels: Sequence[Label], seed: int) -> Start:
+    if isinstance(init, Vectors):
+        return FromVectors(labels, seed, init)
+    return Start(labels, seed) if init is None else FromClassifier(labels, seed, init)

@@ -1,0 +1,112 @@
+"""The one call that makes a classifier: its arguments, and the reading of its texts and labels."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.checks import real_number, suggestion
+from .._base.parallel import thread_count
+from ..corpus import Corpus, as_corpus, is_built
+from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
+from ..text.labels import LabelledSource, Labels, in_order
+from ..text.tokenizer import Tokenizer
+from ..vectors import Vectors
+from .classifier import Classifier
+
+# A question mark or an emoji often tells as much as a word. Pairs of characters stand in for Chinese or Thai words,
+# whether or not spaces part those.
+TOKENIZER = Tokenizer(punctuation=True, characters=True)
+_FASTTEXT_NAMES = {"epoch": "epochs=", "lr": "learning_rate=", "thread": "threads=", "pretrainedVectors": "init="}
+
+
+def _settings(options: Mapping[str, Any]) -> ClassifierSettings:
+    known = [*options_of(ClassifierSettings), *READING_OPTIONS, "label_column", "class_weight", "sample_weight", "init"]
+    for name in options.keys() - known:
+        hint = f"; use {_FASTTEXT_NAMES[name]}" if name in _FASTTEXT_NAMES else suggestion(name, known)
+        raise TypeError(f"there is no option {name!r}{hint or '; there are ' + ', '.join(known)}")
+    return ClassifierSettings(**{name: options[name] for name in options if name not in READING_OPTIONS})
+
+
+def _row_weights(sample_weight: ArrayLike | None, labels: Labels) -> NDArray[np.float64]:
+    """With a mean of 1 among the rows that take part, and 0 for the others."""
+    weights = np.ones(len(labels.is_missing)) if sample_weight is None else np.array(sample_weight, np.float64)
+    if weights.shape != labels.is_missing.shape:
+        raise ValueError(f"sample_weight needs a number for each of {len(labels.is_missing):,} texts, not {weights.shape}")
+    weights[labels.is_missing] = 0
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("each sample_weight must be a finite number of 0 or more, and some must be above 0")
+    return np.asarray(weights / weights[weights > 0].mean())
+
+
+def _class_weights(class_weight: Any, labels: Labels, weights: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """What each label's odds are multiplied by. None stands for "balanced"."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return None
+    if not isinstance(class_weight, Mapping | None):
+        raise TypeError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}")
+    given = class_weight or {}
+    for label, weight in given.items():
+        if label not in labels.names:
+            raise ValueError(f"class_weight has {label!r}, which is no label; labels are like {labels.names[0]!r}")
+        if real_number(f"the class_weight of {label!r}", weight, 0) == 0:
+            raise ValueError(f"the class_weight of {label!r} must be above 0; to drop a label, leave its rows out")
+    return np.array([given.get(label, 1) for label in labels.names], np.float64)
+
+
+def _read(source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any) -> tuple[Corpus, Labels]:
+    like = init._features.recipe if isinstance(init, Classifier) else None  # noqa: SLF001
+    if is_built(source):
+        corpus = as_corpus(source, progress, **reading)
+        labelled = LabelledSource([], given, label_column, {})
+    else:
+        if like and "tokenizer" in reading and reading["tokenizer"] != like.tokenizer:
+            like = None
+        labelled = LabelledSource(source, given, label_column, ({} if like else {"tokenizer": TOKENIZER}) | reading)
+        corpus = as_corpus(labelled.texts, progress, like, **labelled.reading)
+    return corpus, labelled.labels(len(corpus) + corpus.n_skipped)
+
+
+def train_classifier(
+    source: Any,
+    labels: Any = None,
+    *,
+    label_column: str | None = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    sample_weight: ArrayLike | None = None,
+    init: Vectors | Classifier | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **options: Unpack[ClassifierOptions],
+) -> Classifier:
+    """Train a classifier of texts.
+
+    Args:
+        source: Texts, a table or their files, as for `Corpus.build`. With no other labels, each line of a file or a
+            list must have its own, as in fastText's "__label__spam Buy now".
+        labels: A label for each text, or a list of labels for each.
+        label_column: The column of a table that holds those. `column=` names the texts', unless it is the only other.
+        class_weight: How much each label counts, as a dict or as "balanced". It multiplies the label's odds.
+        sample_weight: How much each text counts.
+        init: Word vectors, which tell what words mean that the texts seldom use, or a classifier to continue.
+        threads: By default, or with -1, every core. With 1, a run repeats exactly.
+        progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
+        **options: The options of `Corpus.build`, and `epochs`, `learning_rate`, `subwords`, `max_features` and `seed`.
+    """
+    from .fitting import Data, fit  # Only now, because it loads Numba.
+
+    given = {name: value for name, value in options.items() if value is not None}
+    settings, cores = _settings(given), thread_count(threads)
+    if not isinstance(init, Vectors | Classifier | None):
+        hint = "; open it with fastvec.load" if isinstance(init, str | os.PathLike) else ""
+        raise TypeError(f"init must be word vectors or a classifier, not {type(init).__name__}{hint}")
+    reading = {name: given[name] for name in READING_OPTIONS if name in given}
+    corpus, found = _read(source, labels, label_column, progress, init, reading)
+    if isinstance(init, Classifier):
+        found = found.renamed(in_order({*init.labels, *found.names}))
+    weights = _row_weights(sample_weight, found)
+    if len(found.names) == 1 and found.are_exclusive:
+        raise ValueError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
+    return fit(Data(corpus, found, weights), _class_weights(class_weight, found, weights), init, settings, cores, progress)

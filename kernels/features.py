@@ -1,0 +1,206 @@
+"""From a text's tokens to its bag of weighted features: words, pairs of neighbours, and character n-grams.
+
+A feature is known by its *key*, a 32-bit hash of its spelling. Keys are stored with classifiers, so the hashes here
+are part of a file format.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import simd
+from .jit import Array, in_place_kernel, inner
+
+KINDS = 3  # A text has a run of keys for its words, one for its pairs, and one for its character n-grams.
+NGRAM_LENGTHS = 4  # An n-gram has from 2 to 5 characters of "<word>".
+_EDGE = np.uint64(0x20)  # Stands for the edge of a word, and for that of a text.
+_WORD, _PAIR, _NGRAM = np.uint64(1), np.uint64(2), np.uint64(3)
+_LOOKAHEAD = 16  # Keys ahead whose slot is fetched.
+
+
+class Words(NamedTuple):
+    """Word w is the UTF-8 bytes spelled[ends[w] : ends[w + 1]]."""
+
+    spelled: Array
+    ends: Array
+    hashes: Array
+
+
+class Texts(NamedTuple):
+    """Text t has the words ids[starts[t] : stops[t]]."""
+
+    ids: Array
+    starts: Array
+    stops: Array
+
+
+class Runs(NamedTuple):
+    """Run r has keys[ends[r] : ends[r + 1]], and each of those occurs counts[k] times in it."""
+
+    keys: Array
+    counts: Array
+    ends: Array
+
+
+class Index(NamedTuple):
+    """A hash table of keys. A slot has a key and its feature's number plus one, or zeros.
+
+    `rarities` has each feature's inverse document frequency, after that of a feature that is not known.
+    """
+
+    slots: Array
+    rarities: Array
+
+
+class Bags(NamedTuple):
+    """Bag b has the rows[ends[b] : ends[b + 1]] of a table, each with a weight."""
+
+    rows: Array
+    weights: Array
+    ends: Array
+
+
+@inner
+def _joined(hashed: Any, more: Any) -> Any:
+    mixed = (hashed ^ np.uint64(more)) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@in_place_kernel
+def hash_words(words: Words) -> None:
+    for word in range(len(words.hashes)):
+        hashed = _WORD
+        for k in range(words.ends[word], words.ends[word + 1]):
+            hashed = _joined(hashed, words.spelled[np.uint64(k)])
+        words.hashes[word] = hashed
+
+
+@in_place_kernel
+def count_most(words: Words, texts: Texts, has_ngrams: bool, sizes: Array) -> None:
+    """The most keys that `list_keys` can give each text."""
+    for text in range(len(sizes)):
+        size = 1 + 2 * (texts.stops[text] - texts.starts[text])
+        for k in range(texts.starts[text], texts.stops[text] * has_ngrams):
+            size += NGRAM_LENGTHS * (1 + words.ends[texts.ids[k] + 1] - words.ends[texts.ids[k]])
+        sizes[text] = size
+
+
+@inner
+def _list_ngrams(spelled: Array, start: int, stop: int, keys: Array, count: int) -> int:
+    """Each character ends an n-gram of each length that there is room for. Returns the new count of keys."""
+    one = two = three = four = _joined(_NGRAM, _EDGE)  # The hashes of the last characters.
+    for seen in range(1, stop - start + 2):
+        character = np.uint64(spelled[np.uint64(start)]) if start < stop else _EDGE
+        start += 1
+        while start < stop and spelled[np.uint64(start)] & 0xC0 == 0x80:
+            character, start = character << np.uint64(8) | spelled[np.uint64(start)], start + 1
+        five, four = _joined(four, character), _joined(three, character)
+        three, two, one = _joined(two, character), _joined(one, character), _joined(_NGRAM, character)
+        at = np.uint64(count)
+        keys[at], keys[at + np.uint64(1)], keys[at + np.uint64(2)], keys[at + np.uint64(3)] = two, three, four, five
+        count += simd.least(seen, NGRAM_LENGTHS)
+        if start > stop:
+            break
+    return count
+
+
+@in_place_kernel
+def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
+    """The key of every feature in turn, repeats included. A text's first and last word each pair with its edge."""
+    keys, _, ends = out
+    ends[0] = count = 0
+    for text in range(len(texts.starts)):
+        ids = texts.ids[texts.starts[text] : texts.stops[text]]
+        length, before = len(ids), _EDGE
+        for k in range(length):
+            hashed = words.hashes[np.uint64(ids[k])]
+            keys[np.uint64(count + k)] = hashed
+            keys[np.uint64(count + length + k)] = _joined(_joined(_PAIR, before), hashed)
+            before = hashed
+        keys[count + 2 * length] = _joined(_joined(_PAIR, before), _EDGE)
+        ends[KINDS * text + 1] = count + length
+        ends[KINDS * text + 2] = count = count + 2 * length + (length > 0)
+        for k in range(length * has_ngrams):
+            count = _list_ngrams(words.spelled, words.ends[ids[k]], words.ends[ids[k] + 1], keys, count)
+        ends[KINDS * text + 3] = count
+
+
+@in_place_kernel
+def count_repeats(runs: Runs, places: Array) -> None:
+    """Leave each key once in its run. `places` is room for a hash table, of 8 slots for each key of the longest run."""
+    keys, counts, ends = runs
+    kept = stop = simd.most(0)
+    for run in range(1, len(ends)):
+        start, stop, size = stop, ends[run], 1
+        while size < 4 * (stop - start):
+            size *= 2
+        for empty in range(size):
+            places[empty] = 2**31 - 1
+        for k in range(start, stop):
+            key = keys[np.uint64(k)]
+            keys[np.uint64(kept)], counts[np.uint64(kept)], slot = key, 0, key & (size - 1)
+            # An empty slot leads to the key's own new place, so whether a key is new takes no branch.
+            place = simd.least(places[np.uint64(slot)], kept)
+            while keys[np.uint64(place)] != key:
+                slot = (slot + 1) & (size - 1)
+                place = simd.least(places[np.uint64(slot)], kept)
+            places[np.uint64(slot)] = place
+            counts[np.uint64(place)] += 1
+            kept += place == kept
+        ends[run] = kept
+
+
+@inner
+def _slot_of(slots: Array, key: Any) -> Any:
+    """The key's slot, or the empty one that it would take."""
+    last = np.uint64(len(slots) - 1)
+    slot = np.uint64(key) & last
+    while (slots[slot, 0] != key) & (slots[slot, 1] != 0):
+        slot = (slot + np.uint64(1)) & last
+    return slot
+
+
+@in_place_kernel
+def fill_slots(keys: Array, slots: Array) -> None:
+    for number in range(len(keys)):
+        slot = _slot_of(slots, keys[number])
+        slots[slot, 0], slots[slot, 1] = keys[number], number + 1
+
+
+@in_place_kernel
+def weigh(runs: Runs, index: Index, lengths: Array, out: Bags) -> None:
+    """A feature weighs (1 + ln count) * rarity, and then each run is scaled to its kind's length.
+
+    An unknown feature counts towards that length and is left out, so a text of which little is known weighs little.
+    """
+    keys, counts, ends = runs
+    slots, flat, last = index.slots, index.slots[0], np.uint64(len(index.slots) - 1)
+    out.ends[0] = kept = 0
+    for run in range(len(ends) - 1):
+        first, squares = kept, np.float32(0)
+        for k in range(ends[run], ends[run + 1]):
+            ahead = keys[np.uint64(simd.least(k + _LOOKAHEAD, len(keys) - 1))]
+            simd.prefetch_item(flat, np.int64(np.uint64(ahead) & last) * 2)
+            number, count = slots[_slot_of(slots, keys[np.uint64(k)]), 1], counts[np.uint64(k)]
+            weight = index.rarities[number]
+            if count > 1:
+                weight *= np.float32(1) + np.log(np.float32(count))
+            out.rows[np.uint64(kept)], out.weights[np.uint64(kept)] = number - 1, weight
+            squares += weight * weight
+            kept += number > 0
+        scale = lengths[run % KINDS] / np.sqrt(squares)
+        for k in range(first, kept):
+            out.weights[np.uint64(k)] *= scale
+        out.ends[run // KINDS + 1] = kept
+
+
+@in_place_kernel
+def add_counts(tallies: Array) -> int:
+    """A tally is a key in the upper 32 bits and a count in the lower. Join sorted ones by key; returns how many."""
+    last = 0
+    for k in range(1, len(tallies)):
+        tally, before = tallies[k], tallies[np.uint64(last)]
+        is_new = tally >> np.uint64(32) != before >> np.uint64(32)
+        last += is_new
+        tallies[np.uint64(last)] = tally if is_new else before + (tally & np.uint64(0xFFFFFFFF))
+    return last + (len(tallies) > 0)

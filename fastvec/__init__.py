@@ -18,6 +18,7 @@ from .train import train
 from .vectors import Epoch, Model, NeighbourArrays, Vectors, blend, load
 
 __all__ = [
+    "Classifier",
     "Cooccurrence",
     "Corpus",
     "Epoch",
@@ -40,6 +41,7 @@ __all__ = [
     "plot",
     "restore",
     "train",
+    "train_classifier",
 ]
 
 __path__ += outer_folders()

@@ -25,6 +25,7 @@ Tallies: TypeAlias = NDArray[np.uint64]
 
 _PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
 _PART_TEXTS = 512
+_NGRAM_LENGTH = 0.7
 _MOST_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
 
 
@@ -110,8 +111,8 @@ def commonest(parts: Iterable[Tallies], most: int) -> tuple[NDArray[np.uint32], 
 class Features:
     """Feature k has the hash keys[k], and counts[k] of the `texts` that were trained on have it.
 
-    A text's words and its pairs each make a vector of length 1, and its n-grams one of length `ngram_weight`. Together
-    they are scaled to length 1.
+    A text's words and its pairs each make a vector of length 1, and its n-grams one of 0.7 times `ngram_weight`.
+    Together they are scaled to length 1.
     """
 
     recipe: Recipe
@@ -129,7 +130,7 @@ class Features:
 
     @cached_property
     def _lengths(self) -> NDArray[np.float32]:
-        lengths = np.array([1, 1, self.ngram_weight], np.float32)
+        lengths = np.array([1, 1, _NGRAM_LENGTH * self.ngram_weight], np.float32)
         return np.asarray(lengths / np.linalg.norm(lengths))
 
     def bags(self, part: Part) -> Bags:

@@ -1,4 +1,4 @@
-"""Cutting UTF-8 text at ASCII white space, and numbering the distinct pieces, in one pass."""
+"""Cutting UTF-8 text at ASCII white space and numbering the distinct pieces, and cutting ASCII pieces into tokens."""
 
 from typing import Any, NamedTuple
 
@@ -66,3 +66,35 @@ def number_pieces(text: Array, offsets: Array, bits: int, slots: Array, hashes: 
                 lengths[document] += 1
             stop += 1
     return count, distinct
+
+
+LETTER, JOINER, HYPHEN, SYMBOL = 1, 2, 4, 8  # What an ASCII character is to a tokeniser, as bits.
+
+
+@in_place_kernel
+def split_ascii(text: Array, offsets: Array, kinds: Array, folded: Array, out: Pieces) -> int:
+    """The tokens of each piece, by `Tokenizer`'s word rule: runs of letters, tied by any joiners or by one hyphen.
+
+    `folded` has each character as a token spells it. `out.numbers` is not used. Returns how many tokens there are.
+    """
+    _, lengths, spelled, ends = out
+    count = size = 0
+    for piece in range(len(lengths)):
+        start, limit = offsets[piece], offsets[piece + 1]
+        while start < limit:
+            stop = ahead = start
+            while ahead < limit and kinds[text[np.uint64(ahead)]] & LETTER:
+                stop = ahead = ahead + 1
+                while ahead < limit and kinds[text[np.uint64(ahead)]] & JOINER:
+                    ahead += 1
+                ahead += ahead == stop and ahead < limit and kinds[text[np.uint64(ahead)]] & HYPHEN != 0
+            if stop == start and not kinds[text[np.uint64(start)]] & SYMBOL:
+                start += 1
+                continue
+            for k in range(start, stop + (stop == start)):
+                spelled[np.uint64(size)] = folded[text[np.uint64(k)]]
+                size, start = size + 1, k + 1
+            count += 1
+            ends[count] = size
+            lengths[piece] += 1
+    return count

@@ -1,17 +1,21 @@
 """Turning a batch of documents into numbers, mostly without the GIL."""
 
 import re
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.arrays import frozen
+from .._base.arrays import frozen, recycled
 from .batches import Batch
 from .columns import to_arrow
 from .tokenizer import BROKEN_WORD, UNSPACED, WHITESPACE, Tokenize, Tokenizer, stops_at_spaces, tokens_of
+
+if TYPE_CHECKING:
+    from ..kernels.splitting import Pieces
 
 MAX_TOKEN_BYTES = 1 << 20
 MAX_THREADS = 16  # Each holds about 50 MB, and the one reading thread cannot keep more busy.
@@ -33,23 +37,66 @@ def _encode_lists(lists: pa.Array) -> Encoded:
     return Encoded(tokens.dictionary, tokens.indices.to_numpy(), pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
-def _pieces(texts: pa.Array) -> Encoded:
-    from ..kernels.splitting import Pieces, number_pieces
+def _bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    _, offsets, content = texts.buffers()
+    offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return frozen(np.frombuffer(content or b"", np.uint8)), frozen(offsets)
 
-    texts = texts.fill_null("")
-    _, offsets, text = texts.buffers()
-    offsets = frozen(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset))
-    content = frozen(np.frombuffer(text, np.uint8))
-    own = content[offsets[0] : offsets[-1]]
-    most = len(offsets) + int(np.count_nonzero(own <= ord(" ")))
-    bits = (most + most // 4).bit_length()
-    lengths, ends = np.zeros(len(texts), np.int64), np.zeros(most + 1, np.int64)
-    out = Pieces(np.empty(most, np.int32), lengths, np.empty(len(own), np.uint8), ends)
-    count, distinct = number_pieces(
-        content, offsets, bits, np.zeros(1 << bits, np.int32), np.empty(most, np.uint64), out
+
+def _strings(spelled: NDArray[np.uint8], ends: NDArray[np.int64]) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(
+        len(ends) - 1, *(pa.py_buffer(part.copy()) for part in (ends, spelled[: ends[-1]]))
     )
-    buffers = (pa.py_buffer(part.copy()) for part in (ends[: distinct + 1], out.spelled[: ends[distinct]]))
-    return Encoded(pa.LargeStringArray.from_buffers(distinct, *buffers), out.numbers[:count], lengths)
+
+
+def _room(texts: int, pieces: int, size: int) -> "Pieces":
+    from ..kernels.splitting import Pieces
+
+    (ends := recycled(pieces + 1, np.int64))[0] = 0
+    return Pieces(recycled(pieces, np.int32), np.zeros(texts, np.int64), recycled(size, np.uint8), ends)
+
+
+def _pieces(texts: pa.Array) -> Encoded:
+    from ..kernels.splitting import number_pieces
+
+    content, offsets = _bytes_of(texts.fill_null(""))
+    own = content[offsets[0] : offsets[-1]]
+    most = len(offsets) + int(np.count_nonzero(np.less_equal(own, ord(" "), out=recycled(len(own), bool))))
+    bits, out = (most + most // 4).bit_length(), _room(len(texts), most, len(own))
+    (slots := recycled(1 << bits, np.int32)).fill(0)
+    count, distinct = number_pieces(content, offsets, bits, slots, recycled(most, np.uint64), out)
+    return Encoded(_strings(out.spelled, out.ends[: distinct + 1]), out.numbers[:count], out.lengths)
+
+
+@lru_cache(maxsize=8)
+def _ascii_tables(tokenizer: Tokenizer) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """What each character is, and how it is spelled. The tokeniser is asked, so that its options have one reader."""
+    from ..kernels.splitting import HYPHEN, JOINER, LETTER, SYMBOL
+
+    def kind(character: str) -> int:
+        ties = [tokenizer(text := f"a{character * times}a") == [text] for times in (1, 2)]
+        return LETTER if character.isalnum() else (JOINER if ties[1] else HYPHEN * ties[0]) | SYMBOL * bool(tokenizer(character))
+
+    characters = "".join(map(chr, range(128)))
+    folded = characters.lower() if tokenizer.lowercase else characters
+    return np.array(list(map(kind, characters)), np.uint8), np.array(list(folded.encode()), np.uint8)
+
+
+def _ascii_tokens(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDArray[np.int64]]:
+    """The tokens, and how many each piece has."""
+    from ..kernels.splitting import split_ascii
+
+    content, offsets = _bytes_of(pieces)
+    out = _room(len(pieces), len(content), len(content))
+    count = split_ascii(content, offsets, *_ascii_tables(tokenizer), out)
+    return _strings(out.spelled, out.ends[: count + 1]), out.lengths
+
+
+def _any_tokens(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDArray[np.int64]]:
+    lines = "\n".join([*pieces.to_numpy(zero_copy_only=False), ""])
+    found = pa.array(tokenizer.scan(lines, line_breaks=True), pa.large_string())
+    is_token = pc.not_equal(found, "\n")
+    return found.filter(is_token), np.diff(np.flatnonzero(~is_token.to_numpy(zero_copy_only=False)), prepend=-1) - 1
 
 
 def _has_other_spaces(words: pa.Array) -> bool:
@@ -64,14 +111,16 @@ def encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
         pieces = _pieces(pc.replace_substring_regex(texts, BROKEN_WORD.pattern, ""))
     if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
         return pieces
-    lines = "\n".join([*pieces.words.to_numpy(zero_copy_only=False), ""])
-    found = pa.array(tokenizer.scan(lines, line_breaks=True), pa.large_string())
-    is_token = pc.not_equal(found, "\n")
-    breaks = np.flatnonzero(~is_token.to_numpy(zero_copy_only=False))
-    offsets = np.concatenate([[0], breaks - np.arange(len(breaks))])
-    tokens = pa.LargeListArray.from_arrays(offsets, np.arange(offsets[-1], dtype=np.int32)).take(pieces.ids)
+    # The regular expression holds the GIL, so a kernel takes what it can.
+    is_plain = tokenizer.pattern is None and tokenizer.numbers and not tokenizer.stop_words
+    is_quick = pc.string_is_ascii(pieces.words).to_numpy(zero_copy_only=False) & is_plain
+    found = [_any_tokens(pieces.words.filter(~is_quick), tokenizer)]
+    found += [_ascii_tokens(pieces.words.filter(is_quick), tokenizer)] if is_quick.any() else []
+    places = np.where(is_quick, np.cumsum(is_quick) + len(found[0][1]), np.cumsum(~is_quick)) - 1
+    offsets = np.cumsum(np.concatenate([[0], *(sizes for _, sizes in found)]))
+    tokens = pa.LargeListArray.from_arrays(offsets, np.arange(offsets[-1], dtype=np.int32)).take(places).take(pieces.ids)
     ends = tokens.offsets.to_numpy()[np.cumsum(pieces.lengths)]
-    return Encoded(found.filter(is_token), tokens.values.to_numpy(), np.diff(ends, prepend=0))
+    return Encoded(pa.concat_arrays([words for words, _ in found]), tokens.values.to_numpy(), np.diff(ends, prepend=0))
 
 
 def is_unspaced(texts: pa.Array) -> bool | None:

@@ -114,7 +114,9 @@ def scores(sets: list[LabelledSet]) -> None:
         error = np.abs(np.bincount(np.minimum(15 * chances, 14).astype(int), errors)).sum() / len(best)
         peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, own.training, str(own.threads)])) / 2**20
         precisions = own.precision(label for label, _ in best), own.precision(own.svm().predict(own.texts))
-        rows.append(dict(zip(["set", "precision", "SVM", "ECE", "GB"], [own.name, *precisions, error, peak], strict=True)))
+        rows.append(
+            dict(zip(["set", "precision", "SVM", "ECE", "GB"], [own.name, *precisions, error, peak], strict=True))
+        )
     print(fastvec.Table(rows), end="\n\n")
 
 
@@ -133,7 +135,9 @@ def tenfold(sets: list[LabelledSet]) -> None:
         lines = own.training.read_bytes().splitlines(keepends=True)
         (tenth := own.setting.folder / "tenth.txt").write_bytes(b"".join(lines[::10]))
         contenders = {"a tenth": partial(own.train, tenth), "all": own.train}
-        own.setting.by_turns(own.name, contenders, lambda found, own=own: {"precision": own.precision(found.predict(own.texts))})
+        own.setting.by_turns(
+            own.name, contenders, lambda found, own=own: {"precision": own.precision(found.predict(own.texts))}
+        )
 
 
 STAGES: dict[str, Callable[[list[LabelledSet]], None]] = {

@@ -4,18 +4,19 @@ from . import datasets, evaluate, old_pickles, plot  # noqa: F401 (`old_pickles`
 from ._base.shipped import outer_folders
 from ._base.table import Table
 from ._version import __version__
+from .classify import Classifier, train_classifier
 from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence, cooccurrence
-from .classify import Classifier, train_classifier
 from .evaluate.comparison import compare
 from .explorer import explore
+from .loading import load
 from .pickles import restore
 from .settings import Settings, TrainOptions
 from .text.tokenizer import Tokenizer
 
 # Bound here, after its module has loaded, so that `import fastvec.train` cannot put the module in the function's place.
 from .train import train
-from .vectors import Epoch, Model, NeighbourArrays, Vectors, blend, load
+from .vectors import Epoch, Model, NeighbourArrays, Vectors, blend
 
 __all__ = [
     "Classifier",

@@ -19,6 +19,7 @@ import pyarrow as pa
 from . import evaluate
 from ._base import store
 from ._base.table import Table
+from .classify import Classifier, classifier
 from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence
 from .counts.cells import COUNTS_FILE, StoredCells
@@ -51,9 +52,9 @@ def _register(kind: str, cls: type, parts_of: Callable[[Any], tuple[Any, ...]], 
 # Objects that have files
 
 
-def _function_of(owner: Vectors | Corpus | Cooccurrence) -> Tokenize | None:
+def _function_of(owner: Vectors | Corpus | Cooccurrence | Classifier) -> Tokenize | None:
     """The user's own tokeniser, of which a header has only the name."""
-    recipe = owner.vocabulary.recipe
+    recipe = owner._features.recipe if isinstance(owner, Classifier) else owner.vocabulary.recipe
     return recipe.tokenizer if recipe and type(recipe.tokenizer) not in (Tokenizer, NamedOnly) else None
 
 
@@ -71,7 +72,7 @@ def _unpacked(column: Any) -> Any:
     return pa.ipc.open_stream(column).read_next_batch().column(0) if isinstance(column, bytes) else column
 
 
-def _contents_parts(owner: Vectors | Cooccurrence) -> tuple[Any, ...]:
+def _contents_parts(owner: Vectors | Cooccurrence | Classifier) -> tuple[Any, ...]:
     kind, header, table, arrays = owner._contents()
     return kind.stamped(header), {name: _packed(column) for name, column in table.items()}, arrays, _function_of(owner)
 
@@ -83,6 +84,10 @@ def _contents(kind: store.Kind, header: store.Header, table: dict[str, Any], arr
 
 def _vectors(kind: store.Kind, header: Any, table: Any, arrays: Any, function: Tokenize | None) -> Vectors:
     return from_contents(_contents(kind, header, table, arrays), function)
+
+
+def _classifier(header: Any, table: Any, arrays: Any, function: Tokenize | None) -> Classifier:
+    return classifier.from_contents(_contents(classifier.CLASSIFIER_FILE, header, table, arrays), function)
 
 
 def _counts_parts(counts: Cooccurrence) -> tuple[Any, ...]:
@@ -105,6 +110,7 @@ def _corpus_parts(corpus: Corpus) -> tuple[Any, ...]:
 
 _register("vectors", Vectors, _contents_parts, partial(_vectors, VECTORS_FILE))
 _register("model", Model, _contents_parts, partial(_vectors, MODEL_FILE))
+_register("classifier", Classifier, _contents_parts, _classifier)
 _register("co-occurrence", Cooccurrence, _counts_parts, _counts)
 _register("corpus", Corpus, _corpus_parts, Corpus._reopen)
 
@@ -154,6 +160,7 @@ _RECORDS = {
     "page": Page,
     "labelled documents": evaluate.Labelled,
     "analogy score": evaluate.AnalogyScore,
+    "classification score": evaluate.ClassificationScore,
     "PMI fit": evaluate.PmiFit,
     "probe score": evaluate.ProbeScore,
     "purity score": evaluate.PurityScore,

@@ -1,28 +1,34 @@
-"""Document vectors as a step of a scikit-learn pipeline."""
+"""Steps of a scikit-learn pipeline: document vectors, and the classifier."""
 
 import copy
 import inspect
 import os
+from collections.abc import Mapping
 from itertools import chain, islice
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import loading
 from ._base.atomic import PathLike
 from ._base.checks import import_extra, one_of, suggestion
+from .classify import Classifier, train_classifier
 from .corpus import Corpus
 from .old_pickles import _Rescaling  # noqa: F401 (Released pickles look for it here.)
 from .settings import METHODS, READING_OPTIONS, TrainOptions, Word2VecSettings
 from .text.batches import Kept
 from .text.columns import is_table
 from .text.documents import Documents
+from .text.tokenizer import Tokenize
 from .train import train
 from .vectors import Vectors, embedding, load
 
-__all__ = ["Embedder"]
+__all__ = ["Embedder", "TextClassifier"]
 
 _base, _validation = (import_extra(f"sklearn.{name}", "sklearn") for name in ("base", "utils.validation"))
+
+Estimator = TypeVar("Estimator")
 
 _OPTIONS = list(TrainOptions.__annotations__)
 # These three were chosen by cross-validation on Banking77's training queries.
@@ -58,6 +64,14 @@ def _rescaled(features: NDArray[np.float32], centre: Any, whitening: Any, length
     """Centre and partly whiten features, and give each row one length. A row of zeros stays so."""
     rows = (features - centre) @ whitening * features.any(axis=1, keepdims=True)
     return np.asarray(rows * (length / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)))
+
+
+def _clone(estimator: Estimator, sharing: str) -> Estimator:
+    """Vectors and classifiers are immutable and may be large, so clones share the parameter that holds one."""
+    setattr(without := copy.copy(estimator), sharing, None)
+    twin: Estimator = _base.BaseEstimator.__sklearn_clone__(without)
+    setattr(twin, sharing, getattr(estimator, sharing))
+    return twin
 
 
 class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
@@ -165,12 +179,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         return np.array([f"{name}_{k}" for name in self._poolings for k in range(self.vectors_.dim)], object)
 
     def __sklearn_clone__(self) -> Self:
-        """Vectors are immutable and may be large, so clones share them."""
-        without = copy.copy(self)
-        without.vectors = None
-        twin: Self = _base.BaseEstimator.__sklearn_clone__(without)
-        twin.vectors = self.vectors
-        return twin
+        return _clone(self, sharing="vectors")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -189,3 +198,69 @@ def _list_parameters() -> None:
 
 
 _list_parameters()
+
+
+class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+    """`fastvec.train_classifier` as an estimator, with the same options. None leaves one to its default.
+
+    For several labels a text, `y` is a matrix of zeros and ones, and so are the predictions.
+
+    Args:
+        init: Word vectors or a classifier, or the file of either.
+        threads: One, so that a fit repeats exactly and a search's jobs do not compete. -1 is every core.
+
+    Attributes:
+        classifier_: The `Classifier`, which can `explain` and `save`.
+        classes_: The labels, in the order of the columns of `predict_proba`.
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Mapping[Any, float] | str | None = None,
+        init: Vectors | Classifier | PathLike | None = None,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        subwords: bool | None = None,
+        max_features: int | None = None,
+        seed: int | None = None,
+        tokenizer: str | Tokenize | None = None,
+        column: str | None = None,
+        source_format: str | None = None,
+        threads: int | None = 1,
+    ) -> None:
+        self.class_weight, self.init, self.epochs, self.learning_rate = class_weight, init, epochs, learning_rate
+        self.subwords, self.max_features, self.seed, self.threads = subwords, max_features, seed, threads
+        self.tokenizer, self.column, self.source_format = tokenizer, column, source_format
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if isinstance(X, str | bytes) or y is None:
+            raise TypeError("X must be a list or column of texts, and y their labels")
+        options = self.get_params(deep=False)
+        if isinstance(self.init, str | os.PathLike):
+            options["init"] = loading.load(self.init)
+        self._has_columns = getattr(y, "shape", ())[1:] > (1,)
+        labels = np.asarray(y) if self._has_columns and is_table(y) else y
+        self.classifier_ = train_classifier(X, labels, sample_weight=sample_weight, progress=False, **options)
+        names = self.classifier_.labels
+        self.classes_ = np.array(names, object if isinstance(names[-1], str) else None)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        _validation.check_is_fitted(self)
+        return self.classifier_.probabilities(X, column=self.column, source_format=self.source_format)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        chances = self.predict_proba(X)
+        if not self._has_columns:
+            return np.asarray(self.classes_[chances.argmax(axis=1)])
+        is_best = np.arange(len(self.classes_)) == chances.argmax(axis=1)[:, None]
+        return np.asarray(is_best if self.classifier_.exclusive else chances >= 0.5, int)
+
+    def __sklearn_clone__(self) -> Self:
+        return _clone(self, sharing="init")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.classifier_tags.multi_label = True, False, True
+        return tags

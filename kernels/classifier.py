@@ -1,4 +1,4 @@
-"""A classifier's step, four texts at a time: a weighted sum of rows makes a hidden vector, which predicts the labels."""
+"""A classifier's step, four texts at a time: a weighted sum of rows makes a hidden vector, which predicts labels."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def _drop_out(bags: Bags, text: int, dropout: int, seed: int, kept: Bags, count:
         bits = bits >> np.uint64(8) if k % 8 else random_bits(seed, k)
         kept.rows[np.uint64(count)] = bags.rows[np.uint64(start + k)]
         kept.weights[np.uint64(count)] = bags.weights[np.uint64(start + k)]
-        count += np.int64(bits & np.uint64(255)) >= dropout
+        count += int(np.int64(bits & np.uint64(255)) >= dropout)
     if count % 2:  # Rows are summed in twos.
         kept.rows[count], kept.weights[count] = kept.rows[count - 1], 0
         count += 1

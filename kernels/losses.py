@@ -1,4 +1,4 @@
-"""What a batch of hidden vectors is asked to predict: by negative sampling, by hierarchical softmax, or among all classes.
+"""How a batch of hidden vectors predicts: by negative sampling, by hierarchical softmax, or among all classes.
 
 The first two are sums of logistic losses, -weight * ln sigmoid(sign * u . x), over hidden vectors x and target rows u.
 Each moves its target rows at once, and adds the hidden vectors' moves to `work.change`.
@@ -49,12 +49,12 @@ class Paths(NamedTuple):
 class Classes(NamedTuple):
     """Class c scores table[rows[c]] . x + offsets[c], less the `margin` if it is a right answer.
 
-    Past the `count` classes, offsets are hugely negative. If they are `exclusive` the loss is softmax's, and otherwise
+    Past the `size` classes, offsets are hugely negative. If they are `exclusive` the loss is softmax's, and otherwise
     each class has a logistic loss of its own. A class's row moves at `gain` times the rate, and if it is `steady`,
     no further for a long x than for one of length 1.
     """
 
-    count: int
+    size: int
     rows: Array
     offsets: Array
     margin: float
@@ -149,17 +149,17 @@ def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, cou
 def _to_probabilities(scores: Array, classes: Classes) -> None:
     highest, total = tiles.load(scores, 0), tiles.full(0.0)
     if classes.exclusive:
-        for k in range(0, classes.count, ROWS):
+        for k in range(0, classes.size, ROWS):
             highest = simd.maximum(highest, tiles.load(scores, k))
-        tiles.store(scores, classes.count + ROWS, highest)
+        tiles.store(scores, classes.size + ROWS, highest)
         for r in range(ROWS):
-            highest = simd.maximum(highest, tiles.repeat_row(scores, classes.count + ROWS + r))
-        for k in range(0, classes.count, ROWS):
+            highest = simd.maximum(highest, tiles.repeat_row(scores, classes.size + ROWS + r))
+        for k in range(0, classes.size, ROWS):
             tile = simd.decay(tiles.load(scores, k) - highest)
             tiles.store(scores, k, tile)
             total = total + tile
         total = 1.0 / tiles.sum_rows(total)
-    for k in range(0, classes.count, ROWS):
+    for k in range(0, classes.size, ROWS):
         tile = tiles.load(scores, k)
         if classes.exclusive:
             tiles.store(scores, k, tile * total)
@@ -174,7 +174,7 @@ def all_classes(
 ) -> float:
     """Hidden vector b predicts labels[ends[t] : ends[t + 1]], where t = texts[b]. Returns their sum of -ln p."""
     errors, loss, kept = work.pairs, 0.0, simd.most(0)
-    for k in range(0, classes.count, ROWS):
+    for k in range(0, classes.size, ROWS):
         tiles.store(errors, k, tiles.dots(table, classes.rows, k, work.hidden) + tiles.by_row(classes.offsets, k))
     for b in range(len(texts)):
         for k in range(ends[texts[b]], ends[texts[b] + 1]):
@@ -189,8 +189,8 @@ def all_classes(
         for k in range(ends[texts[b]], ends[texts[b] + 1]):
             loss -= np.log(errors[labels[k] * BATCH + b])
             errors[labels[k] * BATCH + b] -= 1 / (ends[texts[b] + 1] - ends[texts[b]]) if classes.exclusive else 1
-    for k in range(0, classes.count, ROWS):
-        error = tiles.first_rows(tiles.load(errors, k), classes.count - k) * tiles.repeat_row(work.gains, 0)
+    for k in range(0, classes.size, ROWS):
+        error = tiles.first_rows(tiles.load(errors, k), classes.size - k) * tiles.repeat_row(work.gains, 0)
         tiles.store(work.moves, kept, error * -rate)
         tiles.store(work.weights, kept, error * -rate * tiles.repeat_row(work.gains, 1))
         tiles.copy(work.targets, kept, classes.rows, k, ROWS)

@@ -1,4 +1,4 @@
-"""All four methods on Banking77's customer queries. Pictures go to the current folder."""
+"""All four methods on Banking77's customer queries, and then a classifier. Pictures go to the current folder."""
 
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -45,3 +45,13 @@ for other in ("I would like to know why my top up is still failing", "top-up pen
 print("## Features for a classifier")
 classifier = make_pipeline(Embedder(), LogisticRegression(max_iter=1000)).fit(*training)
 print(f"accuracy {classifier.score(*test):.3f}")
+
+print("## Routing tickets")
+router = fastvec.train_classifier(*training)
+score = evaluate.classification(router, *test)
+print(score, score.answered[:4], sep="\n")
+tickets = ["my new card still hasn't turned up", "why was I charged for taking out cash?", "it does not work"]
+for ticket, likely in zip(tickets, router.top(tickets, k=1, threshold=0.8), strict=True):
+    print(f"{ticket!r} goes to {likely[0][0] if likely else 'a person'}")
+print(router.explain(tickets[1], topn=3))
+plot.confusions(score, 14).savefig("tickets-confusions.png")

@@ -19,8 +19,10 @@ from ..settings import ReadingOptions
 from ..text.batches import Batch, merged
 from ..text.columns import to_arrow
 from ..text.encoding import MAX_THREADS
+from ..text.files import CODECS
 from ..text.labels import Label
 from ..text.tokenizer import Tokenize, Tokenizer
+from ..vectors.formats import foreign
 from .head import Calibration, Head, Numbers
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 CLASSIFIER_FILE = store.Kind("classifier")
+_OTHER_ENDINGS = {*foreign.ENDINGS, *CODECS, ".bin", ".ftz", ".vec", ".txt", ".tsv", ".zip"}
 _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
 
 
@@ -39,6 +42,12 @@ def hidden_vectors(rows: NDArray[np.float32], bags: "Bags") -> NDArray[np.float3
 
     add_weighted(rows, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
     return hidden
+
+
+def check_name(path: PathLike) -> None:
+    """Refuse an ending that promises another format."""
+    if (ending := Path(path).suffix.lower()) in _OTHER_ENDINGS:
+        raise ValueError(f"a classifier is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
 class Classifier:
@@ -56,12 +65,19 @@ class Classifier:
         """In the order of the columns of `probabilities`."""
         return list(self._labels)
 
+    @property
+    def exclusive(self) -> bool:
+        """Whether a text has exactly one label. If not, each label has a probability of its own."""
+        return self._head.exclusive
+
     def __repr__(self) -> str:
         kind = "one a text" if self._head.exclusive else "any number a text"
         return f"<Classifier: {len(self._labels):,} labels, {kind}, {len(self._rows):,} features>"
 
     def _answers(self, texts: Any, reading: Any, answer: Callable[[Numbers], Answer]) -> Iterator[Answer]:
         """What `answer` makes of the log-probabilities of each run of texts."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("texts must be a list or a column; put a single text in one, or pass a file as a Path")
         features, batches = self._features.reading(texts, reading)
 
         def answers(batch: Batch) -> list[Answer]:
@@ -71,7 +87,9 @@ class Classifier:
         for batch in batches:
             first.append(batch)
             documents = batch.documents
-            size += 16 * len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes)
+            size += 16 * len(documents) + (
+                sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes
+            )
             if size > _LITTLE:
                 # A user's function holds the GIL, and need not be safe on threads.
                 threads = min(machine.cores(), MAX_THREADS) if type(features.recipe.tokenizer) is Tokenizer else 1
@@ -90,9 +108,9 @@ class Classifier:
     def top(
         self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[ReadingOptions]
     ) -> list[list[tuple[Any, float]]]:
-        """For each text, up to `k` pairs of a label and its probability, the likeliest first, and none below `threshold`.
+        """For each text, up to `k` pairs of a label and its probability, the likeliest first.
 
-        With `k=None` there is no limit.
+        None is below `threshold`. With `k=None` there is no other limit.
         """
         return list(self._tops(texts, k, threshold, reading))
 
@@ -111,8 +129,9 @@ class Classifier:
         return chain.from_iterable(self._answers(texts, reading, tops))
 
     def explain(self, text: Any, label: Any = None, topn: int = 10) -> Table:
-        """The `topn` words and phrases that weigh most for a label, by default the predicted one, and those most against.
+        """The `topn` words and phrases that weigh most for a label, and those that weigh most against it.
 
+        By default the label is the predicted one.
         A `weight` is how much lower the label's log-odds would be without that word or phrase.
         """
         topn, (features, batches) = whole_number("topn", topn, 1), self._features.reading([text], {})
@@ -130,14 +149,17 @@ class Classifier:
     def _contents(self) -> store.Contents:
         (header, table), head = self._features.stored(), self._head
         header |= {"labels": self._labels, "exclusive": head.exclusive, "labelled": head.texts}
-        arrays = {"output": head.output, "label_counts": head.counts, "class_weights": head.class_weights}
+        arrays: dict[str, Any] = {
+            "output": head.output,
+            "label_counts": head.counts,
+            "class_weights": head.class_weights,
+        }
         header["calibration"] = head.calibration._asdict()
         return store.Contents(CLASSIFIER_FILE, header, table | {"row": self._rows}, arrays)
 
     def save(self, path: PathLike) -> None:
         """Write a Parquet file, which `fastvec.load` opens."""
-        if Path(path).suffix.lower() in (".bin", ".ftz", ".gz", ".zip", ".pkl", ".joblib", ".json", ".txt", ".csv"):
-            raise ValueError(f"a classifier is saved as Parquet, not as {Path(path).suffix}; end the name in .parquet")
+        check_name(path)
         self._contents().save(path)
 
 

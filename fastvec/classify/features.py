@@ -17,7 +17,7 @@ from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, W
 from ..text.batches import Batch, listed
 from ..text.documents import Documents
 from ..text.encoding import encode
-from ..text.labels import unmarked
+from ..text.labels import RowReading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Word, resolve
 
@@ -71,7 +71,10 @@ def parts_of(words: Words, texts: Texts, has_ngrams: bool) -> list[tuple[slice, 
     features.count_most(words, texts, has_ngrams, sizes)
     cuts = (slice(*span) for span in spans(np.maximum(sizes, _PART_KEYS // _PART_TEXTS), _PART_KEYS))
     ids, starts, stops = texts
-    return [(cut, Part(words, Texts(ids, starts[cut], stops[cut]), int(sizes[cut].sum()), int(sizes[cut].max()))) for cut in cuts]
+    return [
+        (cut, Part(words, Texts(ids, starts[cut], stops[cut]), int(sizes[cut].sum()), int(sizes[cut].max())))
+        for cut in cuts
+    ]
 
 
 def tallies_of(keys: NDArray[np.uint32], counts: Any) -> Tallies:
@@ -151,8 +154,8 @@ class Features:
         if options.get("tokenizer") is not None:
             own = replace(self, recipe=replace(self.recipe, tokenizer=resolve(options["tokenizer"])))
             vars(own)["index"] = self.index  # It is slow to build, and does not depend on the tokeniser.
-        options = {"split": "line"} | {name: value for name, value in options.items() if value is not None}
-        return own, map(unmarked, Documents(self.recipe, a_row_each=True, **options).rows(texts))
+        rows = RowReading(options)
+        return own, Documents(self.recipe, a_row_each=True, **rows.of_cells).rows(rows.texts(texts))
 
     def bags_of(self, batch: Batch) -> Iterator[Bags]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""

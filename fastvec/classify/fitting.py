@@ -33,17 +33,17 @@ from .start import Start, start_from
 
 Item = TypeVar("Item")
 
-DROPOUT = 0.3  # The share of a text's features that each step leaves out, so that the others must do without them.
-MARGIN = 5.0  # It is taken off the right label's score, so a text that is only just right still teaches.
-# A feature learns at 1 / sqrt(FIRST + LATER * the sum of its squared weights) of the rate. That is where AdaGrad would
-# end up, without a sum that every thread must write.
-FIRST, LATER = 0.8, 0.3
-OUTPUT = 1.2
-MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
+_DROPOUT = 0.3  # The share of a text's features that each step leaves out, so that the others must do without them.
+_MARGIN = 5.0  # It is taken off the right label's score, so a text that is only just right still teaches.
+# A feature learns at 1 / sqrt(_FIRST + _LATER * the sum of its squared weights) of the rate. AdaGrad would end
+# up there too, but it needs a sum that every thread must write.
+_FIRST, _LATER = 0.8, 0.3
+_OUTPUT_GAIN = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
+_MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
 _CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 _HELD_OUT = 1500  # Texts to calibrate on.
 _FOLDS = 5  # At most one text in this many is held out at a time.
-REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
+_REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
 
 
 class Data(NamedTuple):
@@ -70,7 +70,7 @@ def _ngram_weight(corpus: Corpus) -> float:
 
 def _output_gain(labels: int) -> float:
     """Among a few dozen labels and more, similar ones gain from sharing directions. With few, that only overfits."""
-    return OUTPUT / labels * float(np.clip(labels / 32 - 1, 0, 1))
+    return _OUTPUT_GAIN / labels * float(np.clip(labels / 32 - 1, 0, 1))
 
 
 def _texts(corpus: Corpus) -> Texts:
@@ -119,7 +119,7 @@ class _Learner:
                 kept.append(bags)
             source = partial(Bags, *bags) if is_kept else partial(self._made_anew, part)
             self.groups.append(Group(source, data.labels.of_rows(rows), visits))
-        self._roots = (FIRST + LATER * start.squares(squares)) ** -0.25
+        self._roots = np.asarray((_FIRST + _LATER * start.squares(squares)) ** -0.25, np.float32)
         list(ordered_map(self._scaled, kept, threads))
 
     def _scaled(self, bags: Bags) -> Bags:
@@ -130,9 +130,9 @@ class _Learner:
         return self._scaled(self._start.bags(part))
 
     def begin(self, base: Numbers, exclusive: bool, settings: ClassifierSettings) -> None:
-        classes = classes_of(base, MARGIN, exclusive, _output_gain(len(base)) * exclusive, steady=True)
+        classes = classes_of(base, _MARGIN, exclusive, _output_gain(len(base)) * exclusive, steady=True)
         sizes = settings.epochs * len(self.groups), self._size // len(self.groups)
-        self._source = LabelledChunks(classes, self._start.size, self._start.dim, DROPOUT, settings.seed, *sizes)
+        self._source = LabelledChunks(classes, self._start.size, self._start.dim, _DROPOUT, settings.seed, *sizes)
         self._scheduler = scheduler_for(self._source, self._threads)
         self.table: VectorTable = self._scheduler.table
 
@@ -177,7 +177,7 @@ def _courses(groups: int, folds: list[range], settings: ClassifierSettings) -> l
     others = [np.setdiff1d(np.arange(groups), fold) for fold in folds or [range(0)]]
     courses = [[generator.permutation(own) for _ in epochs] for own in others]
     for fold in folds[-1:]:
-        replayed = (generator.permutation(others[-1])[: REPLAYED * len(fold)] for _ in epochs)
+        replayed = (generator.permutation(others[-1])[: _REPLAYED * len(fold)] for _ in epochs)
         courses.append([generator.permutation(np.append(fold, some)) for some in replayed])
     return list(map(np.concatenate, courses))
 
@@ -207,8 +207,9 @@ def fit(
     pieces, folds = _shuffled(data, ngram_weight > 0, settings.seed)
     texts, courses = sum(len(piece.rows) for piece in pieces), _courses(len(pieces), folds, settings)
     exclusive = labels.are_exclusive and start.exclusive
-    counts = np.bincount(labels.numbers, weights[labels.owners()], len(labels.names)) + start.label_counts
-    labelled = float(weights.sum()) + start.labelled
+    counts = np.bincount(labels.numbers, weights[labels.owners()], len(labels.names)).astype(np.float64)
+    labelled = float(weights.sum())
+    # Scores are learned on top of these texts' own base rates, so a label that they lack need not be unlearned.
     base = base_logits(counts, labelled, exclusive)
 
     with progress_bar(progress, "Training", 2 * len(pieces) + sum(map(len, courses)), "chunks") as bar:
@@ -219,7 +220,7 @@ def fit(
                 bar.update()
 
         tallies = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
-        most = settings.max_features or MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
+        most = settings.max_features or _MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
         keys, uses = commonest(chain(tallies, start.tallies()), most)
         require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
         start.take(Features(corpus.vocabulary.recipe, keys, uses, texts + start.texts, ngram_weight))
@@ -232,6 +233,7 @@ def fit(
             learner.learn(courses[-1].tolist(), settings.learning_rate, False, bar.update)
 
     calibration = start.calibration(_calibration(held, labels, base, exclusive), texts, exclusive)
-    odds = np.exp(-base) if class_weights is None else class_weights
+    counts, labelled = counts + start.label_counts, labelled + start.labelled
+    odds = np.exp(-base_logits(counts, labelled, exclusive)) if class_weights is None else class_weights
     head = Head(learner.table["labels"].copy(), exclusive, counts, labelled, odds, calibration)
     return Classifier(labels.names, start.features, learner.final_rows(), head)

@@ -14,9 +14,9 @@ class Calibration(NamedTuple):
     """logit = base + scale * score + (lead + boost * rarity) * relative score + (shift - correction * base) * known.
 
     `base` is the logit of a label's base rate, and `rarity` how far that lies below the labels' mean: rare labels are
-    learned less well, so their scores mean more. A relative score is score / sqrt(1 + the text's highest score squared),
-    which lets a clear lead count even where all scores are low. `known` is the squared length of the text's bag, from 0
-    to 1. With nothing known the scores are 0 too, and the base rates remain.
+    learned less well, so their scores mean more. A relative score is score / sqrt(1 + highest**2), with the text's
+    highest score. It lets a clear lead count even where all scores are low. `known` is the squared length of the text's
+    bag, from 0 to 1. With nothing known the scores are 0 too, and the base rates remain.
     """
 
     scale: float = 0.4

@@ -77,7 +77,7 @@ class LabelledChunks:
     corpus: Corpus | None = None
 
     def __post_init__(self) -> None:
-        self.layout = Layout({("labels",): self.classes.count, ("inputs",): self.inputs})
+        self.layout = Layout({("labels",): self.classes.size, ("inputs",): self.inputs})
 
     def jobs(self, epoch: int, numbers: Iterable[range]) -> Iterator[Callable[[], _Chunk]]:
         return (partial(self._chunk, *self.course[own.start], [self.seed, epoch, own.start]) for own in numbers)
@@ -86,7 +86,7 @@ class LabelledChunks:
         generator, bags = np.random.default_rng(seed), group.bags()
         times = (group.visits + generator.random(len(group.visits))).astype(np.int64)
         order = generator.permutation(np.arange(len(times)).repeat(times))
-        rows = np.add(bags.rows, np.uint32(self.classes.count), out=recycled(len(bags.rows), np.uint32))
+        rows = np.add(bags.rows, np.uint32(self.classes.size), out=recycled(len(bags.rows), np.uint32))
         lessons = Lessons(order, bags._replace(rows=rows), group.labels.numbers, group.labels.ends)
         classes, dropout = self.classes._replace(rows=self.classes.rows.copy()), round(self.dropout * DROPOUT_STEPS)
         return _Chunk([rows, classes.rows], lessons, classes, dropout, int(generator.integers(1 << 62)), rate)

@@ -14,11 +14,11 @@ from ..training.table import Matrix, VectorTable, blocks
 from ..vectors import Vectors
 from .classifier import Classifier, hidden_vectors
 from .features import Features, Part, Tallies, tallies_of, words_of
-from .head import Calibration, Numbers
+from .head import Calibration
 
 _MOST_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
 _MOST_WORDS = 200_000  # Of given vectors. Each takes a row of the classifier, and later words are seldom met.
-VECTOR_LENGTH = 0.5  # Longer ones help on sentiment and on questions, but drown the words of a topic.
+_VECTOR_LENGTH = 0.5  # Longer ones help on sentiment and on questions, but drown the words of a topic.
 
 
 def _directions(labels: int, dim: int, seed: int) -> Matrix:
@@ -98,7 +98,7 @@ class FromVectors(Start):
         units = vectors.matrix[rows % len(words)]
         lengths = np.linalg.norm(units, axis=1, keepdims=True)
         units /= np.maximum(lengths, 1e-30)
-        self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(VECTOR_LENGTH)
+        self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(_VECTOR_LENGTH)
 
     def tallies(self) -> list[Tallies]:
         return [tallies_of(self._keys, 1)]
@@ -115,7 +115,9 @@ class FromVectors(Start):
         rows, weights, ends = self.features.bags(part)
         sums, dim = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1], self._units.shape[1]
         places, more = ends[1:].repeat(dim), np.tile(np.arange(self.size - dim, self.size), len(sums))
-        return Bags(np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends + dim * np.arange(len(ends)))
+        return Bags(
+            np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends + dim * np.arange(len(ends))
+        )
 
     def final_rows(self, learned: Matrix) -> Matrix:
         rows, of_dimensions = np.split(learned, [len(self.features.keys)])

@@ -34,14 +34,16 @@ def _row_weights(sample_weight: ArrayLike | None, labels: Labels) -> NDArray[np.
     """With a mean of 1 among the rows that take part, and 0 for the others."""
     weights = np.ones(len(labels.is_missing)) if sample_weight is None else np.array(sample_weight, np.float64)
     if weights.shape != labels.is_missing.shape:
-        raise ValueError(f"sample_weight needs a number for each of {len(labels.is_missing):,} texts, not {weights.shape}")
+        raise ValueError(
+            f"sample_weight needs a number for each of {len(labels.is_missing):,} texts, not {weights.shape}"
+        )
     weights[labels.is_missing] = 0
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise ValueError("each sample_weight must be a finite number of 0 or more, and some must be above 0")
     return np.asarray(weights / weights[weights > 0].mean())
 
 
-def _class_weights(class_weight: Any, labels: Labels, weights: NDArray[np.float64]) -> NDArray[np.float64] | None:
+def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | None:
     """What each label's odds are multiplied by. None stands for "balanced"."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         return None
@@ -56,14 +58,14 @@ def _class_weights(class_weight: Any, labels: Labels, weights: NDArray[np.float6
     return np.array([given.get(label, 1) for label in labels.names], np.float64)
 
 
-def _read(source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any) -> tuple[Corpus, Labels]:
+def _read(
+    source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any
+) -> tuple[Corpus, Labels]:
     like = init._features.recipe if isinstance(init, Classifier) else None  # noqa: SLF001
     if is_built(source):
         corpus = as_corpus(source, progress, **reading)
         labelled = LabelledSource([], given, label_column, {})
     else:
-        if like and "tokenizer" in reading and reading["tokenizer"] != like.tokenizer:
-            like = None
         labelled = LabelledSource(source, given, label_column, ({} if like else {"tokenizer": TOKENIZER}) | reading)
         corpus = as_corpus(labelled.texts, progress, like, **labelled.reading)
     return corpus, labelled.labels(len(corpus) + corpus.n_skipped)
@@ -109,4 +111,4 @@ def train_classifier(
     weights = _row_weights(sample_weight, found)
     if len(found.names) == 1 and found.are_exclusive:
         raise ValueError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
-    return fit(Data(corpus, found, weights), _class_weights(class_weight, found, weights), init, settings, cores, progress)
+    return fit(Data(corpus, found, weights), _class_weights(class_weight, found), init, settings, cores, progress)

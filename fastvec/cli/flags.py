@@ -22,7 +22,7 @@ from ..vectors import Vectors, formats, load
 from ..vectors.formats.writing import projector_words
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
-_INPUT_FLAGS = ("stop_words", "init", "labelled", "corpus", "font")
+_INPUT_FLAGS = ("stop_words", "init", "labelled", "corpus", "font", "classifier")
 
 
 def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
@@ -76,7 +76,8 @@ def source_of(options: Namespace) -> Any:
     return options.source[0] if len(options.source) == 1 else [Path(name) for name in options.source]
 
 
-def reading_of(options: Namespace) -> dict[str, Any]:
+def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, Any]:
+    """The flags change the tokeniser that is named, or else the `usual` one."""
     reading, changes = given(options, READING_OPTIONS), given(options, _TOKENIZER_OPTIONS)
     if changes.get("punctuation") == "all":
         changes["punctuation"] = True
@@ -85,9 +86,8 @@ def reading_of(options: Namespace) -> dict[str, Any]:
             re.sub(r"(?m)^# .*", "", files.read_text(changes["stop_words"])).replace(",", " ").split()
         )
     if changes:
-        reading["tokenizer"] = (
-            replace(PRESETS[reading["tokenizer"]], **changes) if "tokenizer" in reading else Tokenizer(**changes)
-        )
+        start = PRESETS[reading["tokenizer"]] if "tokenizer" in reading else None if "pattern" in changes else usual
+        reading["tokenizer"] = replace(start, **changes) if start else Tokenizer(**changes)
     return reading
 
 

@@ -6,9 +6,11 @@ import math
 import re
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
-from .._base.table import Table, joined
+from .._base.table import Table, joined, printable
 
 # What a spreadsheet would run. Ordinary tokens, such as "@name", "-ing" and "==", are not among them.
 _FORMULA = re.compile(r"\s*(=.*\w|[-+@].*[(|!])", re.DOTALL)
@@ -33,9 +35,13 @@ def _in_csv(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
 def show(table: Table, options: Namespace) -> None:
     if options.json:
-        print(json.dumps([{name: _in_json(value) for name, value in row.items()} for row in table], indent=2))
+        show_json([{name: _in_json(value) for name, value in row.items()} for row in table])
     elif options.csv:
         names = list(dict.fromkeys(name for row in table for name in row))
         writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -44,3 +50,13 @@ def show(table: Table, options: Namespace) -> None:
         writer.writerows([_in_csv(row.get(name)) for name in names] for row in table)
     else:
         print(table)
+
+
+def row_writer(names: list[str], options: Namespace) -> Callable[[list[Any]], object]:
+    """For rows that are printed as they come: JSON Lines, CSV, or cells with tabs between. Last cells may be absent."""
+    if options.json:
+        return lambda cells: print(json.dumps(dict(zip_longest(names, cells)), ensure_ascii=False))
+    if not options.csv:
+        return lambda cells: print("\t".join(printable(str(cell)) for cell in cells))
+    (writer := csv.writer(sys.stdout, lineterminator="\n")).writerow(names)
+    return lambda cells: writer.writerow(_in_csv(cell) for _, cell in zip_longest(names, cells))

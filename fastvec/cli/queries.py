@@ -4,17 +4,19 @@ import logging
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from .._base import store
-from .._base.table import Table, printable
+from .._base.table import Table, joined, printable
+from ..classify import Classifier
 from ..corpus import Corpus, Occurrence, as_corpus
 from ..corpus.vocabulary import Vocabulary
 from ..counts import Cooccurrence
+from ..loading import load
 from ..text import files
 from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
-from ..vectors import Model, Vectors, load
+from ..vectors import Model, Vectors
 from ..vectors.model import summary
 from ..vectors.neighbours import METRICS
 from . import flags, output
@@ -139,8 +141,10 @@ def info(options: Namespace) -> None:
     elif kind == "checkpoint":
         header = store.Stored(options.file, CHECKPOINT_FILE).header
         facts = {"epochs done": len(header["history"])} | header["identity"]
+    elif isinstance(vectors := cast(Any, load(options.file)), Classifier):
+        kind, facts = "classifier", {"labels": len(vectors.labels), "one label a text": vectors.exclusive}
+        facts |= {"features": len(vectors._rows), "first labels": joined(vectors.labels[:10])}  # noqa: SLF001
     else:
-        vectors = load(options.file)
         facts = summary(vectors) | _describe(vectors.vocabulary)
         if vectors.subwords:
             facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()

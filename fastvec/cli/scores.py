@@ -1,24 +1,21 @@
 """Commands that score vectors, say how far a finding can be trusted, and draw pictures."""
 
 from argparse import SUPPRESS, ArgumentError, ArgumentParser, Namespace
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from .. import evaluate, plot
-from .._base.atomic import replacing
-from .._base.checks import one_of, whole_number
+from .._base.checks import whole_number
 from .._base.table import Table
 from ..corpus import as_corpus
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..evaluate import Labelled
 from ..evaluate.comparison import compare
-from ..plot.canvas import blank_figure, lettering
 from ..plot.statistics import HEAT_MAP_VALUES, MAX_PANELS
 from ..settings import METHODS
 from ..vectors import load
 from . import flags
 from .output import add_formats, show
+from .pictures import add_font, drawing, save_figure
 
 
 def _add_tests(parser: ArgumentParser) -> None:
@@ -97,21 +94,9 @@ def _resampling_of(options: Namespace) -> dict[str, Any]:
     return flags.settings_of(options, METHODS.values()) | flags.given(options, ["runs", "topn", "method"])
 
 
-def _drawing(options: Namespace, picture: Callable[..., Any]) -> Callable[[Table], None]:
-    """What to do with the table for --plot. Whatever could stop the picture comes out now, before the long work."""
-    if "output" not in options:
-        if "font" in options:
-            raise ValueError("--font applies to the picture; add --plot FILE, or leave it out")
-        return lambda _: None
-    path, font = flags.output_of(options), getattr(options, "font", None)
-    one_of("the picture's format", _format_of(path), blank_figure((1, 1)).canvas.get_supported_filetypes())
-    lettering([], font)
-    return lambda table: _save_figure(picture(table, font=font), path)
-
-
 def stability(options: Namespace) -> None:
     """Train on many samples of the documents, and show which neighbours some words keep."""
-    draw = _drawing(options, plot.stability)
+    draw = drawing(options, plot.stability)
     if "output" in options and len(options.words) > MAX_PANELS:
         raise ValueError(f"--plot takes up to {MAX_PANELS} words, not {len(options.words):,}")
     corpus = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
@@ -124,7 +109,7 @@ def shift(options: Namespace) -> None:
     """List the words whose use differs between two sources by more than chance explains."""
     if len(options.source) != 2:
         raise ValueError(f"shift takes two sources, not {len(options.source)}; put a glob in quotes, or name a folder")
-    draw = _drawing(options, plot.shift)
+    draw = drawing(options, plot.shift)
     whole = options.csv or options.json
     limit = whole_number("--limit", options.limit, 1) if "limit" in options else None if whole else 20
     before, after = options.source
@@ -139,22 +124,9 @@ def _add_resampling(parser: ArgumentParser, runs: str, topn: str) -> None:
     parser.add_argument("--topn", type=int, metavar="N", help=topn)
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
     parser.add_argument("--plot", dest="output", metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
-    _add_font(parser)
+    add_font(parser)
     add_formats(parser)
     flags.add_settings(parser, METHODS)
-
-
-def _add_font(parser: ArgumentParser) -> None:
-    parser.add_argument("--font", help="a font's name or file, for scripts that the usual one lacks")
-
-
-def _format_of(path: Path) -> str:
-    return path.suffix[1:].lower() or "png"
-
-
-def _save_figure(figure: Any, path: Path) -> None:
-    with replacing(path) as draft:
-        figure.savefig(draft, format=_format_of(path))
 
 
 def _draw(options: Namespace) -> Any:
@@ -176,7 +148,7 @@ def _draw(options: Namespace) -> Any:
 def plotting(options: Namespace) -> None:
     """Draw a picture."""
     output = flags.output_of(options, options.file)
-    _save_figure(_draw(options), output)
+    save_figure(_draw(options), output)
     print(output)
 
 
@@ -231,15 +203,15 @@ def add_commands(commands: Any) -> None:
     sub = picture("word-map", "a PCA map of words")
     sub.add_argument("words", nargs="+")
     sub.add_argument("--labels", nargs="+", help="one for each word, to colour it")
-    _add_font(sub)
+    add_font(sub)
     sub = picture("analogy", "the arrows of A - B + C")
     sub.add_argument("words", nargs=3, metavar="WORD")
-    _add_font(sub)
+    add_font(sub)
     sub = picture("heat-map", "counts or PPMI between words", "stored counts, or a corpus to count")
     sub.add_argument("words", nargs="+")
     sub.add_argument("--values", choices=HEAT_MAP_VALUES, help="(default: ppmi)")
     sub.add_argument("--shift", type=float, metavar="K", help="subtract ln K from PMI")
-    _add_font(sub)
+    add_font(sub)
     picture("pmi-fit", "v . u against PMI - ln K").add_argument("corpus", help="the model's corpus, or stored counts")
     picture("noise", "the noise distribution against frequency")
     picture("norms", "norm against frequency")

@@ -3,6 +3,7 @@
 from ..text.labelled import Labelled
 from .bias import WeatScore, rank_along, weat
 from .change import shift
+from .classes import ClassificationScore, classification
 from .labels import ProbeScore, PurityScore, probe, purity
 from .pmi import PmiFit, pmi_fit
 from .resampling import stability
@@ -11,6 +12,7 @@ from .words import AnalogyScore, SimilarityScore, analogies, similarity
 
 __all__ = [
     "AnalogyScore",
+    "ClassificationScore",
     "Labelled",
     "PmiFit",
     "ProbeScore",
@@ -18,6 +20,7 @@ __all__ = [
     "SimilarityScore",
     "WeatScore",
     "analogies",
+    "classification",
     "pmi_fit",
     "probe",
     "purity",

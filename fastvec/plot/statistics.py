@@ -1,4 +1,4 @@
-"""Charts of numbers: losses, counts, norms, the fit to PMI, stability and shift."""
+"""Charts of numbers: losses, counts, confusions, norms, the fit to PMI, stability and shift."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
 from .._base.checks import one_of, real_number, whole_number
+from .._base.table import printable
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
 from ..counts import Cooccurrence
+from ..evaluate.classes import ClassificationScore
 from ..evaluate.pmi import PmiFit
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, neighbours
@@ -21,9 +23,6 @@ if TYPE_CHECKING:
 
 HEAT_MAP_VALUES = ("counts", "ppmi")
 MAX_HEAT_MAP_WORDS = 100
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Rows: TypeAlias = Iterable[Mapping[str, Any]]
 
@@ -68,6 +67,30 @@ def heat_map(
     axes.set_xticks(range(len(words)), map(str, words), rotation=90, **style)
     axes.set_yticks(range(len(words)), map(str, words), **style)
     figure.colorbar(image, shrink=0.8)
+    return figure
+
+
+def confusions(score: ClassificationScore, labels: int = 20, *, font: PathLike | None = None) -> "Figure":
+    """How many texts of each label were taken for another, among the `labels` of the commonest confusions."""
+    most, chosen = whole_number("labels", labels, 2, MAX_HEAT_MAP_WORDS), dict[Any, None]()
+    for row in score.confusions:
+        if len(more := chosen | dict.fromkeys([row["label"], row["predicted"]])) <= most:
+            chosen = more
+    names = score.labels["label"] if len(score.labels) <= most else list(chosen) or score.labels["label"][:most]
+    places, cells = {name: place for place, name in enumerate(names)}, np.zeros((len(names), len(names)), int)
+    for row in score.confusions:
+        if row["label"] in places and row["predicted"] in places:
+            cells[places[row["label"]], places[row["predicted"]]] = row["texts"]
+    shown = [printable(text if len(text := str(name)) <= 40 else text[:39] + "…") for name in names]
+    side, style = max(4, 1.5 + 0.3 * len(names)) + 0.08 * max(map(len, shown)), lettering(shown, font)
+    title = f"{cells.sum():,} of {sum(score.confusions['texts']):,} confusions in {score.total:,} texts"
+    figure, axes = new_figure(title, "predicted", "true label", (side, side))
+    axes.imshow(cells, cmap="Blues", vmin=0, vmax=cells.max() or 1)
+    axes.set_xticks(range(len(names)), shown, rotation=90, **style)
+    axes.set_yticks(range(len(names)), shown, **style)
+    for y, x in np.argwhere(cells):
+        colour = "white" if cells[y, x] > 0.6 * cells.max() else "black"
+        axes.text(x, y, cells[y, x], ha="center", va="center", fontsize=8, color=colour)
     return figure
 
 

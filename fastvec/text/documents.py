@@ -1,6 +1,6 @@
 """The one way from a source to documents, for a corpus and for every call that answers for each document."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -37,6 +37,11 @@ def _may_hold_markup(texts: Any) -> bool:
     )
 
 
+def check_reading(options: Mapping[str, Any]) -> None:
+    for name in options.keys() - READING_OPTIONS:
+        raise TypeError(f"there is no option {name!r} for reading documents{suggestion(name, READING_OPTIONS)}")
+
+
 class Documents:
     """One reading of a source. What the options leave open is chosen from the first text that shows it, and then kept.
 
@@ -54,8 +59,7 @@ class Documents:
         destination: Path | None = None,
         **options: Any,
     ) -> None:
-        for name in options.keys() - READING_OPTIONS:
-            raise TypeError(f"there is no option {name!r} for reading documents{suggestion(name, READING_OPTIONS)}")
+        check_reading(options)
         if options.get("group_by") is not None:
             if tokenizer not in (None, "words", "whitespace"):
                 raise ValueError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")

@@ -75,7 +75,11 @@ def _ascii_tables(tokenizer: Tokenizer) -> tuple[NDArray[np.uint8], NDArray[np.u
 
     def kind(character: str) -> int:
         ties = [tokenizer(text := f"a{character * times}a") == [text] for times in (1, 2)]
-        return LETTER if character.isalnum() else (JOINER if ties[1] else HYPHEN * ties[0]) | SYMBOL * bool(tokenizer(character))
+        return (
+            LETTER
+            if character.isalnum()
+            else (JOINER if ties[1] else HYPHEN * ties[0]) | SYMBOL * bool(tokenizer(character))
+        )
 
     characters = "".join(map(chr, range(128)))
     folded = characters.lower() if tokenizer.lowercase else characters
@@ -118,7 +122,9 @@ def encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
     found += [_ascii_tokens(pieces.words.filter(is_quick), tokenizer)] if is_quick.any() else []
     places = np.where(is_quick, np.cumsum(is_quick) + len(found[0][1]), np.cumsum(~is_quick)) - 1
     offsets = np.cumsum(np.concatenate([[0], *(sizes for _, sizes in found)]))
-    tokens = pa.LargeListArray.from_arrays(offsets, np.arange(offsets[-1], dtype=np.int32)).take(places).take(pieces.ids)
+    tokens = (
+        pa.LargeListArray.from_arrays(offsets, np.arange(offsets[-1], dtype=np.int32)).take(places).take(pieces.ids)
+    )
     ends = tokens.offsets.to_numpy()[np.cumsum(pieces.lengths)]
     return Encoded(pa.concat_arrays([words for words, _ in found]), tokens.values.to_numpy(), np.diff(ends, prepend=0))
 

@@ -5,6 +5,7 @@ import reprlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 
 from .._base.notices import warn
 from . import cells
-from .batches import IN_MEMORY, Batch, Kept, Rows, holds_texts, listed
+from .batches import Batch, Kept, Rows, holds_texts, listed
 from .columns import as_name, is_missing, is_table
+from .documents import check_reading
 from .formats import OF_CELLS
 from .sources import Reader
 
@@ -27,7 +29,7 @@ _WAYS = f"pass labels=, or label_column= for a table, or begin each line with a 
 
 
 class Labels(NamedTuple):
-    """Row r has the labels names[numbers[ends[r] : ends[r + 1]]], which may be none. If it `is_missing`, nobody knows."""
+    """Row r has the labels names[numbers[ends[r] : ends[r + 1]]], perhaps none, unless it `is_missing`."""
 
     names: list[Label]
     numbers: NDArray[np.int32]
@@ -78,12 +80,10 @@ def _is_blank(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else is_missing(cell)
 
 
-def _from_indicators(rows: list[Any], names: list[Any] | None) -> list[Any]:
-    """Rows of zeros and ones, with a column for each label, as lists of labels. Other rows stay as they are."""
-    widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
-    if len(widths) > 1 or max(widths, default=0) < 2 or not all(cell in (0, 1) for row in rows for cell in row):
-        return rows
-    return [[names[k] if names else k for k, cell in enumerate(row) if cell] for row in rows]
+def _are_indicators(rows: list[Any]) -> bool:
+    """Whether they are rows of zeros and ones, with a column for each label."""
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    return len(widths) == 1 and max(widths) > 1 and all(cell in (0, 1) for row in rows for cell in row)
 
 
 def unmarked(batch: Batch) -> Batch:
@@ -94,33 +94,49 @@ def unmarked(batch: Batch) -> Batch:
     return batch._replace(documents=[_MARKED.sub("", text) if MARK in text else text for text in listed(texts)])
 
 
+class RowReading:
+    """Reading in two steps: `reader` takes a source apart into rows, and `Documents` reads those with `of_cells`.
+
+    So a line of a file, a table's cell and a string in a list are all read alike.
+    """
+
+    def __init__(self, options: Mapping[str, Any], a_row_each: bool = True) -> None:
+        check_reading(options)
+        given: dict[str, Any] = {"split": "line"} | {name: each for name, each in options.items() if each is not None}
+        named = given.get("source_format")
+        self.of_cells = {"tokenizer": given.pop("tokenizer", None), "group_by": given.get("group_by")}
+        self.of_cells["source_format"] = named if named in OF_CELLS else None
+        self.reader = Reader(**given, a_row_each=a_row_each)
+
+    def texts(self, source: Any) -> Kept:
+        return as_cells(map(unmarked, self.reader.batches(source)))
+
+
+def as_cells(batches: Iterable[Batch]) -> Kept:
+    return Kept(Batch(batch.documents) for batch in batches if len(batch.documents))
+
+
 class LabelledSource:
     """A source taken apart into texts and labels, in one pass.
 
-    Read `texts` with the options `reading`, a document a row, and then ask for `labels`.
+    Read `texts` with the options `reading`, and then ask for `labels`.
     """
 
-    def __init__(self, source: Any, labels: Any, label_column: str | None, reading: Mapping[str, Any]) -> None:
+    def __init__(self, source: Any, labels: Any, label_column: str | None, options: Mapping[str, Any]) -> None:
         self._places: dict[Label, int] = {}
         self._numbers, self._sizes, self._unlabelled = array("i"), array("i"), 0
         self._are_written_lists = False
-        options = {"split": "line"} | {name: value for name, value in reading.items() if value is not None}
-        tokenizer, named = options.pop("tokenizer", None), options.get("source_format")
-        self.reading = {"tokenizer": tokenizer, "source_format": named if named in OF_CELLS else None}
+        rows = RowReading(options, a_row_each=labels is not None)
+        self._reader, self.reading = rows.reader, rows.of_cells
         if labels is not None:
             if label_column is not None:
                 raise ValueError("labels= and label_column= both give the labels; leave one out")
             self._add_given(labels)
-            self.reading["group_by"] = options.get("group_by")
-            self._reader = Reader(**options, a_row_each=True)
-            batches: Iterator[Batch] = map(unmarked, self._reader.batches(source))
-        elif "group_by" in options:
+            self.texts = rows.texts(source)
+        elif self._reader.group_by is not None:
             raise ValueError("with group_by=, pass labels= with one for each group, in the order of their first rows")
         else:
-            self._reader = Reader(**options)
-            batches = self._marked(source) if label_column is None else self._table(source, label_column)
-        # Marked as cells, so that a line of a file is read just as the same text in a list would be.
-        self.texts = Kept(batch._replace(origin=IN_MEMORY) for batch in batches if len(batch.documents))
+            self.texts = as_cells(self._marked(source) if label_column is None else self._table(source, label_column))
 
     def _numbers_of(self, cell: Any, is_from_file: bool) -> list[int] | None:
         if _is_blank(cell):
@@ -151,7 +167,10 @@ class LabelledSource:
             names = list(labels.column_names if hasattr(labels, "column_names") else labels.columns)
             labels = zip(*(_listed(labels[name]) for name in names), strict=True)
         rows = _listed(labels.toarray() if hasattr(labels, "toarray") else labels)
-        self._add(_from_indicators(rows, names))
+        if _are_indicators(rows):
+            self._places = {_label(name): k for k, name in enumerate(names or range(len(rows[0])))}
+            rows = [list(compress(self._places, row)) for row in rows]
+        self._add([row[0] for row in rows] if names and len(names) == 1 else rows)
 
     def _table(self, source: Any, label_column: str) -> Iterator[Batch]:
         for (texts, column), lines in self._reader.rows(source, [self._reader.column, label_column]):

@@ -115,16 +115,7 @@ def summary(vectors: Vectors) -> dict[str, Any]:
 def load(
     path: PathLike, *, limit: int | None = None, errors: str = "strict", encoding: str = "utf-8", mmap: bool = False
 ) -> Vectors:
-    """Open fastvec's Parquet, word2vec text or binary, GloVe text, fastText's .vec or .bin, or a CSV table.
-
-    Any but the first may be compressed. It returns a `Model` where one was saved.
-
-    Args:
-        limit: Keep only the first rows.
-        errors, encoding: How to decode the words in other tools' files, as for `open`.
-        mmap: Use the vectors where they lie in a Parquet file, so that processes share them. Nothing may then write
-            into that file: the vectors would change, or the process crash. `save` over it is safe.
-    """
+    """What `fastvec.load` does, where only word vectors will do."""
     check_decoding(encoding, errors)
     limit, path = limit if limit is None else whole_number("limit", limit, 1), Path(path).expanduser()
     if formats.is_parquet(path):

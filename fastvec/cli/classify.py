@@ -1,0 +1,129 @@
+"""Commands that train, use and score a classifier."""
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .. import evaluate, plot
+from .._base.checks import check_decoding, whole_number
+from .._base.table import Table
+from ..classify import Classifier, train_classifier
+from ..classify.classifier import check_name
+from ..classify.train import TOKENIZER
+from ..loading import load
+from ..settings import READING_OPTIONS, ClassifierSettings
+from ..text import files
+from . import flags, output, pictures
+
+_SHOWN = 10  # Rows of each table that `test` prints for people.
+
+
+def _classifier(options: Namespace) -> Classifier:
+    found: Any = load(options.classifier)
+    if not isinstance(found, Classifier):
+        raise TypeError(f"{options.classifier} holds word vectors; make a classifier with: fastvec classify train")
+    return found
+
+
+def _paths(options: Namespace) -> Any:
+    return [Path(name) for name in options.source]
+
+
+def train(options: Namespace) -> None:
+    """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
+    check_name(path := flags.output_of(options))
+    keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
+    keywords |= flags.given(options, ["label_column", "class_weight"])
+    started = time.perf_counter()
+    classifier = train_classifier(
+        flags.source_of(options), init=load(options.init) if "init" in options else None, **keywords
+    )
+    seconds = time.perf_counter() - started
+    classifier.save(path)
+    print(f"{path}: {classifier}, trained in {seconds:.1f} s")
+
+
+def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[list[str]]:
+    """Standard input's lines, as soon as they are there, so that another program can wait for each answer."""
+    check_decoding(encoding, errors)
+    blocks = iter(partial(sys.stdin.buffer.read1, files.BLOCK_BYTES), b"")  # type: ignore[union-attr]
+    for text in files.whole_lines("standard input", files.decode("standard input", blocks, encoding, errors)):
+        yield text.removesuffix("\n").split("\n")
+
+
+def predict(options: Namespace) -> None:
+    """Print the likeliest label of each line or row, with its probability."""
+    classifier, reading, k = (
+        _classifier(options),
+        flags.given(options, READING_OPTIONS),
+        whole_number("k", options.k, 1),
+    )
+    sources: Any = [_paths(options)]
+    if options.source == ["-"] and reading.keys() <= {"encoding", "errors"}:
+        sources, reading = arriving_lines(**reading), {}
+    ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(classifier.labels))))]
+    write = output.row_writer([f"{name}{rank}" for rank in ranks for name in ("label", "probability")], options)
+    for source in sources:
+        for pairs in classifier._tops(source, k, options.threshold, reading):  # noqa: SLF001
+            write([cell for label, chance in pairs for cell in (label, round(chance, 6))])
+        sys.stdout.flush()
+
+
+def test(options: Namespace) -> None:
+    """Score a classifier on labelled texts."""
+    draw = pictures.drawing(options, plot.confusions)
+    keywords = flags.given(options, [*READING_OPTIONS, "label_column"])
+    score = evaluate.classification(_classifier(options), flags.source_of(options), **keywords)
+    summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
+    summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]} | summary
+    if options.json:
+        output.show_json(asdict(score))
+    else:
+        output.show(Table([summary]), options)
+    if not output.is_for_programs(options):
+        weakest = Table(sorted(score.labels, key=lambda row: row["f1"])[:_SHOWN])
+        tables = {"The weakest labels": weakest, "The commonest confusions": score.confusions[:_SHOWN]}
+        for title, table in (tables | {"Answering only the surest": score.answered}).items():
+            print(f"\n{title}\n{table or 'none'}")
+    draw(score)
+
+
+def _add_use(commands: Any, run: Any, what: str, **source: Any) -> ArgumentParser:
+    parser = flags.command(commands, run.__name__, run)
+    parser.add_argument("classifier", help="a classifier's file")
+    parser.add_argument("source", help=what, **source)
+    flags.add_reading(parser.add_argument_group("reading text"), "(default: the classifier's own)")
+    output.add_formats(parser)
+    return parser
+
+
+def add_commands(commands: Any) -> None:
+    what = "Train, use or score a classifier of texts."
+    commands = commands.add_parser("classify", help=what, description=what).add_subparsers(
+        required=True, metavar="ACTION"
+    )
+    labelled = "tables or files of labelled lines, or - for standard input"
+
+    training = flags.command(commands, "train", train)
+    flags.add_source(training, labelled)
+    flags.add_output(training, "where to write the classifier, as .parquet")
+    training.add_argument("--class-weight", choices=["balanced"], help="let rare labels count as much as common ones")
+    training.add_argument("--init", metavar="FILE", help="word vectors to start from, or a classifier to continue")
+    flags.add_settings(training, {"": ClassifierSettings})
+
+    parser = _add_use(
+        commands, predict, "files of lines, or tables (default: standard input)", nargs="*", default=["-"]
+    )
+    parser.add_argument("-k", type=int, default=1, metavar="N", help="labels for each text (default: 1)")
+    parser.add_argument("--threshold", type=float, default=0.0, metavar="P", help="leave out labels less likely")
+
+    testing = _add_use(commands, test, labelled, nargs="+")
+    testing.add_argument("--plot", dest="output", metavar="FILE", help="draw the confusions: .png, .svg or .pdf")
+    pictures.add_font(testing)
+    for parser in (training, testing):
+        parser.add_argument("--label-column", metavar="COLUMN", help="the column of a table that holds the labels")

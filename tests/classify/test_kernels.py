@@ -1,0 +1,150 @@
+"""The classifier's kernels against plain Python and NumPy."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from fastvec import Tokenizer
+from fastvec.classify import features
+from fastvec.classify.classifier import hidden_vectors
+from fastvec.classify.features import Features, commonest, tallies_of
+from fastvec.classify.lessons import Group, LabelledChunks, classes_of
+from fastvec.kernels.features import Bags
+from fastvec.text.batches import Batch
+from fastvec.text.encoding import encode_text
+from fastvec.text.labels import Labels
+from fastvec.text.recipe import Recipe
+
+from ..conftest import random_rows
+
+MASK = 2**64 - 1
+
+
+def hashed(start, *parts):
+    for part in parts:
+        start = (start ^ part) * 0x9E3779B97F4A7C15 & MASK
+        start ^= start >> 32
+    return start
+
+
+def keys_of(tokens, has_ngrams):
+    words = [hashed(1, *token.encode()) for token in tokens]
+    pairs = [hashed(2, *pair) for pair in pairwise([32, *words, 32])] if words else []
+    spellings = [[int.from_bytes(letter.encode()) for letter in f" {token} "] for token in tokens if has_ngrams]
+    ngrams = [hashed(3, *own[k : k + n]) for own in spellings for n in range(2, 6) for k in range(len(own) - n + 1)]
+    return [Counter(key % 2**32 for key in kind) for kind in (words, pairs, ngrams)]
+
+
+@pytest.mark.parametrize("ngram_weight", [0, 0.4, 1])
+@pytest.mark.parametrize("in_arrow", [False, True])
+def test_bags_match_their_twin(ngram_weight, in_arrow):
+    generator = np.random.default_rng(0)
+    words = ["".join(generator.choice(list("abé中😀"), size)) for size in generator.integers(1, 9, 40)]
+    texts = [generator.choice(words, size).tolist() for size in (0, 1, 2, 7, 300, 0, 33)]
+    expected = [keys_of(tokens, ngram_weight) for tokens in texts]
+    uses = Counter(key for kinds in expected for kind in kinds for key in kind)
+    known = dict(list(uses.items())[::2])
+    table = Features(
+        Recipe(str.split), *(np.array(list(own), np.uint32) for own in (known, known.values())), 7, ngram_weight
+    )
+    ((rows, weights, ends),) = table.bags_of(
+        Batch(pa.array(texts, pa.large_list(pa.large_string())) if in_arrow else texts)
+    )
+    lengths = np.array([1, 1, 0.7 * ngram_weight])
+    for kinds, span in zip(expected, pairwise(ends), strict=True):
+        bag = {}
+        for kind, length in zip(kinds, lengths / np.linalg.norm(lengths), strict=True):
+            raw = {key: (1 + math.log(n)) * (1 + math.log(8 / (1 + known.get(key, 0)))) for key, n in kind.items()}
+            bag |= {key: length * weight / math.hypot(*raw.values()) for key, weight in raw.items() if key in known}
+        found = dict(zip(table.keys[rows[slice(*span)]].tolist(), weights[slice(*span)].tolist(), strict=True))
+        assert found == pytest.approx(bag, rel=1e-4)
+
+
+@pytest.mark.parametrize("most_counted", [1 << 23, 64])
+def test_the_commonest_keys_are_found_in_bounded_memory(monkeypatch, most_counted):
+    monkeypatch.setattr(features, "_MOST_COUNTED", most_counted)
+    generator = np.random.default_rng(0)
+    parts = [np.unique(generator.zipf(1.3, size) % 2**32).astype(np.uint32) for size in [0, 1, *[50] * 60]]
+    keys, counts = commonest((tallies_of(part, 1) for part in parts), 9)
+    uses = Counter(np.concatenate(parts).tolist())
+    assert counts.tolist() == [uses[key] for key in keys.tolist()] == [count for _, count in uses.most_common(9)]
+
+
+def random_bags(generator, texts, rows):
+    ends = np.cumsum([0, *generator.integers(0, 20, texts)])
+    return Bags(generator.integers(rows, size=ends[-1], dtype=np.uint32), generator.random(ends[-1], np.float32), ends)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 17, 129])
+def test_weighted_sums_match_their_twin(dim):
+    generator = np.random.default_rng(dim)
+    bags, table = random_bags(generator, 30, 9), generator.random((9, dim), np.float32)
+    spans = [slice(*span) for span in pairwise(bags.ends)]
+    expected = [[*bags.weights[own] @ table[bags.rows[own]], np.sum(bags.weights[own] ** 2)] for own in spans]
+    np.testing.assert_allclose(hidden_vectors(table, bags), expected, rtol=1e-5)
+
+
+def is_kept(seed, place, dropout):
+    z = (seed + place // 8 * 8 * 0x9E3779B97F4A7C15) & MASK
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & MASK
+    z = (z ^ z >> 27) * 0x94D049BB133111EB & MASK
+    return (z ^ z >> 31) >> 8 * (place % 8) & 255 >= dropout
+
+
+def twin_step(table, chunk):
+    (order, bags, labels, ends), classes, loss = chunk.lessons, chunk.classes, 0
+    for first in range(0, len(order), 4):
+        texts = order[first : first + 4]
+        inputs, truth = np.zeros((len(texts), len(table))), np.zeros((len(texts), classes.size))
+        for b, text in enumerate(texts):
+            places = range(bags.ends[text], bags.ends[text + 1])
+            kept = [k for k in places if is_kept(chunk.seed + first + b, k - places.start, chunk.dropout)]
+            np.add.at(inputs[b], bags.rows[kept], bags.weights[kept])
+            truth[b, labels[ends[text] : ends[text + 1]]] = 1
+        hidden, output = inputs @ table / (1 - chunk.dropout / 256), table[: classes.size]
+        odds = np.exp(hidden @ output.T + classes.offsets[: classes.size] - classes.margin * truth)
+        chances = odds / (odds.sum(axis=1, keepdims=True) if classes.exclusive else 1 + odds)
+        loss -= np.log(chances[truth > 0]).sum()
+        moves = chunk.rate * (truth / (truth.sum(axis=1, keepdims=True) if classes.exclusive else 1) - chances)
+        change, gains = moves @ output, classes.gain / np.sqrt(1 + classes.steady * (hidden**2).sum(axis=1))
+        output += moves.T @ (gains[:, None] * hidden)
+        table += inputs.T @ change
+    return loss
+
+
+@pytest.mark.parametrize("exclusive", [True, False])
+@pytest.mark.parametrize(
+    ("labels", "dim", "texts", "dropout", "gain"),
+    [(2, 2, 1, 0, 0), (3, 1, 6, 0.3, 1), (17, 33, 13, 0.3, 0.5), (131, 128, 9, 0.9, 2)],
+)
+def test_a_step_matches_its_twin(labels, dim, texts, dropout, gain, exclusive):
+    generator = np.random.default_rng(labels)
+    bags, sizes = random_bags(generator, texts, 25), generator.integers(exclusive, 3, texts)
+    numbers = np.concatenate([generator.permutation(labels)[:size] for size in sizes]).astype(np.int32)
+    group = Group(lambda: bags, Labels([], numbers, np.cumsum([0, *sizes]), None), np.ones(texts))
+    classes = classes_of(generator.normal(size=labels), 1.5, exclusive, gain, steady=labels > 3)
+    (prepare,) = LabelledChunks(classes, 25, dim, dropout, 0, 1, 1, [(group, 0.01)]).jobs(0, [range(1)])
+    chunk, table = prepare(), random_rows(labels + 25, dim, size=0.5)
+    before = table.astype(np.float64)
+    expected = before.copy()
+    assert chunk.train(table).loss == pytest.approx(twin_step(expected, chunk), rel=1e-3)
+    assert np.abs(expected - before).max() > 1e-5
+    np.testing.assert_allclose(table - before, expected - before, atol=2e-3 * np.abs(expected - before).max())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_kernel_for_ascii_gives_the_tokens_of_the_regular_expression(seed):
+    generator = np.random.default_rng(seed)
+    options = {name: bool(generator.integers(2)) for name in ("lowercase", "hyphens", "characters", "normalize")}
+    tokenizer = Tokenizer(
+        punctuation=[True, False, "'-", "_?", "a.", "\\]"][seed % 6], **options, revision=1 + seed % 3
+    )
+    alphabet = [*"aZ9''__--  é", *map(chr, generator.integers(128, size=4))]
+    texts = ["".join(generator.choice(np.array(alphabet, object), size)) for size in generator.integers(0, 25, 200)]
+    words, ids, lengths, _ = encode_text(pa.array(texts, pa.large_string()), tokenizer)
+    assert lengths.tolist() == [len(tokenizer(text)) for text in texts]
+    assert words.take(ids).to_pylist() == [token for text in texts for token in tokenizer(text)]

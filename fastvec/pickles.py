@@ -54,7 +54,9 @@ def _register(kind: str, cls: type, parts_of: Callable[[Any], tuple[Any, ...]], 
 
 def _function_of(owner: Vectors | Corpus | Cooccurrence | Classifier) -> Tokenize | None:
     """The user's own tokeniser, of which a header has only the name."""
-    recipe = owner._features.recipe if isinstance(owner, Classifier) else owner.vocabulary.recipe
+    if isinstance(owner, Classifier):
+        return owner._features.function
+    recipe = owner.vocabulary.recipe
     return recipe.tokenizer if recipe and type(recipe.tokenizer) not in (Tokenizer, NamedOnly) else None
 
 

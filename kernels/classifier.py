@@ -8,9 +8,9 @@ from . import simd, tiles
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined
 from .llvm import GROUP
-from .losses import Classes, Work, all_classes
+from .losses import Classes, Noise, Paths, Work, all_classes, hierarchical_softmax, negative_sampling
 from .sampling import random_bits
-from .tiles import BATCH
+from .tiles import BATCH, ROWS
 
 DROPOUT_STEPS = 256  # Dropout is a whole number of these, so that 64 random bits decide for eight rows.
 _LOOKAHEAD = 2 * GROUP  # Rows ahead that are fetched.
@@ -42,12 +42,24 @@ def _drop_out(bags: Bags, text: int, dropout: int, seed: int, kept: Bags, count:
 
 @in_place_kernel
 def train(
-    table: Array, lessons: Lessons, classes: Classes, work: Work, kept: Bags, dropout: int, seed: int, rate: float
+    table: Array,
+    lessons: Lessons,
+    classes: Classes | None,
+    noise: Noise | None,
+    paths: Paths | None,
+    work: Work,
+    kept: Bags,
+    dropout: int,
+    seed: int,
+    rate: float,
 ) -> float:
-    """Returns the summed loss. `kept` is room for a batch's bags, and comes as zeros."""
+    """Returns the summed loss, of which one kind is given. `kept` is room for a batch's bags, and comes as zeros.
+
+    `noise` and `paths` have one target for each place in the order of training.
+    """
     order, bags, labels, ends = lessons
     rows, weights, stops = kept
-    loss, boost = 0.0, DROPOUT_STEPS / (DROPOUT_STEPS - dropout)
+    loss, used, boost = 0.0, simd.most(0), DROPOUT_STEPS / (DROPOUT_STEPS - dropout)
     for first in range(0, len(order), BATCH):
         texts = order[first : first + BATCH]
         for b in range(len(texts)):
@@ -61,7 +73,18 @@ def train(
                 simd.collect(table, rows, weights, k, simd.least(stops[b + 1] - k, GROUP), hidden, hidden)
             simd.scale(hidden, boost, hidden)
         tiles.clear(work.change)
-        loss += all_classes(table, classes, work, texts, labels, ends, rate)
+        if classes is not None:
+            loss += all_classes(table, classes, work, texts, labels, ends, rate)
+        for k in range(BATCH * BATCH):  # For the other losses, each text meets its own target alone.
+            work.pairs[k] = k // BATCH == k % BATCH < len(texts)
+        if paths is not None:
+            loss += hierarchical_softmax(table, paths, work, first, len(texts), rate)
+        if noise is not None:
+            has_text = tiles.full(0.0)
+            for k in range(0, BATCH, ROWS):
+                has_text = has_text + tiles.sum_rows(tiles.load(work.pairs, k))
+            more, used = negative_sampling(table, noise, work, first, len(texts), has_text, used, 0, rate)
+            loss += more
         for b in range(len(texts)):
             change = work.change[b]
             for k in range(stops[b], stops[b + 1]):

@@ -6,7 +6,6 @@ import numpy as np
 
 from .jit import Array, in_place_kernel, inlined
 
-_SPACES = sum(1 << byte for byte in b"\t\n\v\f\r\x1c\x1d\x1e\x1f ")
 _EXACT_BYTES = 7  # Pieces up to this long are equal if their lengths and hashes are, since 257**7 < 2**64.
 
 
@@ -20,12 +19,13 @@ class Pieces(NamedTuple):
 
 
 @inlined
-def _is_space(byte: int) -> Any:
-    return byte <= 32 and _SPACES >> byte & 1 == 1
+def is_space(byte: int, spaces: int) -> Any:
+    """`spaces` has a bit for each character that counts as one."""
+    return byte <= 32 and spaces >> byte & 1 == 1
 
 
 @inlined
-def _same(text: Array, start: int, stop: int, spelled: Array, other: int) -> bool:
+def same(text: Array, start: int, stop: int, spelled: Array, other: int) -> bool:
     for k in range(stop - start):  # noqa: SIM110 (Numba has no generator expressions.)
         if text[np.uint64(start + k)] != spelled[np.uint64(other + k)]:
             return False
@@ -33,7 +33,9 @@ def _same(text: Array, start: int, stop: int, spelled: Array, other: int) -> boo
 
 
 @in_place_kernel
-def number_pieces(text: Array, offsets: Array, bits: int, slots: Array, hashes: Array, out: Pieces) -> tuple[int, int]:
+def number_pieces(
+    text: Array, offsets: Array, spaces: int, bits: int, slots: Array, hashes: Array, out: Pieces
+) -> tuple[int, int]:
     """Document k is text[offsets[k] : offsets[k + 1]]. Returns how many pieces there are, and how many distinct ones.
 
     `slots` is a hash table of 2**bits zeros, more than there are pieces; a used slot has a piece's number plus one.
@@ -44,7 +46,7 @@ def number_pieces(text: Array, offsets: Array, bits: int, slots: Array, hashes: 
         stop, limit = offsets[document], offsets[document + 1]
         while stop < limit:
             start, hashed = stop, np.uint64(0)
-            while stop < limit and not _is_space(text[np.uint64(stop)]):
+            while stop < limit and not is_space(text[np.uint64(stop)], spaces):
                 hashed = hashed * np.uint64(257) + text[np.uint64(stop)]
                 stop += 1
             if stop > start:
@@ -52,7 +54,7 @@ def number_pieces(text: Array, offsets: Array, bits: int, slots: Array, hashes: 
                 while slots[slot]:
                     known = slots[slot] - 1
                     alike = hashes[known] == hashed and ends[known + 1] - ends[known] == stop - start
-                    if alike and (stop - start <= _EXACT_BYTES or _same(text, start, stop, spelled, ends[known])):
+                    if alike and (stop - start <= _EXACT_BYTES or same(text, start, stop, spelled, ends[known])):
                         break
                     slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
                 number = slots[slot] - 1

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import machine, store
@@ -21,12 +22,13 @@ from ..text.columns import to_arrow
 from ..text.encoding import MAX_THREADS
 from ..text.files import CODECS
 from ..text.labels import Label
-from ..text.tokenizer import Tokenize, Tokenizer
+from ..text.tokenizer import Tokenize
 from ..vectors.formats import foreign
-from .head import Calibration, Head, Numbers
+from .head import Calibration, Head, Numbers, log_odds
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags
+    from .fasttext_model import FastTextModel
     from .features import Features
 
 Answer = TypeVar("Answer")
@@ -57,7 +59,13 @@ class Classifier:
     A string is always a text, so a file needs a `Path`.
     """
 
-    def __init__(self, labels: Iterable[Label], features: "Features", rows: NDArray[np.float32], head: Head) -> None:
+    def __init__(
+        self,
+        labels: Iterable[Label],
+        features: "Features | FastTextModel",
+        rows: NDArray[np.float32],
+        head: "Head | FastTextModel",
+    ) -> None:
         self._labels, self._features, self._rows, self._head = tuple(labels), features, frozen(rows), head
 
     @property
@@ -92,7 +100,7 @@ class Classifier:
             )
             if size > _LITTLE:
                 # A user's function holds the GIL, and need not be safe on threads.
-                threads = min(machine.cores(), MAX_THREADS) if type(features.recipe.tokenizer) is Tokenizer else 1
+                threads = min(machine.cores(), MAX_THREADS) if features.function is None else 1
                 return chain.from_iterable(ordered_map(answers, merged(map(_in_arrow, chain(first, batches))), threads))
         return chain.from_iterable(map(answers, first))
 
@@ -141,13 +149,17 @@ class Classifier:
             raise ValueError(f"there is no label {label!r}{suggestion(str(label), map(str, self._labels))}")
         number = int(self._head.logs(whole).argmax()) if label is None else self._labels.index(label)
         parts[:, -1] = 0
-        weights = self._head.log_odds(whole, number) - self._head.log_odds(whole - parts, number)
+        weights = log_odds(self._head.logs(np.vstack([whole, whole - parts]), exact=True), number, self.exclusive)
+        weights = weights[0] - weights[1:]
         ranked = np.argsort(-weights, kind="stable")
         shown = [*ranked[weights[ranked] > 0][:topn], *ranked[weights[ranked] < 0][-topn:]]
         return Table({"label": self._labels[number], "phrase": phrases[k], "weight": float(weights[k])} for k in shown)
 
     def _contents(self) -> store.Contents:
-        (header, table), head = self._features.stored(), self._head
+        if not isinstance(head := self._head, Head):  # fastText's model is kept as the bytes of its own file.
+            content = {"fasttext": np.frombuffer(b"".join(head.blocks()), np.uint8)}
+            return store.Contents(CLASSIFIER_FILE, {}, {"label": pa.array(self._labels, pa.large_string())}, content)
+        header, table = cast("Features", self._features).stored()
         header |= {"labels": self._labels, "exclusive": head.exclusive, "labelled": head.texts}
         arrays: dict[str, Any] = {
             "output": head.output,
@@ -171,11 +183,20 @@ def _in_arrow(batch: Batch) -> Batch:
     return batch
 
 
+def from_fasttext(model: "FastTextModel", labels: list[str]) -> Classifier:
+    return Classifier(labels, model, model.rows, model)
+
+
 def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Classifier:
     """The classifier that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
+    from .fasttext_model import FastTextModel
     from .features import Features
 
     _, header, table, arrays = contents
+    if (content := arrays.get("fasttext")) is not None:
+        return from_fasttext(
+            FastTextModel.read("the classifier", iter([content.data]), len(content)), table["label"].to_pylist()
+        )
     labelled = arrays["label_counts"], header["labelled"], arrays["class_weights"]
     head = Head(arrays["output"], header["exclusive"], *labelled, Calibration(**header["calibration"]))
     return Classifier(header["labels"], Features.restored(header, table, function), table["row"], head)

@@ -18,8 +18,8 @@ from ..text.batches import Batch, listed
 from ..text.documents import Documents
 from ..text.encoding import encode
 from ..text.labels import RowReading
-from ..text.recipe import Recipe
-from ..text.tokenizer import Word, resolve
+from ..text.recipe import NamedOnly, Recipe
+from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve
 
 Tallies: TypeAlias = NDArray[np.uint64]
 
@@ -123,6 +123,11 @@ class Features:
     counts: NDArray[np.uint32]
     texts: int
     ngram_weight: float
+
+    @property
+    def function(self) -> Tokenize | None:
+        """The user's own tokeniser, if there is one."""
+        return None if type(self.recipe.tokenizer) in (Tokenizer, NamedOnly) else self.recipe.tokenizer
 
     @cached_property
     def index(self) -> Index:

@@ -5,7 +5,6 @@ The constants were chosen on held-out training rows of ten public sets. Half or 
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from itertools import chain, count, pairwise
 from typing import NamedTuple, TypeVar
@@ -28,7 +27,7 @@ from ..vectors import Vectors
 from .classifier import Classifier, hidden_vectors
 from .features import Features, Part, commonest, counted, parts_of, words_of
 from .head import Calibration, Head, HeldOut, Numbers, base_logits, calibrated
-from .lessons import Group, LabelledChunks, classes_of
+from .lessons import CACHE_BYTES, Group, LabelledChunks, classes_of, follow
 from .start import Start, start_from
 
 Item = TypeVar("Item")
@@ -40,7 +39,6 @@ _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only
 _FIRST, _LATER = 0.8, 0.3
 _OUTPUT_GAIN = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
 _MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
-_CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 _HELD_OUT = 1500  # Texts to calibrate on.
 _FOLDS = 5  # At most one text in this many is held out at a time.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
@@ -115,7 +113,7 @@ class _Learner:
             visits = data.weights[rows]
             np.add.at(squares, bags.rows, bags.weights**2 * visits.astype(np.float32).repeat(np.diff(bags.ends)))
             self._size += len(bags.rows)
-            if is_kept := 8 * self._size < _CACHE_BYTES:
+            if is_kept := 8 * self._size < CACHE_BYTES:
                 kept.append(bags)
             source = partial(Bags, *bags) if is_kept else partial(self._made_anew, part)
             self.groups.append(Group(source, data.labels.of_rows(rows), visits))
@@ -132,20 +130,14 @@ class _Learner:
     def begin(self, base: Numbers, exclusive: bool, settings: ClassifierSettings) -> None:
         classes = classes_of(base, _MARGIN, exclusive, _output_gain(len(base)) * exclusive, steady=True)
         sizes = settings.epochs * len(self.groups), self._size // len(self.groups)
-        self._source = LabelledChunks(classes, self._start.size, self._start.dim, _DROPOUT, settings.seed, *sizes)
-        self._scheduler = scheduler_for(self._source, self._threads)
+        source = LabelledChunks(classes, len(base), self._start.size, self._start.dim, _DROPOUT, settings.seed, *sizes)
+        self._scheduler = scheduler_for(source, self._threads)
         self.table: VectorTable = self._scheduler.table
 
     def learn(self, course: Sequence[int], rate: float, afresh: bool, tick: Callable[[], object]) -> None:
-        """Take these groups in turn, at a rate that falls in a straight line to 0."""
         if afresh:
             self._start.load_into(self.table, self._roots)
-        self._source.course = [(self.groups[own], rate * (1 - (k + 0.5) / len(course))) for k, own in enumerate(course)]
-        with closing(self._scheduler.run(next(self._courses), range(len(course)))) as tallies:
-            for tally in tallies:
-                if not math.isfinite(tally.loss):
-                    raise ValueError("training diverged; lower learning_rate")
-                tick()
+        follow(self._scheduler, [self.groups[own] for own in course], rate, next(self._courses), tick)
 
     def scores(self, fold: range) -> Iterator[HeldOut]:
         rows, output = (self.table.rows[self.table.layout.part(name)] for name in ("inputs", "labels"))

@@ -47,6 +47,13 @@ def log_probabilities(logits: NDArray[Any], exclusive: bool) -> NDArray[Any]:
     return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
 
 
+def log_odds(logs: Numbers, label: int, exclusive: bool) -> Numbers:
+    """ln p - ln(1 - p) for one label, from every label's ln p. It holds where p rounds to 1."""
+    if exclusive and logs.shape[1] > 1:
+        return np.asarray(logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1))
+    return np.asarray(logs[:, label] - np.log(1e-300 - np.expm1(logs[:, label])))
+
+
 class HeldOut(NamedTuple):
     """Texts that were not trained on. `scores` and `truth` have a column for each label."""
 
@@ -107,14 +114,8 @@ class Head:
         leads = np.maximum(lead + boost * (base.mean() - base), 0)
         return max(scale, _LEAST_SCALE), leads, shift - correction * base, base + np.log(self.class_weights)
 
-    def logs(self, hidden: NDArray[np.float32]) -> Numbers:
+    def logs(self, hidden: NDArray[np.float32], exact: bool = True) -> Numbers:
         """ln p for each text and label. The last number of a hidden vector is how much is known of its text."""
         (scale, leads, shifts, offsets), scores = self._factors, hidden[:, :-1] @ self.output.T
         logits = offsets + scale * scores + leads * _relative(scores) + shifts * hidden[:, -1:]
         return log_probabilities(logits, self.exclusive)
-
-    def log_odds(self, hidden: NDArray[np.float32], label: int) -> Numbers:
-        logs = self.logs(hidden)
-        if self.exclusive:
-            return np.asarray(logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1))
-        return np.asarray(logs[:, label] - np.log(-np.expm1(logs[:, label])))

@@ -1,9 +1,11 @@
 """Labelled bags as a source of chunks, for the scheduler that also trains word vectors."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +15,17 @@ from ..corpus import Corpus
 from ..kernels import classifier
 from ..kernels.classifier import DROPOUT_STEPS, Lessons
 from ..kernels.features import Bags
-from ..kernels.losses import Classes, Work
-from ..kernels.sampling import PADDING
+from ..kernels.losses import Classes, Noise, Paths, Work
+from ..kernels.sampling import PADDING, Picks, Windows
 from ..kernels.tiles import BATCH
 from ..text.labels import Labels
+from ..training.schedule import Scheduler
 from ..training.source import Tally
+from ..training.step.examples import Examples
+from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
 from ..training.table import Layout, Matrix, aligned_rows
+
+CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 
 
 class Group(NamedTuple):
@@ -29,25 +36,6 @@ class Group(NamedTuple):
     visits: NDArray[np.float64]
 
 
-@dataclass
-class _Chunk:
-    touched: list[NDArray[np.uint32]]
-    lessons: Lessons
-    classes: Classes
-    dropout: int
-    seed: int
-    rate: float
-
-    def train(self, rows: Matrix) -> Tally:
-        room, batches = len(self.classes.rows), aligned_rows(2 * BATCH, rows.shape[1])
-        tiles, targets = aligned_rows(4, room * BATCH), np.zeros(room, np.uint32)
-        work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], targets)
-        most = PADDING + BATCH * int(np.diff(self.lessons.bags.ends).max())
-        kept = Bags(np.zeros(most, np.uint32), np.zeros(most, np.float32), np.zeros(BATCH + 1, np.int64))
-        loss = classifier.train(rows, self.lessons, self.classes, work, kept, self.dropout, self.seed, self.rate)
-        return Tally(1, loss, len(self.lessons.order))
-
-
 def classes_of(offsets: NDArray[np.float64], margin: float, exclusive: bool, gain: float, steady: bool) -> Classes:
     """Classes whose rows come first in the table."""
     rows = np.pad(np.arange(len(offsets), dtype=np.uint32), (0, PADDING))
@@ -56,15 +44,37 @@ def classes_of(offsets: NDArray[np.float64], margin: float, exclusive: bool, gai
 
 
 @dataclass
+class _Chunk:
+    touched: list[NDArray[np.uint32]]
+    lessons: Lessons
+    loss: Classes | Noise | Paths
+    most_targets: int
+    dropout: int
+    seed: int
+    rate: float
+
+    def train(self, rows: Matrix) -> Tally:
+        room, batches = PADDING + self.most_targets, aligned_rows(2 * BATCH, rows.shape[1])
+        tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
+        work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
+        most = PADDING + BATCH * int(np.diff(self.lessons.bags.ends).max())
+        kept = Bags(np.zeros(most, np.uint32), np.zeros(most, np.float32), np.zeros(BATCH + 1, np.int64))
+        losses: Any = [self.loss if isinstance(self.loss, kind) else None for kind in (Classes, Noise, Paths)]
+        more: Any = *losses, work, kept, self.dropout, self.seed, self.rate
+        return Tally(1, classifier.train(rows, self.lessons, *more), len(self.lessons.order))
+
+
+@dataclass
 class LabelledChunks:
     """The chunks of a `course`: some groups in turn, each with its rate. The texts of a group are shuffled each time.
 
     Attributes:
-        inputs: How many rows the bags are numbered in.
+        labels, inputs: The table's rows for the loss, which come first, and those in which the bags are numbered.
         dropout: The share of a bag that each step leaves out.
     """
 
-    classes: Classes
+    loss: Classes | NegativeSampling | HierarchicalSoftmax
+    labels: int
     inputs: int
     dim: int
     dropout: float
@@ -77,16 +87,38 @@ class LabelledChunks:
     corpus: Corpus | None = None
 
     def __post_init__(self) -> None:
-        self.layout = Layout({("labels",): self.classes.size, ("inputs",): self.inputs})
+        self.layout = Layout({("labels",): self.labels, ("inputs",): self.inputs})
 
     def jobs(self, epoch: int, numbers: Iterable[range]) -> Iterator[Callable[[], _Chunk]]:
         return (partial(self._chunk, *self.course[own.start], [self.seed, epoch, own.start]) for own in numbers)
 
-    def _chunk(self, group: Group, rate: float, seed: list[int]) -> _Chunk:
-        generator, bags = np.random.default_rng(seed), group.bags()
+    def _chunk(self, group: Group, rate: float, key: list[int]) -> _Chunk:
+        generator, bags, (_, numbers, ends, _) = np.random.default_rng(key), group.bags(), group.labels
         times = (group.visits + generator.random(len(group.visits))).astype(np.int64)
-        order = generator.permutation(np.arange(len(times)).repeat(times))
-        rows = np.add(bags.rows, np.uint32(self.classes.size), out=recycled(len(bags.rows), np.uint32))
-        lessons = Lessons(order, bags._replace(rows=rows), group.labels.numbers, group.labels.ends)
-        classes, dropout = self.classes._replace(rows=self.classes.rows.copy()), round(self.dropout * DROPOUT_STEPS)
-        return _Chunk([rows, classes.rows], lessons, classes, dropout, int(generator.integers(1 << 62)), rate)
+        order, seed = generator.permutation(np.arange(len(times)).repeat(times)), int(generator.integers(1 << 60))
+        touched = [np.add(bags.rows, np.uint32(self.labels), out=recycled(len(bags.rows), np.uint32))]
+
+        def pick(region: range, members: NDArray[Any]) -> Picks:
+            touched.append(members.astype(np.uint32))
+            return Picks(touched[-1], np.ones(len(members), np.float32))
+
+        loss: Classes | Noise | Paths
+        if isinstance(self.loss, Classes):
+            loss, most = self.loss._replace(rows=pick(range(0), self.loss.rows).rows), self.labels
+        else:  # Each step predicts one of its text's labels.
+            targets = np.pad(numbers[generator.integers(ends[order], ends[order + 1])], (0, PADDING))
+            examples = Examples(targets, targets, Windows(0, len(order), targets, targets, BATCH), 1)
+            loss, most = self.loss.prepare(examples, seed, pick), self.loss.most_rows
+        lessons = Lessons(order, bags._replace(rows=touched[0]), numbers, ends)
+        return _Chunk(touched, lessons, loss, most, round(self.dropout * DROPOUT_STEPS), seed, rate)
+
+
+def follow(scheduler: Scheduler, course: Sequence[Group], rate: float, number: int, tick: Callable[[], object]) -> None:
+    """Learn these groups in turn, at a rate that falls in a straight line to 0. Each course needs its own `number`."""
+    assert isinstance(scheduler.source, LabelledChunks)
+    scheduler.source.course = [(group, rate * (1 - (k + 0.5) / len(course))) for k, group in enumerate(course)]
+    with closing(scheduler.run(number, range(len(course)))) as tallies:
+        for tally in tallies:
+            if not math.isfinite(tally.loss):
+                raise ValueError(f"training diverged; lower the learning rate, which is {rate:g}")
+            tick()

@@ -61,7 +61,11 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
 def _read(
     source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any
 ) -> tuple[Corpus, Labels]:
-    like = init._features.recipe if isinstance(init, Classifier) else None  # noqa: SLF001
+    like = None
+    if isinstance(init, Classifier) and not (like := getattr(init._features, "recipe", None)):  # noqa: SLF001
+        raise ValueError(
+            "a classifier that fastText trained has other features, and cannot be continued; leave out init"
+        )
     if is_built(source):
         corpus = as_corpus(source, progress, **reading)
         labelled = LabelledSource([], given, label_column, {})

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_TOKEN_BYTES = 1 << 20
 MAX_THREADS = 16  # Each holds about 50 MB, and the one reading thread cannot keep more busy.
 
+_SPACES = sum(1 << byte for byte in b"\t\n\v\f\r\x1c\x1d\x1e\x1f ")  # The ASCII ones of `str.split`.
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 100, 30_000
 
 
@@ -37,7 +38,7 @@ def _encode_lists(lists: pa.Array) -> Encoded:
     return Encoded(tokens.dictionary, tokens.indices.to_numpy(), pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
-def _bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     _, offsets, content = texts.buffers()
     offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
     return frozen(np.frombuffer(content or b"", np.uint8)), frozen(offsets)
@@ -56,15 +57,16 @@ def _room(texts: int, pieces: int, size: int) -> "Pieces":
     return Pieces(recycled(pieces, np.int32), np.zeros(texts, np.int64), recycled(size, np.uint8), ends)
 
 
-def _pieces(texts: pa.Array) -> Encoded:
+def pieces_of(texts: pa.Array, spaces: int = _SPACES) -> Encoded:
+    """What stands between spaces, in strings or in bytes."""
     from ..kernels.splitting import number_pieces
 
-    content, offsets = _bytes_of(texts.fill_null(""))
+    content, offsets = bytes_of(texts.fill_null(""))
     own = content[offsets[0] : offsets[-1]]
     most = len(offsets) + int(np.count_nonzero(np.less_equal(own, ord(" "), out=recycled(len(own), bool))))
     bits, out = (most + most // 4).bit_length(), _room(len(texts), most, len(own))
     (slots := recycled(1 << bits, np.int32)).fill(0)
-    count, distinct = number_pieces(content, offsets, bits, slots, recycled(most, np.uint64), out)
+    count, distinct = number_pieces(content, offsets, spaces, bits, slots, recycled(most, np.uint64), out)
     return Encoded(_strings(out.spelled, out.ends[: distinct + 1]), out.numbers[:count], out.lengths)
 
 
@@ -90,7 +92,7 @@ def _ascii_tokens(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDA
     """The tokens, and how many each piece has."""
     from ..kernels.splitting import split_ascii
 
-    content, offsets = _bytes_of(pieces)
+    content, offsets = bytes_of(pieces)
     out = _room(len(pieces), len(content), len(content))
     count = split_ascii(content, offsets, *_ascii_tables(tokenizer), out)
     return _strings(out.spelled, out.ends[: count + 1]), out.lengths
@@ -110,9 +112,9 @@ def _has_other_spaces(words: pa.Array) -> bool:
 
 def encode_text(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
     """A kernel cuts the text at spaces. The tokeniser then sees each distinct piece once: a tenth of the work."""
-    pieces = _pieces(texts)
+    pieces = pieces_of(texts)
     if tokenizer.joins_broken_words and pc.any(pc.ends_with(pieces.words, "\xad")).as_py():
-        pieces = _pieces(pc.replace_substring_regex(texts, BROKEN_WORD.pattern, ""))
+        pieces = pieces_of(pc.replace_substring_regex(texts, BROKEN_WORD.pattern, ""))
     if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
         return pieces
     # The regular expression holds the GIL, so a kernel takes what it can.

@@ -96,7 +96,7 @@ def is_kept(seed, place, dropout):
 
 
 def twin_step(table, chunk):
-    (order, bags, labels, ends), classes, loss = chunk.lessons, chunk.classes, 0
+    (order, bags, labels, ends), classes, loss = chunk.lessons, chunk.loss, 0
     for first in range(0, len(order), 4):
         texts = order[first : first + 4]
         inputs, truth = np.zeros((len(texts), len(table))), np.zeros((len(texts), classes.size))
@@ -127,7 +127,7 @@ def test_a_step_matches_its_twin(labels, dim, texts, dropout, gain, exclusive):
     numbers = np.concatenate([generator.permutation(labels)[:size] for size in sizes]).astype(np.int32)
     group = Group(lambda: bags, Labels([], numbers, np.cumsum([0, *sizes]), None), np.ones(texts))
     classes = classes_of(generator.normal(size=labels), 1.5, exclusive, gain, steady=labels > 3)
-    (prepare,) = LabelledChunks(classes, 25, dim, dropout, 0, 1, 1, [(group, 0.01)]).jobs(0, [range(1)])
+    (prepare,) = LabelledChunks(classes, labels, 25, dim, dropout, 0, 1, 1, [(group, 0.01)]).jobs(0, [range(1)])
     chunk, table = prepare(), random_rows(labels + 25, dim, size=0.5)
     before = table.astype(np.float64)
     expected = before.copy()

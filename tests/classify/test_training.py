@@ -44,7 +44,7 @@ def test_one_thread_repeats_and_a_seed_matters():
 
 def test_bags_that_do_not_fit_in_the_cache_give_the_same(monkeypatch):
     expected = train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS)
-    monkeypatch.setattr(fitting, "_CACHE_BYTES", 100_000)
+    monkeypatch.setattr(fitting, "CACHE_BYTES", 100_000)
     np.testing.assert_array_equal(train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS), expected)
 
 

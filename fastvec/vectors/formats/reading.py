@@ -13,7 +13,7 @@ from ..._base.notices import note
 from ..._base.parallel import ordered_map
 from ...text import files
 from ..space import Space
-from . import fasttext, foreign, lines, tables
+from . import fasttext, fasttext_file, foreign, lines, tables
 from .words import MAX_FILE_DIM, WORD_BYTES, Request, decoded, without_duplicates
 
 NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -145,7 +145,7 @@ def read(file: files.File, size: int | None, codec: str | None, request: Request
     """`size` is the number of bytes that will come, if that is known. `codec` is how they were packed, if at all."""
     blocks = file.blocks()
     start = next(blocks, b"")
-    if fasttext.recognises(start):
+    if fasttext_file.recognises(start):
         return fasttext.read(file.name, chain([start], blocks), start, size, request)
     try:
         words, matrix = _rows(file.name, start, blocks, request)

@@ -1,0 +1,261 @@
+"""fastText's rules, to the bit: from a line to its bag of rows, and from a hidden vector to the likeliest labels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import simd
+from .features import Bags
+from .jit import Array, in_place_kernel, inlined, inner
+from .splitting import is_space, same
+
+SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
+SMOOTHING = 1e-5  # fastText adds this to a probability before it takes the logarithm.
+_FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
+_OPENING, _CLOSING = np.uint8(ord("<")), np.uint8(ord(">"))
+_HIERARCHICAL, _SOFTMAX = 1, 3
+
+
+class Dictionary(NamedTuple):
+    """Entry k is spelled[ends[k] : ends[k + 1]]. The words come first, then the labels, then "</s>" and the labels' prefix.
+
+    `slots` is a hash table of the words' and labels' numbers, or -1. A bucket's row is places[bucket], or -1 if it was
+    pruned.
+    """
+
+    spelled: Array
+    ends: Array
+    slots: Array
+    places: Array
+    n_words: int
+    min_ngram: int
+    max_ngram: int
+    word_ngrams: int
+
+
+class Output(NamedTuple):
+    """With hierarchical softmax, subtree len(rows) + n has the children joins[n], and rows[n] chooses between them."""
+
+    rows: Array
+    joins: Array
+    loss: int
+
+
+@inner
+def _hash(hashed: Any, byte: Any) -> Any:
+    """A step of FNV-1a, for which fastText takes a byte as signed."""
+    return np.uint32((hashed ^ np.uint32(np.int8(byte))) * _FNV_PRIME)
+
+
+@inner
+def _is_entry(text: Array, start: int, stop: int, spelled: Array, ends: Array, entry: int) -> bool:
+    return bool(ends[entry + 1] - ends[entry] == stop - start and same(text, start, stop, spelled, ends[entry]))
+
+
+@inner
+def _find(dictionary: Dictionary, text: Array, start: int, stop: int) -> tuple[Any, Any]:
+    """A token's hash, and its slot or the empty one that it would take."""
+    hashed, slots = _FNV_START, dictionary.slots
+    for k in range(start, stop):
+        hashed = _hash(hashed, text[np.uint64(k)])
+    slot = np.int64(hashed) & (len(slots) - 1)
+    while slots[slot] >= 0 and not _is_entry(text, start, stop, dictionary.spelled, dictionary.ends, slots[slot]):
+        slot = (slot + 1) & (len(slots) - 1)
+    return hashed, slot
+
+
+@in_place_kernel
+def fill_slots(dictionary: Dictionary) -> None:
+    for entry in range(len(dictionary.ends) - 3):
+        _, slot = _find(dictionary, dictionary.spelled, dictionary.ends[entry], dictionary.ends[entry + 1])
+        dictionary.slots[slot] = entry
+
+
+@inner
+def _add_ngrams(dictionary: Dictionary, text: Array, start: int, stop: int, rows: Array, count: int) -> int:
+    """The rows of the character n-grams of "<token>". Returns the new count of rows."""
+    places, buckets = dictionary.places, np.uint32(len(dictionary.places))
+    for first in range(start - 1, stop if buckets else 0):
+        if first >= start and text[np.uint64(first)] & 0xC0 == 0x80:
+            continue
+        hashed, at = _FNV_START, first
+        for length in range(1, dictionary.max_ngram + 1):
+            hashed = _hash(hashed, _OPENING if at < start else text[np.uint64(at)] if at < stop else _CLOSING)
+            at += 1
+            while at < stop and text[np.uint64(at)] & 0xC0 == 0x80:
+                hashed, at = _hash(hashed, text[np.uint64(at)]), at + 1
+            if length >= dictionary.min_ngram and (length > 1 or first >= start):
+                row = places[np.uint32(hashed % buckets)]
+                rows[np.uint64(count)] = row
+                count += row >= 0
+            if at > stop:
+                break
+    return count
+
+
+@inner
+def _add_word(dictionary: Dictionary, text: Array, start: int, stop: int, entry: int, rows: Array, count: int) -> int:
+    rows[count] = entry
+    count += entry >= 0
+    if _is_entry(text, start, stop, dictionary.spelled, dictionary.ends, len(dictionary.ends) - 3):
+        return count
+    return _add_ngrams(dictionary, text, start, stop, rows, count)
+
+
+@in_place_kernel
+def bag_words(dictionary: Dictionary, text: Array, ends: Array, out: Bags) -> None:
+    """A bag for each word text[ends[k] : ends[k + 1]], whose mean is its vector."""
+    out.ends[0] = count = simd.most(0)
+    for word in range(len(ends) - 1):
+        entry = dictionary.slots[_find(dictionary, text, ends[word], ends[word + 1])[1]]
+        entry = entry if entry < dictionary.n_words else -1
+        out.ends[word + 1] = count = _add_word(dictionary, text, ends[word], ends[word + 1], entry, out.rows, count)
+        for k in range(out.ends[word], count):
+            out.weights[np.uint64(k)] = 1 / (count - out.ends[word])
+
+
+@in_place_kernel
+def bag_lines(dictionary: Dictionary, text: Array, spans: Array, hashes: Array, out: Bags, labels: Bags) -> None:
+    """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels. A line ends in "</s>", or at its first one.
+
+    `hashes` is room for one line's words. The labels get no weights.
+    """
+    spelled, ends, slots, places, n_words, _, _, word_ngrams = dictionary
+    line_end, prefix = len(ends) - 3, len(ends) - 2
+    prefix_length, rows = ends[prefix + 1] - ends[prefix], out.rows
+    out.ends[0] = labels.ends[0] = count = n_labels = simd.most(0)
+    for line in range(len(spans)):
+        at, limit, words, has_ended = spans[line, 0], spans[line, 1], 0, False
+        while not has_ended:
+            while at < limit and is_space(text[np.uint64(at)], SPACES):
+                at += 1
+            source, start = text, at
+            while at < limit and not is_space(text[np.uint64(at)], SPACES):
+                at += 1
+            stop = at
+            if start == stop:
+                source, start, stop = spelled, ends[line_end], ends[line_end + 1]
+            has_ended = _is_entry(source, start, stop, spelled, ends, line_end)
+            hashed, slot = _find(dictionary, source, start, stop)
+            if slots[slot] >= n_words:
+                labels.rows[n_labels] = slots[slot] - n_words
+                n_labels += 1
+            elif slots[slot] >= 0 or not _is_entry(
+                source, start, simd.least(stop, start + prefix_length), spelled, ends, prefix
+            ):
+                count = _add_word(dictionary, source, start, stop, slots[slot], rows, count)
+                hashes[words] = np.int32(hashed)
+                words += 1
+        for first in range(words if len(places) else 0):
+            joined = np.uint64(hashes[first])
+            for other in range(first + 1, simd.least(first + word_ngrams, words)):
+                joined = joined * np.uint64(116049371) + np.uint64(hashes[other])
+                row = places[joined % np.uint64(len(places))]
+                rows[np.uint64(count)] = row
+                count += row >= 0
+        out.ends[line + 1], labels.ends[line + 1], share = count, n_labels, np.float32(1 / (count - out.ends[line]))
+        for k in range(out.ends[line], count):
+            out.weights[np.uint64(k)] = share
+
+
+@inner
+def _score(output: Output, hidden: Array, exact: bool, least: float, chances: Array) -> None:
+    """Each label's probability as fastText reports it, or if `exact` without its smoothing and its table of sigmoids.
+
+    `chances` has room for the subtrees too. One whose probability is below `least` gives its labels 0.
+    """
+    labels, smoothing = len(output.rows), SMOOTHING * (not exact)
+    if output.loss == _HIERARCHICAL:
+        chances[2 * labels - 2] = 1
+        for node in range(labels - 2, -1, -1):
+            left = right = 0.0
+            if chances[labels + node] >= least:
+                odds = np.exp(min(-np.float64(simd.dot(output.rows[node], hidden)), 700.0))
+                left, right = odds / (1 + odds) + smoothing, 1 / (1 + odds) + smoothing
+            chances[output.joins[node, 0]] = chances[labels + node] * left
+            chances[output.joins[node, 1]] = chances[labels + node] * right
+        return
+    highest, total = -np.inf, 0.0
+    for label in range(labels):
+        chances[label] = score = simd.dot(output.rows[label], hidden)
+        highest = max(highest, score)
+    for label in range(labels):
+        score = chances[label]
+        if output.loss == _SOFTMAX:
+            chances[label] = np.exp(score - highest)
+        elif exact or -8 <= score <= 8:
+            chances[label] = 1 / (1 + np.exp(-score if exact else 8 - np.floor(np.float32(score + 8) * 32) / 32))
+        else:
+            chances[label] = score > 0
+        total += chances[label]
+    for label in range(labels):
+        chances[label] = chances[label] / (total if output.loss == _SOFTMAX else 1) + smoothing
+
+
+@in_place_kernel
+def probabilities(output: Output, hidden: Array, exact: bool, chances: Array, out: Array) -> None:
+    for text in range(len(out)):
+        _score(output, hidden[text][: output.rows.shape[1]], exact, 0.0, chances)
+        for label in range(out.shape[1]):
+            out[text, label] = chances[label]
+
+
+@inner
+def _rise(heap: Array, place: int, label: int, chances: Array) -> None:
+    while place and chances[heap[(place - 1) // 2]] > chances[label]:
+        heap[place], place = heap[(place - 1) // 2], (place - 1) // 2
+    heap[place] = label
+
+
+@inlined
+def _move_least_to_end(heap: Array, size: int, chances: Array) -> None:
+    last, place = heap[size - 1], 0
+    heap[size - 1] = heap[0]
+    while 2 * place + 1 < size - 1:
+        child = 2 * place + 1
+        child += child + 1 < size - 1 and chances[heap[child + 1]] <= chances[heap[child]]
+        heap[place], place = heap[child], child
+    _rise(heap, place, last, chances)
+
+
+@in_place_kernel
+def likeliest(output: Output, hidden: Array, threshold: float, chances: Array, labels: Array, found: Array) -> None:
+    """Row t of `labels` gets the count of text t's likeliest labels, then those, and has one spare place.
+
+    Sigmoids from a table often tie. Labels pass through a binary heap as in fastText, so ties fall as they do there.
+    """
+    k, least = found.shape[1], threshold + SMOOTHING * (1 - 1e-9)
+    for text in range(len(found)):
+        _score(output, hidden[text][: output.rows.shape[1]], False, least, chances)
+        heap, size = labels[text][1:], 0
+        for label in range(len(output.rows) * (hidden[text, -1] > 0)):
+            chances[label] = np.float32(chances[label]) if chances[label] >= least else 0
+            if chances[label] > 0 and (size < k or chances[label] >= chances[heap[0]]):
+                _rise(heap, size, label, chances)
+                size += 1
+                if size > k:
+                    _move_least_to_end(heap, size, chances)
+                    size -= 1
+        labels[text, 0] = size
+        for left in range(size, 0, -1):
+            _move_least_to_end(heap, left, chances)
+            found[text, left - 1] = chances[heap[left - 1]]
+
+
+@in_place_kernel
+def nearest_centroids(points: Array, centroids: Array, distances: Array, bits: Array, codes: Array) -> None:
+    """codes[p] is the column of `centroids` that is nearest to points[p]. `bits` is `distances`, seen as integers.
+
+    Those sort as the distances do. With its column in its last byte, the least gives the answer in one vector pass.
+    """
+    for point in range(len(points)):
+        for centroid in range(len(distances)):
+            distances[centroid] = 0
+        for axis in range(len(centroids)):
+            coordinate, along = points[point, axis], centroids[axis]
+            for centroid in range(len(distances)):
+                distances[centroid] += (along[centroid] - coordinate) * (along[centroid] - coordinate)
+        least = np.int32(2**31 - 1)
+        for centroid in range(len(bits)):
+            least = min(least, np.int32(bits[centroid] & np.int32(-256) | np.int32(centroid)))
+        codes[point] = least & 255

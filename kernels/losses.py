@@ -14,6 +14,9 @@ from .tiles import BATCH, ROWS
 
 LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
 NEGLIGIBLE = 1e-4  # A tile of classes whose errors add up to less takes no step. With many classes, that is most.
+# Hundreds of logistic losses that all err at once would throw a text's rows far off, and training would diverge. So a
+# step is shortened if their errors add up to more than this, besides 1 for each right answer.
+MOST_ERRORS = 4
 STREAM_AHEAD = 48  # Entries of a chunk's arrays. Among so many scattered rows, the CPU does not see that they stream.
 
 
@@ -181,16 +184,21 @@ def all_classes(
             errors[labels[k] * BATCH + b] -= classes.margin
     _to_probabilities(errors, classes)
 
-    # The first tile of `work.gains` marks the lanes that hold a text, and the second has the gain of each.
+    # For each text, the first row of `work.gains` has the most that its errors may add up to, and the second its gain.
     tiles.store(work.gains, 0, tiles.full(0.0))
     for b in range(len(texts)):
+        start, stop = ends[texts[b]], ends[texts[b] + 1]
         squares = simd.dot(work.hidden[b], work.hidden[b]) * classes.steady
-        work.gains[b], work.gains[BATCH + b] = 1, classes.gain / np.sqrt(1 + squares)
-        for k in range(ends[texts[b]], ends[texts[b] + 1]):
+        work.gains[b], work.gains[BATCH + b] = MOST_ERRORS + stop - start, classes.gain / np.sqrt(1 + squares)
+        for k in range(start, stop):
             loss -= np.log(errors[labels[k] * BATCH + b])
-            errors[labels[k] * BATCH + b] -= 1 / (ends[texts[b] + 1] - ends[texts[b]]) if classes.exclusive else 1
+            errors[labels[k] * BATCH + b] -= 1 / (stop - start) if classes.exclusive else 1
+    most, total = tiles.repeat_row(work.gains, 0), tiles.full(1e-30)
+    for k in range(0, classes.size * (not classes.exclusive), ROWS):
+        total = total + simd.maximum(tiles.load(errors, k), 0.0 - tiles.load(errors, k))
+    share = most / simd.maximum(tiles.sum_rows(total), most)
     for k in range(0, classes.size, ROWS):
-        error = tiles.first_rows(tiles.load(errors, k), classes.size - k) * tiles.repeat_row(work.gains, 0)
+        error = tiles.first_rows(tiles.load(errors, k), classes.size - k) * share
         tiles.store(work.moves, kept, error * -rate)
         tiles.store(work.weights, kept, error * -rate * tiles.repeat_row(work.gains, 1))
         tiles.copy(work.targets, kept, classes.rows, k, ROWS)

@@ -44,8 +44,8 @@ class Lines(NamedTuple):
         ends = [0, *accumulate(map(len, lines))]
         return cls(np.frombuffer(b"".join(lines), np.uint8), np.array([ends[:-1], ends[1:]], np.int64).T.copy())
 
-    def parts(self, most_lines: int = _PART_LINES) -> list["Lines"]:
-        sizes = np.maximum(self.spans[:, 1] - self.spans[:, 0], _PART_BYTES // most_lines)
+    def parts(self) -> list["Lines"]:
+        sizes = np.maximum(self.spans[:, 1] - self.spans[:, 0], _PART_BYTES // _PART_LINES)
         return [Lines(self.text, self.spans[slice(*span)]) for span in spans(sizes, _PART_BYTES) if len(sizes)]
 
 

@@ -26,6 +26,7 @@ from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
 from ..training.table import Layout, Matrix, aligned_rows
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
+_DIVERGED = 1e3  # A sound label's row has numbers of about 1. A loss can stay finite while those run away.
 
 
 class Group(NamedTuple):
@@ -71,6 +72,7 @@ class LabelledChunks:
     Attributes:
         labels, inputs: The table's rows for the loss, which come first, and those in which the bags are numbered.
         dropout: The share of a bag that each step leaves out.
+        draws_label: A step predicts one of its text's labels, drawn at random. Only `Classes` can do otherwise.
     """
 
     loss: Classes | NegativeSampling | HierarchicalSoftmax
@@ -82,6 +84,7 @@ class LabelledChunks:
     chunks: int
     chunk_length: int
     course: Sequence[tuple[Group, float]] = ()
+    draws_label: bool = False
     epochs: int = 1
     group: int = 1
     corpus: Corpus | None = None
@@ -102,23 +105,28 @@ class LabelledChunks:
             touched.append(members.astype(np.uint32))
             return Picks(touched[-1], np.ones(len(members), np.float32))
 
+        if self.draws_label:  # A text that has no label is never visited.
+            drawn = ends[:-1] + generator.random(len(times)) * np.diff(ends)
+            numbers, ends = np.append(numbers, np.int32(0))[drawn.astype(np.int64)], np.arange(len(ends))
         loss: Classes | Noise | Paths
         if isinstance(self.loss, Classes):
             loss, most = self.loss._replace(rows=pick(range(0), self.loss.rows).rows), self.labels
-        else:  # Each step predicts one of its text's labels.
-            targets = np.pad(numbers[generator.integers(ends[order], ends[order + 1])], (0, PADDING))
+        else:
+            targets = np.pad(numbers[order], (0, PADDING))
             examples = Examples(targets, targets, Windows(0, len(order), targets, targets, BATCH), 1)
             loss, most = self.loss.prepare(examples, seed, pick), self.loss.most_rows
         lessons = Lessons(order, bags._replace(rows=touched[0]), numbers, ends)
         return _Chunk(touched, lessons, loss, most, round(self.dropout * DROPOUT_STEPS), seed, rate)
 
 
-def follow(scheduler: Scheduler, course: Sequence[Group], rate: float, number: int, tick: Callable[[], object]) -> None:
+def follow(
+    scheduler: Scheduler, course: Sequence[Group], rate: float, number: int, tick: Callable[[], object]
+) -> None:
     """Learn these groups in turn, at a rate that falls in a straight line to 0. Each course needs its own `number`."""
     assert isinstance(scheduler.source, LabelledChunks)
     scheduler.source.course = [(group, rate * (1 - (k + 0.5) / len(course))) for k, group in enumerate(course)]
     with closing(scheduler.run(number, range(len(course)))) as tallies:
         for tally in tallies:
-            if not math.isfinite(tally.loss):
+            if not (math.isfinite(tally.loss) and abs(scheduler.table.rows[0]).max() < _DIVERGED):
                 raise ValueError(f"training diverged; lower the learning rate, which is {rate:g}")
             tick()

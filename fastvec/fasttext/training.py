@@ -18,7 +18,7 @@ from ..classify.lessons import CACHE_BYTES, Group, LabelledChunks, classes_of, f
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
 from ..corpus.places import Places
-from ..kernels.features import Bags
+from ..kernels.features import Bags, Runs, count_repeats
 from ..text.encoding import Encoded
 from ..text.labels import Labels
 from ..text.recipe import Recipe
@@ -27,7 +27,7 @@ from ..train import train
 from ..training.schedule import scheduler_for
 from ..training.step.examples import Context
 from ..training.step.hidden import MeanOfRows
-from ..training.step.losses import HierarchicalSoftmax, NegativeSampling, tree_of
+from ..training.step.losses import HierarchicalSoftmax, NegativeSampling, Tree, tree_of
 from ..training.table import Matrix, randomise
 from ..vectors import Vectors, load
 from ..vectors.formats.fasttext_file import Head
@@ -35,8 +35,6 @@ from .arguments import Args, loss_name
 from .text_files import dictionary_of, lines_of, tokens_in
 
 _NOISE_EXPONENT = 0.5
-GROUP_LINES = 512
-HOT = 1
 
 
 def _shows_progress(args: Args) -> bool | None:
@@ -65,21 +63,24 @@ def _loss(head: Head, args: Args) -> Any:
         return NegativeSampling(region, shares, max(args.neg, 1), alone, terms_each=1, skips_targets=True)
     if args.loss == loss_name.hs:  # fastText numbers the nodes from the leaves up, and scores the other turn.
         nodes, lengths, turns = tree_of(joins_of(counts))
-        tree = tree_of(joins_of(counts))._replace(nodes=np.uint32(max(len(counts) - 2, 0)) - nodes, turns=~turns)
-        return HierarchicalSoftmax(region, tree)
+        return HierarchicalSoftmax(region, Tree(np.uint32(max(len(counts) - 2, 0)) - nodes, lengths, ~turns))
     return classes_of(np.zeros(len(counts)), 0, args.loss == loss_name.softmax, gain=1, steady=False)
 
 
 def _trimmed(model: FastTextModel, lines: Lines) -> tuple[Bags, Labels]:
-    (rows, weights, ends), (numbers, _, label_ends) = model.bags(lines)
+    """Each row once in its bag, which halves the work on a long text."""
+    (rows, _, ends), (numbers, _, label_ends) = model.bags(lines)
+    sizes, counts = np.diff(ends), np.empty(ends[-1], np.int32)
+    count_repeats(Runs(rows, counts, ends), np.empty(8 * sizes.max() + 1, np.int32))
+    weights = np.divide(counts[: ends[-1]], sizes.repeat(np.diff(ends)), dtype=np.float32)
     labels = Labels([], numbers[: label_ends[-1]].astype(np.int32), label_ends, np.diff(label_ends) == 0)
-    return Bags(rows[: ends[-1]].copy(), weights[: ends[-1]].copy(), ends), labels
+    return Bags(rows[: ends[-1]].copy(), weights, ends), labels
 
 
 def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matrix], None]) -> FastTextModel:
     """Train the model's rows that these lines use. `start` fills the words' rows, or all of a pruned model's."""
     head, generator = model.head, np.random.default_rng(args.seed)
-    parts = Lines(lines.text, generator.permutation(lines.spans)).parts(GROUP_LINES)
+    parts = Lines(lines.text, generator.permutation(lines.spans)).parts()
     # Words keep their rows. The buckets that occur follow, the commonest first, and the others share a row of zeros.
     fixed, groups, cached, size = head.input_rows if head.kept is not None else head.n_words, [], [], 0
     uses, numbers = np.zeros(head.input_rows, np.int64), np.arange(head.input_rows, dtype=np.uint32)
@@ -104,7 +105,8 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
     require_memory(4 * count * args.dim, f"{count:,} rows by {args.dim} dimensions", "lower bucket or dim")
     course = [groups[own] for _ in range(args.epoch) for own in generator.permutation(len(groups))]
     sizes = head.output_rows, count, args.dim
-    chunks = LabelledChunks(_loss(head, args), *sizes, 0, args.seed, len(course), HOT * size // len(groups))
+    # With no chunk length, threads copy no rows. Merging copies would damp the steps, and `lr` would mean less.
+    chunks = LabelledChunks(_loss(head, args), *sizes, 0, args.seed, len(course), 0, draws_label=args.loss != loss_name.ova)
     table = (scheduler := scheduler_for(chunks, args.threads)).table
     table["labels"][:] = model.output
     randomise(
@@ -167,7 +169,7 @@ def unsupervised(args: Args) -> FastTextModel:
     if args.maxn >= max(args.minn, 1):
         options |= {"subwords": True, "min_ngram": max(args.minn, 1), "max_ngram": args.maxn, "buckets": args.bucket}
     model = train(
-        corpus, args.model.name, threads=args.threads, progress=progress, init=_pretrained(args), **options | EXTRA
+        corpus, args.model.name, threads=args.threads, progress=progress, init=_pretrained(args), **options
     )
 
     counts = np.array([max(corpus.count(word), 1) for word in model.words]) if model.counts is None else model.counts
@@ -180,6 +182,3 @@ def unsupervised(args: Args) -> FastTextModel:
     if subwords:
         places[subwords.used] = np.arange(len(model) + 1, len(rows))
     return FastTextModel(head, rows, places, model.context_vectors[order], prefix=args.label.encode())
-
-
-EXTRA = {}

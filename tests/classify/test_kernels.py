@@ -110,6 +110,8 @@ def twin_step(table, chunk):
         chances = odds / (odds.sum(axis=1, keepdims=True) if classes.exclusive else 1 + odds)
         loss -= np.log(chances[truth > 0]).sum()
         moves = chunk.rate * (truth / (truth.sum(axis=1, keepdims=True) if classes.exclusive else 1) - chances)
+        most = chunk.rate * (4 + truth.sum(axis=1, keepdims=True))
+        moves *= most / np.maximum(np.abs(moves).sum(axis=1, keepdims=True), most)
         change, gains = moves @ output, classes.gain / np.sqrt(1 + classes.steady * (hidden**2).sum(axis=1))
         output += moves.T @ (gains[:, None] * hidden)
         table += inputs.T @ change

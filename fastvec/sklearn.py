@@ -239,7 +239,7 @@ class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignor
         options = self.get_params(deep=False)
         if isinstance(self.init, str | os.PathLike):
             options["init"] = loading.load(self.init)
-        self._has_columns = getattr(y, "shape", ())[1:] > (1,)
+        self._has_columns = import_extra("sklearn.utils.multiclass", "sklearn").is_multilabel(y)
         labels = np.asarray(y) if self._has_columns and is_table(y) else y
         self.classifier_ = train_classifier(X, labels, sample_weight=sample_weight, progress=False, **options)
         names = self.classifier_.labels

@@ -76,6 +76,15 @@ def hash_words(words: Words) -> None:
 
 
 @in_place_kernel
+def hash_texts(words: Words, texts: Texts, seed: int, hashes: Array) -> None:
+    for text in range(len(hashes)):
+        hashed = _joined(_WORD, seed)
+        for k in range(texts.starts[text], texts.stops[text]):
+            hashed = _joined(hashed, words.hashes[np.uint64(texts.ids[np.uint64(k)])])
+        hashes[text] = _joined(hashed, _EDGE)
+
+
+@in_place_kernel
 def count_most(words: Words, texts: Texts, has_ngrams: bool, sizes: Array) -> None:
     """The most keys that `list_keys` can give each text."""
     for text in range(len(sizes)):

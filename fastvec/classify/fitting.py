@@ -18,7 +18,7 @@ from .._base.notices import progress_bar
 from .._base.parallel import ordered_map
 from ..corpus import Corpus
 from ..corpus.tokens import END
-from ..kernels.features import Bags, Texts
+from ..kernels.features import Bags, Texts, Words, hash_texts
 from ..settings import ClassifierSettings
 from ..text.labels import Labels
 from ..training.schedule import scheduler_for
@@ -39,7 +39,10 @@ _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only
 _FIRST, _LATER = 0.8, 0.3
 _OUTPUT_GAIN = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
 _MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
-_HELD_OUT = 1500  # Texts to calibrate on.
+_HELD_OUT, _HELD_OUT_UNUSUAL = (
+    1500,
+    150,
+)  # Texts to calibrate on, and how many of those should have a less common label.
 _FOLDS = 5  # At most one text in this many is held out at a time.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
 
@@ -82,16 +85,31 @@ def _texts(corpus: Corpus) -> Texts:
     return Texts(ids, np.append(0, ends[:-1] + 1), ends)
 
 
+def _held_out_first(words: Words, texts: Texts, generator: np.random.Generator) -> NDArray[np.int64]:
+    """The texts in a random order, in which the copies of most texts stand side by side.
+
+    A held-out text with a copy in training is easy. If such copies came of oversampling, new texts will not be so; if
+    they came naturally, some will. So three in four are held out with their copies.
+    """
+    hash_texts(words, texts, generator.integers(1 << 62), hashes := np.empty(len(texts.starts), np.uint64))
+    return np.argsort(np.where(hashes % 4 > 0, hashes / 2**64, generator.random(len(hashes))), kind="stable")
+
+
 def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], list[range]]:
     """The texts that take part, in a random order, and the runs of pieces that are to be held out in turn."""
-    corpus, (ids, starts, stops) = data.corpus, _texts(data.corpus)
+    corpus, (ids, starts, stops), generator = data.corpus, _texts(data.corpus), np.random.default_rng(seed)
     rows, words = corpus.places().documents(np.arange(len(corpus))), words_of(corpus.vocabulary.array)
-    if not len(order := np.random.default_rng(seed).permutation(np.flatnonzero(data.weights[rows]))):
+    if not len(order := np.flatnonzero(data.weights[rows])):
         raise ValueError("no row has both a text and a label; check column= and label_column=")
-    size = min(_HELD_OUT, len(order) // _FOLDS)
-    turns = size and min(_FOLDS, math.ceil(_HELD_OUT / 2 / size))  # With few texts, more turns cost little.
+    order = order[_held_out_first(words, Texts(ids, starts[order], stops[order]), generator)]
+    # Where most rows are alike, it takes more of them to meet enough of the others.
+    counts, labelled = np.bincount(data.labels.numbers), np.count_nonzero(~data.labels.is_missing)
+    unusual = max(np.minimum(counts, labelled - counts).sum() / (1 + data.labels.are_exclusive), 1)
+    wanted = max(_HELD_OUT, round(_HELD_OUT_UNUSUAL * labelled / unusual))
+    size = min(wanted, len(order) // _FOLDS)
+    turns = size and min(_FOLDS, math.ceil(wanted / 2 / size))  # With few texts, more turns cost little.
     pieces, firsts = [], [0]
-    for share in filter(len, np.split(order, size * np.arange(1, turns + 1))):
+    for share in map(generator.permutation, filter(len, np.split(order, size * np.arange(1, turns + 1)))):
         parts = parts_of(words, Texts(ids, starts[share], stops[share]), has_ngrams)
         pieces += [_Piece(rows[share[cut]], part) for cut, part in parts]
         firsts.append(len(pieces))
@@ -226,6 +244,8 @@ def fit(
 
     calibration = start.calibration(_calibration(held, labels, base, exclusive), texts, exclusive)
     counts, labelled = counts + start.label_counts, labelled + start.labelled
-    odds = np.exp(-base_logits(counts, labelled, exclusive)) if class_weights is None else class_weights
+    # Even odds for each of many independent labels would give a text half of them, so those are raised only halfway.
+    balanced = np.exp(-base_logits(counts, labelled, exclusive) / (1 if exclusive else 2))
+    odds = balanced if class_weights is None else class_weights
     head = Head(learner.table["labels"].copy(), exclusive, counts, labelled, odds, calibration)
     return Classifier(labels.names, start.features, learner.final_rows(), head)

@@ -11,23 +11,28 @@ Numbers: TypeAlias = NDArray[np.float64]
 
 
 class Calibration(NamedTuple):
-    """logit = base + scale * score + (lead + boost * rarity) * relative score + (shift - correction * base) * known.
+    """logit = base + scale * score + lead * relative score + (shift - correction * base) * known.
 
-    `base` is the logit of a label's base rate, and `rarity` how far that lies below the labels' mean: rare labels are
-    learned less well, so their scores mean more. A relative score is score / sqrt(1 + highest**2), with the text's
-    highest score. It lets a clear lead count even where all scores are low. `known` is the squared length of the text's
-    bag, from 0 to 1. With nothing known the scores are 0 too, and the base rates remain.
+    `base` is the logit of a label's base rate. A relative score is score / sqrt(1 + highest**2), with the text's highest
+    score, and lets a clear lead count even where all scores are low. Rare labels are learned less well, so `lead` runs
+    from the commonest label's to the rarest's. `known` is the squared length of the text's bag, from 0 to 1. With
+    nothing known the scores are 0 too, and the base rates remain.
     """
 
     scale: float = 0.4
-    lead: float = 1.5
-    boost: float = 0.5
+    common_lead: float = 1.2
+    rare_lead: float = 2.5
     shift: float = 0.0
     correction: float = 0.2
 
 
-_SPREADS = np.array([0.3, 2, 1, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
-_LEAST_SCALE = 0.02  # However little the scores tell, they still rank the labels.
+_SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
+_LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
+
+
+def _rarities(base: NDArray[Any]) -> NDArray[Any]:
+    """From 0 for the commonest label up to 1 for the rarest, unless those are about as common."""
+    return np.asarray((base.max() - base) / max(np.ptp(base), 2))
 
 
 def _relative(scores: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -66,8 +71,9 @@ class HeldOut(NamedTuple):
 def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
     known, weights, base32 = held.known[:, None], held.weights[:, None], base.astype(np.float32)
-    relative, rarities = _relative(held.scores), base32.mean() - base32
-    terms = np.stack(np.broadcast_arrays(held.scores, relative, rarities * relative, known, -base32 * known))
+    relative, rarities = _relative(held.scores), _rarities(base32).astype(np.float32)
+    rare = rarities * relative
+    terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, known, -base32 * known))
     usual = np.array(Calibration())
 
     def loss_at(point: Numbers) -> tuple[float, NDArray[np.float32]]:
@@ -81,12 +87,14 @@ def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
         centred = terms - np.einsum("ktl,tl->kt", terms, chances)[:, :, None] if exclusive else terms
         flat, variances = centred.reshape(len(point), -1), weights * (chances if exclusive else chances * (1 - chances))
         gradient = flat @ (weights * (chances - held.truth)).ravel() + (point - usual) / _SPREADS**2
-        step = np.linalg.solve((flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2), gradient)
-        while np.abs(step).max() > 0.01 and (trial := loss_at(point - step))[0] > loss:
+        curvature, step = (flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2), np.zeros(len(point))
+        is_free = (point > _LOWEST + 0.01) | (gradient < 0)  # The others are pressed against their bounds.
+        step[is_free] = np.linalg.solve(curvature[is_free][:, is_free], gradient[is_free])
+        while np.abs(step).max() > 0.005 and (trial := loss_at(np.maximum(point - step, _LOWEST)))[0] > loss:
             step /= 2
-        if not np.abs(step).max() > 0.01:
+        if not np.abs(step).max() > 0.005:
             break
-        point, (loss, chances) = point - step, trial
+        point, (loss, chances) = np.maximum(point - step, _LOWEST), trial
     return Calibration(*point.tolist())
 
 
@@ -108,14 +116,17 @@ class Head:
 
     @cached_property
     def _factors(self) -> tuple[Any, ...]:
-        """Of the scores, the relative scores, what is known, and 1. A higher score never lowers a probability."""
-        scale, lead, boost, shift, correction = self.calibration
+        """Of the scores, the relative scores, what is known, and 1."""
+        scale, common_lead, rare_lead, shift, correction = self.calibration
         base = base_logits(self.counts, self.texts, self.exclusive)
-        leads = np.maximum(lead + boost * (base.mean() - base), 0)
-        return max(scale, _LEAST_SCALE), leads, shift - correction * base, base + np.log(self.class_weights)
+        leads = common_lead + (rare_lead - common_lead) * _rarities(base)
+        return scale, leads, shift - correction * base, base + np.log(self.class_weights)
 
     def logs(self, hidden: NDArray[np.float32], exact: bool = True) -> Numbers:
-        """ln p for each text and label. The last number of a hidden vector is how much is known of its text."""
+        """ln p for each text and label. The last number of a hidden vector is how much is known of its text.
+
+        Unlike fastText's, these are always `exact`.
+        """
         (scale, leads, shifts, offsets), scores = self._factors, hidden[:, :-1] @ self.output.T
         logits = offsets + scale * scores + leads * _relative(scores) + shifts * hidden[:, -1:]
         return log_probabilities(logits, self.exclusive)

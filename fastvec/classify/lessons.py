@@ -119,9 +119,7 @@ class LabelledChunks:
         return _Chunk(touched, lessons, loss, most, round(self.dropout * DROPOUT_STEPS), seed, rate)
 
 
-def follow(
-    scheduler: Scheduler, course: Sequence[Group], rate: float, number: int, tick: Callable[[], object]
-) -> None:
+def follow(scheduler: Scheduler, course: Sequence[Group], rate: float, number: int, tick: Callable[[], object]) -> None:
     """Learn these groups in turn, at a rate that falls in a straight line to 0. Each course needs its own `number`."""
     assert isinstance(scheduler.source, LabelledChunks)
     scheduler.source.course = [(group, rate * (1 - (k + 0.5) / len(course))) for k, group in enumerate(course)]

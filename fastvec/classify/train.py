@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from ..text.labels import LabelledSource, Labels, in_order
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
 from .classifier import Classifier
+from .head import Head
 
 # A question mark or an emoji often tells as much as a word. Pairs of characters stand in for Chinese or Thai words,
 # whether or not spaces part those.
@@ -32,6 +33,8 @@ def _settings(options: Mapping[str, Any]) -> ClassifierSettings:
 
 def _row_weights(sample_weight: ArrayLike | None, labels: Labels) -> NDArray[np.float64]:
     """With a mean of 1 among the rows that take part, and 0 for the others."""
+    if isinstance(sample_weight, str):
+        raise TypeError(f"sample_weight must be a number for each text, such as table[{sample_weight!r}], not a name")
     weights = np.ones(len(labels.is_missing)) if sample_weight is None else np.array(sample_weight, np.float64)
     if weights.shape != labels.is_missing.shape:
         raise ValueError(
@@ -70,9 +73,10 @@ def _read(
         corpus = as_corpus(source, progress, **reading)
         labelled = LabelledSource([], given, label_column, {})
     else:
-        labelled = LabelledSource(source, given, label_column, ({} if like else {"tokenizer": TOKENIZER}) | reading)
+        usual = {} if like or "group_by" in reading else {"tokenizer": TOKENIZER}
+        labelled = LabelledSource(source, given, label_column, usual | reading)
         corpus = as_corpus(labelled.texts, progress, like, **labelled.reading)
-    return corpus, labelled.labels(len(corpus) + corpus.n_skipped)
+    return corpus, labelled.labels(len(corpus) + corpus.n_skipped, init.labels if like else ())
 
 
 def train_classifier(
@@ -110,9 +114,11 @@ def train_classifier(
         raise TypeError(f"init must be word vectors or a classifier, not {type(init).__name__}{hint}")
     reading = {name: given[name] for name in READING_OPTIONS if name in given}
     corpus, found = _read(source, labels, label_column, progress, init, reading)
+    found = found.only((weights := _row_weights(sample_weight, found)) > 0)
     if isinstance(init, Classifier):
         found = found.renamed(in_order({*init.labels, *found.names}))
-    weights = _row_weights(sample_weight, found)
+        if class_weight is None:
+            class_weight = dict(zip(init.labels, cast(Head, init._head).class_weights.tolist(), strict=True))  # noqa: SLF001
     if len(found.names) == 1 and found.are_exclusive:
         raise ValueError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
     return fit(Data(corpus, found, weights), _class_weights(class_weight, found), init, settings, cores, progress)

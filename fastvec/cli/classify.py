@@ -1,5 +1,6 @@
 """Commands that train, use and score a classifier."""
 
+import re
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -52,7 +53,11 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
     """Standard input's lines, as soon as they are there, so that another program can wait for each answer."""
     check_decoding(encoding, errors)
     blocks = iter(partial(sys.stdin.buffer.read1, files.BLOCK_BYTES), b"")  # type: ignore[union-attr]
-    for text in files.whole_lines("standard input", files.decode("standard input", blocks, encoding, errors)):
+    for k, text in enumerate(
+        files.whole_lines("standard input", files.decode("standard input", blocks, encoding, errors))
+    ):
+        if not k and re.match(r'\{\s*"[^"\n]*"\s*:', text):
+            raise ValueError("standard input holds JSON; pass column= for the text, or source_format='text'")
         yield text.removesuffix("\n").split("\n")
 
 

@@ -106,7 +106,7 @@ def classification(
 
     source, names = LabelledSource(texts, labels, label_column, reading), classifier.labels
     found = [each for part in classifier._answers(source.texts, source.reading, guesses) for each in part]  # noqa: SLF001
-    truth = source.labels(len(found))
+    truth = source.labels(len(found), names)
     known = set(names)
     if len(unknown := [name for name in truth.names if name not in known]) == len(truth.names):
         raise ValueError(f"no test label, such as {unknown[0]!r}, is among the classifier's, such as {names[0]!r}")

@@ -106,7 +106,9 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
     course = [groups[own] for _ in range(args.epoch) for own in generator.permutation(len(groups))]
     sizes = head.output_rows, count, args.dim
     # With no chunk length, threads copy no rows. Merging copies would damp the steps, and `lr` would mean less.
-    chunks = LabelledChunks(_loss(head, args), *sizes, 0, args.seed, len(course), 0, draws_label=args.loss != loss_name.ova)
+    chunks = LabelledChunks(
+        _loss(head, args), *sizes, 0, args.seed, len(course), 0, draws_label=args.loss != loss_name.ova
+    )
     table = (scheduler := scheduler_for(chunks, args.threads)).table
     table["labels"][:] = model.output
     randomise(
@@ -168,9 +170,7 @@ def unsupervised(args: Args) -> FastTextModel:
     )
     if args.maxn >= max(args.minn, 1):
         options |= {"subwords": True, "min_ngram": max(args.minn, 1), "max_ngram": args.maxn, "buckets": args.bucket}
-    model = train(
-        corpus, args.model.name, threads=args.threads, progress=progress, init=_pretrained(args), **options
-    )
+    model = train(corpus, args.model.name, threads=args.threads, progress=progress, init=_pretrained(args), **options)
 
     counts = np.array([max(corpus.count(word), 1) for word in model.words]) if model.counts is None else model.counts
     order, words, subwords = np.argsort(-counts, kind="stable"), model.vocabulary.array, model.subwords

@@ -39,7 +39,7 @@ def _item(written: str) -> Any:
         return str(ast.literal_eval(written))
 
 
-def _as_list(cell: str) -> list[Any] | None:
+def as_list(cell: str) -> list[Any] | None:
     """The items, with None for a missing one and an ellipsis where the list was shortened."""
     try:
         return list(map(_item, _ITEM.findall(found["items"]))) if (found := _LIST.fullmatch(cell)) else None
@@ -60,7 +60,7 @@ def are_lists(texts: Sequence[str]) -> bool:
     filled = [text for text in texts if text]
     if not any(map(OPENS_LIST.match, filled[:10])):
         return False
-    lists = [found for text in _bracketed(filled) if (found := _as_list(text)) is not None]
+    lists = [found for text in _bracketed(filled) if (found := as_list(text)) is not None]
     return len(lists) > 0.75 * len(filled) and any(len(found) > 1 or str in map(type, found) for found in lists)
 
 
@@ -75,7 +75,7 @@ def _basket(cell: str, separator: str) -> list[str]:
 
 
 def _items(cell: str, must_be_list: bool, may_be_unquoted: bool) -> Any:
-    items = _as_list(cell) if cell.strip() else []
+    items = as_list(cell) if cell.strip() else []
     if items is None and may_be_unquoted and (found := _UNQUOTED_LIST.fullmatch(cell.strip())):
         items = [None if item == "null" else item for item in _basket(found[1] or found[2], ",")]
     if items is not None and ... not in items:

@@ -67,6 +67,7 @@ def test_every_kind_of_source_gives_the_same(write, tmp_path):
         (str(write("a.csv", "\ufeff" + frame.to_csv(sep=";", lineterminator="\r\n") + "\r\n")), columns),
         (write("a.data", frame.to_json(orient="records", lines=True)), columns | {"source_format": "jsonl"}),
         (marked, {}),
+        (write("a.tsv", "\n".join(line.replace(" ", "\t", 1) for line in marked)), {}),
         (marked, {"labels": LABELS}),
         (write("a.txt", "\ufeff" + "\r\n\r\n".join(marked)), {}),
         (write("b.txt", "\n".join(f"{text}\t__label__{label}" for text, label in zip(TEXTS, LABELS, strict=True))), {}),
@@ -104,6 +105,7 @@ def test_several_labels_each_have_a_probability(write):
         (texts, {"labels": has}),
         (texts, {"labels": pd.DataFrame(has)}),
         (table, {"label_column": "tags"}),
+        (pd.DataFrame({"text": texts, "tags": list(1 * has)}), {"label_column": "tags"}),
     ]:
         np.testing.assert_array_equal(train_classifier(source, threads=1, **options).probabilities(new), chances)
     score = classification(classifier, new, truth)
@@ -157,7 +159,9 @@ def test_sample_weights_settle_a_disagreement(heavy, weight):
 
 
 def test_a_row_with_no_weight_leaves_no_trace():
-    with_it = train_classifier([*TEXTS, "secret"], [*LABELS, "label0"], sample_weight=[1] * 300 + [0], threads=1)
+    with_it = train_classifier(
+        [*TEXTS, "secret"], [*LABELS, ["label0", "other"]], sample_weight=[1] * 300 + [0], threads=1
+    )
     without = train_classifier(TEXTS, LABELS, threads=1)
     np.testing.assert_array_equal(with_it.probabilities(["secret", *TEXTS]), without.probabilities(["secret", *TEXTS]))
 
@@ -188,13 +192,17 @@ def test_a_classifier_goes_on_with_new_labels_and_keeps_its_own(classifier, coun
     [
         ((["a", "b"], ["x", "x"]), {}, "every text has the label 'x'"),
         ((["a", "b"], ["x"]), {}, "2 texts but 1 labels"),
-        ((["a", "b"],), {}, "has no labels; pass labels="),
+        ((["a", "b"],), {}, "has no labels; name a table's label_column="),
         ((["a", "b"], [None, None]), {}, "has no labels"),
         ((["", ""], "xy"), {}, "labels must be a list"),
         ((["", ""], ["x", "y"]), {}, "no tokens"),
         ((["a", "b"], [object(), 1]), {}, "convert it with str"),
         ((["a", "b"], [0, 1]), {"label_column": "x"}, "leave one out"),
         ((pd.DataFrame({"a": ["x"], "b": ["y"]}),), {"label_column": "c"}, "no column 'c'"),
+        ((["a", "b"], [[0.9, 0.1], [0.2, 0.8]]), {}, "only zeros and ones"),
+        ((["a", "b"], pd.DataFrame({"x": [1, pd.NA], "y": [0, 1]})), {}, "only zeros and ones"),
+        ((["a", "b"], np.array([0, 1], "M8[ns]")), {}, "not a time"),
+        ((["a", "b"], [0, 1]), {"sample_weight": "w"}, "not a name"),
         ((["a", "b"], [0, 1]), {"epoch": 3}, "use epochs="),
         ((["a", "b"], [0, 1]), {"cluster": 3}, "no option 'cluster'"),
         ((["a", "b"], [0, 1]), {"epochs": 0}, "at least 1"),
@@ -213,3 +221,41 @@ def test_bad_input_names_its_remedy(arguments, options, message):
 
 def test_the_keywords_for_type_checkers_are_the_options():
     assert ClassifierOptions.__annotations__.keys() == {*options_of(ClassifierSettings), *READING_OPTIONS}
+
+
+def test_a_rare_label_is_calibrated_too():
+    def rare(seed):
+        texts, labels = tickets(20_000, 100, seed, telling=0.15)
+        return texts, np.equal(labels, "label0")
+
+    (texts, labels), (new, truth) = rare(0), rare(1)
+    chances = train_classifier(texts, labels, subwords=False, threads=1).probabilities(new)[:, 1]
+    assert chances.mean() == pytest.approx(truth.mean(), rel=0.25)
+    assert chances[chances > 0.1].mean() == pytest.approx(truth[chances > 0.1].mean(), abs=0.15)
+
+
+def test_copies_of_rows_do_not_make_it_sure_of_itself():
+    texts, labels = tickets(400, telling=0.1)
+    classifier = train_classifier(texts * 5, labels * 5, threads=1)
+    assert classification(classifier, *tickets(3000, seed=1, telling=0.1)).calibration_error < 0.15
+
+
+def test_a_text_file_s_labels_are_those_of_the_classifier_that_are_spelled_so(write):
+    numbers = [int(label[-1]) for label in LABELS]
+    first = train_classifier(TEXTS, numbers, class_weight={0: 2})
+    table = write("a.csv", pd.DataFrame({"text": TEXTS, "kind": numbers}).to_csv(index=False))
+    assert classification(first, table, label_column="kind") == classification(first, TEXTS, numbers)
+    continued = train_classifier(table, label_column="kind", init=first)
+    assert continued.labels == [0, 1, 2, 3]
+    np.testing.assert_allclose(continued.probabilities([""]), first.probabilities([""]))
+
+
+def test_a_few_written_lists_among_plain_labels_are_lists():
+    classifier = train_classifier(["x", "y"] * 200 + ["x y", "z"], ["a", "(1)"] * 200 + ["['a', 'b']", "[]"])
+    assert (classifier.labels, classifier.exclusive) == (["(1)", "a", "b"], False)
+
+
+def test_baskets_are_classified():
+    orders = pd.DataFrame({"order": [1, 1, 2, 2], "item": ["Red wine", "Brie", "Nappies", "Milk"]})
+    classifier = train_classifier(orders, ["party", "baby"], group_by="order")
+    assert classifier.predict(orders, group_by="order") == ["party", "baby"] == classifier.predict([["Brie"], ["Milk"]])

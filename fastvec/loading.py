@@ -60,4 +60,4 @@ def load(  # type: ignore[type-var]
     check_decoding(encoding, errors)
     model = FastTextModel.open(path)
     labels = decoded(f"{path}, label", count(1), model.labels, Request(None, encoding, errors))
-    return cast("Loaded", from_fasttext(model, labels))
+    return cast("Loaded", from_fasttext(model, labels, encoding))

@@ -17,12 +17,16 @@ _LOOKAHEAD = 2 * GROUP  # Rows ahead that are fetched.
 
 
 class Lessons(NamedTuple):
-    """Training takes the texts in this `order`. Text t has bag t, and the classes labels[ends[t] : ends[t + 1]]."""
+    """Training takes the texts in this `order`, `batch` at a time.
+
+    Text t has bag t, and the classes labels[ends[t] : ends[t + 1]].
+    """
 
     order: Array
     bags: Bags
     labels: Array
     ends: Array
+    batch: int
 
 
 @inlined
@@ -57,11 +61,11 @@ def train(
 
     `noise` and `paths` have one target for each place in the order of training.
     """
-    order, bags, labels, ends = lessons
+    order, bags, labels, ends, batch = lessons
     rows, weights, stops = kept
     loss, used, boost = 0.0, simd.most(0), DROPOUT_STEPS / (DROPOUT_STEPS - dropout)
-    for first in range(0, len(order), BATCH):
-        texts = order[first : first + BATCH]
+    for first in range(0, len(order), batch):
+        texts = order[first : first + batch]
         for b in range(len(texts)):
             stops[b + 1] = _drop_out(bags, texts[b], dropout, seed + first + b, kept, stops[b])
         tiles.clear(work.hidden)

@@ -17,7 +17,7 @@ _HIERARCHICAL, _SOFTMAX = 1, 3
 
 
 class Dictionary(NamedTuple):
-    """Entry k is spelled[ends[k] : ends[k + 1]]. The words come first, then the labels, then "</s>" and the labels' prefix.
+    """Entry k is spelled[ends[k] : ends[k + 1]]. After the words and the labels come "</s>" and the labels' prefix.
 
     `slots` is a hash table of the words' and labels' numbers, or -1. A bucket's row is places[bucket], or -1 if it was
     pruned.

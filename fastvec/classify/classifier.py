@@ -1,7 +1,9 @@
 """A trained classifier, and its file."""
 
+import codecs
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
@@ -158,7 +160,12 @@ class Classifier:
     def _contents(self) -> store.Contents:
         if not isinstance(head := self._head, Head):  # fastText's model is kept as the bytes of its own file.
             content = {"fasttext": np.frombuffer(b"".join(head.blocks()), np.uint8)}
-            return store.Contents(CLASSIFIER_FILE, {}, {"label": pa.array(self._labels, pa.large_string())}, content)
+            return store.Contents(
+                CLASSIFIER_FILE,
+                {"encoding": head.encoding},
+                {"label": pa.array(self._labels, pa.large_string())},
+                content,
+            )
         header, table = cast("Features", self._features).stored()
         header |= {"labels": self._labels, "exclusive": head.exclusive, "labelled": head.texts}
         arrays: dict[str, Any] = {
@@ -183,7 +190,8 @@ def _in_arrow(batch: Batch) -> Batch:
     return batch
 
 
-def from_fasttext(model: "FastTextModel", labels: list[str]) -> Classifier:
+def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> Classifier:
+    model = replace(model, encoding=codecs.lookup(encoding).name.removesuffix("-sig"))
     return Classifier(labels, model, model.rows, model)
 
 
@@ -194,9 +202,8 @@ def from_contents(contents: store.Contents, function: Tokenize | None = None) ->
 
     _, header, table, arrays = contents
     if (content := arrays.get("fasttext")) is not None:
-        return from_fasttext(
-            FastTextModel.read("the classifier", iter([content.data]), len(content)), table["label"].to_pylist()
-        )
+        model = FastTextModel.read("the classifier", iter([content.data]), len(content))
+        return from_fasttext(model, pa.array(table["label"]).to_pylist(), header["encoding"])
     labelled = arrays["label_counts"], header["labelled"], arrays["class_weights"]
     head = Head(arrays["output"], header["exclusive"], *labelled, Calibration(**header["calibration"]))
     return Classifier(header["labels"], Features.restored(header, table, function), table["row"], head)

@@ -87,6 +87,7 @@ class FastTextModel:
     output: Matrix
     quantised: tuple[Quantised | None, Quantised | None] = None, None
     prefix: bytes = MARK.encode()
+    encoding: str = "utf-8"  # Of the text that it was trained on.
     function = None  # It never has a tokeniser of the user's.
 
     @classmethod
@@ -196,9 +197,14 @@ class FastTextModel:
             raise ValueError("a model of fastText's splits text at spaces, as it was trained to; leave tokenizer out")
         return self, RowReading(options).reader.batches(texts)
 
+    def _spelled(self, document: Any) -> bytes:
+        return (document if isinstance(document, str) else " ".join(map(str, document))).encode(
+            self.encoding, "replace"
+        )
+
     def bags_of(self, batch: Batch) -> Iterator[Bags]:
-        if isinstance(batch.documents, list) or not holds_texts(batch.documents):
-            lines = Lines.of(list(map(_spelled, listed(batch.documents))))
+        if isinstance(batch.documents, list) or not holds_texts(batch.documents) or self.encoding != "utf-8":
+            lines = Lines.of(list(map(self._spelled, listed(batch.documents))))
         else:
             text, ends = bytes_of(batch.documents.fill_null(""))
             lines = Lines(text, np.column_stack([ends[:-1], ends[1:]]))
@@ -206,12 +212,12 @@ class FastTextModel:
 
     def phrases(self, batch: Batch) -> tuple[list[str], Bags]:
         """A text's distinct words, each with its share of the text's bag. N-grams of words belong to no one."""
-        line = _spelled(listed(batch.documents)[0])
+        line = self._spelled(listed(batch.documents)[0])
         tokens = [token for token in TOKEN.findall(line) if not token.startswith(self.prefix)]
         words, times = np.unique(np.array(tokens, object), return_counts=True)
         rows, _, ends = self.word_bags(words.tolist())
         shares = times.repeat(np.diff(ends)) / max(self.bags(Lines.of([line]))[0].ends[-1], 1)
-        return [word.decode() for word in words], Bags(rows, shares.astype(np.float32), ends)
+        return [word.decode(self.encoding) for word in words], Bags(rows, shares.astype(np.float32), ends)
 
     def logs(self, hidden: Matrix, exact: bool = False) -> Numbers:
         room, size = (
@@ -221,7 +227,3 @@ class FastTextModel:
         fasttext.probabilities(self._output, room, exact, np.empty(2 * size), chances := np.empty((len(room), size)))
         # Of labels that tie, fastText gives the last.
         return np.asarray(np.log(np.clip(chances, 1e-300, 1)) - np.arange(size)[::-1] * (0 if exact else 1e-13))
-
-
-def _spelled(document: Any) -> bytes:
-    return (document if isinstance(document, str) else " ".join(map(str, document))).encode("utf-8", "replace")

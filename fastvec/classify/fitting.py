@@ -91,7 +91,7 @@ def _held_out_first(words: Words, texts: Texts, generator: np.random.Generator) 
     A held-out text with a copy in training is easy. If such copies came of oversampling, new texts will not be so; if
     they came naturally, some will. So three in four are held out with their copies.
     """
-    hash_texts(words, texts, generator.integers(1 << 62), hashes := np.empty(len(texts.starts), np.uint64))
+    hash_texts(words, texts, int(generator.integers(1 << 62)), hashes := np.empty(len(texts.starts), np.uint64))
     return np.argsort(np.where(hashes % 4 > 0, hashes / 2**64, generator.random(len(hashes))), kind="stable")
 
 

@@ -13,10 +13,10 @@ Numbers: TypeAlias = NDArray[np.float64]
 class Calibration(NamedTuple):
     """logit = base + scale * score + lead * relative score + (shift - correction * base) * known.
 
-    `base` is the logit of a label's base rate. A relative score is score / sqrt(1 + highest**2), with the text's highest
-    score, and lets a clear lead count even where all scores are low. Rare labels are learned less well, so `lead` runs
-    from the commonest label's to the rarest's. `known` is the squared length of the text's bag, from 0 to 1. With
-    nothing known the scores are 0 too, and the base rates remain.
+    `base` is the logit of a label's base rate. A relative score is score / sqrt(1 + highest**2), with the text's
+    highest score, and lets a clear lead count even where all scores are low. Rare labels are learned less well, so
+    `lead` runs from the commonest label's to the rarest's. `known` is the squared length of the text's bag, from 0 to
+    1. With nothing known the scores are 0 too, and the base rates remain.
     """
 
     scale: float = 0.4

@@ -26,7 +26,10 @@ from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
 from ..training.table import Layout, Matrix, aligned_rows
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
-_DIVERGED = 1e3  # A sound label's row has numbers of about 1. A loss can stay finite while those run away.
+
+
+class Diverged(ValueError):
+    """The rate was too high."""
 
 
 class Group(NamedTuple):
@@ -73,6 +76,7 @@ class LabelledChunks:
         labels, inputs: The table's rows for the loss, which come first, and those in which the bags are numbered.
         dropout: The share of a bag that each step leaves out.
         draws_label: A step predicts one of its text's labels, drawn at random. Only `Classes` can do otherwise.
+        batch: The texts that take their steps together.
     """
 
     loss: Classes | NegativeSampling | HierarchicalSoftmax
@@ -85,6 +89,7 @@ class LabelledChunks:
     chunk_length: int
     course: Sequence[tuple[Group, float]] = ()
     draws_label: bool = False
+    batch: int = BATCH
     epochs: int = 1
     group: int = 1
     corpus: Corpus | None = None
@@ -115,7 +120,7 @@ class LabelledChunks:
             targets = np.pad(numbers[order], (0, PADDING))
             examples = Examples(targets, targets, Windows(0, len(order), targets, targets, BATCH), 1)
             loss, most = self.loss.prepare(examples, seed, pick), self.loss.most_rows
-        lessons = Lessons(order, bags._replace(rows=touched[0]), numbers, ends)
+        lessons = Lessons(order, bags._replace(rows=touched[0]), numbers, ends, self.batch)
         return _Chunk(touched, lessons, loss, most, round(self.dropout * DROPOUT_STEPS), seed, rate)
 
 
@@ -125,6 +130,6 @@ def follow(scheduler: Scheduler, course: Sequence[Group], rate: float, number: i
     scheduler.source.course = [(group, rate * (1 - (k + 0.5) / len(course))) for k, group in enumerate(course)]
     with closing(scheduler.run(number, range(len(course)))) as tallies:
         for tally in tallies:
-            if not (math.isfinite(tally.loss) and abs(scheduler.table.rows[0]).max() < _DIVERGED):
-                raise ValueError(f"training diverged; lower the learning rate, which is {rate:g}")
+            if not math.isfinite(tally.loss + scheduler.table.rows[0, 0]):  # A sigmoid can hide a NaN from the loss.
+                raise Diverged(f"training diverged; lower the learning rate, which is {rate:g}")
             tick()

@@ -46,6 +46,9 @@ def _ratio(part: float, whole: float) -> float:
 class _FastText:
     """A model, with the methods of fastText's. Its training arguments are attributes, such as `dim` and `epoch`."""
 
+    _model: FastTextModel
+    _args: Args
+
     def __init__(self, model_path: Any = None, args: Any = None) -> None:
         if model_path is not None:
             try:
@@ -59,9 +62,6 @@ class _FastText:
             vars(self).pop(name, None)
         vars(self).update(vars(args), _model=model, _args=args)
         return self
-
-    _model: FastTextModel
-    _args: Args
 
     def __getstate__(self) -> dict[str, Any]:
         return {"file": b"".join(self._model.blocks()), "label": self._args.label}
@@ -140,7 +140,7 @@ class _FastText:
         ngrams = [wrapped[k : k + size] for k, size in places if size > 1 or 0 < k < len(wrapped) - 1]
         rows = np.array([self.get_subword_id(ngram) for ngram in ngrams], np.int64)
         if head.kept is not None:
-            rows = self._model.places[rows - head.n_words]
+            rows[:] = self._model.places[rows - head.n_words]
         return own + ngrams, np.array([*map(self.get_word_id, own), *rows[rows >= 0]], np.int64)
 
     def get_line(self, text: Any, on_unicode_error: str = "strict") -> Any:
@@ -299,23 +299,27 @@ class _FastText:
             examples += int(np.count_nonzero(counts))
         return examples, tallies
 
-    def test(self, path: Any, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
-        """The number of lines with a known label, and the precision and the recall at `k`."""
+    def _scores(
+        self, path: Any, k: int, threshold: float
+    ) -> tuple[tuple[int, float, float], dict[str, dict[str, float]]]:
         examples, tallies = self._tallies(path, k, threshold)
-        right, given, true = tallies.sum(axis=1).tolist()
-        return examples, _ratio(right, given), _ratio(right, true)
-
-    def test_label(self, path: Any, k: int = 1, threshold: float = 0.0) -> dict[str, dict[str, float]]:
-        return {
+        by_label = {
             label: {
                 "precision": _ratio(right, given),
                 "recall": _ratio(right, true),
                 "f1score": _ratio(2 * right, given + true),
             }
-            for label, (right, given, true) in zip(
-                self.labels, self._tallies(path, k, threshold)[1].T.tolist(), strict=True
-            )
+            for label, (right, given, true) in zip(self.get_labels(False, "replace"), tallies.T.tolist(), strict=True)
         }
+        right, given, true = tallies.sum(axis=1).tolist()
+        return (examples, _ratio(right, given), _ratio(right, true)), by_label
+
+    def test(self, path: Any, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
+        """The number of lines with a known label, and the precision and the recall at `k`."""
+        return self._scores(path, k, threshold)[0]
+
+    def test_label(self, path: Any, k: int = 1, threshold: float = 0.0) -> dict[str, dict[str, float]]:
+        return self._scores(path, k, threshold)[1]
 
     def get_meter(self, path: Any, k: int = -1) -> Any:
         raise ValueError("get_meter is not supported; use test_label, or fastvec.evaluate.classification")

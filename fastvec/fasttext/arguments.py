@@ -108,7 +108,7 @@ class Args:
 
     @classmethod
     def of_file(cls, settings: Arguments) -> "Args":
-        args = cls(**dict(zip(_IN_FILE, settings, strict=True)))
+        args = cls(**dict[str, Any](zip(_IN_FILE, settings, strict=True)))
         args.loss, args.model = loss_name(args.loss), model_name(args.model)
         return args
 

@@ -51,7 +51,9 @@ def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: 
     if not has_norms:
         return Quantised(_codes(rows, width, places, threads), None)
     lengths = norms(rows).astype(np.float32)[:, None]
-    return Quantised(_codes(rows / np.maximum(lengths, 1e-30), width, places, threads), _codes(lengths, 1, places, 1))
+    return Quantised(
+        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads), _codes(lengths, 1, places, 1)
+    )
 
 
 def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:

@@ -14,7 +14,7 @@ from .._base.machine import require_memory
 from .._base.notices import progress_bar
 from .._base.parallel import ordered_map
 from ..classify.fasttext_model import LINE_END, FastTextModel, Lines, joins_of, places_in
-from ..classify.lessons import CACHE_BYTES, Group, LabelledChunks, classes_of, follow
+from ..classify.lessons import CACHE_BYTES, Diverged, Group, LabelledChunks, classes_of, follow
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
 from ..corpus.places import Places
@@ -28,7 +28,7 @@ from ..training.schedule import scheduler_for
 from ..training.step.examples import Context
 from ..training.step.hidden import MeanOfRows
 from ..training.step.losses import HierarchicalSoftmax, NegativeSampling, Tree, tree_of
-from ..training.table import Matrix, randomise
+from ..training.table import Matrix, randomise, usual_bound
 from ..vectors import Vectors, load
 from ..vectors.formats.fasttext_file import Head
 from .arguments import Args, loss_name
@@ -96,7 +96,7 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
         source = (
             partial(Bags, *bags) if 8 * size < CACHE_BYTES else lambda part=part: renumbered(_trimmed(model, part)[0])
         )
-        groups.append(Group(source, labels, 1.0 * ~labels.is_missing))
+        groups.append(Group(source, labels, np.where(labels.is_missing, 0.0, 1.0)))
     used = fixed + np.flatnonzero(uses[fixed:])
     numbers[fixed:], count = fixed + len(used), fixed + len(used) + (fixed < head.input_rows)
     numbers[used[np.argsort(-uses[used], kind="stable")]] = np.arange(fixed, fixed + len(used))
@@ -110,13 +110,20 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
         _loss(head, args), *sizes, 0, args.seed, len(course), 0, draws_label=args.loss != loss_name.ova
     )
     table = (scheduler := scheduler_for(chunks, args.threads)).table
-    table["labels"][:] = model.output
-    randomise(
-        table["inputs"][: fixed + len(used)], args.seed, 1 / args.dim / min(0.1, 0.8 / args.dim**0.5), args.threads
-    )
-    start(table["inputs"][:fixed])
-    with progress_bar(_shows_progress(args), "Training", len(course), "chunks") as bar:
-        follow(scheduler, course, args.lr, 0, bar.update)
+    scale = 1 / args.dim / usual_bound(args.dim)
+
+    def attempt() -> None:
+        table["labels"][:] = model.output
+        randomise(table["inputs"][: fixed + len(used)], args.seed, scale, args.threads)
+        start(table["inputs"][:fixed])
+        with progress_bar(_shows_progress(args), "Training", len(course), "chunks") as bar:
+            follow(scheduler, course, args.lr, 0, bar.update)
+
+    try:
+        attempt()
+    except Diverged:  # Texts that step together can overshoot at a rate that fastText's single steps would bear.
+        table.rows[:], chunks.batch = 0, 1
+        attempt()
     places = model.places if head.kept is not None else numbers[head.n_words :].view(np.int32)
     return replace(model, rows=table.rows[table.layout.part("inputs")], places=places, output=table["labels"].copy())
 

@@ -41,9 +41,13 @@ def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: in
     return list(ordered_map(function, parts := blocks(matrix), min(threads, len(parts)) or 1))
 
 
+def usual_bound(dim: int) -> float:
+    """Of a random row's numbers. It is wider than word2vec.c's 0.5 / dim, which spends long moving away from zero."""
+    return min(0.1, 0.8 / math.sqrt(dim))
+
+
 def randomise(rows: Matrix, seed: int, scale: float = 1, threads: int = 1) -> None:
-    """At a `scale` of 1 it is wider than word2vec.c's 0.5 / dim, which spends long moving away from zero."""
-    bound = scale * min(0.1, 0.8 / math.sqrt(rows.shape[1]))
+    bound = scale * usual_bound(rows.shape[1])
 
     def fill(block: slice) -> None:
         part = rows[block]  # Each 64 random bits make four numbers.

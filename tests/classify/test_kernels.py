@@ -96,7 +96,7 @@ def is_kept(seed, place, dropout):
 
 
 def twin_step(table, chunk):
-    (order, bags, labels, ends), classes, loss = chunk.lessons, chunk.loss, 0
+    (order, bags, labels, ends, _), classes, loss = chunk.lessons, chunk.loss, 0
     for first in range(0, len(order), 4):
         texts = order[first : first + 4]
         inputs, truth = np.zeros((len(texts), len(table))), np.zeros((len(texts), classes.size))

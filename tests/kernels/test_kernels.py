@@ -46,7 +46,7 @@ def test_pieces_match_str_split(seed):
     documents = [
         "".join(parts[k] for k in generator.integers(len(parts), size=size)) for size in generator.integers(40, size=50)
     ]
-    words, ids, lengths, _ = encoding._pieces(pa.array(["not in the slice", *documents], pa.large_string())[1:])
+    words, ids, lengths, _ = encoding.pieces_of(pa.array(["not in the slice", *documents], pa.large_string())[1:])
     pieces = words.to_pylist()
     assert len(set(pieces)) == len(pieces)
     assert [pieces[k] for k in ids] == [piece for document in documents for piece in document.split()]

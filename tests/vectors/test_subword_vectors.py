@@ -125,10 +125,13 @@ def test_fasttexts_own_files(monkeypatch, name):
 
 def test_a_classifier_and_a_file_that_is_not_utf8():
     classifier, printed = (
-        fastvec.load(datapath(f"pang_lee_polarity_fasttext.{end}"), encoding="latin-1") for end in ("bin", "vec")
+        fastvec.vectors.load(datapath(f"pang_lee_polarity_fasttext.{end}"), encoding="latin-1")
+        for end in ("bin", "vec")
     )
     assert classifier.words == printed.words
     np.testing.assert_allclose(classifier.matrix, printed.matrix, atol=1e-4)
+    own = fastvec.load(datapath("pang_lee_polarity_fasttext.bin"), encoding="latin-1")
+    assert own.explain("clichés unseen")["phrase"] == ["clichés"]
     with pytest.raises(ValueError, match="encoding="):
         fastvec.load(datapath("cp852_fasttext.bin"))
     czech = fastvec.load(datapath("cp852_fasttext.bin"), encoding="cp852")

@@ -62,11 +62,11 @@ def blocks(space: Space) -> Iterator[Any]:
     settings = Arguments(dim, **(subwords.rule._asdict() if subwords else {}))
     # Readers drop a word whose count is 0, so unknown counts are written as 1, with a total of 0 to tell so.
     counts = np.broadcast_to(0, size) if vocabulary.counts is None else vocabulary.counts
-    entries = words.cast(pa.large_binary()).to_pylist()
+    entries = words.cast(pa.large_binary())
     yield from Head(settings, entries, np.maximum(counts, 1), size, int(counts.sum())).blocks()
-    rows: Iterator[Any] = (matrix[part] for part in row_blocks(size))
+    rows: Iterator[Any] = iter([matrix])
     if subwords:
         buckets = (subwords.dense(part.start, part.stop) for part in row_blocks(settings.buckets))
         rows = chain(subwords.own_rows(words, matrix), buckets)
     yield from dense_blocks(size + settings.buckets, dim, rows)
-    yield from dense_blocks(size, dim, (np.zeros_like(matrix[part]) for part in row_blocks(size)))
+    yield from dense_blocks(size, dim, [np.broadcast_to(np.float32(0), matrix.shape)])

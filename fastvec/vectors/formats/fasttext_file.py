@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._base import machine
+from ..._base.pages import blocks_of
 from ...text.encoding import MAX_TOKEN_BYTES
 from ..subwords import MAX_NGRAM, row_blocks
 from .words import MAX_FILE_DIM, WORD_BYTES
@@ -152,7 +154,8 @@ class Head(NamedTuple):
         yield MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*self.settings)
         yield struct.pack("<3i2q", *sizes, -1 if self.kept is None else len(self.kept))
         for part in row_blocks(len(self.entries)):
-            entries = enumerate(zip(self.entries[part], self.counts[part].tolist(), strict=True), part.start)
+            words = pa.array(self.entries[part], pa.large_binary()).to_pylist()  # They may be in Arrow already.
+            entries = enumerate(zip(words, self.counts[part].tolist(), strict=True), part.start)
             yield b"".join(word + struct.pack("<xq?", uses, k >= self.n_words) for k, (word, uses) in entries)
         yield b"" if self.kept is None else self.kept.astype("<i4").tobytes()
 
@@ -172,7 +175,7 @@ def read_head(source: Input, has_magic: bool) -> Head:
         raise ValueError(f"{source.name} is a floret model, whose layout is not fastText's; load its .vec file")
     size, n_words, n_labels, n_tokens = source.unpack("<3iq", "header")
     n_kept = source.unpack("<q", "header")[0] if has_magic else -1
-    if not settings.are_sound() or min(n_words, n_labels) < 0 or size != n_words + n_labels:
+    if not settings.are_sound() or min(n_words, n_labels, n_kept + 1) < 0 or size != n_words + n_labels:
         source.refuse("its header makes no sense")
     machine.require_memory(WORD_BYTES * size, f"the {size:,} words of {source.name}", "load its .vec file, with limit=")
     (entries, counts), kept = source.entries(size), None
@@ -226,7 +229,8 @@ StoredMatrix: TypeAlias = NDArray[np.float32] | Quantised
 
 def dense_blocks(rows: int, dim: int, blocks: Iterable[NDArray[np.float32]]) -> Iterator[bytes]:
     yield b"\0" + SHAPE.pack(rows, dim)
-    yield from (block.tobytes() for block in blocks)
+    for block in blocks:
+        yield from blocks_of(block)
 
 
 def _read_codes(source: Input, rows: int, dim: int, size: int, part: str) -> Codes:
@@ -251,7 +255,7 @@ def read_matrices(source: Input, head: Head, has_magic: bool) -> tuple[StoredMat
         read_shape(source, rows, dim, part)
         machine.require_memory(4 * rows * dim, source.name, "use a smaller model")
         if is_quantised:
-            directions = _read_codes(source, rows, dim, *source.unpack("<i", part), part)
+            directions = _read_codes(source, rows, dim, source.unpack("<i", part)[0], part)
             matrices.append(Quantised(directions, _read_codes(source, rows, 1, rows, part) if has_norms else None))
         else:
             matrices.append(source.rows(rows, dim, part))

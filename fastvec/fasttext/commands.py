@@ -1,0 +1,188 @@
+"""fastText's command line, with its flags and its output."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from functools import partial
+from inspect import signature
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from .._base.atomic import check_destination, refuse_overwriting
+from ..classify.fasttext_model import TOKEN, Lines
+from ..text.files import BLOCK_BYTES
+from ..training.table import Matrix
+from ..vectors.formats.writing import write_file
+from .arguments import Args
+from .FastText import _FastText, train_supervised, train_unsupervised
+from .text_files import lines_in, lines_of
+
+_SWITCHES = ("saveOutput", "qnorm", "retrain", "qout")
+_QUANTISING = ("cutoff", "retrain", "qnorm", "qout", "dsub")
+_THREADS = 12  # The command line's default, unlike the module's.
+_AS_BYTES = "surrogateescape"  # What is not UTF-8 is printed as it was read.
+
+
+def _flags(words: list[str]) -> dict[str, Any]:
+    kinds: dict[str, Any] = {field.name: type(field.default) for field in fields(Args) if field.name != "model"}
+    kinds |= {"input": str, "output": str, "cutoff": int, "dsub": int}
+    found, rest = dict[str, Any](thread=_THREADS), iter(words)
+    for flag in rest:
+        if flag.startswith("-autotune"):
+            raise ValueError(f"{flag} is not supported; `fastvec classify train` needs no tuning, so use that")
+        if not flag.startswith("-") or (name := flag[1:]) not in (*kinds, *_SWITCHES):
+            raise ValueError(f"Unknown argument: {flag}; there are -{', -'.join([*kinds, *_SWITCHES])}")
+        if (value := name in _SWITCHES or next(rest, None)) is None:
+            raise ValueError(f"{flag} is missing an argument")
+        try:
+            found[name] = kinds.get(name, bool)(value)
+        except ValueError:
+            raise ValueError(f"{flag} takes a{' whole' * (kinds[name] is int)} number, not {value!r}") from None
+    if not (found.get("input") and found.get("output")):
+        raise ValueError("Empty input or output path. Pass -input FILE and -output NAME")
+    return found
+
+
+def _destinations(flags: dict[str, Any], endings: Iterable[str]) -> list[Path]:
+    paths = [check_destination(flags["output"] + ending) for ending in endings]
+    for path in paths:
+        refuse_overwriting(path, filter(None, [flags["input"], flags.get("pretrainedVectors")]))
+    return paths
+
+
+def _rows(names: Iterable[bytes] | None, vectors: Matrix) -> bytes:
+    layout = b"%.5g " * vectors.shape[1] + b"\n"
+    rows = (layout % tuple(row) for row in vectors.tolist())
+    return b"".join(rows if names is None else map(b" ".join, zip(names, rows, strict=True)))
+
+
+def _print(text: bytes | str) -> None:
+    sys.stdout.buffer.write(text if isinstance(text, bytes) else text.encode("utf-8", _AS_BYTES))
+    sys.stdout.buffer.flush()
+
+
+def _arriving() -> Iterator[bytes]:
+    """Whole lines of standard input, as soon as they are there."""
+    held: list[bytes] = []
+    for block in iter(partial(sys.stdin.buffer.read1, BLOCK_BYTES), b""):  # type: ignore[union-attr]
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join([*held, block[:end]])
+            held = []
+        held.append(block[end:])
+    yield b"".join(held)
+
+
+def _typed_words() -> Iterator[str]:
+    return (word.decode("utf-8", "replace") for block in _arriving() for word in TOKEN.findall(block))
+
+
+def train(kind: str, *words: str) -> None:
+    flags = _flags(list(words))
+    for name in flags.keys() & set(_QUANTISING):
+        raise ValueError(f"-{name} has no effect on training; pass it to quantize")
+    model_path, *paths = _destinations(flags, [".bin", ".vec", *[".output"] * flags.pop("saveOutput", False)])
+    del flags["output"]
+    model = train_supervised(**flags) if kind == "supervised" else train_unsupervised(model=kind, **flags)
+    model.save_model(model_path)
+    head = model._model.head
+    vectors = (_rows(*block) for block in model._all_vectors())
+    outputs = [_rows(head.entries[-head.output_rows :], model.get_output_matrix())] if paths[1:] else []
+    for path, size, blocks in zip(paths, (head.n_words, head.output_rows), (vectors, outputs), strict=False):
+        write_file(path, chain([b"%d %d\n" % (size, head.settings.dim)], blocks))
+
+
+def quantize(*words: str) -> None:
+    flags = _flags(["-epoch", str(Args.epoch), *words])
+    (path,), model = _destinations(flags, [".ftz"]), _FastText(flags.pop("output") + ".bin")
+    for name in flags.keys() - signature(model.quantize).parameters.keys():
+        print(f"-{name} has no effect on quantize, as in fastText", file=sys.stderr)
+        del flags[name]
+    model.quantize(**flags)
+    model.save_model(path)
+
+
+def score(by_label: bool, model: str, path: str, k: str = "1", threshold: str = "0") -> None:
+    own = _FastText(model)
+    (examples, precision, recall), labels = own._scores(path, int(k), float(threshold))
+    names = {"F1-Score": "f1score", "Precision": "precision", "Recall": "recall"}
+    for label, scores in labels.items() if by_label else ():
+        cells = (f"{title} : {scores[name]:.6f}  ".replace("nan", "-" * 8) for title, name in names.items())
+        _print(f"{''.join(cells)} {label}\n")
+    digits = ".3f" if by_label else ".3g"
+    _print(f"N\t{examples}\nP@{k}\t{precision:{digits}}\nR@{k}\t{recall:{digits}}\n")
+
+
+def predict(with_chances: bool, model: str, path: str, k: str = "1", threshold: str = "0") -> None:
+    own = _FastText(model)
+    for text, spans in map(lines_in, _arriving()) if path == "-" else [lines_of(path, "predicting")]:
+        for first in range(0, len(spans), 1 << 16):
+            found = own._predictions(Lines(text, spans[first : first + (1 << 16)]), int(k), float(threshold), _AS_BYTES)
+            rows = (map("{} {:g}".format, *row) if with_chances else row[0] for row in zip(*found, strict=True))
+            _print("".join(" ".join(row) + "\n" for row in rows))
+
+
+def print_word_vectors(model: str) -> None:
+    own = _FastText(model)
+    for words in map(TOKEN.findall, _arriving()):
+        _print(_rows(words, own._vectors(words)))
+
+
+def print_sentence_vectors(model: str) -> None:
+    own = _FastText(model)
+    for block in filter(None, _arriving()):
+        for line in block.decode("utf-8", "replace").removesuffix("\n").split("\n"):
+            _print(_rows(None, own.get_sentence_vector(line)[None]))
+
+
+def print_ngrams(model: str, word: str) -> None:
+    ngrams, rows = (own := _FastText(model)).get_subwords(word)
+    _print(_rows([ngram.encode() for ngram in ngrams[: len(rows)]], own._model.input_rows(rows)))
+
+
+def _answer_questions(prompt: str, size: int, ask: Callable[..., list[tuple[float, str]]], k: str) -> None:
+    _print(prompt)
+    for question in zip(*[_typed_words()] * size, strict=False):
+        _print("".join(f"{word} {cosine:g}\n" for cosine, word in ask(*question, int(k), _AS_BYTES)) + prompt)
+
+
+def nn(model: str, k: str = "10") -> None:
+    _answer_questions("Query word? ", 1, _FastText(model).get_nearest_neighbors, k)
+
+
+def analogies(model: str, k: str = "10") -> None:
+    _print(f"Loading model {model}\n")
+    _answer_questions("Query triplet (A - B + C)? ", 3, _FastText(model).get_analogies, k)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    **{kind: partial(train, kind) for kind in ("supervised", "skipgram", "cbow")},
+    "quantize": quantize,
+    "test": partial(score, False),
+    "test-label": partial(score, True),
+    "predict": partial(predict, False),
+    "predict-prob": partial(predict, True),
+    "print-word-vectors": print_word_vectors,
+    "print-sentence-vectors": print_sentence_vectors,
+    "print-ngrams": print_ngrams,
+    "nn": nn,
+    "analogies": analogies,
+}
+
+
+def run(name: str = "", *words: str) -> None:
+    if name not in COMMANDS:
+        usage = (
+            f"usage: fastvec fasttext <command> <args>, with fastText's flags; the commands are {', '.join(COMMANDS)}"
+        )
+        if name not in ("-h", "--help"):
+            raise ValueError(usage)
+        return print(usage)
+    try:
+        (wanted := signature(COMMANDS[name])).bind(*words)
+    except TypeError:
+        parts = (
+            f"<{own.name}>" if own.default is own.empty else f"[<{own.name}>]" for own in wanted.parameters.values()
+        )
+        raise ValueError(f"usage: fastvec fasttext {name} {' '.join(parts)}") from None
+    COMMANDS[name](*words)

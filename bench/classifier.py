@@ -25,7 +25,7 @@ from fastvec._base import machine
 from .setting import Setting, Timed, timed
 
 _TOKEN = re.compile(r"\w+(?:'\w+)?|[^\w\s]")
-_TUNED = {"lr": 1.0, "epoch": 25, "wordNgrams": 2}  # The recipes of its tutorials.
+TUNED = {"lr": 1.0, "epoch": 25, "wordNgrams": 2}  # The recipes of its tutorials.
 _TUNED_FOR_LANGUAGES = {"lr": 0.5, "epoch": 25, "minn": 2, "maxn": 4, "dim": 32}
 _FASTTEXT = """
 import json, sys, time, fasttext
@@ -79,7 +79,7 @@ class LabelledSet:
         return Timed(run.seconds, {"precision": self.precision(predicting.result), "predicting": predicting.seconds})
 
     def fasttext(self) -> Timed:
-        options = (_TUNED_FOR_LANGUAGES if self.name.startswith("lid") else _TUNED) | {"thread": self.threads}
+        options = (_TUNED_FOR_LANGUAGES if self.name.startswith("lid") else TUNED) | {"thread": self.threads}
         python = os.environ.get("FASTTEXT_PYTHON", sys.executable)
         output = subprocess.check_output([python, "-c", _FASTTEXT, *self.token_files, json.dumps(options)])
         seconds, predicting, precision = json.loads(output)

@@ -1,5 +1,7 @@
 """Files written in each released format, which every later release must open whole. Never write them again."""
 
+import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from fastvec.training import defaults
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(STORED.glob("[0-9]*")), ids=lambda path: path.name)
 def folder(request):
     return request.param
 
@@ -97,3 +99,15 @@ def test_subwords_and_positions(tmp_path):
     assert resumed.history[0] == model.history[0]
     np.testing.assert_allclose(resumed.input_vectors, model.input_vectors, atol=0.02)
     np.testing.assert_allclose(resumed.extras["positions"], model.extras["positions"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["one-label", "several-labels", "fasttext"])
+def test_a_classifier_answers_as_it_did(name):
+    folder = STORED / "classifier-1"
+    expected = json.loads((folder / "answers.json").read_text("utf-8"))[name]
+    for classifier in (
+        fastvec.load(folder / f"{name}.parquet"),
+        pickle.loads((folder / f"{name}.pickle").read_bytes()),
+    ):
+        assert classifier.labels == expected["labels"]
+        np.testing.assert_allclose(classifier.probabilities(expected["texts"]), expected["probabilities"], atol=1e-5)

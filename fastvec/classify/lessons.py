@@ -130,6 +130,6 @@ def follow(scheduler: Scheduler, course: Sequence[Group], rate: float, number: i
     scheduler.source.course = [(group, rate * (1 - (k + 0.5) / len(course))) for k, group in enumerate(course)]
     with closing(scheduler.run(number, range(len(course)))) as tallies:
         for tally in tallies:
-            if not math.isfinite(tally.loss + scheduler.table.rows[0, 0]):  # A sigmoid can hide a NaN from the loss.
+            if not math.isfinite(tally.loss + scheduler.table.rows.item(0)):  # A sigmoid can hide NaN from the loss.
                 raise Diverged(f"training diverged; lower the learning rate, which is {rate:g}")
             tick()

@@ -52,7 +52,8 @@ def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: 
         return Quantised(_codes(rows, width, places, threads), None)
     lengths = norms(rows).astype(np.float32)[:, None]
     return Quantised(
-        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads), _codes(lengths, 1, places, 1)
+        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads),
+        _codes(lengths, 1, places, 1),
     )
 
 

@@ -113,3 +113,26 @@ def test_analogies(benchmark, vectors, tmp_path):
     questions = np.random.default_rng(0).integers(300, size=(2000, 4))
     np.savetxt(tmp_path / "questions.txt", questions, fmt="w%d")
     assert benchmark(fastvec.evaluate.analogies, vectors, tmp_path / "questions.txt").covered == 2000
+
+
+@pytest.fixture(scope="module")
+def labelled():
+    """Texts of 20 words, whose label is the topic of most of those."""
+    generator = np.random.default_rng(0)
+    topics = generator.integers(40, size=5000)
+    words = generator.zipf(1.3, (5000, 20)) % 500 * 40 + (topics[:, None] + (generator.random((5000, 20)) < 0.2)) % 40
+    return [" ".join(f"w{word}" for word in row) for row in words.tolist()], topics.tolist()
+
+
+def test_train_classifier(benchmark, labelled):
+    texts, labels = labelled
+    classifier = benchmark(fastvec.train_classifier, texts[:4000], labels[:4000])
+    benchmark.extra_info["accuracy"] = np.mean(np.equal(classifier.predict(texts[4000:]), labels[4000:]))
+    assert benchmark.extra_info["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("size", [1, 5000])
+def test_classify(benchmark, labelled, size):
+    texts, labels = labelled
+    guesses = benchmark(fastvec.train_classifier(texts, labels).predict, texts[:size])
+    assert np.mean(np.equal(guesses, labels[:size])) > 0.9

@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -19,8 +18,7 @@ from .._base.checks import real_number, suggestion, whole_number
 from .._base.parallel import ordered_map
 from .._base.table import Table
 from ..settings import ReadingOptions
-from ..text.batches import Batch, merged
-from ..text.columns import to_arrow
+from ..text.batches import Batch, sized_up
 from ..text.encoding import MAX_THREADS
 from ..text.files import CODECS
 from ..text.labels import Label
@@ -93,18 +91,10 @@ class Classifier:
         def answers(batch: Batch) -> list[Answer]:
             return [answer(self._head.logs(hidden_vectors(self._rows, bags))) for bags in features.bags_of(batch)]
 
-        first, size = [], 0
-        for batch in batches:
-            first.append(batch)
-            documents = batch.documents
-            size += 16 * len(documents) + (
-                sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes
-            )
-            if size > _LITTLE:
-                # A user's function holds the GIL, and need not be safe on threads.
-                threads = min(machine.cores(), MAX_THREADS) if features.function is None else 1
-                return chain.from_iterable(ordered_map(answers, merged(map(_in_arrow, chain(first, batches))), threads))
-        return chain.from_iterable(map(answers, first))
+        ready, is_much = sized_up(batches, _LITTLE)
+        # A user's function holds the GIL, and need not be safe on threads.
+        threads = min(machine.cores(), MAX_THREADS) if is_much and features.function is None else 1
+        return chain.from_iterable(ordered_map(answers, ready, threads))
 
     def predict(self, texts: Any, **reading: Unpack[ReadingOptions]) -> list[Any]:
         """The likeliest label of each text."""
@@ -141,8 +131,8 @@ class Classifier:
     def explain(self, text: Any, label: Any = None, topn: int = 10) -> Table:
         """The `topn` words and phrases that weigh most for a label, and those that weigh most against it.
 
-        By default the label is the predicted one.
-        A `weight` is how much lower the label's log-odds would be without that word or phrase.
+        By default the label is the predicted one. A `weight` is how much lower its log-odds would be without that word
+        or phrase.
         """
         topn, (features, batches) = whole_number("topn", topn, 1), self._features.reading([text], {})
         phrases, bags = features.phrases(batch := next(batches))
@@ -180,14 +170,6 @@ class Classifier:
         """Write a Parquet file, which `fastvec.load` opens."""
         check_name(path)
         self._contents().save(path)
-
-
-def _in_arrow(batch: Batch) -> Batch:
-    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
-    if isinstance(batch.documents, list):
-        with suppress(ValueError):
-            return Batch(to_arrow(batch.documents))
-    return batch
 
 
 def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> Classifier:

@@ -165,7 +165,8 @@ class Features:
     def bags_of(self, batch: Batch) -> Iterator[Bags]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
         if isinstance(batch.documents, list):
-            return iter([self.bags(self._part(list(map(self.recipe.tokens, batch.documents))))])
+            runs = (batch.documents[k : k + _PART_TEXTS] for k in range(0, len(batch.documents), _PART_TEXTS))
+            return (self.bags(self._part(list(map(self.recipe.tokens, run)))) for run in runs)
         words, ids, lengths, _ = encode(batch, self.recipe.as_tokenizer())
         stops = np.cumsum(lengths, dtype=np.int64)
         parts = parts_of(words_of(words), Texts(ids.copy(), stops - lengths, stops), self.ngram_weight > 0)

@@ -1,6 +1,6 @@
 """How a classifier is fitted: count the features, learn from most texts, calibrate on the rest, and then learn those.
 
-The constants were chosen on held-out training rows of ten public sets. Half or twice any of them costs under a point.
+The constants were chosen on held-out training rows of ten public sets. Scores change little around them.
 """
 
 import math
@@ -43,6 +43,7 @@ _HELD_OUT, _HELD_OUT_UNUSUAL = (
     1500,
     150,
 )  # Texts to calibrate on, and how many of those should have a less common label.
+_MOST_SCORES = 3_000_000  # Of held-out texts. Fitting takes some 100 bytes for each.
 _FOLDS = 5  # At most one text in this many is held out at a time.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
 
@@ -106,6 +107,7 @@ def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], li
     counts, labelled = np.bincount(data.labels.numbers), np.count_nonzero(~data.labels.is_missing)
     unusual = max(np.minimum(counts, labelled - counts).sum() / (1 + data.labels.are_exclusive), 1)
     wanted = max(_HELD_OUT, round(_HELD_OUT_UNUSUAL * labelled / unusual))
+    wanted = min(wanted, max(_MOST_SCORES // len(data.labels.names), _HELD_OUT // 5))
     size = min(wanted, len(order) // _FOLDS)
     turns = size and min(_FOLDS, math.ceil(wanted / 2 / size))  # With few texts, more turns cost little.
     pieces, firsts = [], [0]

@@ -1,11 +1,14 @@
 """Documents on their way from a source to the tokeniser."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from . import files
+from .columns import to_arrow
 
 # Where a reader makes paragraphs of its own, this marks the file's line ends, which are counted but end no paragraph.
 LINE_END = "\v"
@@ -87,3 +90,23 @@ def merged(batches: Iterable[Batch]) -> Iterator[Batch]:
             held, size = [], 0
     if held:
         yield Batch(pa.concat_arrays(held))
+
+
+def _texts_in_arrow(batch: Batch) -> Batch:
+    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
+    if isinstance(batch.documents, list) and holds_texts(batch.documents):
+        with suppress(ValueError):
+            return Batch(to_arrow(batch.documents))
+    return batch
+
+
+def sized_up(batches: Iterable[Batch], little: int) -> tuple[Iterable[Batch], bool]:
+    """The batches, and whether they hold over `little` characters or tokens. If so, they come ready for kernels."""
+    first, size, rest = [], 0, iter(batches)
+    for batch in rest:
+        first.append(batch)
+        documents = batch.documents
+        size += len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes)
+        if size > little:
+            return merged(map(_texts_in_arrow, chain(first, rest))), True
+    return first, False

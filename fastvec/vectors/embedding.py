@@ -6,7 +6,6 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, chain, count, pairwise, repeat
 from typing import Any, NamedTuple, TypeAlias
@@ -18,8 +17,8 @@ from .._base import machine
 from .._base.notices import warn
 from .._base.parallel import ordered_map
 from ..corpus.vocabulary import Vocabulary, is_word
-from ..text.batches import Batch, holds_texts, listed, merged
-from ..text.columns import is_missing, to_arrow
+from ..text.batches import Batch, holds_texts, listed, sized_up
+from ..text.columns import is_missing
 from ..text.documents import Documents
 from ..text.encoding import MAX_THREADS, encode_text
 from ..text.recipe import Recipe
@@ -148,14 +147,6 @@ class _Pooling(NamedTuple):
         return pooled
 
 
-def _texts_in_arrow(batch: Batch) -> Batch:
-    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
-    if isinstance(batch.documents, list) and holds_texts(batch.documents):
-        with suppress(ValueError):
-            return Batch(to_arrow(batch.documents))
-    return batch
-
-
 def pooled(
     space: Space,
     batches: Iterable[Batch],
@@ -164,17 +155,13 @@ def pooled(
     distinct: bool = False,
 ) -> Iterator[list[Matrix]]:
     """For each run of documents, the "mean" or the "max" of their tokens' vectors, or of their `distinct` words'."""
-    pooling, batches = _Pooling(space, _recipe(space.vocabulary, tokenizer), poolings, distinct), iter(batches)
-    first, size = [], 0
-    for batch in batches:
-        first.append(batch)
-        documents = batch.documents
-        size += len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes)
-        if size > _LITTLE:
-            # A user's function holds the GIL, and need not be safe on threads.
-            threads = min(machine.cores(), MAX_THREADS) if type(pooling.recipe.tokenizer) is Tokenizer else 1
-            return ordered_map(pooling.by_kernels, merged(map(_texts_in_arrow, chain(first, batches))), threads)
-    return map(pooling.by_numpy, first)
+    pooling = _Pooling(space, _recipe(space.vocabulary, tokenizer), poolings, distinct)
+    batches, is_much = sized_up(batches, _LITTLE)
+    if not is_much:
+        return map(pooling.by_numpy, batches)
+    # A user's function holds the GIL, and need not be safe on threads.
+    threads = min(machine.cores(), MAX_THREADS) if type(pooling.recipe.tokenizer) is Tokenizer else 1
+    return ordered_map(pooling.by_kernels, batches, threads)
 
 
 def stacked(blocks: Iterable[Matrix], width: int) -> Matrix:

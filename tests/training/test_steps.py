@@ -93,6 +93,8 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
         "from tests.training import test_steps as t, test_glove\n"
         "t.check_against_twin('skipgram', 17, t.Context(13, 90), has_tree=True, skips_targets=True)\n"
         "t.check_against_twin('cbow', 100); t.check_against_twin('cbow', 33, has_positions=True)\n"
+        "from tests.classify.test_kernels import test_a_step_matches_its_twin as step\n"
+        "step(17, 33, 13, 0.3, 0.5, True); step(17, 33, 13, 0.3, 0.5, False)\n"
         "test_glove.test_glove_matches_its_twin(17, 0.75); print('same')"
     )
     assert python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "same"

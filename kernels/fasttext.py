@@ -75,7 +75,7 @@ def fill_slots(dictionary: Dictionary) -> None:
 def _add_ngrams(dictionary: Dictionary, text: Array, start: int, stop: int, rows: Array, count: int) -> int:
     """The rows of the character n-grams of "<token>". Returns the new count of rows."""
     places, buckets = dictionary.places, np.uint32(len(dictionary.places))
-    for first in range(start - 1, stop if buckets else 0):
+    for first in range(start - 1, stop if buckets else start - 1):
         if first >= start and text[np.uint64(first)] & 0xC0 == 0x80:
             continue
         hashed, at = _FNV_START, first
@@ -115,10 +115,12 @@ def bag_words(dictionary: Dictionary, text: Array, ends: Array, out: Bags) -> No
 
 
 @in_place_kernel
-def bag_lines(dictionary: Dictionary, text: Array, spans: Array, hashes: Array, out: Bags, labels: Bags) -> None:
-    """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels. A line ends in "</s>", or at its first one.
+def bag_lines(
+    dictionary: Dictionary, text: Array, spans: Array, adds_end: bool, hashes: Array, out: Bags, labels: Bags
+) -> None:
+    """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels. A line stops at its first "</s>".
 
-    `hashes` is room for one line's words. The labels get no weights.
+    If it `adds_end`, one stands at the end of each. `hashes` is room for one line's words. The labels get no weights.
     """
     spelled, ends, slots, places, n_words, _, _, word_ngrams = dictionary
     line_end, prefix = len(ends) - 3, len(ends) - 2
@@ -134,6 +136,8 @@ def bag_lines(dictionary: Dictionary, text: Array, spans: Array, hashes: Array, 
                 at += 1
             stop = at
             if start == stop:
+                if not adds_end:
+                    break
                 source, start, stop = spelled, ends[line_end], ends[line_end + 1]
             has_ended = _is_entry(source, start, stop, spelled, ends, line_end)
             hashed, slot = _find(dictionary, source, start, stop)

@@ -162,12 +162,12 @@ class FastTextModel:
         most = tokens * (1 + max(min(settings.word_ngrams, tokens), 0)) + lengths * (size + tokens)
         return Bags(np.empty(most, np.uint32), np.empty(most, np.float32), np.empty(bags + 1, np.int64))
 
-    def bags(self, lines: Lines, size: int | None = None) -> tuple[Bags, Bags]:
+    def bags(self, lines: Lines, size: int | None = None, adds_end: bool = True) -> tuple[Bags, Bags]:
         """The lines' rows, and their labels. `size` is their length in all, if the caller knows it."""
         count, size = len(lines.spans), size or int((lines.spans[:, 1] - lines.spans[:, 0]).sum())
         bags, tokens = self._room(size, count), size // 2 + 2 * count
         labels = Bags(np.empty(tokens, np.uint32), bags.weights, np.empty(count + 1, np.int64))
-        fasttext.bag_lines(self.dictionary, *lines, np.empty(tokens, np.int64), bags, labels)
+        fasttext.bag_lines(self.dictionary, *lines, adds_end, np.empty(tokens, np.int64), bags, labels)
         return bags, labels
 
     def word_bags(self, words: Sequence[bytes]) -> Bags:

@@ -1,7 +1,9 @@
 """The module `fasttext.FastText`: its model class, and the calls that make one. All names here are fastText's."""
 
+import os
+import reprlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.checks import real_number, whole_number
+from .._base.notices import warn
 from .._base.parallel import ordered_map
 from ..classify.fasttext_model import TOKEN, FastTextModel, Lines, places_in
 from ..training.table import Matrix
@@ -34,6 +37,8 @@ def eprint(*arguments: Any, **keywords: Any) -> None:
 
 
 def _line(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"a line must be a string, not {reprlib.repr(text)}")
     if "\n" in text:
         raise ValueError("predict processes one line at a time (remove '\\n')")
     return text.encode()
@@ -52,7 +57,7 @@ class _FastText:
     def __init__(self, model_path: Any = None, args: Any = None) -> None:
         if model_path is not None:
             try:
-                model = FastTextModel.open(Path(model_path).expanduser())
+                model = FastTextModel.open(Path(os.fsdecode(model_path)).expanduser())
             except OSError as error:
                 raise ValueError(f"{model_path} cannot be opened for loading! ({error.strerror})") from None
             self._become(model, Args.of_file(model.head.settings))
@@ -64,22 +69,27 @@ class _FastText:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"file": b"".join(self._model.blocks()), "label": self._args.label}
+        unstored = {name: getattr(self._args, name) for name in ("label", "lr", "thread", "verbose", "seed")}
+        return {"file": b"".join(self._model.blocks()), "args": unstored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model, label = FastTextModel.read("the pickle", iter([state["file"]]), len(state["file"])), state["label"]
-        self._become(replace(model, prefix=label.encode()), replace(Args.of_file(model.head.settings), label=label))
+        model = FastTextModel.read("the pickle", iter([state["file"]]), len(state["file"]))
+        args = replace(Args.of_file(model.head.settings), **state["args"])
+        self._become(replace(model, prefix=args.label.encode()), args)
 
     @property
     def f(self) -> Any:
         """What programs commonly call on fastText's inner object."""
 
         def predict(text: str, k: int, threshold: float, on_unicode_error: str) -> list[tuple[float, str]]:
-            labels, chances = self.predict(text.partition("\n")[0], k, threshold, on_unicode_error)
+            line, line_feed, _ = text.partition("\n")  # Only a line feed becomes "</s>".
+            labels, chances = self._predict_line(line.encode(), k, threshold, on_unicode_error, bool(line_feed))
             return list(zip(chances.tolist(), labels, strict=True))
 
         def multiline_predict(texts: list[str], *arguments: Any) -> Any:
-            return self.predict([text.partition("\n")[0] for text in texts], *arguments)
+            found = [predict(text, *arguments) for text in texts]
+            labels = [[label for _, label in pairs] for pairs in found]
+            return labels, [np.array([chance for chance, _ in pairs], np.float32) for pairs in found]
 
         return SimpleNamespace(
             predict=predict,
@@ -204,6 +214,8 @@ class _FastText:
         dim = inputs.shape[-1]
         if (inputs.shape, output.shape) != ((head.input_rows, dim), (head.output_rows, dim)) or not dim:
             raise ValueError(f"the matrices need {head.input_rows:,} and {head.output_rows:,} rows of one length")
+        if not (np.isfinite(inputs).all() and np.isfinite(output).all()):
+            raise ValueError("the matrices hold NaN or infinity")
         head = head._replace(settings=head.settings._replace(dim=dim))
         model = replace(self._model, head=head, rows=inputs, places=places_in(head), output=output)
         self._become(model, replace(self._args, dim=dim))
@@ -273,14 +285,17 @@ class _FastText:
 
     def predict(self, text: Any, k: int = 1, threshold: float = 0.0, on_unicode_error: str = "strict") -> Any:
         """A line's `k` likeliest labels and their probabilities; or for a list of lines, a list of each. -1 is all."""
-        if not isinstance(text, str):
-            return self._predictions(Lines.of(list(map(_line, text))), k, threshold, on_unicode_error)
+        if isinstance(text, str):
+            return self._predict_line(_line(text), k, threshold, on_unicode_error)
+        if isinstance(text, Mapping | bytes) or not isinstance(text, Iterable):
+            raise TypeError(f"text must be a string or a list of strings, not {reprlib.repr(text)}")
+        return self._predictions(Lines.of(list(map(_line, text))), k, threshold, on_unicode_error)
+
+    def _predict_line(self, line: bytes, k: int, threshold: float, errors: str, adds_end: bool = True) -> Any:
         self._check_prediction(k)
-        line, names = (
-            _line(text),
-            self.labels if on_unicode_error == "strict" else self.get_labels(False, on_unicode_error),
-        )
-        bags, _ = self._model.bags(Lines(np.frombuffer(line, np.uint8), np.array([[0, len(line)]])), len(line))
+        names = self.labels if errors == "strict" else self.get_labels(False, errors)
+        lines = Lines(np.frombuffer(line, np.uint8), np.array([[0, len(line)]]))
+        bags, _ = self._model.bags(lines, len(line), adds_end)
         numbers, chances = self._model.likeliest(bags, k, float(threshold))
         size, *found = numbers[0].tolist()
         return tuple(map(names.__getitem__, found[:size])), chances[0, :size].astype(np.float64)
@@ -357,11 +372,15 @@ class _FastText:
             model = quantising.pruned(model, cutoff)
             if retrain:
                 model = training.learn(model, lines_of(input, "training"), args, partial(np.copyto, src=model.rows))
+        elif retrain:
+            warn(f"retrain has no effect without a cutoff below the model's {model.head.input_rows:,} rows")
         self._become(quantising.quantised(model, width, bool(qnorm), bool(qout), args.threads), old)
 
     def save_model(self, path: Any) -> None:
+        if (path := Path(os.fsdecode(path)).expanduser()).suffix.lower() == ".zip":
+            raise ValueError(f"{path} would not be an archive; end the name in .bin or .ftz")
         try:
-            write_file(Path(path).expanduser(), self._model.blocks())
+            write_file(path, self._model.blocks())
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
             raise ValueError(f"{path} cannot be opened for saving! ({error})") from None
 

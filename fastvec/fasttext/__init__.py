@@ -1,6 +1,7 @@
 """fastText's Python interface, on fastvec's kernels."""
 
 import sys
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,7 @@ __all__ = [
 ]
 
 _OURS = {"fasttext": sys.modules[__name__], "fasttext.FastText": FastText, "fasttext.util": util}
+_FOR_WORKERS = str(Path(__file__).with_name("stand_in"))
 _displaced: dict[str, ModuleType] = {}
 
 
@@ -39,6 +41,8 @@ def install() -> None:
     """Make `import fasttext` give this package. Call it before any module imports fastText's own."""
     _displaced.update({name: sys.modules[name] for name in _OURS if sys.modules.get(name) not in (None, _OURS[name])})
     sys.modules.update(_OURS)
+    if _FOR_WORKERS not in sys.path:
+        sys.path.insert(0, _FOR_WORKERS)
     _OURS["fasttext"].__class__ = _Installed
 
 
@@ -49,3 +53,4 @@ def uninstall() -> None:
             del sys.modules[name]
     sys.modules.update(_displaced)
     _displaced.clear()
+    sys.path[:] = [folder for folder in sys.path if folder != _FOR_WORKERS]

@@ -13,8 +13,20 @@ from ..vectors.formats.fasttext_file import Arguments
 from ..vectors.formats.words import MAX_FILE_DIM
 from ..vectors.subwords import MAX_DENSE_BUCKETS
 
-loss_name = Enum("loss_name", ["hs", "ns", "softmax", "ova"])  # In the order of their numbers in a file.
-model_name = Enum("model_name", ["cbow", "skipgram", "supervised"])
+
+class _Named(Enum):
+    def __int__(self) -> int:
+        """Its number in a file."""
+        return int(self.value)
+
+
+class loss_name(_Named):
+    hs, ns, softmax, ova = 1, 2, 3, 4
+
+
+class model_name(_Named):
+    cbow, skipgram, supervised = 1, 2, 3
+
 
 SUPERVISED = {"lr": 0.1, "minCount": 1, "minn": 0, "maxn": 0, "loss": "softmax", "model": "supervised"}
 _ALIASES = {
@@ -80,7 +92,7 @@ class Args:
             raise TypeError(f"there are at most {len(names)} positional arguments, not {len(positional)}")
         for typed, value in [*zip(names, positional, strict=False), *keywords.items()]:
             if (name := _ALIASES.get(typed, typed)) in _AUTOTUNE:
-                if value not in ("", None):
+                if name == "autotuneValidationFile" and value:  # As in fastText, the others then have no effect.
                     raise ValueError(f"{name} is not supported; fastvec.train_classifier needs no tuning, so use that")
             elif name not in names or name in given:
                 raise TypeError(f"{'multiple values for' if name in given else 'unexpected keyword'} argument '{name}'")
@@ -91,9 +103,10 @@ class Args:
     def _checked(self) -> "Args":
         if not isinstance(self.input, str | os.PathLike):
             raise TypeError(f"input must be the path of a text file, not {self.input!r}")
+        self.verbose, self.seed = max(int(self.verbose), 0), whole_number("seed", self.seed, -(2**31)) % 2**31
         for name, value in vars(self).items():
             if type(getattr(Args, name)) is int:
-                least, most = _LIMITS.get(name, (name in ("epoch", "ws", "thread"), 2**31 - 1))
+                least, most = _LIMITS.get(name, (int(name in ("epoch", "thread")), 2**31 - 1))
                 setattr(self, name, whole_number(name, value, least, most))
         self.lr, self.t = real_number("lr", self.lr, 0), real_number("t", self.t, 0)
         self.model = model_name[one_of("model", self.model, model_name.__members__)]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.atomic import check_destination, refuse_overwriting
+from .._base.notices import warn
 from ..classify.fasttext_model import TOKEN, Lines
 from ..text.files import BLOCK_BYTES
 from ..training.table import Matrix
@@ -28,11 +29,12 @@ def _flags(words: list[str]) -> dict[str, Any]:
     kinds: dict[str, Any] = {field.name: type(field.default) for field in fields(Args) if field.name != "model"}
     kinds |= {"input": str, "output": str, "cutoff": int, "dsub": int}
     found, rest = dict[str, Any](thread=_THREADS), iter(words)
+    known = ", -".join([*kinds, *_SWITCHES])
     for flag in rest:
         if flag.startswith("-autotune"):
             raise ValueError(f"{flag} is not supported; `fastvec classify train` needs no tuning, so use that")
         if not flag.startswith("-") or (name := flag[1:]) not in (*kinds, *_SWITCHES):
-            raise ValueError(f"Unknown argument: {flag}; there are -{', -'.join([*kinds, *_SWITCHES])}")
+            raise ValueError(f"{'' if flag == '-h' else f'Unknown argument: {flag}. '}The flags are -{known}")
         if (value := name in _SWITCHES or next(rest, None)) is None:
             raise ValueError(f"{flag} is missing an argument")
         try:
@@ -80,7 +82,8 @@ def _typed_words() -> Iterator[str]:
 def train(kind: str, *words: str) -> None:
     flags = _flags(list(words))
     for name in flags.keys() & set(_QUANTISING):
-        raise ValueError(f"-{name} has no effect on training; pass it to quantize")
+        warn(f"-{name} has no effect on training; pass it to quantize")
+        del flags[name]
     model_path, *paths = _destinations(flags, [".bin", ".vec", *[".output"] * flags.pop("saveOutput", False)])
     del flags["output"]
     model = train_supervised(**flags) if kind == "supervised" else train_unsupervised(model=kind, **flags)
@@ -96,7 +99,7 @@ def quantize(*words: str) -> None:
     flags = _flags(["-epoch", str(Args.epoch), *words])
     (path,), model = _destinations(flags, [".ftz"]), _FastText(flags.pop("output") + ".bin")
     for name in flags.keys() - signature(model.quantize).parameters.keys():
-        print(f"-{name} has no effect on quantize, as in fastText", file=sys.stderr)
+        warn(f"-{name} has no effect on quantize")
         del flags[name]
     model.quantize(**flags)
     model.save_model(path)

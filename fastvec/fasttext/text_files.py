@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.notices import warn
 from .._base.parallel import ordered_map
-from ..classify.fasttext_model import LINE_END, Lines
+from ..classify.fasttext_model import LINE_END, TOKEN, Lines
 from ..corpus.bands import spans
 from ..kernels.fasttext import SPACES
 from ..text import files
-from ..text.encoding import Encoded, pieces_of
+from ..text.encoding import MAX_TOKEN_BYTES, Encoded, pieces_of
 from ..vectors.formats.fasttext_file import Head
 from .arguments import Args
 
@@ -50,6 +51,10 @@ def lines_of(name: Any, purpose: str) -> Lines:
         raise ValueError(f"{name} cannot be opened for {purpose}! ({error.strerror})") from None
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         raise ValueError(f"{name} is UTF-16; save it as UTF-8")
+    if content.find(b"\n") < 0:  # Old Macs end lines with a carriage return alone.
+        content = bytes(content).replace(b"\r", b"\n") if content.find(b"\r") >= 0 else content
+    if purpose == "training" and not TOKEN.search(content):
+        raise ValueError(f"{name} is empty")
     return lines_in(content)
 
 
@@ -97,4 +102,10 @@ def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Head:
     if not n_words:
         raise ValueError("Empty vocabulary. Try a smaller -minCount value.")
     entries = table["word"].take(order).to_numpy().tolist()
+    if max(map(len, entries)) > MAX_TOKEN_BYTES:
+        raise ValueError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
+    for label in [label for label in entries[n_words:] if "\xa0".encode() in label][:1]:
+        warn(
+            f"a no-break space does not end a label, so {label.decode('utf-8', 'replace')!r} is one; use a plain space"
+        )
     return Head(args.for_file(), entries, table["n"].to_numpy()[order], n_words, int(counts.sum()))

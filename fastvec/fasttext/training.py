@@ -35,6 +35,7 @@ from .arguments import Args, loss_name
 from .text_files import dictionary_of, lines_of, tokens_in
 
 _NOISE_EXPONENT = 0.5
+_TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
 
 
 def _shows_progress(args: Args) -> bool | None:
@@ -97,6 +98,8 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
             partial(Bags, *bags) if 8 * size < CACHE_BYTES else lambda part=part: renumbered(_trimmed(model, part)[0])
         )
         groups.append(Group(source, labels, np.where(labels.is_missing, 0.0, 1.0)))
+    if not any(group.visits.any() for group in groups):
+        raise ValueError("no line of the input has one of the model's labels; pass the file that it was trained on")
     used = fixed + np.flatnonzero(uses[fixed:])
     numbers[fixed:], count = fixed + len(used), fixed + len(used) + (fixed < head.input_rows)
     numbers[used[np.argsort(-uses[used], kind="stable")]] = np.arange(fixed, fixed + len(used))
@@ -167,8 +170,9 @@ def unsupervised(args: Args) -> FastTextModel:
         raise ValueError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
     lines, progress = lines_of(args.input, "training"), _shows_progress(args)
     corpus = Corpus._write(None, _words(lines, args), Places(), lambda: Recipe(WHITESPACE), progress)  # noqa: SLF001
+    subsample = min(args.t, 1) if corpus.n_tokens > _TOY else 0
     options: Any = {"dim": args.dim, "window": args.ws, "epochs": args.epoch, "min_count": args.minCount}
-    options |= {"learning_rate": args.lr, "min_learning_rate": 0, "subsample": min(args.t, 1), "seed": args.seed}
+    options |= {"learning_rate": args.lr, "min_learning_rate": 0, "subsample": subsample, "seed": args.seed}
     options |= {"combine": "input", "subtract_mean": False, "whiten": 0}
     options |= (
         {"loss": "hierarchical"}

@@ -59,6 +59,9 @@ def ask(fasttext, path, files, lines):
                     same.append([own[: sum(each > 2e-5)], len(own), type(own).__name__, str(each.dtype)])
                 close += chances
             close.append(model.test(files[1], k, threshold or 1e-4))
+        for text in ("", "naïve a", "naïve a\nb"):
+            same.append([label for _, label in model.f.predict(text, 1, 0.0, "strict")])
+            close += model.f.multilinePredict([text], 1, 0.0, "strict")[1]
         close.append([scores["precision"] for _, scores in sorted(model.test_label(files[1]).items())])
     return json.loads(json.dumps([same, [np.ravel(part).tolist() for part in close]], default=int))
 

@@ -104,6 +104,7 @@ def test_a_file_as_people_save_it_gives_the_same(model, files, write, monkeypatc
     saved = {
         "a.txt": b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n"),
         "b.txt": clean[:-1],
+        "e.txt": clean.replace(b"\n", b"\r"),
         "c.txt.gz": gzip.compress(clean),
     }
     for name, content in (saved | {"d.txt": clean.replace(b"\n", b" </s> ")[:-1]}).items():
@@ -167,6 +168,11 @@ def test_word_vectors_leave_labels_out_and_can_be_reduced(files, tmp_path):
         (lambda path, _: fasttext.load_model(path + "x"), "cannot be opened for loading"),
         (lambda _, model: model.predict("a\nb"), "one line at a time"),
         (lambda _, model: model.predict(["a"], k=0), "k needs to be 1 or higher"),
+        (lambda _, model: model.predict(None), "a string or a list"),
+        (lambda _, model: model.predict([None]), "must be a string"),
+        (lambda _, model: model.save_model("a.zip"), "end the name in .bin"),
+        (lambda _, model: model.quantize(__file__ + "x", cutoff=300, retrain=True), "cannot be opened"),
+        (lambda _, model: model.quantize(fasttext.__file__, cutoff=300, retrain=True), "one of the model's labels"),
         (lambda _, model: model.quantize(retrain=True), "Need input file"),
     ],
 )
@@ -224,14 +230,16 @@ def test_install_and_uninstall(monkeypatch):
 @pytest.mark.slow
 def test_a_script_runs_unchanged(model, write, tmp_path):
     model.save_model(tmp_path / "a.bin")
-    script = write(
-        "a.py",
-        "import sys, fasttext.FastText\nprint(len(fasttext.FastText._FastText(sys.argv[1]).labels) == 9)",
-    )
-    assert (
-        python("import runpy; runpy.run_module('fastvec.fasttext', run_name='__main__')", script, tmp_path / "a.bin")
-        == "True"
-    )
+    lines = [
+        "import multiprocessing, sys, fasttext.FastText",
+        "def labels(path): return len(fasttext.FastText._FastText(path).labels)",
+        "if __name__ == '__main__':",
+        "    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:",
+        "        print(labels(sys.argv[1]), pool.submit(labels, sys.argv[1]).result())",
+    ]
+    script = write("a.py", "\n".join(["from concurrent.futures import ProcessPoolExecutor", *lines]))
+    code = "import runpy; runpy.run_module('fastvec.fasttext', run_name='__main__')"
+    assert python(code, script, tmp_path / "a.bin") == "9 9"
 
 
 def test_the_command_line(files, tmp_path, monkeypatch, capsys):
@@ -262,3 +270,23 @@ def test_the_command_line(files, tmp_path, monkeypatch, capsys):
     assert "also an input" in run("cbow -input v.vec -output v", code=1)
     assert "usage: fastvec fasttext test <model> <path> [<k>]" in run("test m.bin", code=1)
     assert "classify train" in run("supervised -autotune-validation a", code=1)
+
+
+def test_a_model_with_ngram_lengths_but_no_buckets_has_only_its_words(files, tmp_path):
+    """gensim writes such files."""
+    model = fasttext.train_supervised(files[0], dim=3, verbose=False, seed=-1, autotuneMetric="f1")
+    model.save_model(path := tmp_path / "a.bin")
+    path.write_bytes(path.read_bytes()[:44] + struct.pack("<2i", 1, 4) + path.read_bytes()[52:])
+    twin = fasttext.load_model(path)
+    assert answers(twin)[0] == answers(model)[0]
+    np.testing.assert_array_equal(twin["naïve"], model["naïve"])
+
+
+def test_a_toy_file_trains_and_what_has_no_effect_is_named(write):
+    path = write("a.txt", "__label__a x\n__label__b\xa0y z\n")
+    assert "x" in fasttext.train_unsupervised(path, minCount=1, dim=10, bucket=100, verbose=0)
+    with pytest.warns(UserWarning, match="no-break space"):
+        model = pickle.loads(pickle.dumps(fasttext.train_supervised(path, lr=0.3, verbose=0)))
+    assert model.lr == 0.3
+    with pytest.warns(UserWarning, match="retrain has no effect"):
+        model.quantize(path, retrain=True)

@@ -184,3 +184,12 @@ def test_a_pickle_from_a_later_release_says_to_upgrade(model, monkeypatch):
         pickle.loads(later)
     with pytest.raises(ValueError, match="upgrade fastvec"):
         fastvec.restore("novelty")
+
+
+@pytest.mark.parametrize("name", ["one-label", "several-labels", "fasttext"])
+def test_a_stored_classifier_answers_as_its_file_does(name):
+    path, texts = ROOT / "tests" / "stored" / "classifier-1" / name, ["a fine café", "DULL!", ""]
+    classifier = PublicOnly(io.BytesIO(path.with_suffix(".pickle").read_bytes())).load()
+    assert (
+        classifier.top(texts) == again(classifier).top(texts) == fastvec.load(path.with_suffix(".parquet")).top(texts)
+    )

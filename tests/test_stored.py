@@ -1,7 +1,6 @@
 """Files written in each released format, which every later release must open whole. Never write them again."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -105,9 +104,6 @@ def test_subwords_and_positions(tmp_path):
 def test_a_classifier_answers_as_it_did(name):
     folder = STORED / "classifier-1"
     expected = json.loads((folder / "answers.json").read_text("utf-8"))[name]
-    for classifier in (
-        fastvec.load(folder / f"{name}.parquet"),
-        pickle.loads((folder / f"{name}.pickle").read_bytes()),
-    ):
-        assert classifier.labels == expected["labels"]
-        np.testing.assert_allclose(classifier.probabilities(expected["texts"]), expected["probabilities"], atol=1e-5)
+    classifier = fastvec.load(folder / f"{name}.parquet")
+    assert classifier.labels == expected["labels"]
+    np.testing.assert_allclose(classifier.probabilities(expected["texts"]), expected["probabilities"], atol=1e-5)

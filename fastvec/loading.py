@@ -46,7 +46,8 @@ def load(  # type: ignore[type-var]
         mmap: Use the numbers where they lie in a Parquet file, so that processes share them. Nothing may then write
             into that file: the answers would change, or the process crash. `save` over it is safe.
     """
-    path, is_ours = Path(path).expanduser(), formats.is_parquet(Path(path).expanduser())
+    path = Path(path).expanduser()
+    is_ours = formats.is_parquet(path)
     if not (store.kind_of(path) == CLASSIFIER_FILE.name if is_ours else _is_supervised(path)):
         return cast("Loaded", vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
     if limit is not None:

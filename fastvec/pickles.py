@@ -56,8 +56,7 @@ def _function_of(owner: Vectors | Corpus | Cooccurrence | Classifier) -> Tokeniz
     """The user's own tokeniser, of which a header has only the name."""
     if isinstance(owner, Classifier):
         return owner._features.function
-    recipe = owner.vocabulary.recipe
-    return recipe.tokenizer if recipe and type(recipe.tokenizer) not in (Tokenizer, NamedOnly) else None
+    return owner.vocabulary.recipe.function if owner.vocabulary.recipe else None
 
 
 def _packed(column: Any) -> Any:

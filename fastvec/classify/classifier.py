@@ -179,11 +179,12 @@ def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> C
 
 def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Classifier:
     """The classifier that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
-    from .fasttext_model import FastTextModel
     from .features import Features
 
     _, header, table, arrays = contents
     if (content := arrays.get("fasttext")) is not None:
+        from .fasttext_model import FastTextModel
+
         model = FastTextModel.read("the classifier", iter([content.data]), len(content))
         return from_fasttext(model, pa.array(table["label"]).to_pylist(), header["encoding"])
     labelled = arrays["label_counts"], header["labelled"], arrays["class_weights"]

@@ -108,8 +108,7 @@ class FastTextModel:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        size = path.stat().st_size if path.is_file() and path.suffix.lower() not in (*files.CODECS, ".zip") else None
-        models = [cls.read(file.name, file.blocks(), size) for file in files.unpack(path)]
+        models = [cls.read(file.name, file.blocks(), files.plain_size(path)) for file in files.unpack(path)]
         if len(models) != 1:
             raise ValueError(f"{path} must hold one model, and it has {len(models)}; unzip the one you want")
         return models[0]
@@ -220,10 +219,8 @@ class FastTextModel:
         return [word.decode(self.encoding) for word in words], Bags(rows, shares.astype(np.float32), ends)
 
     def logs(self, hidden: Matrix, exact: bool = False) -> Numbers:
-        room, size = (
-            np.pad(hidden[:, :-1], ((0, 0), (0, padded(self.rows.shape[1]) + 1 - self.rows.shape[1]))),
-            len(self.output),
-        )
+        dim, size = self.rows.shape[1], len(self.output)
+        room = np.pad(hidden[:, :-1], ((0, 0), (0, padded(dim) + 1 - dim)))
         fasttext.probabilities(self._output, room, exact, np.empty(2 * size), chances := np.empty((len(room), size)))
         # Of labels that tie, fastText gives the last.
         return np.asarray(np.log(np.clip(chances, 1e-300, 1)) - np.arange(size)[::-1] * (0 if exact else 1e-13))

@@ -16,10 +16,10 @@ from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
 from ..text.batches import Batch, listed
 from ..text.documents import Documents
-from ..text.encoding import encode
+from ..text.encoding import bytes_of, encode
 from ..text.labels import RowReading
-from ..text.recipe import NamedOnly, Recipe
-from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve
+from ..text.recipe import Recipe
+from ..text.tokenizer import Tokenize, Word, resolve
 
 Tallies: TypeAlias = NDArray[np.uint64]
 
@@ -40,9 +40,8 @@ def words_of(tokens: pa.Array | list[Word]) -> Words:
     if isinstance(tokens, list):
         spellings = [str(token).encode("utf-8", "replace") for token in tokens]
         return _hashed(b"".join(spellings), np.array([0, *accumulate(map(len, spellings))], np.int64))
-    _, ends, spelled = (tokens := tokens.cast(pa.large_string())).buffers()
-    ends = np.frombuffer(ends, np.int64, len(tokens) + 1, 8 * tokens.offset).copy()
-    return _hashed(np.frombuffer(spelled or b"", np.uint8), ends)
+    spelled, ends = bytes_of(tokens.cast(pa.large_string()))
+    return _hashed(spelled, ends.copy())
 
 
 class Part(NamedTuple):
@@ -126,8 +125,7 @@ class Features:
 
     @property
     def function(self) -> Tokenize | None:
-        """The user's own tokeniser, if there is one."""
-        return None if type(self.recipe.tokenizer) in (Tokenizer, NamedOnly) else self.recipe.tokenizer
+        return self.recipe.function
 
     @cached_property
     def index(self) -> Index:

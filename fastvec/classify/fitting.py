@@ -39,10 +39,8 @@ _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only
 _FIRST, _LATER = 0.8, 0.3
 _OUTPUT_GAIN = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
 _MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
-_HELD_OUT, _HELD_OUT_UNUSUAL = (
-    1500,
-    150,
-)  # Texts to calibrate on, and how many of those should have a less common label.
+_HELD_OUT = 1500  # Texts to calibrate on.
+_HELD_OUT_UNUSUAL = 150  # How many of those should have a less common label.
 _MOST_SCORES = 3_000_000  # Of held-out texts. Fitting takes some 100 bytes for each.
 _FOLDS = 5  # At most one text in this many is held out at a time.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.

@@ -15,15 +15,16 @@ from ..corpus import Corpus
 from ..kernels import classifier
 from ..kernels.classifier import DROPOUT_STEPS, Lessons
 from ..kernels.features import Bags
-from ..kernels.losses import Classes, Noise, Paths, Work
+from ..kernels.losses import Classes, Noise, Paths
 from ..kernels.sampling import PADDING, Picks, Windows
 from ..kernels.tiles import BATCH
 from ..text.labels import Labels
 from ..training.schedule import Scheduler
 from ..training.source import Tally
+from ..training.step import work_for
 from ..training.step.examples import Examples
 from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
-from ..training.table import Layout, Matrix, aligned_rows
+from ..training.table import Layout, Matrix
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 
@@ -58,13 +59,10 @@ class _Chunk:
     rate: float
 
     def train(self, rows: Matrix) -> Tally:
-        room, batches = PADDING + self.most_targets, aligned_rows(2 * BATCH, rows.shape[1])
-        tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
-        work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
         most = PADDING + BATCH * int(np.diff(self.lessons.bags.ends).max())
         kept = Bags(np.zeros(most, np.uint32), np.zeros(most, np.float32), np.zeros(BATCH + 1, np.int64))
         losses: Any = [self.loss if isinstance(self.loss, kind) else None for kind in (Classes, Noise, Paths)]
-        more: Any = *losses, work, kept, self.dropout, self.seed, self.rate
+        more: Any = *losses, work_for(rows, self.most_targets), kept, self.dropout, self.seed, self.rate
         return Tally(1, classifier.train(rows, self.lessons, *more), len(self.lessons.order))
 
 

@@ -106,9 +106,9 @@ class FromVectors(Start):
     def take(self, features: Features) -> None:
         super().take(features)
         self._words, found = _places(features.keys, self._keys)
-        self._units, self._rows = self._units[found], np.zeros(self.size, np.uint32)
+        self._padded = np.pad(self._units[found], ((1, 0), (0, 0)))  # Row 0 is for the features that are no such word.
+        self._units, self._rows = self._padded[1:], np.zeros(self.size, np.uint32)
         self._rows[self._words] = np.arange(1, len(found) + 1)
-        self._padded = np.pad(self._units, ((1, 0), (0, 0)))
         self.size += self._units.shape[1]
 
     def bags(self, part: Part) -> Bags:

@@ -52,9 +52,9 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
         return None
     if not isinstance(class_weight, Mapping | None):
         raise TypeError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}")
-    given = class_weight or {}
+    given, names = class_weight or {}, set(labels.names)
     for label, weight in given.items():
-        if label not in labels.names:
+        if label not in names:
             raise ValueError(f"class_weight has {label!r}, which is no label; labels are like {labels.names[0]!r}")
         if real_number(f"the class_weight of {label!r}", weight, 0) == 0:
             raise ValueError(f"the class_weight of {label!r} must be above 0; to drop a label, leave its rows out")

@@ -31,10 +31,6 @@ def _classifier(options: Namespace) -> Classifier:
     return found
 
 
-def _paths(options: Namespace) -> Any:
-    return [Path(name) for name in options.source]
-
-
 def train(options: Namespace) -> None:
     """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
     check_name(path := flags.output_of(options))
@@ -63,12 +59,9 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
 
 def predict(options: Namespace) -> None:
     """Print the likeliest label of each line or row, with its probability."""
-    classifier, reading, k = (
-        _classifier(options),
-        flags.given(options, READING_OPTIONS),
-        whole_number("k", options.k, 1),
-    )
-    sources: Any = [_paths(options)]
+    classifier, reading = _classifier(options), flags.given(options, READING_OPTIONS)
+    k = whole_number("k", options.k, 1)
+    sources: Any = [[Path(name) for name in options.source]]
     if options.source == ["-"] and reading.keys() <= {"encoding", "errors"}:
         sources, reading = arriving_lines(**reading), {}
     ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(classifier.labels))))]

@@ -51,11 +51,15 @@ def _wilson(share: float, total: int) -> tuple[float, float]:
     return max(0.0, (centre - spread) / (1 + _Z**2 / total)), min(1.0, (centre + spread) / (1 + _Z**2 / total))
 
 
+def label_tallies(given: NDArray[np.int64], true: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """How often each of `size` labels was rightly given, was given, and was right. A cell is text * size + label."""
+    return np.array([np.bincount(cells % size, minlength=size) for cells in (np.intersect1d(given, true), given, true)])
+
+
 def _by_label(truth: Labels, given: list[list[int]]) -> Table:
     size = len(truth.names)
     guessed = np.array([row * size + label for row, own in enumerate(given) for label in own], np.int64)
-    right = np.intersect1d(guessed, truth.owners() * size + truth.numbers)
-    counts = (np.bincount(cells % size, minlength=size).tolist() for cells in (right, guessed, truth.numbers))
+    counts = label_tallies(guessed, truth.owners() * size + truth.numbers, size).tolist()
     return Table(
         {
             "label": name,

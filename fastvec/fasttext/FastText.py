@@ -18,6 +18,7 @@ from .._base.checks import real_number, whole_number
 from .._base.notices import warn
 from .._base.parallel import ordered_map
 from ..classify.fasttext_model import TOKEN, FastTextModel, Lines, places_in
+from ..evaluate.classes import label_tallies
 from ..training.table import Matrix
 from ..vectors.formats.writing import write_file
 from ..vectors.neighbours import norms
@@ -207,11 +208,8 @@ class _FastText:
 
     def set_matrices(self, input_matrix: Any, output_matrix: Any) -> None:
         self._refuse_quantised()
-        head, (inputs, output) = (
-            self._model.head,
-            (np.array(each, np.float32, order="C") for each in (input_matrix, output_matrix)),
-        )
-        dim = inputs.shape[-1]
+        inputs, output = (np.array(each, np.float32, order="C") for each in (input_matrix, output_matrix))
+        head, dim = self._model.head, inputs.shape[-1]
         if (inputs.shape, output.shape) != ((head.input_rows, dim), (head.output_rows, dim)) or not dim:
             raise ValueError(f"the matrices need {head.input_rows:,} and {head.output_rows:,} rows of one length")
         if not (np.isfinite(inputs).all() and np.isfinite(output).all()):
@@ -268,12 +266,11 @@ class _FastText:
         self._check_prediction(k)
         return ordered_map(answer, parts := lines.parts(), max(min(machine.cores(), len(parts)), 1))
 
+    def _names(self, errors: str) -> Any:
+        return self.labels if errors == "strict" else self.get_labels(False, errors)
+
     def _predictions(self, lines: Lines, k: int, threshold: float, errors: str) -> tuple[list[list[str]], list[Matrix]]:
-        names, labels, chances = (
-            np.array(self.labels if errors == "strict" else self.get_labels(False, errors), object),
-            [],
-            [],
-        )
+        names, labels, chances = np.array(self._names(errors), object), [], []
         for numbers, found, *_ in self._likeliest(lines, k, threshold):
             if (numbers[:, 0] == found.shape[1]).all():
                 labels += names[numbers[:, 1:-1]].tolist()
@@ -293,7 +290,7 @@ class _FastText:
 
     def _predict_line(self, line: bytes, k: int, threshold: float, errors: str, adds_end: bool = True) -> Any:
         self._check_prediction(k)
-        names = self.labels if errors == "strict" else self.get_labels(False, errors)
+        names = self._names(errors)
         lines = Lines(np.frombuffer(line, np.uint8), np.array([[0, len(line)]]))
         bags, _ = self._model.bags(lines, len(line), adds_end)
         numbers, chances = self._model.likeliest(bags, k, float(threshold))
@@ -301,16 +298,14 @@ class _FastText:
         return tuple(map(names.__getitem__, found[:size])), chances[0, :size].astype(np.float64)
 
     def _tallies(self, path: Any, k: int, threshold: float) -> tuple[int, NDArray[np.int64]]:
-        """How many lines have a known label; and how often each label was rightly given, was given, and was right."""
+        """How many lines have a known label, and their `label_tallies`."""
         size, examples = self._model.head.output_rows, 0
         tallies = np.zeros((3, size), np.int64)
         for numbers, found, (own, _, ends), has_rows in self._likeliest(lines_of(path, "testing"), k, threshold):
             counts, owners = has_rows & (np.diff(ends) > 0), np.arange(len(found)).repeat(np.diff(ends))
             texts, ranks = np.nonzero(np.arange(found.shape[1]) < numbers[:, :1] * counts[:, None])
             given, true = texts * size + numbers[texts, 1 + ranks], (owners * size + own[: ends[-1]])[counts[owners]]
-            tallies += [
-                np.bincount(cells % size, minlength=size) for cells in (np.intersect1d(given, true), given, true)
-            ]
+            tallies += label_tallies(given, true, size)
             examples += int(np.count_nonzero(counts))
         return examples, tallies
 
@@ -364,10 +359,8 @@ class _FastText:
             raise ValueError("Need input file path if retraining")
         model, width, old = self._model, whole_number("dsub", dsub, 1), self._args
         args = replace(old, epoch=whole_number("epoch", epoch or old.epoch, 1), lr=real_number("lr", lr or old.lr, 0))
-        args.thread, args.verbose = (
-            whole_number("thread", thread or old.thread, 1),
-            old.verbose if verbose is None else verbose,
-        )
+        args.thread = whole_number("thread", thread or old.thread, 1)
+        args.verbose = old.verbose if verbose is None else verbose
         if 0 < whole_number("cutoff", cutoff, 0) < model.head.input_rows:
             model = quantising.pruned(model, cutoff)
             if retrain:

@@ -14,7 +14,7 @@ from ..training.table import Matrix
 from ..vectors.formats.fasttext_file import CENTROIDS, Codes, Quantised
 from ..vectors.neighbours import norms
 
-_MOST_POINTS, _ROUNDS = 256 * CENTROIDS, 12  # For k-means. More of either leaves the precision as it is.
+_MOST_POINTS, _ROUNDS = 256 * CENTROIDS, 12  # For k-means.
 
 
 def _nearest(points: Matrix, centroids: Matrix) -> NDArray[np.uint8]:

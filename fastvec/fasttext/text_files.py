@@ -42,7 +42,7 @@ def lines_of(name: Any, purpose: str) -> Lines:
     """A plain file is mapped, so it need not fit in memory."""
     path = Path(name).expanduser()
     try:
-        if path.is_file() and path.stat().st_size and path.suffix.lower() not in (*files.CODECS, ".zip"):
+        if files.plain_size(path):
             with path.open("rb") as file:
                 content: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         else:
@@ -51,8 +51,8 @@ def lines_of(name: Any, purpose: str) -> Lines:
         raise ValueError(f"{name} cannot be opened for {purpose}! ({error.strerror})") from None
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         raise ValueError(f"{name} is UTF-16; save it as UTF-8")
-    if content.find(b"\n") < 0:  # Old Macs end lines with a carriage return alone.
-        content = bytes(content).replace(b"\r", b"\n") if content.find(b"\r") >= 0 else content
+    if content.find(b"\n") < 0 and content.find(b"\r") >= 0:  # Old Macs end lines with a carriage return alone.
+        content = bytes(content).replace(b"\r", b"\n")
     if purpose == "training" and not TOKEN.search(content):
         raise ValueError(f"{name} is empty")
     return lines_in(content)
@@ -104,7 +104,7 @@ def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Head:
     entries = table["word"].take(order).to_numpy().tolist()
     if max(map(len, entries)) > MAX_TOKEN_BYTES:
         raise ValueError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
-    for label in [label for label in entries[n_words:] if "\xa0".encode() in label][:1]:
+    if label := next((label for label in entries[n_words:] if "\xa0".encode() in label), None):
         warn(
             f"a no-break space does not end a label, so {label.decode('utf-8', 'replace')!r} is one; use a plain space"
         )

@@ -89,14 +89,16 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
     def renumbered(bags: Bags) -> Bags:
         return bags._replace(rows=numbers.take(bags.rows, out=bags.rows, mode="clip"))
 
+    def made_anew(part: Lines) -> Bags:
+        return renumbered(_trimmed(model, part)[0])
+
     for part, (bags, labels) in zip(parts, ordered_map(partial(_trimmed, model), parts, args.threads), strict=True):
         if fixed < head.input_rows:
             np.add.at(uses, bags.rows, 1)
         size += len(bags.rows)
-        cached += [bags] if 8 * size < CACHE_BYTES else []
-        source = (
-            partial(Bags, *bags) if 8 * size < CACHE_BYTES else lambda part=part: renumbered(_trimmed(model, part)[0])
-        )
+        if is_cached := 8 * size < CACHE_BYTES:
+            cached.append(bags)
+        source = partial(Bags, *bags) if is_cached else partial(made_anew, part)
         groups.append(Group(source, labels, np.where(labels.is_missing, 0.0, 1.0)))
     if not any(group.visits.any() for group in groups):
         raise ValueError("no line of the input has one of the model's labels; pass the file that it was trained on")
@@ -153,9 +155,8 @@ def supervised(args: Args) -> FastTextModel:
 def _words(lines: Lines, args: Args) -> Iterator[Encoded]:
     """Each line's tokens but for its labels, and then "</s>"."""
     for words, ids, lengths, _ in tokens_in(lines, args.threads):
-        is_word = ~pc.or_(pc.starts_with(words, args.label), pc.equal(words, LINE_END)).to_numpy(zero_copy_only=False)[
-            ids
-        ]
+        is_other = pc.or_(pc.starts_with(words, args.label), pc.equal(words, LINE_END))
+        is_word = ~is_other.to_numpy(zero_copy_only=False)[ids]
         ends = np.append(0, np.cumsum(is_word))[np.cumsum(lengths)]
         spelled = [
             *(word.decode("utf-8", "replace") for word in words.to_numpy(zero_copy_only=False)),

@@ -66,6 +66,11 @@ def ending(path: PurePath) -> str:
     return (path.with_suffix("") if path.suffix.lower() in CODECS else path).suffix.lower()
 
 
+def plain_size(path: Path) -> int | None:
+    """How many bytes `unpack` will give, unless the file is packed or is a pipe."""
+    return path.stat().st_size if path.is_file() and path.suffix.lower() not in (*CODECS, ".zip") else None
+
+
 def compressed(stream: Any, codec: str, mode: str) -> Any:
     if codec == "xz":
         return lzma.open(stream, mode)

@@ -52,6 +52,11 @@ class Recipe:
     choices: tuple[str, ...] = field(default=(), compare=False)
     is_grouped: bool = False  # Whether the documents were read as baskets.
 
+    @property
+    def function(self) -> Tokenize | None:
+        """The user's own tokeniser, if there is one."""
+        return None if type(self.tokenizer) in (Tokenizer, NamedOnly) else self.tokenizer
+
     def tokens(self, document: str | Sequence[Word]) -> list[Word]:
         tokens = tokens_of(self.tokenizer, document) if isinstance(document, str) else list(document)
         for phrases in self.phrases:

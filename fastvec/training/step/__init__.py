@@ -20,6 +20,12 @@ from .hidden import POSITION_GAIN, Hidden
 from .losses import HierarchicalSoftmax, NegativeSampling
 
 
+def work_for(rows: Matrix, most_targets: int) -> Work:
+    room, batches = PADDING + most_targets, aligned_rows(2 * BATCH, rows.shape[1])
+    tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
+    return Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
+
+
 @dataclass(frozen=True)
 class Step:
     """It holds no vectors, so any number of threads can share it. With both losses, it descends on their sum.
@@ -87,9 +93,7 @@ class Steps:
     def train(self, rows: Matrix) -> Tally:
         for decay in self.decays:
             shrink(rows, *decay, self.rate * self.step.weight_decay, np.zeros_like(rows[0]))
-        shape, batches = self.step.hidden.shape, aligned_rows(2 * BATCH, rows.shape[1])
-        room = PADDING + max(shape.high - shape.low, *(loss.most_rows for loss in self.step.losses))
-        tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
-        work = Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
+        shape = self.step.hidden.shape
+        work = work_for(rows, max(shape.high - shape.low, *(loss.most_rows for loss in self.step.losses)))
         arguments = rows, self.inputs, self.windows, shape, self.noise, self.paths, work, self.rate
         return Tally(self.counts_as, *self.step.hidden.train(*arguments, positions=self.positions))

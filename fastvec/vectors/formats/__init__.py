@@ -69,6 +69,5 @@ def read(path: Path, request: Request) -> Space:
             f"{path} must hold one file, and it has {len(names)}; unzip the one you want: {', '.join(names[:10])}"
         )
     codec = "zip" if suffix == ".zip" else files.CODECS.get(suffix)
-    size = path.stat().st_size if path.is_file() and not codec else None
-    (space,) = (reading.read(file, size, codec, request) for file in files.unpack(path))
+    (space,) = (reading.read(file, files.plain_size(path), codec, request) for file in files.unpack(path))
     return space

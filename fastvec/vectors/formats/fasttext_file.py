@@ -21,8 +21,8 @@ from .words import MAX_FILE_DIM, WORD_BYTES
 MAGIC, _VERSION = struct.pack("<i", 793712314), 12
 _SETTINGS, SHAPE = struct.Struct("<12id"), struct.Struct("<2q")
 _ENTRY = re.compile(rb"([^\0]*+)\0(.{8})[\0\1]", re.DOTALL)  # A word, its count, and whether it is a label.
-HIERARCHICAL, NEGATIVE_SAMPLING, SOFTMAX, ONE_VS_ALL = 1, 2, 3, 4
-CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
+HIERARCHICAL, NEGATIVE_SAMPLING, SOFTMAX = 1, 2, 3  # Losses. 4 is one-vs-all.
+SKIPGRAM, SUPERVISED = 2, 3  # Models. 1 is CBOW.
 CENTROIDS = 256
 
 

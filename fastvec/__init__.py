@@ -11,6 +11,7 @@ from .evaluate.comparison import compare
 from .explorer import explore
 from .loading import load
 from .pickles import restore
+from .search import DocumentIndex
 from .settings import Settings, TrainOptions
 from .text.tokenizer import Tokenizer
 
@@ -22,6 +23,7 @@ __all__ = [
     "Classifier",
     "Cooccurrence",
     "Corpus",
+    "DocumentIndex",
     "Epoch",
     "Model",
     "NeighbourArrays",

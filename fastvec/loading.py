@@ -1,9 +1,10 @@
-"""Opening whatever was saved: vectors, a model or a classifier."""
+"""Opening whatever was saved: vectors, a model, a classifier or a document index."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from . import vectors
 from ._base import store
@@ -11,6 +12,7 @@ from ._base.atomic import PathLike
 from ._base.checks import check_decoding
 from .classify import Classifier
 from .classify.classifier import CLASSIFIER_FILE, from_contents, from_fasttext
+from .search import index
 from .text import files
 from .vectors import Vectors, formats
 from .vectors.formats import fasttext_file
@@ -20,7 +22,13 @@ if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
     # To a type checker it is `Vectors`, unless the caller says otherwise: `classifier: Classifier = load(path)`.
-    Loaded = TypeVar("Loaded", bound=Vectors | Classifier, default=Vectors)
+    Loaded = TypeVar("Loaded", bound=Vectors | Classifier | index.DocumentIndex, default=Vectors)
+
+_FASTTEXT = "classifier of fastText's"
+_READERS: dict[Any, tuple[store.Kind, Callable[[store.Contents], object]]] = {
+    CLASSIFIER_FILE.name: (CLASSIFIER_FILE, from_contents),
+    index.INDEX_FILE.name: (index.INDEX_FILE, index.from_contents),
+}
 
 
 def _is_supervised(path: Path) -> bool:
@@ -38,7 +46,8 @@ def load(  # type: ignore[type-var]
 ) -> "Loaded":
     """Open fastvec's Parquet, word2vec text or binary, GloVe text, fastText's .vec, .bin or .ftz, or a CSV table.
 
-    Any but the first may be compressed. It returns a `Model` or a `Classifier` where one was saved, and else `Vectors`.
+    Any but the first may be compressed. It returns a `Model`, a `Classifier` or a `DocumentIndex` where one was saved,
+    and else `Vectors`.
 
     Args:
         limit: Keep only the first words.
@@ -47,13 +56,14 @@ def load(  # type: ignore[type-var]
             into that file: the answers would change, or the process crash. `save` over it is safe.
     """
     path = Path(path).expanduser()
-    is_ours = formats.is_parquet(path)
-    if not (store.kind_of(path) == CLASSIFIER_FILE.name if is_ours else _is_supervised(path)):
+    kind = store.kind_of(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
+    if kind not in (*_READERS, _FASTTEXT):
         return cast("Loaded", vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
     if limit is not None:
-        raise ValueError(f"limit= keeps the first words of vectors, and {path} is a classifier; leave it out")
-    if is_ours:
-        return cast("Loaded", from_contents(store.Stored(path, CLASSIFIER_FILE).read(mapped=mmap)))
+        raise ValueError(f"limit= keeps the first words of vectors, and {path} is a {kind}; leave it out")
+    if kind in _READERS:
+        stored_kind, reader = _READERS[kind]
+        return cast("Loaded", reader(store.Stored(path, stored_kind).read(mapped=mmap)))
     if mmap:
         raise ValueError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
     from .classify.fasttext_model import FastTextModel  # Only now, because it loads Numba.

@@ -24,6 +24,7 @@ from .corpus import Corpus, Occurrence
 from .counts import Cooccurrence
 from .counts.cells import COUNTS_FILE, StoredCells
 from .explorer.document import Page
+from .search import DocumentIndex, index
 from .settings import METHODS, CooccurrenceSettings, make_settings
 from .text.recipe import NamedOnly
 from .text.tokenizer import Tokenize, Tokenizer
@@ -52,10 +53,12 @@ def _register(kind: str, cls: type, parts_of: Callable[[Any], tuple[Any, ...]], 
 # Objects that have files
 
 
-def _function_of(owner: Vectors | Corpus | Cooccurrence | Classifier) -> Tokenize | None:
+def _function_of(owner: Vectors | Corpus | Cooccurrence | Classifier | DocumentIndex) -> Tokenize | None:
     """The user's own tokeniser, of which a header has only the name."""
     if isinstance(owner, Classifier):
         return owner._features.function
+    if isinstance(owner, DocumentIndex):
+        return owner._recipe.function
     return owner.vocabulary.recipe.function if owner.vocabulary.recipe else None
 
 
@@ -73,7 +76,7 @@ def _unpacked(column: Any) -> Any:
     return pa.ipc.open_stream(column).read_next_batch().column(0) if isinstance(column, bytes) else column
 
 
-def _contents_parts(owner: Vectors | Cooccurrence | Classifier) -> tuple[Any, ...]:
+def _contents_parts(owner: Vectors | Cooccurrence | Classifier | DocumentIndex) -> tuple[Any, ...]:
     kind, header, table, arrays = owner._contents()
     return kind.stamped(header), {name: _packed(column) for name, column in table.items()}, arrays, _function_of(owner)
 
@@ -83,12 +86,10 @@ def _contents(kind: store.Kind, header: store.Header, table: dict[str, Any], arr
     return store.Contents(kind, kind.upgraded(header, "the pickle"), columns, arrays)
 
 
-def _vectors(kind: store.Kind, header: Any, table: Any, arrays: Any, function: Tokenize | None) -> Vectors:
-    return from_contents(_contents(kind, header, table, arrays), function)
-
-
-def _classifier(header: Any, table: Any, arrays: Any, function: Tokenize | None) -> Classifier:
-    return classifier.from_contents(_contents(classifier.CLASSIFIER_FILE, header, table, arrays), function)
+def _from_parts(
+    kind: store.Kind, reader: Callable[..., Any], header: Any, table: Any, arrays: Any, function: Tokenize | None
+) -> Any:
+    return reader(_contents(kind, header, table, arrays), function)
 
 
 def _counts_parts(counts: Cooccurrence) -> tuple[Any, ...]:
@@ -109,9 +110,13 @@ def _corpus_parts(corpus: Corpus) -> tuple[Any, ...]:
     return corpus._path_or_content(), function
 
 
-_register("vectors", Vectors, _contents_parts, partial(_vectors, VECTORS_FILE))
-_register("model", Model, _contents_parts, partial(_vectors, MODEL_FILE))
-_register("classifier", Classifier, _contents_parts, _classifier)
+for _class, _file, _reader in (
+    (Vectors, VECTORS_FILE, from_contents),
+    (Model, MODEL_FILE, from_contents),
+    (Classifier, classifier.CLASSIFIER_FILE, classifier.from_contents),
+    (DocumentIndex, index.INDEX_FILE, index.from_contents),
+):
+    _register(_file.name, _class, _contents_parts, partial(_from_parts, _file, _reader))
 _register("co-occurrence", Cooccurrence, _counts_parts, _counts)
 _register("corpus", Corpus, _corpus_parts, Corpus._reopen)
 
@@ -132,8 +137,8 @@ def _tokenizer_parts(tokenizer: Tokenizer) -> tuple[dict[str, Any]]:
     return (asdict(tokenizer) | {"stop_words": sorted(tokenizer.stop_words)} | undecided,)
 
 
-for _class in METHODS.values():
-    _register("settings", _class, _settings_parts, _settings)
+for _settings_class in METHODS.values():
+    _register("settings", _settings_class, _settings_parts, _settings)
 _register("tokenizer", Tokenizer, _tokenizer_parts, lambda options: Tokenizer(**options))
 
 # Results, which pickle as their fields

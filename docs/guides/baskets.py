@@ -34,14 +34,13 @@ past, future = baskets[:15_000], baskets[15_000:]
 lines = pa.table({"order_id": [k for k, basket in enumerate(past) for _ in basket], "item": np.concatenate(past)})
 
 corpus = fastvec.Corpus.build(lines, column="item", group_by="order_id")
-text = fastvec.train(corpus, min_count=1, window=5)
 shop = fastvec.train(corpus, min_count=1)
 cases = [(rest, rest, hidden) for hidden, *rest in future if rest and all(item in shop for item in rest)]
-rankings = {"popularity": lambda _: corpus.words[:30], "as for text": nearest(text), "as for baskets": nearest(shop)}
+rankings = {"best sellers": lambda _: corpus.words[:30], "most_similar": nearest(shop)}
+rankings["predict"] = lambda basket: [item for item, _ in shop.predict(basket)]
 print(corpus, hit_rates(rankings, cases), sep="\n")
-for name, model in {"as for text": text, "as for baskets": shop}.items():
-    shelved = np.mean([row["word"] // 20 == row["neighbour"] // 20 for row in model.neighbour_table(model.words)])
-    print(f"{name}, {shelved:.0%} of an item's ten neighbours are from its shelf")
+shelved = np.mean([row["word"] // 20 == row["neighbour"] // 20 for row in shop.neighbour_table()])
+print(f"{shelved:.0%} of an item's ten neighbours are from its shelf")
 in_stock = shop.words[::2]
 print(shop.neighbour_table([40, 1234, 99_999], topn=2, among=in_stock, skip_unknown=True))
 

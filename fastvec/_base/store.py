@@ -145,7 +145,9 @@ def write(
         }
         text = json.dumps(kind.stamped(header()) | {"arrays": places})
         if len(text) > MAX_HEADER_BYTES:
-            raise ValueError(f"the phrases and stop words exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
+            raise ValueError(
+                f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them"
+            )
         writer.finish({"fastvec": text, "fastvec.checksum": _SEAL.decode() + "0" * 8})
         file.flush()
         with mmap.mmap(file.fileno(), 0) as content:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
 _MAX_SHOWN, _SHOWN_AT_EACH_END = 100, 10  # Rows. A notebook keeps all that it displays in its file.
+_LONGEST_SHOWN = 200  # Characters in a cell.
 
 
 def printable(text: str) -> str:
@@ -28,6 +29,13 @@ def _cell(value: Any) -> str:
     return printable(str(joined(value)))
 
 
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: f"{value[:_LONGEST_SHOWN]}..." if isinstance(value, str) and len(value) > _LONGEST_SHOWN else value
+        for name, value in row.items()
+    }
+
+
 def _names(rows: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
@@ -48,7 +56,7 @@ def _aligned(rows: list[dict[str, Any]]) -> str:
 class Table(list[dict[str, Any]]):
     """A list of rows, each a dict. `json.dumps` and `pandas.DataFrame` take it as it is.
 
-    `table["word"]` is a column. A long table displays only its ends, and `print` gives every row.
+    `table["word"]` is a column. A long table displays only its ends, and a long text only its start. `print` gives all.
     """
 
     def __init__(self, rows: Iterable[dict[str, Any]] = ()) -> None:
@@ -73,8 +81,8 @@ class Table(list[dict[str, Any]]):
     def _shown(self) -> tuple[list[dict[str, Any]], str]:
         """The rows to display, and a line about any others."""
         if len(self) <= _MAX_SHOWN:
-            return self, ""
-        first, last = self[:_SHOWN_AT_EACH_END], self[-_SHOWN_AT_EACH_END:]
+            return list(map(_shortened, self)), ""
+        first, last = (list(map(_shortened, end)) for end in (self[:_SHOWN_AT_EACH_END], self[-_SHOWN_AT_EACH_END:]))
         gap = dict.fromkeys(_names(first + last), ...)
         return [*first, gap, *last], f"{len(self):,} rows; print(table) gives them all"
 

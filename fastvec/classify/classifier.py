@@ -4,7 +4,6 @@ import codecs
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import numpy as np
@@ -20,10 +19,9 @@ from .._base.table import Table
 from ..settings import ReadingOptions
 from ..text.batches import Batch, sized_up
 from ..text.encoding import MAX_THREADS
-from ..text.files import CODECS
 from ..text.labels import Label
 from ..text.tokenizer import Tokenize
-from ..vectors.formats import foreign
+from ..vectors import formats
 from .head import Calibration, Head, Numbers, log_odds
 
 if TYPE_CHECKING:
@@ -34,7 +32,6 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 CLASSIFIER_FILE = store.Kind("classifier")
-_OTHER_ENDINGS = {*foreign.ENDINGS, *CODECS, ".bin", ".ftz", ".vec", ".txt", ".tsv", ".zip"}
 _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
 
 
@@ -44,12 +41,6 @@ def hidden_vectors(rows: NDArray[np.float32], bags: "Bags") -> NDArray[np.float3
 
     add_weighted(rows, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
     return hidden
-
-
-def check_name(path: PathLike) -> None:
-    """Refuse an ending that promises another format."""
-    if (ending := Path(path).suffix.lower()) in _OTHER_ENDINGS:
-        raise ValueError(f"a classifier is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
 class Classifier:
@@ -168,7 +159,7 @@ class Classifier:
 
     def save(self, path: PathLike) -> None:
         """Write a Parquet file, which `fastvec.load` opens."""
-        check_name(path)
+        formats.check_name(path, "a classifier")
         self._contents().save(path)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._version import __version__
-from . import classify, demo, explore, fasttext, making, queries, scores
+from . import classify, demo, explore, fasttext, making, queries, scores, search
 
 # A keyword in a message, as in "pass column=", "add subwords=True" or "min_count=5 leaves no words".
 _KEYWORD = re.compile(r"(?<![^\s(])([a-z_]+)=(\d+|'[^']*'|\"[^\"]*\"|True|False|)(?![^\s,;)])")
@@ -52,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
     parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, making, queries, scores, explore, classify, fasttext):
+    for module in (demo, making, queries, search, scores, explore, classify, fasttext):
         module.add_commands(commands)
     return parser
 

@@ -14,11 +14,11 @@ from .. import evaluate, plot
 from .._base.checks import check_decoding, whole_number
 from .._base.table import Table
 from ..classify import Classifier, train_classifier
-from ..classify.classifier import check_name
 from ..classify.train import TOKENIZER
 from ..loading import load
 from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
+from ..vectors import formats
 from . import flags, output, pictures
 
 _SHOWN = 10  # Rows of each table that `test` prints for people.
@@ -27,13 +27,13 @@ _SHOWN = 10  # Rows of each table that `test` prints for people.
 def _classifier(options: Namespace) -> Classifier:
     found: Any = load(options.classifier)
     if not isinstance(found, Classifier):
-        raise TypeError(f"{options.classifier} holds word vectors; make a classifier with: fastvec classify train")
+        raise TypeError(f"{options.classifier} is not a classifier; make one with: fastvec classify train")
     return found
 
 
 def train(options: Namespace) -> None:
     """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
-    check_name(path := flags.output_of(options))
+    formats.check_name(path := flags.output_of(options), "a classifier")
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
     keywords |= flags.given(options, ["label_column", "class_weight"])
     started = time.perf_counter()

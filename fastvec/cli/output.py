@@ -35,6 +35,12 @@ def _in_csv(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
+def citation(document: int, file: str | None, line: int | None, row: int | None) -> str:
+    if line is not None:
+        return f"{file}:{line}" if file else f"line {line}"
+    return f"document {document}" if row is None else f"{file or ''} row {row}".lstrip()
+
+
 def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 

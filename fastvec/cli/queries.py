@@ -4,6 +4,8 @@ import logging
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
 from typing import Any, cast
 
 from .._base import store
@@ -13,7 +15,10 @@ from ..corpus import Corpus, Occurrence, as_corpus
 from ..corpus.vocabulary import Vocabulary
 from ..counts import Cooccurrence
 from ..loading import load
+from ..search import DocumentIndex
 from ..text import files
+from ..text.batches import listed
+from ..text.documents import Documents
 from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
 from ..vectors import Model, Vectors
@@ -27,12 +32,6 @@ def _sides(use: Occurrence) -> list[str]:
     if use.written:
         return [" ".join(side.split()) for side in use.written]
     return [" ".join(map(str, side)) for side in (use.left, [use.word], use.right)]
-
-
-def _citation(use: Occurrence) -> str:
-    if use.line is not None:
-        return f"{use.file}:{use.line}" if use.file else f"line {use.line}"
-    return f"document {use.document}" if use.row is None else f"{use.file or ''} row {use.row}".lstrip()
 
 
 def concordance(options: Namespace) -> None:
@@ -49,7 +48,8 @@ def concordance(options: Namespace) -> None:
         )
         output.show(Table(rows), options)
         return
-    lines = [list(map(printable, [f"{_citation(use)}  " if options.cite else "", *_sides(use)])) for use in uses]
+    places = (f"{output.citation(use.document, use.file, use.line, use.row)}  " * options.cite for use in uses)
+    lines = [list(map(printable, [place, *_sides(use)])) for place, use in zip(places, uses, strict=True)]
     cited, width = (max((len(line[k]) for line in lines), default=0) for k in (0, 1))
     for citation, left, middle, right in lines:
         print(f"{citation:<{cited}}{left:>{width}}  {middle}  {right}".rstrip())
@@ -111,6 +111,28 @@ def analogy(options: Namespace) -> None:
         print(Table({"word": word, "cosine": score} for word, score in answers), *notes, sep="\n")
 
 
+def predict(options: Namespace) -> None:
+    """List the words or items most likely to occur with some others."""
+    if not isinstance(model := flags.vectors_of(options), Model):
+        raise TypeError(f"{options.vectors} has only word vectors, and predict needs a model as fastvec train saves it")
+    if bool(options.words) == ("baskets" in options):
+        raise ValueError("give either some words or --baskets FILE")
+    if options.words:
+        baskets = [options.words]
+    else:
+        reading = Documents(source_format="baskets", a_row_each=True, **flags.given(options, ["encoding"]))
+        baskets = [basket for batch in reading.rows(Path(options.baskets)) for basket in listed(batch.documents)]
+    baskets = [flags.typed(model.vocabulary, map(str, basket)) for basket in baskets]
+    _known(options, model, list(chain.from_iterable(baskets)))
+    limits = flags.given(options, ["topn"]) | _limits(options, model)
+    rows = (
+        ({} if options.words else {"basket": number}) | {"word": word, "probability": chance}
+        for number, pairs in enumerate(model.predict_batch(baskets, skip_unknown=True, **limits))
+        for word, chance in pairs
+    )
+    output.show(Table(rows), options)
+
+
 def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
     facts: dict[str, Any] = {"words": len(vocabulary), "first words": ", ".join(map(str, vocabulary.head(10).words))}
     if vocabulary.recipe:
@@ -125,7 +147,7 @@ def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def info(options: Namespace) -> None:
-    """Describe a vector file, or a stored corpus, counts or checkpoint."""
+    """Describe a vector file, or any file that fastvec stored."""
     kind = store.kind_of(options.file) or "vectors"
     if kind == "corpus":
         corpus = Corpus.open(options.file)
@@ -144,6 +166,10 @@ def info(options: Namespace) -> None:
     elif isinstance(vectors := cast(Any, load(options.file)), Classifier):
         kind, facts = "classifier", {"labels": len(vectors.labels), "one label a text": vectors.exclusive}
         facts |= {"features": len(vectors._rows), "first labels": joined(vectors.labels[:10])}  # noqa: SLF001
+    elif isinstance(vectors, DocumentIndex):
+        ranking = vectors._state.ranking  # noqa: SLF001
+        facts = {"documents": len(vectors), "dim": ranking.space.dim, "words with vectors": len(ranking.space.matrix)}
+        facts |= _describe(Vocabulary(ranking.words.array, recipe=vectors._recipe))  # noqa: SLF001
     else:
         facts = summary(vectors) | _describe(vectors.vocabulary)
         if vectors.subwords:
@@ -164,7 +190,8 @@ def _add_query(commands: Any, run: Callable[[Namespace], None]) -> ArgumentParse
     flags.add_vectors(parser)
     parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
     parser.add_argument("--among", metavar="FILE", help="answer only with the words in this file, one a line")
-    parser.add_argument("--min-count", type=int, metavar="N", help="answer only with words seen this often")
+    if run is not predict:
+        parser.add_argument("--min-count", type=int, metavar="N", help="answer only with words seen this often")
     output.add_formats(parser)
     return parser
 
@@ -190,6 +217,11 @@ def add_commands(commands: Any) -> None:
     for name in "abc":
         parser.add_argument(name, metavar=name.upper())
     parser.add_argument("--expect", metavar="WORD", help="also give this answer's rank")
+
+    parser = _add_query(commands, predict)
+    parser.add_argument("words", nargs="*", default=[], help="the words or items of one basket")
+    parser.add_argument("--baskets", metavar="FILE", help="one basket a line, with commas or spaces between its items")
+    parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
 
     parser = flags.command(commands, "info", info)
     parser.add_argument("file")

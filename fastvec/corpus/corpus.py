@@ -11,18 +11,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import machine, store
+from .._base import store
 from .._base.arrays import SetOnce
 from .._base.atomic import PathLike, check_destination, refuse_overwriting, temporary_folder
 from .._base.checks import real_number, whole_number
 from .._base.notices import note, progress_bar
-from .._base.parallel import ordered_map, thread_count
-from ..text.batches import Batch, merged
+from .._base.parallel import thread_count
+from ..text.batches import Batch
 from ..text.documents import Documents
-from ..text.encoding import MAX_THREADS, Encoded, encode
+from ..text.encoding import Encoded
 from ..text.recipe import Recipe
 from ..text.sources import hides_its_files
-from ..text.tokenizer import Tokenize, Word, stops_at_spaces
+from ..text.tokenizer import Tokenize, Word
 from .concordance import Occurrence, find_uses, numbers_of
 from .places import Places
 from .tokens import END, CorpusFile, write
@@ -97,15 +97,11 @@ class Corpus(SetOnce):
         reader = documents.reader
         places = Places(reader.column if isinstance(reader.column, str) else None, reader.errors)
 
-        def jobs() -> Iterator[tuple[Batch, Tokenize]]:
-            for batch in merged(places.recording(documents.arrays(source))):
-                yield batch, documents.choose_tokenizer(batch)
+        def batches() -> Iterator[Batch]:
+            yield from places.recording(documents.arrays(source))
             places.other_paths = sorted(set(reader.paths) - set(places.paths()))
 
-        # A user's function holds the GIL, and need not be safe on threads.
-        threads = min(machine.cores(), MAX_THREADS) if stops_at_spaces(documents.recipe().as_tokenizer()) else 1
-        encoded = ordered_map(lambda job: encode(*job), jobs(), threads)
-        corpus = cls._write(destination, encoded, places, documents.recipe, progress)
+        corpus = cls._write(destination, documents.encoded(batches()), places, documents.recipe, progress)
         if corpus.n_skipped:
             note(f"Skipped {corpus.n_skipped:,} empty document{'s' * (corpus.n_skipped > 1)}")
         return corpus
@@ -264,6 +260,11 @@ def spare_source(path: PathLike | None, source: Any, is_ours: Callable[[Path], o
     is_foreign = target.stat().st_size and not is_ours(target)
     if is_foreign and (not source.places().paths() if is_corpus else hides_its_files(source)):
         raise ValueError(f"{path} is not a fastvec file, and may be an input; write under another name, or delete it")
+
+
+def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
+    """A temporary corpus of text that is already tokenised."""
+    return Corpus._write(None, batches, Places(), lambda: recipe, progress=False)  # noqa: SLF001
 
 
 def is_built(source: Any) -> bool:

@@ -76,6 +76,18 @@ class Places:
         line = self.lines[jump] + document - self.jumps[jump] if self.lines[jump] else None
         return Place(document, origin, number, line)
 
+    def citations(self, count: int) -> NDArray[np.int32]:
+        """For each of the source's documents: its origin's number, its line or else 0, and its row or else -1."""
+        documents = np.arange(count)
+        run, jump = (np.searchsorted(starts, documents, "right") - 1 for starts in (self.firsts, self.jumps))
+        shifts = [
+            (origin.skip - first) * bool(origin.name) for origin, first in zip(self.origins, self.firsts, strict=True)
+        ]
+        has_rows, lines = np.array([origin.has_rows for origin in self.origins]), np.array(self.lines)[jump]
+        lines = np.where(lines, lines + documents - np.array(self.jumps)[jump], 0)
+        rows = np.where(has_rows[run], documents + np.array(shifts)[run], -1)
+        return np.column_stack([run, lines, rows]).astype(np.int32)
+
     def to_bytes(self) -> bytes:
         text = json.dumps({name: vars(self)[name] for name in ("column", "errors", "firsts", "origins", "other_paths")})
         numbers = {"jumps": self.jumps, "lines": self.lines, "skipped": self.skipped}

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -104,6 +105,13 @@ class Vocabulary(SetOnce):
     def find_all(self, words: Iterable[Word]) -> NDArray[np.int64]:
         """What `find` gives for each word, with -1 for an unknown one."""
         return np.array([self.rows.get(self.spelling(word), -1) if is_word(word) else -1 for word in words], np.int64)
+
+    def rows_of(self, tokens: list[Word]) -> NDArray[np.int64]:
+        """The row of exactly each token, or -1."""
+        return np.fromiter(map(self.rows.get, tokens, repeat(-1)), np.int64, len(tokens))
+
+    def spell(self, rows: NDArray[np.int64]) -> list[Word]:
+        return list(map(self.words.__getitem__, rows.tolist()))
 
     def known_rows(self, tokens: Iterable[Word]) -> list[int]:
         """The rows of those tokens that are in the vocabulary."""

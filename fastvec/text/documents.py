@@ -9,12 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base import machine
 from .._base.checks import suggestion
+from .._base.parallel import ordered_map
 from ..settings import READING_OPTIONS
 from . import cells, formats, token_lists
-from .batches import BY_ENDING, IN_MEMORY, Batch, holds_texts, listed
+from .batches import BY_ENDING, IN_MEMORY, Batch, holds_texts, listed, merged
 from .columns import to_arrow
-from .encoding import is_unspaced
+from .encoding import MAX_THREADS, Encoded, encode, is_unspaced
 from .formats import gutenberg
 from .recipe import Recipe
 from .sources import Reader, placed
@@ -123,7 +125,14 @@ class Documents:
                 documents = self._without_padding(documents)
             yield batch._replace(documents=documents)
 
-    def choose_tokenizer(self, batch: Batch) -> Tokenize:
+    def encoded(self, arrays: Iterable[Batch]) -> Iterator[Encoded]:
+        """The tokens of the batches that `arrays` gives, as numbers."""
+        jobs = ((batch, self._choose_tokenizer(batch)) for batch in merged(arrays))
+        # A user's function holds the GIL, and need not be safe on threads.
+        threads = min(machine.cores(), MAX_THREADS) if stops_at_spaces(self.recipe().as_tokenizer()) else 1
+        return ordered_map(lambda job: encode(*job), jobs, threads)
+
+    def _choose_tokenizer(self, batch: Batch) -> Tokenize:
         """The tokeniser for a batch. The first that has much Chinese or Thai shows whether its words are spaced."""
         tokenizer = self._recipe.tokenizer
         if type(tokenizer) is Tokenizer and tokenizer.is_undecided and batch.documents.type == pa.large_string():

@@ -44,7 +44,7 @@ def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     return frozen(np.frombuffer(content or b"", np.uint8)), frozen(offsets)
 
 
-def _strings(spelled: NDArray[np.uint8], ends: NDArray[np.int64]) -> pa.Array:
+def strings_of(spelled: NDArray[np.uint8], ends: NDArray[np.int64]) -> pa.Array:
     return pa.LargeStringArray.from_buffers(
         len(ends) - 1, *(pa.py_buffer(part.copy()) for part in (ends, spelled[: ends[-1]]))
     )
@@ -67,7 +67,7 @@ def pieces_of(texts: pa.Array, spaces: int = _SPACES) -> Encoded:
     bits, out = (most + most // 4).bit_length(), _room(len(texts), most, len(own))
     (slots := recycled(1 << bits, np.int32)).fill(0)
     count, distinct = number_pieces(content, offsets, spaces, bits, slots, recycled(most, np.uint64), out)
-    return Encoded(_strings(out.spelled, out.ends[: distinct + 1]), out.numbers[:count], out.lengths)
+    return Encoded(strings_of(out.spelled, out.ends[: distinct + 1]), out.numbers[:count], out.lengths)
 
 
 @lru_cache(maxsize=8)
@@ -95,7 +95,7 @@ def _ascii_tokens(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDA
     content, offsets = bytes_of(pieces)
     out = _room(len(pieces), len(content), len(content))
     count = split_ascii(content, offsets, *_ascii_tables(tokenizer), out)
-    return _strings(out.spelled, out.ends[: count + 1]), out.lengths
+    return strings_of(out.spelled, out.ends[: count + 1]), out.lengths
 
 
 def _any_tokens(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDArray[np.int64]]:

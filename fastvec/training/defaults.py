@@ -63,6 +63,7 @@ def method_for(init: Vectors | None, baskets: bool) -> str:
 # Skip-gram and CBOW
 
 _BASKET_WINDOW = 50  # Order means nothing in a basket. Wider windows cost time on the few baskets that fill them.
+_CATALOGUE = 2e3, 1e4  # Items. Among more, most are rare, and need more epochs. Among fewer, those would overfit.
 _LARGE = 2e6, 1e7  # Tokens. In less text, whitening lifts noise and flat noise makes "the" everyone's neighbour.
 _DECAY_TOKENS = 4e5, 1.5e6  # In less text, weight decay flattens directions that a classifier can use.
 _DECAY_PAIRS = 15, 100  # The typical word's pairs in an epoch. With fewer, weight decay outweighs them.
@@ -74,10 +75,12 @@ def _subsample(text: Statistics) -> float:
     """Thinning the frequent words suits large corpora. Below 50,000 tokens, no word seen under 50 times is thinned.
 
     Where most words are frequent, as in a small alphabet, thinning them all would only tear up the windows.
+    In a large catalogue, best sellers say little about the rest of a basket, so they are thinned more.
     """
     counts = text.counts if text.earlier_counts is None else text.earlier_counts
     n_tokens, shares = text.n_tokens, np.sort(counts) / counts.sum()
     by_size = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else 50 / n_tokens
+    by_size *= (1e-4 / by_size) ** (text.are_baskets * _ramp(len(counts), *_CATALOGUE))
     rare_share = shares[np.cumsum(shares).searchsorted(_UNTHINNED)]
     return _rounded(min(max(by_size, rare_share / 2.5), 1))  # Thinning begins at a share of 2.6 times `subsample`.
 
@@ -94,7 +97,7 @@ def _word2vec(options: Options, text: Statistics, own: dict[str, Any], whiten: f
     is_usual = value["combine"] == own["combine"] and value.get("subtract_mean", True)
     # Weight decay would pull words away from what their n-grams say, and gains little with hierarchical softmax.
     decays = value.get("loss") != "hierarchical" and not value.get("subwords")
-    decay = 2 if text.are_baskets else 6 * _ramp(text.n_tokens, *_DECAY_TOKENS)
+    decay = 3 if text.are_baskets else 6 * _ramp(text.n_tokens, *_DECAY_TOKENS)
     return {
         "epochs": max(_epochs(text.n_tokens, epochs, fewest=3, most=50), min(round(_FEWEST_PAIRS / pairs), 50)),
         "min_learning_rate": min(1e-4, value["learning_rate"]),
@@ -123,7 +126,8 @@ def cbow(options: Options, text: Statistics) -> dict[str, Any]:
     if options.get("loss") == "hierarchical":
         own |= {"combine": "input", "learning_rate": 0.05}
     elif text.are_baskets:
-        own |= {"negatives": 15, "noise_exponent": 1.0}
+        own |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
+        return _word2vec(options, text, own, whiten=0, epochs=9 + 11 * _ramp(len(text.counts), *_CATALOGUE))
     return _word2vec(options, text, own, *((0.4, 7) if options.get("subwords") else (0, 9)))
 
 
@@ -186,6 +190,22 @@ def svd(options: Options, text: Statistics) -> dict[str, Any]:
     """Dimensions of equal weight suit text. With few words for each, the last hold only noise, and must weigh less."""
     words_a_dimension = len(text.counts) / options.get("dim", MethodSettings.dim)
     return _counting(text) | {"singular_exponent": _rounded(0.5 - 0.5 * _ramp(words_a_dimension, 3, 9))}
+
+
+# Vectors for a document index
+
+
+def for_search(method: str, text: Statistics) -> dict[str, Any]:
+    """A wide window learns topics, which tell documents apart better than a word's role does, and needs fewer epochs.
+
+    In a small collection nearly every word is rare, and each is worth a vector.
+    """
+    chosen: dict[str, Any] = {"min_count": 1 + round(4 * _ramp(text.n_tokens, 1e4, 1e6))}
+    if not text.are_baskets:
+        chosen |= {"dim": 128, "window": 30} | ({} if method == "svd" else {"whiten": 0.3})
+    if method == "skipgram" and not text.are_baskets:
+        chosen |= {"epochs": _epochs(text.n_tokens, 2.5, fewest=2, most=20)}
+    return chosen
 
 
 # Going on from earlier vectors

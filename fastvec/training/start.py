@@ -36,6 +36,7 @@ class Start:
     def __init__(self, vocabulary: Vocabulary, settings: DescentSettings, threads: int = 1) -> None:
         assert vocabulary.counts is not None
         self._vocabulary, self._settings, self.counts = vocabulary, settings, vocabulary.counts
+        self._extras: dict[str, NDArray[Any]] = {}
         self.rows: slice | NDArray[np.int64] = slice(None)
         self.gains: dict[str, Any] = {}
         self._threads = threads
@@ -67,7 +68,7 @@ class Start:
         finish: Finish,
         history: Sequence[Epoch],
     ) -> Model:
-        extras = {"positions": table["positions"].copy(), "whitening": finish.whitening}
+        extras = {"positions": table["positions"].copy(), "whitening": finish.whitening} | self._extras
         needed_to_go_on = {name: array for name, array in extras.items() if array is not None and array.size}
         return Model(self._vocabulary, *tables, self._settings, history, subwords=subwords, extras=needed_to_go_on)
 
@@ -121,6 +122,8 @@ class WarmStart(Start):
         self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
         if model is not None and vars(settings).get("loss") != "hierarchical":
             self._contexts, self.gains["contexts"] = model.context_vectors, self.gains["inputs"]
+        if vars(settings).get("loss") == "hierarchical":  # The joined counts would give another tree than this run's.
+            self._extras["tree"] = np.stack([self._rows, np.asarray(trained.counts)])
         has_ngrams = vars(settings).get("subwords")
         self._subwords = earlier.subwords if has_ngrams else None
         if self._subwords and model is None:  # The n-grams must be in the same space as `_inputs`: the final one.

@@ -7,7 +7,7 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, count, pairwise, repeat
+from itertools import accumulate, chain, count, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -83,15 +83,6 @@ def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
                 )
 
 
-def _vectors(space: Space, words: list[Word]) -> tuple[Matrix, NDArray[np.bool_]]:
-    """A row for each word, and whether that is its vector."""
-    rows = np.fromiter(map(space.vocabulary.rows.get, words, repeat(-1)), np.int64, len(words))
-    table, is_known = space.matrix[rows], rows >= 0
-    if space.subwords and (unseen := [k for k in np.flatnonzero(~is_known).tolist() if isinstance(words[k], str)]):
-        table[unseen], is_known[unseen] = space.subwords.compose([str(words[k]) for k in unseen]), True
-    return table, is_known & has_vector(table)
-
-
 class _Pooling(NamedTuple):
     """Both ways give an array for each of `names`, with a row for each document."""
 
@@ -109,7 +100,7 @@ class _Pooling(NamedTuple):
         documents = self._checked_tokens(batch.documents)
         if self.distinct:
             documents = [list(dict.fromkeys(tokens)) for tokens in documents]
-        table, is_found = _vectors(self.space, list(chain.from_iterable(documents)))
+        table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
         pooled = [np.zeros((len(documents), table.shape[1]), np.float32) for _ in self.names]
         for k, (start, stop) in enumerate(pairwise(accumulate(map(len, documents), initial=0))):
             if len(rows := table[start:stop].compress(is_found[start:stop], axis=0)):
@@ -136,7 +127,7 @@ class _Pooling(NamedTuple):
         from ..kernels import pooling
 
         words, ids, lengths = self._encoded(batch.documents)
-        table, is_found = _vectors(self.space, words)
+        table, is_found = self.space.vectors_of(words)
         pooling.drop(ids, lengths, is_found, self.distinct, np.zeros(len(words), np.int32))
         pooled = [np.zeros((len(lengths), table.shape[1]), np.float32) for _ in self.names]
         for name, out in zip(self.names, pooled, strict=True):

@@ -1,7 +1,8 @@
 """Vectors with the record of their training, and loading either kind."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -13,11 +14,14 @@ from .._base.arrays import frozen
 from .._base.atomic import PathLike
 from .._base.checks import check_decoding, whole_number
 from .._base.table import Table
-from ..corpus.vocabulary import Vocabulary
-from ..settings import MethodSettings, Settings, make_settings
-from ..text.tokenizer import Tokenize
+from ..corpus.vocabulary import Vocabulary, word_list
+from ..settings import MethodSettings, Settings, Word2VecSettings, make_settings
+from ..text.columns import is_table
+from ..text.tokenizer import Tokenize, Word
 from . import formats
 from .formats import parquet
+from .prediction import Predictor
+from .space import Space
 from .subwords import Subwords
 from .vectors import Vectors
 
@@ -38,7 +42,7 @@ class Model(Vectors):
         history: One record an epoch.
         input_vectors, context_vectors: The two tables as trained, before `combine` and `subtract_mean`.
         explained_share: For SVD, the share of the squared singular values that is kept. Otherwise None.
-        extras: Other arrays that training needs in order to continue, such as position weights.
+        extras: Other arrays that training left, such as position weights.
     """
 
     def __init__(
@@ -52,16 +56,58 @@ class Model(Vectors):
         explained_share: float | None = None,
         *,
         subwords: Subwords | None = None,
-        extras: Mapping[str, NDArray[np.float32]] | None = None,
+        extras: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
         if subwords and subwords.known is None:
             subwords = subwords.knowing(vocabulary.array)
         super().__init__(vocabulary, matrix, subwords=subwords)
-        self.extras = {name: frozen(np.asarray(array, np.float32)) for name, array in (extras or {}).items()}
+        self.extras = {name: frozen(array) for name, array in (extras or {}).items()}
         self.input_vectors, self.context_vectors = frozen(input_vectors), frozen(context_vectors)
         self.settings = cast(Settings, settings)
         self.history = tuple(history)
         self.explained_share = explained_share
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        if not isinstance(settings := cast(MethodSettings, self.settings), Word2VecSettings):
+            raise ValueError(
+                f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar, or train those"
+            )
+        ngrams = self.subwords
+        trained = replace(ngrams, matrix=ngrams.trained) if ngrams and ngrams.trained is not None else None
+        return Predictor(
+            Space(self.vocabulary, self.input_vectors, trained), self.context_vectors, settings, self.extras
+        )
+
+    def predict(
+        self,
+        words: Word | Iterable[Word],
+        topn: int = 10,
+        *,
+        among: Iterable[Word] | None = None,
+        skip_unknown: bool = False,
+    ) -> list[tuple[Word, float]]:
+        """The words or items most likely to occur with these, as (word, probability) pairs without the given ones.
+
+        Unlike `most_similar`, it finds complements and not substitutes, and it favours what is common. The
+        probabilities of all other words add up to 1, and `among` only picks some of them. With `skip_unknown`, unknown
+        words are passed over, and if no word is left there are no answers.
+        """
+        return self.predict_batch([words], topn, among=among, skip_unknown=skip_unknown)[0]
+
+    def predict_batch(
+        self,
+        baskets: Iterable[Word | Iterable[Word]],
+        topn: int = 10,
+        *,
+        among: Iterable[Word] | None = None,
+        skip_unknown: bool = False,
+    ) -> list[list[tuple[Word, float]]]:
+        """What `predict` gives for each basket, faster than a loop."""
+        if isinstance(baskets, str) or is_table(baskets):
+            raise TypeError("baskets must be a list or one column of a table; for one basket, use predict")
+        baskets = word_list("baskets", baskets) if hasattr(baskets, "to_pylist") else baskets
+        return self._predictor.answer(baskets, topn, among, skip_unknown)
 
     def _repr_html_(self) -> str:
         return Table([summary(self) | {"first words": ", ".join(map(str, self.words[:8]))}])._repr_html_()

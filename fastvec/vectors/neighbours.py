@@ -19,6 +19,7 @@ _NO_ROWS = np.empty(0, np.int64)
 _QUERIES, _TILE = 2048, 1024  # 8 MB of scores, which are filtered while they are still in cache.
 _FEW_ROWS = 128 * _TILE  # Up to here, one query's scores all stay in cache, so tiles would only add overhead.
 _SCORED_VALUES = 1 << 18  # This many values are gathered at once to be scored. More would not stay in cache.
+_PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in one pass over the matrix.
 
 
 class Storage(Protocol):
@@ -36,9 +37,14 @@ class Storage(Protocol):
         """Every row's dot product with one vector."""
 
 
-def _blocks(matrix: Storage) -> Iterator[NDArray[np.float32]]:
+def _parts(matrix: Storage) -> Iterator[slice]:
     step = max(1, _SCORED_VALUES // matrix.shape[1])
-    return (matrix[start : start + step] for start in range(0, len(matrix) or 1, step))
+    return (slice(start, start + step) for start in range(0, len(matrix) or 1, step))
+
+
+def blocks(matrix: Storage) -> Iterator[NDArray[np.float32]]:
+    """The rows, so few at a time that they stay in cache."""
+    return (matrix[part] for part in _parts(matrix))
 
 
 def has_vector(matrix: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -65,7 +71,31 @@ def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np
     return np.asarray(np.minimum(np.maximum(dots / np.maximum(norms(matrix) * norms(query), 1e-300), -1), 1))
 
 
-def _check_size(queries: int, count: int, answer_bytes: int) -> None:
+def highest(values: NDArray[Any], count: int) -> NDArray[np.int64]:
+    """The places of up to `count` values, the highest first. Ties go to the earlier place, and -inf never counts."""
+    if not (count := min(count, len(values))):
+        return _NO_ROWS
+    # The highest of a sample bound the others' from below, and are quicker to find.
+    sample = values[:: max(1, len(values) // (_TILE * count))]
+    bound = np.partition(sample, -count)[-count]
+    hits = np.flatnonzero(values >= bound if bound > -np.inf else values > bound)
+    return hits[np.argsort(-values[hits], kind="stable")[:count]]
+
+
+def products(matrix: Storage, points: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
+    """For each point in turn, every row's dot product with it."""
+    step = max(1, _PRODUCTS // len(matrix))
+    for batch in (points[start : start + step] for start in range(0, len(points), step)):
+        if len(batch) == 1:
+            yield matrix @ batch[0]
+            continue
+        out = np.empty((len(batch), len(matrix)), np.float32)
+        for part in _parts(matrix):
+            np.matmul(batch, matrix[part].T, out=out[:, part])
+        yield from out
+
+
+def check_size(queries: int, count: int, answer_bytes: int) -> None:
     """Refuse more answers than can be held, before the search for them begins."""
     if queries * count < _FEW_ANSWERS:
         return
@@ -85,14 +115,13 @@ def nearest(
 ) -> NDArray[np.int64]:
     """For each query, the `count` nearest rows that are not `absent`, nearest first. Ties go to the earlier row."""
     count = min(count, len(matrix) - len(absent))
-    _check_size(len(queries), count, 16)
+    check_size(len(queries), count, 16)
     if not count or not len(queries):
         return np.empty((len(queries), count), np.int64)
     if len(queries) == 1 and metric == "cosine" and len(matrix) <= _FEW_ROWS:
         every = _cosines(matrix, lengths, queries[0])
         every[absent] = -np.inf
-        hits = np.flatnonzero(every >= np.partition(every, -count)[-count])
-        return hits[None, np.argsort(-every[hits], kind="stable")[:count]]
+        return highest(every, count)[None]
     step = max(1, _QUERIES * _TILE // max(_TILE, count))
     batches = (queries[k : k + step] for k in range(0, len(queries), step))
     return np.concatenate([_nearest_by_tiles(matrix, lengths, batch, count, metric, absent) for batch in batches])
@@ -176,7 +205,7 @@ class Candidates(NamedTuple):
         if len(rows) < len(matrix):
             are_first = not len(rows) or rows[-1] == len(rows) - 1  # The most frequent words are, and need no copy.
             matrix = matrix[: len(rows)] if are_first else matrix[rows]
-        lengths = np.concatenate([norms(block) for block in _blocks(matrix)])
+        lengths = np.concatenate([norms(block) for block in blocks(matrix)])
         return cls(rows, matrix, lengths, np.flatnonzero(lengths == 0))
 
     def search(
@@ -187,7 +216,7 @@ class Candidates(NamedTuple):
         `answer_bytes` is the memory that the caller will need for each answer.
         """
         count = min(whole_number("topn", topn, 0) + left_out.shape[1], len(self.rows) - len(self.absent))
-        _check_size(len(points), min(topn, count), answer_bytes)
+        check_size(len(points), min(topn, count), answer_bytes)
         places = nearest(self.matrix, self.lengths, points, count, metric, self.absent)
         rows, exact, unwanted = self.rows[places], np.empty(places.shape), np.empty(places.shape, bool)
         step = max(1, _SCORED_VALUES // max(1, count * max(points.shape[1], left_out.shape[1])))
@@ -204,7 +233,7 @@ class Candidates(NamedTuple):
     def every_score(self, point: NDArray[Any], metric: str) -> NDArray[np.float32]:
         if metric == "cosine":
             return _cosines(self.matrix, self.lengths, point)
-        return np.concatenate([scores(block, point, metric) for block in _blocks(self.matrix)], dtype=np.float32)
+        return np.concatenate([scores(block, point, metric) for block in blocks(self.matrix)], dtype=np.float32)
 
     def rank(self, point: NDArray[Any], left_out: list[int], row: int) -> int:
         """Where a row stands among the point's neighbours by cosine. The first is 1."""

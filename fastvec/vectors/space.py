@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,7 +24,7 @@ Terms: TypeAlias = Term | tuple[Term, float] | Sequence[Term | tuple[Term, float
 
 _MOST_KEPT = 256  # This many sets of candidates are cached. Each query compares its own with all of them.
 # The memory that one answer takes at the peak: in arrays, as a pair in a list, and as a row of a table.
-ARRAY_BYTES, _PAIR_BYTES, ROW_BYTES = 60, 130, 350
+ARRAY_BYTES, PAIR_BYTES, ROW_BYTES = 60, 130, 350
 
 
 class Query(NamedTuple):
@@ -70,6 +71,10 @@ class Space:
         # The latest sets of candidates, each after its `among` and `min_count`. Threads need no lock for a tuple.
         self._kept: tuple[tuple[Any, int, Candidates], ...] = ()
 
+    def for_queries(self) -> "Space":
+        """Without the n-grams' rows as trained."""
+        return Space(self.vocabulary, self.matrix, self.subwords and replace(self.subwords, trained=None))
+
     # Looking words up
 
     def vector(self, word: Any) -> NDArray[np.float32]:
@@ -80,6 +85,14 @@ class Space:
         if not (vector := self.subwords.compose([word])[0]).any() and self.subwords.known is not None:
             raise UnknownWordError(word, self.vocabulary.words, " and has no known n-gram")
         return frozen(vector)
+
+    def vectors_of(self, tokens: list[Word]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """A row for each token, and whether that is its vector."""
+        rows = self.vocabulary.rows_of(tokens)
+        table, is_known = self.matrix[rows], rows >= 0
+        if self.subwords and (unseen := [k for k in np.flatnonzero(~is_known).tolist() if isinstance(tokens[k], str)]):
+            table[unseen], is_known[unseen] = self.subwords.compose([str(tokens[k]) for k in unseen]), True
+        return table, is_known & has_vector(table)
 
     def row_of(self, word: Word) -> int:
         """The row of a word as someone typed it, if that row holds a vector."""
@@ -198,7 +211,7 @@ class Space:
         for kept_key, kept_least, candidates in self._kept:
             if kept_least == least and _same(kept_key, key):
                 return candidates
-        rows = np.arange(len(self.matrix)) if key is None else self._rows_among(word_list("among", key))
+        rows = np.arange(len(self.matrix)) if key is None else self.rows_among(key)
         if least:
             if self.vocabulary.counts is None:
                 raise ValueError("min_count needs word counts, and these vectors have none; load fewer with limit=")
@@ -209,8 +222,8 @@ class Space:
         self._kept = entries[: np.count_nonzero(sizes <= 2 * len(self.matrix))]
         return candidates
 
-    def _rows_among(self, words: list[Word]) -> NDArray[np.int64]:
-        rows = self.vocabulary.find_all(words)
+    def rows_among(self, among: Iterable[Word]) -> NDArray[np.int64]:
+        rows = self.vocabulary.find_all(words := word_list("among", among))
         if unknown := np.count_nonzero(rows < 0):
             example = words[int(rows.argmin())]
             if unknown == len(words):
@@ -241,7 +254,7 @@ class Space:
         lines = [[*query.left_out] + [-1] * (spare - len(query.left_out)) for query in queries]
         left_out = np.array(lines, np.int64).reshape(len(queries), spare)
         points = np.array([query.vector for query in queries]).reshape(-1, self.dim)
-        return self.pairs(candidates.search(points, left_out, topn, metric, _PAIR_BYTES))
+        return self.pairs(candidates.search(points, left_out, topn, metric, PAIR_BYTES))
 
     def neighbours_of(
         self,

@@ -10,7 +10,7 @@ from ..space import Space
 from . import fasttext, foreign, reading, writing
 from .words import Request
 
-__all__ = ["FORMATS", "Request", "choose", "is_parquet", "read", "write"]
+__all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "read", "write"]
 
 FORMATS = ("parquet", "word2vec", "word2vec-binary", "glove", "fasttext", "projector")
 _BY_SUFFIX = {
@@ -38,6 +38,12 @@ def choose(path: PathLike, format: str | None) -> str:
             f"cannot write {chosen} as {path.suffix}; drop that ending, or use a name such as vectors.txt.gz"
         )
     return chosen
+
+
+def check_name(path: PathLike, what: str) -> None:
+    """For what has no format but Parquet: refuse an ending that promises another."""
+    if (ending := Path(path).suffix.lower()) in {*foreign.ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
+        raise ValueError(f"{what} is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
 def write(space: Space, path: PathLike, format: str) -> None:

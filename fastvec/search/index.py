@@ -1,0 +1,240 @@
+"""An index of documents, and its file."""
+
+import os
+from collections.abc import Iterable, Mapping
+from threading import Lock
+from typing import Any, NamedTuple, Self, Unpack
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._base import store
+from .._base.arrays import frozen
+from .._base.atomic import PathLike
+from .._base.checks import one_of, whole_number
+from .._base.notices import warn
+from .._base.table import Table
+from ..corpus.corpus import from_encoded
+from ..corpus.vocabulary import Vocabulary
+from ..settings import METHODS, READING_OPTIONS, ReadingOptions
+from ..text.documents import Documents
+from ..text.encoding import bytes_of, strings_of
+from ..text.recipe import Recipe
+from ..text.tokenizer import Tokenize
+from ..train import train
+from ..training import defaults
+from ..vectors import Vectors, formats, load
+from ..vectors.formats import parquet
+from ..vectors.neighbours import check_size, has_vector, highest
+from ..vectors.space import ROW_BYTES, Space
+from .passages import Passages, Read, read
+from .ranking import Queries, Ranking
+from .terms import Terms, encoded
+
+INDEX_FILE = store.Kind("document index")
+_RANKING_ARRAYS = ("starts", "documents", "uses", "sizes", "matrix", "centre")
+
+
+class _State(NamedTuple):
+    """`add` replaces all of it at once, so other threads may go on searching."""
+
+    passages: Passages
+    ranking: Ranking
+
+
+def _trained(found: Read, progress: bool | None, options: Mapping[str, Any]) -> Vectors:
+    corpus, are_baskets = (
+        from_encoded(found.tokens, found.recipe),
+        defaults.are_baskets(found.recipe.is_grouped, options),
+    )
+    method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets), METHODS)
+    usual = defaults.for_search(method, defaults.Statistics(corpus.counts, corpus.n_tokens, are_baskets=are_baskets))
+    return train(corpus, progress=progress, **({} if "init" in options else usual) | dict(options))
+
+
+def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
+    """Without what only training needs. If other tools' words have capitals, each stands for its commonest spelling."""
+    space, tokenizer = vectors.space.for_queries(), recipe.tokenizer
+    if space.vocabulary.recipe or space.vocabulary.has_integers or not getattr(tokenizer, "lowercase", False):
+        return space
+    folded = pc.utf8_lower(space.vocabulary.array)
+    if folded.equals(space.vocabulary.array):
+        return space
+    rows = pc.index_in(words := pc.unique(folded), folded).to_numpy()
+    return Space(Vocabulary(words), space.matrix[rows], space.subwords)
+
+
+def _check_kind(terms: Terms, known: Vocabulary, what: str) -> None:
+    if len(terms.words) and pa.types.is_integer(terms.words.type) != known.has_integers:
+        raise TypeError(
+            f"these tokens are like {terms.words[0].as_py()!r}, and {what} like {known.array[0].as_py()!r}; "
+            f"give each document as a list of {'integers' if known.has_integers else 'strings'}"
+        )
+
+
+class DocumentIndex:
+    """Documents that can be found by their words and by their meaning. Make one with `DocumentIndex.build`.
+
+    A document's number is its place in the source, from 0, with empty documents counted. An answer is a table of
+    `document`, `score`, `file`, `line`, `row` and `text`, the best first.
+    """
+
+    def __init__(self, recipe: Recipe, passages: Passages, ranking: Ranking) -> None:
+        self._recipe, self._state, self._adding = recipe, _State(passages, ranking), Lock()
+
+    @classmethod
+    def build(
+        cls, source: Any, vectors: Vectors | PathLike | None = None, *, progress: bool | None = None, **options: Any
+    ) -> Self:
+        """Read `source` once, as `Corpus.build` does and with its options, and keep each document's text.
+
+        Args:
+            vectors: Word vectors, or their file. The text is then read as their corpus was. By default they are trained
+                on the source, and the other options are those of `train`.
+        """
+        training = {name: value for name, value in options.items() if value is not None}
+        reading = {name: training.pop(name) for name in READING_OPTIONS if name in training}
+        if isinstance(vectors, str | os.PathLike):
+            vectors = load(vectors)
+        if not isinstance(vectors, Vectors | None):
+            raise TypeError(f"vectors must be Vectors or their file, not {type(vectors).__name__}")
+        for name in () if vectors is None else training.keys() - {"threads"}:
+            raise ValueError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
+        earlier = training.get("init") if vectors is None else vectors
+        found = read(source, earlier.vocabulary.recipe if isinstance(earlier, Vectors) else None, progress, **reading)
+        if not len((terms := Terms.counted(found.tokens)).words):
+            raise ValueError("the source is empty: it has no tokens; check its content, and column= if given")
+        space = _for_lookup(_trained(found, progress, training) if vectors is None else vectors, found.recipe)
+        _check_kind(terms, space.vocabulary, "the vectors' keys are")
+        ranking = Ranking.of(terms, space)
+        if (blank := ranking.filled - np.count_nonzero(has_vector(ranking.matrix[:]))) > ranking.filled / 2:
+            warn(f"{blank:,} of {ranking.filled:,} documents have no word with a vector, so only exact words find them")
+        return cls(found.recipe, found.passages, ranking)
+
+    def add(self, source: Any, **reading: Unpack[ReadingOptions]) -> Self:
+        """Take in more documents, which are numbered on from the last. The word vectors stay as they are.
+
+        The index becomes what `build` would make of all the documents, which takes time for each of them. So add many
+        at once. It returns this same index.
+        """
+        found = read(source, self._recipe, None, **reading)
+        with self._adding:
+            passages, ranking = self._state
+            terms = Terms.counted(found.tokens, ranking.terms)
+            self._state = _State(passages.followed_by(found.passages), Ranking.of(terms, ranking.space))
+        return self
+
+    def __len__(self) -> int:
+        return len(self._state.ranking.matrix)
+
+    def __repr__(self) -> str:
+        ranking = self._state.ranking
+        return f"<DocumentIndex: {len(self):,} documents, {len(ranking.words):,} words, {ranking.space.dim} dimensions>"
+
+    @property
+    def matrix(self) -> NDArray[np.float32]:
+        """One read-only row a document, of length 1. It is zeros if none of the document's words has a vector."""
+        return frozen(self._state.ranking.matrix[:])
+
+    def _queries(self, ranking: Ranking, texts: Any, reading: Any) -> Queries:
+        documents = Documents(self._recipe, known=ranking.words.rows, a_row_each=True, **reading)
+        _check_kind(terms := Terms.counted(encoded(documents, documents.rows(texts))), ranking.words, "the index's are")
+        return ranking.queries(terms)
+
+    def embed(self, texts: Any, **reading: Unpack[ReadingOptions]) -> NDArray[np.float32]:
+        """The rows that these texts would have in `matrix`. A string is always a text, so a file needs a `Path`."""
+        return self._queries(self._state.ranking, texts, reading).vectors
+
+    def search(
+        self, query: Any, topn: int = 10, *, among: Iterable[int] | None = None, tokenizer: Tokenize | None = None
+    ) -> Table:
+        """The documents that best answer a text, or a list of tokens. `among` limits them to those numbers."""
+        if isinstance(query, os.PathLike):
+            raise TypeError("a query is a text; for a file of queries, use search_batch")
+        return self.search_batch([query], topn, among=among, tokenizer=tokenizer)[0]
+
+    def search_batch(
+        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[ReadingOptions]
+    ) -> list[Table]:
+        """What `search` gives for each query. They are read as the texts of `embed` are."""
+        state = self._state
+        return _answers(state, self._queries(state.ranking, queries, reading), topn, among)
+
+    def similar(self, document: int, topn: int = 10, *, among: Iterable[int] | None = None) -> Table:
+        """The documents that are most like the one with this number, which is left out."""
+        if isinstance(document, str | Iterable):
+            raise TypeError("similar takes one document's number; use search for a text, and similar_batch for several")
+        return self.similar_batch([document], topn, among=among)[0]
+
+    def similar_batch(
+        self, documents: Iterable[int], topn: int = 10, *, among: Iterable[int] | None = None
+    ) -> list[Table]:
+        """What `similar` gives for each document."""
+        state = self._state
+        numbers = _numbers("document", documents, len(state.ranking.matrix))
+        return _answers(state, state.ranking.documents_as_queries(numbers), topn, among, numbers)
+
+    def _contents(self) -> store.Contents:
+        passages, ranking = self._state
+        _, header, table, arrays = parquet.contents_of(ranking.space)
+        words = ranking.words.array
+        spelled = {"words": words.to_numpy()} if ranking.words.has_integers else {}
+        spelled = spelled or dict(zip(("words", "word_ends"), bytes_of(words), strict=True))
+        parts = spelled | {name: getattr(ranking, name) for name in _RANKING_ARRAYS}
+        arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}}
+        arrays |= {f"passages.{name}": getattr(passages, name) for name in Passages._fields[1:]}
+        header |= {"reading": self._recipe.to_json(), "files": passages.files}
+        header |= {"filled": ranking.filled, "typical_length": ranking.typical_length}
+        return store.Contents(INDEX_FILE, header, table, arrays)
+
+    def save(self, path: PathLike) -> None:
+        """Write a Parquet file with the passages and the word vectors, which `fastvec.load` opens."""
+        formats.check_name(path, "a document index")
+        self._contents().save(path)
+
+
+def _numbers(name: str, documents: Any, size: int) -> NDArray[np.int64]:
+    """Documents' numbers, which may be given as a bool for each document."""
+    numbers = np.asarray(documents if hasattr(documents, "__array__") else list(documents))
+    if numbers.dtype == bool and numbers.shape == (size,) and name == "among":
+        return np.flatnonzero(numbers)
+    if numbers.ndim != 1 or (len(numbers) and numbers.dtype.kind not in "iu"):
+        raise TypeError(f"{name} takes documents' numbers, from 0 to {size - 1:,}, not {numbers.flat[:1].tolist()}")
+    for number in numbers[(numbers < 0) | (numbers >= size)][:1]:
+        raise ValueError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
+    return numbers.astype(np.int64)
+
+
+def _answers(
+    state: _State, queries: Queries, topn: int, among: Iterable[int] | None, own: NDArray[np.int64] | None = None
+) -> list[Table]:
+    """`own` has each query's own number, if the queries are documents."""
+    passages, ranking = state
+    topn, size, tables = whole_number("topn", topn, 0), len(ranking.matrix), []
+    allowed = None if among is None else np.unique(_numbers("among", among, size))
+    check_size(len(queries.vectors), min(topn, size), 3 * ROW_BYTES)
+    for k, scores in enumerate(ranking.scores(queries)):
+        if own is not None:
+            scores[own[k]] = 0
+        scores = scores if allowed is None else scores[allowed]
+        scores[scores == 0] = -np.inf
+        best = highest(scores, topn)
+        found = zip((best if allowed is None else allowed[best]).tolist(), scores[best].tolist(), strict=True)
+        tables.append(Table({"document": number, "score": score} | passages.cited(number) for number, score in found))
+    if blank := np.count_nonzero(~has_vector(queries.vectors) & (np.diff(queries.weights.indptr) == 0)):
+        which = "the query has" if len(tables) == 1 else f"{blank:,} of the {len(tables):,} queries have"
+        warn(f"{which} no word that is in a document or has a vector, so nothing is found")
+    return tables
+
+
+def from_contents(contents: store.Contents, function: Tokenize | None = None) -> DocumentIndex:
+    """The index that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
+    header, arrays = contents.header, contents.arrays_in("ranking")
+    words = arrays.pop("words")[:]
+    words = strings_of(words, arrays.pop("word_ends")[:]) if "word_ends" in arrays else pa.array(words)
+    parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
+    ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
+    passages = Passages(header["files"], **contents.arrays_in("passages"))
+    return DocumentIndex(Recipe.from_json(header["reading"], function), passages, ranking)

@@ -1,0 +1,162 @@
+"""How well each document answers a query.
+
+A word weighs (1 + ln uses) * idf in a text, where idf = 1 + ln((1 + documents) / (1 + those that have the word)). A
+text's vector is the weighted sum of its words' vectors, at length 1 and less the documents' mean, which holds what they
+all share. A long query is compared as a document, by the cosines of its weights and of its vector. A short one asks for
+its words, and BM25 finds those better, because it favours neither a tiny document nor one that repeats a single word.
+
+    score = t (0.6 cosine of weights + 0.4 cosine of vectors) + (1 - t) 0.5 BM25
+
+Here t = min(1, the query's distinct words / the typical document's) ** (2 / 3), and BM25 is scaled to lie under 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base import machine
+from .._base.arrays import frozen
+from .._base.parallel import ordered_map
+from ..corpus.bands import spans
+from ..corpus.vocabulary import Vocabulary
+from ..vectors.neighbours import Storage, has_vector, products, unit
+from ..vectors.space import Space
+from .terms import Terms, sparse_rows
+
+Matrix = NDArray[np.float32]
+
+_MOST_USES = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
+_DAMPED = 1 + np.log(np.arange(_MOST_USES + 1).clip(1), dtype=np.float32)
+_WEIGHTS_SHARE, _VECTORS_SHARE, _BM25_SHARE, _LENGTH_POWER = 0.6, 0.4, 0.5, 2 / 3
+_K1, _B = 1.2, 0.75  # BM25's usual constants: how soon repeats stop counting, and how much a document's length does.
+_BLOCK_TERMS, _BLOCK_DOCUMENTS = 1 << 18, 1 << 12  # What a thread takes at a time.
+
+
+def _idf(having: NDArray[Any], documents: int) -> NDArray[np.float32]:
+    return np.asarray(1 + np.log((1 + documents) / (1 + having)), np.float32)
+
+
+def _weights(uses: Any, idf: NDArray[np.float32]) -> Any:
+    values = _DAMPED.take(uses.data, mode="clip") * idf[uses.indices]
+    return sparse_rows(values, uses.indices, uses.indptr, len(idf))
+
+
+def _row_lengths(weights: Any) -> NDArray[np.float32]:
+    return np.asarray(np.sqrt(weights.power(2) @ np.ones(weights.shape[1], np.float32)))
+
+
+def _each_block(function: Any, weights: Any) -> list[Any]:
+    """`function` takes a slice of the documents."""
+    sizes = np.maximum(np.diff(weights.indptr), _BLOCK_TERMS // _BLOCK_DOCUMENTS)
+    blocks = [slice(*span) for span in spans(sizes, _BLOCK_TERMS)] if len(sizes) else []
+    return list(ordered_map(function, blocks, min(machine.cores(), len(blocks)) or 1))
+
+
+def _directions(space: Space, terms: Terms, weights: Any) -> Matrix:
+    """Each document's weighted sum of word vectors, at length 1. With no vector among its words, it is zeros."""
+    table, is_found = space.vectors_of(terms.words.to_pylist())
+    table[~is_found] = 0
+    machine.require_memory(4 * weights.shape[0] * space.dim, f"{weights.shape[0]:,} documents' vectors", "lower dim")
+    out = np.empty((weights.shape[0], space.dim), np.float32)
+    _each_block(lambda block: np.copyto(out[block], unit(weights[block] @ table)), weights)
+    return out
+
+
+def _centred(directions: Matrix, centre: Matrix, weights: Any) -> Matrix:
+    def centre_block(block: slice) -> None:
+        directions[block] = unit(directions[block] - centre) * has_vector(directions[block])[:, None]
+
+    _each_block(centre_block, weights)
+    return directions
+
+
+class Queries(NamedTuple):
+    """`weights` has a row for each query, and a column for each of the index's words. `lengths` counts their words."""
+
+    weights: Any
+    vectors: Matrix
+    lengths: NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Word w is in documents[starts[w] : starts[w + 1]], and `uses` says how often.
+
+    Attributes:
+        sizes: For each document, 1 over the length of its weights, and the uses at which BM25 gives half its most.
+        matrix: Each document's vector.
+        centre: The mean that was taken from those.
+        filled: How many documents have any word.
+        typical_length: The median number of distinct words in those.
+    """
+
+    space: Space
+    words: Vocabulary
+    starts: NDArray[np.int64]
+    documents: NDArray[np.int32]
+    uses: NDArray[np.uint8]
+    sizes: NDArray[np.float32]
+    matrix: Storage
+    centre: Matrix
+    filled: int
+    typical_length: float
+
+    @classmethod
+    def of(cls, terms: Terms, space: Space) -> Self:
+        by_word, lengths = terms.uses.tocsc(), np.diff(terms.uses.indptr)
+        filled = int(np.count_nonzero(lengths))
+        weights = _weights(terms.uses, _idf(np.diff(by_word.indptr), filled))
+        directions = _directions(space, terms, weights)
+        # The one extra document keeps a lone one from being its own mean.
+        centre = (directions.sum(axis=0, dtype=np.float64) / (1 + filled)).astype(np.float32)
+        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MOST_USES).astype(np.uint8)
+        tokens = terms.uses @ np.ones(len(terms.words))
+        halves = _K1 * (1 - _B + _B * tokens * filled / tokens.sum())
+        sizes = np.column_stack([1 / _row_lengths(weights).clip(1), halves]).astype(np.float32)
+        matrix = _centred(directions, centre, weights)
+        typical_length = float(np.median(lengths[lengths > 0]))
+        return cls(space, Vocabulary(terms.words), *postings, sizes, matrix, centre, filled, typical_length)
+
+    @cached_property
+    def terms(self) -> Terms:
+        by_word = sparse_rows(self.uses[:], self.documents[:], self.starts[:], len(self.matrix))
+        return Terms(self.words.array, by_word.T.tocsr())
+
+    @cached_property
+    def _idf(self) -> NDArray[np.float32]:
+        """For each word, and then for one that no document has."""
+        return _idf(np.append(np.diff(self.starts[:]), 0), self.filled)
+
+    def queries(self, terms: Terms) -> Queries:
+        numbers = self.words.rows_of(terms.words.to_pylist())
+        weights = _weights(terms.uses, self._idf[numbers])
+        vectors = _centred(_directions(self.space, terms, weights), self.centre, weights)
+        columns = numbers[weights.indices]
+        known = sparse_rows(weights.data * (columns >= 0), columns.clip(0), weights.indptr.copy(), len(self.words))
+        known.eliminate_zeros()
+        return Queries(known, vectors, np.diff(weights.indptr))
+
+    def documents_as_queries(self, documents: NDArray[np.int64]) -> Queries:
+        weights = _weights(self.terms.uses[documents], self._idf[:-1])
+        return Queries(weights, self.matrix[documents], np.diff(weights.indptr))
+
+    def scores(self, queries: Queries) -> Iterator[NDArray[np.float32]]:
+        """For each query, every document's score. It is 0 if they share no word, and one has no vector."""
+        from ..kernels.postings import Postings, add_matches
+
+        weights, vectors, lengths = queries
+        t, words = np.minimum(lengths / self.typical_length, 1) ** _LENGTH_POWER, weights.indices
+        by_cosine = _WEIGHTS_SHARE * t / _row_lengths(weights).clip(1)
+        by_bm25 = _BM25_SHARE * (1 - t) / (weights @ np.ones(weights.shape[1], np.float32)).clip(1)
+        factors = np.column_stack([by_cosine, by_bm25]).repeat(np.diff(weights.indptr), axis=0) * weights.data[:, None]
+        factors[:, 0] *= self._idf[words]
+        factors, points = factors.astype(np.float32), (_VECTORS_SHARE * t[:, None] * vectors).astype(np.float32)
+        postings = Postings(*(frozen(array[:]) for array in (self.starts, self.documents, self.uses, self.sizes)))
+        for (start, stop), scores in zip(pairwise(weights.indptr), products(self.matrix, points), strict=True):
+            add_matches(postings, _DAMPED, words[start:stop], factors[start:stop], scores)
+            yield scores

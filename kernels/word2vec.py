@@ -50,6 +50,15 @@ class Positions(NamedTuple):
     gain: float
 
 
+class Tags(NamedTuple):
+    """In Doc2Vec, centre k's window also holds its document's tags: rows[left[k] : right[k]]."""
+
+    rows: Array
+    gains: Array
+    left: Array
+    right: Array
+
+
 @inlined
 def _next_batch(picks: Picks, windows: Windows, shape: Shape, k: int) -> tuple[int, int, int, int]:
     """How many centres from number k on make a batch, the first one's place, and the span of their contexts.
@@ -131,6 +140,7 @@ def cbow(
     rate: float,
     averaging: Averaging,
     positions: Positions | None,
+    tags: Tags | None,
 ) -> tuple[float, float]:
     """A window's input rows together predict its centre's target. Returns the summed loss and the centres' count."""
     inputs, gains = picks
@@ -139,7 +149,15 @@ def cbow(
     used = k = simd.most(0)  # For a plain 0, Numba would work out the types of each call a second time.
     while k < windows.centres:
         count, place, start, stop = _next_batch(picks, windows, shape, k)
+        if tags is not None:  # Doc2Vec draws each window's size, so any of a batch's may reach farthest.
+            for centre in range(k, k + count):
+                start, stop = simd.least(start, windows.left[centre]), simd.most(stop, windows.right[centre])
+            start, stop = simd.most(start, place + shape.low), simd.least(stop, place + shape.high)
         mass = _weigh(windows, shape, k, count, start, stop, averaging.shares)
+        if tags is not None:
+            first_tag, last_tag = simd.most(tags.left[k]), simd.most(tags.right[k + count - 1])
+            for j in range(first_tag, last_tag, ROWS):
+                mass = mass + tiles.sum_rows(tiles.in_windows(tiles.full(1.0), j, tags.left, tags.right, k, count))
         has_context, share = simd.by_sign(0.0 - mass, 1.0, 0.0), 1.0 / simd.maximum(mass, 1e-20)
         offset = BATCH - shape.low - place
 
@@ -155,6 +173,11 @@ def cbow(
             tiles.collect(table, inputs, start, stop - start, shares, work.hidden, upcoming)
         if positions is not None:
             tiles.prefetch(table, inputs, stop + LOOKAHEAD - BATCH)
+        if tags is not None:
+            for j in range(first_tag, last_tag, ROWS):
+                tile = tiles.in_windows(share if averaging.mean else has_context, j, tags.left, tags.right, k, count)
+                tiles.store(shares, 0, tile)
+                tiles.collect(table, tags.rows, j, simd.least(ROWS, last_tag - j), shares, work.hidden, tags.rows)
 
         tiles.clear(work.change)
         for j in range(0, BATCH, ROWS):
@@ -176,6 +199,11 @@ def cbow(
                 tiles.spread_by_position(table, inputs, gains, j, shares, work.change, rows, offset + j, gain)
         if positions is None:
             tiles.spread(table, inputs, start, stop - start, shares, work.change, upcoming)
+        if tags is not None:
+            for j in range(first_tag, last_tag, ROWS):
+                tile = tiles.in_windows(taken, j, tags.left, tags.right, k, count)
+                tiles.store(shares, 0, tile * tiles.by_row(tags.gains, j))
+                tiles.spread(table, tags.rows, j, simd.least(ROWS, last_tag - j), shares, work.change, tags.rows)
         centres += simd.total(has_context) / ROWS
         k += count
     return loss, centres

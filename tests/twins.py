@@ -1,5 +1,7 @@
 """Plain NumPy versions of the kernels, written from the formulas."""
 
+import itertools
+
 import numpy as np
 
 from fastvec.kernels.tiles import BATCH
@@ -44,6 +46,10 @@ class Losses:
         return sum(changes)
 
 
+def within(places, left, right):
+    return (left <= places[:, None]) & (places[:, None] < right)
+
+
 def batches(chunk):
     """The places of each batch's centres and of their contexts, and the weight of each context for each centre."""
     windows, shape, k = chunk.windows, chunk.step.hidden.shape, 0
@@ -52,9 +58,9 @@ def batches(chunk):
         while len(set(chunk.inputs.rows[place : place + count])) < count:
             count -= 1
         left, right = windows.left[k : k + count], windows.right[k : k + count]
-        around = np.arange(max(left[0], place + shape.low), min(right[-1], place + shape.high))
+        around = np.arange(max(left.min(), place + shape.low), min(right.max(), place + shape.high))
         weights = shape.nearness.reshape(-1, BATCH)[around - place - shape.low, :count].astype(float)
-        yield place + np.arange(count), around, weights * ((left <= around[:, None]) & (around[:, None] < right))
+        yield place + np.arange(count), around, weights * within(around, left, right)
         k += count
 
 
@@ -73,8 +79,12 @@ def cbow(table, chunk):
     losses, predicted, kind = Losses(table, chunk), 0, chunk.step.hidden
     shape, mean, most_moves = kind.shape, not kind.sums, kind.most_moves
     for centres, around, weights in batches(chunk):
-        mass, rows = weights.sum(axis=0), chunk.inputs.rows[around]
-        scales = np.ones((*weights.shape, table.shape[1]))
+        rows, gains = (part[around] for part in chunk.inputs)
+        if tags := chunk.tags:
+            own = centres - chunk.windows.first
+            weights = np.vstack([weights, within(np.arange(len(tags.rows)), tags.left[own], tags.right[own])])
+            rows, gains = np.append(rows, tags.rows), np.append(gains, tags.gains)
+        mass, scales = weights.sum(axis=0), np.ones((*weights.shape, table.shape[1]))
         if chunk.positions:
             offsets = chunk.positions.rows[BATCH - shape.low + around[:, None] - centres]
             scales = table[offsets]
@@ -83,9 +93,61 @@ def cbow(table, chunk):
         moves = (weights * most_moves / np.maximum(mass, most_moves))[..., None] * change
         if chunk.positions:
             np.add.at(table, offsets, chunk.positions.gain * moves * table[rows, None])
-        np.add.at(table, rows, chunk.inputs.gains[around, None] * (moves * scales).sum(axis=1))
+        np.add.at(table, rows, gains[:, None] * (moves * scales).sum(axis=1))
         predicted += np.count_nonzero(mass)
     return losses.total, predicted
+
+
+def dbow(table, chunk):
+    (rows, gains), windows, losses = chunk.inputs, chunk.windows, Losses(table, chunk)
+    for centres in np.arange(windows.centres).reshape(-1, BATCH):
+        left, right = windows.left[centres], windows.right[centres]
+        places = np.arange(left[0], right[-1])
+        change = losses.predict(table[rows[centres]], places, 1.0 * within(places, left, right))
+        np.add.at(table, rows[centres], gains[centres, None] * change)
+    return losses.total, np.sum(windows.right - windows.left)
+
+
+def spread_evenly(seed, choice, turn):
+    """32 bits of SplitMix64's output for the choice, moved on by the golden ratio in each turn."""
+    golden, size = 0x9E3779B97F4A7C15, 2**64
+    z = (seed + choice * golden) % size
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % size
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % size
+    return ((z ^ z >> 31) + turn * golden) % size >> 32
+
+
+def infer(vector, text, contexts, noise, paths, rates):
+    """`vector` is not padded."""
+    drawn = itertools.count()
+
+    def hidden_and_share(kept, k, epoch):
+        if not contexts:
+            return vector, 1
+        cut = contexts.shrinks * (spread_evenly(text.seed, 2 * kept[k] + 1, epoch) * contexts.window >> 32)
+        around = [place for j, place in enumerate(kept) if 0 < abs(j - k) <= contexts.window - cut]
+        total, count = vector + contexts.vectors[text.words[around]].sum(axis=0), 1 + len(around)
+        return (total / count, 1) if contexts.mean else (total, 1 / count)
+
+    def terms(place):
+        for at in range(*paths.starts[place : place + 2]) if paths else ():
+            yield paths.vectors[paths.nodes[at]], -1 if paths.turns[at] else 1
+        if noise:
+            yield noise.vectors[text.words[place]], 1
+            for _ in range(noise.each):
+                number = spread_evenly(text.seed, -1, next(drawn)) * int(noise.cumulative[-1]) >> 32
+                if (word := noise.cumulative.searchsorted(number, "right")) != text.words[place]:
+                    yield noise.vectors[word], -noise.negatives / noise.each
+
+    for epoch, rate in enumerate(rates):
+        kept = [k for k, keep in enumerate(text.keep) if spread_evenly(text.seed, 2 * k, epoch) <= keep]
+        for first in range(0, len(kept), BATCH):
+            change = 0
+            for k in range(first, min(first + BATCH, len(kept))):
+                hidden, share = hidden_and_share(kept, k, epoch)
+                change += share * sum(w * (1 - sigmoid(np.sign(w) * u @ hidden)) * u for u, w in terms(kept[k]))
+            vector = vector + rate * change
+    return vector
 
 
 def shrunk(rows, pulls):

@@ -1,4 +1,4 @@
-"""Run a Python program, with gensim's Word2Vec and FastText trained on fastvec's kernels."""
+"""Run a Python program, with gensim's Word2Vec, FastText and Doc2Vec trained on fastvec's kernels."""
 
 from .._base.programs import run
 from . import install

@@ -7,9 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import partial
+from functools import partial, reduce
 from queue import SimpleQueue
 from typing import Any
+
+import numpy as np
+from gensim.models import Doc2Vec
+from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.parallel import read_ahead
@@ -19,14 +23,18 @@ from ..training.chunks import keep_thresholds
 from ..training.loop import Scheduled, has_diverged
 from ..training.ngrams import Ngrams
 from ..training.schedule import scheduler_for
-from ..training.source import Tally
-from ..training.step import Steps
+from ..training.source import Chunk, Tally
+from ..training.step import Step, Steps
+from ..training.step.examples import Examples, tags_as_centres, tags_of_centres
+from ..training.step.hidden import MeanOfRows, TagRow
+from ..training.table import Matrix
 from . import translation
-from .sentences import LONGEST_PIECE, Job, Recording, Sentences, by_vocabulary, is_repeatable, jobs_of
+from .sentences import LONGEST_PIECE, Job, Recording, Sentences, by_vocabulary, is_repeatable, jobs_of, tagging_of
 from .translation import Unsupported
 
 _SHORTEST_JOB = 2_000  # Words. A shorter one lets the rate fall more smoothly, but spends its time in Python.
 _FEWEST_JOBS_A_THREAD = 10  # In an epoch. With fewer, threads see too little of what the others learn.
+_MOST_BATCHES_A_JOB = 8  # In Doc2Vec, where PV-DBOW trains a batch in less time than Python takes to hand it out.
 # A round of n-grams lasts this many tokens for each word. Shorter rounds are closer to gensim, and cost more time.
 _ROUND_TOKENS_A_WORD = 2.5
 # In gensim an n-gram takes the sum of its words' changes. After a round, changes that agree would overshoot, so they
@@ -35,7 +43,34 @@ _LEAST_AGREEMENT, _AGREEMENT_BY_REACH = 1.5, 2.0
 
 
 def job_words(model: Any) -> int:
-    return int(min(max(model.batch_words, _SHORTEST_JOB), LONGEST_PIECE))
+    batch = int(min(max(model.batch_words, _SHORTEST_JOB), LONGEST_PIECE))
+    if not isinstance(model, Doc2Vec):
+        return batch
+    batches = (model.corpus_total_words or 0) // (batch * _FEWEST_JOBS_A_THREAD * max(model.workers, 2))
+    return batch * int(min(max(batches, 1), _MOST_BATCHES_A_JOB))
+
+
+class _InTurn:
+    """A `Chunk` of some steps and then some others."""
+
+    def __init__(self, parts: list[Steps]) -> None:
+        self._parts, self.touched = parts, [rows for part in parts for rows in part.touched]
+
+    def train(self, rows: Matrix) -> Tally:
+        return reduce(Tally.plus, (part.train(rows) for part in self._parts))._replace(chunks=1)
+
+
+def _survivors(ids: NDArray[np.int32], keep: NDArray[np.uint32], seed: int) -> NDArray[np.int32]:
+    return ids[: sampling.subsample(ids, 0, keep, seed, 0, len(ids))[0]]
+
+
+def _examples(step: Step, tokens: NDArray[np.int32], tags: NDArray[np.int32] | None, seed: int) -> Examples:
+    if tags is not None and isinstance(step.hidden, TagRow):
+        return tags_as_centres(tokens, tags, step.hidden.run)
+    examples = step.hidden.context.examples(tokens, 0, len(tokens), seed)
+    if tags is not None and isinstance(step.hidden, MeanOfRows):
+        return examples._replace(tags=tags_of_centres(tokens, tags))
+    return examples
 
 
 class _Stream:
@@ -45,23 +80,30 @@ class _Stream:
     corpus: Corpus | None = None
 
     def __init__(self, model: Any, tokens: int, sentence_length: float) -> None:
-        self.step = translation.step_of(model, tokens, sentence_length)
+        self._steps = translation.steps_of(model, tokens, sentence_length)
+        self.step = self._steps[0]
         self.layout, self.dim, self.chunk_length = self.step.layout, int(model.wv.vector_size), job_words(model)
         self._keep = keep_thresholds(translation.keep_chances(model))
-        self.waiting: Iterator[Callable[[], Steps]] = iter(())
+        self._keep_tags = keep_thresholds(np.ones(len(self.layout["tags"])))  # It drops those that have no row.
+        self.waiting: Iterator[Callable[[], Chunk]] = iter(())
         self.kept: list[int] = []
         self._summed_rates: deque[float] = deque()
 
-    def jobs(self, epoch: int, numbers: Iterable[range]) -> Iterator[Callable[[], Steps]]:
+    def jobs(self, epoch: int, numbers: Iterable[range]) -> Iterator[Callable[[], Chunk]]:
         return (prepare for _, prepare in zip(numbers, self.waiting, strict=False))
 
-    def prepare(self, job: Job, seed: int, rate: float) -> Steps:
+    def prepare(self, job: Job, seed: int, rate: float) -> Chunk:
         """It uses up the job's `ids`."""
-        count, _, _ = sampling.subsample(job.ids, 0, self._keep, seed + (1 << 60), 0, len(job.ids))
-        examples = self.step.hidden.context.examples(job.ids[:count], 0, count, seed)
-        self.kept.append(examples.windows.centres)
-        self._summed_rates.append(rate * examples.windows.centres)
-        return self.step.prepare(examples, seed, rate)
+        tokens, pieces = _survivors(job.ids, self._keep, seed + (1 << 60)), len(job.ids) - job.words
+        tags = None if job.tags is None else _survivors(job.tags.copy(), self._keep_tags, 0)
+        words = len(tokens) - pieces  # Each piece has an END.
+        self.kept.append(words if tags is None else words + len(tags) - pieces)  # gensim counts tags too.
+        self._summed_rates.append(rate * words)
+        parts = [
+            step.prepare(_examples(step, tokens, tags, seed), seed + (k << 59), rate)
+            for k, step in enumerate(self._steps)
+        ]
+        return _InTurn(parts) if len(parts) > 1 else parts[0]
 
     def agreement(self, chunks: int) -> float:
         """For the n-grams, after a round of up to this many chunks. The reach is a word's pairs' summed rates."""
@@ -118,7 +160,7 @@ class Epochs:
                 self.close()
         is_worthwhile = model.epochs > 1 or isinstance(sentences, list | tuple)
         if not self.recording and is_worthwhile and is_repeatable(sentences):
-            self.recording = Recording(sentences, job_words(model), vocabulary, is_exposed)
+            self.recording = Recording(sentences, job_words(model), vocabulary, is_exposed, tagging_of(model))
         return self.recording
 
     def train(
@@ -150,7 +192,7 @@ class Epochs:
         stream, trainer, seed = self._copy.stream, self._copy.trainer, int.from_bytes(model.random.bytes(7))
         handed_out: deque[Job] = deque()
 
-        def scheduled(jobs: Iterable[Job]) -> Iterator[Callable[[], Steps]]:
+        def scheduled(jobs: Iterable[Job]) -> Iterator[Callable[[], Chunk]]:
             progress = 0
             for number, job in enumerate(jobs):
                 rate = model._get_next_alpha(progress / (total_examples or total_words or 1), cur_epoch)  # noqa: SLF001
@@ -162,7 +204,7 @@ class Epochs:
             stream.waiting = scheduled(recording)
         else:
             # The reader prepares chunks too. It holds the GIL for long stretches, so workers should seldom need it.
-            jobs = scheduled(jobs_of(sentences, by_vocabulary(model.wv.key_to_index), size))
+            jobs = scheduled(jobs_of(sentences, by_vocabulary(model.wv.key_to_index), size, tagging_of(model)))
             ready = read_ahead((prepare() for prepare in jobs), 1 + max(queue_factor, 1) * threads, waits=False)
             stream.waiting = (partial(lambda chunk: chunk, chunk) for chunk in ready)
         stream.kept, tally, examples, read, next_report = [], Tally(), 0, 0, 1.0

@@ -3,21 +3,24 @@
 import copy
 import copyreg
 import logging
+import operator
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import closing, contextmanager
 from functools import partial, wraps
 from typing import Any, Self
 
 import gensim.models
 import numpy as np
+from gensim.models.doc2vec import TaggedDocument, TaggedLineDocument
 
 from .._base import machine
 from .arrays import composing_at_once, cumulative_noise, random_rows
 from .epochs import Epochs, job_words
-from .sentences import CorpusFile, Recording, Sentences, is_repeatable
-from .translation import Unsupported, written_in
+from .inference import infer
+from .sentences import CorpusFile, Recording, Sentences, is_repeatable, tagging_of
+from .translation import Unsupported, concatenates, has_windows, written_in
 
 _logger = logging.getLogger("fastvec")
 
@@ -30,9 +33,10 @@ def class_in_gensim(kind: type) -> Any:
 class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
     """gensim's `Word2Vec`, with its arguments, results and files, trained on fastvec's kernels."""
 
-    # Neither is ever saved or copied. The prefix keeps them clear of a subclass's own names.
+    # None is ever saved or copied. The prefix keeps them clear of a subclass's own names.
     _fastvec_epochs: Epochs | None = None
     _fastvec_refusal: str | None = None
+    _fastvec_reader: type = CorpusFile
 
     @wraps(gensim.models.Word2Vec.__init__)  # type: ignore[misc]
     def __init__(self, sentences: Any = None, corpus_file: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -61,7 +65,8 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
     def _record(self, sentences: Sentences) -> tuple[int, int]:
         assert self._fastvec_epochs
         self._fastvec_epochs.close()
-        self._fastvec_epochs.recording = recording = Recording(sentences, job_words(self), None, is_exposed=False)
+        recording = Recording(sentences, job_words(self), None, is_exposed=False, tagging=tagging_of(self))
+        self._fastvec_epochs.recording = recording
         self.raw_vocab = recording.counts()
         return recording.words, recording.sentences
 
@@ -88,16 +93,16 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
         return self._either(data_iterable, partial(super()._train_epoch, data_iterable), *args, **kwargs)
 
     def _train_epoch_corpusfile(self, corpus_file: Any, **kwargs: Any) -> Any:
-        gensims = partial(super()._train_epoch_corpusfile, corpus_file)
+        shares = {name: kwargs.pop(name) for name in ("offsets", "start_doctags") if name in kwargs}  # Of its workers.
+        gensims = partial(super()._train_epoch_corpusfile, corpus_file, **shares)
         if not kwargs.get("total_words"):
             return gensims(**kwargs)  # Which refuses.
-        return self._either(CorpusFile(corpus_file), gensims, **kwargs)
+        return self._either(self._fastvec_reader(corpus_file), gensims, **kwargs)
 
     def _either(self, sentences: Sentences, gensims: "partial[Any]", *args: Any, **kwargs: Any) -> Any:
         """An epoch on our kernels if they can train it, and otherwise on gensim's."""
-        if isinstance(self, gensim.models.Doc2Vec):  # It derives from this class only while that is installed.
-            return gensims(*args, **kwargs)
-        if self.window < 1 and self.shrink_windows:  # gensim's workers would die, and leave it waiting for ever.
+        # gensim's workers would die, and leave it waiting for ever.
+        if self.window < 1 and self.shrink_windows and has_windows(self) and not concatenates(self):
             raise ValueError(f"window must be at least 1, not {self.window}")
         is_overridden = not all(
             written_in(each, "fastvec") for each in (self._train_epoch, self._train_epoch_corpusfile)
@@ -152,11 +157,52 @@ class FastText(gensim.models.FastText, Word2Vec):  # type: ignore[misc]
             super()._clear_post_train()
 
 
-ORIGINALS: dict[type, type] = {Word2Vec: gensim.models.Word2Vec, FastText: gensim.models.FastText}
+class _Uncounted:
+    """A document's words, with their length but nothing to go through."""
+
+    def __init__(self, words: Sized) -> None:
+        self._length = len(words)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+
+class Doc2Vec(gensim.models.Doc2Vec, Word2Vec):  # type: ignore[misc]
+    """gensim's `Doc2Vec`, with its arguments, results and files, trained on fastvec's kernels."""
+
+    _fastvec_reader = TaggedLineDocument
+
+    def _scan_vocab(self, corpus_iterable: Sentences, progress_per: int, trim_rule: Any) -> Any:
+        if not (self._records_its_scan() and is_repeatable(corpus_iterable)):
+            return super()._scan_vocab(corpus_iterable, progress_per, trim_rule)
+        # gensim numbers the tags, and we count the words. It warns of those that are one string, so it sees them.
+        outlines = (
+            each if isinstance(each.words, str) else TaggedDocument(_Uncounted(each.words), each.tags)
+            for each in corpus_iterable
+        )
+        self.corpus_total_words, _ = super()._scan_vocab(outlines, progress_per, trim_rule)  # For `job_words`.
+        return self._record(corpus_iterable)
+
+    @wraps(gensim.models.Doc2Vec.infer_vector, assigned=())
+    def infer_vector(self, doc_words: Any, alpha: Any = None, min_alpha: Any = None, epochs: Any = None) -> Any:
+        """A vector for a list of words, which depends only on them, the arguments and the model.
+
+        It is trained for `epochs`, at a rate that falls from `alpha` to `min_alpha`. Each defaults to the model's.
+        """
+        if isinstance(doc_words, str):
+            return super().infer_vector(doc_words)  # Which refuses.
+        rates = alpha or self.alpha, min_alpha or self.min_alpha
+        return infer(self, list(doc_words), *rates, operator.index(epochs or self.epochs))
+
+
+ORIGINALS: dict[type, type] = {kind: getattr(gensim.models, kind.__name__) for kind in (Word2Vec, FastText, Doc2Vec)}
 
 
 def stand_in(value: Any) -> Any:
-    """Our class for one of gensim's two, and anything else as it is."""
+    """Our class for one of gensim's three, and anything else as it is."""
     return next((ours for ours, original in ORIGINALS.items() if value is original), value)
 
 

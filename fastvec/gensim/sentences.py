@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gensim import utils
+from gensim.models.doc2vec import Doc2Vec, TaggedBrownCorpus, TaggedLineDocument
 from gensim.models.word2vec import BrownCorpus, LineSentence, PathLineSentences, Text8Corpus
 from numpy.typing import NDArray
 
@@ -38,46 +39,73 @@ class CorpusFile:
                 yield from (words[start : start + LONGEST_PIECE] for start in range(0, len(words), LONGEST_PIECE))
 
 
-_READERS = (CorpusFile, LineSentence, PathLineSentences, Text8Corpus, BrownCorpus)
+_READERS = (
+    CorpusFile,
+    LineSentence,
+    PathLineSentences,
+    Text8Corpus,
+    BrownCorpus,
+    TaggedLineDocument,
+    TaggedBrownCorpus,
+)
 
 
 class Job(NamedTuple):
-    """`ids` has `words` word numbers, and END after each sentence. A sentence in pieces counts with its last one."""
+    """`ids` has `words` word numbers, and END after each sentence. A sentence in pieces counts with its last one.
+
+    In Doc2Vec, `tags` has the numbers of each sentence's tags, and END after them.
+    """
 
     ids: NDArray[np.int32]
     sentences: int
     words: int
+    tags: NDArray[np.int32] | None
 
 
 def by_vocabulary(rows: Mapping[Hashable, int]) -> Numbering:
     return lambda words: map(rows.get, words, repeat(_UNKNOWN))
 
 
-def _numbered(sentences: list[Any], numbering: Numbering) -> Job:
+def tagging_of(model: Any) -> Numbering | None:
+    """The rows of a Doc2Vec's tags. An integer needs no key to have one."""
+    return (lambda tags: map(model.dv.get_index, tags, repeat(_UNKNOWN))) if isinstance(model, Doc2Vec) else None
+
+
+def _numbered(sentences: list[Any], numbering: Numbering) -> NDArray[np.int32]:
     ends = np.fromiter(map(len, sentences), np.int64, len(sentences)).cumsum()
-    ids = np.fromiter(numbering(chain.from_iterable(sentences)), np.int32, ends[-1])
-    return Job(np.insert(ids, ends, END), len(sentences), len(ids))
+    return np.insert(np.fromiter(numbering(chain.from_iterable(sentences)), np.int32, ends[-1]), ends, END)
 
 
-def jobs_of(sentences: Sentences, numbering: Numbering, size: int) -> Iterator[Job]:
-    """Whole sentences of up to `size` words in all, or one longer sentence: the jobs that gensim would make."""
+def jobs_of(sentences: Sentences, numbering: Numbering, size: int, tagging: Numbering | None = None) -> Iterator[Job]:
+    """Whole sentences of up to `size` words in all, or one longer sentence: the jobs that gensim would make.
+
+    With `tagging` they are documents, which have `words` and `tags`.
+    """
+
+    def job(held: list[Any], tags: list[Any], whole: int) -> Job:
+        ids = _numbered(held, numbering)
+        return Job(ids, whole, len(ids) - len(held), _numbered(tags, tagging) if tagging else None)
+
     held: list[Any] = []
-    words = 0
-    for sentence in sentences:
+    tags: list[Any] = []
+    words, longest = 0, max(size, LONGEST_PIECE)
+    for item in sentences:
+        sentence = item.words if tagging else item
         length = len(sentence)
         if held and words + length > size:
-            yield _numbered(held, numbering)
-            held, words = [], 0
-        if length <= LONGEST_PIECE:
+            yield job(held, tags, len(held))
+            held, tags, words = [], [], 0
+        if length <= longest:
             held.append(sentence)
             words += length
+            if tagging:
+                tags.append(list(item.tags))
             continue
-        rest = iter(sentence)
-        for left in range(length, 0, -LONGEST_PIECE):
-            piece = _numbered([list(islice(rest, LONGEST_PIECE))], numbering)
-            yield piece._replace(sentences=int(left <= LONGEST_PIECE))
+        rest, own = iter(sentence), [list(item.tags)] if tagging else []
+        for left in range(length, 0, -longest):
+            yield job([list(islice(rest, longest))], own, int(left <= longest))
     if held:
-        yield _numbered(held, numbering)
+        yield job(held, tags, len(held))
 
 
 def _makeup(sentences: Sentences) -> Iterable[object] | None:
@@ -88,10 +116,11 @@ def _makeup(sentences: Sentences) -> Iterable[object] | None:
     return [method, *vars(sentences).values()] if any(method is kind.__iter__ for kind in _READERS) else None
 
 
-def _fingerprint(sentences: Sentences) -> int:
+def _fingerprint(sentences: Sentences, tagging: Numbering | None) -> int:
     """It changes with an edit inside a list's sentence, or to a reader's file."""
     if isinstance(sentences, list | tuple):
-        return hash(tuple(map(hash, map(tuple, sentences))))
+        parts = (part for each in sentences for part in (each.words, tagging(each.tags))) if tagging else sentences
+        return hash(tuple(map(hash, map(tuple, parts))))
     names = chain.from_iterable(part if isinstance(part, list) else [part] for part in vars(sentences).values())
     paths = (Path(name) for name in names if isinstance(name, str | os.PathLike))
     return hash(tuple((path.stat().st_mtime_ns, path.stat().st_size) for path in paths if path.exists()))
@@ -109,25 +138,30 @@ class Recording:
     """
 
     def __init__(
-        self, sentences: Sentences, size: int, vocabulary: Mapping[Hashable, int] | None, is_exposed: bool
+        self,
+        sentences: Sentences,
+        size: int,
+        vocabulary: Mapping[Hashable, int] | None,
+        is_exposed: bool,
+        tagging: Numbering | None,
     ) -> None:
         self._makeup = list(_makeup(sentences) or ())
-        self._fingerprint = _fingerprint(sentences) if is_exposed else None
+        self._tagging, self._fingerprint = tagging, _fingerprint(sentences, tagging) if is_exposed else None
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
         self._seen: dict[Hashable, int] = defaultdict(count().__next__)
         self._vocabulary_size = len(vocabulary or ())
-        self._sizes: list[tuple[int, int, int]] = []
+        self._jobs: list[tuple[int, int, int, NDArray[np.int32] | None]] = []
         self.sentences = self.words = 0
         numbering = by_vocabulary(vocabulary) if vocabulary else partial(map, self._seen.__getitem__)
-        for job in jobs_of(sentences, numbering, size):
-            self._sizes.append((self._spool.write(job.ids.data), job.sentences, job.words))
+        for job in jobs_of(sentences, numbering, size, tagging):
+            self._jobs.append((self._spool.write(job.ids.data), job.sentences, job.words, job.tags))
             self.sentences += job.sentences
             self.words += job.words
 
     def __iter__(self) -> Iterator[Job]:
         self._spool.seek(0)
-        for size, sentences, words in self._sizes:
-            yield Job(np.frombuffer(bytearray(self._spool.read(size)), np.int32), sentences, words)
+        for size, sentences, words, tags in self._jobs:
+            yield Job(np.frombuffer(bytearray(self._spool.read(size)), np.int32), sentences, words, tags)
 
     def counts(self) -> dict[Hashable, int]:
         """In order of first sight, by which gensim breaks ties."""
@@ -150,7 +184,7 @@ class Recording:
         now = _makeup(sentences)
         if now is None or len(vocabulary) != self._vocabulary_size:
             return False
-        if is_exposed and self._fingerprint != _fingerprint(sentences):
+        if is_exposed and self._fingerprint != _fingerprint(sentences, self._tagging):
             return False
         now = list(now)
         return len(now) == len(self._makeup) and all(map(is_, now, self._makeup))

@@ -6,7 +6,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from gensim.models import Doc2Vec, fasttext
+from gensim.models import fasttext
 
 from .models import ORIGINALS, Word2Vec, adopt, pickle_by_gensims_name, stand_in
 
@@ -52,7 +52,7 @@ def _rebind(old: type, new: type) -> None:
 
 
 def install() -> None:
-    """Make gensim's `Word2Vec` and `FastText` ours. Call it before any `from gensim.models import ...`."""
+    """Make gensim's `Word2Vec`, `FastText` and `Doc2Vec` ours. Call it before any `from gensim.models import ...`."""
     for original in ORIGINALS.values():
         sys.modules[original.__module__].__class__ = _Swapped
     for ours, original in ORIGINALS.items():
@@ -60,7 +60,7 @@ def install() -> None:
         # A pickle names a class by its module, and is refused if that name leads to another class.
         ours.__module__ = original.__module__
         copyreg.pickle(original, pickle_by_gensims_name)
-    ORIGINALS[Word2Vec].__bases__, Doc2Vec.__bases__ = (*_GENSIMS_BASES, _PassesForOurs), (Word2Vec,)
+    ORIGINALS[Word2Vec].__bases__ = (*_GENSIMS_BASES, _PassesForOurs)
     fasttext._load_fasttext_format = _adopt_facebook_model  # noqa: SLF001
 
 
@@ -71,5 +71,5 @@ def uninstall() -> None:
         ours.__module__ = __package__
         copyreg.dispatch_table.pop(original, None)
         sys.modules[original.__module__].__class__ = ModuleType
-    ORIGINALS[Word2Vec].__bases__, Doc2Vec.__bases__ = _GENSIMS_BASES, (ORIGINALS[Word2Vec],)
+    ORIGINALS[Word2Vec].__bases__ = _GENSIMS_BASES
     fasttext._load_fasttext_format = _read_facebook_model  # noqa: SLF001

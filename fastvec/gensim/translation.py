@@ -3,27 +3,37 @@
 from typing import Any
 
 import numpy as np
-from gensim.models import FastText, fasttext, word2vec
+from gensim.models import Doc2Vec, FastText, doc2vec, fasttext, word2vec
 from numpy.typing import NDArray
 
 from ..settings import checked_options
 from ..training import defaults
 from ..training.step import Step
 from ..training.step.examples import Context
-from ..training.step.hidden import Hidden, MeanOfRows, OwnRow, most_pairs
+from ..training.step.hidden import Hidden, MeanOfRows, OwnRow, TagRow, most_pairs
 from ..training.step.losses import LONGEST_PATH, HierarchicalSoftmax, NegativeSampling, Tree
 from ..training.table import Layout
 from .sentences import LONGEST_PIECE
 
 # Where gensim's own loop does the work. Whoever replaces one of these trains in a way of their own.
 _METHODS = ("_do_train_job", "_do_train_epoch", "_worker_loop", "_worker_loop_corpusfile", "_job_producer")
-_KERNELS = ("train_batch_sg", "train_batch_cbow", "train_batch_any", "train_epoch_sg", "train_epoch_cbow")
+_KERNELS = {
+    word2vec: ("train_batch_sg", "train_batch_cbow", "train_epoch_sg", "train_epoch_cbow"),
+    fasttext: ("train_batch_any", "train_epoch_sg", "train_epoch_cbow"),
+    doc2vec: ("train_document_dbow", "train_document_dm", "d2v_train_epoch_dbow", "d2v_train_epoch_dm"),
+}
 # Unless a call trains a token for each word, copying the tables takes longer than gensim would. Up to this many words,
 # it is too quick to matter.
 _QUICK_WORDS = 50_000
 # CBOW leaves its random start later with shared steps, and a run of this many tokens may end before it has caught up.
 # So such a run takes gensim's own step, one centre at a time, which is slower.
 _SHORT_RUN = 5_000_000
+# In PV-DBOW a tag takes this many words in a step, and a noise word stands for this many of their negative terms.
+# In either form of Doc2Vec, each step draws anew: noise that stays for several steps marks the document's vector.
+_RUN, _DBOW_TERMS_A_DRAW = 4, 2.5
+# In PV-DM a batch is from one document, whose tags therefore meet fewer noise words than in gensim, and come out
+# noisier. More draws than CBOW's make up for half of that, and a higher rate for the tags makes up for the rest.
+_DM_TERMS_A_DRAW, _DM_TAG_GAIN = 0.625, 1.25
 
 
 class Unsupported(Exception):
@@ -34,9 +44,29 @@ def has_ngrams(model: Any) -> bool:
     return isinstance(model, FastText) and bool(model.wv.bucket)
 
 
+def concatenates(model: Any) -> bool:
+    return isinstance(model, Doc2Vec) and bool(model.dm_concat) and not model.sg
+
+
+def has_windows(model: Any) -> bool:
+    """All but plain PV-DBOW, which leaves the word vectors as they began."""
+    return not (isinstance(model, Doc2Vec) and model.sg and not model.dbow_words)
+
+
 def written_in(function: Any, package: str) -> bool:
     """A function's globals say where it was written, even if it is a wrapper that has copied another's names."""
     return str(getattr(function, "__globals__", {}).get("__name__")).startswith(f"{package}.")
+
+
+def replaced_kernel(model: Any) -> str | None:
+    module = fasttext if isinstance(model, FastText) else doc2vec if isinstance(model, Doc2Vec) else word2vec
+    for name in _KERNELS[module]:
+        kernel = vars(module).get(name)
+        if kernel and (
+            "function_or_method" not in type(kernel).__name__ or kernel.__name__ != name
+        ):  # Not compiled, or another.
+            return f"{module.__name__}.{name}"
+    return None
 
 
 def check_supported(model: Any, tokens: int | None) -> None:
@@ -44,27 +74,30 @@ def check_supported(model: Any, tokens: int | None) -> None:
     for name in _METHODS:
         if not written_in(getattr(model, name), "gensim"):
             raise Unsupported(f"{type(model).__name__} has its own {name}")
-    module = fasttext if isinstance(model, FastText) else word2vec
-    for name in (name for name in _KERNELS if hasattr(module, name)):
-        kernel = getattr(module, name)
-        if "function_or_method" not in type(kernel).__name__ or kernel.__name__ != name:  # Not compiled, or another.
-            raise Unsupported(f"{module.__name__}.{name} has been replaced")
+    if kernel := replaced_kernel(model):
+        raise Unsupported(f"{kernel} has been replaced")
     if model.workers < 1:
         raise Unsupported(f"workers={model.workers} starts no worker, so nothing is learned; give 1 or more")
-    if tokens is not None and len(model.wv) > max(tokens, _QUICK_WORDS):
+    tags = len(model.dv.vectors) if isinstance(model, Doc2Vec) else 0
+    if concatenates(model):
+        raise Unsupported("our kernels have no dm_concat=1")
+    if isinstance(model, Doc2Vec) and not tags:
+        raise Unsupported("no document has a tag")
+    if tokens is not None and len(model.wv) + tags > max(tokens, _QUICK_WORDS):
         raise Unsupported("so little text would not repay copying so many vectors")
     if has_ngrams(model):
         if not (model.sg or model.cbow_mean):
             raise Unsupported("with n-grams, our CBOW has only cbow_mean=1")
         if np.any(model.wv.vectors_vocab_lockf != 1) or np.any(model.wv.vectors_ngrams_lockf != 1):
             raise Unsupported("with n-grams, our kernels take no vectors_vocab_lockf or vectors_ngrams_lockf")
+    window = model.window if has_windows(model) else 1
     try:
-        checked_options("cbow", {"dim": model.wv.vector_size, "window": model.window, "negatives": model.negative or 1})
+        checked_options("cbow", {"dim": model.wv.vector_size, "window": window, "negatives": model.negative or 1})
     except (TypeError, ValueError) as error:
         raise Unsupported(f"in fastvec, {error}") from error
 
 
-def _per_word(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
+def per_word(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
     """The part of an array that belongs to the vocabulary's words. gensim would read past the end of a short one."""
     if len(values) < len(model.wv):
         raise ValueError(
@@ -77,56 +110,82 @@ def _per_word(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
 def arrays_of(model: Any) -> dict[str, NDArray[np.float32]]:
     """Views of the model's arrays, by region. gensim numbers a tree's nodes up to the root, and we from it."""
     inputs = "vectors_vocab" if isinstance(model, FastText) else "vectors"
-    arrays = {"inputs": _per_word(model, inputs, getattr(model.wv, inputs))}
+    arrays = {"inputs": per_word(model, inputs, getattr(model.wv, inputs))} if has_windows(model) else {}
     if model.negative:
-        arrays["contexts"] = _per_word(model, "syn1neg", model.syn1neg)
+        arrays["contexts"] = per_word(model, "syn1neg", model.syn1neg)
     if model.hs:
-        arrays["nodes"] = _per_word(model, "syn1", model.syn1)[::-1]
+        arrays["nodes"] = per_word(model, "syn1", model.syn1)[::-1]
+    if isinstance(model, Doc2Vec):
+        arrays["tags"] = model.dv.vectors
+        if len(model.dv) > len(model.dv.vectors):
+            raise ValueError(f"the model has {len(model.dv):,} tags, but vectors for only {len(model.dv.vectors):,}")
     return arrays
 
 
 def keep_chances(model: Any) -> NDArray[np.float64]:
     if not model.sample:
         return np.ones(len(model.wv))
-    return np.asarray((_per_word(model, "sample_int", model.wv.expandos["sample_int"]) + 1.0) / 2**32)
+    return np.asarray((per_word(model, "sample_int", model.wv.expandos["sample_int"]) + 1.0) / 2**32)
 
 
 def ngram_buckets(model: Any) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Where each word's buckets start, and all of them."""
-    parts = _per_word(model, "buckets_word", model.wv.buckets_word)
+    parts = per_word(model, "buckets_word", model.wv.buckets_word)
     return np.cumsum([0, *map(len, parts)]), np.concatenate(parts)
 
 
+def check_nodes(nodes: NDArray[Any], words: int) -> None:
+    if nodes.max(initial=0) >= words:
+        raise ValueError("the Huffman tree has more nodes than there are words; call create_binary_tree() again")
+
+
 def _tree(model: Any) -> Tree:
-    codes, points = (_per_word(model, name, model.wv.expandos[name]) for name in ("code", "point"))
+    codes, points = (per_word(model, name, model.wv.expandos[name]) for name in ("code", "point"))
     lengths = np.fromiter(map(len, codes), np.int64, len(codes))
     if lengths.max() > LONGEST_PATH:
         raise Unsupported(f"its Huffman tree is deeper than {LONGEST_PATH}")
     on_path = np.arange(max(lengths.max(), 1)) < lengths[:, None]
     nodes, branches = np.zeros(on_path.shape, np.uint32), np.zeros(on_path.shape, np.uint8)
     nodes[on_path], branches[on_path] = len(codes) - 1 - np.concatenate(points), np.concatenate(codes)
-    if nodes.max() >= len(codes):
-        raise ValueError("the Huffman tree has more nodes than there are words; call create_binary_tree() again")
+    check_nodes(nodes, len(codes))
     return Tree(nodes, lengths, branches @ (1 << np.arange(on_path.shape[1], dtype=np.int64)))
 
 
-def step_of(model: Any, tokens: int, sentence_length: float) -> Step:
-    """gensim's step, for a run of about this many tokens in sentences of this mean length."""
-    words, layout = len(model.wv), Layout({tuple(arrays_of(model)): len(model.wv)})
-    alone = not model.sg and tokens <= _SHORT_RUN
-    context = Context(int(model.window), LONGEST_PIECE, shrinks=bool(model.shrink_windows), alone=alone)
-    hidden: Hidden
-    if model.sg:
-        hidden, tuning = OwnRow(context, most_pairs(model.negative or 1)), defaults.SKIPGRAM_TUNING
-    else:  # Each context takes the whole gradient of a mean, however many they are. They divide that of a sum.
-        most_moves = 2 * context.reach if model.cbow_mean else 1
-        hidden, tuning = MeanOfRows(context, sentence_length, most_moves, not model.cbow_mean), defaults.CBOW_TUNING
-    noise = tree = None
+def _step(model: Any, hidden: Hidden, terms_a_draw: float, steps_a_draw: int = 1, tag_gain: float = 1) -> Step:
+    arrays = arrays_of(model)
+    tags = len(arrays.pop("tags", ()))
+    layout, noise, tree = Layout({tuple(arrays): len(model.wv), ("tags",): tags}), None, None
     if model.negative:
-        weights = np.maximum(np.diff(_per_word(model, "cum_table", model.cum_table).astype(np.int64), prepend=0), 1)
-        sharing = int(model.negative), hidden, tuning.terms_a_draw(words), tuning.steps_a_draw(words)
+        weights = np.maximum(np.diff(per_word(model, "cum_table", model.cum_table).astype(np.int64), prepend=0), 1)
+        sharing = int(model.negative), hidden, terms_a_draw, steps_a_draw
         noise = NegativeSampling(layout["contexts"], weights / weights.sum(), *sharing, skips_targets=True)
     if model.hs:
         tree = HierarchicalSoftmax(layout["nodes"], _tree(model))
-    locks = model.wv.vectors_vocab_lockf if isinstance(model, FastText) else model.wv.vectors_lockf
-    return Step(layout, layout.factors(inputs=np.resize(locks, words)), hidden, noise, tree)
+    locks = {"inputs": model.wv.vectors_vocab_lockf if isinstance(model, FastText) else model.wv.vectors_lockf}
+    if tags:
+        locks["tags"] = tag_gain * np.asarray(model.dv.vectors_lockf)
+    gains = layout.factors(**{name: np.resize(locks[name], len(layout[name])) for name in locks})
+    return Step(layout, gains, hidden, noise, tree, "tags" if isinstance(hidden, TagRow) else "inputs")
+
+
+def _window_step(model: Any, tokens: int, sentence_length: float) -> Step:
+    words, is_dm = len(model.wv), isinstance(model, Doc2Vec) and not model.sg
+    alone = not model.sg and tokens <= _SHORT_RUN
+    context = Context(int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_draws=is_dm)
+    hidden: Hidden
+    if model.sg:
+        hidden, tuning = OwnRow(context, most_pairs(model.negative or 1)), defaults.SKIPGRAM_TUNING
+    else:  # Contexts and tags each take the whole gradient of a mean, however many they are. They divide that of a sum.
+        most_moves = 2 * context.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
+        hidden, tuning = MeanOfRows(context, sentence_length, most_moves, not model.cbow_mean), defaults.CBOW_TUNING
+    if is_dm and model.negative and not alone:
+        return _step(model, hidden, min(tuning.terms_a_draw(words), _DM_TERMS_A_DRAW), tag_gain=_DM_TAG_GAIN)
+    return _step(model, hidden, tuning.terms_a_draw(words), tuning.steps_a_draw(words))
+
+
+def steps_of(model: Any, tokens: int, sentence_length: float) -> list[Step]:
+    """gensim's step, for a run of about this many tokens in sentences of this mean length. `dbow_words` takes two."""
+    steps = [_window_step(model, tokens, sentence_length)] if has_windows(model) else []
+    if isinstance(model, Doc2Vec) and model.sg:
+        steps.append(_step(model, TagRow(int(min(_RUN, most_pairs(model.negative or 1)))), _DBOW_TERMS_A_DRAW))
+    return steps

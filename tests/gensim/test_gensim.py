@@ -16,7 +16,7 @@ from gensim.utils import RULE_DEFAULT, RULE_DISCARD
 
 import fastvec
 from bench.synthetic import topic_score
-from fastvec.gensim import FastText, Word2Vec, epochs, sentences, translation
+from fastvec.gensim import Doc2Vec, FastText, Word2Vec, epochs, sentences, translation
 
 from ..conftest import TOPICS
 
@@ -67,7 +67,7 @@ class AfterEpoch(CallbackAny2Vec):
         self.on_epoch_end = action
 
 
-@pytest.mark.parametrize("kind", [Word2Vec, FastText])
+@pytest.mark.parametrize("kind", [Word2Vec, FastText, Doc2Vec])
 def test_signatures_are_gensims(kind):
     assert issubclass(kind, original(kind))
     assert inspect.signature(kind) == inspect.signature(original(kind))
@@ -399,6 +399,6 @@ def test_a_corpus_file_is_bytes_split_at_ascii_spaces(write):
 
 def test_a_huge_window_weighs_a_short_baskets_items_alike():
     model = Word2Vec(TEXT, window=1000, **SMALL)
-    shape = translation.step_of(model, 10**8, 8).hidden.shape
+    shape = translation.steps_of(model, 10**8, 8)[0].hidden.shape
     weights = shape.nearness.reshape(-1, 4)[1 - shape.low :, 0]
     assert weights[0] == pytest.approx(weights[6], rel=0.02)

@@ -9,18 +9,18 @@ import unittest
 import gensim.models
 import numpy as np
 import pytest
-from gensim.models import fasttext, word2vec
-from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+from gensim.models import doc2vec, fasttext, word2vec
 from gensim.test.utils import datapath
 
-from fastvec.gensim import FastText, Word2Vec, install, uninstall
+from fastvec.gensim import Doc2Vec, FastText, Word2Vec, install, uninstall
 
 from ..conftest import ROOT, python
+from .test_doc2vec import DOCUMENTS
 from .test_gensim import SMALL, TEXT, AfterEpoch, refusals, same  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
-ORIGINALS = gensim.models.Word2Vec, gensim.models.FastText
+ORIGINALS = gensim.models.Word2Vec, gensim.models.FastText, gensim.models.Doc2Vec
 # The quick ones that train. The manual has the command for them all.
 GENSIMS_TESTS = {
     "test_word2vec.TestWord2VecModel": "online_learning online_learning_after_save_from_file persistence large_mmap "
@@ -28,6 +28,7 @@ GENSIMS_TESTS = {
     "test_fasttext.TestFastTextModel": "training_fromfile persistence online_learning_through_ft_format_saves",
     "test_fasttext.NativeTrainingContinuationTest": "continuation_native save_load_gensim",
     "test_fasttext.ZeroBucketTest": "cbow_neg",
+    "test_doc2vec.TestDoc2VecModel": "persistence load_mmap mixed_tag_types int_doctags deterministic_neg",
 }
 
 
@@ -39,10 +40,11 @@ def installed():
 
 
 def test_install_and_uninstall_may_be_repeated():
-    for change, classes in [(install, (Word2Vec, FastText)), (uninstall, ORIGINALS)]:
+    for change, classes in [(install, (Word2Vec, FastText, Doc2Vec)), (uninstall, ORIGINALS)]:
         for _ in range(2):
             change()
-            assert (gensim.models.Word2Vec, gensim.models.FastText) == (word2vec.Word2Vec, fasttext.FastText) == classes
+            assert (gensim.models.Word2Vec, gensim.models.FastText, gensim.models.Doc2Vec) == classes
+            assert (word2vec.Word2Vec, fasttext.FastText, doc2vec.Doc2Vec) == classes
             assert pickle.loads(pickle.dumps(Word2Vec)) is Word2Vec
     assert not isinstance(ORIGINALS[0](), Word2Vec)
 
@@ -50,17 +52,18 @@ def test_install_and_uninstall_may_be_repeated():
 @pytest.mark.usefixtures("installed")
 def test_gensims_other_models_go_on_working(tmp_path):
     path = str(tmp_path / "model")
-    documents = Doc2Vec([TaggedDocument(TEXT[0], [0])], **SMALL)
+    documents = ORIGINALS[2](DOCUMENTS[:2], **SMALL)
     for model in (documents, ORIGINALS[0](TEXT[:2], **SMALL), ORIGINALS[1](TEXT[:2], bucket=9, **SMALL)):
         assert isinstance(model, gensim.models.Word2Vec)
         model.save(path)
         assert same(type(model).load(path), model)
+    assert isinstance(documents, gensim.models.Doc2Vec)
     assert not isinstance(documents, gensim.models.FastText)
     assert type(fasttext.load_facebook_model(datapath("toy-model.bin"))) is FastText
 
 
 @pytest.mark.usefixtures("installed")
-@pytest.mark.parametrize("kind", [Word2Vec, FastText])
+@pytest.mark.parametrize("kind", [Word2Vec, FastText, Doc2Vec])
 def test_a_subclass_may_have_its_own_metaclass(kind):
     class Own(kind, metaclass=type("Meta", (type,), {})):
         pass
@@ -90,10 +93,28 @@ for path in sys.argv[1:]:
     assert [type(Word2Vec.load(str(path))) for path in paths] == [Word2Vec, FastText, Word2Vec] * 2
 
 
-def test_copies_stay_ours():
-    model = Word2Vec(TEXT, **SMALL)
+def test_a_saved_or_pickled_doc2vec_names_only_gensims_class(tmp_path):
+    def save(name):
+        model = Doc2Vec(DOCUMENTS, **SMALL)
+        model.infer_vector(TEXT[0])
+        model.save(str(tmp_path / name))
+        assert b"fastvec" not in pickle.dumps(model) + (tmp_path / name).read_bytes()
+
+    save("plain")
+    install()
+    try:
+        save("installed")
+    finally:
+        uninstall()
+    for name in ("plain", "installed"):
+        assert [type(kind.load(str(tmp_path / name))) for kind in (Doc2Vec, ORIGINALS[2])] == [Doc2Vec, ORIGINALS[2]]
+
+
+@pytest.mark.parametrize(("kind", "corpus"), [(Word2Vec, TEXT), (Doc2Vec, DOCUMENTS)], ids=["words", "documents"])
+def test_copies_stay_ours(kind, corpus):
+    model = kind(corpus, **SMALL)
     for twin in (copy.copy(model), copy.deepcopy(model)):
-        assert type(twin) is Word2Vec
+        assert type(twin) is kind
         assert same(twin, model)
     assert not np.shares_memory(twin.wv.vectors, model.wv.vectors)
 

@@ -1,4 +1,4 @@
-"""The skip-gram and CBOW kernels, and the random choices that feed them."""
+"""The skip-gram, CBOW and Doc2Vec kernels, and the random choices that feed them."""
 
 import heapq
 import math
@@ -16,8 +16,8 @@ from fastvec.kernels.tiles import BATCH
 from fastvec.training.chunks import CorpusChunks, keep_thresholds
 from fastvec.training.schedule.hogwild import Hogwild
 from fastvec.training.step import Step
-from fastvec.training.step.examples import Context
-from fastvec.training.step.hidden import MeanOfRows, OwnRow, most_pairs
+from fastvec.training.step.examples import Context, tags_as_centres, tags_of_centres
+from fastvec.training.step.hidden import MeanOfRows, OwnRow, TagRow, most_pairs
 from fastvec.training.step.losses import HierarchicalSoftmax, NegativeSampling, alias_table, huffman_tree
 from fastvec.training.table import Layout, VectorTable
 
@@ -55,6 +55,10 @@ def check_against_twin(method, dim, context=Context(5, 90), **options):  # noqa:
         chunk_of(step, generator.integers(-1, 23, 90), 3, 85, dim, rate),
         random_rows(step.layout.size, dim, size=1.5),
     )
+    check_chunk(method, chunk, table, dim)
+
+
+def check_chunk(method, chunk, table, dim):
     before = table.astype(np.float64)
     expected = before.copy()
     assert chunk.train(table)[1:] == pytest.approx(getattr(twins, method)(expected, chunk), rel=1e-4)
@@ -84,6 +88,64 @@ def test_positions_match_their_twin(dim, window, negatives, side):
     check_against_twin("cbow", dim, Context(window, 90, side), negatives=negatives, has_positions=True)
 
 
+def tagged(seed, lengths=(0, 1, 2, 7, 30), documents=12):
+    """Documents with from no tags to more than a tile's, and then their tokens and tags as a chunk takes them."""
+    generator = np.random.default_rng(seed)
+    texts = [generator.integers(len(COUNTS), size=size) for size in generator.choice(lengths, documents)]
+    tags = [generator.integers(9, size=size) for size in generator.choice([0, 1, 1, 2, 6], documents)]
+    return texts, tags, *(np.array([x for one in side for x in (*one, -1)], np.int32) for side in (texts, tags))
+
+
+def tagged_chunk(method, seed, tokens, tags, window=5, negatives=5, has_tree=False, sums=False, alone=False):
+    layout = Layout({("inputs", "contexts", "nodes"): len(COUNTS), ("tags",): 9})
+    if method == "dbow":
+        hidden = TagRow(min(window, 4))
+        examples = tags_as_centres(tokens, tags, hidden.run)
+    else:
+        hidden = MeanOfRows(Context(window, 90, alone=alone, always_draws=True), 30, 1 if sums else 99, sums)
+        examples = hidden.context.examples(tokens, 0, len(tokens), seed)._replace(tags=tags_of_centres(tokens, tags))
+    noise = negatives and NegativeSampling(layout["contexts"], COUNTS / COUNTS.sum(), negatives, hidden, 2, 1, True)
+    tree = HierarchicalSoftmax(layout["nodes"], huffman_tree(COUNTS)) if has_tree else None
+    gains = np.random.default_rng(seed).uniform(0, 2, layout.size).astype(np.float32)
+    step = Step(layout, gains, hidden, noise or None, tree, "tags" if method == "dbow" else "inputs")
+    return step.prepare(examples, seed, 0.002)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("dbow", {}), ("cbow", {}), ("cbow", {"sums": True}), ("cbow", {"alone": True})], ids=str
+)
+@pytest.mark.parametrize("loss", [{}, {"has_tree": True}, {"has_tree": True, "negatives": 0}], ids=str)
+@pytest.mark.parametrize(("dim", "window", "negatives"), SIZES)
+def test_steps_with_tags_match_their_twins(method, options, loss, dim, window, negatives):
+    chunk = tagged_chunk(method, dim, *tagged(dim)[2:], window, **{"negatives": negatives} | loss | options)
+    check_chunk(method, chunk, random_rows(chunk.step.layout.size, dim, size=1.5), dim)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_tag_meets_each_token_of_its_document_once(seed):
+    texts, tags, *flat = tagged(seed, documents=[1, 2, 12][seed % 3])
+    expected = sorted((tag, word) for text, own in zip(texts, tags, strict=True) for tag in own for word in text)
+    inputs, targets, (_, centres, left, right, _), *_ = tags_as_centres(*flat, run := 1 + seed % 4)
+    assert sorted((inputs[k], word) for k in range(centres) for word in targets[left[k] : right[k]]) == expected
+    assert (right - left).max() <= run
+    members, starts, stops = tags_of_centres(*flat)
+    words = enumerate(np.concatenate(texts))
+    assert sorted((tag, word) for k, word in words for tag in members[starts[k] : stops[k]]) == expected
+
+
+def test_a_batch_has_tags_of_different_documents():
+    tokens, tags = np.tile([*[0] * 9, -1], 8).astype(np.int32), np.c_[range(8), [-1] * 8].astype(np.int32).ravel()
+    examples = tags_as_centres(tokens, tags, 4)
+    assert {len(set(batch)) for batch in examples.inputs[: examples.windows.centres].reshape(-1, BATCH)} == {BATCH}
+
+
+@pytest.mark.parametrize("method", ["dbow", "cbow"])
+@pytest.mark.parametrize("seed", range(12))
+def test_no_step_with_tags_reaches_past_its_arrays(method, seed):
+    flat = tagged(seed, [[0], [1], [0, 3, 200]][seed % 3], 1 + seed // 2)[2:]
+    check_fenced(tagged_chunk(method, seed, *flat, [1, 100][seed % 2], [1, 300][seed // 6], seed % 4 > 1))
+
+
 @pytest.mark.slow
 def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
     """AVX-512 has 16 lanes and others have 8. LLVM can lower either for any CPU, so both are tested on all."""
@@ -93,6 +155,9 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
         "from tests.training import test_steps as t, test_glove\n"
         "t.check_against_twin('skipgram', 17, t.Context(13, 90), has_tree=True, skips_targets=True)\n"
         "t.check_against_twin('cbow', 100); t.check_against_twin('cbow', 33, has_positions=True)\n"
+        "for m in 'dbow', 'cbow': t.test_steps_with_tags_match_their_twins(m, {}, {}, 17, 5, 5)\n"
+        "from tests.gensim.test_inference import test_the_kernel_matches_its_twin as infer\n"
+        "infer({'dm': 1}, 17, 3)\n"
         "from tests.classify.test_kernels import test_a_step_matches_its_twin as step\n"
         "step(17, 33, 13, 0.3, 0.5, True); step(17, 33, 13, 0.3, 0.5, False)\n"
         "test_glove.test_glove_matches_its_twin(17, 0.75); print('same')"
@@ -102,7 +167,6 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_no_step_reaches_past_its_arrays(seed):
-    """After each array of rows come entries that name a row of NaN, which spreads if it is ever read."""
     generator = np.random.default_rng(seed)
 
     def any_of(*choices):
@@ -113,7 +177,12 @@ def test_no_step_reaches_past_its_arrays(seed):
     options = any_of({"negatives": 0, "has_tree": True}, {"negatives": any_of(1, 300), "skips_targets": seed % 2 > 0})
     step = step_of(method, Context(*shape), counts, **options, has_positions=method == "cbow" and any_of(True, False))
     tokens = generator.integers(any_of(-1, 0), len(counts), any_of(0, 1, 5, 200))
-    chunk, table = chunk_of(step, tokens, seed=seed, rate=1e-4), random_rows(step.layout.size + 1, 3)
+    check_fenced(chunk_of(step, tokens, seed=seed, rate=1e-4))
+
+
+def check_fenced(chunk):
+    """After each array of rows come entries that name a row of NaN, which spreads if it is ever read."""
+    step, table = chunk.step, random_rows(chunk.step.layout.size + 1, 3)
     assert max(rows.max() for rows in chunk.touched) < step.layout.size
     table[-1] = np.nan
 
@@ -122,7 +191,8 @@ def test_no_step_reaches_past_its_arrays(seed):
         assert rows
         return part._replace(**{name: np.pad(rows[name], (0, 99), constant_values=len(table) - 1) for name in rows})
 
-    parts = {name: fenced(part) for name in ("inputs", "noise", "paths", "positions") if (part := getattr(chunk, name))}
+    names = "inputs", "noise", "paths", "positions", "tags"
+    parts = {name: fenced(part) for name in names if (part := getattr(chunk, name))}
     assert math.isfinite(replace(chunk, **parts).train(table).loss)
     assert np.isfinite(table[:-1]).all()
 

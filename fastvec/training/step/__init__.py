@@ -12,7 +12,7 @@ from ...kernels.decay import shrink
 from ...kernels.losses import Noise, Paths, Work
 from ...kernels.sampling import PADDING, Picks, Windows
 from ...kernels.tiles import BATCH
-from ...kernels.word2vec import Positions
+from ...kernels.word2vec import Positions, Tags
 from ..source import Tally
 from ..table import Layout, Matrix, aligned_rows
 from .examples import Examples
@@ -67,12 +67,15 @@ class Step:
         inputs = pick(self.layout[self.inputs], examples.inputs)
         noise = self.noise.prepare(examples, seed, pick) if self.noise else None
         paths = self.tree.prepare(examples, seed, pick) if self.tree else None
-        positions = None
+        positions = tags = None
+        if examples.tags:
+            members, starts, stops = examples.tags
+            tags = Tags(*pick(self.layout["tags"], members), starts, stops)
         if len(self.hidden.positions):
             rows, gains = pick(self.layout["positions"], self.hidden.positions)
             positions = Positions(rows, POSITION_GAIN * float(gains[0]))
         decays = [pick(rows, np.arange(len(rows), dtype=np.int32)) for rows in decaying if rows]
-        return Steps(self, touched, inputs, examples.windows, noise, paths, positions, decays, rate, counts_as)
+        return Steps(self, touched, inputs, examples.windows, noise, paths, positions, tags, decays, rate, counts_as)
 
 
 @dataclass
@@ -86,6 +89,7 @@ class Steps:
     noise: Noise | None
     paths: Paths | None
     positions: Positions | None
+    tags: Tags | None
     decays: list[Picks]
     rate: float
     counts_as: int
@@ -96,4 +100,4 @@ class Steps:
         shape = self.step.hidden.shape
         work = work_for(rows, max(shape.high - shape.low, *(loss.most_rows for loss in self.step.losses)))
         arguments = rows, self.inputs, self.windows, shape, self.noise, self.paths, work, self.rate
-        return Tally(self.counts_as, *self.step.hidden.train(*arguments, positions=self.positions))
+        return Tally(self.counts_as, *self.step.hidden.train(*arguments, positions=self.positions, tags=self.tags))

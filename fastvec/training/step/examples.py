@@ -2,15 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.arrays import recycled
-from ...kernels import sampling
+from ...kernels import doc2vec, sampling
 from ...kernels.sampling import PADDING, Windows
 from ...kernels.tiles import BATCH
+
+
+class Spans(NamedTuple):
+    """Item k has members[starts[k] : stops[k]]. Each array ends in `PADDING` spare entries."""
+
+    members: NDArray[np.int32]
+    starts: NDArray[np.int32]
+    stops: NDArray[np.int32]
 
 
 class Examples(NamedTuple):
@@ -24,6 +32,38 @@ class Examples(NamedTuple):
     targets: NDArray[np.int32]
     windows: Windows
     document_length: float  # The mean.
+    tags: Spans | None = None  # For each centre, more inputs from the region "tags".
+
+
+def _padded(values: NDArray[Any]) -> NDArray[np.int32]:
+    return np.concatenate([values, np.zeros(PADDING, np.int32)], dtype=np.int32)
+
+
+def _bounds(tokens: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each document starts, and where the -1 after it is."""
+    stops = np.flatnonzero(tokens < 0)
+    return np.concatenate([[0], stops + 1])[:-1], stops
+
+
+def tags_of_centres(tokens: NDArray[np.int32], tags: NDArray[np.int32]) -> Spans:
+    """Give each token its document's tags. Both arrays have -1 after each document."""
+    starts, stops = _bounds(tokens)
+    bounds = (_padded((bound - np.arange(len(bound))).repeat(stops - starts)) for bound in _bounds(tags))
+    return Spans(_padded(tags[tags >= 0]), *bounds)
+
+
+def tags_as_centres(tokens: NDArray[np.int32], tags: NDArray[np.int32], run: int) -> Examples:
+    """Each tag predicts its document's tokens, a `run` of them at a time. Both arrays have -1 after each document."""
+    is_tag = tags >= 0
+    owners = np.cumsum(~is_tag)[is_tag]
+    starts, stops = (bound[owners] for bound in _bounds(tokens))
+    pairs, runs = int((stops - starts).sum()), int(((stops - starts + run - 1) // run).sum())
+    centres = BATCH * math.ceil(runs / BATCH)
+    inputs, left, right = np.zeros((3, centres + PADDING), np.int32)
+    targets, windows = recycled(pairs + PADDING + BATCH * run, np.int32), Windows(0, centres, left, right, BATCH)
+    doc2vec.deal(_padded(tokens), starts, stops, tags[is_tag], run, inputs, targets, windows)
+    targets[pairs:] = 0
+    return Examples(inputs, targets, windows, pairs / max(len(owners), 1))
 
 
 class Nearness(NamedTuple):
@@ -52,7 +92,8 @@ class Context:
     """A window, which reaches no farther than the longest document.
 
     If it `shrinks`, its size is uniform from 1 to `window`. A step that takes one centre `alone` draws that size, as in
-    the textbook. Otherwise a step takes a batch of neighbouring centres, and weighs each context by its expectation.
+    the textbook. Otherwise a step takes a batch of neighbouring centres, and weighs each context by its expectation,
+    unless it `always_draws`, which only examples with tags may.
     """
 
     window: int
@@ -60,6 +101,11 @@ class Context:
     side: str = "both"
     shrinks: bool = True
     alone: bool = False
+    always_draws: bool = False
+
+    @property
+    def draws(self) -> bool:
+        return self.shrinks and (self.alone or self.always_draws)
 
     @property
     def reach(self) -> int:
@@ -86,7 +132,7 @@ class Context:
         distances = np.abs(offsets)
         on_side = {"both": offsets != 0, "left": offsets < 0, "right": offsets > 0}[self.side]
         weights = np.asarray(on_side & (distances <= reach), np.float64)
-        if self.shrinks and not self.alone:
+        if self.shrinks and not self.draws:
             weights *= expected.take(distances - 1, mode="clip")
             # The outermost tokens are in few of the batch's windows, and weigh little there. Leaving them out saves
             # much work. The centres that still meet a token at such a distance weigh it more, which keeps the mean.
@@ -101,7 +147,7 @@ class Context:
         words, left, right = room = recycled(3 * (len(tokens) + PADDING), np.int32).reshape(3, -1)
         room[:] = 0  # Kernels touch the rows of spare entries too, so those must name a row.
         before, after = (self.reach * (self.side != other) for other in ("right", "left"))
-        widest = self.window if self.alone and self.shrinks else 0
+        widest = self.window if self.draws else 0
         drawn = sampling.draw_windows(tokens, first, last, before, after, widest, seed, words, left, right)
         count, first, centres = drawn
         windows, words = Windows(first, centres, left, right, 1 + seed % BATCH), words[: count + PADDING]

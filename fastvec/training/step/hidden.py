@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...kernels import word2vec
+from ...kernels import doc2vec, word2vec
 from ...kernels.tiles import BATCH
 from .examples import Context, Nearness
 
@@ -41,7 +41,9 @@ class Hidden(ABC):
         """About how many targets a batch of centres has."""
 
     @abstractmethod
-    def train(self, *arguments: Any, positions: word2vec.Positions | None) -> tuple[float, float]:
+    def train(
+        self, *arguments: Any, positions: word2vec.Positions | None, tags: word2vec.Tags | None
+    ) -> tuple[float, float]:
         """Run the kernel."""
 
 
@@ -60,8 +62,23 @@ class OwnRow(Hidden):
     def targets_a_batch(self, document_length: float) -> int:
         return min(self.shape.high - self.shape.low, math.ceil(2 * document_length) + self.shape.batch)
 
-    def train(self, *arguments: Any, positions: word2vec.Positions | None) -> tuple[float, float]:
+    def train(self, *arguments: Any, **_: Any) -> tuple[float, float]:
         return word2vec.skipgram(*arguments)
+
+
+class TagRow(Hidden):
+    """A tag's row predicts a `run` of its document's words in one step. It trains on `tags_as_centres`."""
+
+    def __init__(self, run: int) -> None:
+        super().__init__(Context(run, run), Nearness(0, np.eye(BATCH).repeat(run, axis=0)), BATCH * run)
+        self.run, self.pairs = run, np.minimum(np.arange(BATCH * run + 1.0), run)
+
+    def targets_a_batch(self, document_length: float) -> int:
+        return self.shape.most_targets
+
+    def train(self, *arguments: Any, **_: Any) -> tuple[float, float]:
+        table, picks, windows, _shape, *rest = arguments
+        return doc2vec.dbow(table, picks, windows, *rest)
 
 
 class MeanOfRows(Hidden):
@@ -91,7 +108,9 @@ class MeanOfRows(Hidden):
     def targets_a_batch(self, document_length: float) -> int:
         return self.shape.batch
 
-    def train(self, *arguments: Any, positions: word2vec.Positions | None) -> tuple[float, float]:
+    def train(
+        self, *arguments: Any, positions: word2vec.Positions | None, tags: word2vec.Tags | None
+    ) -> tuple[float, float]:
         shares, identity = np.empty_like(self.shape.nearness), np.eye(BATCH, dtype=np.float32).ravel()
-        more: Any = word2vec.Averaging(not self.sums, self.most_moves, shares, identity), positions
+        more: Any = word2vec.Averaging(not self.sums, self.most_moves, shares, identity), positions, tags
         return word2vec.cbow(*arguments, *more)

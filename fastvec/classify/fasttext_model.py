@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .._base.machine import require_memory
 from ..corpus.bands import spans
+from ..corpus.huffman import huffman_joins
 from ..kernels import fasttext
 from ..kernels.fasttext import Dictionary, Output
 from ..kernels.features import Bags
@@ -21,7 +22,6 @@ from ..text import files
 from ..text.batches import Batch, holds_texts, listed
 from ..text.encoding import bytes_of
 from ..text.labels import MARK, RowReading
-from ..training.step.losses import huffman_joins
 from ..training.table import Matrix, padded
 from ..vectors.formats import fasttext_file
 from ..vectors.formats.fasttext_file import HIERARCHICAL, MAGIC, SOFTMAX, SUPERVISED, Head, Quantised, StoredMatrix

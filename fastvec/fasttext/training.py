@@ -17,6 +17,7 @@ from ..classify.fasttext_model import LINE_END, FastTextModel, Lines, joins_of, 
 from ..classify.lessons import CACHE_BYTES, Diverged, Group, LabelledChunks, classes_of, follow
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
+from ..corpus.huffman import Tree, tree_of
 from ..corpus.places import Places
 from ..kernels.features import Bags, Runs, count_repeats
 from ..text.encoding import Encoded
@@ -27,7 +28,7 @@ from ..train import train
 from ..training.schedule import scheduler_for
 from ..training.step.examples import Context
 from ..training.step.hidden import MeanOfRows
-from ..training.step.losses import HierarchicalSoftmax, NegativeSampling, Tree, tree_of
+from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
 from ..training.table import Matrix, randomise, usual_bound
 from ..vectors import Vectors, load
 from ..vectors.formats.fasttext_file import Head

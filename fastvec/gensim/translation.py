@@ -6,12 +6,13 @@ import numpy as np
 from gensim.models import Doc2Vec, FastText, doc2vec, fasttext, word2vec
 from numpy.typing import NDArray
 
+from ..corpus.huffman import LONGEST_PATH, Tree
 from ..settings import checked_options
 from ..training import defaults
 from ..training.step import Step
 from ..training.step.examples import Context
 from ..training.step.hidden import Hidden, MeanOfRows, OwnRow, TagRow, most_pairs
-from ..training.step.losses import LONGEST_PATH, HierarchicalSoftmax, NegativeSampling, Tree
+from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
 from ..training.table import Layout
 from .sentences import LONGEST_PIECE
 

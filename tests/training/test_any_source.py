@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from fastvec.corpus.huffman import huffman_tree
 from fastvec.training.loop import Scheduled
 from fastvec.training.schedule import scheduler_for
 from fastvec.training.step import Step
 from fastvec.training.step.examples import Context
 from fastvec.training.step.hidden import MeanOfRows, OwnRow
-from fastvec.training.step.losses import HierarchicalSoftmax, NegativeSampling, huffman_tree
+from fastvec.training.step.losses import HierarchicalSoftmax, NegativeSampling
 from fastvec.training.table import Layout, randomise
 
 WORDS, LABELS, LENGTH = 40, 4, 12

@@ -11,6 +11,7 @@ import pytest
 import fastvec
 from bench.sources import chunks_of
 from fastvec.corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
+from fastvec.corpus.huffman import huffman_tree
 from fastvec.kernels import sampling
 from fastvec.kernels.tiles import BATCH
 from fastvec.training.chunks import CorpusChunks, keep_thresholds
@@ -18,7 +19,7 @@ from fastvec.training.schedule.hogwild import Hogwild
 from fastvec.training.step import Step
 from fastvec.training.step.examples import Context, tags_as_centres, tags_of_centres
 from fastvec.training.step.hidden import MeanOfRows, OwnRow, TagRow, most_pairs
-from fastvec.training.step.losses import HierarchicalSoftmax, NegativeSampling, alias_table, huffman_tree
+from fastvec.training.step.losses import HierarchicalSoftmax, NegativeSampling, alias_table
 from fastvec.training.table import Layout, VectorTable
 
 from .. import twins

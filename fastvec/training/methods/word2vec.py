@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._base.parallel import thread_count
 from ...corpus.frequencies import noise_shares, rate_boosts
+from ...corpus.huffman import huffman_tree
 from ...corpus.selection import Selection
 from ...counts.cells import no_pairs_error
 from ...settings import CbowSettings, SkipgramSettings, Word2VecSettings
@@ -24,7 +25,7 @@ from ..start import Start, ngram_rule
 from ..step import Step
 from ..step.examples import Context
 from ..step.hidden import POSITION_MOVES, Hidden, MeanOfRows, OwnRow, most_pairs
-from ..step.losses import HierarchicalSoftmax, NegativeSampling, huffman_tree
+from ..step.losses import HierarchicalSoftmax, NegativeSampling
 from ..table import Layout, over_blocks, randomise
 from .method import DESCENT_CONTROLS, Method, descend
 

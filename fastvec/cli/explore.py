@@ -1,6 +1,7 @@
 """The command that writes an explorer page."""
 
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,23 @@ def _named_files(arguments: list[str]) -> dict[str, str]:
     return files
 
 
+def _named_texts(arguments: list[str], names: Collection[str]) -> dict[str, list[str]]:
+    """The sources of each set that a NAME=SOURCE names. A source whose own name holds "=" names none."""
+    texts: dict[str, list[str]] = {}
+    unnamed = []
+    for argument in arguments:
+        name = max((name for name in names if argument.startswith(f"{name}=")), key=len, default=None)
+        if name is None or Path(argument).exists():
+            unnamed.append(argument)
+        else:
+            texts.setdefault(name, []).append(argument.removeprefix(f"{name}="))
+    if texts and unnamed:
+        raise ValueError(
+            f"{unnamed[0]} names none of the sets {list(names)}; write every source as NAME=SOURCE, or none of them"
+        )
+    return texts
+
+
 def announce(page: Path) -> None:
     print(f"{page}: {page.stat().st_size / 1e6:.1f} MB; open it in a browser")
 
@@ -32,7 +50,8 @@ def announce(page: Path) -> None:
 def exploring(options: Namespace) -> None:
     """Write one HTML page in which anyone can search, map and compare vectors."""
     files, texts = _named_files(options.vectors), getattr(options, "source", [])
-    output = flags.output_of(options, *files.values())
+    named = _named_texts(texts, files)
+    output = flags.output_of(options, *files.values(), *(text for own in named.values() for text in own))
     check_page_path(output)
     if not texts and flags.given(options, ["split", "group_by", "source_format", "tokenizer", "errors"]):
         raise ValueError(
@@ -43,7 +62,8 @@ def exploring(options: Namespace) -> None:
         columns = getattr(options, "text_column", getattr(options, "column", "text")), options.label_column
         keywords["labelled"] = Labelled.read(options.labelled, *columns, **flags.given(options, ["encoding"]))
     if texts:
-        keywords |= {"corpus": flags.source_of(options), **flags.reading_of(options)}
+        corpora = {name: flags.source_of(Namespace(source=own)) for name, own in named.items()}
+        keywords |= {"corpus": corpora or flags.source_of(options), **flags.reading_of(options)}
     announce(explore(sets, output, **keywords))
 
 
@@ -53,8 +73,15 @@ def add_commands(commands: Any) -> None:
     flags.add_output(parser, "where to write the page, such as page.html")
     parser.add_argument("--max-words", type=int, metavar="N", help="keep the most frequent words (default: 20000)")
     group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
-    group.add_argument("--corpus", dest="source", nargs="+", metavar="SOURCE", help="text, or a stored corpus")
-    flags.add_reading(group, "(default: the one that the first model was trained with)")
+    group.add_argument(
+        "--corpus",
+        dest="source",
+        nargs="+",
+        action="extend",
+        metavar="SOURCE",
+        help="text, or a stored corpus; NAME=SOURCE gives it to one set",
+    )
+    flags.add_reading(group, "(default: the one that each model was trained with)")
     group = parser.add_argument_group("labels that colour the map")
     group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels")
     group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")

@@ -11,13 +11,12 @@ from typing import Any, TypeAlias, Unpack, overload
 
 from .._base.atomic import PathLike, check_destination, refuse_overwriting, replacing
 from .._base.checks import whole_number
-from ..corpus import as_corpus
-from ..corpus.corpus import spare_source
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..vectors import Vectors
-from .contents import contents, named_sets, usual_recipe
-from .document import Page, assemble, is_page
+from .contents import contents, named_sets
+from .corpora import corpora_of
+from .document import Page, assemble
 
 __all__ = ["Page", "explore"]
 
@@ -66,10 +65,11 @@ def explore(
     Args:
         vectors: Vectors or their file, or a dict of several by name.
         path: Where to write the page. The path is returned. With none, the result displays in a notebook.
-        corpus: The text behind the vectors, as a `Corpus` or any source of one. The page then holds passages of it.
+        corpus: The text behind the vectors, as a `Corpus` or any source of one, or a dict of those with the sets'
+            names. The page then holds passages of it.
         labelled: Documents and their labels, to colour words by the label that uses them most.
         max_words: How many words the page holds, the most frequent.
-        **reading: How to read `corpus`, as for `Corpus.build`. By default, as the first set's own corpus was read.
+        **reading: How to read `corpus`, as for `Corpus.build`. By default, as each set's own corpus was read.
     """
     max_words = whole_number("max_words", max_words, 1)
     if path is not None:
@@ -81,11 +81,8 @@ def explore(
     sets = named_sets(vectors)
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
-    if corpus is not None:
-        spare_source(path, corpus, is_page)
-        corpus = as_corpus(corpus, None, usual_recipe(sets), **reading)
-        corpus.refuse_overwriting(path)
-    data = contents(sets, corpus, labelled, max_words)
+    corpora = [] if corpus is None else corpora_of(sets, corpus, path, **reading)
+    data = contents(sets, corpora, labelled, max_words, is_shared=len(sets) > 1 and not isinstance(corpus, Mapping))
     log = logging.getLogger("fastvec")
     if data["leftOut"]:
         log.info("The page holds the first %s words and leaves out %s", f"{data['size']:,}", f"{data['leftOut']:,}")

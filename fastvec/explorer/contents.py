@@ -14,12 +14,13 @@ from ..corpus import Corpus
 from ..evaluate.files import read_questions
 from ..evaluate.labels import purity
 from ..text.labelled import Labelled
-from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, load
 from ..vectors.neighbours import norms, unit
-from .evidence import contexts, lessons, passages
+from .corpora import was_trained_on
+from .evidence import contexts, counting_for, lessons, passages
 from .maps import maps
+from .spelling import character_classes, tokenizer_options
 from .words import PageWords
 
 _STARTERS, _SHORTLIST, _CANDIDATES = 4, 20, 300
@@ -118,11 +119,6 @@ def named_sets(vectors: Any) -> dict[str, Vectors]:
     return {only.settings.method if isinstance(only, Model) else "vectors": only}
 
 
-def usual_recipe(sets: dict[str, Vectors]) -> Recipe | None:
-    """Raw text is read as the first set's own corpus was."""
-    return next(iter(sets.values())).vocabulary.recipe
-
-
 def _quantised(vectors: Vectors) -> dict[str, Any]:
     """A row is norm * unit(centre + scale * steps), at one byte a step. That moves a cosine by about 0.001.
 
@@ -136,46 +132,70 @@ def _quantised(vectors: Vectors) -> dict[str, Any]:
     return {"dim": vectors.dim, "centre": centre, "scales": scales, "steps": steps, "norms": norms(vectors.matrix)}
 
 
-def _counts(vectors: Vectors, corpus: Corpus | None) -> Any:
-    if vectors.counts is not None:
-        return vectors.counts.astype(np.float64)
-    return None if corpus is None else np.array([corpus.count(word) for word in vectors], np.float64)
+def _evidence(
+    whole: list[Vectors], shown: list[Vectors], corpora: list[Corpus], words: PageWords, is_shared: bool
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """What the corpora add to the page, and to each set. Passages and counts that sets share are stored once."""
+    countings = [(corpus, counting_for(vectors)) for vectors, corpus in zip(whole, corpora, strict=True)]
+    distinct, tables = list(dict.fromkeys(corpora)), list(dict.fromkeys(countings))
+    quoted = {corpus: np.zeros(words.size, bool) for corpus in distinct}
+    of_sets: list[dict[str, Any]] = []
+    for vectors, part, (corpus, counting) in zip(whole, shown, countings, strict=True):
+        quoted[corpus][words.ids(part.words)] = True
+        evidence = {
+            "corpus": distinct.index(corpus),
+            "contexts": tables.index((corpus, counting)),
+            "shift": getattr(vectors.settings, "negatives", 5) if isinstance(vectors, Model) else 5,
+            "isPooled": is_shared and not was_trained_on(vectors, corpus),
+            "givesCounts": vectors.counts is None,
+        }
+        of_sets.append({"evidence": evidence, "lessons": lessons(vectors, corpus, words)})
+        if vectors.counts is None:
+            of_sets[-1]["counts"] = np.array([corpus.count(word) for word in part], np.float64)
+    described = [
+        {
+            "tokens": corpus.n_tokens,
+            "documents": corpus.n_documents,
+            "passages": passages(corpus, np.where(quoted[corpus], words.numbers_in(corpus), -1), words),
+        }
+        for corpus in distinct
+    ]
+    counted = [contexts(corpus, words.numbers_in(corpus), counting) for corpus, counting in tables]
+    return {"corpora": described, "contexts": counted}, of_sets
 
 
 def contents(
-    sets: dict[str, Vectors], corpus: Corpus | None, labelled: Labelled | None, max_words: int
+    sets: dict[str, Vectors], corpora: list[Corpus], labelled: Labelled | None, max_words: int, *, is_shared: bool
 ) -> dict[str, Any]:
-    """The `PageData` of page/data.js."""
+    """The `PageData` of page/data.js. `corpora` has one for each set, or none. `is_shared` if one was given for all."""
     words = PageWords(list(sets.values()), max_words)
     shown = [vectors.subset(words.held_by(vectors)) for vectors in sets.values()]
     labelled = None if labelled is None else _checked_labelled(labelled)
-    evidence = None
-    if corpus is not None:
-        numbers = words.numbers_in(corpus)
-        evidence = {
-            "tokens": corpus.n_tokens,
-            "documents": corpus.n_documents,
-            "passages": passages(corpus, numbers, words),
-            "contexts": contexts(corpus, numbers, next(iter(sets.values()))),
-        }
     described = [
         {
             "name": name,
             "method": whole.settings.method if isinstance(whole, Model) else None,
+            "tokenizer": tokenizer_options(whole.vocabulary.recipe),
             "ids": words.ids(part.words),
-            "counts": _counts(part, corpus),
+            "counts": None if part.counts is None else part.counts.astype(np.float64),
             **_quantised(part),
             **placed,
             "labels": None if labelled is None else _label_colouring(whole, part, labelled),
-            "lessons": None if corpus is None else lessons(whole, corpus, words),
+            "evidence": None,
+            "lessons": None,
         }
         for (name, whole), part, placed in zip(sets.items(), shown, maps(shown, words), strict=True)
     ]
+    evidence: dict[str, Any] = {"corpora": [], "contexts": []}
+    if corpora:
+        evidence, of_sets = _evidence(list(sets.values()), shown, corpora, words, is_shared)
+        described = [plain | added for plain, added in zip(described, of_sets, strict=True)]
     return {
         "size": words.size,
         "leftOut": words.left_out,
         "words": words.spellings(),
         "sets": described,
-        "corpus": evidence,
+        **evidence,
+        "characters": character_classes(),
         "examples": _examples(shown[0], words),
     }

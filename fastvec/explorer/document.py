@@ -28,10 +28,15 @@ class Page:
         return f"<Page: {len(self.html) / 1e6:.1f} MB, for a notebook; give explore a path to write a file>"
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles, script and address apart from the notebook's.
+        # A frame keeps the page's styles, script and address apart from the notebook's. A notebook that is not trusted
+        # drops the frame, which uncovers the hint.
         return (
-            f'<iframe title="Word explorer" sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
+            "<style>.fastvec-page + p { display: none }</style>"
+            '<iframe class="fastvec-page" title="Word explorer" sandbox="allow-scripts" '
+            f'srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 780px; border: 1px solid #8884; border-radius: 8px"></iframe>'
+            "<p>The word explorer shows only in a trusted notebook. Trust this one or run the cell again, or give "
+            "<code>explore</code> a path to write a file.</p>"
         )
 
 

@@ -1,17 +1,22 @@
 """What a page shows of the corpus: passages for each word, co-occurrence counts, and sample training steps."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.parallel import thread_count
 from ..corpus import Corpus
+from ..corpus.bands import Band
 from ..corpus.frequencies import keep_probabilities, noise_shares
+from ..corpus.selection import frequent_words
 from ..corpus.tokens import END, Tokens
-from ..counts import cooccurrence
+from ..counts import uncounted
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
+from .corpora import was_trained_on
 from .document import packed
 from .words import PageWords
 
@@ -23,7 +28,6 @@ _PLACE_BITS, _PRIORITY_BITS = 44, 16
 _NONE = np.iinfo(np.int64).max
 
 MAX_CELLS = 2_000_000  # Each adds about 2.5 bytes to the page. Past this, the pairs that meet least are left out.
-_COUNTED_WORDS = 50_000  # Rarer words hardly change a PMI, and counting a large corpus's would take gigabytes.
 
 _DOCUMENTS, _TOKENS = 5, 48  # A longer document is cut, to fit a screen beside its predictions.
 _NOISE_DRAWS = 200  # The page deals them five at a time.
@@ -81,35 +85,53 @@ def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> di
     return {"each": EACH, "reach": REACH, "text": text, "centres": centres, "documents": in_documents}
 
 
-def contexts(corpus: Corpus, numbers: NDArray[np.int64], vectors: Vectors) -> dict[str, Any]:
-    """The `Contexts` of page/data.js, counted in the model's window. The matrix is symmetric, so half of it is kept."""
-    from scipy.sparse import csr_array
+def counting_for(vectors: Vectors) -> CooccurrenceSettings:
+    """A model's own window and vocabulary, or the defaults."""
+    if not isinstance(vectors, Model):
+        return CooccurrenceSettings()
+    settings = vectors.settings
+    return CooccurrenceSettings(window=settings.window, min_count=settings.min_count, max_vocab=settings.max_vocab)
 
-    settings = vectors.settings if isinstance(vectors, Model) else CooccurrenceSettings()
-    last = int(numbers.max())
-    counts = cooccurrence(
-        corpus,
-        settings.window,
-        min_count=min(settings.min_count, int(corpus.counts[last])),
-        max_vocab=max(last + 1, settings.max_vocab or _COUNTED_WORDS),
-    )
-    matrix, ppmi = counts.matrix, counts.pmi().data.clip(0)  # Unlike `ppmi`, `pmi` has a value for every cell.
-    id_of_row = np.full(matrix.shape[0], -1, np.int32)
-    id_of_row[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
-    rows, columns = id_of_row.repeat(np.diff(matrix.indptr)), id_of_row[matrix.indices]
-    cells, least = np.flatnonzero((columns >= 0) & (columns <= rows)), 1
-    if len(cells) > MAX_CELLS:
-        least = int(np.partition(matrix.data[cells], -MAX_CELLS - 1)[-MAX_CELLS - 1]) + 1
-        cells = cells[matrix.data[cells] >= least]
-    ordered = csr_array((cells, (rows[cells], columns[cells])), shape=(len(numbers),) * 2)
+
+def _commonest_cells(bands: Iterable[Band], id_of_row: NDArray[np.int64]) -> tuple[Any, NDArray[np.float64], int]:
+    """The page's cells as rows, columns and counts; the sum of each whole row; and the least count that is kept.
+
+    Every word takes part in the counting, since leaving one out would let its neighbours' windows reach further.
+    Only a band of that matrix is in memory at a time.
+    """
+    cells, sums, least = np.empty((3, 0), np.int64), np.zeros(len(id_of_row)), 1
+    for band in bands:
+        of_cell = band.rows()
+        sums[band.first : band.stop] = np.bincount(of_cell - band.first, band.values, band.stop - band.first)
+        rows, columns = id_of_row[of_cell], id_of_row[band.columns]
+        kept = (columns >= 0) & (columns <= rows) & (band.values >= least)
+        cells = np.hstack([cells, [rows[kept], columns[kept], band.values[kept].astype(np.int64)]])
+        if cells.shape[1] > MAX_CELLS:
+            least = int(np.partition(cells[2], -MAX_CELLS - 1)[-MAX_CELLS - 1]) + 1
+            cells = cells[:, cells[2] >= least]
+    return cells[:, np.lexsort(cells[1::-1])], sums, least
+
+
+def contexts(corpus: Corpus, numbers: NDArray[np.int64], settings: CooccurrenceSettings) -> dict[str, Any]:
+    """The `Contexts` of page/data.js. The matrix is symmetric, so half of it is kept."""
+    bands: Iterable[Band] = ()
+    size = 0
+    if corpus.counts[0] >= settings.min_count:
+        counted = frequent_words(corpus, settings.min_count, settings.max_vocab)
+        bands, size = uncounted(counted, settings, thread_count(None)).cells.bands(), len(counted.counts)
+    is_counted = (numbers >= 0) & (numbers < size)
+    id_of_row = np.full(size, -1)
+    id_of_row[numbers[is_counted]] = np.flatnonzero(is_counted)
+    (rows, columns, counts), sums, least = _commonest_cells(bands, id_of_row)
+    ppmi = np.log(counts * sums.sum() / sums[numbers[rows]] / sums[numbers[columns]]).clip(0)
     return {
         "window": settings.window,
         "least": least,
-        "shift": getattr(settings, "negatives", 5),
-        "starts": packed(ordered.indptr.astype(np.int32), differences=True),
-        "columns": packed(ordered.indices.astype(np.int32), differences=True),
-        "counts": matrix.data[ordered.data].astype(np.uint32),
-        "hundredths": packed(np.rint(100 * ppmi[ordered.data]).astype(np.int16), differences=True),
+        "isCounted": is_counted.astype(np.int8),
+        "starts": packed(rows.searchsorted(np.arange(len(numbers) + 1)).astype(np.int32), differences=True),
+        "columns": packed(columns.astype(np.int32), differences=True),
+        "counts": counts.astype(np.uint32),
+        "hundredths": packed(np.rint(100 * ppmi).astype(np.int16), differences=True),
     }
 
 
@@ -133,8 +155,12 @@ def _documents(corpus: Corpus, model: Model) -> list[tuple[tuple[Word, ...], boo
 
 
 def _predictions(model: Model, centres: NDArray[np.int64], contexts: NDArray[np.int64]) -> NDArray[np.float32]:
-    """sigmoid(v . u) for each centre and context: the model's belief that the pair is from the text, not noise."""
+    """sigmoid(v . u) for each centre and context: the model's belief that the pair is from the text, not noise.
+
+    It is NaN for a row of -1.
+    """
     scores = model.input_vectors[centres].astype(np.float64) @ model.context_vectors[contexts].T
+    scores[centres < 0] = scores[:, contexts < 0] = np.nan
     return np.asarray((1 + np.tanh(scores / 2)) / 2, np.float32)
 
 
@@ -142,20 +168,24 @@ def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] 
     """The `Lessons` of page/data.js, or None if the model learnt in another way."""
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
-    settings, counts = model.settings, np.maximum(model.counts, 1)
+    settings, counts, trained = model.settings, np.maximum(model.counts, 1), model.vocabulary
     if settings.loss != "negative":
         return None
     assert settings.noise_exponent is not None
-    keep = keep_probabilities(counts, settings.subsample or 0)
+    if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
+        # A model that was loaded with a limit lacks words that took part in training, and in every frequency.
+        frequent = corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]
+        trained = corpus.vocabulary.head(max(len(model), len(frequent)))
+    keep = keep_probabilities(np.maximum(np.asarray(trained.counts), 1), settings.subsample or 0)
     noise = np.random.default_rng(0).choice(len(model), _NOISE_DRAWS, p=noise_shares(counts, settings.noise_exponent))
     documents = []
     for document, is_cut in _documents(corpus, model):
-        rows = np.array([model.vocabulary.rows.get(word, -1) for word in document])
+        rows, in_training = (vocabulary.rows_of(list(document)) for vocabulary in (model.vocabulary, trained))
         documents.append(
             {
                 "tokens": words.ids(document),
                 "isCut": is_cut,
-                "survival": np.where(rows >= 0, keep[rows], -1),
+                "survival": np.where(in_training >= 0, keep[in_training], -1),
                 "contextBeliefs": _predictions(model, rows, rows),
                 "noiseBeliefs": _predictions(model, rows, noise),
             }

@@ -1,6 +1,7 @@
-"""What Python puts in an explorer page. test_explorer_browser.py tests what the page does with it."""
+"""What Python puts in an explorer page. The browser tests show what the page does with it."""
 
 import base64
+import itertools
 import json
 import re
 import zlib
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import fastvec
-from fastvec import Corpus, Vectors
+from fastvec import Corpus, Tokenizer, Vectors
 from fastvec.cli import main
 from fastvec.corpus.tokens import TokenMap
 from fastvec.explorer import evidence
@@ -47,7 +48,7 @@ def test_the_most_frequent_words_are_kept_and_the_rest_counted(caplog):
     vectors = Vectors(list("abcd"), np.eye(4), [1, 9, 5, 7])
     with caplog.at_level("INFO", "fastvec"):
         data = explored(vectors, max_words=2)
-    assert (data["words"], data["leftOut"], data["corpus"]) == (["b", "d"], 2, None)
+    assert (data["words"], data["leftOut"], data["corpora"]) == (["b", "d"], 2, [])
     assert "leaves out 2" in caplog.text
 
 
@@ -64,7 +65,7 @@ def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
     random = np.random.default_rng(seed)
     documents = [random.integers(300, size=random.integers(1, 60) * (k % 7 > 0)).tolist() for k in range(40)]
     data = explored(random_vectors([*range(20), 999]), corpus=Corpus.build(documents))
-    passages, shown = data["corpus"]["passages"], set()
+    passages, shown = data["corpora"][0]["passages"], set()
     text, centres, numbers = passages["text"], *(passages[name].reshape(-1, 3) for name in ("centres", "documents"))
     for word, its_centres, its_numbers in zip(data["words"], centres, numbers, strict=False):
         assert (its_centres >= 0).any() == any(int(word) in document for document in documents)
@@ -82,7 +83,7 @@ def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
 def test_cells_are_the_librarys_counts_and_ppmi(model, corpus, most_cells, monkeypatch):
     monkeypatch.setattr(evidence, "MAX_CELLS", most_cells)
     order = np.random.default_rng(0).permutation(len(model))[:100]
-    cells = explored(random_vectors([model.words[k] for k in order]), corpus=corpus)["corpus"]["contexts"]
+    cells = explored(random_vectors([model.words[k] for k in order]), corpus=corpus)["contexts"][0]
     counted = fastvec.cooccurrence(corpus)
     counts, ppmi = (np.tril(matrix.toarray()[np.ix_(order, order)]) for matrix in (counted.matrix, counted.ppmi()))
     rows, columns = np.nonzero(counts >= cells["least"])
@@ -132,6 +133,80 @@ def test_raw_text_is_tokenised_as_the_models_corpus_was():
     assert [data["words"][k] for k in data["sets"][0]["lessons"]["documents"][0]["tokens"]] == text[0].split()
 
 
+TEXT = ["The top-up, in Los Angeles.", "A card in 1999 top up", "The card, a top"] * 6
+TOKENISED = {
+    "case": lambda: Corpus.build(TEXT, tokenizer=Tokenizer(lowercase=False)),
+    "hyphens": lambda: Corpus.build(TEXT, tokenizer=Tokenizer(hyphens=True)),
+    "numbers": lambda: Corpus.build(TEXT, tokenizer=Tokenizer(numbers=False)),
+    "stop words": lambda: Corpus.build(TEXT, tokenizer=Tokenizer(stop_words=["the"])),
+    "whitespace": lambda: Corpus.build(TEXT, tokenizer="whitespace"),
+    "phrases": lambda: Corpus.build(TEXT).join_phrases(threshold=0.9),
+    "token lists": lambda: Corpus.build([text.split() for text in TEXT]),
+}
+
+
+def vectors_of(corpus):
+    return Vectors(corpus.vocabulary, random_vectors(corpus.words).matrix)
+
+
+@pytest.mark.parametrize("way", TOKENISED)
+def test_a_corpus_that_was_tokenised_otherwise_is_refused(way):
+    for trained, given in itertools.permutations([Corpus.build(TEXT), TOKENISED[way]()]):
+        with pytest.raises(ValueError, match="tokenised otherwise than the set 'vectors'"):
+            fastvec.explore(vectors_of(trained), corpus=given)
+
+
+def test_the_same_tokens_pass_whatever_made_them():
+    corpus = TOKENISED["phrases"]()
+    for vectors in (vectors_of(Corpus.build(list(corpus))), random_vectors([*corpus.words, "unused"])):
+        assert explored(vectors, corpus=corpus)["corpora"][0]["tokens"] == corpus.n_tokens
+    assert explored(vectors_of(Corpus.build(TEXT)), corpus=TEXT, tokenizer=Tokenizer(strip_marks=True))["corpora"]
+
+
+def test_one_text_is_read_once_for_each_way_of_tokenising():
+    plain, phrased = Corpus.build(TEXT), TOKENISED["phrases"]()
+    sets = {"a": vectors_of(plain), "b": vectors_of(phrased), "c": vectors_of(plain), "d": random_vectors(["card"])}
+    data = explored(sets, corpus=TEXT)
+    assert [corpus["tokens"] for corpus in data["corpora"]] == [plain.n_tokens, phrased.n_tokens]
+    assert [(part["evidence"]["corpus"], part["evidence"]["contexts"]) for part in data["sets"]] == [
+        (0, 0),
+        (1, 1),
+        (0, 0),
+        (0, 0),
+    ]
+    assert [part["evidence"]["isPooled"] for part in data["sets"]] == [False, False, False, True]
+    with pytest.raises(ValueError, match="tokenised otherwise than the set 'b'"):
+        fastvec.explore(sets, corpus=iter(TEXT))
+
+
+def test_a_corpus_holds_no_passages_for_words_that_its_set_lacks():
+    sets = {"a": random_vectors(["x"]), "b": random_vectors(["y"])}
+    assert "secret" not in explored(sets, corpus={"a": ["x", "y secret"], "b": ["y"]})["words"]
+
+
+def test_the_command_gives_each_set_its_corpus(write, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {
+        "old.txt": "a 1 2\n",
+        "new.txt": "a 2 1\n",
+        "1.txt": "a",
+        "x=2.txt": "a a",
+        "3.html": "a b c d",
+    }.items():
+        write(name, text)
+    command = ["explore", "old.txt", "late=new.txt", "-o", "page.html", "--corpus"]
+    assert main([*command, "late=3.html", "old=1.txt", "--corpus", "old=x=*.txt"]) == 0
+    assert [corpus["tokens"] for corpus in data_of((tmp_path / "page.html").read_text("utf-8"))["corpora"]] == [3, 4]
+    assert main([*command, "x=*.txt"]) == 0
+    for mistake, message in {
+        "old=1.txt": "give each set one corpus",
+        "old=1.txt new=3.html": "new=3.html names none of the sets",
+        "old=1.txt late=3.html -o 3.html": "also an input",
+    }.items():
+        assert main([*command, *mistake.split()]) == 1
+        assert message in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
@@ -141,6 +216,8 @@ def test_raw_text_is_tokenised_as_the_models_corpus_was():
         ({"vectors": {"a": random_vectors([1]), "b": random_vectors([2])}, "max_words": 1}, ValueError, "raise it"),
         ({"max_words": 0}, ValueError, "max_words must be at least 1"),
         ({"corpus": ["x y"]}, ValueError, "none of the vectors' words"),
+        ({"corpus": {"early": ["a b"]}}, ValueError, r"named \['vectors'\], but there are corpora for \['early'\]"),
+        ({"corpus": {"vectors": None}}, ValueError, "give each set one corpus"),
         ({"labelled": "tickets.csv"}, TypeError, "Labelled.read"),
         ({"labelled": (["a", "b"], ["x"])}, ValueError, "2 documents but 1 labels"),
         ({"path": "no/such/page.html"}, OSError, "cannot write"),
@@ -162,7 +239,7 @@ def test_the_command_names_sets_and_reads_a_table(write, tmp_path, monkeypatch, 
     assert main(f"explore old/v.txt new/v.txt mine=w.txt x=y.txt -o page.html {reading}".split()) == 0
     data = data_of((tmp_path / "page.html").read_text("utf-8"))
     assert [part["name"] for part in data["sets"]] == ["old/v.txt", "new/v.txt", "mine", "x=y"]
-    assert (data["corpus"]["documents"], data["sets"][0]["labels"]["names"]) == (6, ["x", "y"])
+    assert (data["corpora"][0]["documents"], data["sets"][0]["labels"]["names"]) == (6, ["x", "y"])
     assert data["sets"][0]["counts"].tolist() == [6, 6, 6]
     assert "holds passages" in capsys.readouterr().err
     for mistake in ("w.txt w.txt -o p.html", "w.txt -o p.html --split file", "w.txt -o w.txt"):

@@ -1,9 +1,7 @@
-"""The explorer page in a real browser, against the library's own answers. Any console message or request fails."""
+"""The explorer page in a real browser, against the library's own answers."""
 
 import itertools
-import os
-import shutil
-from urllib.parse import urlencode
+import re
 
 import numpy as np
 import pytest
@@ -13,12 +11,6 @@ from fastvec import Vectors, evaluate
 from fastvec.corpus.frequencies import keep_probabilities
 
 pytestmark = pytest.mark.slow
-
-if os.environ.get("FASTVEC_BROWSER"):
-    import playwright.sync_api as playwright
-else:
-    playwright = pytest.importorskip("playwright.sync_api", reason="the explorer's browser tests need playwright")
-expect = playwright.expect
 
 AWKWARD = [
     *("</script>", "<!--<script>", "<img src=x onerror=alert(1)>", '"quoted"', "it's", "back\\slash", "&amp;", "$data"),
@@ -39,75 +31,7 @@ AWKWARD = [
     *("Rome", "rome", "long" * 40),
 ]
 VIEWS = ["ask", "map", "compare", "why", "learn"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Chromium or Chrome from the PATH, or Playwright's own. One that FASTVEC_BROWSER names must work."""
-    named = os.environ.get("FASTVEC_BROWSER")
-    with playwright.sync_playwright() as driver:
-        usual = ["google-chrome", "chromium", "chromium-browser", driver.chromium.executable_path]
-        path = named or next(filter(None, map(shutil.which, usual)), None)
-        if not path:
-            pytest.skip("no browser for the explorer's tests; install Chromium, or set FASTVEC_BROWSER to its path")
-        yield driver.chromium.launch(executable_path=shutil.which(path) or path)
-
-
-class Reader:
-    """Someone with a page open."""
-
-    def __init__(self, tab):
-        self.tab = tab
-
-    def open(self, path, **address):
-        self.tab.goto("about:blank")
-        self.tab.goto(f"{path.as_uri()}#{urlencode(address, doseq=True)}")
-        self.tab.wait_for_selector("h1")
-        self.settle()
-
-    def settle(self):
-        self.tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-
-    def go(self, **address):
-        self.tab.evaluate("hash => { location.hash = hash }", urlencode(address, doseq=True))
-        self.settle()
-
-    def ask(self, text, box="#question"):
-        self.tab.fill(box, text)
-        self.tab.keyboard.press("Enter")
-        self.settle()
-
-    def click(self, selector):
-        self.tab.locator(selector).first.click()
-        self.settle()
-
-    def texts(self, selector):
-        return self.tab.locator(selector).all_text_contents()
-
-    def words(self, card):
-        return self.texts(f"{card} td:first-child .word")
-
-    def numbers(self, selector):
-        return [float(text.replace("−", "-").replace(",", "").strip("<>%")) for text in self.texts(selector)]
-
-    def labels(self):
-        """Each word on the map, with its left, top, right and bottom."""
-        script = """links => links.map(link => {
-            const box = link.getBoundingClientRect();
-            return [link.textContent, [box.left, box.top + scrollY, box.right, box.bottom + scrollY]];
-        })"""
-        return dict(self.tab.locator(".labels a").evaluate_all(script))
-
-
-@pytest.fixture
-def reader(browser):
-    tab, problems = browser.new_page(viewport={"width": 1200, "height": 900}, reduced_motion="reduce"), []
-    for event in ("console", "pageerror", "dialog"):
-        tab.on(event, lambda problem: problems.append(problem))
-    tab.on("request", lambda request: request.url.split("#")[0].endswith("page.html") or problems.append(request))
-    yield Reader(tab)
-    tab.close()
-    assert problems == []
+NOTEBOOK = "<!doctype html><meta charset=utf-8><link rel=icon href=data:,><h1>Notebook</h1>"
 
 
 @pytest.fixture(scope="module")
@@ -160,8 +84,7 @@ def test_links_back_and_a_copied_address_restore_the_view(reader, full):
     first, neighbour = reader.texts("#view"), reader.words("#neighbours")[0]
     reader.click("#neighbours .word")
     assert reader.texts("h1") == [neighbour]
-    reader.tab.go_back()
-    reader.settle()
+    reader.back()
     assert reader.texts("#view") == first
 
     for link in ("nav >> text=Map", "text=PCA", ".legend a", "[title='Zoom in']"):
@@ -180,13 +103,11 @@ def test_a_keyboard_is_enough(reader, full, model):
     offers = reader.texts("[role=option] bdi")
     assert word in offers
     for key in ("ArrowDown", "ArrowDown", "ArrowUp", "Enter", "Tab", "Tab", "Enter"):
-        keys.press(key)
-        reader.settle()
+        reader.press(key)
     assert (reader.texts("h1"), reader.texts("nav [aria-current]:focus")) == (offers[:1], ["Ask"])
     before = reader.labels()[offers[0]]
     reader.tab.focus(".surface")
-    keys.press("ArrowLeft")
-    reader.settle()
+    reader.press("ArrowLeft")
     assert reader.labels()[offers[0]][0] == pytest.approx(before[0] + 60, abs=1)
 
 
@@ -301,7 +222,7 @@ def test_words_stay_text_and_can_be_searched(reader, words, tmp_path):
     model, texts = fastvec.train(documents, dim=4, epochs=1), [str(word) for word in words]
     labelled = documents, texts
     path = fastvec.explore(dict.fromkeys(texts[:2], model), tmp_path / "page.html", corpus=documents, labelled=labelled)
-    reader.tab.set_viewport_size({"width": 390, "height": 800})
+    reader.use_phone()
     reader.open(path)
     for text in texts:
         reader.ask(text)
@@ -332,36 +253,180 @@ def test_an_unknown_word_gets_suggestions(reader, tmp_path):
 def test_degenerate_vectors_and_mangled_addresses_do_no_harm(reader, matrix, tmp_path):
     vectors = Vectors(["a", "", " ", "d"][: len(matrix)], matrix)
     reader.open(fastvec.explore({"x": vectors, "y": vectors}, tmp_path / "page.html", corpus=[["a", "a"]]))
-    mangled = dict.fromkeys(["set", "at", "label", "with", "word", "shift", "values", "metric"], "__proto__")
+    mangled = dict.fromkeys(["set", "at", "label", "word", "placed", "shift", "values", "metric"], "__proto__")
     for view, question in itertools.product(VIEWS[:4], ["a", "a vs a", "a - a"]):
         reader.go(view=view, q=question, **mangled)
         assert reader.texts("h1 .word")[0] == "a"
         assert "NaN" not in reader.tab.inner_html("#view")
+    reader.go(view="why", q="a", **{"with": "__proto__"})
+    assert reader.texts("h1") == ["No vector for __proto__"]
 
 
-def test_themes_follow_the_system_and_the_button(reader, full):
-    def is_dark():
-        return (
-            int(reader.tab.evaluate("getComputedStyle(document.documentElement).backgroundColor")[4:].split(",")[0])
-            < 99
-        )
+def is_dark(reader):
+    colour = reader.tab.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+    return int(re.search(r"\d+", colour)[0]) < 99
 
+
+def test_the_theme_follows_the_system_until_the_button_is_pressed(reader, full, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot change the system's theme in Firefox")
     reader.open(full)
-    assert not is_dark()
     reader.tab.emulate_media(color_scheme="dark")
-    assert is_dark()
+    assert is_dark(reader)
     reader.click("#theme")
-    assert not is_dark()
+    assert not is_dark(reader)
+
+
+def test_the_chosen_theme_outlasts_a_reload(reader, full):
+    reader.open(full)
+    assert not is_dark(reader)
+    reader.click("#theme")
+    reader.open(full)
+    assert is_dark(reader)
+    reader.click("#theme")
+    reader.open(full)
+    assert not is_dark(reader)
 
 
 def test_it_works_in_a_notebooks_frame(reader, model, write):
-    path = write("page.html", f"<link rel=icon href=data:,><h1>Notebook</h1>{fastvec.explore(model)._repr_html_()}")
+    path = write("page.html", f"{NOTEBOOK}{fastvec.explore(model)._repr_html_()}")
     reader.open(path)
     frame = reader.tab.frame_locator("iframe")
     link = frame.locator("#neighbours .word").first
     word = link.text_content()
     link.click()
-    expect(frame.locator("h1")).to_have_text(word)
+    frame.locator(f"h1 >> text='{word}'").wait_for()
+    frame.locator("#theme").click()
     frame.locator("[title='Zoom in']").click()
     reader.tab.frames[1].wait_for_function("location.hash.includes('at=')")
     assert reader.texts("h1") == ["Notebook"]
+    assert not reader.tab.locator("text=trusted notebook").is_visible()
+
+
+@pytest.mark.parametrize("dropped", ["iframe", "iframe|style"])
+def test_a_notebook_that_drops_the_frame_shows_a_hint(reader, model, write, dropped):
+    output = re.sub(rf"(?s)<({dropped})\b.*?</\1>", "", fastvec.explore(model)._repr_html_())
+    reader.open(write("page.html", f"{NOTEBOOK}{output}"))
+    assert reader.tab.locator("text=trusted notebook").is_visible()
+
+
+def test_placed_words_outlast_other_views_sets_and_axes(reader, full, model):
+    lacked, a, b, c, d = model.words[1], *model.words[20:24]
+    reader.open(full, q=f"{a} vs {b}")
+    reader.ask(f"{c}, {lacked}", "#add-word")
+    for link in ("nav >> text=Map", "nav >> text=Why close?", ".remove", "nav >> text=Ask"):
+        reader.click(link)
+    assert set(reader.texts("#placed .marked")) == {c, lacked}
+    reader.click("#navigation >> text=<i>other")
+    assert (reader.texts("#placed .marked"), reader.texts("#placed .absent")) == ([c], ["not in <i>other"])
+    reader.ask(d, "#add-word")
+    reader.click("#navigation >> text=first")
+    reader.ask(f"{b} vs {c}")
+    assert set(reader.texts("#placed .marked")) == {c, lacked, d}
+
+
+@pytest.mark.parametrize("action", ["click a word", "click a button", "drag a word away", "drag"])
+def test_map_keys_work_after_the_mouse(reader, full, action):
+    reader.open(full, view="map")
+    mouse, (frame,) = reader.tab.mouse, reader.boxes(".surface")
+    if action.startswith("click"):
+        reader.click(".labels .near" if "word" in action else "[title='Zoom in']")
+    else:
+        start = reader.boxes(".labels .chosen")[0] if "word" in action else frame
+        mouse.move(start["left"] + 4, start["top"] + 8)
+        mouse.down()
+        mouse.move(start["left"] + 14, start["top"] + 8, steps=2)
+        mouse.move(frame["right"] + 100, start["top"] + 8, steps=2)
+        reader.settle()
+        mouse.up()
+    reader.press("0")
+    reader.press("+")
+    reader.tab.wait_for_url("**at=0.0000_0.0000_1.50*", timeout=5000)
+
+
+@pytest.mark.parametrize("on_phone", [False, True])
+def test_a_word_chosen_while_zoomed_in_comes_into_view(reader, full, on_phone):
+    if on_phone:
+        reader.use_phone()
+    reader.open(full, view="map", at="1.2_1.2_40")
+    word = reader.words("#neighbours")[-1]
+    reader.click("#neighbours .word >> nth=-1")
+    assert reader.texts(".labels .chosen") == [word]
+    assert 0 < reader.boxes(".labels .chosen")[0]["top"] < 800
+    reader.tab.wait_for_url(re.compile(r"at=(?!1\.2_).*_40\.00"))
+    reader.back()
+    assert reader.texts(".labels .chosen") == []
+
+
+def test_back_returns_to_where_the_page_was_scrolled(reader, full):
+    reader.use_phone()
+    reader.open(full)
+    link = ".passages .word:not(.marked) >> nth=-1"
+    reader.tab.locator(link).scroll_into_view_if_needed()
+    scrolled = reader.tab.evaluate("scrollY")
+    reader.click(link)
+    reader.ask("nothing like it")
+    assert reader.tab.evaluate("scrollY") == 0 < scrolled
+    reader.back()
+    reader.back()
+    assert reader.tab.evaluate("scrollY") == pytest.approx(scrolled, abs=1)
+
+
+def test_labels_have_names_on_a_phone_and_list_their_words(reader, tmp_path):
+    words = [f"w{k}" for k in range(144)]
+    labels = [f"a_label_with_quite_a_long_name_{k // 2}" for k in range(144)]
+    vectors = Vectors(words, np.random.default_rng(0).normal(size=(144, 8)))
+    reader.use_phone()
+    reader.open(fastvec.explore(vectors, tmp_path / "page.html", labelled=(words, labels)), q="w0")
+    label_of = dict(zip(words, labels, strict=True))
+    assert {label_of[word] for word in reader.labels()} <= set(reader.texts(".key .tag"))
+    for view in ("ask", "map"):
+        reader.go(view=view, q="w0")
+        shown = reader.tab.locator("#neighbours .tag bdi:visible").all_text_contents()
+        assert shown == [label_of[word] for word in reader.words("#neighbours")]
+        assert reader.tab.evaluate("document.documentElement.scrollWidth") <= 390
+    assert len(reader.texts(".legend a")) == 72
+    reader.click(f".legend >> text={labels[-1]}")
+    assert reader.texts("#label-words .word") == words[-2:]
+    reader.click(".heading .tag")
+    assert reader.texts("#label-words .word") == words[:2]
+
+
+def test_completions_stay_whole_and_on_the_screen(reader, tmp_path):
+    words = ["a", "b", "internationalisation_of_trade", "in"]
+    reader.use_phone()
+    path = fastvec.explore(Vectors(words, np.eye(4), [10**6] * 4), tmp_path / "page.html")
+    reader.open(path, q="a vs b", placed=["a", "b", "in"])
+    reader.tab.fill("#add-word", "in")
+    short, long = reader.boxes("[role=option]")
+    assert short["height"] == pytest.approx(long["height"], abs=1)
+    assert 0 <= long["left"] < long["right"] <= 390
+
+
+def test_signs_stay_with_their_words_in_right_to_left_text(reader, tmp_path):
+    king, man, woman = "מלך", "גבר", "אישה"
+    tokens = ["$data", king, "c++", man, "new", "york", woman, "שלום", "עולם"]
+    model = fastvec.train([tokens] * 5, dim=4, epochs=1)
+    reader.open(fastvec.explore(model, tmp_path / "page.html", corpus=[tokens]), q=king)
+
+    def from_the_right(selector):
+        """The characters as they stand on the screen."""
+        script = """element => {
+            const [walker, found] = [document.createTreeWalker(element, NodeFilter.SHOW_TEXT), []];
+            while (walker.nextNode()) {
+                [...walker.currentNode.data].forEach((character, k) => {
+                    const range = new Range();
+                    range.setStart(walker.currentNode, k);
+                    range.setEnd(walker.currentNode, k + 1);
+                    if (character.trim()) found.push([-range.getBoundingClientRect().left, character]);
+                });
+            }
+            return found;
+        }"""
+        return "".join(character for _, character in sorted(reader.tab.locator(selector).evaluate(script)))
+
+    assert from_the_right(".passages p") == f"atad${king}++c{man}kroywen{woman}שלוםעולם"
+    reader.ask(f"{king} - {man} + {woman}")
+    assert from_the_right("h1") == f"{king}−{man}+{woman}"
+    reader.ask(f"{king} - c++ + {woman}")
+    assert from_the_right("h1") == f"{king}−++c+{woman}"

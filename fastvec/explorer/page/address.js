@@ -1,8 +1,8 @@
 // The address holds all of the page's state, so that Back and a copied address restore a view.
 
 import { page } from "./data.js";
-import { typedForm } from "./question.js";
 import { spaces } from "./space.js";
+import { typedForm } from "./spelling.js";
 
 /** @typedef {Record<string, string | number | string[] | null>} Changes Null removes a setting. */
 
@@ -72,7 +72,17 @@ export function askingAddress(text, views = MAP_VIEWS) {
  */
 export function amendAddress(changes) {
   // In full, because a notebook's frame would resolve a relative address against the notebook's.
-  history.replaceState(null, "", location.href.split("#")[0] + addressWith(changes));
+  history.replaceState(history.state, "", location.href.split("#")[0] + addressWith(changes));
+}
+
+/** Notes how far the page is scrolled, for when Back, Forward or a reload comes to this step again. */
+export function noteScroll() {
+  history.replaceState({ scroll: scrollY }, "");
+}
+
+/** @returns {number | undefined} What was noted, if the reader has been at this step before. */
+export function notedScroll() {
+  return history.state?.scroll;
 }
 
 /**
@@ -86,5 +96,6 @@ export function go(address, afresh = false) {
   const camera = now.get("at");
   next.delete("at");
   if (camera && !afresh && fixed.every((name) => now.get(name) === next.get(name))) next.set("at", camera);
+  noteScroll();
   location.hash = String(next);
 }

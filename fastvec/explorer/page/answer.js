@@ -1,10 +1,11 @@
-// What every view says of the question: its heading, its neighbours, or why it has none.
+// What every view says of the question: its heading, how it was read, and its neighbours.
 
-import { addressWith, askingAddress, chosenMetric, MAP_VIEWS, questionText } from "./address.js";
-import { page } from "./data.js";
-import { counted, decimal, h, labelTag, meter, note, switcher, whole, wordLink } from "./elements.js";
-import { suggestions, typedForm } from "./question.js";
+import { askingAddress, chosenMetric, MAP_VIEWS } from "./address.js";
+import { counted, decimal, directionOf, h, meter, note, switcher, wordLink } from "./elements.js";
+import { labelTag } from "./labels.js";
+import { firstUnknown, readQuestion, respelled } from "./question.js";
 import { spaces } from "./space.js";
+import { typedForm } from "./spelling.js";
 
 /**
  * @typedef {import("./question.js").Question} Question
@@ -17,7 +18,8 @@ import { spaces } from "./space.js";
  * @param {Space} space
  */
 export function canAnswer(question, space) {
-  return !question.unknown.length && question.terms.every(({ id }) => space.has(id));
+  if (question.flaw || firstUnknown(question) || !question.terms.every(({ id }) => space.has(id))) return false;
+  return Math.hypot(...space.point(question.terms)) > 1e-6;
 }
 
 /**
@@ -72,69 +74,104 @@ export function metricSwitcher() {
 }
 
 /**
+ * How often a set's text uses a word, if that is known.
+ * @param {number} id
+ * @param {Space} space
+ */
+export function usage(id, space) {
+  const [count, { evidence }] = [space.count(id), space.set];
+  const where = evidence?.isPooled && evidence.givesCounts ? " in the pooled corpus" : "";
+  return count !== undefined && `Used ${counted(count, "time")}${where}`;
+}
+
+/**
  * @param {number} id
  * @param {Space} space
  */
 function wordFacts(id, space) {
-  const { norms, labels } = space.set;
-  const count = space.count(id);
-  const uses = count === undefined ? "" : `Used ${counted(count, "time")} · `;
-  const tag = labels && labelTag(space.label(id), labels.names);
-  return [`${uses}Vector length ${decimal(norms[space.rows[id]])}`, tag && " · ", tag];
+  const facts = [
+    spaces.length > 1 && h("bdi", {}, space.set.name),
+    usage(id, space),
+    `Vector length ${decimal(space.set.norms[space.rows[id]])}`,
+    labelTag(id, space),
+  ];
+  return facts.filter(Boolean).flatMap((fact, k) => [k > 0 && " · ", fact]);
+}
+
+/**
+ * A question's words and operators. It runs the way that its words do, so that each sign stays before its own word.
+ * @param {Question} question
+ * @param {(id: number) => HTMLElement} show
+ */
+export function questionTitle({ terms, isAxis }, show = wordLink, minus = "−") {
+  const title = terms.flatMap(({ id, sign }, k) => {
+    const operator = isAxis ? "vs" : sign < 0 ? minus : "+";
+    return [(k > 0 || sign < 0) && h("span", { class: "operator" }, ` ${operator} `), show(id)];
+  });
+  return h("span", { dir: directionOf(terms.map(({ id }) => id)) }, title);
+}
+
+/**
+ * The address that asks another question in a view that takes it: a map, "Why close?", or else Ask.
+ * @param {string} text
+ */
+export function retryAddress(text) {
+  return askingAddress(text, [...MAP_VIEWS, "why"]);
+}
+
+/**
+ * @param {Question} question
+ * @param {(text: string) => string} addressFor
+ */
+export function questionChip(question, addressFor = askingAddress) {
+  const title = questionTitle(question, (id) => h("bdi", {}, typedForm(id)), "-");
+  return h("a", { class: "chip word", href: addressFor(question.texts[0]) }, title);
+}
+
+/**
+ * The question with each of these operators in place of the hyphens that are in no word, if that has an answer.
+ * @param {Question} question
+ * @param {Space} space
+ * @param {string[]} operators
+ */
+export function hyphenReadings(question, space, operators) {
+  /** @param {string} operator */
+  const spaced = (operator) =>
+    respelled(question, ({ text, tokens }) =>
+      tokens.length === 1 && tokens[0].id !== undefined ? text : text.replace(/(?<=\S)[-–] ?(?=\S)/g, ` ${operator} `),
+    );
+  const texts = operators.map(spaced).filter((text) => text !== respelled(question, (part) => part.text));
+  return texts.map((text) => readQuestion([text], space)).filter((reading) => canAnswer(reading, space));
+}
+
+/**
+ * Says what the tokeniser made of any text that it did not leave as it was typed.
+ * @param {Question} question
+ * @param {Space} space
+ */
+export function readingNote(question, space) {
+  const sentences = question.parts
+    .filter(({ isRecut }) => isRecut)
+    .flatMap(({ text, tokens }) => {
+      const words = tokens.flatMap(({ id }, k) => [k > 0 && ", ", h("bdi", {}, typedForm(id ?? 0))]);
+      return ["The tokeniser reads “", h("bdi", {}, text), "” as ", ...words, ". "];
+    });
+  const [subtraction] = hyphenReadings(question, space, ["-"]);
+  const offer = subtraction ? ["To subtract, type ", questionChip(subtraction)] : [];
+  return sentences.length > 0 && h("p", { id: "reading", class: "note" }, sentences, offer);
 }
 
 /**
  * @param {Question} question
  * @param {Space} space
  */
-export function questionHeading({ terms, isAxis }, space) {
-  const title = terms.flatMap(({ id, sign }, k) => {
-    const operator = isAxis ? " vs " : sign < 0 ? " − " : " + ";
-    return [(k > 0 || sign < 0) && h("span", { class: "operator" }, operator), wordLink(id)];
-  });
-  const isWord = terms.length === 1 && space.has(terms[0].id);
+export function questionHeading(question, space, withFacts = true) {
+  const { terms, isAxis } = question;
   const meaning = isAxis
     ? "Words ranked along the axis between the two, by their cosine with it."
-    : terms.length > 1 && "The words nearest to the result, leaving out those in the question.";
-  return h("div", { class: "heading" }, h("h1", {}, title), note(isWord ? wordFacts(terms[0].id, space) : meaning));
-}
-
-/**
- * Why a question has no answer, and what to try.
- * @param {Question} question
- * @param {Space} space
- */
-export function noAnswer(question, space) {
-  const [unknown] = question.unknown;
-  /** @param {string} text @param {string} href */
-  const chip = (text, href) => h("a", { class: "chip word", href, dir: "auto" }, text);
-  if (unknown === undefined) {
-    const missing = question.terms.find(({ id }) => !space.has(id))?.id ?? 0;
-    const others = spaces.filter((other) => canAnswer(question, other)).map(({ set }) => set.name);
-    const links = others.map((name) => chip(name, addressWith({ set: name })));
-    return h(
-      "div",
-      { id: "unknown", class: "heading" },
-      h("h1", {}, wordLink(missing), h("span", { class: "operator" }, " is not in ", h("bdi", {}, space.set.name))),
-      links.length > 0 && h("div", { class: "chips" }, note("Ask in"), links),
-    );
-  }
-  const text = questionText();
-  const at = text.lastIndexOf(unknown);
-  const isAlone = text.trim() === unknown.trim();
-  const close = suggestions(unknown);
-  const links = (close.length ? close : page.examples.words).map((id) => {
-    const corrected = text.slice(0, at) + typedForm(id, true) + text.slice(at + unknown.length);
-    return chip(typedForm(id), askingAddress(isAlone ? typedForm(id) : corrected, [...MAP_VIEWS, "why"]));
-  });
-  const reason = page.leftOut
-    ? `This page holds ${counted(page.size, "word")}. It may be among the ${whole(page.leftOut)} rarer ones left out.`
-    : "A word gets a vector only if the text uses it often enough.";
-  return h(
-    "div",
-    { id: "unknown", class: "heading" },
-    h("h1", {}, h("span", { class: "operator" }, "No vector for "), h("bdi", {}, unknown)),
-    note(reason),
-    h("div", { class: "chips" }, note(close.length ? "Did you mean" : "Nothing is spelled like it. Try"), links),
-  );
+    : terms.length > 1 || terms[0].sign < 0
+      ? "The words nearest to the result, leaving out those in the question."
+      : withFacts && wordFacts(terms[0].id, space);
+  const title = h("h1", {}, questionTitle(question));
+  return h("div", { class: "heading" }, title, meaning && note(meaning), readingNote(question, space));
 }

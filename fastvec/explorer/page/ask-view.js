@@ -1,13 +1,17 @@
 // Ask: a word's or a sum's neighbours, or the words along an axis.
 
-import { addressWith, askingAddress, chosenMetric, settings } from "./address.js";
-import { axisEnds, closenessColumn, hitsFor, metricSwitcher, questionHeading } from "./answer.js";
+import { addressWith, chosenMetric, settings } from "./address.js";
+import { axisEnds, closenessColumn, hitsFor, metricSwitcher, questionChip, questionHeading } from "./answer.js";
 import { page } from "./data.js";
-import { card, decimal, h, labelTag, meter, note, passageList, table, whole, wordLink } from "./elements.js";
+import { card, decimal, h, meter, note, table, whole, wordLink } from "./elements.js";
+import { labelKey, labelTag } from "./labels.js";
+import { passageCard } from "./passages.js";
 import { plane } from "./plane.js";
-import { typedForm } from "./question.js";
+import { readQuestion } from "./question.js";
 import { localScene } from "./scenes.js";
-import { listedWords, wordListEditor } from "./search.js";
+import { spaces } from "./space.js";
+import { typedForm } from "./spelling.js";
+import { listedWords, wordListEditor } from "./word-lists.js";
 
 /**
  * @typedef {import("./question.js").Question} Question
@@ -24,7 +28,7 @@ function exampleLinks() {
     analogy.length ? `${a} - ${b} + ${c}` : b && `${a} + ${b}`,
     axis.length === 2 && axis.map((id) => typedForm(id, true)).join(" vs "),
   ];
-  const links = texts.map((text) => text && h("a", { class: "chip word", href: askingAddress(text) }, text));
+  const links = texts.map((text) => text && questionChip(readQuestion([text], spaces[0])));
   return h("div", { id: "examples", class: "chips" }, note("Try"), links);
 }
 
@@ -34,7 +38,7 @@ function exampleLinks() {
  * @param {import("./space.js").Hit[]} hits
  */
 function neighbourTable(question, space, hits) {
-  const { labels, counts } = space.set;
+  const { counts } = space.set;
   const byCosine = chosenMetric() === "cosine";
   /** @param {number} id */
   const whyLink = (id) => {
@@ -43,7 +47,7 @@ function neighbourTable(question, space, hits) {
   };
   /** @type {({title: string, kind?: string, cell: (hit: typeof hits[0]) => any} | false | null)[]} */
   const wanted = [
-    { title: "Word", cell: ({ id }) => [wordLink(id), labels && labelTag(space.label(id), labels.names)] },
+    { title: "Word", cell: ({ id }) => [wordLink(id), labelTag(id, space)] },
     closenessColumn(question, hits),
     {
       title: byCosine ? "Distance" : "Cosine",
@@ -51,7 +55,7 @@ function neighbourTable(question, space, hits) {
       cell: (hit) => decimal(byCosine ? hit.distance : hit.cosine),
     },
     counts && { title: "Count", kind: "number", cell: ({ id }) => whole(space.count(id) ?? 0) },
-    page.corpus && question.terms.length === 1 && { title: "", kind: "number", cell: ({ id }) => whyLink(id) },
+    space.corpus && question.terms.length === 1 && { title: "", kind: "number", cell: ({ id }) => whyLink(id) },
   ];
   const columns = wanted.filter((column) => !!column);
   const rows = hits.map((hit) => columns.map(({ cell }) => cell(hit)));
@@ -92,12 +96,11 @@ function neighbourCards(question, space) {
         "Neighbourhood",
         null,
         plane(scene, { chosen, near: listed.map(({ id }) => id), labelOf }, false),
+        labelKey(Array.from(scene.ids), space),
         note(`The ${hits.length} nearest words, with those used alike placed together.`),
       ),
     ),
-    page.corpus &&
-      quoted !== undefined &&
-      card("passages", [wordLink(quoted), " in the text"], null, passageList(quoted)),
+    quoted !== undefined && passageCard("passages", quoted, space),
   ];
 }
 
@@ -118,11 +121,12 @@ function axisCards(question, space) {
     return card(`end-${end}`, ["Towards ", wordLink(terms[end].id)], null, table(columns, rows));
   });
   const usual = terms.flatMap(({ id }) => [id, ...space.nearest([{ id, sign: 1 }], 3).map((hit) => hit.id)]);
-  const held = listedWords(space) ?? [...new Set(usual)];
+  const own = listedWords("placed", space);
+  const held = [...new Set([...usual, ...own])].filter((id) => space.has(id));
   const placed = space.measure(terms, held).sort((a, b) => b.cosine - a.cosine);
   const reach = Math.max(...placed.map(({ cosine }) => Math.abs(cosine))) || 1;
   const rows = placed.map(({ id, cosine }) => [
-    wordLink(id),
+    wordLink(id, own.includes(id) ? "marked" : ""),
     h("span", { class: cosine < 0 ? "track against" : "track", style: `--at: ${0.5 - cosine / reach / 2}` }),
     decimal(cosine),
   ]);
@@ -135,7 +139,7 @@ function axisCards(question, space) {
   const columns = [{ title: "Word" }, { title: poles, kind: "wide" }, { title: "Cosine", kind: "number" }];
   return [
     h("div", { class: "columns" }, ends),
-    card("placed", "Place your own words", null, wordListEditor(held, space), table(columns, rows)),
+    card("placed", "Place your own words", null, wordListEditor("placed", own, space), table(columns, rows)),
   ];
 }
 

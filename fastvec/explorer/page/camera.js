@@ -44,6 +44,15 @@ export class Camera {
   }
 
   /**
+   * Centres on a point, unless it is in view already.
+   * @param {number} x
+   * @param {number} y
+   */
+  reveal(x, y) {
+    if (Math.max(Math.abs(x - this.x), Math.abs(y - this.y)) * this.zoom > 1) this.moveTo(x, y, this.zoom);
+  }
+
+  /**
    * The point that is `dx` and `dy` pixels from the middle stays where it is.
    * @param {number} factor
    */
@@ -69,6 +78,10 @@ export class Camera {
     const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
 
     surface.ondragstart = (event) => event.preventDefault();
+    surface.onmousedown = (event) => {
+      event.preventDefault(); // A word's link would take the focus, and lose it on leaving the map.
+      surface.focus({ preventScroll: true, focusVisible: false });
+    };
     surface.onpointerdown = (event) => event.button === 0 && pointers.set(event.pointerId, event);
     for (const type of /** @type {const} */ (["pointerup", "pointercancel", "pointerleave"])) {
       surface.addEventListener(type, (event) => pointers.delete(event.pointerId));
@@ -88,6 +101,10 @@ export class Camera {
       const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
       this.magnify(Math.exp(-pixels / (event.ctrlKey ? 150 : 400)), ...fromMiddle(event));
     };
+  }
+
+  /** @param {KeyboardEvent} event */
+  takeKey(event) {
     /** @type {Record<string, () => void>} */
     const keys = {
       ArrowLeft: () => this.pan(60, 0),
@@ -99,10 +116,8 @@ export class Camera {
       "-": () => this.magnify(1 / 1.5),
       0: () => this.moveTo(0, 0, 1),
     };
-    surface.onkeydown = (event) => {
-      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys[event.key]();
-    };
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    keys[event.key]();
   }
 }

@@ -6,7 +6,9 @@
  * @property {number} size
  * @property {number} leftOut Words with vectors for which the page had no room.
  * @property {VectorSet[]} sets
- * @property {{tokens: number, documents: number, passages: Passages, contexts: Contexts} | null} corpus
+ * @property {{tokens: number, documents: number, passages: Passages}[]} corpora
+ * @property {Contexts[]} contexts
+ * @property {Characters} characters
  * @property {Examples} examples
  *
  * @typedef {{words: number[], analogy: number[], axis: number[]}} Examples
@@ -14,6 +16,7 @@
  * @typedef {object} VectorSet A row is norm * unit(centre + scale * steps).
  * @property {string} name
  * @property {string | null} method
+ * @property {Tokenizer} tokenizer
  * @property {number} dim
  * @property {Int32Array} ids
  * @property {Float64Array | null} counts
@@ -25,7 +28,35 @@
  * @property {Int16Array} clusters Likewise.
  * @property {boolean} isAligned Whether it could be rotated onto the first set.
  * @property {Labels | null} labels
+ * @property {Evidence | null} evidence
  * @property {Lessons | null} lessons
+ *
+ * @typedef {object} Tokenizer The options of `fastvec.Tokenizer`.
+ * @property {boolean} cutsAtSpaces In place of the word rule.
+ * @property {boolean} lowercase
+ * @property {boolean} numbers
+ * @property {boolean | string} punctuation
+ * @property {string[]} stopWords
+ * @property {boolean} normalize
+ * @property {boolean} hyphens
+ * @property {boolean} stripMarks
+ * @property {boolean} characters
+ * @property {number} revision
+ *
+ * @typedef {object} Characters The tokeniser's tables: three patterns, a list, and two sets of ranges.
+ * @property {string} invisible
+ * @property {string} otherShapes
+ * @property {string} optionalMarks
+ * @property {string} betweenLetters
+ * @property {string} unspaced
+ * @property {string} hangul
+ *
+ * @typedef {object} Evidence
+ * @property {number} corpus A place in `page.corpora`.
+ * @property {number} contexts A place in `page.contexts`.
+ * @property {number} shift The usual k of shifted PPMI.
+ * @property {boolean} isPooled Whether the corpus serves every set, and is not known to be this one's own text.
+ * @property {boolean} givesCounts Whether the set's counts are the corpus's, for want of its own.
  *
  * @typedef {object} Labels
  * @property {string[]} names
@@ -48,8 +79,8 @@
  * @property {Uint32Array} counts
  * @property {Int16Array} hundredths PPMI times 100.
  * @property {number} least Pairs that met fewer times have no cell.
+ * @property {Int8Array} isCounted For each word; 0 if it is too rare in the corpus to have any cell.
  * @property {number} window
- * @property {number} shift
  *
  * @typedef {object} Lessons
  * @property {Lesson[]} documents
@@ -64,8 +95,9 @@
  * @typedef {object} Lesson
  * @property {Int32Array} tokens
  * @property {boolean} isCut
- * @property {Float64Array} survival For each token; -1 if the model does not have the word.
- * @property {Float32Array} contextBeliefs A row for each token as the centre, and a column for each token.
+ * @property {Float64Array} survival For each token; -1 if training left the word out.
+ * @property {Float32Array} contextBeliefs A row for each token as the centre, and a column for each token. It
+ *   is NaN for a word whose vector was not loaded.
  * @property {Float32Array} noiseBeliefs Likewise, with a column for each noise word.
  */
 

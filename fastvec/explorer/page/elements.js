@@ -2,11 +2,12 @@
 
 import { addressWith, askingAddress } from "./address.js";
 import { page } from "./data.js";
-import { typedForm } from "./question.js";
+import { typedForm } from "./spelling.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
 const WHOLE_NUMBERS = new Intl.NumberFormat("en");
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
 
 /**
  * An element. Attributes that are false or null are left out, as are such children.
@@ -71,6 +72,28 @@ export function wordLink(id, kind = "") {
 }
 
 /**
+ * The direction in which most of these words are written. A word goes by its first letter, and may have none.
+ * @param {Iterable<number>} ids
+ */
+export function directionOf(ids, otherwise = "ltr") {
+  const letters = [...ids].flatMap((id) => page.words[id].match(/\p{L}/u) ?? []);
+  const lead = 2 * letters.filter((letter) => RIGHT_TO_LEFT.test(letter)).length - letters.length;
+  return lead > 0 ? "rtl" : lead < 0 ? "ltr" : otherwise;
+}
+
+/**
+ * Names those of the sets that lack a word, if any do.
+ * @param {number} id
+ * @param {import("./space.js").Space[]} among
+ */
+export function absenceTag(id, among) {
+  const names = among
+    .filter((space) => !space.has(id))
+    .flatMap(({ set }, k) => [k > 0 && ", ", h("bdi", {}, set.name)]);
+  return names.length > 0 && h("small", { class: "absent" }, "not in ", names);
+}
+
+/**
  * A row of links, one for each value of a setting.
  * @param {string} title
  * @param {string} name
@@ -120,54 +143,4 @@ export function table(columns, rows) {
   const body = rows.map((row) => row.map((cell, k) => h("td", { class: columns[k].kind ?? null }, cell)));
   const lines = body.map((cells) => h("tr", {}, cells));
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, lines));
-}
-
-/**
- * Hues a golden angle apart, at three lightnesses that show on both light and dark.
- * @param {number} label
- */
-export function labelColour(label) {
-  return `oklch(${[0.62, 0.74, 0.54][label % 3]} 0.15 ${(250 + label * 137.5) % 360})`;
-}
-
-/**
- * @param {number} label
- * @param {string[]} names
- */
-export function labelTag(label, names) {
-  if (label < 0) return null;
-  const dot = h("i", { style: `background: ${labelColour(label)}` });
-  return h("span", { class: "tag", title: names[label] }, dot, h("bdi", {}, names[label]));
-}
-
-/**
- * A word's passages.
- * @param {number} id
- */
-export function passageList(id) {
-  if (!page.corpus) return null;
-  const { text, centres, documents, each, reach } = page.corpus.passages;
-  const slots = Array.from({ length: each }, (_, k) => id * each + k).filter((slot) => centres[slot] >= 0);
-  slots.sort((a, b) => centres[a] - centres[b]);
-  const items = slots.map((slot) => {
-    const centre = centres[slot];
-    let [first, last] = [centre, centre];
-    while (centre - first < reach && text[first - 1] >= 0) first--;
-    while (last - centre < reach && text[last + 1] >= 0) last++;
-    const words = [...text.subarray(first, last + 1)].flatMap((token, k) => {
-      const link = wordLink(token, first + k === centre ? "marked" : "");
-      link.removeAttribute("dir"); // The passage as a whole has the direction.
-      link.tabIndex = -1; // Or one passage would be twenty stops of the Tab key.
-      return [k > 0 && " ", link];
-    });
-    const quote = h(
-      "p",
-      { dir: "auto" },
-      centre - first === reach && "… ",
-      words,
-      last - centre === reach && "\u00a0…",
-    );
-    return h("li", {}, quote, h("small", {}, `Document ${whole(documents[slot] + 1)}`));
-  });
-  return items.length ? h("ul", { class: "passages" }, items) : note("The corpus never uses this word.");
 }

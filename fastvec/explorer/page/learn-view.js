@@ -1,8 +1,22 @@
 // How it learns: one step of skip-gram on a real document, and the loss over the whole run.
 
 import { addressWith, placeSetting } from "./address.js";
-import { card, counted, decimal, h, meter, note, percent, svg, switcher, table, wordLink } from "./elements.js";
-import { typedForm } from "./question.js";
+import {
+  card,
+  counted,
+  decimal,
+  directionOf,
+  h,
+  meter,
+  note,
+  percent,
+  svg,
+  switcher,
+  table,
+  wordLink,
+} from "./elements.js";
+import { pooledNote } from "./passages.js";
+import { typedForm } from "./spelling.js";
 
 /**
  * @typedef {import("./data.js").Lessons} Lessons
@@ -27,20 +41,26 @@ function windowOf({ window, side }, known, centre) {
  * @param {Lesson} lesson
  * @param {number} centre
  * @param {number[]} contexts
+ * @param {number[]} loaded The places whose words have vectors, and so can be the centre.
  */
-function tokenStrip({ tokens, survival, isCut }, centre, contexts) {
+function tokenStrip({ tokens, survival, isCut }, centre, contexts, loaded) {
   const links = [...tokens].map((id, place) => {
-    const text = h("span", { class: "word" }, typedForm(id));
+    const text = h("span", { class: "word", dir: "auto" }, typedForm(id));
     if (survival[place] < 0) return h("span", { class: "token dropped" }, wordLink(id), h("small", {}, "rare"));
     const attributes = {
       class: contexts.includes(place) ? "token context" : "token",
-      href: addressWith({ centre: place }),
+      href: loaded.includes(place) && addressWith({ centre: place }),
       "aria-current": place === centre,
       "data-key": `token ${place}`,
     };
     return h("a", attributes, text, h("small", { dir: "ltr" }, percent(survival[place])));
   });
-  return h("div", { class: "tokens", dir: "auto" }, links, isCut && h("span", { class: "token dropped" }, "…"));
+  return h(
+    "div",
+    { class: "tokens", dir: directionOf(tokens) },
+    links,
+    isCut && h("span", { class: "token dropped" }, "…"),
+  );
 }
 
 /**
@@ -77,20 +97,27 @@ function lossChart(losses) {
  * @param {string} kind
  */
 function beliefTable(pairs, kind) {
-  const rows = pairs.map(({ id, belief }) => [wordLink(id), meter(belief, percent(belief), kind)]);
+  const rows = pairs.map(({ id, belief }) => [
+    wordLink(id),
+    Number.isNaN(belief) ? h("small", {}, "Its vector was not loaded") : meter(belief, percent(belief), kind),
+  ]);
   return table([{ title: "Word" }, { title: "Predicted to be a context", kind: "bar wide" }], rows);
 }
 
-/** @param {Lessons} lessons */
-export function learnView(lessons) {
+/**
+ * @param {Lessons} lessons
+ * @param {import("./space.js").Space} space
+ */
+export function learnView(lessons, space) {
   const { documents, noise, window, side, negatives, losses } = lessons;
   const shown = placeSetting("document", documents.length);
   const lesson = documents[shown];
   const { tokens, survival, contextBeliefs, noiseBeliefs } = lesson;
   const known = [...tokens.keys()].filter((place) => survival[place] >= 0);
-  const usual = known.slice(known.length >> 2).find((place) => survival[place] === 1) ?? known[known.length >> 1];
+  const loaded = known.filter((place) => !Number.isNaN(noiseBeliefs[place * noise.length]));
+  const usual = loaded.slice(loaded.length >> 2).find((place) => survival[place] === 1) ?? loaded[loaded.length >> 1];
   const asked = placeSetting("centre", tokens.length, usual);
-  const centre = known.includes(asked) ? asked : usual;
+  const centre = loaded.includes(asked) ? asked : usual;
   const contexts = windowOf(lessons, known, centre);
   const real = contexts.map((place) => ({ id: tokens[place], belief: contextBeliefs[centre * tokens.length + place] }));
   const draw = placeSetting("draw", Infinity);
@@ -105,7 +132,7 @@ export function learnView(lessons) {
     "document",
     "Pick a centre word",
     documents.length > 1 && switcher("Document", "document", numbers, String(shown), { centre: null }),
-    tokenStrip(lesson, centre, contexts),
+    tokenStrip(lesson, centre, contexts, loaded),
     note(
       `Its window reaches ${counted(window, "word")} ${where}`,
       lessons.shrinks ? ", and the nearer ones count for more. " : ". ",
@@ -140,7 +167,7 @@ export function learnView(lessons) {
     "Skip-gram learns to tell a word's real contexts from words drawn at random. These are its final predictions.",
   );
   return [
-    h("div", { class: "heading" }, h("h1", {}, "How it learns"), summary),
+    h("div", { class: "heading" }, h("h1", {}, "How it learns"), summary, pooledNote(space)),
     text,
     h("div", { class: "columns" }, pulled, h("div", { class: "stack" }, pushed, loss)),
   ];

@@ -1,17 +1,29 @@
 // The frame around the views. Every change of address draws the view anew.
 
-import { addressWith, askingAddress, choice, chosenSpace, go, MAP_VIEWS, questionText, settings } from "./address.js";
-import { canAnswer, noAnswer } from "./answer.js";
+import {
+  addressWith,
+  choice,
+  chosenSpace,
+  go,
+  MAP_VIEWS,
+  notedScroll,
+  noteScroll,
+  questionText,
+  settings,
+} from "./address.js";
+import { canAnswer, retryAddress } from "./answer.js";
 import { askView } from "./ask-view.js";
 import { compareView, setSwitcher } from "./compare-view.js";
 import { page } from "./data.js";
 import { counted, h, note, whole } from "./elements.js";
 import { learnView } from "./learn-view.js";
 import { mapView } from "./map-view.js";
+import { noAnswer } from "./no-answer.js";
 import { repaintPlane } from "./plane.js";
 import { readQuestion } from "./question.js";
 import { searchBox } from "./search.js";
 import { spaces } from "./space.js";
+import { followTheme } from "./theme.js";
 import { whyView } from "./why-view.js";
 
 /** Each view's name and caption. One whose input is missing is left out. */
@@ -19,7 +31,7 @@ const VIEWS = [
   ["ask", "Ask"],
   ["map", "Map"],
   ...(spaces.length > 1 ? [["compare", "Compare"]] : []),
-  ...(page.corpus ? [["why", "Why close?"]] : []),
+  ...(page.corpora.length ? [["why", "Why close?"]] : []),
   ...(page.sets.some((set) => set.lessons) ? [["learn", "How it learns"]] : []),
 ];
 
@@ -31,19 +43,22 @@ function part(id) {
 /** @param {string} view */
 function viewContents(view) {
   const space = chosenSpace();
-  const taught = [space.set, ...page.sets].find((set) => set.lessons);
-  if (view === "learn" && taught?.lessons) return learnView(taught.lessons);
-  const question = readQuestion(questionText());
-  if (view === "compare" && spaces.some((other) => canAnswer(question, other))) return compareView(question, space);
+  const taught = [space, ...spaces].find(({ set }) => set.lessons);
+  if (view === "learn" && taught?.set.lessons) return learnView(taught.set.lessons, taught);
+  const second = view === "why" && settings().get("with");
+  const texts = second ? [questionText(), second] : [questionText()];
+  const comparison = view === "compare" && compareView(texts, space);
+  if (comparison) return comparison;
+  const question = readQuestion(texts, space);
   if (!canAnswer(question, space)) return [noAnswer(question, space)];
-  if (view === "why" && page.corpus) return whyView(question, space, page.corpus.contexts);
+  if (view === "why" && space.set.evidence) return whyView(question, space, space.set.evidence);
   return (view === "map" ? mapView : askView)(question, space);
 }
 
 /** @param {string} view */
 function navigation(view) {
   const tabs = VIEWS.map(([name, caption]) => {
-    const href = addressWith({ view: name, word: null, at: null });
+    const href = addressWith({ view: name, at: null });
     return h("a", { href, "aria-current": name === view && "page", "data-key": `view ${name}` }, caption);
   });
   const eligible = view === "learn" ? spaces.filter(({ set }) => set.lessons) : spaces;
@@ -75,13 +90,24 @@ function keepingPlace(redraw) {
   (successor instanceof HTMLElement ? successor : part("view")).focus({ preventScroll: true });
 }
 
-const search = searchBox(
-  "question",
-  "A word, a - b + c, or a vs b",
-  (text) => go(askingAddress(text, [...MAP_VIEWS, "why"]), true),
-  true,
-);
-let subject = "";
+const search = searchBox("question", "A word, a - b + c, or a vs b", (text) => go(retryAddress(text), true));
+let [shownView, shownHeading] = ["", ""];
+
+/**
+ * Back returns to where the reader was. A new subject starts at the top, but a click on a map leaves it where it is.
+ * @param {string} view
+ * @param {string} heading
+ */
+function scrollFor(view, heading) {
+  const [noted, map] = [notedScroll(), document.getElementById("map")];
+  const isNew = heading !== shownHeading;
+  if (noted !== undefined) scrollTo(0, noted);
+  else if (view !== shownView || (isNew && !MAP_VIEWS.includes(view))) scrollTo(0, 0);
+  // On a narrow screen, the list of marked words lies below the map.
+  else if (isNew && view === "map" && map && map.getBoundingClientRect().top < 0) map.scrollIntoView();
+  [shownView, shownHeading] = [view, heading];
+  noteScroll();
+}
 
 function render() {
   const view = choice(
@@ -89,17 +115,14 @@ function render() {
     VIEWS.map(([name]) => name),
   );
   keepingPlace(() => {
-    part("navigation").replaceChildren(...navigation(view));
     part("view").replaceChildren(...viewContents(view).filter((child) => !!child));
+    part("navigation").replaceChildren(...navigation(view)); // Second, since a view may add to the address.
   });
   search.input.value = settings().get("q") ?? "";
   const heading = part("view").querySelector("h1")?.textContent ?? "";
   document.title = `${heading} · Word explorer`;
   part("status").textContent = heading;
-  // A new subject starts at the top, but a click on a map leaves the map where it is.
-  const staysPut = MAP_VIEWS.includes(view) ? view : `${view} ${heading}`;
-  if (subject !== staysPut) scrollTo(0, 0);
-  subject = staysPut;
+  scrollFor(view, heading);
 }
 
 function about() {
@@ -107,34 +130,40 @@ function about() {
     h("bdi", {}, name),
     `: ${counted(ids.length, "word")}, ${counted(dim, "dimension")}${method && method !== name ? `, ${method}` : ""}. `,
   ]);
-  const { corpus, leftOut, size } = page;
+  const { corpora, leftOut, size } = page;
+  const sizes = corpora.flatMap((corpus) => {
+    const names = spaces.filter((space) => space.corpus === corpus).map(({ set }) => set.name);
+    const owner = corpora.length > 1 ? [" of ", h("bdi", {}, names.join(", "))] : [];
+    return [
+      " The corpus",
+      ...owner,
+      ` has ${counted(corpus.tokens, "token")} in ${counted(corpus.documents, "document")}.`,
+    ];
+  });
   return [
     note(
       sets,
       leftOut > 0 && h("strong", {}, `It holds the first ${counted(size, "word")}, with ${whole(leftOut)} left out.`),
     ),
-    corpus &&
-      note(
-        h("strong", {}, "This page holds passages of the corpus. "),
-        `Whoever gets the file can read them. The corpus has ${counted(corpus.tokens, "token")} in ${counted(corpus.documents, "document")}.`,
-      ),
+    corpora.length > 0 &&
+      note(h("strong", {}, "This page holds passages of the corpus. "), "Whoever gets the file can read them.", sizes),
     note("Made with fastvec. It works offline and sends nothing. Press / to search."),
   ];
 }
 
 part("search").append(search.element);
 part("about").append(...about().filter((child) => !!child));
-part("theme").onclick = () => {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-  repaintPlane();
-};
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaintPlane);
+followTheme(part("theme"), repaintPlane);
+history.scrollRestoration = "manual"; // The browser would scroll before the view is drawn.
+let noting = 0;
+addEventListener("scroll", () => {
+  clearTimeout(noting); // Browsers limit how often the history may change.
+  noting = setTimeout(noteScroll, 120);
+});
 addEventListener("hashchange", render);
 addEventListener("click", (event) => {
   // Left to itself, a link in a notebook's frame would load the notebook.
-  const link = event.target instanceof Element && event.target.closest("a");
+  const link = event.target instanceof Element && event.target.closest("a[href]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(link.getAttribute("href") ?? "#");

@@ -1,8 +1,9 @@
 // Map: all the words, or one neighbourhood, to pan and zoom.
 
-import { addressWith, choice, placeSetting } from "./address.js";
+import { choice } from "./address.js";
 import { canAnswer, closenessColumn, hitsFor, questionHeading } from "./answer.js";
-import { card, counted, h, labelTag, meter, note, percent, switcher, table, wordLink } from "./elements.js";
+import { card, counted, h, note, switcher, table, wordLink } from "./elements.js";
+import { chosenLabel, labelCard, labelTag } from "./labels.js";
 import { plane } from "./plane.js";
 import { localScene, wholeScene } from "./scenes.js";
 import { spaces } from "./space.js";
@@ -18,14 +19,6 @@ const LAYOUT_NOTES = {
   pca: "The two directions in which the words differ most. Words that lie together may differ in all the others.",
   near: "Only the nearest words, laid out on their own.",
 };
-
-/**
- * The label that the reader has singled out, or -1.
- * @param {Space} space
- */
-function chosenLabel(space) {
-  return placeSetting("label", space.set.labels?.names.length ?? 0, -1);
-}
 
 /**
  * @param {Question} question
@@ -64,37 +57,6 @@ export function mapCard(question, space, near, title) {
   );
 }
 
-/** @param {Space} space */
-function labelCard(space) {
-  if (!space.set.labels) return null;
-  const { names, ofRow, purity, chance, minCount, topn } = space.set.labels;
-  const sizes = names.map(() => 0);
-  for (const label of ofRow) if (label >= 0) sizes[label]++;
-  const used = [...names.keys()].filter((label) => sizes[label]).sort((a, b) => sizes[b] - sizes[a]);
-  const legend = used.map((label) => {
-    const isChosen = label === chosenLabel(space);
-    const href = addressWith({ label: isChosen ? null : label });
-    const attributes = { href, "aria-current": isChosen, "data-key": `label ${label}` };
-    return h("a", attributes, labelTag(label, names), h("small", {}, String(sizes[label])));
-  });
-  return card(
-    "labels",
-    "Labels",
-    null,
-    h(
-      "div",
-      { class: "scores" },
-      ["Purity", meter(purity, percent(purity))],
-      ["Chance", meter(chance, percent(chance), "plain")],
-    ),
-    note(
-      `A word used at least ${counted(minCount, "time")} has the label that uses it most. `,
-      `Purity is the share of its ${counted(topn, "nearest such word")} with the same label.`,
-    ),
-    h("div", { class: "legend", "data-scrolls": "legend" }, legend),
-  );
-}
-
 /**
  * @param {Question} question
  * @param {Space} space
@@ -102,7 +64,7 @@ function labelCard(space) {
 export function mapView(question, space) {
   const hits = hitsFor(question, space, 10);
   const closeness = closenessColumn(question, hits);
-  const rows = hits.map((hit) => [wordLink(hit.id), closeness.cell(hit)]);
+  const rows = hits.map((hit) => [[wordLink(hit.id), labelTag(hit.id, space)], closeness.cell(hit)]);
   const list = card("neighbours", "Marked words", null, table([{ title: "Word" }, closeness], rows));
   const near = hits.map(({ id }) => id);
   return [

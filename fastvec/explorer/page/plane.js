@@ -1,10 +1,11 @@
 // A map: dots on a canvas, under as many words as fit without overlapping. The words are ordinary links.
 
-import { amendAddress, askingAddress, go, settings } from "./address.js";
+import { amendAddress, askingAddress, go, notedScroll, settings } from "./address.js";
 import { Camera } from "./camera.js";
 import { page } from "./data.js";
-import { h, labelColour, svg, wordLink } from "./elements.js";
-import { typedForm } from "./question.js";
+import { h, svg, wordLink } from "./elements.js";
+import { labelColour } from "./labels.js";
+import { typedForm } from "./spelling.js";
 
 /**
  * @typedef {import("./scenes.js").Scene} Scene
@@ -44,9 +45,9 @@ class Plane {
    * @param {Scene} scene
    * @param {Marks} marks
    * @param {boolean} isMain Whether it is the view's subject, so that it takes the wheel.
-   * @param {Float32Array | undefined} before The places from which the words glide.
+   * @param {Plane | undefined} earlier The map of the same words that this one replaces, from which they glide.
    */
-  constructor(scene, marks, isMain, before) {
+  constructor(scene, marks, isMain, earlier) {
     const { ids, points, bounds } = scene;
     this.scene = scene;
     this.marks = marks;
@@ -63,7 +64,13 @@ class Plane {
     for (const id of marks.chosen) this.kinds.set(id, "chosen");
     this.order = namingOrder(scene, marks);
 
+    const before = earlier?.places;
+    /** @param {Plane} map */
+    const subject = (map) => String(map.marks.chosen.map((id) => map.places.subarray(2 * id, 2 * id + 2)));
+    /** A newly chosen word is brought into view, except by Back, which restores the view as it was left. */
+    this.seeksChosen = !!earlier && notedScroll() === undefined && subject(earlier) !== subject(this);
     const moved = before && this.order.some((id) => Math.abs(before[2 * id] - this.places[2 * id]) > 0.001);
+    /** @type {Float32Array | undefined} The places from which the words glide. */
     this.origins = moved && !matchMedia("(prefers-reduced-motion)").matches ? before : undefined;
     this.born = performance.now();
     this.frame = 0;
@@ -81,6 +88,7 @@ class Plane {
     this.element = h("div", { class: isMain ? "plane main" : "plane" }, this.surface, this.tools);
 
     this.camera.listenTo(this.surface, isMain);
+    this.element.onkeydown = (event) => this.camera.takeKey(event);
     this.layer.onclick = (event) => event.target === this.layer && this.askAt(event.offsetX, event.offsetY);
     this.watcher = new ResizeObserver(() => this.draw());
     this.watcher.observe(this.surface);
@@ -90,7 +98,9 @@ class Plane {
     /** @param {string} d The icon's path. @param {string} title @param {() => void} onclick */
     const button = (d, title, onclick) => {
       const icon = svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d }));
-      return Object.assign(h("button", { type: "button", title, "aria-label": title }, icon), { onclick });
+      return Object.assign(h("button", { type: "button", title, "aria-label": title, "data-key": title }, icon), {
+        onclick,
+      });
     };
     const { camera, places, marks } = this;
     const [x, y] = places.subarray(2 * marks.chosen[0]);
@@ -134,6 +144,8 @@ class Plane {
     const time = origins ? Math.min((performance.now() - this.born) / GLIDE_MILLISECONDS, 1) : 1;
     const remaining = (1 - time) ** 3;
     camera.reach = { x: width / 2 - Math.min(width / 8, 56), y: height / 2 - 26 };
+    if (this.seeksChosen) camera.reveal(places[2 * this.marks.chosen[0]], places[2 * this.marks.chosen[0] + 1]);
+    this.seeksChosen = false;
     for (const id of this.order) {
       const k = 2 * id;
       const x = places[k] + remaining * ((origins?.[k] ?? 0) - places[k] || 0);
@@ -272,7 +284,7 @@ class Plane {
  */
 export function plane(scene, marks, isMain) {
   lastPlane?.watcher.disconnect();
-  lastPlane = new Plane(scene, marks, isMain, lastPlane?.scene.key === scene.key ? lastPlane.places : undefined);
+  lastPlane = new Plane(scene, marks, isMain, lastPlane?.scene.key === scene.key ? lastPlane : undefined);
   return lastPlane.element;
 }
 

@@ -1,142 +1,157 @@
-// From what someone types to words: looking up, completing, suggesting, and reading sums and axes.
+// From what someone types to a question: one word, a sum, or an axis.
 
 import { page } from "./data.js";
-import { highest } from "./space.js";
+import { findWord, folded, typedForm } from "./spelling.js";
+import { tokensOf } from "./tokenizer.js";
 
 /**
- * @typedef {import("./space.js").Term} Term
- * @typedef {{terms: Term[], isAxis: boolean, unknown: string[]}} Question An axis is its first word less its second.
+ * @typedef {import("./space.js").Space} Space
+ * @typedef {{text: string, id: number | undefined}} Token Its id is undefined if no set has the word.
+ *
+ * @typedef {object} Part What stands between two operators.
+ * @property {string} operator "+", "-" or "vs".
+ * @property {string} text
+ * @property {Token[]} tokens
+ * @property {boolean} isRecut Whether the tokeniser cut it elsewhere than at spaces, or dropped some of it.
+ *
+ * @typedef {object} Question
+ * @property {string[]} texts As typed.
+ * @property {Part[]} parts
+ * @property {import("./space.js").Term[]} terms The known words. An axis is its first word less its second.
+ * @property {boolean} isAxis
+ * @property {string | null} flaw Why the parts make no question.
  */
 
-const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
-const SPACED_OPERATOR = new RegExp(String.raw`${QUOTED}|(?:^|\s+)([-−–+]|vs\.?)(?:\s+|$)`, "g");
-const BARE_OPERATOR = /\s*([-−–+])\s*/g;
+const PIECE = /"(?:[^"\\]|\\.)*"|[-−–+](?=")|\S+/g;
+// A hyphen within a word is no minus, and the signs of "c++" and "-5" are no operators.
+const ATTACHED_SIGN = /(−|^[-–](?![-\d]|$)|(?<!\+)\+(?!\+|$))/;
+const LONGEST_PHRASE = 12;
+
+/** @param {string} piece */
+function operatorOf(piece) {
+  return /^[-−–]$/.test(piece) ? "-" : /^vs\.?$/i.test(piece) ? "vs" : piece === "+" ? piece : null;
+}
 
 /**
- * The form in which two spellings count as one.
- * @param {string} text
+ * Joins each longest run of tokens that is one word, as "new york" is if there is "new_york".
+ * @param {string[]} texts
+ * @param {Space} space
+ * @returns {Token[]}
  */
-function folded(text) {
-  return text.trim().toLowerCase().normalize("NFC").replaceAll("’", "'").replace(/\s+/g, "_");
-}
-
-const foldedWords = page.words.slice(0, page.size).map(folded);
-/** @type {Map<string, number>[]} */
-const [exactIds, foldedIds] = [new Map(), new Map()];
-for (let id = page.size - 1; id >= 0; id--) {
-  exactIds.set(page.words[id], id);
-  foldedIds.set(foldedWords[id], id); // The most frequent spelling comes last, and wins.
-}
-
-/** @param {string} text */
-function unquoted(text) {
-  try {
-    return /^".*"$/.test(text) ? String(JSON.parse(text)) : text;
-  } catch {
-    return text;
+function withPhrases(texts, space) {
+  const tokens = [];
+  for (let start = 0, length = 0; start < texts.length; start += length) {
+    const run = () => texts.slice(start, start + length).join(" ");
+    length = Math.min(texts.length - start, LONGEST_PHRASE);
+    while (length > 1 && !space.has(findWord(run(), space) ?? -1)) length--;
+    tokens.push({ text: run(), id: findWord(run(), space) });
   }
+  return tokens;
 }
 
 /**
- * The id of a word as someone typed it. An exact match always wins.
+ * @param {string} operator
+ * @param {string[]} pieces
+ * @param {Space} space
+ * @returns {Part}
+ */
+function readPart(operator, pieces, space) {
+  const { tokenizer } = space.set;
+  const text = pieces.join(" ");
+  const id = findWord(text, space);
+  if (id !== undefined && space.has(id)) return { operator, text, tokens: [{ text, id }], isRecut: false };
+  const cut = pieces.flatMap((piece) => {
+    if (/^".*"$/.test(piece) || space.has(findWord(piece, space) ?? -1)) return [piece];
+    return tokensOf(tokenizer.cutsAtSpaces ? piece.replace(/,(?!\d)/g, " ") : piece, tokenizer);
+  });
+  const all = withPhrases(cut, space);
+  // Between two words, "and" only lists them.
+  const tokens = all.filter((token, k) => !(/^(and|&)$/i.test(token.text) && k > 0 && k < all.length - 1));
+  // A word that only another set has is missing here, unless this set's tokeniser makes known words of it.
+  const isWhole = !tokens.length || (id !== undefined && !tokens.every((token) => space.has(token.id ?? -1)));
+  const isRecut = folded(cut.join(" ")) !== folded(text.replaceAll(", ", " "));
+  return { operator, text, tokens: isWhole ? [{ text, id }] : tokens, isRecut };
+}
+
+/**
+ * A text is split only if it is not itself a word. An operator with nothing after it gives a part with no text.
  * @param {string} text
+ * @param {Space} space
  */
-export function findWord(text) {
-  const bare = unquoted(text.trim());
-  return exactIds.get(text) ?? exactIds.get(bare) ?? (bare ? foldedIds.get(folded(bare)) : undefined);
-}
-
-/**
- * A word as it can be typed, in quotes if it would otherwise be invisible or, within a sum, be read as more.
- * @param {number} id
- */
-export function typedForm(id, withinSum = false) {
-  const word = page.words[id];
-  const needsQuotes = withinSum ? /^$|[\s"]|^([-−–+]|vs\.?)$/ : /^$|^\s|\s$|[\n\r\t]/;
-  return needsQuotes.test(word) ? JSON.stringify(word) : word;
-}
-
-/**
- * The parts of a text, each with the operator before it.
- * @param {string} text
- * @param {RegExp} operators
- */
-function splitAt(text, operators, operator = "+") {
-  const parts = [];
-  let start = 0;
-  for (const match of [...text.matchAll(operators)].filter((found) => found[1])) {
-    parts.push({ operator, text: text.slice(start, match.index) });
-    [operator, start] = [match[1], match.index + match[0].length];
+function partsOf(text, space) {
+  /** @param {string} piece */
+  const isWord = (piece) => findWord(piece, space) !== undefined;
+  if (isWord(text)) return [readPart("+", [text], space)];
+  const pieces = (text.match(PIECE) ?? []).flatMap((piece) =>
+    piece.startsWith('"') || isWord(piece) ? [piece] : piece.split(ATTACHED_SIGN).filter(Boolean),
+  );
+  /** @type {{operator: string, pieces: string[]}[]} */
+  const groups = /^[-+]$/.test(operatorOf(pieces[0] ?? "") ?? "") ? [] : [{ operator: "+", pieces: [] }];
+  for (const piece of pieces) {
+    const operator = operatorOf(piece);
+    if (operator) groups.push({ operator, pieces: [] });
+    else groups[groups.length - 1].pieces.push(piece);
   }
-  return [...parts, { operator, text: text.slice(start) }].filter((part) => part.text);
+  return groups.map((group) => readPart(group.operator, group.pieces, space));
+}
+
+/** @param {Part[]} parts */
+function flawOf(parts) {
+  if (parts.some(({ text }) => !text)) return "A word is missing. Type one on each side of +, - or vs.";
+  if (!parts.some(({ operator }) => operator === "vs")) return null;
+  if (parts.length > 2 || parts[0].operator !== "+") return "An axis has two ends and no other signs, as in a vs b.";
+  const long = parts.find(({ tokens }) => tokens.length > 1 && tokens.every(({ id }) => id !== undefined));
+  const words = long?.tokens.map(({ id }) => page.words[id ?? 0]).join(", ");
+  return long ? `An axis has one word at each end, and “${long.text}” is read as several: ${words}.` : null;
 }
 
 /**
- * Reads "rome", "king - man + woman" or "war vs peace". A text is split only if it is not itself a word.
- * @param {string} text
+ * Reads "rome", "king - man + woman" or "war vs peace", with the set's own tokeniser. Several texts are added up.
+ * @param {string[]} texts
+ * @param {Space} space
  * @returns {Question}
  */
-export function readQuestion(text) {
-  /** @param {{text: string}} part */
-  const isWord = (part) => findWord(part.text) !== undefined;
-  const spaced = isWord({ text }) ? [{ operator: "+", text }] : splitAt(text.trim(), SPACED_OPERATOR);
-  const parts = spaced.flatMap((part) => {
-    if (isWord(part)) return [part];
-    const bare = splitAt(part.text, BARE_OPERATOR, part.operator);
-    const listed = part.text.split(/[\s,]+/).map((word) => ({ operator: part.operator, text: word }));
-    return [bare, listed].find((split) => split.length && split.every(isWord)) ?? (bare.length > 2 ? bare : [part]);
-  });
-  return {
-    terms: parts.filter(isWord).map((part) => ({ id: findWord(part.text) ?? 0, sign: part.operator === "+" ? 1 : -1 })),
-    isAxis: parts.length === 2 && parts[0].operator === "+" && parts[1].operator.startsWith("vs"),
-    unknown: parts.length ? parts.filter((part) => !isWord(part)).map((part) => part.text) : [text],
-  };
+export function readQuestion(texts, space) {
+  const parts = texts.flatMap((text) => partsOf(text, space));
+  const terms = parts.flatMap(({ operator, tokens }) =>
+    tokens.flatMap(({ id }) => (id === undefined ? [] : [{ id, sign: operator === "+" ? 1 : -1 }])),
+  );
+  return { texts, parts, terms, isAxis: parts.some(({ operator }) => operator === "vs"), flaw: flawOf(parts) };
 }
 
 /**
- * The most frequent words that start with the text, then those that hold it.
- * @param {string} text
+ * The first word of a question that no set has, and its part.
+ * @param {Question} question
  */
-export function completions(text, count = 8) {
-  const typed = folded(text);
-  if (!typed) return [];
-  const merit = foldedWords.map((word) => {
-    const at = word.indexOf(typed);
-    return at < 0 ? -Infinity : Number(at === 0) + Number(word === typed);
-  });
-  return highest(merit, count);
+export function firstUnknown({ parts }) {
+  return parts
+    .flatMap((part) => part.tokens.map((token) => ({ part, token })))
+    .find(({ token }) => token.id === undefined);
 }
 
 /**
- * How many letters must be added, dropped, changed or swapped to make one text of the other.
- * @param {string} a
- * @param {string} b
+ * The question's text, with each part as `spell` gives it.
+ * @param {Question} question
+ * @param {(part: Part) => string} spell
  */
-function editDistance(a, b) {
-  let [older, above, row] = [0, 1, 2].map(() => Array(b.length + 1).fill(0));
-  for (let j = 0; j <= b.length; j++) above[j] = j;
-  for (let i = 1; i <= a.length; i++) {
-    row[0] = i;
-    for (let j = 1; j <= b.length; j++) {
-      row[j] = Math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + Number(a[i - 1] !== b[j - 1]));
-      if (i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1]) row[j] = Math.min(row[j], older[j - 2] + 1);
-    }
-    [older, above, row] = [above, row, older];
-  }
-  return above[b.length];
+export function respelled({ parts }, spell) {
+  return parts
+    .map((part) => `${part.operator} ${spell(part)}`)
+    .join(" ")
+    .replace(/^\+ /, "");
 }
 
 /**
- * The words that are spelled most like the text, or that complete it.
- * @param {string} text
+ * The question's text with a word in place of one token, or of a whole part.
+ * @param {Question} question
+ * @param {Part | Token} mistake
+ * @param {number} id
  */
-export function suggestions(text, count = 6) {
-  const typed = folded(text).slice(0, 40);
-  const allowed = Math.min(3, Math.ceil(typed.length / 3));
-  const merit = foldedWords.map((word) => {
-    if (word.startsWith(typed)) return -1.5;
-    const edits = Math.abs(word.length - typed.length) > allowed ? Infinity : editDistance(typed, word);
-    return edits > allowed ? -Infinity : -edits;
+export function corrected(question, mistake, id) {
+  const word = typedForm(id, true);
+  return respelled(question, (part) => {
+    if (part === mistake) return word;
+    const hasMistake = part.tokens.some((token) => token === mistake);
+    return hasMistake ? part.tokens.map((token) => (token === mistake ? word : token.text)).join(" ") : part.text;
   });
-  return highest(merit, count);
 }

@@ -1,25 +1,28 @@
 // Boxes that complete words.
 
-import { addressWith, go, settings } from "./address.js";
-import { h, whole, wordLink } from "./elements.js";
-import { completions, findWord, suggestions, typedForm } from "./question.js";
-import { spaces } from "./space.js";
+import { chosenSpace, go } from "./address.js";
+import { absenceTag, h, whole } from "./elements.js";
+import { firstUnknown, readQuestion } from "./question.js";
+import { completions, suggestions, typedForm } from "./spelling.js";
 
-const BEFORE_LAST_TERM = /^.*(?:\s(?:[-−–+]|vs\.?)\s+|[-−–+]\s*)/;
+/** @typedef {import("./space.js").Space} Space */
+
+// What may be left as it stands: nothing, or all before the last term, or all before the last word.
+const BEFORE_LAST = [/^/, /^.*\s(?:[-−–+]|vs\.?|and)\s+/i, /^.*[-−–+,\s]/];
 
 /**
- * What the text could become: a whole word, or else a sum with its last word completed.
+ * What the text could become: its longest ending completed or, failing that, corrected.
  * @param {string} text
- * @param {boolean} takesSums
  */
-function offersFor(text, takesSums) {
-  const words = completions(text);
-  const before = (takesSums && !words.length && BEFORE_LAST_TERM.exec(text)?.[0]) || "";
-  const last = text.slice(before.length);
-  const ids = before ? completions(last) : words;
-  return (ids.length || !last.trim() ? ids : suggestions(last)).map((id) => {
-    return { id, text: before + typedForm(id, before !== "") };
-  });
+function offersFor(text) {
+  const starts = BEFORE_LAST.flatMap((pattern) => text.match(pattern) ?? []);
+  for (const find of [completions, suggestions]) {
+    for (const before of starts.filter((start) => text.slice(start.length).trim())) {
+      const ids = find(text.slice(before.length), chosenSpace());
+      if (ids.length) return ids.map((id) => ({ id, text: before + typedForm(id, before !== "") }));
+    }
+  }
+  return [];
 }
 
 /**
@@ -27,7 +30,7 @@ function offersFor(text, takesSums) {
  * @param {string} purpose
  * @param {(text: string) => string | void} submit It may return a complaint.
  */
-export function searchBox(id, purpose, submit, takesSums = false) {
+export function searchBox(id, purpose, submit) {
   const list = h("ul", { id: `${id}-offers`, role: "listbox", "aria-label": "Completions", hidden: true });
   const complaint = h("p", { class: "complaint", role: "alert" });
   const input = h("input", {
@@ -53,14 +56,18 @@ export function searchBox(id, purpose, submit, takesSums = false) {
   function offer(shown, place = -1) {
     [offers, active] = [shown, place];
     const items = offers.map((item, k) => {
-      const count = spaces.find((space) => space.has(item.id))?.count(item.id);
+      const count = chosenSpace().count(item.id);
+      const aside = count ? h("small", {}, whole(count)) : absenceTag(item.id, [chosenSpace()]);
       const attributes = { id: `${id}-offer-${k}`, role: "option", "aria-selected": String(k === active) };
-      const option = h("li", attributes, h("bdi", {}, item.text), count ? h("small", {}, whole(count)) : null);
+      const option = h("li", attributes, h("bdi", {}, item.text), aside);
       option.onclick = () => accept(item.text);
       return option;
     });
     list.replaceChildren(...items);
     list.hidden = !items.length;
+    // A list that is wider than its box must not leave the screen.
+    list.style.left = "0";
+    list.style.left = `${Math.min(document.documentElement.clientWidth - 8 - list.getBoundingClientRect().right, 0)}px`;
     input.ariaExpanded = String(!list.hidden);
     input.setAttribute("aria-activedescendant", items[active]?.id ?? "");
   }
@@ -69,21 +76,21 @@ export function searchBox(id, purpose, submit, takesSums = false) {
   function accept(text) {
     input.value = text;
     complaint.textContent = submit(text) ?? "";
-    offer(complaint.textContent ? offersFor(text, takesSums) : []);
+    offer(complaint.textContent ? offersFor(text) : []);
   }
 
   list.onmousedown = (event) => event.preventDefault(); // The box keeps the focus, and the list stays for the click.
   input.onblur = () => offer([]);
   input.oninput = () => {
     complaint.textContent = "";
-    offer(offersFor(input.value, takesSums));
+    offer(offersFor(input.value));
   };
   input.onkeydown = (event) => {
     if (event.isComposing) return;
     const step = Number(event.key === "ArrowDown") - Number(event.key === "ArrowUp");
     // Place -1 is the typed text, which lies between the last offer and the first.
     if (step && offers.length) offer(offers, ((active + step + offers.length + 2) % (offers.length + 1)) - 1);
-    else if (step) offer(offersFor(input.value, takesSums));
+    else if (step) offer(offersFor(input.value));
     else if (event.key === "Enter" && input.value.trim()) accept(offers[active]?.text ?? input.value);
     else if (event.key === "Escape") offer([]);
     else return;
@@ -93,42 +100,21 @@ export function searchBox(id, purpose, submit, takesSums = false) {
 }
 
 /**
- * A box for one word of a set.
+ * A box for one word of a set, or for several.
  * @param {string} id
  * @param {string} purpose
- * @param {import("./space.js").Space} space
- * @param {(word: number) => string} addressFor
+ * @param {Space} space
+ * @param {(words: number[]) => string} addressFor
  */
-export function wordBox(id, purpose, space, addressFor) {
+export function wordBox(id, purpose, space, addressFor, takesSeveral = false) {
   return searchBox(id, purpose, (text) => {
-    const word = findWord(text);
-    return word !== undefined && space.has(word) ? go(addressFor(word)) : "These vectors do not have that word.";
+    const question = readQuestion([text], space);
+    const words = question.terms.map((term) => term.id);
+    const missing = words.find((word) => !space.has(word));
+    const lacking = missing === undefined ? firstUnknown(question)?.token.text : typedForm(missing);
+    if (question.flaw || question.terms.some(({ sign }) => sign < 0)) return "Type words here, and no sum or axis.";
+    if (lacking !== undefined) return `These vectors do not have “${lacking}”.`;
+    if (words.length > 1 && !takesSeveral) return `That is read as ${words.length} words. Type one.`;
+    return go(addressFor(words));
   }).element;
-}
-
-/**
- * The words that the reader has listed in the address, or null if there is no list yet.
- * @param {import("./space.js").Space} space
- */
-export function listedWords(space) {
-  const texts = settings().getAll("word").filter(Boolean);
-  const ids = [...new Set(texts.map((text) => findWord(text) ?? -1))].filter((id) => space.has(id));
-  return ids.length ? ids : null;
-}
-
-/**
- * Those words, each with a link that removes it, and a box that adds one.
- * @param {number[]} ids
- * @param {import("./space.js").Space} space
- */
-export function wordListEditor(ids, space) {
-  /** @param {number[]} words */
-  const listing = (words) => addressWith({ word: words.map((id) => typedForm(id)) });
-  const chips = ids.map((id) => {
-    const href = listing(ids.filter((other) => other !== id));
-    const remove = h("a", { href, class: "remove", "aria-label": `Remove ${typedForm(id)}` }, "×");
-    return h("span", { class: "chip" }, wordLink(id), remove);
-  });
-  const box = wordBox("add-word", "Add a word", space, (id) => listing([...ids, id]));
-  return h("div", { class: "chips" }, chips, box);
 }

@@ -32,6 +32,7 @@ export class Space {
     const { dim, centre, scales, steps, norms, ids } = set;
     const units = new Float32Array(steps.length);
     this.set = set;
+    this.corpus = set.evidence && page.corpora[set.evidence.corpus];
     this.units = units;
     this.rows = new Int32Array(page.words.length).fill(-1);
     for (let row = 0, at = 0; row < ids.length; row++, at += dim) {

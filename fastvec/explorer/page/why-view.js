@@ -1,9 +1,14 @@
 // Why are these two close? The contexts that they share, their passages, and the counts behind it all.
 
-import { addressWith, choice, settings } from "./address.js";
-import { card, counted, decimal, h, meter, note, passageList, switcher, table, whole, wordLink } from "./elements.js";
-import { findWord, typedForm } from "./question.js";
-import { listedWords, wordBox, wordListEditor } from "./search.js";
+import { addressWith, amendAddress, choice } from "./address.js";
+import { readingNote } from "./answer.js";
+import { page } from "./data.js";
+import { card, counted, decimal, h, meter, note, switcher, table, whole, wordLink } from "./elements.js";
+import { refusal } from "./no-answer.js";
+import { passageCard, pooledNote } from "./passages.js";
+import { wordBox } from "./search.js";
+import { typedForm } from "./spelling.js";
+import { listedWords, wordListEditor } from "./word-lists.js";
 
 /**
  * @typedef {import("./data.js").Contexts} Contexts
@@ -60,7 +65,12 @@ function sharedCard(contexts, pair, shared) {
     ...meetings.map(({ count, ppmi }, k) => meter(ppmi / most, whole(count), k ? "against" : "")),
   ]);
   const meaning = `Near is within ${counted(contexts.window, "word")}. A bar shows how far the count exceeds chance (PPMI).`;
-  const body = rows.length ? [table(columns, rows), note(meaning)] : note("No word is unusually common near both.");
+  const rare = pair.find((id) => !contexts.isCounted[id]);
+  const lack =
+    rare === undefined
+      ? note("No word is unusually common near both.")
+      : note(wordLink(rare), " is too rare in the corpus for its contexts to be counted.");
+  const body = rows.length ? [table(columns, rows), note(meaning)] : lack;
   return card("shared", "Contexts they share", null, body);
 }
 
@@ -68,22 +78,25 @@ function sharedCard(contexts, pair, shared) {
  * @param {Contexts} contexts
  * @param {number[]} ids
  * @param {Space} space
+ * @param {number} usualShift
  */
-function heatCard(contexts, ids, space) {
+function heatCard(contexts, ids, space, usualShift) {
   const values = choice("values", ["ppmi", "counts", "shifted"]);
-  const shifts = [...new Set([contexts.shift, 2, 5, 15])].map(String);
+  const shifts = [...new Set([usualShift, 2, 5, 15])].map(String);
   const shift = choice("shift", shifts);
   /** @param {number} a @param {number} b */
   const valueAt = (a, b) => {
+    if (!contexts.isCounted[a] || !contexts.isCounted[b]) return null;
     const cell = meeting(contexts, a, b);
     if (!cell) return contexts.least > 1 ? NaN : 0;
     return values === "counts" ? cell.count : Math.max(cell.ppmi - (values === "ppmi" ? 0 : Math.log(+shift)), 0);
   };
   const grid = ids.map((a) => ids.map((b) => valueAt(a, b)));
   const scale = values === "counts" ? Math.log1p : Number;
-  const most = scale(Math.max(0, ...grid.flat().filter(Boolean))) || 1;
-  /** @param {number} value */
+  const most = scale(Math.max(0, ...grid.flat().map((value) => value || 0))) || 1;
+  /** @param {number | null} value */
   const cellFor = (value) => {
+    if (value === null) return h("td", { class: "empty" }, "–");
     const text = Number.isNaN(value) ? "·" : values === "counts" || !value ? whole(value) : decimal(value);
     return h("td", { class: value ? null : "empty", style: `--heat: ${scale(value || 0) / most}` }, text);
   };
@@ -110,48 +123,72 @@ function heatCard(contexts, ids, space) {
       { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Heat table", "data-scrolls": "heat" },
       heat,
     ),
-    note(meanings[values], contexts.least > 1 && ` A dot is a pair that met under ${contexts.least} times.`),
+    note(
+      meanings[values],
+      contexts.least > 1 && ` A dot is a pair that met under ${contexts.least} times.`,
+      grid.flat().includes(null) && " A dash is for a word that is too rare in the corpus to be counted.",
+    ),
     values === "shifted" && switcher("Shift", "shift", shiftOptions, shift),
-    wordListEditor(ids, space),
+    wordListEditor("word", ids, space),
+  );
+}
+
+/**
+ * Offers pairs, of a question that has more words.
+ * @param {number[]} ids
+ */
+function tooManyWords(ids) {
+  const pairs = ids.slice(0, 5).flatMap((a, k) => ids.slice(k + 1, 5).map((b) => [typedForm(a), typedForm(b)]));
+  const chips = pairs.map(([a, b]) => {
+    const href = addressWith({ q: a, with: b, word: null });
+    return h("a", { class: "chip word", href }, h("bdi", {}, a), " and ", h("bdi", {}, b));
+  });
+  return refusal(
+    "Which two words?",
+    `This view explains a pair, and the question has ${ids.length} words.`,
+    "Try",
+    chips,
   );
 }
 
 /**
  * @param {import("./question.js").Question} question
  * @param {Space} space
- * @param {Contexts} contexts
+ * @param {import("./data.js").Evidence} evidence
  */
-export function whyView({ terms }, space, contexts) {
-  const a = terms[0].id;
-  const asked = [{ id: a, sign: 1 }];
-  const named = settings().get("with");
-  const candidates = [named ? findWord(named) : undefined, terms[1]?.id];
-  const b = candidates.find((id) => id !== undefined && space.has(id)) ?? space.nearest(asked, 1)[0]?.id ?? a;
+export function whyView(question, space, evidence) {
+  const ids = question.terms.map(({ id }) => id);
+  if (ids.length > 2) return [tooManyWords(ids)];
+  const contexts = page.contexts[evidence.contexts];
+  const asked = [{ id: ids[0], sign: 1 }];
+  const [a, b = space.nearest(asked, 1)[0]?.id ?? a] = ids;
+  if (ids.length < 2) amendAddress({ with: typedForm(b) }); // So that another set explains the same pair.
   const shared = sharedContexts(contexts, [a, b]);
   const [{ cosine }] = space.measure(asked, [b]);
   // The most frequent word shows what PPMI is for: its counts are the highest, and they mean nothing.
   const usual = [...new Set([a, b, ...shared.slice(0, 4).map(({ id }) => id), 0])].filter((id) => space.has(id));
+  const listed = listedWords("word", space);
+  /** @param {number} first @param {number} second */
+  const pairing = (first, second) => addressWith({ q: typedForm(first), with: typedForm(second), word: null });
   const boxes = [
-    wordBox("first-word", "First word", space, (id) =>
-      addressWith({ q: typedForm(id), with: typedForm(b), word: null }),
-    ),
-    wordBox("second-word", "Second word", space, (id) => addressWith({ with: typedForm(id), word: null })),
+    wordBox("first-word", "First word", space, ([id]) => pairing(id, b)),
+    wordBox("second-word", "Second word", space, ([id]) => pairing(a, id)),
   ];
   const title = h("h1", {}, wordLink(a), h("span", { class: "operator" }, " and "), wordLink(b));
   const summary = note(`Their cosine is ${decimal(cosine)}. Words come close when the same words surround them.`);
-  const quotes = [a, b].map((id, k) => card(`passages-${k}`, [wordLink(id), " in the text"], null, passageList(id)));
+  const quotes = [a, b].map((id, k) => passageCard(`passages-${k}`, id, space));
   return [
     h(
       "div",
       { class: "top" },
-      h("div", { class: "heading" }, title, summary),
+      h("div", { class: "heading" }, title, summary, readingNote(question, space), pooledNote(space)),
       h("div", { class: "chips" }, note("Change"), boxes),
     ),
     h(
       "div",
       { class: "columns" },
       sharedCard(contexts, [a, b], shared),
-      heatCard(contexts, listedWords(space) ?? usual, space),
+      heatCard(contexts, listed.length ? listed : usual, space, evidence.shift),
     ),
     h("div", { class: "columns" }, quotes),
   ];

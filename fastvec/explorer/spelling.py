@@ -1,0 +1,46 @@
+"""What the page's script needs to know of a set's tokeniser, to read a typed word as the library does."""
+
+import re
+from typing import Any
+
+from ..text.recipe import Recipe
+from ..text.tokenizer import (
+    _BETWEEN_LETTERS,
+    _HANGUL,
+    _INVISIBLE,
+    _OPTIONAL_MARKS,
+    _OTHER_SHAPES,
+    UNSPACED,
+    WHITESPACE,
+    Tokenizer,
+)
+
+
+def character_classes() -> dict[str, str]:
+    """The `Characters` of page/data.js: the tokeniser's own tables, with JavaScript's form of a long escape."""
+    tables = {
+        "invisible": _INVISIBLE.pattern,
+        "otherShapes": _OTHER_SHAPES.pattern,
+        "optionalMarks": _OPTIONAL_MARKS.pattern,
+        "betweenLetters": _BETWEEN_LETTERS,
+        "unspaced": UNSPACED,
+        "hangul": _HANGUL,
+    }
+    return {name: re.sub(r"\\U(\w{8})", r"\\u{\1}", table) for name, table in tables.items()}
+
+
+def tokenizer_options(recipe: Recipe | None) -> dict[str, Any]:
+    """The `Tokenizer` of page/data.js. A browser can run neither a function nor one of Python's patterns."""
+    tokenizer = recipe.tokenizer if recipe and type(recipe.tokenizer) is Tokenizer else WHITESPACE
+    return {
+        "cutsAtSpaces": tokenizer.pattern is not None,
+        "lowercase": tokenizer.lowercase,
+        "numbers": tokenizer.numbers,
+        "punctuation": tokenizer.punctuation,
+        "stopWords": sorted(tokenizer.stop_words),
+        "normalize": tokenizer.normalize,
+        "hyphens": tokenizer.hyphens,
+        "stripMarks": tokenizer.strip_marks,
+        "characters": tokenizer.characters,
+        "revision": tokenizer.revision,
+    }

@@ -1,0 +1,96 @@
+"""In a real browser: the counts and passages on show are those of the chosen set."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import fastvec
+from fastvec import Corpus
+from fastvec.corpus.frequencies import keep_probabilities
+
+pytestmark = pytest.mark.slow
+
+SHARED = ["rome", "war", "peace", "army", "city", "king"]
+OWN = {"early": ["consul", "legion"], "late": ["caliph", "sultan"]}
+
+
+@pytest.fixture(scope="module")
+def texts():
+    random = np.random.default_rng(0)
+    return {name: [" ".join(row) for row in random.choice(SHARED + own, (60, 12))] for name, own in OWN.items()}
+
+
+@pytest.fixture(scope="module")
+def models(texts):
+    windows = {"early": 2, "late": 4}
+    return {name: fastvec.train(text, dim=4, epochs=1, window=windows[name]) for name, text in texts.items()}
+
+
+@pytest.fixture(scope="module")
+def periods(models, texts, tmp_path_factory):
+    return fastvec.explore(models, tmp_path_factory.mktemp("periods") / "page.html", corpus=texts)
+
+
+def test_each_period_shows_its_own_evidence(reader, periods, models, texts):
+    reader.open(periods)
+    for name, other in itertools.permutations(OWN):
+        for view, tokens in {"ask": ".passages .word", "learn": ".token .word", "why": ".passages .word"}.items():
+            reader.go(view=view, set=name, q="rome and war", values="counts", word=SHARED)
+            shown = set(reader.texts(tokens))
+            assert (shown & set(OWN[other]), shown >= set(OWN[name]), reader.texts(".pooled")) == (set(), True, [])
+        counts = fastvec.cooccurrence(texts[name], models[name].settings.window)
+        assert reader.numbers(".heat tbody td") == [counts[a, b] for a in SHARED for b in SHARED]
+
+
+def test_pooled_evidence_is_labelled(reader, models, texts, tmp_path):
+    sets = models | {"bare": fastvec.Vectors(models["late"].words, models["late"].matrix)}
+    reader.open(fastvec.explore(sets, tmp_path / "page.html", corpus=texts["early"] + texts["late"]))
+    for view in ("ask", "why", "learn"):
+        reader.go(view=view, q="rome")
+        assert reader.texts(".pooled") != []
+    reader.go(view="compare", q="rome")
+    assert ["pooled" in text for text in reader.texts(".uses")] == [False, False, True]
+
+
+def test_a_word_too_rare_to_count_changes_no_other_count(reader, tmp_path):
+    text, words = ["a b"] * 20 + ["a rare b"] * 4, ["a", "b", "rare"]
+    path = fastvec.explore(fastvec.train([words] * 5, dim=2, epochs=1, window=1), tmp_path / "page.html", corpus=text)
+    reader.open(path, view="why", q="a and rare", values="counts", word=words)
+    assert fastvec.cooccurrence(text, 1)["a", "b"] == 24
+    assert reader.texts(".heat tbody td") == ["0", "24", "–", "24", "0", "–", "–", "–", "–"]
+    assert reader.texts("#shared .note") == ["rare is too rare in the corpus for its contexts to be counted."]
+
+
+def test_compare_gives_each_periods_counts_and_marks_what_the_other_lacks(reader, periods, texts):
+    reader.open(periods, view="compare", q="rome")
+    assert "Used" not in reader.texts(".heading")[0]
+    for place, (name, other) in enumerate(itertools.permutations(OWN), 1):
+        column, corpus = f".lists > :nth-child({place})", Corpus.build(texts[name])
+        assert reader.texts(f"{column} .uses") == [f"Used {corpus.count('rome')} times"]
+        assert reader.numbers(f"{column} td.number") == [corpus.count(word) for word in reader.words(column)]
+        assert sorted(reader.texts(f"{column} td:has(.absent)")) == [f"{word}not in {other}" for word in OWN[name]]
+    assert reader.texts("td .lone") == []
+
+
+def test_another_period_keeps_the_pair_or_says_which_word_it_lacks(reader, periods, models):
+    for address in ({"q": "rome", "with": "consul"}, {"q": "rome and consul"}):
+        reader.open(periods, view="why", **address)
+        reader.click("#navigation >> text=late")
+        assert reader.texts("h1, #unknown .chip") == ["consul is not in late", "early"]
+    nearest = {word: [model.most_similar(word)[0][0] for model in models.values()] for word in SHARED}
+    word, (first, _) = next(item for item in nearest.items() if len(set(item[1])) == 2)
+    reader.open(periods, view="why", q=word)
+    reader.click("#navigation >> text=late")
+    assert reader.texts("h1") == [f"{word} and {first}" if first in SHARED else f"{first} is not in late"]
+
+
+def test_a_model_loaded_with_a_limit_shows_the_chances_of_its_training(reader, model, corpus, tmp_path):
+    model.save(tmp_path / "model.parquet")
+    path = fastvec.explore(fastvec.load(tmp_path / "model.parquet", limit=20), tmp_path / "page.html", corpus=corpus)
+    reader.open(path, view="learn")
+    rows = [model.index(token) for token in reader.texts("a.token .word")]
+    keep = keep_probabilities(model.counts, model.settings.subsample)
+    assert reader.numbers("a.token small") == pytest.approx(100 * keep[rows], abs=1)
+    assert max(rows) >= 20 > max(model.index(token) for token in reader.texts(".token[href] .word"))
+    assert "NaN" not in reader.tab.inner_html("#view")

@@ -1,0 +1,149 @@
+"""In a real browser: typed text is read as the tokeniser reads it, and is never taken for another question."""
+
+import numpy as np
+import pytest
+
+import fastvec
+from fastvec import Corpus, Tokenizer, Vectors
+from fastvec.explorer.spelling import tokenizer_options
+from fastvec.text.recipe import Recipe
+
+pytestmark = pytest.mark.slow
+
+TEXT = """top-up anglo-saxon İstanbul שָׁלוֹם за́мок ﬁsh rome and carthage war vs peace king man woman roman empire prince
+princess c 5 the"""
+
+
+def vectors_of(corpus):
+    return Vectors(corpus.vocabulary, np.random.default_rng(0).normal(size=(len(corpus.words), 8)).astype(np.float32))
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    return vectors_of(Corpus.build([TEXT], tokenizer=Tokenizer(strip_marks=True, stop_words=["the"])))
+
+
+@pytest.fixture(scope="module")
+def page(vectors, tmp_path_factory):
+    return fastvec.explore(vectors, tmp_path_factory.mktemp("questions") / "page.html", corpus=[TEXT] * 5)
+
+
+def headings(reader, texts):
+    found = {}
+    for text in texts:
+        reader.ask(text)
+        found[text] = reader.texts("h1")[0].strip()
+    return found
+
+
+def test_the_script_makes_the_librarys_tokens(reader, vectors, write):
+    texts = [
+        TEXT,
+        "Don’t rock'n'roll 'tis_ _x_ a--b a‐b c++ $3.50 1,000 -7 x² ½ l·l 1·2",
+        "ΟΔΟΣ soft\xadly ＡＢＣ１ ſ 𝐛old cafe\u0301",
+        'مُحَمَّـد می\u200cخواهم צה״ל צה"ל \u200fשלום\u200e हिन्दी 中文abc日本語 ภาษาไทย 한·글',
+        "oʼclock 👍🏽 🇫🇷 👨\u200d👩\u200d👧 ❤️ a.b!",
+    ]
+    options = [
+        *({name: False} for name in ("lowercase", "numbers", "normalize")),
+        *({name: True} for name in ("punctuation", "hyphens", "strip_marks", "characters")),
+        *({"punctuation": "'$+·"}, {"stop_words": ["Rome"]}, {"pattern": r"\S+"}, {}),
+        *({"revision": revision, "punctuation": True} for revision in (1, 2)),
+    ]
+    reader.open(
+        write("page.html", fastvec.explore(vectors).html.replace("\nrender();", "render(); window.cut = tokensOf;"))
+    )
+    for tokenizer in (Tokenizer(**chosen) for chosen in options):
+        for text in texts:
+            found = reader.tab.evaluate("given => cut(...given)", [text, tokenizer_options(Recipe(tokenizer))])
+            assert found == tokenizer(text), tokenizer
+
+
+def test_words_are_found_as_in_python(reader, page, vectors):
+    reader.open(page)
+    texts = ["İstanbul", "שָׁלוֹם", "ЗА́МОК", "ﬁsh", "ＲＯＭＥ", "\u200frome", "rome?", "the King"]
+    assert headings(reader, texts) == {text: vectors.words[vectors.vocabulary.find(text)] for text in texts}
+
+
+def test_signs_are_operators_only_where_they_stand_apart(reader, page):
+    reader.open(page)
+    expected = {
+        "top-up": "top + up",
+        "Anglo–Saxon": "anglo + saxon",
+        "king - top-up": "king − top − up",
+        "king -man +woman": "king − man + woman",
+        "king−man+woman": "king − man + woman",
+        'king -"man"': "king − man",
+        "-man": "− man",
+        "WAR VS PEACE": "war vs peace",
+        '"vs" + and': "vs + and",
+        "rome and carthage": "rome + carthage",
+    }
+    assert headings(reader, expected) == expected
+
+
+def test_the_page_says_how_it_read_what_was_typed(reader, page):
+    reader.open(page, q="Rome, carthage")
+    assert reader.texts("#reading") == []
+    reader.ask("c++")
+    assert reader.texts("#reading") == ["The tokeniser reads “c++” as c. "]
+    reader.ask("king-man+woman")
+    assert reader.texts("#reading")[0].startswith("The tokeniser reads “king-man” as king, man. To subtract")
+    reader.click("#reading a")
+    assert reader.texts("h1, #reading") == ["king − man + woman"]
+
+
+def test_each_set_reads_with_its_own_tokeniser(reader, vectors, tmp_path):
+    sets = {
+        "cut": vectors,
+        "whole": vectors_of(Corpus.build([TEXT], tokenizer=Tokenizer(hyphens=True))),
+        "joined": vectors_of(Corpus.build(["top-up card"] * 9 + ["card a top b up"]).join_phrases()),
+        "foreign": Vectors(["top", "up", "card"], np.eye(3)),
+    }
+    reader.open(fastvec.explore(sets, tmp_path / "page.html"))
+    for name, heading in zip(sets, ["top + up", "top-up", "top_up", "top-up is not in foreign"], strict=True):
+        reader.go(set=name, q="top-up")
+        assert reader.texts("h1") == [heading]
+    reader.ask("top-card")
+    assert reader.texts("h1, #unknown .chip")[:3] == ["No vector for top-card", "top + card", "top - card"]
+
+
+@pytest.mark.parametrize("view", ["ask", "map", "why"])
+def test_a_question_that_means_nothing_gets_a_message(reader, page, view):
+    reader.open(page, view=view)
+    for texts, message in [
+        (["war vs peace vs rome", "king - man vs woman", "- war vs peace"], "An axis has two ends"),
+        (["top-up vs king"], "read as several: top, up"),
+        (["king - king", "war vs war", "king + man - King - man"], "cancel out"),
+        (["king -", "vs peace", "king + - man", "+"], "A word is missing"),
+    ]:
+        for text in texts:
+            reader.ask(text)
+            assert message in "".join(reader.texts("#unknown")), text
+
+
+def test_why_explains_the_pair_that_was_typed(reader, page):
+    reader.open(page, view="why")
+    texts = ["rome and carthage", "Rome AND Carthage", "rome, carthage", "rome & carthage", "rome vs carthage"]
+    assert set(headings(reader, texts).values()) == {"rome and carthage"}
+    assert headings(reader, ["rome and"]) == {"rome and": "rome and and"}
+    reader.ask("rome carthage war")
+    assert reader.texts("#unknown .chip") == ["rome and carthage", "rome and war", "carthage and war"]
+    reader.click("#unknown .chip >> nth=2")
+    reader.ask("top-up", "#second-word")
+    assert reader.texts("h1, .complaint:not(:empty)") == ["carthage and war", "That is read as 2 words. Type one."]
+
+
+def test_a_suggestion_replaces_the_mistake_and_nothing_else(reader, page):
+    reader.open(page)
+    for text, heading in {
+        "roman empier": "roman + empire",
+        "princ - man + princess": "prince − man + princess",
+        "Anglo-Saxn - man": "anglo + saxon − man",
+        "kng vs woman": "king vs woman",
+    }.items():
+        reader.ask(text)
+        reader.click("#unknown .chip")
+        assert reader.texts("h1") == [heading]
+    reader.tab.fill("#question", "roman empier")
+    assert reader.texts("[role=option] bdi")[0] == "roman empire"

@@ -92,7 +92,7 @@ class Reader:
 
 @pytest.fixture
 def reader(browser):
-    # Maps must jump, not glide. Firefox cannot emulate that wish, and has it as a preference.
+    # Tests measure maps at once, so their words must not glide. Firefox has that setting from its launch.
     motion = {} if browser.browser_type.name == "firefox" else {"reduced_motion": "reduce"}
     tab, problems = browser.new_page(viewport={"width": 1200, "height": 900}, **motion), []
     for event in ("console", "pageerror", "dialog"):

@@ -269,7 +269,7 @@ def is_dark(reader):
 
 def test_the_theme_follows_the_system_until_the_button_is_pressed(reader, full, browser):
     if browser.browser_type.name == "firefox":
-        pytest.skip("Playwright cannot change the system's theme in Firefox")
+        pytest.skip("Playwright cannot change the system's theme in an ordinary Firefox")
     reader.open(full)
     reader.tab.emulate_media(color_scheme="dark")
     assert is_dark(reader)
@@ -385,6 +385,8 @@ def test_labels_have_names_on_a_phone_and_list_their_words(reader, tmp_path):
         shown = reader.tab.locator("#neighbours .tag bdi:visible").all_text_contents()
         assert shown == [label_of[word] for word in reader.words("#neighbours")]
         assert reader.tab.evaluate("document.documentElement.scrollWidth") <= 390
+        for dot, name in zip(reader.boxes(".tag i"), reader.boxes(".tag bdi"), strict=True):
+            assert dot["right"] < name["left"]
     assert len(reader.texts(".legend a")) == 72
     reader.click(f".legend >> text={labels[-1]}")
     assert reader.texts("#label-words .word") == words[-2:]

@@ -26,7 +26,9 @@ export function chosenLabel(space) {
  * @param {string[]} names
  */
 function dotAndName(label, names) {
-  return [h("i", { style: `background: ${labelColour(label)}` }), h("bdi", {}, names[label])];
+  // Browsers break no line at an underscore, and would cut a long name anywhere.
+  const name = names[label].split(/(?<=_)/).flatMap((piece, k) => [k > 0 && h("wbr"), piece]);
+  return [h("i", { style: `background: ${labelColour(label)}` }), h("bdi", {}, name)];
 }
 
 /**

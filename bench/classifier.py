@@ -140,11 +140,26 @@ def tenfold(sets: list[LabelledSet]) -> None:
         )
 
 
+def compact(sets: list[LabelledSet]) -> None:
+    """Precision, and the mean probability of the best label, from a plain file and from smaller ones."""
+    rows = []
+    for own in sets:
+        classifier, path = own.train(), own.setting.folder / "classifier.parquet"
+        limit = 5_000_000 if own.name.startswith("lid") else 2_000_000
+        for options in ({}, {"compact": True}, {"max_bytes": limit}, {"max_bytes": limit // 8}):
+            classifier.save(path, **options)
+            labels, chances = zip(*(best for (best,) in fastvec.load(path).top(own.texts, 1)), strict=True)
+            facts = {"MB": path.stat().st_size / 1e6, "precision": own.precision(labels), "sure": np.mean(chances)}
+            rows.append({"set": own.name, "options": options} | facts)
+    print(fastvec.Table(rows), end="\n\n")
+
+
 STAGES: dict[str, Callable[[list[LabelledSet]], None]] = {
     "speed": speed,
     "scores": scores,
     "one-text": one_text,
     "tenfold": tenfold,
+    "compact": compact,
 }
 
 if __name__ == "__main__":

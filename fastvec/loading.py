@@ -15,7 +15,7 @@ from .classify.classifier import CLASSIFIER_FILE, from_contents, from_fasttext
 from .search import index
 from .text import files
 from .vectors import Vectors, formats
-from .vectors.formats import fasttext_file
+from .vectors.formats import compact, fasttext_file
 from .vectors.formats.words import Request, decoded
 
 if TYPE_CHECKING:
@@ -52,18 +52,19 @@ def load(  # type: ignore[type-var]
     Args:
         limit: Keep only the first words.
         errors, encoding: How to decode the words in other tools' files, as for `open`.
-        mmap: Use the numbers where they lie in a Parquet file, so that processes share them. Nothing may then write
-            into that file: the answers would change, or the process crash. `save` over it is safe.
+        mmap: Use the numbers where they lie in a Parquet file, so that only what an answer needs is read, and
+            processes share it. Nothing may then write into that file: the answers would change, or the process crash.
+            `save` over it is safe.
     """
     path = Path(path).expanduser()
-    kind = store.kind_of(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
+    kind = compact.kind_of(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
     if kind not in (*_READERS, _FASTTEXT):
         return cast("Loaded", vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
     if limit is not None:
         raise ValueError(f"limit= keeps the first words of vectors, and {path} is a {kind}; leave it out")
     if kind in _READERS:
         stored_kind, reader = _READERS[kind]
-        return cast("Loaded", reader(store.Stored(path, stored_kind).read(mapped=mmap)))
+        return cast("Loaded", reader(compact.read(path, (stored_kind,), None, mmap)))
     if mmap:
         raise ValueError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
     from .classify.fasttext_model import FastTextModel  # Only now, because it loads Numba.

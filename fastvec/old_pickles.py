@@ -75,6 +75,8 @@ def _vectors(self: Vectors, state: dict[str, Any]) -> None:
         Vectors.__init__(self, vocabulary, matrix, subwords=subwords)
     if isinstance(self, Model):
         state.setdefault("extras", {})
+        if "input_vectors" in state:
+            state["_trained"] = state.pop("input_vectors"), state.pop("context_vectors")
     vars(self).update(state)
 
 

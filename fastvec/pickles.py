@@ -14,6 +14,7 @@ from dataclasses import asdict, fields, is_dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from . import evaluate
@@ -29,6 +30,7 @@ from .settings import METHODS, CooccurrenceSettings, make_settings
 from .text.recipe import NamedOnly
 from .text.tokenizer import Tokenize, Tokenizer
 from .vectors import Epoch, Model, NeighbourArrays, Vectors
+from .vectors.formats import compact
 from .vectors.formats.parquet import MODEL_FILE, VECTORS_FILE
 from .vectors.model import from_contents
 
@@ -77,13 +79,16 @@ def _unpacked(column: Any) -> Any:
 
 
 def _contents_parts(owner: Vectors | Cooccurrence | Classifier | DocumentIndex) -> tuple[Any, ...]:
-    kind, header, table, arrays = owner._contents()
+    kind, header, table, arrays = compact.packed(owner._contents())
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
     return kind.stamped(header), {name: _packed(column) for name, column in table.items()}, arrays, _function_of(owner)
 
 
 def _contents(kind: store.Kind, header: store.Header, table: dict[str, Any], arrays: dict[str, Any]) -> store.Contents:
     columns = {name: _unpacked(column) for name, column in table.items()}
-    return store.Contents(kind, kind.upgraded(header, "the pickle"), columns, arrays)
+    outer = compact.COMPACT_FILE if header["kind"] == compact.COMPACT_FILE.name else kind
+    contents = store.Contents(outer, outer.upgraded(header, "the pickle"), columns, arrays)
+    return compact.unpacked(contents, (kind,), "the pickle")
 
 
 def _from_parts(

@@ -23,6 +23,8 @@ from .text.documents import Documents
 from .text.tokenizer import Tokenize
 from .train import train
 from .vectors import Vectors, embedding, load
+from .vectors.formats import shrinking
+from .vectors.model import from_contents
 
 __all__ = ["Embedder", "TextClassifier"]
 
@@ -36,6 +38,7 @@ _WHITENING = 0.4  # More whitening amplifies informative rare directions, but al
 _LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
 _SKIPGRAM = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5, "rare_boost": 0}
 _MOST_FITTED = 50_000  # The rescaling is learned from this many documents at most. More would not change it.
+_LEFT_OUT = "<left out of the pickle>"
 
 
 def _defaults(corpus: Corpus, method: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -66,6 +69,16 @@ def _rescaled(features: NDArray[np.float32], centre: Any, whitening: Any, length
     return np.asarray(rows * (length / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)))
 
 
+def _compact(vectors: Vectors) -> Vectors:
+    recipe = vectors.vocabulary.recipe
+    return from_contents(shrinking.in_memory(vectors), recipe.function if recipe else None)
+
+
+def _without_training(vectors: Vectors) -> Vectors:
+    space = vectors.space.for_queries()
+    return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
+
+
 def _clone(estimator: Estimator, sharing: str) -> Estimator:
     """Vectors and classifiers are immutable and may be large, so clones share the parameter that holds one."""
     setattr(without := copy.copy(estimator), sharing, None)
@@ -86,8 +99,11 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
             it to defaults that suit classification, which are in `vectors_.settings` after `fit`.
 
     Attributes:
-        vectors_: The vectors in use.
+        vectors_: The vectors that were given or trained. A pickle keeps only what makes features: of trained ones,
+            their compact form, from which the features are always made.
     """
+
+    _compact: Vectors | None = None
 
     def __init__(
         self,
@@ -111,6 +127,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         if not (source := self._read(X)).batches:
             raise ValueError("X has no documents")
         self.vectors_, self._poolings = self._vectors_for(source), poolings
+        self._compact = _compact(self.vectors_) if self.vectors is None else None
         self._rescalings: dict[str, tuple[Any, Any, float]] = {}
         if self.rescale:
             every = -(-sum(len(batch.documents) for batch in source.batches) // _MOST_FITTED)
@@ -153,7 +170,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
 
     def _pooled(self, source: Kept, every: int = 1) -> NDArray[np.float32]:
         """The poolings side by side, for each document or for one in `every`."""
-        vectors = self.vectors_
+        vectors = self._compact or self.vectors_
         batches = embedding.read(vectors.vocabulary, source, **self._reading())
         blocks: Any = map(np.hstack, embedding.pooled(vectors.space, batches, self.tokenizer, self._poolings, True))
         if every > 1:
@@ -177,6 +194,14 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         _validation.check_is_fitted(self)
         return np.array([f"{name}_{k}" for name in self._poolings for k in range(self.vectors_.dim)], object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "vectors_" in state:
+            state["vectors_"] = self._compact or _without_training(self.vectors_)
+            if not isinstance(self.vectors, str | os.PathLike | None):
+                state["vectors"] = state["vectors_"]
+        return state
 
     def __sklearn_clone__(self) -> Self:
         return _clone(self, sharing="vectors")
@@ -236,6 +261,10 @@ class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignor
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if isinstance(X, str | bytes) or y is None:
             raise TypeError("X must be a list or column of texts, and y their labels")
+        if isinstance(self.init, str) and self.init == _LEFT_OUT:
+            raise ValueError(
+                "a fitted TextClassifier's pickle or copy leaves out init; call set_params(init=...) first"
+            )
         options = self.get_params(deep=False)
         if isinstance(self.init, str | os.PathLike):
             options["init"] = loading.load(self.init)
@@ -256,6 +285,12 @@ class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignor
             return np.asarray(self.classes_[chances.argmax(axis=1)])
         is_best = np.arange(len(self.classes_)) == chances.argmax(axis=1)[:, None]
         return np.asarray(is_best if self.classifier_.exclusive else chances >= 0.5, int)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The classifier has taken in what it needs of `init`, which may be far larger."""
+        state = dict(super().__getstate__())
+        is_spent = "classifier_" in state and isinstance(self.init, Vectors | Classifier)
+        return state | {"init": _LEFT_OUT} if is_spent else state
 
     def __sklearn_clone__(self) -> Self:
         return _clone(self, sharing="init")

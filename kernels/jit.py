@@ -28,16 +28,18 @@ class _OnePassCompiler(Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
-def _compiled(function: Callable[..., Any], nogil: bool = False, **hints: bool) -> Any:
+def _compiled(function: Callable[..., Any], nogil: bool = False, fastmath: Any = False, **hints: bool) -> Any:
     """`hints` are options that Numba does not document."""
     known = dir(getattr(getattr(numba.core, "cpu", None), "CPUTargetOptions", None))
     hints = {name: value for name, value in (hints | {"no_cfunc_wrapper": True}).items() if name in known}
-    return numba.njit(function, nogil=nogil, error_model="numpy", pipeline_class=_OnePassCompiler, **hints)
+    return numba.njit(
+        function, nogil=nogil, fastmath=fastmath, error_model="numpy", pipeline_class=_OnePassCompiler, **hints
+    )
 
 
-def kernel(function: Function, allocates: bool = True) -> Function:
+def kernel(function: Function, allocates: bool = True, fastmath: Any = False) -> Function:
     """An entry point: compiled on first use, cached on disk, and run without the GIL."""
-    compiled = _compiled(function, nogil=True, _nrt=allocates)
+    compiled = _compiled(function, nogil=True, fastmath=fastmath, _nrt=allocates)
     with suppress(ImportError):
         from .cache import KernelCache
 
@@ -48,6 +50,11 @@ def kernel(function: Function, allocates: bool = True) -> Function:
 def in_place_kernel(function: Function) -> Function:
     """An entry point that makes no arrays. It compiles faster, and its views need no atomic reference counts."""
     return kernel(function, allocates=False)
+
+
+def summing_kernel(function: Function) -> Function:
+    """An in-place kernel that may add in any order, which lets LLVM spread its sums over vector registers."""
+    return kernel(function, allocates=False, fastmath={"reassoc", "contract"})
 
 
 def inner(function: Function) -> Function:

@@ -65,8 +65,11 @@ def drop(ids: Array, lengths: Array, is_found: Array, drops_repeats: bool, last_
 
 
 @in_place_kernel
-def add_weighted(table: Array, bags: Bags, out: Array) -> None:
-    """out[k] is the weighted sum of bag k's rows, and then the sum of the weights' squares."""
+def add_weighted(table: Array, steps: Array, bags: Bags, out: Array) -> None:
+    """out[k] is the weighted sum of bag k's rows, and then the sum of the weights' squares.
+
+    Unless `steps` is empty, row r is steps[r] * table[r].
+    """
     rows, weights, ends = bags
     for bag in range(len(out)):
         total, squares = out[bag], np.float32(0)
@@ -75,7 +78,8 @@ def add_weighted(table: Array, bags: Bags, out: Array) -> None:
         for k in range(ends[bag], ends[bag + 1]):
             simd.prefetch(table[rows[np.uint64(simd.least(k + 2 * _LOOKAHEAD, ends[-1] - 1))]])
             row, weight = table[rows[np.uint64(k)]], weights[np.uint64(k)]
+            factor = weight * steps[rows[np.uint64(k)]] if len(steps) else weight
             for column in range(len(row)):
-                total[column] += weight * row[column]
+                total[column] += factor * np.float32(row[column])
             squares += weight * weight
         total[-1] = squares

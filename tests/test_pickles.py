@@ -161,7 +161,7 @@ def test_other_processes_and_joblibs_maps(model, corpus, tmp_path):
     assert (twin, list(tokens)) == (model, list(corpus))
     joblib.dump(model, tmp_path / "model.joblib")
     mapped = joblib.load(tmp_path / "model.joblib", mmap_mode="r")
-    assert isinstance(mapped.input_vectors, np.memmap)
+    assert isinstance(mapped.input_vectors.base.base, np.memmap)
     assert mapped.most_similar(model.words[0]) == model.most_similar(model.words[0])
 
 
@@ -193,3 +193,10 @@ def test_a_stored_classifier_answers_as_its_file_does(name):
     assert (
         classifier.top(texts) == again(classifier).top(texts) == fastvec.load(path.with_suffix(".parquet")).top(texts)
     )
+
+
+@pytest.mark.parametrize("name", ["compact-1/model", "index-1/texts"])
+def test_a_stored_compact_model_or_index_embeds_as_its_file_does(name):
+    path = ROOT / "tests" / "stored" / name
+    opened = PublicOnly(io.BytesIO(path.with_suffix(".pickle").read_bytes())).load()
+    np.testing.assert_array_equal(opened.embed(TEXTS), fastvec.load(path.with_suffix(".parquet")).embed(TEXTS))

@@ -1,3 +1,5 @@
+import pickle
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -9,9 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+import fastvec
 from fastvec import Vectors
 from fastvec.settings import METHODS
-from fastvec.sklearn import Embedder
+from fastvec.sklearn import Embedder, TextClassifier
+
+from .classify.conftest import tickets
 
 TOPICS = [["refund", "payment", "charged", "invoice"], ["delivery", "parcel", "courier", "shipping"]]
 LABELS = [k % 2 for k in range(120)]
@@ -92,3 +97,28 @@ def test_mistakes_are_named():
             call()
     with pytest.warns(UserWarning, match="2 of 3 documents have no known token"):
         Embedder(READY).fit(["x", "y", "a"])
+
+
+def test_a_fitted_embedder_pickles_only_what_makes_its_features():
+    texts = tickets(300)[0]
+    embedder = Embedder(dim=100, epochs=1).fit(texts)
+    again = pickle.loads(pickled := pickle.dumps(embedder))
+    assert len(pickled) < len(pickle.dumps(embedder.vectors_)) / 5
+    assert again.vectors_.settings == embedder.vectors_.settings
+    np.testing.assert_array_equal(again.transform(unseen := [f"{text}s" for text in texts]), embedder.transform(unseen))
+
+    given = Embedder(embedder.vectors_, rescale=False).fit(texts)
+    again = pickle.loads(pickled := pickle.dumps(given))
+    assert len(pickled) < len(pickle.dumps(embedder.vectors_)) / 2
+    np.testing.assert_array_equal(clone(again).fit_transform(unseen), given.transform(unseen))
+
+
+def test_a_fitted_classifier_pickles_without_what_it_started_from():
+    texts, labels = tickets(300)
+    estimator = TextClassifier(init=(vectors := fastvec.train(texts, subwords=True, epochs=1))).fit(texts, labels)
+    again = pickle.loads(pickled := pickle.dumps(estimator))
+    assert len(pickled) < len(pickle.dumps(estimator.classifier_)) + 2000
+    assert estimator.init is clone(estimator).init is vectors
+    np.testing.assert_array_equal(again.predict_proba(texts), estimator.predict_proba(texts))
+    with pytest.raises(ValueError, match="set_params"):
+        again.fit(texts, labels)

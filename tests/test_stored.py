@@ -107,3 +107,28 @@ def test_a_classifier_answers_as_it_did(name):
     classifier = fastvec.load(folder / f"{name}.parquet")
     assert classifier.labels == expected["labels"]
     np.testing.assert_allclose(classifier.probabilities(expected["texts"]), expected["probabilities"], atol=1e-5)
+
+
+def _found(index, query):
+    return {f"{row['document']} {row['text']}": row["score"] for row in index.search(query)}
+
+
+ANSWERS_OF = {
+    "vectors": lambda vectors: dict(vectors.most_similar(7)),
+    "model": lambda model: dict(model.most_similar("Bigger")),
+    "limited": lambda model: dict(model.most_similar("Bigger")),
+    "baskets": lambda model: dict(model.predict([5])),
+    "classifier": lambda classifier: dict(classifier.top(["a fine café"])[0]),
+    "fasttext": lambda classifier: dict(classifier.top(["a finer café"])[0]),
+    "index": lambda index: _found(index, "A bigger café"),
+    "texts": lambda index: _found(index.add(["A café"]), "A bigger café"),
+    "items": lambda index: _found(index, [9]),
+}
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("folder", [STORED / "compact-1", STORED / "index-1"], ids=lambda path: path.name)
+def test_compact_files_and_indexes_answer_as_they_did(folder, mmap):
+    for name, expected in json.loads((folder / "answers.json").read_text("utf-8")).items():
+        answers = ANSWERS_OF[name](fastvec.load(folder / f"{name}.parquet", mmap=mmap))
+        assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=1e-5)

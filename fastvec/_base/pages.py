@@ -1,10 +1,13 @@
-"""A Parquet writer that streams each column of a row group as one uncompressed page, which can then be mapped.
+"""A Parquet writer that streams each column of a row group uncompressed, so that it can be mapped.
+
+A column is one page. A matrix that is too large for that has a page for each row, which leaves its rows evenly spaced.
 
 Arrow's writer builds a page in memory, at several times its size, and cannot align it. This one follows the
 parquet-format specification, whose headers are structures in Thrift's compact protocol.
 """
 
 import base64
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -21,14 +24,42 @@ _NUMBER_TYPES, _BYTE_ARRAY = {pa.int32(): 1, pa.int64(): 2, pa.float32(): 4, pa.
 _REQUIRED, _OPTIONAL, _REPEATED = 0, 1, 2
 _UTF8, _LIST = 0, 3
 _DATA_PAGE, _UNCOMPRESSED, _PLAIN, _RLE = 0, 0, 0, 3
+PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows.
+_ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.
 _ALIGNMENT = 64  # Values start at a multiple of this, so BLAS can use them in place.
 _BLOCK_ROWS, _BLOCK_BYTES = 1 << 12, 1 << 18  # Enough to write at the disk's speed.
+
+
+def is_matrix(column: Column) -> bool:
+    return getattr(column, "ndim", 1) == 2
+
+
+def page_bytes(column: Column, rows: int) -> int:
+    """The most that a column can take as one page."""
+    return int(column.nbytes) + _ROW_OVERHEAD * rows
 
 
 def blocks_of(array: NDArray[Any]) -> Iterator[bytes]:
     """An array's bytes in row order, without a copy of the whole even if it is a strided view."""
     step = max(1, _BLOCK_BYTES // max(1, array[:1].nbytes))
     return (array[start : start + step].tobytes() for start in range(0, len(array), step))
+
+
+def deflated(array: NDArray[Any]) -> Iterator[bytes]:
+    """A zlib stream of the numbers' first bytes, then their second bytes, and so on, since like ones stand together.
+
+    Rounded vectors repeat no strings but runs of zeros, and seeking others would make them both slower and larger.
+    """
+    packer = zlib.compressobj(strategy=zlib.Z_RLE if array.dtype == np.int8 else zlib.Z_DEFAULT_STRATEGY)
+    for byte in range(array.dtype.itemsize):
+        yield from (packer.compress(block[byte :: array.dtype.itemsize]) for block in blocks_of(array))
+    yield packer.flush()
+
+
+def inflated(stream: NDArray[np.uint8], dtype: str, shape: list[int]) -> NDArray[Any]:
+    size = np.dtype(dtype).itemsize
+    planes = np.frombuffer(zlib.decompress(stream.data, bufsize=size * int(np.prod(shape)) or 1), np.uint8)
+    return np.ascontiguousarray(planes.reshape(size, -1).T).view(dtype).reshape(shape)
 
 
 def _varint(number: int) -> bytes:
@@ -73,12 +104,30 @@ class _DataPage(NamedTuple):
     values: Iterable[Any]
     value_bytes: int
 
+    def lead(self, extra: dict[int, str] | None = None) -> list[bytes]:
+        """What comes before the values: a PageHeader, and the levels."""
+        size = sum(map(len, self.levels)) + self.value_bytes
+        header = {1: _DATA_PAGE, 2: size, 3: size, 5: {1: self.length, 2: _PLAIN, 3: _RLE, 4: _RLE}}
+        return [_thrift(header | (extra or {}))[1], *self.levels]
+
 
 def _numbers_page(numbers: NDArray[Any]) -> _DataPage:
     levels = []
     if numbers.ndim == 2:
         levels = _levels(_run(0, 1) + _run(1, numbers.shape[1] - 1), len(numbers)) + _levels(_run(1, numbers.size))
     return _DataPage(numbers.size, levels, blocks_of(numbers), numbers.nbytes)
+
+
+def row_lead(width: int, dtype: Any) -> bytes:
+    """What comes before a row that is a page. A field that Parquet does not define, and readers skip, aligns it."""
+    page = _numbers_page(np.empty((1, width), dtype))
+    return b"".join(page.lead({20: " " * (-len(b"".join(page.lead({20: ""}))) % 8)}))
+
+
+def _row_pages(matrix: NDArray[Any], lead: bytes) -> Iterator[NDArray[np.uint8]]:
+    for block in blocks_of(matrix):
+        rows = np.frombuffer(block, np.uint8).reshape(-1, matrix[0].nbytes)
+        yield np.hstack([np.broadcast_to(np.frombuffer(lead, np.uint8), (len(rows), len(lead))), rows])
 
 
 def _lists_page(lists: pa.Array) -> _DataPage:
@@ -151,24 +200,28 @@ class PageWriter:
         self._file.writelines(blocks)
         return start
 
-    def add_array(self, array: NDArray[Any]) -> int:
-        """Write an array that belongs to no column, and return its offset."""
-        return self._append(blocks_of(array))
+    def add_array(self, array: NDArray[Any], deflates: bool) -> dict[str, Any]:
+        """Write an array that belongs to no column, and return what a reader must know of it."""
+        offset = self._append(deflated(array) if deflates else blocks_of(array))
+        place = {"offset": offset, "dtype": array.dtype.str, "shape": array.shape}
+        return place | ({"deflated": self._file.tell() - offset} if deflates else {})
 
-    def _column_chunk(self, field: pa.Field, page: _DataPage) -> dict[int, Any]:
-        level_bytes, elements = sum(map(len, page.levels)), _elements(field)
-        size = level_bytes + page.value_bytes
-        _, header = _thrift({1: _DATA_PAGE, 2: size, 3: size, 5: {1: page.length, 2: _PLAIN, 3: _RLE, 4: _RLE}})
-        start = np.int64(self._append(chain([header], page.levels, page.values), len(header) + level_bytes))
+    def _column_chunk(self, field: pa.Field, column: Column, rows: int) -> dict[int, Any]:
+        if is_matrix(column) and page_bytes(column, rows) > PAGE_BYTES:
+            lead = row_lead(column.shape[1], column.dtype)
+            length, start = column.size, self._append(_row_pages(column, lead), len(lead))
+        else:
+            page = _page(column, rows)
+            length, start = page.length, self._append(chain(page.lead(), page.values), sum(map(len, page.lead())))
+        elements, total = _elements(field), np.int64(self._file.tell() - start)
         kind = {1: elements[-1][1], 2: [_PLAIN, _RLE], 3: [element[4] for element in elements], 4: _UNCOMPRESSED}
-        total = np.int64(len(header) + size)
-        return {2: start, 3: kind | {5: np.int64(page.length), 6: total, 7: total, 9: start}}
+        return {2: np.int64(start), 3: kind | {5: np.int64(length), 6: total, 7: total, 9: np.int64(start)}}
 
     def add_group(self, columns: Mapping[str, Column]) -> None:
         """Write a row group. A column of Arrow's numbers, strings or bytes may be short, and then ends in nulls."""
         self._fields = self._fields or [_field(name, column) for name, column in columns.items()]
         rows = max(map(len, columns.values()))
-        chunks = [self._column_chunk(field, _page(columns[field.name], rows)) for field in self._fields]
+        chunks = [self._column_chunk(field, columns[field.name], rows) for field in self._fields]
         self._groups.append({1: chunks, 2: sum(chunk[3][6] for chunk in chunks), 3: np.int64(rows)})
 
     def finish(self, metadata: Mapping[str, str]) -> None:

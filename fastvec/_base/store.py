@@ -4,12 +4,11 @@ A stored file is plain Parquet. It holds a table, named arrays of any shape, a J
 `kind` says what the file is, and so who reads it. Numbers are stored raw and aligned, so they can be mapped.
 """
 
+import io
 import json
-import math
 import mmap
 import os
-import threading
-import zlib
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,20 +19,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 
-from . import machine
+from . import checksum, pages
 from .atomic import PathLike, replacing
 from .notices import warn
 from .pages import Column, PageWriter
-from .parallel import ordered_map
 
 MAX_HEADER_BYTES = 90_000_000  # Other Parquet readers stop at 100 MB.
-PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows. A matrix that fits is one page, and can be mapped.
-GROUP_BYTES = 1 << 26  # A larger one is written in row groups of this size.
-_ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.
-
-_SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
-_CHECKSUM_BLOCK = 1 << 23
-_READ_BYTES, _CHECKSUM_THREADS = 1 << 18, 4  # The threads share one file position, so more would only wait.
+GROUP_BYTES = 1 << 26  # A table whose strings or lists would outgrow a page is written in row groups of this size.
+_COPIED_BYTES = 1 << 23
 
 Header: TypeAlias = dict[str, Any]
 
@@ -67,60 +60,78 @@ class Kind(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """All that a stored file holds. An object that fits in memory turns into this to be saved, and to be pickled."""
+    """All that a stored file holds. An object that fits in memory turns into this to be saved, and to be pickled.
+
+    An array whose name begins with "table." has an entry for each row of the table.
+    """
 
     kind: Kind
     header: Header
     table: Mapping[str, Column]
-    arrays: Mapping[str, NDArray[Any]]
+    arrays: Mapping[str, Any]
 
-    def arrays_in(self, group: str) -> dict[str, NDArray[Any]]:
+    def arrays_in(self, group: str) -> dict[str, Any]:
         """The arrays whose names begin with `group` and a dot, by the rest of their names."""
         prefix = f"{group}."
         return {name.removeprefix(prefix): array for name, array in self.arrays.items() if name.startswith(prefix)}
 
-    def save(self, path: PathLike) -> None:
-        write(path, self.kind, lambda: self.header, [self.table], self.arrays)
+    def save(self, path: PathLike, deflates: bool = False) -> None:
+        """If it `deflates` the arrays, they cannot be mapped."""
+        write(path, self.kind, lambda: self.header, [self.table], self.arrays, deflates)
+
+    def size(self, deflates: bool = False) -> int:
+        """The bytes that `save` would write."""
+        file: Any = _Counter()
+        writer, text = _write_body(file, self.kind, lambda: self.header, [self.table], self.arrays, deflates)
+        writer.finish(_footer(text, [0] * (file.tell() // checksum.BLOCK_BYTES)))
+        return int(file.tell())
 
 
-class _Span(NamedTuple):
-    """Values that lie side by side in a file."""
+class _Counter(io.RawIOBase):
+    _size = 0
 
-    offset: int
-    length: int
+    def write(self, block: Any) -> int:
+        self._size += (size := memoryview(block).nbytes)
+        return size
 
-
-def _checksum(file: BinaryIO, content: mmap.mmap) -> tuple[int, bytes]:
-    """Where the checksum's digits stand, and what they should be: a CRC of the CRCs of all other bytes' blocks.
-
-    The bytes are read from the file, because pages that are read through a memory map count as the process's memory.
-    """
-    place, turn = content.rfind(_SEAL) + len(_SEAL), threading.Lock()
-
-    def crc(block: tuple[int, int]) -> int:
-        value = 0
-        for start in range(*block, _READ_BYTES):
-            with turn:
-                file.seek(start)
-                piece = file.read(min(_READ_BYTES, block[1] - start))
-            value = zlib.crc32(piece, value)
-        return value
-
-    blocks = [(start, min(start + _CHECKSUM_BLOCK, place)) for start in range(0, place, _CHECKSUM_BLOCK)]
-    sums = list(ordered_map(crc, [*blocks, (place + 8, len(content))], min(machine.cores(), _CHECKSUM_THREADS)))
-    return place, b"%08x" % zlib.crc32(np.array(sums, "<u4").tobytes())
+    def tell(self) -> int:
+        return self._size
 
 
 def _row_groups(table: Mapping[str, Column]) -> Iterator[Mapping[str, Column]]:
-    """A table as one row group, or as several if a column would outgrow a page."""
+    """A table as one row group, or as several if a column that must be one page would outgrow it."""
     rows = max(map(len, table.values()))
-    size = max(column.nbytes for column in table.values()) + _ROW_OVERHEAD * rows
-    if size > PAGE_BYTES and rows > 1:
+    size = max((pages.page_bytes(column, rows) for column in table.values() if not pages.is_matrix(column)), default=0)
+    if size > pages.PAGE_BYTES and rows > 1:
         step = max(1, rows * GROUP_BYTES // size)
         for start in range(0, rows, step):
             yield from _row_groups({name: column[start : start + step] for name, column in table.items()})
     elif rows:
         yield table
+
+
+def _write_body(
+    file: BinaryIO,
+    kind: Kind,
+    header: Callable[[], Mapping[str, Any]],
+    parts: Iterable[Mapping[str, Column]],
+    arrays: Mapping[str, NDArray[Any]],
+    deflates: bool,
+) -> tuple[PageWriter, str]:
+    """Write all but the footer, and return the header's text."""
+    writer = PageWriter(file)
+    for part in parts:
+        for group in _row_groups(part):
+            writer.add_group(group)
+    places = {name: writer.add_array(array, deflates) for name, array in arrays.items()}
+    if len(text := json.dumps(kind.stamped(header()) | {"arrays": places})) > MAX_HEADER_BYTES:
+        raise ValueError(f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
+    return writer, text
+
+
+def _footer(header: str, block_sums: list[int]) -> dict[str, str]:
+    listed = np.array(block_sums, ">u4").tobytes().hex()
+    return {"fastvec": header, "fastvec.blocks": listed, "fastvec.checksum": checksum.SEAL.decode() + "0" * 8}
 
 
 def write(
@@ -129,29 +140,21 @@ def write(
     header: Callable[[], Mapping[str, Any]],
     parts: Iterable[Mapping[str, Column]],
     arrays: Mapping[str, NDArray[Any]] | None = None,
+    deflates: bool = False,
 ) -> None:
     """Store a table that comes in `parts`, each of which has the next rows of every column.
 
     `header` is called after the last part, so it may give their totals. The old file stays until the new one is whole.
     """
     with replacing(path) as draft, draft.open("wb+") as file:
-        writer = PageWriter(file)
-        for part in parts:
-            for group in _row_groups(part):
-                writer.add_group(group)
-        places = {
-            name: {"offset": writer.add_array(array), "dtype": array.dtype.str, "shape": array.shape}
-            for name, array in (arrays or {}).items()
-        }
-        text = json.dumps(kind.stamped(header()) | {"arrays": places})
-        if len(text) > MAX_HEADER_BYTES:
-            raise ValueError(
-                f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them"
-            )
-        writer.finish({"fastvec": text, "fastvec.checksum": _SEAL.decode() + "0" * 8})
+        writer, text = _write_body(file, kind, header, parts, arrays or {}, deflates)
         file.flush()
         with mmap.mmap(file.fileno(), 0) as content:
-            place, digits = _checksum(file, content)
+            listed = checksum.block_sums(content, range(len(content) // checksum.BLOCK_BYTES))
+        writer.finish(_footer(text, listed))
+        file.flush()
+        with mmap.mmap(file.fileno(), 0) as content:
+            place, digits = checksum.seal_of(content, listed)
             content[place : place + 8] = digits
 
 
@@ -173,7 +176,7 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
 
 def unchecked_header(path: PathLike) -> Header:
     """A file's header as it was written, from the footer alone."""
-    with Path(path).open("rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         return _parse(Path(path), file)[1]
 
 
@@ -186,17 +189,30 @@ def kind_of(path: PathLike) -> str | None:
         return None
 
 
-class Stored:
-    """A memory-mapped file that has proved to be whole, of a known version, and of one of the wanted kinds."""
+def wrong_kind(path: object, found: str, wanted: Kind) -> ValueError:
+    return ValueError(f"{path} is a fastvec {found} file, not a {wanted.name} file")
 
-    def __init__(self, path: PathLike, *kinds: Kind) -> None:
+
+def _listed_sums(parquet: pq.ParquetFile) -> list[int]:
+    """An older file lists none. A list that is damaged fails the seal, and so does having none in its place."""
+    with suppress(KeyError, ValueError):
+        return list(np.frombuffer(bytes.fromhex(parquet.metadata.metadata[b"fastvec.blocks"].decode()), ">u4").tolist())
+    return []
+
+
+class Stored:
+    """A memory-mapped file that has proved to be whole, of a known version, and of one of the wanted kinds.
+
+    If it is opened `lazily`, a block has to prove whole only when `read` or one of its arrays first uses it.
+    """
+
+    def __init__(self, path: PathLike, *kinds: Kind, lazily: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
         with self.path.open("rb") as file:
             if file.read(4) != b"PAR1":
                 raise ValueError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
             self._kinds, self._seen = kinds, self.path.stat()
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            place, digits = _checksum(file, self._content)
         self.parquet, self.header = _parse(self.path, pa.BufferReader(pa.py_buffer(self._content)))
         if "kind" not in self.header:
             raise ValueError(
@@ -207,11 +223,14 @@ class Stored:
         has_version = isinstance(version, int) and version >= 1
         if kind and has_version:  # This comes first, because a newer format may have another checksum.
             self.header = kind.upgraded(self.header, path)
+        place, digits = checksum.seal_of(self._content, listed := _listed_sums(self.parquet))
         if self._content[place : place + 8] != digits or not has_version:
-            raise ValueError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
+            raise checksum.damage(path)
         if not kind:
-            raise ValueError(f"{path} is a fastvec {self.header['kind']} file, not a {kinds[0].name} file")
-        self.kind = kind
+            raise wrong_kind(path, self.header["kind"], kinds[0])
+        self.kind, self._blocks = kind, checksum.Blocks(self.path, self._content, listed)
+        if not lazily:
+            self._blocks.check(0, len(self._content))
 
     def check_unchanged(self) -> None:
         """Raise if the file was overwritten in place, since reading a map past its file's end kills the process.
@@ -232,67 +251,79 @@ class Stored:
         raise ValueError(f"{self.path} was overwritten while it was open; open or make it again")
 
     def release_pages(self) -> None:
-        """Take what was read out of the process's resident memory. It stays in the system's cache, and views work."""
-        if hasattr(mmap, "MADV_DONTNEED"):
-            self._content.madvise(mmap.MADV_DONTNEED)
+        checksum.release_pages(self._content, 0, len(self._content))
+
+    def _chunks(self, name: str) -> list[Any]:
+        metadata, index = self.parquet.metadata, self.parquet.schema_arrow.get_field_index(name)
+        return [metadata.row_group(group).column(index) for group in range(metadata.num_row_groups)]
 
     def head(self, name: str, rows: int) -> pa.Array:
         """The first rows of a column."""
+        for chunk in self._chunks(name) if self._blocks.unchecked else ():
+            self._blocks.check(chunk.data_page_offset, chunk.total_compressed_size)
         batches = self.parquet.iter_batches(max(rows, 1), columns=[name], use_threads=False)
         parts = []
         while rows > 0:
             parts.append(next(batches).column(0)[:rows])
             rows -= len(parts[-1])
-        return pa.concat_arrays(parts)
+        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
-    def _spans(self, name: str, dtype: DTypeLike) -> list[_Span]:
-        """Where a column's values lie in each row group. They are the end of its one page."""
-        metadata, index = self.parquet.metadata, self.parquet.schema_arrow.get_field_index(name)
-        columns = (metadata.row_group(group).column(index) for group in range(metadata.num_row_groups))
-        ends = ((column.data_page_offset + column.total_compressed_size, column.num_values) for column in columns)
-        return [_Span(end - np.dtype(dtype).itemsize * length, length) for end, length in ends]
-
-    def _view(self, span: _Span, dtype: DTypeLike) -> NDArray[Any]:
+    def _view(self, offset: int, dtype: DTypeLike, shape: list[int], strides: Any = None) -> checksum.Mapped:
         """Values where they lie in the file. They may be unaligned."""
-        return np.frombuffer(self._content, dtype, span.length, span.offset)
+        return checksum.Mapped(np.ndarray(shape, dtype, self._content, offset, strides), offset, self._blocks)
+
+    def _views(self, name: str, dtype: DTypeLike, rows: int) -> Iterator[checksum.Mapped]:
+        """A column's values in each row group, for its first `rows`. They are the ends of its pages."""
+        width = getattr(self.parquet.schema_arrow.field(name).type, "list_size", 0)
+        size = np.dtype(dtype).itemsize
+        for chunk in self._chunks(name):
+            start, total = chunk.data_page_offset, chunk.total_compressed_size
+            own = chunk.num_values // (width or 1)
+            shape = [min(own, rows), width] if width else [min(own, rows)]
+            if width and total == own * (stride := len(lead := pages.row_lead(width, dtype)) + width * size):
+                yield self._view(start + len(lead), dtype, shape, (stride, size))
+            else:
+                yield self._view(start + total - size * chunk.num_values, dtype, shape)
+            if (rows := rows - own) <= 0:
+                return
 
     def mapped(self, name: str, dtype: DTypeLike) -> list[NDArray[Any]]:
         """A view of a column in each row group."""
-        return [self._view(span, dtype) for span in self._spans(name, dtype)]
+        return [view[:] for view in self._views(name, dtype, sys.maxsize)]
 
-    def _copy(self, spans: Iterable[_Span], into: NDArray[Any]) -> NDArray[Any]:
-        """Fill a new array with the first values of the spans, without holding them in memory twice."""
-        rest, step = into.reshape(-1), _CHECKSUM_BLOCK // into.itemsize
-        for span in spans:
-            values = self._view(span, into.dtype)[: len(rest)]
+    def _copy(self, views: list[checksum.Mapped]) -> NDArray[Any]:
+        """Their rows as one new array, without holding them in memory twice."""
+        rest = whole = np.empty((sum(map(len, views)), *views[0].shape[1:]), views[0].dtype)
+        step = max(1, _COPIED_BYTES // max(1, whole[:1].nbytes))
+        for values in (view[:] for view in views):
             for start in range(0, len(values), step):
                 rest[: len(values)][start : start + step] = values[start : start + step]
                 self.release_pages()
             rest = rest[len(values) :]
-        return into
-
-    def _array(self, spans: list[_Span], dtype: DTypeLike, shape: list[int], mapped: bool) -> NDArray[Any]:
-        if mapped:
-            return self._view(spans[0], dtype)[: math.prod(shape)].reshape(shape)
-        return self._copy(spans, np.empty(shape, dtype))
+        return whole
 
     def read(self, limit: int | None = None, mapped: bool = False) -> Contents:
         """The first `limit` rows of the table, and all the arrays. With `mapped`, their numbers stay in the file."""
         rows = min(self.parquet.metadata.num_rows, limit or self.parquet.metadata.num_rows)
-        is_one_page = self.parquet.metadata.row_group(0).num_rows >= rows
-        if mapped and not is_one_page:
-            reason = "its matrix is stored in pieces, as one of over 2 GB must be"
-            warn(f"{self.path} is read into memory and not mapped: {reason}")
 
         def column(field: pa.Field) -> Column:
             if not pa.types.is_fixed_size_list(field.type):
                 values = self.head(field.name, rows)
                 return values[: rows - values.null_count]
-            dtype, shape = field.type.value_type.to_pandas_dtype(), [rows, field.type.list_size]
-            return self._array(self._spans(field.name, dtype), dtype, shape, mapped and is_one_page)
+            number = field.type.value_type  # Its `to_pandas_dtype` would import pandas, which takes a quarter second.
+            dtype = f"<{'f' if pa.types.is_floating(number) else 'i'}{number.byte_width}"
+            views = list(self._views(field.name, dtype, rows))
+            if mapped and len(views) > 1:
+                warn(f"{self.path} is read into memory and not mapped, as its matrix is in pieces; save it again")
+            return views[0] if mapped and len(views) == 1 else self._copy(views)
 
-        def array(offset: int, dtype: str, shape: list[int]) -> NDArray[Any]:
-            return self._array([_Span(offset, math.prod(shape))], dtype, shape, mapped)
+        def array(name: str, offset: int, dtype: str, shape: list[int], deflated: int | None = None) -> Any:
+            kept = [rows, *shape[1:]] if name.startswith("table.") else shape
+            if deflated is None:
+                return self._view(offset, dtype, kept) if mapped else self._copy([self._view(offset, dtype, kept)])
+            return pages.inflated(self._view(offset, np.uint8, [deflated])[:], dtype, shape)[: kept[0]]
 
-        arrays = {name: array(**place) for name, place in self.header.get("arrays", {}).items()}
-        return Contents(self.kind, self.header, {each.name: column(each) for each in self.parquet.schema_arrow}, arrays)
+        arrays = {name: array(name, **place) for name, place in self.header.get("arrays", {}).items()}
+        table = {field.name: column(field) for field in self.parquet.schema_arrow}
+        self.release_pages()
+        return Contents(self.kind, self.header, table, arrays)

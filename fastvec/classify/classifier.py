@@ -1,6 +1,7 @@
 """A trained classifier, and its file."""
 
 import codecs
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -11,9 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import machine, store
-from .._base.arrays import frozen
 from .._base.atomic import PathLike
 from .._base.checks import real_number, suggestion, whole_number
+from .._base.notices import note
 from .._base.parallel import ordered_map
 from .._base.table import Table
 from ..settings import ReadingOptions
@@ -22,6 +23,9 @@ from ..text.encoding import MAX_THREADS
 from ..text.labels import Label
 from ..text.tokenizer import Tokenize
 from ..vectors import formats
+from ..vectors.formats import shrinking
+from ..vectors.neighbours import Storage, read_only
+from ..vectors.rounded import Rounded
 from .head import Calibration, Head, Numbers, log_odds
 
 if TYPE_CHECKING:
@@ -33,13 +37,15 @@ Answer = TypeVar("Answer")
 
 CLASSIFIER_FILE = store.Kind("classifier")
 _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
+_NO_STEPS = np.empty(0, np.float32)
 
 
-def hidden_vectors(rows: NDArray[np.float32], bags: "Bags") -> NDArray[np.float32]:
+def hidden_vectors(rows: Storage, bags: "Bags") -> NDArray[np.float32]:
     """Each bag's weighted sum of rows, and then its squared length."""
     from ..kernels.pooling import add_weighted
 
-    add_weighted(rows, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
+    table, steps = (rows.codes, rows.steps) if isinstance(rows, Rounded) else (rows, _NO_STEPS)
+    add_weighted(table[:], steps, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
     return hidden
 
 
@@ -54,10 +60,10 @@ class Classifier:
         self,
         labels: Iterable[Label],
         features: "Features | FastTextModel",
-        rows: NDArray[np.float32],
+        rows: Storage,
         head: "Head | FastTextModel",
     ) -> None:
-        self._labels, self._features, self._rows, self._head = tuple(labels), features, frozen(rows), head
+        self._labels, self._features, self._rows, self._head = tuple(labels), features, read_only(rows), head
 
     @property
     def labels(self) -> list[Any]:
@@ -138,15 +144,13 @@ class Classifier:
         shown = [*ranked[weights[ranked] > 0][:topn], *ranked[weights[ranked] < 0][-topn:]]
         return Table({"label": self._labels[number], "phrase": phrases[k], "weight": float(weights[k])} for k in shown)
 
+    def _of_fasttext(self, model: "FastTextModel", arrays: dict[str, Any]) -> store.Contents:
+        table = {"label": pa.array(self._labels, pa.large_string())}
+        return store.Contents(CLASSIFIER_FILE, {"encoding": model.encoding}, table, arrays)
+
     def _contents(self) -> store.Contents:
-        if not isinstance(head := self._head, Head):  # fastText's model is kept as the bytes of its own file.
-            content = {"fasttext": np.frombuffer(b"".join(head.blocks()), np.uint8)}
-            return store.Contents(
-                CLASSIFIER_FILE,
-                {"encoding": head.encoding},
-                {"label": pa.array(self._labels, pa.large_string())},
-                content,
-            )
+        if not isinstance(head := self._head, Head):
+            return self._of_fasttext(head, head.in_parts() if isinstance(self._rows, Rounded) else head.in_bytes())
         header, table = cast("Features", self._features).stored()
         header |= {"labels": self._labels, "exclusive": head.exclusive, "labelled": head.texts}
         arrays: dict[str, Any] = {
@@ -157,10 +161,32 @@ class Classifier:
         header["calibration"] = head.calibration._asdict()
         return store.Contents(CLASSIFIER_FILE, header, table | {"row": self._rows}, arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Write a Parquet file, which `fastvec.load` opens."""
+    def _essentials(self) -> shrinking.Essentials:
+        if isinstance(head := self._head, Head):
+            contents, uses = self._contents(), cast("Features", self._features).uses
+
+            def listing(rows: NDArray[np.int64]) -> dict[str, Any]:
+                return {f"table.{name}": contents.table[name].take(rows) for name in ("key", "count")}
+
+            summands = shrinking.Summands("features", "table.row", uses, listing)
+        else:  # fastText does not count its n-grams, so a row's length alone must tell its worth.
+            contents = self._of_fasttext(head, head.in_parts())
+            summands = shrinking.Summands("features", "rows", lambda: np.ones(len(self._rows)), head.listing)
+        return shrinking.Essentials(contents, f"all {len(self._labels):,} labels", (), summands)
+
+    def save(self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None) -> None:
+        """Write a Parquet file, which `fastvec.load` opens.
+
+        Args:
+            compact: Keep one byte a number. Such a file cannot be trained further.
+            max_bytes: Make a compact file of at most this size, by fewer bits and without the least useful features.
+        """
         formats.check_name(path, "a classifier")
-        self._contents().save(path)
+        is_ftz = not isinstance(self._head, Head) and self._head.quantised[0]
+        if shrinking.is_asked(compact, max_bytes) and is_ftz and self._contents().size() <= (max_bytes or math.inf):
+            note("Kept the model whole, as fastText compressed it")
+            compact, max_bytes = False, None
+        shrinking.save(self, path, compact, max_bytes)
 
 
 def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> Classifier:
@@ -173,11 +199,11 @@ def from_contents(contents: store.Contents, function: Tokenize | None = None) ->
     from .features import Features
 
     _, header, table, arrays = contents
-    if (content := arrays.get("fasttext")) is not None:
+    if "label" in table:
         from .fasttext_model import FastTextModel
 
-        model = FastTextModel.read("the classifier", iter([content.data]), len(content))
+        model = FastTextModel.restored(arrays)
         return from_fasttext(model, pa.array(table["label"]).to_pylist(), header["encoding"])
-    labelled = arrays["label_counts"], header["labelled"], arrays["class_weights"]
-    head = Head(arrays["output"], header["exclusive"], *labelled, Calibration(**header["calibration"]))
+    labelled = arrays["label_counts"][:], header["labelled"], arrays["class_weights"][:]
+    head = Head(arrays["output"][:], header["exclusive"], *labelled, Calibration(**header["calibration"]))
     return Classifier(header["labels"], Features.restored(header, table, function), table["row"], head)

@@ -31,6 +31,7 @@ from .head import Numbers
 LINE_END = b"</s>"
 TOKEN = re.compile(rb"[^\0\s]+")
 _PART_BYTES, _PART_LINES = 1 << 17, 512  # What is handled at a time.
+_NO_STEPS = np.empty(0, np.float32)
 
 
 class Lines(NamedTuple):
@@ -120,8 +121,38 @@ class FastTextModel:
     @cached_property
     def own_rows(self) -> NDArray[np.int32]:
         """Where each row of the file's input matrix stands in `rows`."""
-        buckets = self.places if self.head.kept is None else np.arange(self.head.n_words, self.head.input_rows)
-        return np.concatenate([np.arange(self.head.n_words), buckets], dtype=np.int32)
+        rows, in_file = np.arange(self.head.input_rows, dtype=np.int32), places_in(self.head)
+        rows[in_file[in_file >= 0]] = self.places[in_file >= 0]
+        return rows
+
+    def in_bytes(self) -> dict[str, Any]:
+        """The arrays of a plain stored file: the bytes of fastText's own."""
+        return {"fasttext": np.frombuffer(b"".join(self.blocks()), np.uint8)}
+
+    def in_parts(self) -> dict[str, Any]:
+        """The arrays of a compact file."""
+        return {"output": self.output, "rows": self.rows} | self.listing(np.arange(len(self.rows)))
+
+    def listing(self, rows: NDArray[np.int64]) -> dict[str, Any]:
+        """A head with only the words among these ascending rows, and each bucket's place among the file's."""
+        places, in_file = np.full(len(self.rows), -1, np.int32), self.own_rows[self.head.n_words :]
+        places[in_file] = np.arange(len(in_file))
+        head = self.head.with_words(rows[rows < self.head.n_words])
+        return {"head": np.frombuffer(b"".join(head.blocks()), np.uint8), "places": places[rows]}
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, Any]) -> Self:
+        """From the arrays of either. A bucket whose row was dropped still counts in a text's mean, as zeros."""
+        content = arrays.get("fasttext", arrays.get("head"))[:]
+        if "fasttext" in arrays:
+            return cls.read("the classifier", iter([content.data]), len(content))
+        head = fasttext_file.read_head(fasttext_file.Input("the classifier", iter([content.data]), None), True)
+        places = arrays["places"][:]
+        rows = arrays["rows"].part(np.concatenate([np.arange(head.n_words), [0], np.flatnonzero(places >= 0)]))
+        rows.codes[head.n_words] = 0
+        own = np.full(head.input_rows + 1, head.n_words, np.int32)  # The last is for buckets that fastText pruned.
+        own[head.n_words + places[places >= 0]], own[-1] = np.arange(head.n_words + 1, len(rows)), -1
+        return cls(head, rows, own[places_in(head)], arrays["output"][:])
 
     def blocks(self) -> Iterator[bytes]:
         """Its file, piece by piece."""
@@ -177,9 +208,8 @@ class FastTextModel:
 
     def hidden(self, bags: Bags) -> Matrix:
         """Each bag's mean row, padded. The last number is above 0 unless the bag is empty."""
-        add_weighted(
-            self.rows, bags, hidden := np.empty((len(bags.ends) - 1, padded(self.rows.shape[1]) + 1), np.float32)
-        )
+        hidden = np.empty((len(bags.ends) - 1, padded(self.rows.shape[1]) + 1), np.float32)
+        add_weighted(self.rows, _NO_STEPS, bags, hidden)
         return hidden
 
     def likeliest(self, bags: Bags, k: int, threshold: float) -> tuple[NDArray[np.int32], Matrix]:

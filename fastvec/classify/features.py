@@ -134,6 +134,10 @@ class Features:
         counts = np.append(np.float32(0), self.counts.astype(np.float32))
         return Index(slots, np.asarray(1 + np.log((1 + self.texts) / (1 + counts)), np.float32))
 
+    def uses(self) -> NDArray[np.float32]:
+        """About how much each feature's squared weights add up to, over the training texts."""
+        return np.asarray(self.counts * self.index.rarities[1:] ** 2, np.float32)
+
     @cached_property
     def _lengths(self) -> NDArray[np.float32]:
         lengths = np.array([1, 1, _NGRAM_LENGTH * self.ngram_weight], np.float32)

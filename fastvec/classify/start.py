@@ -95,7 +95,7 @@ class FromVectors(Start):
         # A word in lower case is found under its own spelling if that is there, or else under the commonest other.
         keys = np.concatenate([words_of(each).hashes for each in (words, pc.utf8_lower(words))]).astype(np.uint32)
         self._keys, rows = np.unique(keys, return_index=True)
-        units = vectors.matrix[rows % len(words)]
+        units = vectors.space.matrix[rows % len(words)]
         lengths = np.linalg.norm(units, axis=1, keepdims=True)
         units /= np.maximum(lengths, 1e-30)
         self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(_VECTOR_LENGTH)
@@ -130,7 +130,7 @@ class FromClassifier(Start):
 
     def __init__(self, labels: Sequence[Label], seed: int, earlier: Any) -> None:
         super().__init__(labels, seed)
-        self._earlier, self._head, self._earlier_rows = earlier._features, earlier._head, earlier._rows  # noqa: SLF001
+        self._earlier, self._head, self._earlier_rows = earlier._features, earlier._head, earlier._rows[:]  # noqa: SLF001
         self.texts, self.labelled, self.exclusive = self._earlier.texts, self._head.texts, self._head.exclusive
         places = {label: place for place, label in enumerate(labels)}
         known = [places[label] for label in earlier.labels]

@@ -14,6 +14,8 @@ from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, o
 from ..text.labels import LabelledSource, Labels, in_order
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
+from ..vectors.formats import compact
+from ..vectors.rounded import Rounded
 from .classifier import Classifier
 from .head import Head
 
@@ -65,6 +67,8 @@ def _read(
     source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any
 ) -> tuple[Corpus, Labels]:
     like = None
+    if isinstance(init, Classifier) and isinstance(init._rows, Rounded):  # noqa: SLF001
+        compact.refuse_training()
     if isinstance(init, Classifier) and not (like := getattr(init._features, "recipe", None)):  # noqa: SLF001
         raise ValueError(
             "a classifier that fastText trained has other features, and cannot be continued; leave out init"

@@ -25,7 +25,7 @@ _SHOWN = 10  # Rows of each table that `test` prints for people.
 
 
 def _classifier(options: Namespace) -> Classifier:
-    found: Any = load(options.classifier)
+    found: Any = load(options.classifier, **flags.mapping(options.classifier))
     if not isinstance(found, Classifier):
         raise TypeError(f"{options.classifier} is not a classifier; make one with: fastvec classify train")
     return found

@@ -131,16 +131,21 @@ def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
     return [int(word) if vocabulary.has_integers and word.removeprefix("-").isdecimal() else word for word in words]
 
 
-def add_vectors(parser: ArgumentParser, several: bool = False) -> None:
-    parser.add_argument("vectors", nargs="+" if several else None, help="a vector file in any format")
+def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a vector file in any format") -> None:
+    parser.add_argument("vectors", nargs="+" if several else None, help=what)
     group = parser.add_argument_group("reading the vectors")
     group.add_argument("--limit", type=int, metavar="N", help="keep only the first rows")
     group.add_argument("--encoding", help="of another tool's file, and of any list of words (default: utf-8)")
     group.add_argument("--errors", help="'replace' lets words that cannot be decoded pass")
 
 
+def mapping(name: str) -> dict[str, Any]:
+    """An option of `load`. A command soon ends, so it maps our own files, and reads only what it needs of them."""
+    return {"mmap": formats.is_parquet(Path(name).expanduser())}
+
+
 def vectors_of(options: Namespace) -> Vectors:
-    return load(options.vectors, **given(options, ["limit", "encoding", "errors"]))
+    return load(options.vectors, **given(options, ["limit", "encoding", "errors"]), **mapping(options.vectors))
 
 
 def vector_output(options: Namespace, *inputs: str) -> tuple[Path, str]:

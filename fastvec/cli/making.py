@@ -5,13 +5,14 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from typing import Any
 
+from .. import loading
 from .._base.atomic import refuse_overwriting
 from .._base.checks import import_extra
 from ..corpus import Corpus, as_corpus
 from ..counts import cooccurrence
 from ..settings import METHODS, CooccurrenceSettings
 from ..train import train
-from ..vectors import blend, formats, load
+from ..vectors import Vectors, blend, formats, load
 from . import flags
 
 
@@ -59,8 +60,15 @@ def train_vectors(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    """Write vectors in another format."""
+    """Write vectors in another format, or make any model or index compact."""
     output, format = flags.vector_output(options, options.vectors)
+    if shrinking := flags.given(options, ["compact", "max_bytes"]):
+        formats.choose(output, format, is_compact=True)
+        reading = flags.given(options, ["limit", "encoding", "errors"]) | flags.mapping(options.vectors)
+        whole: Any = loading.load(options.vectors, **reading)
+        whole.save(output, **shrinking, **({"format": format} if isinstance(whole, Vectors) else {}))
+        print(f"{output}: {whole}, in {output.expanduser().stat().st_size:,} bytes")
+        return
     vectors = flags.vectors_of(options)
     vectors.save(output, format)
     lost = ", without the subwords that parquet and fasttext keep"
@@ -109,8 +117,10 @@ def add_commands(commands: Any) -> None:
     flags.add_settings(parser, METHODS)
 
     parser = flags.command(commands, "convert", convert)
-    flags.add_vectors(parser)
+    flags.add_vectors(parser, what="a vector file in any format; to be made compact, also a classifier or an index")
     _add_vector_output(parser)
+    parser.add_argument("--compact", action="store_true", help="keep only what answers queries, at one byte a number")
+    parser.add_argument("--max-bytes", type=int, metavar="N", help="make a compact file of at most this size")
 
     parser = flags.command(commands, "blend", blend_vectors)
     flags.add_vectors(parser, several=True)

@@ -22,6 +22,7 @@ from ..text.documents import Documents
 from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
 from ..vectors import Model, Vectors
+from ..vectors.formats import compact
 from ..vectors.model import summary
 from ..vectors.neighbours import METRICS
 from . import flags, output
@@ -148,7 +149,7 @@ def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
 
 def info(options: Namespace) -> None:
     """Describe a vector file, or any file that fastvec stored."""
-    kind = store.kind_of(options.file) or "vectors"
+    kind = compact.kind_of(options.file) or "vectors"
     if kind == "corpus":
         corpus = Corpus.open(options.file)
         facts: dict[str, Any] = {
@@ -163,7 +164,7 @@ def info(options: Namespace) -> None:
     elif kind == "checkpoint":
         header = store.Stored(options.file, CHECKPOINT_FILE).header
         facts = {"epochs done": len(header["history"])} | header["identity"]
-    elif isinstance(vectors := cast(Any, load(options.file)), Classifier):
+    elif isinstance(vectors := cast(Any, load(options.file, **flags.mapping(options.file))), Classifier):
         kind, facts = "classifier", {"labels": len(vectors.labels), "one label a text": vectors.exclusive}
         facts |= {"features": len(vectors._rows), "first labels": joined(vectors.labels[:10])}  # noqa: SLF001
     elif isinstance(vectors, DocumentIndex):
@@ -176,7 +177,7 @@ def info(options: Namespace) -> None:
             facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
         if isinstance(vectors, Model):
             facts |= {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
-    facts = {"kind": kind} | facts
+    facts = {"kind": kind} | ({"compact": True} if store.kind_of(options.file) == "compact" else {}) | facts
     if output.is_for_programs(options):
         output.show(Table([facts]), options)
         return

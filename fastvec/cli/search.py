@@ -18,7 +18,7 @@ _EXCERPT, _LEAD = 240, 60  # The characters of a passage that are shown, and how
 
 
 def _opened(name: str) -> DocumentIndex:
-    if not isinstance(found := load(name), DocumentIndex):
+    if not isinstance(found := load(name, **flags.mapping(name)), DocumentIndex):
         raise TypeError(f"{name} is not a document index; make one with: fastvec index")
     return found
 

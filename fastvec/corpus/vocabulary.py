@@ -1,7 +1,7 @@
 """Words, their numbers and their counts."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Self
@@ -17,6 +17,7 @@ from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
+_MOST_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so more words stay in Arrow.
 
 
 def is_word(key: object) -> bool:
@@ -50,6 +51,52 @@ class UnknownWordError(KeyError):
         return f"{word!r} is not in the vocabulary{self._note}{hint}"
 
 
+class _HashedRows(Mapping[Word, int]):
+    """Each word's row, in 8 bytes a word: 32 bits of its hash and then the row, sorted."""
+
+    def __init__(self, array: pa.Array) -> None:
+        self._array, self._entries = array, np.arange(len(array), dtype=np.int64)
+        for start in range(0, len(array), step := 1 << 14):
+            self._entries[start : start + step] |= self._keys(array[start : start + step].to_pylist())
+        self._entries.sort()
+
+    @staticmethod
+    def _keys(words: list[Any]) -> NDArray[np.int64]:
+        return np.fromiter(map(hash, words), np.int64, len(words)) << 32
+
+    def __getitem__(self, word: Word) -> int:
+        key = (hash(word) + 2**31) % 2**32 - 2**31
+        place = self._entries.searchsorted(key << 32)
+        while place < len(self._entries) and (entry := self._entries.item(place)) >> 32 == key:
+            if self._array[row := entry & 0xFFFFFFFF].as_py() == word:
+                return int(row)
+            place += 1
+        raise KeyError(word)
+
+    def of(self, words: list[Word]) -> NDArray[np.int64]:
+        """Each word's row, or -1. The first entry with its hash is nearly always its own."""
+        keys = self._keys(words)
+        entries = self._entries.take(self._entries.searchsorted(keys), mode="clip")
+        rows = np.where(entries >> 32 == keys >> 32, entries & 0xFFFFFFFF, -1)
+        places = np.flatnonzero(rows >= 0)
+        for place, found in zip(places.tolist(), _spelled(self._array, rows[places]), strict=True):
+            if found != words[place]:
+                rows[place] = self.get(words[place], -1)
+        return rows
+
+    def __iter__(self) -> Iterator[Word]:
+        yield from self._array.to_pylist()
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+
+def _spelled(array: pa.Array, rows: NDArray[np.int64]) -> list[Word]:
+    """Given NumPy's array itself, `take` would import pandas, which a first answer should not wait for."""
+    buffer = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return list(array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer])).to_pylist())
+
+
 class Vocabulary(SetOnce):
     """The words stay in Arrow until Python asks for them, which makes opening a large file quick."""
 
@@ -60,7 +107,7 @@ class Vocabulary(SetOnce):
     def checked(cls, words: Iterable[Word], counts: ArrayLike | None) -> Self:
         tally = None if counts is None else np.array(counts, np.int64)
         self = cls(to_arrow([word_list("words", words)]).flatten(), tally)
-        if len(self.rows) < len(self):
+        if len(self.array.unique()) < len(self):
             twice = next(word for row, word in enumerate(self.words) if self.rows[word] != row)
             raise ValueError(f"{twice!r} is among the words more than once; remove the duplicates")
         if tally is not None and tally.shape != (len(self),):
@@ -83,14 +130,21 @@ class Vocabulary(SetOnce):
         return tuple(self.array.to_pylist())
 
     @cached_property
-    def rows(self) -> dict[Word, int]:
+    def rows(self) -> Mapping[Word, int]:
+        if len(self) > _MOST_IN_PYTHON:
+            return _HashedRows(self.array)
         return dict(zip(self.words, range(len(self)), strict=True))
+
+    @cached_property
+    def first_words(self) -> tuple[Word, ...]:
+        """Those that an error may show."""
+        return tuple(self.array[:_SUGGEST_AMONG].to_pylist()) if len(self) > _MOST_IN_PYTHON else self.words
 
     def index(self, word: Word) -> int:
         """The row of exactly this word."""
-        if not is_word(word) or word not in self.rows:
-            raise UnknownWordError(word, self.words)
-        return self.rows[word]
+        if not is_word(word) or (row := self.rows.get(word)) is None:
+            raise UnknownWordError(word, self.first_words)
+        return row
 
     def spelling(self, word: Word) -> Word:
         """A word as someone typed it: as it stands if it is known, or else as the corpus's tokeniser would have it."""
@@ -99,18 +153,26 @@ class Vocabulary(SetOnce):
     def find(self, word: Word) -> int:
         """The row of a word as someone typed it."""
         if not is_word(word) or (row := self.rows.get(self.spelling(word))) is None:
-            raise UnknownWordError(word, self.words)
+            raise UnknownWordError(word, self.first_words)
         return row
 
     def find_all(self, words: Iterable[Word]) -> NDArray[np.int64]:
         """What `find` gives for each word, with -1 for an unknown one."""
-        return np.array([self.rows.get(self.spelling(word), -1) if is_word(word) else -1 for word in words], np.int64)
+        typed: list[Any] = [word if is_word(word) else None for word in words]
+        rows = self.rows_of(typed)
+        if self.recipe and (unknown := [k for k in np.flatnonzero(rows < 0).tolist() if typed[k] is not None]):
+            rows[unknown] = self.rows_of([self.recipe.spelling(typed[k]) for k in unknown])
+        return rows
 
     def rows_of(self, tokens: list[Word]) -> NDArray[np.int64]:
         """The row of exactly each token, or -1."""
+        if isinstance(self.rows, _HashedRows):
+            return self.rows.of(tokens)
         return np.fromiter(map(self.rows.get, tokens, repeat(-1)), np.int64, len(tokens))
 
     def spell(self, rows: NDArray[np.int64]) -> list[Word]:
+        if len(self) > _MOST_IN_PYTHON and "words" not in vars(self):
+            return _spelled(self.array, rows)
         return list(map(self.words.__getitem__, rows.tolist()))
 
     def known_rows(self, tokens: Iterable[Word]) -> list[int]:

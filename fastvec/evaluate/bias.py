@@ -66,7 +66,7 @@ def weat(
                 missing.pop()
         if not rows:
             raise ValueError(f"no coverage: the vectors know no word of the set {name}; use other words")
-        sets.append(neighbours.unit(vectors.matrix[rows]).astype(np.float64))
+        sets.append(neighbours.unit(vectors.space.matrix[rows]).astype(np.float64))
     leanings, size = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0)), len(sets[0])
     if np.ptp(leanings) == 0:
         raise ValueError(
@@ -97,5 +97,5 @@ def rank_along(
         rows = np.array(
             [vectors.space.row_of(word) for word in ([words] if isinstance(words, str) else words)], np.int64
         )
-    scores = neighbours.scores(vectors.matrix[rows], direction, "cosine")
+    scores = neighbours.scores(vectors.space.matrix[rows], direction, "cosine")
     return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

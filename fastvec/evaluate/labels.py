@@ -78,7 +78,9 @@ def purity(
     for tokens, label in zip(data.documents, data.labels, strict=True):
         for row in vectors.vocabulary.known_rows(tokens):
             uses.setdefault(row, Counter())[label] += 1
-    rows = sorted(row for row, counts in uses.items() if counts.total() >= min_count and vectors.matrix[row].any())
+    rows = sorted(
+        row for row, counts in uses.items() if counts.total() >= min_count and vectors.space.matrix[row].any()
+    )
     if len(rows) <= topn:
         raise ValueError(
             f"no coverage: purity needs over {topn} known words that are seen {min_count} times, and there are "
@@ -86,7 +88,7 @@ def purity(
         )
     chosen = [min(uses[row].items(), key=lambda use: (-use[1], str(use[0])))[0] for row in rows]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(chosen))}
-    classes, matrix = np.array([numbers[label] for label in chosen]), vectors.matrix[rows]
+    classes, matrix = np.array([numbers[label] for label in chosen]), vectors.space.matrix[rows]
     nearest = neighbours.nearest(matrix, neighbours.norms(matrix), matrix, topn + 1, "cosine")
     others = np.array([near[near != row][:topn] for row, near in enumerate(nearest)])
     sizes = np.bincount(classes)

@@ -37,7 +37,7 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5, **reading: Un
     """
     if not isinstance(model, Model) or model.settings.method != "skipgram":
         raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
-    settings = model.settings
+    settings, inputs, outputs = model.settings, model.input_vectors, model.context_vectors
     if (settings.loss, settings.side) != ("negative", "both"):
         raise ValueError(
             "PMI is what negative sampling learns from both sides of a word, and this model has "
@@ -56,10 +56,7 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5, **reading: Un
     if len(pmi) < 3:
         raise ValueError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
     parts = (slice(start, start + _BLOCK) for start in range(0, len(pmi), _BLOCK))
-    dots = np.concatenate(
-        [np.einsum("ij,ij->i", model.input_vectors[words[k]], model.context_vectors[contexts[k]]) for k in parts],
-        dtype=np.float64,
-    )
+    dots = np.concatenate([np.einsum("ij,ij->i", inputs[words[k]], outputs[contexts[k]]) for k in parts], dtype=float)
     r = correlation(pmi, dots, "the dot products or the PMI values")
     slope, intercept = np.polyfit(pmi, dots, 1).tolist()
     spelled = np.array(model.words, object)

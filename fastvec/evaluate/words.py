@@ -36,7 +36,7 @@ class Spellings:
 
     def __init__(self, vectors: Vectors, max_vocab: int | None) -> None:
         size = None if max_vocab is None else whole_number("max_vocab", max_vocab, 1)
-        self._has_vector = has_vector(vectors.matrix[:size])
+        self._has_vector = has_vector(vectors.space.matrix[:size])
         rows = np.flatnonzero(self._has_vector).tolist()
         self._exact = {str(vectors.words[row]): row for row in rows}
         self._first: dict[str, int] = {}
@@ -117,7 +117,7 @@ def score_pairs(
     from scipy.stats import rankdata
 
     words, rows = _rows_of(vectors, pairs, max_vocab)
-    found, is_composed = vectors.matrix[rows], np.zeros(len(rows), bool)
+    found, is_composed = vectors.space.matrix[rows], np.zeros(len(rows), bool)
     if compose and vectors.subwords:
         recipe = vectors.vocabulary.recipe
         spelled = {k: str(recipe.spelling(words[k])) if recipe else words[k] for k in np.flatnonzero(rows < 0).tolist()}

@@ -64,13 +64,7 @@ def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
         lengths[head.entries.index(LINE_END)] = np.inf
     rows = np.sort(np.argpartition(-lengths, cutoff)[:cutoff])
     words, buckets = rows[rows < head.n_words], rows[rows >= head.n_words] - head.n_words
-    entries = np.append(words, np.arange(head.n_words, len(head.entries)))
-    head = head._replace(
-        entries=[head.entries[entry] for entry in entries.tolist()],
-        counts=head.counts[entries],
-        n_words=len(words),
-        kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32),
-    )
+    head = head.with_words(words)._replace(kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32))
     return replace(model, head=head, rows=model.input_rows(rows), places=places_in(head))
 
 

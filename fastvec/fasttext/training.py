@@ -190,7 +190,7 @@ def unsupervised(args: Args) -> FastTextModel:
     entries = words.cast(pa.large_binary()).take(order).to_pylist()
     _report(head := Head(args.for_file(), entries, counts[order], len(model), corpus.n_tokens), args)
     own = np.concatenate(list(subwords.own_rows(words, model.matrix))) if subwords else model.matrix
-    rows = np.concatenate([own[order], np.zeros_like(own[:1]), *([subwords.matrix] if subwords else [])])
+    rows = np.concatenate([own[order], np.zeros_like(own[:1]), *([subwords.matrix[:]] if subwords else [])])
     places = np.full(args.bucket, len(model), np.int32)
     if subwords:
         places[subwords.used] = np.arange(len(model) + 1, len(rows))

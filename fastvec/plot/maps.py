@@ -48,7 +48,7 @@ def word_map(
     groups = [None] * len(words) if labels is None else list(labels)
     if len(groups) != len(words):
         raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
-    rows = unit(vectors.matrix[[vectors.space.row_of(word) for word in words]])
+    rows = unit(vectors.space.matrix[[vectors.space.row_of(word) for word in words]])
     style = lettering([*words, *groups], font)
     plane, axis_names = _plane(rows)
     points = (rows - rows.mean(axis=0)) @ plane
@@ -79,7 +79,9 @@ def word_map(
 def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3, *, font: PathLike | None = None) -> "Figure":
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     answers = vectors.analogy(a, b, c, whole_number("topn", topn, 0, MAX_MAP_WORDS))
-    rows = unit(vectors.matrix[[vectors.vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]])
+    rows = unit(
+        vectors.space.matrix[[vectors.vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]]
+    )
     # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
     points = rows @ _plane(rows[:4])[0]
     tip = points[0] - points[1] + points[2]

@@ -26,7 +26,7 @@ from ..text.tokenizer import Tokenize
 from ..train import train
 from ..training import defaults
 from ..vectors import Vectors, formats, load
-from ..vectors.formats import parquet
+from ..vectors.formats import parquet, shrinking
 from ..vectors.neighbours import check_size, has_vector, highest
 from ..vectors.space import ROW_BYTES, Space
 from .passages import Passages, Read, read
@@ -176,9 +176,8 @@ class DocumentIndex:
         numbers = _numbers("document", documents, len(state.ranking.matrix))
         return _answers(state, state.ranking.documents_as_queries(numbers), topn, among, numbers)
 
-    def _contents(self) -> store.Contents:
-        passages, ranking = self._state
-        _, header, table, arrays = parquet.contents_of(ranking.space)
+    def _with_documents(self, of_vectors: store.Contents) -> store.Contents:
+        (passages, ranking), (_, header, table, arrays) = self._state, of_vectors
         words = ranking.words.array
         spelled = {"words": words.to_numpy()} if ranking.words.has_integers else {}
         spelled = spelled or dict(zip(("words", "word_ends"), bytes_of(words), strict=True))
@@ -189,10 +188,21 @@ class DocumentIndex:
         header |= {"filled": ranking.filled, "typical_length": ranking.typical_length}
         return store.Contents(INDEX_FILE, header, table, arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Write a Parquet file with the passages and the word vectors, which `fastvec.load` opens."""
+    def _contents(self) -> store.Contents:
+        return self._with_documents(parquet.contents_of(self._state.ranking.space))
+
+    def _essentials(self) -> shrinking.Essentials:
+        contents, words, vectors, summands = parquet.essentials_of(self._state.ranking.space)
+        what = f"all {len(self):,} documents with their text, {words}"
+        return shrinking.Essentials(self._with_documents(contents), what, (*vectors, "ranking.matrix"), summands)
+
+    def save(self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None) -> None:
+        """Write a Parquet file with the passages and the word vectors, which `fastvec.load` opens.
+
+        `compact` and `max_bytes` are as for `Vectors.save`. They round the vectors, and keep every passage and word.
+        """
         formats.check_name(path, "a document index")
-        self._contents().save(path)
+        shrinking.save(self, path, compact, max_bytes)
 
 
 def _numbers(name: str, documents: Any, size: int) -> NDArray[np.int64]:
@@ -234,6 +244,7 @@ def from_contents(contents: store.Contents, function: Tokenize | None = None) ->
     header, arrays = contents.header, contents.arrays_in("ranking")
     words = arrays.pop("words")[:]
     words = strings_of(words, arrays.pop("word_ends")[:]) if "word_ends" in arrays else pa.array(words)
+    arrays["centre"] = arrays["centre"][:]
     parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
     ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
     passages = Passages(header["files"], **contents.arrays_in("passages"))

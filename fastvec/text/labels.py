@@ -210,14 +210,15 @@ class LabelledSource:
     def labels(self, rows: int, known: Sequence[Label] = ()) -> Labels:
         """The labels of that many rows, with their names in order.
 
-        A text file has no types, so one that is spelled as a `known` label is that label.
+        A text file has no types, so one that is spelled as a `known` label is that label. fastText's own
+        classifiers keep the mark before their labels, which reading takes off.
         """
         if len(self._rows) != rows:
             raise ValueError(f"there are {rows:,} texts but {len(self._rows):,} labels; give each text one")
         distinct: list[Any] = list(self._cells)[1:]
         if columns := _columns(distinct, self._column_names):
             distinct = [compress(columns, cell) for cell in distinct]
-        exact, spelled = set(known), {str(label): label for label in known}
+        exact, spelled = set(known), {str(label).removeprefix(MARK): label for label in known}
 
         def matched(labels: Iterable[Label | None]) -> set[Label]:
             return {own if own in exact else spelled.get(str(own), own) for own in labels if own is not None}

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.parallel import thread_count
 from ..vectors import Epoch, Vectors
+from ..vectors.formats import compact
 from .checkpoint import Checkpoint
 
 
@@ -33,5 +34,7 @@ class Controls(NamedTuple):
         if self.init is not None and not isinstance(self.init, Vectors):
             kind_name = type(self.init).__name__
             raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {kind_name}")
+        if self.init is not None and self.init.space.is_compact:
+            compact.refuse_training()
         if self.freeze and self.init is None:
             raise ValueError("freeze keeps the vectors of init as they are, so it needs init")

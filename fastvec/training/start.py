@@ -151,7 +151,7 @@ class WarmStart(Start):
         used = np.union1d(ngrams.used, earlier.used) if earlier else ngrams.used
         rows = np.empty((len(used), self._settings.dim), np.float32)
         if earlier:
-            rows[used.searchsorted(earlier.used)] = earlier.matrix if earlier.trained is None else earlier.trained
+            rows[used.searchsorted(earlier.used)] = (earlier.matrix if earlier.trained is None else earlier.trained)[:]
         rows[used.searchsorted(ngrams.used)] = ngrams.vectors
         return Subwords(ngram_rule(self._settings), used, finish.ngrams(rows, contexts), rows)
 

@@ -47,7 +47,7 @@ def _shares(vectors: Vectors) -> NDArray[np.float64]:
 def _union(sets: list[Vectors]) -> tuple[Vocabulary, NDArray[np.int64], NDArray[np.float64]]:
     """All the words, most frequent first; each one's row in each set, or -1; and its highest frequency in any."""
     words = list(dict.fromkeys(chain.from_iterable(sets)))
-    rows = np.array([[each.vocabulary.rows.get(word, -1) for word in words] for each in sets])
+    rows = np.array([each.vocabulary.rows_of(list(words)) for each in sets])
     are_counted = all(each.counts is not None for each in sets)
     own = [each.counts if are_counted else _shares(each) for each in sets]
     highest = np.max([np.append(np.asarray(part), 0)[found] for part, found in zip(own, rows, strict=True)], axis=0)
@@ -75,7 +75,7 @@ class _SideBySide:
             slopes, intercept = (None, None) if known.all() else self._regression(known)
             for block in (alike[part] for part in row_blocks(len(alike))):
                 parts = zip(self._sets, self._rows[:, block], strict=True)
-                joined = np.hstack([unit(each.matrix[rows]) for each, rows in parts])
+                joined = np.hstack([unit(each.space.matrix[rows]) for each, rows in parts])
                 if slopes is not None:
                     joined[:, ~known] = joined[:, known] @ slopes + intercept
                 yield block, joined

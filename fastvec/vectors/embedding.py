@@ -78,7 +78,7 @@ def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
         if not any(isinstance(token, str) != has_integers and not is_missing(token) for token in tokens):
             for token in (token for token in tokens if not is_missing(token)):
                 raise TypeError(
-                    f"a document has tokens like {token!r} where the keys are like {vocabulary.words[0]!r}; "
+                    f"a document has tokens like {token!r} where the keys are like {vocabulary.first_words[0]!r}; "
                     f"give each document as a list of {'integers' if has_integers else 'strings'}"
                 )
 
@@ -167,7 +167,7 @@ def warn_of_blanks(vocabulary: Vocabulary, rows: Matrix) -> None:
     if np.count_nonzero(rows[:, 0]) < len(rows) / 2 < (blank := np.count_nonzero(~has_vector(rows))):
         warn(
             f"{blank:,} of {len(rows):,} documents have no known token, so they get zeros; a document is a text, "
-            f"or a list of tokens like {vocabulary.words[0]!r}"
+            f"or a list of tokens like {vocabulary.first_words[0]!r}"
         )
 
 

@@ -19,11 +19,14 @@ from ..settings import MethodSettings, Settings, Word2VecSettings, make_settings
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import formats
-from .formats import parquet
+from .formats import compact, parquet, shrinking
+from .neighbours import Storage, read_only
 from .prediction import Predictor
 from .space import Space
 from .subwords import Subwords
 from .vectors import Vectors
+
+_TABLE_NAMES = ("input_vector", "context_vector")
 
 
 class Epoch(NamedTuple):
@@ -40,7 +43,6 @@ class Model(Vectors):
     Attributes:
         settings: The options in force, including those chosen from the corpus's size, and `method`.
         history: One record an epoch.
-        input_vectors, context_vectors: The two tables as trained, before `combine` and `subtract_mean`.
         explained_share: For SVD, the share of the squared singular values that is kept. Otherwise None.
         extras: Other arrays that training left, such as position weights.
     """
@@ -48,9 +50,9 @@ class Model(Vectors):
     def __init__(
         self,
         vocabulary: Vocabulary,
-        matrix: NDArray[np.float32],
-        input_vectors: NDArray[np.float32],
-        context_vectors: NDArray[np.float32],
+        matrix: Storage,
+        input_vectors: Storage | None,
+        context_vectors: Storage | None,
         settings: MethodSettings,
         history: Iterable[Epoch] = (),
         explained_share: float | None = None,
@@ -61,11 +63,29 @@ class Model(Vectors):
         if subwords and subwords.known is None:
             subwords = subwords.knowing(vocabulary.array)
         super().__init__(vocabulary, matrix, subwords=subwords)
-        self.extras = {name: frozen(array) for name, array in (extras or {}).items()}
-        self.input_vectors, self.context_vectors = frozen(input_vectors), frozen(context_vectors)
+        self.extras = {name: frozen(np.asarray(array)) for name, array in (extras or {}).items()}
+        self._trained = tuple(read_only(table) for table in (input_vectors, context_vectors) if table is not None)
         self.settings = cast(Settings, settings)
         self.history = tuple(history)
         self.explained_share = explained_share
+
+    def _tables(self, user: str) -> tuple[Storage, ...]:
+        if not self._trained:
+            raise ValueError(
+                f"{user} needs the tables as trained, which a compact model keeps only if its corpus was read with "
+                "group_by; load a file that was saved without compact and max_bytes"
+            )
+        return self._trained
+
+    @property
+    def input_vectors(self) -> NDArray[np.float32]:
+        """As trained, before `combine` and `subtract_mean`."""
+        return frozen(self._tables("input_vectors")[0][:])
+
+    @property
+    def context_vectors(self) -> NDArray[np.float32]:
+        """As trained, before `combine` and `subtract_mean`."""
+        return frozen(self._tables("context_vectors")[1][:])
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -73,11 +93,9 @@ class Model(Vectors):
             raise ValueError(
                 f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar, or train those"
             )
-        ngrams = self.subwords
+        ngrams, (inputs, contexts) = self.subwords, self._tables("predict")
         trained = replace(ngrams, matrix=ngrams.trained) if ngrams and ngrams.trained is not None else None
-        return Predictor(
-            Space(self.vocabulary, self.input_vectors, trained), self.context_vectors, settings, self.extras
-        )
+        return Predictor(Space(self.vocabulary, inputs, trained), contexts, settings, self.extras)
 
     def predict(
         self,
@@ -110,34 +128,45 @@ class Model(Vectors):
         return self._predictor.answer(baskets, topn, among, skip_unknown)
 
     def _repr_html_(self) -> str:
-        return Table([summary(self) | {"first words": ", ".join(map(str, self.words[:8]))}])._repr_html_()
+        return Table(
+            [summary(self) | {"first words": ", ".join(map(str, self.vocabulary.head(8).words))}]
+        )._repr_html_()
 
-    def _contents(self) -> store.Contents:
-        _, header, table, arrays = super()._contents()
+    def _with_training(self, of_vectors: store.Contents, keeps_tables: bool) -> store.Contents:
+        _, header, table, arrays = of_vectors
         training = {
             "method": self.settings.method,
             "settings": asdict(self.settings),
             "history": [record._asdict() for record in self.history],
             "explained_share": self.explained_share,
         }
-        return store.Contents(
-            parquet.MODEL_FILE,
-            header | training,
-            {**table, "input_vector": self.input_vectors, "context_vector": self.context_vectors},
-            {**arrays, **{f"extras.{name}": array for name, array in self.extras.items()}},
-        )
+        if keeps_tables:
+            table = {**table, **dict(zip(_TABLE_NAMES, self._trained, strict=False))}
+            arrays = {**arrays, **{f"extras.{name}": array for name, array in self.extras.items()}}
+        return store.Contents(parquet.MODEL_FILE, header | training, table, arrays)
+
+    def _contents(self) -> store.Contents:
+        return self._with_training(super()._contents(), keeps_tables=True)
+
+    def _essentials(self) -> shrinking.Essentials:
+        """The tables as trained would triple the file. They stay for baskets, of which `predict` is the main query."""
+        contents, what, vectors, summands = super()._essentials()
+        recipe, has_tables = self.vocabulary.recipe, self._trained and self.settings.method in ("skipgram", "cbow")
+        if predicts := bool(has_tables and recipe and recipe.is_grouped):
+            vectors += tuple(f"table.{name}" for name in _TABLE_NAMES)
+        return shrinking.Essentials(self._with_training(contents, predicts), what, vectors, summands)
 
 
 def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Vectors:
     """The vectors or the model that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
     space, header = parquet.space_in(contents, function), contents.header
     if contents.kind is parquet.VECTORS_FILE:
-        return Vectors(space.vocabulary, space.matrix[:], subwords=space.subwords)
+        return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
     return Model(
         space.vocabulary,
-        space.matrix[:],
-        contents.table["input_vector"],
-        contents.table["context_vector"],
+        space.matrix,
+        contents.table.get("input_vector"),
+        contents.table.get("context_vector"),
         make_settings(header["method"], header["settings"]),
         [Epoch(**record) for record in header["history"]],
         header["explained_share"],
@@ -165,8 +194,8 @@ def load(
     check_decoding(encoding, errors)
     limit, path = limit if limit is None else whole_number("limit", limit, 1), Path(path).expanduser()
     if formats.is_parquet(path):
-        return from_contents(store.Stored(path, parquet.VECTORS_FILE, parquet.MODEL_FILE).read(limit, mmap))
+        return from_contents(compact.read(path, (parquet.VECTORS_FILE, parquet.MODEL_FILE), limit, mmap))
     if mmap and path.exists():
         raise ValueError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
     space = formats.read(path, formats.Request(limit, encoding, errors))
-    return Vectors(space.vocabulary, space.matrix[:], subwords=space.subwords)
+    return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import frozen
 from .._base.checks import whole_number
+from .._base.checksum import Mapped
 from .._base.machine import require_memory
+from .rounded import Rounded
 
 METRICS = ("cosine", "euclidean")
 MAX_ANSWERS = 500_000_000  # One call may give this many: over a hundred each for three million words.
@@ -23,7 +26,7 @@ _PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in o
 
 
 class Storage(Protocol):
-    """How vectors are held. A float32 array is one, and so is any compressed form that decodes rows on demand."""
+    """How vectors are held. A float32 array is one, and so are `Rounded` and `Mapped`."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -35,6 +38,10 @@ class Storage(Protocol):
 
     def __matmul__(self, vector: NDArray[np.float32], /) -> NDArray[Any]:
         """Every row's dot product with one vector."""
+
+
+def read_only(matrix: Any) -> Storage:
+    return matrix if isinstance(matrix, Rounded | Mapped) else frozen(np.asarray(matrix, np.float32))
 
 
 def _parts(matrix: Storage) -> Iterator[slice]:
@@ -118,7 +125,7 @@ def nearest(
     check_size(len(queries), count, 16)
     if not count or not len(queries):
         return np.empty((len(queries), count), np.int64)
-    if len(queries) == 1 and metric == "cosine" and len(matrix) <= _FEW_ROWS:
+    if len(queries) == 1 and metric == "cosine" and (len(matrix) <= _FEW_ROWS or isinstance(matrix, Rounded)):
         every = _cosines(matrix, lengths, queries[0])
         every[absent] = -np.inf
         return highest(every, count)[None]
@@ -129,7 +136,8 @@ def nearest(
 
 def _cosines(matrix: Storage, lengths: NDArray[np.float64], query: NDArray[Any]) -> NDArray[np.float32]:
     """Every row's cosine with one query, to float32's precision."""
-    return np.asarray(matrix @ unit(query) / np.maximum(lengths, 1e-37), np.float32)
+    dots = matrix @ unit(query)
+    return np.asarray(np.divide(dots, lengths, out=dots, where=lengths > 0, casting="same_kind"))
 
 
 def _closeness(
@@ -155,7 +163,7 @@ def _nearest_by_tiles(
 ) -> NDArray[np.int64]:
     queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
     best, rows = np.full((len(queries), count), -np.inf), np.zeros((len(queries), count), np.int64)
-    tile = max(count, _TILE * max(1, 128 // len(queries)))
+    tile = max(count, _TILE * max(1, (4 if isinstance(matrix, Rounded) else 128) // len(queries)))
     room = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
     for start in range(0, len(matrix), tile):
         part = slice(start, start + tile)
@@ -202,10 +210,12 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Storage, rows: NDArray[np.int64]) -> Self:
-        if len(rows) < len(matrix):
-            are_first = not len(rows) or rows[-1] == len(rows) - 1  # The most frequent words are, and need no copy.
-            matrix = matrix[: len(rows)] if are_first else matrix[rows]
-        lengths = np.concatenate([norms(block) for block in blocks(matrix)])
+        are_first = not len(rows) or rows[-1] == len(rows) - 1  # The most frequent words are, and need no copy.
+        chosen = slice(len(rows)) if are_first else rows
+        if isinstance(matrix, Rounded):
+            lengths = (matrix := matrix.part(chosen)).lengths()
+        else:
+            lengths = np.concatenate(list(map(norms, blocks(matrix := matrix[chosen]))))
         return cls(rows, matrix, lengths, np.flatnonzero(lengths == 0))
 
     def search(

@@ -17,6 +17,7 @@ from .._base.notices import warn
 from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word, word_list
 from ..text.tokenizer import Word
 from .neighbours import METRICS, Candidates, Found, Storage, has_vector, unit
+from .rounded import Rounded
 from .subwords import Subwords
 
 Term: TypeAlias = Word | NDArray[Any]
@@ -71,6 +72,10 @@ class Space:
         # The latest sets of candidates, each after its `among` and `min_count`. Threads need no lock for a tuple.
         self._kept: tuple[tuple[Any, int, Candidates], ...] = ()
 
+    @property
+    def is_compact(self) -> bool:
+        return isinstance(self.matrix, Rounded)
+
     def for_queries(self) -> "Space":
         """Without the n-grams' rows as trained."""
         return Space(self.vocabulary, self.matrix, self.subwords and replace(self.subwords, trained=None))
@@ -83,7 +88,7 @@ class Space:
             return self.matrix[self.vocabulary.index(word)]
         # A model that fastText trained answers for any string, with zeros where it never filled the buckets.
         if not (vector := self.subwords.compose([word])[0]).any() and self.subwords.known is not None:
-            raise UnknownWordError(word, self.vocabulary.words, " and has no known n-gram")
+            raise UnknownWordError(word, self.vocabulary.first_words, " and has no known n-gram")
         return frozen(vector)
 
     def vectors_of(self, tokens: list[Word]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
@@ -107,7 +112,8 @@ class Space:
         if isinstance(words, AbstractSet):  # Its order would change from run to run.
             order = sorted(range(len(given)), key=lambda k: (rows[k] < 0, rows[k], str(given[k])))
             given, rows = [given[k] for k in order], rows[order]
-        spelled = [vocabulary.words[row] if row >= 0 else word for word, row in zip(given, rows.tolist(), strict=True)]
+        listed = zip(given, vocabulary.spell(rows.clip(0)), rows.tolist(), strict=True)
+        spelled = [own if row >= 0 else word for word, own, row in listed]
         matrix, found = self.matrix[rows], rows >= 0
         if self.subwords and (unseen := [k for k in np.flatnonzero(~found).tolist() if isinstance(given[k], str)]):
             for k in unseen:
@@ -122,7 +128,7 @@ class Space:
             word, remedy = given[found.argmin()], remedy if len(given) > 1 else ""
             if rows[found.argmin()] >= 0:
                 raise _zero_row_error(word, remedy)
-            raise UnknownWordError(word, vocabulary.words, remedy)
+            raise UnknownWordError(word, vocabulary.first_words, remedy)
         kept = np.flatnonzero(found).tolist()
         return LookedUp([given[k] for k in kept], [spelled[k] for k in kept], rows[kept], matrix[kept])
 
@@ -229,7 +235,7 @@ class Space:
             if unknown == len(words):
                 raise ValueError(
                     f"among has no word of the vocabulary: it has keys like {example!r}, "
-                    f"and the vocabulary has keys like {self.vocabulary.words[0]!r}"
+                    f"and the vocabulary has keys like {self.vocabulary.first_words[0]!r}"
                 )
             message = (
                 f"{unknown:,} of the {len(words):,} words in among, such as {example!r}, are not in the vocabulary"
@@ -241,9 +247,8 @@ class Space:
 
     def pairs(self, found: Found) -> list[list[tuple[Word, float]]]:
         """For each query, its answers' words and scores."""
-        spell = self.vocabulary.words.__getitem__
         return [
-            list(zip(map(spell, rows[:size].tolist()), scores[:size].tolist(), strict=True))
+            list(zip(self.vocabulary.spell(rows[:size]), scores[:size].tolist(), strict=True))
             for rows, scores, size in zip(*found, strict=True)
         ]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import frozen
 from ..corpus.bands import spans
+from .neighbours import Storage, read_only
 
 MAX_NGRAM, MAX_BUCKETS = 10_000, 2**31 - 1
 
@@ -114,15 +115,16 @@ class Subwords:
 
     rule: NgramRule
     used: NDArray[np.int32]
-    matrix: NDArray[np.float32]
-    trained: NDArray[np.float32] | None = None
+    matrix: Storage
+    trained: Storage | None = None
     known: NDArray[np.int32] | None = None
     encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
-        for name, kind in (("used", np.int32), ("matrix", np.float32), ("trained", np.float32), ("known", np.int32)):
+        for name in ("used", "matrix", "trained", "known"):
             if (array := getattr(self, name)) is not None:
-                object.__setattr__(self, name, frozen(np.asarray(array, kind)))
+                held = read_only(array) if name in ("matrix", "trained") else frozen(np.asarray(array, np.int32))
+                object.__setattr__(self, name, held)
 
     @classmethod
     def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32]) -> Self:
@@ -157,7 +159,7 @@ class Subwords:
             yield vectors[part] * (1 + sizes[:, None]).astype(np.float32) - sums
 
     def rotated(self, rotation: NDArray[np.float32]) -> Self:
-        return replace(self, matrix=self.matrix @ rotation, trained=None)
+        return replace(self, matrix=self.matrix[:] @ rotation, trained=None)
 
     @property
     def _shortest(self) -> NgramRule:
@@ -168,10 +170,20 @@ class Subwords:
         hashes = [np.unique(self._shortest.of(words[part])[1]) for part in row_blocks(len(words))]
         return replace(self, known=np.unique(np.concatenate(hashes)))
 
+    def _rows(self, buckets: NDArray[np.int32]) -> NDArray[np.int32]:
+        return buckets if len(self.used) == self.rule.buckets else _places(self.used, buckets)
+
+    def owners(self, words: pa.Array) -> NDArray[np.int64]:
+        """For each row, how often these words have it."""
+        owners = np.zeros(len(self.used) + 1, np.int64)  # The last is for buckets without a row.
+        for part in row_blocks(len(words)):
+            np.add.at(owners, self._rows(self.rule.of(words[part])[1]), 1)
+        return owners[:-1]
+
     def sums(self, words: pa.Array, every_word: bool = False) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """For each word, the sum of its n-grams' rows, and how many n-grams it has."""
         starts, buckets = self.rule.of(words, every_word)
-        rows = buckets if len(self.used) == self.rule.buckets else _places(self.used, buckets)
+        rows = self._rows(buckets)
         sums, sizes = np.empty((len(words), self.matrix.shape[1]), np.float32), np.diff(starts)
         if len(words) < _BLOCK_ROWS // 2:  # A few queries need not wait for Numba to load.
             for total, own in zip(sums, np.split(rows, starts[1:-1]), strict=True):
@@ -179,7 +191,10 @@ class Subwords:
         else:
             from ..kernels.pooling import add_up
 
-            add_up(self.matrix, rows, sizes, False, np.empty_like(sums[0]), sums)
+            if not isinstance(table := self.matrix, np.ndarray):  # Only the rows in use are decoded, or read.
+                distinct, places = np.unique(rows[rows >= 0], return_inverse=True)
+                table, rows[rows >= 0] = table[distinct], places
+            add_up(table, rows, sizes, False, np.empty_like(sums[0]), sums)
         return sums, sizes
 
     def compose(self, words: list[str]) -> NDArray[np.float32]:

@@ -15,8 +15,8 @@ from ..corpus.vocabulary import Vocabulary, is_word, word_list
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, embedding, formats, keyed
-from .formats import parquet
-from .neighbours import norms, scores
+from .formats import parquet, shrinking
+from .neighbours import Storage, norms, read_only, scores
 from .space import ARRAY_BYTES, ROW_BYTES, Space, Term, Terms
 from .subwords import Subwords
 
@@ -40,7 +40,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def __init__(
         self,
         words: Iterable[Word] | Vocabulary,
-        matrix: ArrayLike,
+        matrix: ArrayLike | Storage,
         counts: ArrayLike | None = None,
         *,
         subwords: Subwords | None = None,
@@ -50,14 +50,14 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         is_ours = isinstance(words, Vocabulary)  # Internal callers pass a finite matrix, which needs no copy.
         vocabulary = words if isinstance(words, Vocabulary) else Vocabulary.checked(words, counts)
         with np.errstate(over="ignore"):
-            rows = np.asarray(matrix, np.float32) if is_ours else np.array(matrix, np.float32, order="C")
-        if rows.ndim != 2 or len(rows) != len(vocabulary) or not rows.size:
+            rows = read_only(matrix if is_ours else np.array(matrix, np.float32, order="C"))
+        if len(rows.shape) != 2 or len(rows) != len(vocabulary) or not all(rows.shape):
             raise ValueError(
                 f"matrix needs a row of numbers for each of {len(vocabulary):,} words, not shape {rows.shape}"
             )
-        if not is_ours and not (finite := np.isfinite(rows).all(axis=1)).all():
+        if not is_ours and not (finite := np.isfinite(rows[:]).all(axis=1)).all():
             raise ValueError(f"the vector of {vocabulary.words[finite.argmin()]!r} holds NaN or infinity")
-        self._space = Space(vocabulary, frozen(rows), subwords)
+        self._space = Space(vocabulary, rows, subwords)
 
     @property
     def space(self) -> Space:
@@ -73,7 +73,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
 
     @property
     def matrix(self) -> NDArray[np.float32]:
-        """One read-only row a word."""
+        """One read-only row a word. Compact vectors decode it anew each time, so keep it in a variable."""
         return frozen(self._space.matrix[:])
 
     @property
@@ -329,12 +329,21 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def _contents(self) -> store.Contents:
         return parquet.contents_of(self._space)
 
-    def save(self, path: PathLike, format: str | None = None) -> None:
+    def _essentials(self) -> shrinking.Essentials:
+        return parquet.essentials_of(self._space)
+
+    def save(
+        self, path: PathLike, format: str | None = None, *, compact: bool = False, max_bytes: int | None = None
+    ) -> None:
         """Write "parquet", "word2vec", "word2vec-binary", "glove", "fasttext" or "projector".
 
         By default the name decides, and ".bin" means word2vec's. Only "parquet" and "fasttext" keep subwords.
+
+        Args:
+            compact: Keep only what answers queries, at one byte a number. Such a file cannot be trained further.
+            max_bytes: Make a compact file of at most this size, by fewer bits and fewer n-grams. Every word stays.
         """
-        if (format := formats.choose(path, format)) == "parquet":
-            self._contents().save(path)
+        if (format := formats.choose(path, format, shrinking.is_asked(compact, max_bytes))) == "parquet":
+            shrinking.save(self, path, compact, max_bytes)
         else:
             formats.write(self._space, path, format)

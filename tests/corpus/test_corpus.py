@@ -256,7 +256,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "_checksum", interrupt)
+        patch.setattr(store.checksum, "seal_of", interrupt)
         with pytest.raises(KeyboardInterrupt):
             Corpus.build(["new"], path)
     assert list(Corpus.open(path)) == [["old"]]
@@ -284,7 +284,7 @@ def test_a_temporary_corpus_is_removed_and_its_pickle_outlives_it():
 def test_a_temporary_corpus_is_unmapped_before_it_is_removed(monkeypatch):
     corpus = Corpus.build(["a b"])
     corpus.concordance("a")
-    mapped, seen, remove = weakref.ref(corpus.tokens._groups[0].base.obj), [], shutil.rmtree
+    mapped, seen, remove = weakref.ref(corpus.tokens._groups[0].base.base), [], shutil.rmtree
     monkeypatch.setattr(shutil, "rmtree", lambda path, **options: (seen.append(mapped()), remove(path, **options)))
     del corpus
     assert seen == [None]

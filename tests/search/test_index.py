@@ -270,3 +270,16 @@ def test_the_highest_values_are_those_of_a_stable_sort(size):
         order = np.argsort(-values, kind="stable")
         for count in (0, 1, 10, 60):
             np.testing.assert_array_equal(highest(values, count), order[values[order] > -np.inf][:count])
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("options", [{"compact": True}, {"max_bytes": 7000}])
+def test_a_compact_index_keeps_every_passage_and_takes_more(index, texts, tmp_path, options, mmap):
+    index.save(path := tmp_path / "a.parquet", **options)
+    small = fastvec.load(path, mmap=mmap)
+    assert path.stat().st_size <= options.get("max_bytes", np.inf)
+    np.testing.assert_allclose(small.matrix, index.matrix, atol=0.02)
+    assert [small.search(f"id{k}", 1)[0]["text"] for k in range(len(texts))] == texts
+    assert {row["document"] % 3 for row in small.search("fever")} == {2}
+    assert {row["document"] % 3 for row in small.similar(7)} == {1}
+    assert small.add(["a new payment"]).search("new", 1)[0]["document"] == len(texts)

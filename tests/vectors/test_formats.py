@@ -3,7 +3,7 @@ import gzip
 import pickle
 import tracemalloc
 import zipfile
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -58,20 +58,19 @@ def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
 
 
 @pytest.mark.parametrize("mmap", [True, False])
-@pytest.mark.parametrize("in_pieces", [True, False])
-def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mmap, in_pieces):
-    if in_pieces:
-        monkeypatch.setattr(store, "PAGE_BYTES", 9000)
-        monkeypatch.setattr(store, "GROUP_BYTES", 1000)
+@pytest.mark.parametrize("outgrows_a_page", [True, False])
+def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mmap, outgrows_a_page):
+    if outgrows_a_page:
+        monkeypatch.setattr(store.pages, "PAGE_BYTES", model.matrix.nbytes)
     model.save(path := tmp_path / "m.parquet")
-    with pytest.warns(UserWarning, match="not mapped") if mmap and in_pieces else nullcontext():
-        loaded = fastvec.load(path, mmap=mmap)
+    loaded = fastvec.load(path, mmap=mmap)
     assert isinstance(loaded, fastvec.Model)
     assert loaded == model
     for name in ("input_vectors", "context_vectors", "counts", "settings", "history", "tokenizer"):
         np.testing.assert_array_equal(getattr(loaded, name), getattr(model, name))
     assert loaded.matrix.flags.aligned
-    assert loaded.matrix.base.flags.owndata == (in_pieces or not mmap)
+    assert loaded.matrix.base.flags.owndata != mmap
+    assert loaded.most_similar(model.words[3])[0] == model.most_similar(model.words[3])[0]
     np.testing.assert_array_equal(fastvec.load(path, limit=30).input_vectors, model.input_vectors[:30])
     loaded.save(path)
     assert loaded == fastvec.load(path)

@@ -22,7 +22,7 @@ _BY_SUFFIX = {
 }
 
 
-def choose(path: PathLike, format: str | None) -> str:
+def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
     """The format to write: the one asked for, else the one that the name implies, else Parquet."""
     path = Path(path)
     packed = path.suffix.lower() in files.CODECS
@@ -37,6 +37,8 @@ def choose(path: PathLike, format: str | None) -> str:
         raise ValueError(
             f"cannot write {chosen} as {path.suffix}; drop that ending, or use a name such as vectors.txt.gz"
         )
+    if is_compact and chosen != "parquet":
+        raise ValueError(f"a compact file is Parquet, not {chosen}; end the name in .parquet, and leave format out")
     return chosen
 
 

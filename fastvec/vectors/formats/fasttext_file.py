@@ -149,6 +149,12 @@ class Head(NamedTuple):
     def output_rows(self) -> int:
         return len(self.entries) - self.n_words if self.settings.model == SUPERVISED else self.n_words
 
+    def with_words(self, words: NDArray[np.int64]) -> "Head":
+        """With only the words that have these numbers, and all the labels."""
+        numbers = np.append(words, np.arange(self.n_words, len(self.entries)))
+        entries = [self.entries[number] for number in numbers.tolist()]
+        return self._replace(entries=entries, counts=self.counts[numbers], n_words=len(words))
+
     def blocks(self) -> Iterator[bytes]:
         sizes = len(self.entries), self.n_words, len(self.entries) - self.n_words, self.n_tokens
         yield MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*self.settings)

@@ -1,5 +1,7 @@
 """fastvec's own format: what vectors put in the stored container, which is a row for each word, and n-gram arrays."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +11,7 @@ from ...text.recipe import Recipe
 from ...text.tokenizer import Tokenize
 from ..space import Space
 from ..subwords import NgramRule, Subwords
+from .shrinking import Essentials, Summands
 
 
 def _without_ngrams(header: store.Header) -> store.Header:
@@ -32,23 +35,34 @@ MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_
 _NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
 
 
-def contents_of(space: Space) -> store.Contents:
+def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
     vocabulary, subwords = space.vocabulary, space.subwords
+    counts = np.empty(0, np.int64) if vocabulary.counts is None else vocabulary.counts
+    is_narrow = (for_compact or space.is_compact) and np.abs(counts).max(initial=0) < 2**31
     header = vocabulary.recipe.to_json() if vocabulary.recipe else {}
     header["ngrams"] = subwords.rule._asdict() | {"encoding": subwords.encoding} if subwords else None
     table = {
         "word": vocabulary.array.cast(pa.int64() if vocabulary.has_integers else pa.large_string()),
-        "count": pa.array([] if vocabulary.counts is None else vocabulary.counts, pa.int64()),
-        "vector": space.matrix[:],
+        "count": pa.array(counts, pa.int32() if is_narrow else pa.int64()),
+        "vector": space.matrix,
     }
     arrays = {f"ngrams.{name}": array for name in _NGRAM_ARRAYS if (array := getattr(subwords, name, None)) is not None}
     return store.Contents(VECTORS_FILE, header, table, arrays)
 
 
+def essentials_of(space: Space) -> Essentials:
+    contents, vocabulary, summands = contents_of(space.for_queries(), for_compact=True), space.vocabulary, None
+    if subwords := space.subwords:
+        owners = partial(subwords.owners, vocabulary.array)
+        summands = Summands("n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]})
+    return Essentials(contents, f"all {len(vocabulary):,} words", ("table.vector",), summands)
+
+
 def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
     _, header, table, _ = contents
     recipe = Recipe.from_json(header, function) if "tokenizer" in header else None
-    vocabulary = Vocabulary(table["word"], np.asarray(table["count"]) if len(table["count"]) else None, recipe)
+    counts = np.from_dlpack(table["count"]).astype(np.int64, copy=False) if len(table["count"]) else None
+    vocabulary = Vocabulary(table["word"], counts, recipe)
     if not (ngrams := header["ngrams"]):
         return Space(vocabulary, table["vector"])
     rule = NgramRule(*(ngrams[name] for name in NgramRule._fields))

@@ -1,0 +1,102 @@
+"""A stored file's checksum, and numbers that are checked only when they are first used.
+
+The footer's seal is a CRC of the CRCs of all other bytes' blocks. The footer also lists the CRCs of the whole blocks
+before it. So the seal can be checked without reading those, and then vouches for the list, by which each block is
+checked alone.
+"""
+
+import mmap
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import machine
+from .parallel import ordered_map
+
+SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
+BLOCK_BYTES = 1 << 23
+_PIECE_BYTES, _MOST_THREADS = 1 << 18, 8
+
+
+def release_pages(content: mmap.mmap, start: int, stop: int) -> None:
+    """Take what was read out of the process's resident memory. It stays in the system's cache, and views work."""
+    if hasattr(mmap, "MADV_DONTNEED"):
+        content.madvise(mmap.MADV_DONTNEED, first := start - start % mmap.PAGESIZE, stop - first)
+
+
+def _crcs(content: mmap.mmap, spans: list[tuple[int, int]]) -> list[int]:
+    def crc(span: tuple[int, int]) -> int:
+        value = 0
+        for start in range(*span, _PIECE_BYTES):
+            with memoryview(content)[start : (stop := min(start + _PIECE_BYTES, span[1]))] as piece:
+                value = zlib.crc32(piece, value)
+            release_pages(content, start, stop)
+        return value
+
+    return list(ordered_map(crc, spans, min(machine.cores(), _MOST_THREADS, len(spans)) or 1))
+
+
+def block_sums(content: mmap.mmap, blocks: Iterable[int]) -> list[int]:
+    return _crcs(content, [(block * BLOCK_BYTES, (block + 1) * BLOCK_BYTES) for block in blocks])
+
+
+def seal_of(content: mmap.mmap, listed: list[int]) -> tuple[int, bytes]:
+    """Where the seal's digits stand, and what they should be if the first blocks have the `listed` CRCs."""
+    place = content.rfind(SEAL) + len(SEAL)
+    starts = range(len(listed) * BLOCK_BYTES, place, BLOCK_BYTES)
+    rest = _crcs(content, [*((start, min(start + BLOCK_BYTES, place)) for start in starts), (place + 8, len(content))])
+    return place, b"%08x" % zlib.crc32(np.array(listed + rest, "<u4").tobytes())
+
+
+def damage(path: object) -> ValueError:
+    return ValueError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
+
+
+class Blocks:
+    """The listed blocks of a file whose seal is right. Two threads may both check one, which does no harm."""
+
+    def __init__(self, path: Path, content: mmap.mmap, listed: list[int]) -> None:
+        self._path, self._content, self._listed = path, content, listed
+        self.unchecked = set(range(len(listed)))
+
+    def check(self, starts: Any, size: int) -> None:
+        """Raise unless the `size` bytes at each of `starts` are whole."""
+        firsts, lasts = np.ravel(starts) // BLOCK_BYTES, (np.ravel(starts) + size - 1) // BLOCK_BYTES
+        spans = set(zip(firsts.tolist(), lasts.tolist(), strict=True))
+        blocks = sorted(self.unchecked & {block for first, last in spans for block in range(first, last + 1)})
+        if block_sums(self._content, blocks) != [self._listed[block] for block in blocks]:
+            raise damage(self._path)
+        self.unchecked = self.unchecked.difference(blocks)
+
+
+class Mapped:
+    """An array that lies in a file from `offset` on. Indexing gives rows once their blocks have proved whole."""
+
+    def __init__(self, array: NDArray[Any], offset: int, blocks: Blocks) -> None:
+        self._array, self._offset, self._blocks = array, offset, blocks
+        self.shape, self.dtype, self._is_whole = array.shape, array.dtype, not array.size
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, rows: Any, /) -> Any:
+        found, stride, row_bytes = self._array[rows], self._array.strides[0], self._array[:1].nbytes
+        if self._is_whole or not self._blocks.unchecked:
+            return found
+        if not isinstance(rows, slice):
+            self._blocks.check(self._offset + np.asarray(rows, np.int64) % len(self) * stride, row_bytes)
+        elif numbers := range(len(self))[rows]:
+            first, last = sorted([numbers[0], numbers[-1]])
+            self._blocks.check(self._offset + first * stride, (last - first) * stride + row_bytes)
+            self._is_whole = len(numbers) == len(self)
+        return found
+
+    def __matmul__(self, vector: NDArray[Any], /) -> Any:
+        return self[:] @ vector
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self[:], dtype) if copy else np.asarray(self[:], dtype)

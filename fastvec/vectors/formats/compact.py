@@ -1,0 +1,71 @@
+"""The compact file, which holds what another kind of file would, with each rounded matrix as codes and steps."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pyarrow as pa
+
+from ..._base import store
+from ..._base.atomic import PathLike
+from ..rounded import Rounded
+
+COMPACT_FILE = store.Kind("compact")
+_TABLE = "table."
+
+
+def parts_of(contents: store.Contents) -> dict[str, Any]:
+    """The columns and the arrays in one dict, where a column's name begins with "table."."""
+    return {_TABLE + name: column for name, column in contents.table.items()} | dict(contents.arrays)
+
+
+def of_parts(kind: store.Kind, header: store.Header, parts: Mapping[str, Any]) -> store.Contents:
+    table = {name.removeprefix(_TABLE): part for name, part in parts.items() if name.startswith(_TABLE)}
+    return store.Contents(kind, header, table, {name: parts[name] for name in parts if not name.startswith(_TABLE)})
+
+
+def packed(contents: store.Contents) -> store.Contents:
+    """What a file or a pickle holds of an object. It is compact if any of the object's matrices is."""
+    parts = parts_of(contents)
+    rounded = {name: part for name, part in parts.items() if isinstance(part, Rounded)}
+    exact = {
+        name: part if isinstance(part, pa.Array) else part[:] for name, part in parts.items() if name not in rounded
+    }
+    plain = of_parts(contents.kind, contents.header, exact)
+    if not rounded:
+        return plain
+    arrays = {f"{name}.{half}": getattr(rounded[name], half) for name in rounded for half in ("codes", "steps")}
+    header = {"holds": contents.kind.stamped(contents.header), "rounded": list(rounded)}
+    return store.Contents(COMPACT_FILE, header, plain.table, {**plain.arrays, **arrays})
+
+
+def unpacked(contents: store.Contents, kinds: tuple[store.Kind, ...], source: object) -> store.Contents:
+    """The reverse of `packed`, for an object of one of these kinds. `source` is what an error calls its owner."""
+    if contents.kind is not COMPACT_FILE:
+        return contents
+    header, parts = contents.header["holds"], parts_of(contents)
+    if not (kind := next((kind for kind in kinds if kind.name == header["kind"]), None)):
+        raise store.wrong_kind(source, header["kind"], kinds[0])
+    for name in contents.header["rounded"]:
+        parts[name] = Rounded(parts.pop(f"{name}.codes"), parts.pop(f"{name}.steps"))
+    return of_parts(kind, kind.upgraded(header, source), parts)
+
+
+def kind_of(path: PathLike) -> str | None:
+    """As `store.kind_of`, but for a compact file the kind that it holds."""
+    if (kind := store.kind_of(path)) != COMPACT_FILE.name:
+        return kind
+    return str(store.Stored(path, COMPACT_FILE, lazily=True).header["holds"]["kind"])
+
+
+def read(path: Path, kinds: tuple[store.Kind, ...], limit: int | None, mapped: bool) -> store.Contents:
+    """A file of one of these kinds, compact or not. Only the parts that are used are read."""
+    stored = store.Stored(path, *kinds, COMPACT_FILE, lazily=mapped or limit is not None)
+    return unpacked(stored.read(limit, mapped), kinds, path)
+
+
+def refuse_training() -> NoReturn:
+    raise ValueError(
+        "init is compact, which keeps only what answers queries, so it cannot be trained further; "
+        "start from a file that was saved without compact and max_bytes"
+    )

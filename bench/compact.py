@@ -42,7 +42,7 @@ def _compare(setting: Setting, model: fastvec.Model, limits: list[int], unseen: 
         if unseen:
             ours, full = (unit(each.subwords.compose(unseen)) for each in (saved, model))
             row |= {"n-grams": len(saved.subwords.used), "unseen": (ours * full).sum(axis=1)[has_vector(full)].mean()}
-        rows.append(row | setting.scores(saved))
+        rows.append(row | setting.scores(saved.subset(saved.words)))  # Without the pairs that subwords compose.
     print(Table(rows), end="\n\n")
 
 

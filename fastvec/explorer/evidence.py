@@ -169,7 +169,7 @@ def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] 
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
     settings, counts, trained = model.settings, np.maximum(model.counts, 1), model.vocabulary
-    if settings.loss != "negative":
+    if settings.loss != "negative" or model.space.is_compact:
         return None
     assert settings.noise_exponent is not None
     if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):

@@ -126,6 +126,11 @@ def test_only_skipgram_with_negative_sampling_has_lessons(options):
     assert explored(fastvec.train(text, dim=2, **options), corpus=text)["sets"][0]["lessons"] is None
 
 
+def test_a_compact_model_has_no_lessons(tmp_path):
+    fastvec.train(text := ["a b c d", "b a d e"] * 5, dim=2).save(tmp_path / "a.parquet", compact=True)
+    assert explored(fastvec.load(tmp_path / "a.parquet"), corpus=text)["sets"][0]["lessons"] is None
+
+
 def test_raw_text_is_tokenised_as_the_models_corpus_was():
     text = ["Rome, and ROME!"] * 5
     model = fastvec.train(text, dim=2, tokenizer="whitespace", epochs=1)

@@ -126,6 +126,11 @@ def spare_inputs(output: Path, options: Namespace, *inputs: str) -> None:
             Corpus.open(name).refuse_overwriting(output)
 
 
+def lines_in(name: str, options: Namespace) -> list[str]:
+    """A file's lines, without outer spaces and without the blank ones."""
+    return list(filter(None, map(str.strip, files.read_text(name, getattr(options, "encoding", None)).split("\n"))))
+
+
 def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
     """Words from the command line, as integers if the vocabulary's keys are."""
     return [int(word) if vocabulary.has_integers and word.removeprefix("-").isdecimal() else word for word in words]

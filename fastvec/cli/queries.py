@@ -16,7 +16,6 @@ from ..corpus.vocabulary import Vocabulary
 from ..counts import Cooccurrence
 from ..loading import load
 from ..search import DocumentIndex
-from ..text import files
 from ..text.batches import listed
 from ..text.documents import Documents
 from ..text.tokenizer import Word
@@ -57,9 +56,7 @@ def concordance(options: Namespace) -> None:
 
 
 def _words_in(name: str, options: Namespace, vectors: Vectors) -> list[Word]:
-    """A file's lines."""
-    lines = files.read_text(name, getattr(options, "encoding", None)).split("\n")
-    return flags.typed(vectors.vocabulary, filter(None, map(str.strip, lines)))
+    return flags.typed(vectors.vocabulary, flags.lines_in(name, options))
 
 
 def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from .._base.table import Table, printable
 from ..loading import load
 from ..search import DocumentIndex
 from ..settings import METHODS
-from ..text import files
 from ..vectors import formats
 from . import flags, output
 
@@ -50,14 +49,17 @@ def _excerpt(text: str, query: str) -> str:
     return "... " * bool(start) + text[start : start + _EXCERPT] + " ..." * (start + _EXCERPT < len(text))
 
 
-def _lines(name: str) -> list[str]:
-    return list(filter(None, map(str.strip, files.read_text(name).split("\n"))))
+def _lines(name: str, options: Namespace) -> list[str]:
+    if not (lines := flags.lines_in(name, options)):
+        raise ValueError(f"{name} is empty; write one entry a line")
+    return lines
 
 
-def _numbers(name: str) -> list[int]:
-    for line in (line for line in _lines(name) if not line.isdecimal()):
+def _numbers(name: str, options: Namespace) -> list[int]:
+    lines = _lines(name, options)
+    for line in (line for line in lines if not line.isdecimal()):
         raise ValueError(f"{name} must hold documents' numbers, one a line, and it has {line!r}")
-    return list(map(int, _lines(name)))
+    return list(map(int, lines))
 
 
 def search(options: Namespace) -> None:
@@ -65,15 +67,15 @@ def search(options: Namespace) -> None:
     if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
         raise ValueError("give one of: a query, --queries FILE or --similar NUMBER")
     is_stored = store.kind_of(options.index) not in (None, "corpus")
-    if is_stored and (given := flags.reading_of(options)):
-        raise ValueError(f"{next(iter(given))}= applies to raw text, and this index is already built; leave it out")
+    for name in flags.reading_of(options).keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
+        raise ValueError(f"{name}= applies to raw text, and this index is already built; leave it out")
     found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **flags.reading_of(options))
     limits = flags.given(options, ["topn"])
-    limits["among"] = _numbers(options.among) if "among" in options else None
+    limits["among"] = _numbers(options.among, options) if "among" in options else None
     if "similar" in options:
         queries, tables = options.similar, found.similar_batch(options.similar, **limits)
     else:
-        queries = [" ".join(options.query)] if options.query else _lines(options.queries)
+        queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
         words = found._state.ranking.words  # noqa: SLF001
         asked = [flags.typed(words, query.split()) for query in queries] if words.has_integers else queries
         tables = found.search_batch(asked, **limits)

@@ -283,3 +283,13 @@ def test_a_compact_index_keeps_every_passage_and_takes_more(index, texts, tmp_pa
     assert {row["document"] % 3 for row in small.search("fever")} == {2}
     assert {row["document"] % 3 for row in small.similar(7)} == {1}
     assert small.add(["a new payment"]).search("new", 1)[0]["document"] == len(texts)
+
+
+def test_the_commands_lists_take_an_encoding_and_must_not_be_empty(index, write, tmp_path, capsys):
+    index.add(["A café"]).save(path := str(tmp_path / "a.parquet"))
+    queries, empty = str(write("queries.txt", "café\n".encode("cp1252"))), str(write("empty.txt", "\n"))
+    assert main(["search", path, "--queries", queries, "--encoding", "cp1252"]) == 0
+    assert "A café" in capsys.readouterr().out
+    for flags in (["--queries", empty], ["café", "--among", empty]):
+        assert main(["search", path, *flags]) == 1
+        assert "is empty" in capsys.readouterr().err

@@ -24,7 +24,7 @@ from ..neighbours import Storage, blocks, norms
 from ..rounded import LARGEST_CODE, Rounded
 from . import compact
 
-_FINEST, _COARSEST = 0.01, 1000
+_FINEST, _COARSEST = 0.0001, 1000
 _LARGEST_STEP = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
 _SUMMANDS_COARSER = 2.0  # Known words are asked about more than unseen ones, so their rows get the finer steps.
 _FEWEST_SUMMANDS = 100
@@ -122,8 +122,8 @@ class _Shrinker:
             changed |= self._summands(summands, coarseness) if summands else {}
         return compact.of_parts(contents.kind, contents.header, self._parts | changed)
 
-    def within(self, max_bytes: int) -> store.Contents:
-        """The finest contents that fit when deflated."""
+    def within(self, max_bytes: int, undeflated: int) -> store.Contents:
+        """The finest contents that fit when deflated. `undeflated` is the size at one byte a number."""
         from scipy.optimize import brentq
 
         sizes: dict[float, int] = {}
@@ -137,7 +137,7 @@ class _Shrinker:
         if excess(coarsest) > 0:
             raise ValueError(
                 f"max_bytes={max_bytes:,} is too few for {self._essentials.what}: the least possible is "
-                f"{sizes[coarsest]:,}; allow at least that many"
+                f"{min(sizes[coarsest], undeflated):,}; allow at least that many"
             )
         if excess(finest) > 0:
             brentq(excess, finest, coarsest, xtol=0.001)
@@ -157,7 +157,9 @@ def is_asked(is_compact: object, max_bytes: int | None) -> bool:
     """Whether the arguments of a `save` ask for a compact file."""
     if not isinstance(is_compact, bool | np.bool_):
         raise TypeError(f"compact must be True or False, not {is_compact!r}; for a size, use max_bytes")
-    return (max_bytes is not None and whole_number("max_bytes", max_bytes, 1) > 0) or bool(is_compact)
+    if max_bytes is not None:
+        whole_number("max_bytes", max_bytes, 1)
+    return bool(is_compact or max_bytes)
 
 
 def save(owner: Saveable, path: PathLike, is_compact: bool, max_bytes: int | None) -> None:
@@ -167,8 +169,8 @@ def save(owner: Saveable, path: PathLike, is_compact: bool, max_bytes: int | Non
     check_destination(path)
     essentials = owner._essentials()  # noqa: SLF001
     contents, deflates = (shrinker := _Shrinker(essentials)).at(None), False
-    if max_bytes is not None and (deflates := compact.packed(contents).size() > max_bytes):
-        contents = shrinker.within(max_bytes)
+    if max_bytes is not None and (size := compact.packed(contents).size()) > max_bytes:
+        contents, deflates = shrinker.within(max_bytes, size), True
     compact.packed(contents).save(path, deflates)
 
     kept, bits = essentials.what, 8.0

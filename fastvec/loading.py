@@ -57,7 +57,7 @@ def load(  # type: ignore[type-var]
             `save` over it is safe.
     """
     path = Path(path).expanduser()
-    kind = compact.kind_of(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
+    kind = compact.kind_held(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
     if kind not in (*_READERS, _FASTTEXT):
         return cast("Loaded", vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
     if limit is not None:

@@ -75,8 +75,23 @@ def _compact(vectors: Vectors) -> Vectors:
 
 
 def _without_training(vectors: Vectors) -> Vectors:
+    if vectors.space.is_compact:
+        return vectors
     space = vectors.space.for_queries()
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
+
+
+class _Shipped:
+    """An estimator whose pickle leaves things out. Copies would be made from that, so they are made otherwise."""
+
+    def __copy__(self) -> Self:
+        vars(twin := object.__new__(type(self))).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
 
 def _clone(estimator: Estimator, sharing: str) -> Estimator:
@@ -87,7 +102,7 @@ def _clone(estimator: Estimator, sharing: str) -> Estimator:
     return twin
 
 
-class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
     """Turns texts or token lists into features: the mean and the maximum of their distinct words' vectors.
 
     Args:
@@ -103,7 +118,8 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
             their compact form, from which the features are always made.
     """
 
-    _compact: Vectors | None = None
+    # As `fit` left them: the parameter `vectors`, `vectors_`, and the compact form of vectors that it trained.
+    _fitted: tuple[Any, Vectors | None, Vectors | None] = None, None, None
 
     def __init__(
         self,
@@ -127,7 +143,7 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         if not (source := self._read(X)).batches:
             raise ValueError("X has no documents")
         self.vectors_, self._poolings = self._vectors_for(source), poolings
-        self._compact = _compact(self.vectors_) if self.vectors is None else None
+        self._fitted = self.vectors, self.vectors_, _compact(self.vectors_) if self.vectors is None else None
         self._rescalings: dict[str, tuple[Any, Any, float]] = {}
         if self.rescale:
             every = -(-sum(len(batch.documents) for batch in source.batches) // _MOST_FITTED)
@@ -168,9 +184,13 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
         options = _defaults(corpus, method, options) | options
         return train(corpus, method, threads=self.threads, progress=False, **options)
 
+    def _compact_form(self) -> Vectors | None:
+        _, trained, compact = self._fitted
+        return compact if trained is self.vectors_ else None
+
     def _pooled(self, source: Kept, every: int = 1) -> NDArray[np.float32]:
         """The poolings side by side, for each document or for one in `every`."""
-        vectors = self._compact or self.vectors_
+        vectors = self._compact_form() or self.vectors_
         batches = embedding.read(vectors.vocabulary, source, **self._reading())
         blocks: Any = map(np.hstack, embedding.pooled(vectors.space, batches, self.tokenizer, self._poolings, True))
         if every > 1:
@@ -197,9 +217,11 @@ class Embedder(_base.TransformerMixin, _base.BaseEstimator):  # type: ignore[nam
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if "vectors_" in state:
-            state["vectors_"] = self._compact or _without_training(self.vectors_)
-            if not isinstance(self.vectors, str | os.PathLike | None):
+        if isinstance(state.get("vectors_"), Vectors):
+            given, fitted, _ = state.pop("_fitted", self._fitted)
+            state["vectors_"] = self._compact_form() or _without_training(self.vectors_)
+            is_own_copy = self.vectors is self.vectors_ or (self.vectors is given and fitted is self.vectors_)
+            if is_own_copy and not isinstance(self.vectors, str | os.PathLike | None):
                 state["vectors"] = state["vectors_"]
         return state
 
@@ -225,7 +247,7 @@ def _list_parameters() -> None:
 _list_parameters()
 
 
-class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
     """`fastvec.train_classifier` as an estimator, with the same options. None leaves one to its default.
 
     For several labels a text, `y` is a matrix of zeros and ones, and so are the predictions.
@@ -262,9 +284,7 @@ class TextClassifier(_base.ClassifierMixin, _base.BaseEstimator):  # type: ignor
         if isinstance(X, str | bytes) or y is None:
             raise TypeError("X must be a list or column of texts, and y their labels")
         if isinstance(self.init, str) and self.init == _LEFT_OUT:
-            raise ValueError(
-                "a fitted TextClassifier's pickle or copy leaves out init; call set_params(init=...) first"
-            )
+            raise ValueError("a fitted TextClassifier's pickle leaves out init; call set_params(init=...) first")
         options = self.get_params(deep=False)
         if isinstance(self.init, str | os.PathLike):
             options["init"] = loading.load(self.init)

@@ -9,6 +9,7 @@ from . import simd
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined
 
+NO_STEPS = np.empty(0, np.float32)
 _LOOKAHEAD = 6  # Rows ahead that are fetched.
 
 
@@ -68,7 +69,7 @@ def drop(ids: Array, lengths: Array, is_found: Array, drops_repeats: bool, last_
 def add_weighted(table: Array, steps: Array, bags: Bags, out: Array) -> None:
     """out[k] is the weighted sum of bag k's rows, and then the sum of the weights' squares.
 
-    Unless `steps` is empty, row r is steps[r] * table[r].
+    Unless `steps` is `NO_STEPS`, row r is steps[r] * table[r].
     """
     rows, weights, ends = bags
     for bag in range(len(out)):

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import joblib
@@ -122,3 +123,16 @@ def test_a_fitted_classifier_pickles_without_what_it_started_from():
     np.testing.assert_array_equal(again.predict_proba(texts), estimator.predict_proba(texts))
     with pytest.raises(ValueError, match="set_params"):
         again.fit(texts, labels)
+
+
+def test_copies_keep_what_pickles_leave_out_and_later_changes_count():
+    model = fastvec.train(TEXTS, dim=2, min_count=1)
+    embedder, estimator = Embedder(dim=2, rescale=False).fit(TEXTS), TextClassifier(init=model).fit(TEXTS, LABELS)
+    for way in (copy.copy, copy.deepcopy):
+        assert way(estimator).init == model
+        assert not way(embedder).vectors_.space.is_compact
+        np.testing.assert_array_equal(way(embedder).transform(TEXTS), embedder.transform(TEXTS))
+    assert pickle.loads(pickle.dumps(Embedder(model).fit(TEXTS).set_params(vectors=READY))).vectors == READY
+    embedder.vectors_ = READY
+    for same in (embedder, pickle.loads(pickle.dumps(embedder))):
+        assert same.transform(["b"]).tolist() == [[3, -2, 3, -2]]

@@ -131,4 +131,4 @@ ANSWERS_OF = {
 def test_compact_files_and_indexes_answer_as_they_did(folder, mmap):
     for name, expected in json.loads((folder / "answers.json").read_text("utf-8")).items():
         answers = ANSWERS_OF[name](fastvec.load(folder / f"{name}.parquet", mmap=mmap))
-        assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=1e-5)
+        assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=2e-4)

@@ -91,7 +91,7 @@ class Table(list[dict[str, Any]]):
 
     def __repr__(self) -> str:
         rows, size = self._shown()
-        return _aligned(rows) + (size and f"\n{size}")
+        return (_aligned(rows) if rows else "(no rows)") + (size and f"\n{size}")
 
     def _repr_html_(self) -> str:
         shown, size = self._shown()

@@ -37,14 +37,13 @@ Answer = TypeVar("Answer")
 
 CLASSIFIER_FILE = store.Kind("classifier")
 _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
-_NO_STEPS = np.empty(0, np.float32)
 
 
 def hidden_vectors(rows: Storage, bags: "Bags") -> NDArray[np.float32]:
     """Each bag's weighted sum of rows, and then its squared length."""
-    from ..kernels.pooling import add_weighted
+    from ..kernels.pooling import NO_STEPS, add_weighted
 
-    table, steps = (rows.codes, rows.steps) if isinstance(rows, Rounded) else (rows, _NO_STEPS)
+    table, steps = (rows.codes, rows.steps) if isinstance(rows, Rounded) else (rows, NO_STEPS)
     add_weighted(table[:], steps, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
     return hidden
 
@@ -171,7 +170,7 @@ class Classifier:
             summands = shrinking.Summands("features", "table.row", uses, listing)
         else:  # fastText does not count its n-grams, so a row's length alone must tell its worth.
             contents = self._of_fasttext(head, head.in_parts())
-            summands = shrinking.Summands("features", "rows", lambda: np.ones(len(self._rows)), head.listing)
+            summands = shrinking.Summands("features", "rows", lambda: np.float32(1), head.listing)
         return shrinking.Essentials(contents, f"all {len(self._labels):,} labels", (), summands)
 
     def save(self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None) -> None:
@@ -182,11 +181,12 @@ class Classifier:
             max_bytes: Make a compact file of at most this size, by fewer bits and without the least useful features.
         """
         formats.check_name(path, "a classifier")
+        is_compact = shrinking.is_asked(compact, max_bytes)
         is_ftz = not isinstance(self._head, Head) and self._head.quantised[0]
-        if shrinking.is_asked(compact, max_bytes) and is_ftz and self._contents().size() <= (max_bytes or math.inf):
+        if is_compact and is_ftz and self._contents().size() <= (max_bytes or math.inf):
             note("Kept the model whole, as fastText compressed it")
-            compact, max_bytes = False, None
-        shrinking.save(self, path, compact, max_bytes)
+            is_compact = False
+        shrinking.save(self, path, is_compact, max_bytes)
 
 
 def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> Classifier:

@@ -17,7 +17,7 @@ from ..corpus.huffman import huffman_joins
 from ..kernels import fasttext
 from ..kernels.fasttext import Dictionary, Output
 from ..kernels.features import Bags
-from ..kernels.pooling import add_weighted
+from ..kernels.pooling import NO_STEPS, add_weighted
 from ..text import files
 from ..text.batches import Batch, holds_texts, listed
 from ..text.encoding import bytes_of
@@ -31,7 +31,6 @@ from .head import Numbers
 LINE_END = b"</s>"
 TOKEN = re.compile(rb"[^\0\s]+")
 _PART_BYTES, _PART_LINES = 1 << 17, 512  # What is handled at a time.
-_NO_STEPS = np.empty(0, np.float32)
 
 
 class Lines(NamedTuple):
@@ -134,11 +133,16 @@ class FastTextModel:
         return {"output": self.output, "rows": self.rows} | self.listing(np.arange(len(self.rows)))
 
     def listing(self, rows: NDArray[np.int64]) -> dict[str, Any]:
-        """A head with only the words among these ascending rows, and each bucket's place among the file's."""
-        places, in_file = np.full(len(self.rows), -1, np.int32), self.own_rows[self.head.n_words :]
-        places[in_file] = np.arange(len(in_file))
+        """Whose these ascending rows are: a head with only their words, and their `places` after the file's words."""
         head = self.head.with_words(rows[rows < self.head.n_words])
-        return {"head": np.frombuffer(b"".join(head.blocks()), np.uint8), "places": places[rows]}
+        return {"head": np.frombuffer(b"".join(head.blocks()), np.uint8), "places": self._after_words[rows]}
+
+    @cached_property
+    def _after_words(self) -> NDArray[np.int32]:
+        """For each of `rows`, where it stands among the file's rows of buckets, or -1. It reverses `own_rows`."""
+        numbers, of_buckets = np.full(len(self.rows), -1, np.int32), self.own_rows[self.head.n_words :]
+        numbers[of_buckets] = np.arange(len(of_buckets), dtype=np.int32)
+        return numbers
 
     @classmethod
     def restored(cls, arrays: Mapping[str, Any]) -> Self:
@@ -147,12 +151,13 @@ class FastTextModel:
         if "fasttext" in arrays:
             return cls.read("the classifier", iter([content.data]), len(content))
         head = fasttext_file.read_head(fasttext_file.Input("the classifier", iter([content.data]), None), True)
-        places = arrays["places"][:]
-        rows = arrays["rows"].part(np.concatenate([np.arange(head.n_words), [0], np.flatnonzero(places >= 0)]))
-        rows.codes[head.n_words] = 0
-        own = np.full(head.input_rows + 1, head.n_words, np.int32)  # The last is for buckets that fastText pruned.
-        own[head.n_words + places[places >= 0]], own[-1] = np.arange(head.n_words + 1, len(rows)), -1
-        return cls(head, rows, own[places_in(head)], arrays["output"][:])
+        after_words, zeros = arrays["places"][:], head.n_words
+        # The rows are the words', then one of zeros, and then those of the buckets that are left.
+        rows = arrays["rows"].part(np.concatenate([np.arange(zeros), [0], np.flatnonzero(after_words >= 0)]))
+        rows.codes[zeros] = 0
+        own_rows = np.full(head.input_rows + 1, zeros, np.int32)  # The last is for buckets that fastText pruned.
+        own_rows[head.n_words + after_words[after_words >= 0]], own_rows[-1] = np.arange(zeros + 1, len(rows)), -1
+        return cls(head, rows, own_rows[places_in(head)], arrays["output"][:])
 
     def blocks(self) -> Iterator[bytes]:
         """Its file, piece by piece."""
@@ -209,7 +214,7 @@ class FastTextModel:
     def hidden(self, bags: Bags) -> Matrix:
         """Each bag's mean row, padded. The last number is above 0 unless the bag is empty."""
         hidden = np.empty((len(bags.ends) - 1, padded(self.rows.shape[1]) + 1), np.float32)
-        add_weighted(self.rows, _NO_STEPS, bags, hidden)
+        add_weighted(self.rows, NO_STEPS, bags, hidden)
         return hidden
 
     def likeliest(self, bags: Bags, k: int, threshold: float) -> tuple[NDArray[np.int32], Matrix]:

@@ -131,12 +131,15 @@ class Features:
     def index(self) -> Index:
         slots = np.zeros((2 << len(self.keys).bit_length(), 2), np.uint32)
         features.fill_slots(self.keys, slots)
+        return Index(slots, self._rarities())
+
+    def _rarities(self) -> NDArray[np.float32]:
         counts = np.append(np.float32(0), self.counts.astype(np.float32))
-        return Index(slots, np.asarray(1 + np.log((1 + self.texts) / (1 + counts)), np.float32))
+        return np.asarray(1 + np.log((1 + self.texts) / (1 + counts)), np.float32)
 
     def uses(self) -> NDArray[np.float32]:
         """About how much each feature's squared weights add up to, over the training texts."""
-        return np.asarray(self.counts * self.index.rarities[1:] ** 2, np.float32)
+        return np.asarray(self.counts.astype(np.float32) * self._rarities()[1:] ** 2, np.float32)
 
     @cached_property
     def _lengths(self) -> NDArray[np.float32]:

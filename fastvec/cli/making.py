@@ -13,6 +13,7 @@ from ..counts import cooccurrence
 from ..settings import METHODS, CooccurrenceSettings
 from ..train import train
 from ..vectors import Vectors, blend, formats, load
+from ..vectors.formats import compact
 from . import flags
 
 
@@ -62,13 +63,15 @@ def train_vectors(options: Namespace) -> None:
 def convert(options: Namespace) -> None:
     """Write vectors in another format, or make any model or index compact."""
     output, format = flags.vector_output(options, options.vectors)
-    if shrinking := flags.given(options, ["compact", "max_bytes"]):
+    if limits := flags.given(options, ["compact", "max_bytes"]):
         formats.choose(output, format, is_compact=True)
         reading = flags.given(options, ["limit", "encoding", "errors"]) | flags.mapping(options.vectors)
         whole: Any = loading.load(options.vectors, **reading)
-        whole.save(output, **shrinking, **({"format": format} if isinstance(whole, Vectors) else {}))
+        whole.save(output, **limits, **({"format": format} if isinstance(whole, Vectors) else {}))
         print(f"{output}: {whole}, in {output.expanduser().stat().st_size:,} bytes")
         return
+    if (kind := compact.kind_held(options.vectors)) in ("classifier", "document index"):
+        raise ValueError(f"{options.vectors} is a {kind}, which has no other format; pass --compact or --max-bytes")
     vectors = flags.vectors_of(options)
     vectors.save(output, format)
     lost = ", without the subwords that parquet and fasttext keep"

@@ -146,7 +146,7 @@ def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
 
 def info(options: Namespace) -> None:
     """Describe a vector file, or any file that fastvec stored."""
-    kind = compact.kind_of(options.file) or "vectors"
+    kind = compact.kind_held(options.file) or "vectors"
     if kind == "corpus":
         corpus = Corpus.open(options.file)
         facts: dict[str, Any] = {
@@ -174,7 +174,9 @@ def info(options: Namespace) -> None:
             facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
         if isinstance(vectors, Model):
             facts |= {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
-    facts = {"kind": kind} | ({"compact": True} if store.kind_of(options.file) == "compact" else {}) | facts
+    facts = (
+        {"kind": kind} | ({"compact": True} if store.kind_of(options.file) == compact.COMPACT_FILE.name else {}) | facts
+    )
     if output.is_for_programs(options):
         output.show(Table([facts]), options)
         return

@@ -51,22 +51,26 @@ class UnknownWordError(KeyError):
         return f"{word!r} is not in the vocabulary{self._note}{hint}"
 
 
+def _key(hashes: Any) -> Any:
+    """31 bits that depend on all 64 of a hash, or of each in an array. Python's hash of an integer is that integer."""
+    return (hashes * 0x9E3779B97F4A7C15 & 2**64 - 1) >> 33
+
+
+def _keys(words: list[Any]) -> NDArray[np.int64]:
+    return np.asarray(_key(np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)), np.int64)
+
+
 class _HashedRows(Mapping[Word, int]):
-    """Each word's row, in 8 bytes a word: 32 bits of its hash and then the row, sorted."""
+    """Each word's row, in 8 bytes a word: its key in the upper half and the row in the lower, sorted."""
 
     def __init__(self, array: pa.Array) -> None:
         self._array, self._entries = array, np.arange(len(array), dtype=np.int64)
         for start in range(0, len(array), step := 1 << 14):
-            self._entries[start : start + step] |= self._keys(array[start : start + step].to_pylist())
+            self._entries[start : start + step] |= _keys(array[start : start + step].to_pylist()) << 32
         self._entries.sort()
 
-    @staticmethod
-    def _keys(words: list[Any]) -> NDArray[np.int64]:
-        return np.fromiter(map(hash, words), np.int64, len(words)) << 32
-
     def __getitem__(self, word: Word) -> int:
-        key = (hash(word) + 2**31) % 2**32 - 2**31
-        place = self._entries.searchsorted(key << 32)
+        place = self._entries.searchsorted((key := _key(hash(word))) << 32)
         while place < len(self._entries) and (entry := self._entries.item(place)) >> 32 == key:
             if self._array[row := entry & 0xFFFFFFFF].as_py() == word:
                 return int(row)
@@ -74,10 +78,10 @@ class _HashedRows(Mapping[Word, int]):
         raise KeyError(word)
 
     def of(self, words: list[Word]) -> NDArray[np.int64]:
-        """Each word's row, or -1. The first entry with its hash is nearly always its own."""
-        keys = self._keys(words)
-        entries = self._entries.take(self._entries.searchsorted(keys), mode="clip")
-        rows = np.where(entries >> 32 == keys >> 32, entries & 0xFFFFFFFF, -1)
+        """Each word's row, or -1. The first entry with its key is nearly always its own."""
+        keys = _keys(words)
+        entries = self._entries.take(self._entries.searchsorted(keys << 32), mode="clip")
+        rows = np.where(entries >> 32 == keys, entries & 0xFFFFFFFF, -1)
         places = np.flatnonzero(rows >= 0)
         for place, found in zip(places.tolist(), _spelled(self._array, rows[places]), strict=True):
             if found != words[place]:

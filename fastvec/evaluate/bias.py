@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from .._base.checks import whole_number
 from ..text.tokenizer import Word
 from ..vectors import Terms, Vectors, neighbours
-from ..vectors.neighbours import has_vector
 
 MAX_PERMUTATIONS = 10_000_000  # These give a p-value to seven places.
 _BLOCK_WORDS = 1 << 20  # Permutations are drawn in blocks of this many words, which bounds the memory.
@@ -92,10 +91,12 @@ def rank_along(
     if not direction.any():
         raise ValueError("the two ends are the same, so they give no direction")
     if words is None:
-        rows = np.setdiff1d(np.flatnonzero(has_vector(vectors.matrix)), list(ends[0].left_out | ends[1].left_out))
+        lengths = vectors.space.candidates(None, None).lengths
+        rows = np.setdiff1d(np.flatnonzero(lengths), list(ends[0].left_out | ends[1].left_out))
     else:
         rows = np.array(
             [vectors.space.row_of(word) for word in ([words] if isinstance(words, str) else words)], np.int64
         )
-    scores = neighbours.scores(vectors.space.matrix[rows], direction, "cosine")
+    parts = np.array_split(rows, 1 + len(rows) // 4096)
+    scores = np.concatenate([neighbours.scores(vectors.space.matrix[part], direction, "cosine") for part in parts])
     return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

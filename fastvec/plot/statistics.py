@@ -15,7 +15,7 @@ from ..counts import Cooccurrence
 from ..evaluate.classes import ClassificationScore
 from ..evaluate.pmi import PmiFit
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors, neighbours
+from ..vectors import Model, Vectors
 from .canvas import blank_figure, lettering, name_points, new_figure
 
 if TYPE_CHECKING:
@@ -135,9 +135,8 @@ def norms(vectors: Vectors) -> "Figure":
     figure, axes = new_figure(
         "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
     )
-    axes.semilogx(
-        x, neighbours.norms(vectors.matrix), ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True
-    )
+    lengths = vectors.space.candidates(None, None).lengths
+    axes.semilogx(x, lengths, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from threading import Lock
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -28,6 +29,7 @@ from ..training import defaults
 from ..vectors import Vectors, formats, load
 from ..vectors.formats import parquet, shrinking
 from ..vectors.neighbours import check_size, has_vector, highest
+from ..vectors.rounded import Rounded
 from ..vectors.space import ROW_BYTES, Space
 from .passages import Passages, Read, read
 from .ranking import Queries, Ranking
@@ -123,7 +125,10 @@ class DocumentIndex:
         with self._adding:
             passages, ranking = self._state
             terms = Terms.counted(found.tokens, ranking.terms)
-            self._state = _State(passages.followed_by(found.passages), Ranking.of(terms, ranking.space))
+            ranked = Ranking.of(terms, ranking.space)
+            if isinstance(ranking.matrix, Rounded):
+                ranked = replace(ranked, matrix=shrinking.rounded(ranked.matrix).at_unit_length())
+            self._state = _State(passages.followed_by(found.passages), ranked)
         return self
 
     def __len__(self) -> int:
@@ -202,11 +207,13 @@ class DocumentIndex:
         `compact` and `max_bytes` are as for `Vectors.save`. They round the vectors, and keep every passage and word.
         """
         formats.check_name(path, "a document index")
-        shrinking.save(self, path, compact, max_bytes)
+        shrinking.save(self, path, shrinking.is_asked(compact, max_bytes), max_bytes)
 
 
 def _numbers(name: str, documents: Any, size: int) -> NDArray[np.int64]:
     """Documents' numbers, which may be given as a bool for each document."""
+    if not isinstance(documents, Iterable):
+        raise TypeError(f"{name} takes a list of documents' numbers, not {documents!r}")
     numbers = np.asarray(documents if hasattr(documents, "__array__") else list(documents))
     if numbers.dtype == bool and numbers.shape == (size,) and name == "among":
         return np.flatnonzero(numbers)
@@ -245,6 +252,8 @@ def from_contents(contents: store.Contents, function: Tokenize | None = None) ->
     words = arrays.pop("words")[:]
     words = strings_of(words, arrays.pop("word_ends")[:]) if "word_ends" in arrays else pa.array(words)
     arrays["centre"] = arrays["centre"][:]
+    if isinstance(arrays["matrix"], Rounded):  # Rounding changes the rows' lengths, and a score takes them to be 1.
+        arrays["matrix"] = arrays["matrix"].at_unit_length()
     parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
     ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
     passages = Passages(header["files"], **contents.arrays_in("passages"))

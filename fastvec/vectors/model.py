@@ -72,8 +72,8 @@ class Model(Vectors):
     def _tables(self, user: str) -> tuple[Storage, ...]:
         if not self._trained:
             raise ValueError(
-                f"{user} needs the tables as trained, which a compact model keeps only if its corpus was read with "
-                "group_by; load a file that was saved without compact and max_bytes"
+                f"{user} needs the tables as trained, which a compact model keeps only for baskets; use "
+                "the model from before it was made compact, as a plain save keeps it"
             )
         return self._trained
 
@@ -150,10 +150,10 @@ class Model(Vectors):
 
     def _essentials(self) -> shrinking.Essentials:
         """The tables as trained would triple the file. They stay for baskets, of which `predict` is the main query."""
-        contents, what, vectors, summands = super()._essentials()
         recipe, has_tables = self.vocabulary.recipe, self._trained and self.settings.method in ("skipgram", "cbow")
-        if predicts := bool(has_tables and recipe and recipe.is_grouped):
-            vectors += tuple(f"table.{name}" for name in _TABLE_NAMES)
+        predicts = bool(has_tables and recipe and recipe.is_grouped)
+        contents, what, vectors, summands = parquet.essentials_of(self.space) if predicts else super()._essentials()
+        vectors += tuple(f"table.{name}" for name in _TABLE_NAMES if predicts)
         return shrinking.Essentials(self._with_training(contents, predicts), what, vectors, summands)
 
 

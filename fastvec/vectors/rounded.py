@@ -42,6 +42,11 @@ class Rounded:
     def lengths(self) -> NDArray[np.float64]:
         return np.asarray(np.sqrt(self._each_row(_add_squares), dtype=np.float64) * self.steps)
 
+    def at_unit_length(self) -> "Rounded":
+        """With the steps that give each row the length 1, unless it is zeros."""
+        lengths = np.sqrt(self._each_row(_add_squares))
+        return Rounded(self.codes, np.asarray((lengths > 0) / np.maximum(lengths, 1), np.float32))
+
     def __matmul__(self, vector: NDArray[np.float32], /) -> NDArray[np.float32]:
         vector = np.array(vector, np.float32)
         if self._multiplied < _VALUES_BY_NUMPY:

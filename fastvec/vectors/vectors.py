@@ -16,7 +16,7 @@ from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, embedding, formats, keyed
 from .formats import parquet, shrinking
-from .neighbours import Storage, norms, read_only, scores
+from .neighbours import Storage, blocks, norms, read_only, scores
 from .space import ARRAY_BYTES, ROW_BYTES, Space, Term, Terms
 from .subwords import Subwords
 
@@ -120,7 +120,9 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         raise ValueError("vectors have both words and numbers; use to_pandas() for a table, or matrix for an array")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Vectors) and self.words == other.words and np.array_equal(self.matrix, other.matrix)
+        if not isinstance(other, Vectors) or (self.dim, self.words) != (other.dim, other.words):
+            return False
+        return all(map(np.array_equal, blocks(self._space.matrix), blocks(other.space.matrix)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} words, {self.dim} dimensions>"
@@ -330,7 +332,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         return parquet.contents_of(self._space)
 
     def _essentials(self) -> shrinking.Essentials:
-        return parquet.essentials_of(self._space)
+        return parquet.essentials_of(self._space.for_queries())
 
     def save(
         self, path: PathLike, format: str | None = None, *, compact: bool = False, max_bytes: int | None = None
@@ -343,7 +345,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             compact: Keep only what answers queries, at one byte a number. Such a file cannot be trained further.
             max_bytes: Make a compact file of at most this size, by fewer bits and fewer n-grams. Every word stays.
         """
-        if (format := formats.choose(path, format, shrinking.is_asked(compact, max_bytes))) == "parquet":
-            shrinking.save(self, path, compact, max_bytes)
+        is_compact = shrinking.is_asked(compact, max_bytes)
+        if (format := formats.choose(path, format, is_compact)) == "parquet":
+            shrinking.save(self, path, is_compact, max_bytes)
         else:
             formats.write(self._space, path, format)

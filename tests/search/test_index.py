@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import fastvec
 from fastvec import DocumentIndex
+from fastvec._base import store
 from fastvec.cli import main
 from fastvec.kernels.postings import Postings, add_matches
 from fastvec.vectors.neighbours import highest, unit
@@ -282,7 +283,13 @@ def test_a_compact_index_keeps_every_passage_and_takes_more(index, texts, tmp_pa
     assert [small.search(f"id{k}", 1)[0]["text"] for k in range(len(texts))] == texts
     assert {row["document"] % 3 for row in small.search("fever")} == {2}
     assert {row["document"] % 3 for row in small.similar(7)} == {1}
+    np.testing.assert_allclose(np.linalg.norm(small.matrix, axis=1), np.linalg.norm(index.matrix, axis=1), atol=1e-6)
     assert small.add(["a new payment"]).search("new", 1)[0]["document"] == len(texts)
+    small.save(path)
+    assert "ranking.matrix" in store.unchecked_header(path)["rounded"]
+    assert main(["convert", str(path), "-o", str(tmp_path / "b.parquet")]) == 1
+    with pytest.raises(TypeError, match="a list of documents' numbers"):
+        small.search("new", among=3)
 
 
 def test_the_commands_lists_take_an_encoding_and_must_not_be_empty(index, write, tmp_path, capsys):

@@ -150,7 +150,7 @@ def test_what_needs_the_training_state_says_so(model, corpus, saved):
     with pytest.raises(ValueError, match="cannot be trained further"):
         fastvec.train(corpus, init=small)
     for use in (lambda: small.input_vectors, lambda: small.predict(model.words[0])):
-        with pytest.raises(ValueError, match="saved without compact"):
+        with pytest.raises(ValueError, match="a plain save"):
             use()
 
 
@@ -220,16 +220,28 @@ def test_a_first_answer_loads_no_heavy_package(model, saved, tmp_path):
     assert python(code, tmp_path / "a.parquet") == "set()"
 
 
-@pytest.mark.parametrize("words", [["a", "", "é", "B", "b"], [5, -1, -2, 2**32 + 5, 2**33 + 5, 2**63 - 1]])
+@pytest.mark.parametrize("words", [["a", "", "é", "B", "b"], [5, -1, -2, 2**61 + 4, 2**33 + 5, 2**63 - 1]])
 def test_a_large_vocabulary_finds_its_words_without_a_dict(monkeypatch, words):
-    """Hashes of integers that differ by 2**32 collide, as do those of -1 and -2."""
+    """Python gives -1 and -2 one hash, and also integers that differ by 2**61 - 1."""
     monkeypatch.setattr(vocabulary, "_MOST_IN_PYTHON", 0)
-    vectors, absent = Vectors(words, np.eye(len(words))), ["c", 7, 2**34 + 5]
+    vectors, absent = Vectors(words, np.eye(len(words))), ["c", 7, 2**62 + 3]
     assert [vectors.index(word) for word in words] == list(range(len(words)))
     assert vectors.vocabulary.find_all(words + absent).tolist() == [*range(len(words)), -1, -1, -1]
     assert not any(word in vectors for word in absent)
     assert [word for word, _ in vectors.most_similar(words[0])] == words[1:]
     assert "words" not in vars(vectors.vocabulary)
+
+
+def test_packed_ids_get_distinct_keys():
+    assert len(set(vocabulary._keys([shop << 32 | item for shop in range(300) for item in range(30)]))) > 8990
+
+
+@pytest.mark.parametrize("options", [{"compact": True}, {"max_bytes": 60_000}])
+def test_a_model_of_baskets_with_subwords_predicts_for_an_unseen_item(saved, options):
+    orders = {"order": np.arange(900).repeat(8), "item": " ".join(tickets(900, telling=0.9)[0]).split()}
+    model = fastvec.train(pl.DataFrame(orders), column="item", group_by="order", subwords=True, dim=20, threads=1)
+    unseen = [model.words[0] + "s"]
+    assert saved(model, **options).predict(unseen)[0][0] in dict(model.predict(unseen, 5))
 
 
 def test_convert_has_both_flags_and_takes_fasttexts_file(tmp_path, monkeypatch, capsys):

@@ -51,7 +51,7 @@ def unpacked(contents: store.Contents, kinds: tuple[store.Kind, ...], source: ob
     return of_parts(kind, kind.upgraded(header, source), parts)
 
 
-def kind_of(path: PathLike) -> str | None:
+def kind_held(path: PathLike) -> str | None:
     """As `store.kind_of`, but for a compact file the kind that it holds."""
     if (kind := store.kind_of(path)) != COMPACT_FILE.name:
         return kind
@@ -67,5 +67,5 @@ def read(path: Path, kinds: tuple[store.Kind, ...], limit: int | None, mapped: b
 def refuse_training() -> NoReturn:
     raise ValueError(
         "init is compact, which keeps only what answers queries, so it cannot be trained further; "
-        "start from a file that was saved without compact and max_bytes"
+        "start from the model from before it was made compact, as a plain save keeps it"
     )

@@ -51,10 +51,11 @@ def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
 
 
 def essentials_of(space: Space) -> Essentials:
-    contents, vocabulary, summands = contents_of(space.for_queries(), for_compact=True), space.vocabulary, None
+    contents, vocabulary, summands = contents_of(space, for_compact=True), space.vocabulary, None
     if subwords := space.subwords:
         owners = partial(subwords.owners, vocabulary.array)
-        summands = Summands("n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]})
+        twin = None if subwords.trained is None else "ngrams.trained"
+        summands = Summands("n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]}, twin)
     return Essentials(contents, f"all {len(vocabulary):,} words", ("table.vector",), summands)
 
 

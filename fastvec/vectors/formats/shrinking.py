@@ -10,6 +10,7 @@ is least for its bits where steps fall with the root of the uses, and where rows
 are dropped. (This is reverse water-filling, from rate-distortion theory.)
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -24,24 +25,27 @@ from ..neighbours import Storage, blocks, norms
 from ..rounded import LARGEST_CODE, Rounded
 from . import compact
 
-_FINEST, _COARSEST = 0.0001, 1000
+_FINEST, _COARSEST = 0.0001, 1000.0
+_SMALLEST_STEP = np.finfo(np.float32).smallest_subnormal
 _LARGEST_STEP = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
 _SUMMANDS_COARSER = 2.0  # Known words are asked about more than unseen ones, so their rows get the finer steps.
 _FEWEST_SUMMANDS = 100
 _SLACK = 0.005  # A file that leaves this share of its limit unused is full enough.
+_MOST_TRIALS = 16
 
 
 class Summands(NamedTuple):
     """A matrix whose rows are added up, and may be dropped.
 
     `uses` gives each row's squared weights, summed over typical sums. Given the rows that are left, `listing` gives the
-    parts that say whose they are.
+    parts that say whose they are. `twin` is another matrix with a row for each, which is rounded as `vectors` are.
     """
 
     what: str
     matrix: str
-    uses: Callable[[], NDArray[Any]]
+    uses: Callable[[], Any]
     listing: Callable[[NDArray[np.int64]], dict[str, Any]]
+    twin: str | None = None
 
 
 class Essentials(NamedTuple):
@@ -79,78 +83,97 @@ class _Codes:
 
 
 class _Rounder:
-    def __init__(self, matrix: Storage) -> None:
-        sizes = [(np.abs(rows).max(axis=1), norms(rows) / np.sqrt(rows.shape[1])) for rows in blocks(matrix)]
-        peaks, self.spreads = (np.concatenate(parts, dtype=np.float32) for parts in zip(*sizes, strict=True))
-        self._matrix, self._least = matrix, np.maximum(peaks / LARGEST_CODE, np.finfo(np.float32).smallest_subnormal)
+    """`spreads` has each row's root mean square."""
 
-    def rounded(self, wanted: NDArray[Any] | None = None, rows: NDArray[np.int64] | None = None) -> Rounded:
-        steps = self._least
-        if wanted is not None:
-            steps = np.maximum(np.minimum(wanted, _LARGEST_STEP * self.spreads), steps).astype(np.float32)
-            # Rounded up to four bits of mantissa, the steps themselves take about a byte each.
-            steps = ((steps.view(np.uint32) + 0x7FFFF) & 0xFFF80000).view(np.float32)
-        steps = steps if rows is None else steps[rows]
+    def __init__(self, matrix: Storage) -> None:
+        self._matrix, start = matrix, 0
+        self._least, self.spreads = np.empty((2, len(matrix)), np.float32)
+        for rows in blocks(matrix):
+            part, start = slice(start, start + len(rows)), start + len(rows)
+            self._least[part] = np.maximum(np.abs(rows).max(axis=1) / LARGEST_CODE, _SMALLEST_STEP)
+            self.spreads[part] = norms(rows) / np.sqrt(rows.shape[1])
+
+    def finest(self) -> Rounded:
+        return Rounded(_Codes(self._matrix, None, self._least), self._least)
+
+    def with_steps(self, wanted: NDArray[Any], rows: NDArray[np.int64] | None = None) -> Rounded:
+        """All the rows or some, with steps as near to the `wanted` ones as they may be."""
+        chosen = slice(None) if rows is None else rows
+        steps = np.minimum(wanted, _LARGEST_STEP * self.spreads[chosen], dtype=np.float32)
+        # Rounded up to four bits of mantissa, the steps themselves take about a byte each.
+        bits = np.maximum(steps, self._least[chosen], out=steps).view(np.uint32)
+        np.bitwise_and(bits + 0x7FFFF, np.uint32(0xFFF80000), out=bits)
         return Rounded(_Codes(self._matrix, rows, steps), steps)
+
+    def at(self, coarseness: float, rows: NDArray[np.int64] | None = None) -> Rounded:
+        return self.with_steps(coarseness * (self.spreads if rows is None else self.spreads[rows]), rows)
 
 
 class _Shrinker:
     def __init__(self, essentials: Essentials) -> None:
         self._essentials, self._parts, summands = essentials, compact.parts_of(essentials.contents), essentials.summands
-        names = [*essentials.vectors, *([summands.matrix] if summands else [])]
-        self._rounders = {name: _Rounder(self._parts[name]) for name in names}
-        self._weights: NDArray[np.float64] | None = None
+        names = [*essentials.vectors, *([summands.matrix, summands.twin] if summands else [])]
+        self._rounders = {name: _Rounder(self._parts[name]) for name in names if name}
 
-    def _summands(self, summands: Summands, coarseness: float) -> dict[str, Any]:
-        if self._weights is None:
-            self._weights = np.sqrt(np.maximum(summands.uses(), 1e-9), dtype=np.float64)
+    def _with(self, changed: dict[str, Any]) -> store.Contents:
+        return compact.of_parts(self._essentials.contents.kind, self._essentials.contents.header, self._parts | changed)
+
+    def finest(self) -> store.Contents:
+        """Nothing is dropped, and the steps are the least."""
+        return self._with({name: rounder.finest() for name, rounder in self._rounders.items()})
+
+    def _thinning(self, summands: Summands) -> Callable[[float], dict[str, Any]]:
+        """What becomes of the summands at each coarseness."""
         rounder, dim = self._rounders[summands.matrix], self._parts[summands.matrix].shape[1]
-        worth = self._weights * rounder.spreads
-        step = _SUMMANDS_COARSER * coarseness * np.sqrt(np.sum(worth**2) / max(len(worth), 1))
-        # A row must save more error than its codes' bits would elsewhere, and than the nine bytes that list it.
-        least = min(step * np.sqrt(1 / 4 + 8 / dim), np.sort(worth)[-_FEWEST_SUMMANDS:].min(initial=np.inf))
-        rows = np.flatnonzero(worth >= least)
-        return summands.listing(rows) | {summands.matrix: rounder.rounded(step / self._weights, rows)}
+        worth = np.sqrt(summands.uses(), dtype=np.float32) * rounder.spreads
+        typical = float(norms(worth)) / math.sqrt(max(len(worth), 1))
+        always = np.sort(worth)[-_FEWEST_SUMMANDS:].min(initial=np.inf)
 
-    def at(self, coarseness: float | None) -> store.Contents:
-        """With None, nothing is dropped and the steps are the least."""
-        contents, _, vectors, summands = self._essentials
-        if coarseness is None:
-            changed = {name: rounder.rounded() for name, rounder in self._rounders.items()}
-        else:
-            changed = {name: (own := self._rounders[name]).rounded(coarseness * own.spreads) for name in vectors}
-            changed |= self._summands(summands, coarseness) if summands else {}
-        return compact.of_parts(contents.kind, contents.header, self._parts | changed)
+        def at(coarseness: float) -> dict[str, Any]:
+            noise = _SUMMANDS_COARSER * coarseness * typical
+            # A row must save more error than its codes' bits would elsewhere, and than the nine bytes that list it.
+            rows = np.flatnonzero(worth >= min(noise * math.sqrt(1 / 4 + 8 / dim), always))
+            steps = rounder.spreads[rows] * (noise / np.maximum(worth[rows], noise / _LARGEST_STEP or 1))
+            twin = {summands.twin: self._rounders[summands.twin].at(coarseness, rows)} if summands.twin else {}
+            return summands.listing(rows) | twin | {summands.matrix: rounder.with_steps(steps, rows)}
+
+        return at
 
     def within(self, max_bytes: int, undeflated: int) -> store.Contents:
-        """The finest contents that fit when deflated. `undeflated` is the size at one byte a number."""
-        from scipy.optimize import brentq
+        """The finest contents that fit when deflated, by bisection. `undeflated` is the size at one byte a number."""
+        _, what, vectors, summands = self._essentials
+        thinned = self._thinning(summands) if summands else lambda _: {}
 
-        sizes: dict[float, int] = {}
+        def at(coarseness: float) -> store.Contents:
+            return self._with({name: self._rounders[name].at(coarseness) for name in vectors} | thinned(coarseness))
 
-        def excess(power: float) -> float:
-            if power not in sizes:
-                sizes[power] = compact.packed(self.at(float(np.exp(power)))).size(deflates=True)
-            return 0 if 1 - _SLACK <= (share := sizes[power] / max_bytes) <= 1 else float(np.log(share))
-
-        finest, coarsest = np.log([_FINEST, _COARSEST]).tolist()
-        if excess(coarsest) > 0:
+        if (size := compact.packed(at(_COARSEST)).size(deflates=True)) > max_bytes:
             raise ValueError(
-                f"max_bytes={max_bytes:,} is too few for {self._essentials.what}: the least possible is "
-                f"{min(sizes[coarsest], undeflated):,}; allow at least that many"
+                f"max_bytes={max_bytes:,} is too few for {what}: the least possible is {min(size, undeflated):,}; "
+                "allow at least that many"
             )
-        if excess(finest) > 0:
-            brentq(excess, finest, coarsest, xtol=0.001)
-        return self.at(float(np.exp(min(power for power, size in sizes.items() if size <= max_bytes))))
+        too_fine, fitting = _FINEST, _COARSEST
+        for _ in range(_MOST_TRIALS):
+            size = compact.packed(at(middle := math.sqrt(too_fine * fitting))).size(deflates=True)
+            too_fine, fitting = (middle, fitting) if size > max_bytes else (too_fine, middle)
+            if 1 - _SLACK <= size / max_bytes <= 1:
+                break
+        return at(fitting)
+
+
+def _held(matrix: Rounded) -> Rounded:
+    return Rounded(np.concatenate(list(blocks(matrix.codes))), matrix.steps)
+
+
+def rounded(matrix: Storage) -> Rounded:
+    return _held(_Rounder(matrix).finest())
 
 
 def in_memory(owner: Saveable) -> store.Contents:
     """What loading a compact file would give, without the file."""
-    parts = compact.parts_of(contents := _Shrinker(owner._essentials()).at(None))  # noqa: SLF001
-    for part in parts.values():
-        if isinstance(part, Rounded):
-            part.codes = np.concatenate(list(blocks(part.codes)))
-    return contents
+    parts = compact.parts_of(contents := _Shrinker(owner._essentials()).finest())  # noqa: SLF001
+    held = {name: _held(part) for name, part in parts.items() if isinstance(part, Rounded)}
+    return compact.of_parts(contents.kind, contents.header, parts | held)
 
 
 def is_asked(is_compact: object, max_bytes: int | None) -> bool:
@@ -158,17 +181,18 @@ def is_asked(is_compact: object, max_bytes: int | None) -> bool:
     if not isinstance(is_compact, bool | np.bool_):
         raise TypeError(f"compact must be True or False, not {is_compact!r}; for a size, use max_bytes")
     if max_bytes is not None:
-        whole_number("max_bytes", max_bytes, 1)
+        whole_number("max_bytes=", max_bytes, 1)
     return bool(is_compact or max_bytes)
 
 
 def save(owner: Saveable, path: PathLike, is_compact: bool, max_bytes: int | None) -> None:
-    if not is_asked(is_compact, max_bytes):
+    """`is_compact` is what `is_asked` has said."""
+    if not is_compact:
         compact.packed(owner._contents()).save(path)  # noqa: SLF001
         return
     check_destination(path)
     essentials = owner._essentials()  # noqa: SLF001
-    contents, deflates = (shrinker := _Shrinker(essentials)).at(None), False
+    contents, deflates = (shrinker := _Shrinker(essentials)).finest(), False
     if max_bytes is not None and (size := compact.packed(contents).size()) > max_bytes:
         contents, deflates = shrinker.within(max_bytes, size), True
     compact.packed(contents).save(path, deflates)

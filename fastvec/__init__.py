@@ -10,7 +10,7 @@ from .counts import Cooccurrence, cooccurrence
 from .evaluate.comparison import compare
 from .explorer import explore
 from .loading import load
-from .pickles import restore
+from .pickles import restore as restore  # Only pickles call it, and by this name.
 from .search import DocumentIndex
 from .settings import Settings, TrainOptions
 from .text.tokenizer import Tokenizer
@@ -42,7 +42,6 @@ __all__ = [
     "explore",
     "load",
     "plot",
-    "restore",
     "train",
     "train_classifier",
 ]

@@ -33,7 +33,7 @@ from ..vectors.rounded import Rounded
 from ..vectors.space import ROW_BYTES, Space
 from .passages import Passages, Read, read
 from .ranking import Queries, Ranking
-from .terms import Terms, encoded
+from .terms import TermCounts, encoded
 
 INDEX_FILE = store.Kind("document index")
 _RANKING_ARRAYS = ("starts", "documents", "uses", "sizes", "matrix", "centre")
@@ -68,7 +68,7 @@ def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
     return Space(Vocabulary(words), space.matrix[rows], space.subwords)
 
 
-def _check_kind(terms: Terms, known: Vocabulary, what: str) -> None:
+def _check_kind(terms: TermCounts, known: Vocabulary, what: str) -> None:
     if len(terms.words) and pa.types.is_integer(terms.words.type) != known.has_integers:
         raise TypeError(
             f"these tokens are like {terms.words[0].as_py()!r}, and {what} like {known.array[0].as_py()!r}; "
@@ -106,7 +106,7 @@ class DocumentIndex:
             raise ValueError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
         earlier = training.get("init") if vectors is None else vectors
         found = read(source, earlier.vocabulary.recipe if isinstance(earlier, Vectors) else None, progress, **reading)
-        if not len((terms := Terms.counted(found.tokens)).words):
+        if not len((terms := TermCounts.counted(found.tokens)).words):
             raise ValueError("the source is empty: it has no tokens; check its content, and column= if given")
         space = _for_lookup(_trained(found, progress, training) if vectors is None else vectors, found.recipe)
         _check_kind(terms, space.vocabulary, "the vectors' keys are")
@@ -124,7 +124,7 @@ class DocumentIndex:
         found = read(source, self._recipe, None, **reading)
         with self._adding:
             passages, ranking = self._state
-            terms = Terms.counted(found.tokens, ranking.terms)
+            terms = TermCounts.counted(found.tokens, ranking.terms)
             ranked = Ranking.of(terms, ranking.space)
             if isinstance(ranking.matrix, Rounded):
                 ranked = replace(ranked, matrix=shrinking.rounded(ranked.matrix).at_unit_length())
@@ -145,7 +145,9 @@ class DocumentIndex:
 
     def _queries(self, ranking: Ranking, texts: Any, reading: Any) -> Queries:
         documents = Documents(self._recipe, known=ranking.words.rows, a_row_each=True, **reading)
-        _check_kind(terms := Terms.counted(encoded(documents, documents.rows(texts))), ranking.words, "the index's are")
+        _check_kind(
+            terms := TermCounts.counted(encoded(documents, documents.rows(texts))), ranking.words, "the index's are"
+        )
         return ranking.queries(terms)
 
     def embed(self, texts: Any, **reading: Unpack[ReadingOptions]) -> NDArray[np.float32]:

@@ -17,7 +17,7 @@ from ..text.documents import Documents
 from ..text.encoding import Encoded, bytes_of
 from ..text.passages import read_again
 from ..text.recipe import NamedOnly, Recipe
-from .terms import Terms, encoded
+from .terms import TermCounts, encoded
 
 
 class Passages(NamedTuple):
@@ -99,6 +99,6 @@ def _read_corpus(corpus: Corpus) -> Read:
         for address, text in read_again(numbers, recipe, places.column, places.errors):
             found[numbers[address]] = text.replace(LINE_END + "\n", "\n").replace(LINE_END, " ")
         written = pa.array(found, pa.large_string())
-        both = Terms.counted([tokens, *encoded(Documents(recipe), [Batch(written)])]).uses
+        both = TermCounts.counted([tokens, *encoded(Documents(recipe), [Batch(written)])]).uses
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
     return Read(Passages.of([texts], places), [tokens], recipe)

@@ -26,7 +26,7 @@ from ..corpus.bands import spans
 from ..corpus.vocabulary import Vocabulary
 from ..vectors.neighbours import Storage, has_vector, products, unit
 from ..vectors.space import Space
-from .terms import Terms, sparse_rows
+from .terms import TermCounts, sparse_rows
 
 Matrix = NDArray[np.float32]
 
@@ -57,7 +57,7 @@ def _each_block(function: Any, weights: Any) -> list[Any]:
     return list(ordered_map(function, blocks, min(machine.cores(), len(blocks)) or 1))
 
 
-def _directions(space: Space, terms: Terms, weights: Any) -> Matrix:
+def _directions(space: Space, terms: TermCounts, weights: Any) -> Matrix:
     """Each document's weighted sum of word vectors, at length 1. With no vector among its words, it is zeros."""
     table, is_found = space.vectors_of(terms.words.to_pylist())
     table[~is_found] = 0
@@ -107,7 +107,7 @@ class Ranking:
     typical_length: float
 
     @classmethod
-    def of(cls, terms: Terms, space: Space) -> Self:
+    def of(cls, terms: TermCounts, space: Space) -> Self:
         by_word, lengths = terms.uses.tocsc(), np.diff(terms.uses.indptr)
         filled = int(np.count_nonzero(lengths))
         weights = _weights(terms.uses, _idf(np.diff(by_word.indptr), filled))
@@ -123,16 +123,16 @@ class Ranking:
         return cls(space, Vocabulary(terms.words), *postings, sizes, matrix, centre, filled, typical_length)
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> TermCounts:
         by_word = sparse_rows(self.uses[:], self.documents[:], self.starts[:], len(self.matrix))
-        return Terms(self.words.array, by_word.T.tocsr())
+        return TermCounts(self.words.array, by_word.T.tocsr())
 
     @cached_property
     def _idf(self) -> NDArray[np.float32]:
         """For each word, and then for one that no document has."""
         return _idf(np.append(np.diff(self.starts[:]), 0), self.filled)
 
-    def queries(self, terms: Terms) -> Queries:
+    def queries(self, terms: TermCounts) -> Queries:
         numbers = self.words.rows_of(terms.words.to_pylist())
         weights = _weights(terms.uses, self._idf[numbers])
         vectors = _centred(_directions(self.space, terms, weights), self.centre, weights)

@@ -34,14 +34,14 @@ def _in_arrow(batch: Batch, tokens: Any) -> Batch:
     return Batch(to_arrow(list(map(tokens, batch.documents)))) if isinstance(batch.documents, list) else batch
 
 
-class Terms(NamedTuple):
+class TermCounts(NamedTuple):
     """Document d has words[w] `uses[d, w]` times. `uses` is SciPy's CSR matrix."""
 
     words: pa.Array
     uses: Any
 
     @classmethod
-    def counted(cls, batches: Iterable[Encoded], earlier: "Terms | None" = None) -> Self:
+    def counted(cls, batches: Iterable[Encoded], earlier: "TermCounts | None" = None) -> Self:
         """Any `earlier` documents come first, and their words keep their numbers."""
         parts = [(each.words, each.ids, each.lengths, np.ones(len(each.ids), np.int32)) for each in batches]
         if earlier:

@@ -87,8 +87,8 @@ class Tokenizer:
     hyphens: bool = False
     strip_marks: bool = False
     characters: bool | None = None
-    # Which release's rules apply, so that a stored tokeniser goes on as it did. Under 1, "İ" keeps its dot as a
-    # combining mark and an emoji sequence falls apart. Up to 2, ligatures and the like stay, and marks cut words.
+    # Which release's rules apply, so that a stored tokeniser goes on as it did. At revision 1, "İ" keeps its dot as
+    # a combining mark and an emoji sequence falls apart. At 1 and 2, ligatures and the like stay, and marks cut words.
     revision: int = field(default=3, repr=False, compare=False)
     is_undecided: ClassVar[bool] = False  # Whether `characters` was left out. It is then False until a corpus chooses.
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Collection
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ def _named_files(arguments: list[str]) -> dict[str, str]:
     return files
 
 
+def _seems_named(argument: str) -> bool:
+    """Whether it holds "=" and is neither a path nor a pattern that matches one."""
+    path = Path(argument).expanduser()
+    return "=" in argument and not path.exists() and not glob(str(path), recursive=True)  # noqa: PTH207
+
+
 def _named_texts(arguments: list[str], names: Collection[str]) -> dict[str, list[str]]:
     """The sources of each set that a NAME=SOURCE names. A source whose own name holds "=" names none."""
     texts: dict[str, list[str]] = {}
@@ -36,9 +43,10 @@ def _named_texts(arguments: list[str], names: Collection[str]) -> dict[str, list
             unnamed.append(argument)
         else:
             texts.setdefault(name, []).append(argument.removeprefix(f"{name}="))
-    if texts and unnamed:
+    strays = unnamed if texts else list(filter(_seems_named, unnamed))
+    if strays:
         raise ValueError(
-            f"{unnamed[0]} names none of the sets {list(names)}; write every source as NAME=SOURCE, or none of them"
+            f"{strays[0]} names none of the sets {list(names)}; write every source as NAME=SOURCE, or none of them"
         )
     return texts
 

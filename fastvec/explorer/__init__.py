@@ -14,7 +14,7 @@ from .._base.checks import whole_number
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..vectors import Vectors
-from .contents import contents, named_sets
+from .contents import contents, is_dict_of_sets, named_sets
 from .corpora import corpora_of
 from .document import Page, assemble
 
@@ -25,7 +25,7 @@ MAX_PAGE_WORDS = 200_000  # At 100 dimensions such a page takes 30 MB, and a bro
 
 
 def check_page_path(path: PathLike) -> None:
-    """Call it before long work."""
+    """Refuse a path that is not named as a page or cannot be written, before any long work is spent on it."""
     if Path(path).suffix.lower() not in (".html", ".htm", ""):
         raise ValueError(f"{path} must end in .html, or browsers will not show it as a page")
     check_destination(path)
@@ -74,7 +74,7 @@ def explore(
     max_words = whole_number("max_words", max_words, 1)
     if path is not None:
         check_page_path(path)
-        given = vectors.values() if isinstance(vectors, Mapping) and not isinstance(vectors, Vectors) else [vectors]
+        given = vectors.values() if is_dict_of_sets(vectors) else [vectors]
         refuse_overwriting(path, (name for name in given if isinstance(name, str | os.PathLike)))
     if reading and corpus is None:
         raise TypeError(f"{next(iter(reading))}= says how to read a corpus; add corpus=, or leave it out")
@@ -82,7 +82,7 @@ def explore(
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
     corpora = [] if corpus is None else corpora_of(sets, corpus, path, **reading)
-    data = contents(sets, corpora, labelled, max_words, is_shared=len(sets) > 1 and not isinstance(corpus, Mapping))
+    data = contents(sets, corpora, labelled, max_words)
     log = logging.getLogger("fastvec")
     if data["leftOut"]:
         log.info("The page holds the first %s words and leaves out %s", f"{data['size']:,}", f"{data['leftOut']:,}")

@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from ..text.labelled import Labelled
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, load
 from ..vectors.neighbours import norms, unit
-from .corpora import was_trained_on
+from .corpora import counts_in, cut_otherwise, known_recipe, origin
 from .evidence import contexts, counting_for, lessons, passages
 from .maps import maps
-from .spelling import character_classes, tokenizer_options
+from .spelling import character_classes, phrase_strengths, tokenizer_options
 from .words import PageWords
 
 _STARTERS, _SHORTLIST, _CANDIDATES = 4, 20, 300
@@ -98,6 +99,11 @@ def _label_colouring(whole: Vectors, shown: Vectors, labelled: Labelled) -> dict
     }
 
 
+def is_dict_of_sets(vectors: Any) -> TypeGuard[Mapping[Any, Any]]:
+    """One set is a mapping too, from words to vectors."""
+    return isinstance(vectors, Mapping) and not isinstance(vectors, Vectors)
+
+
 def named_sets(vectors: Any) -> dict[str, Vectors]:
     def opened(source: Any) -> Vectors:
         if isinstance(source, str | os.PathLike):
@@ -108,7 +114,7 @@ def named_sets(vectors: Any) -> dict[str, Vectors]:
             )
         return source
 
-    if isinstance(vectors, Mapping) and not isinstance(vectors, Vectors):
+    if is_dict_of_sets(vectors):
         sets = {str(name): opened(source) for name, source in vectors.items()}
         if not sets or len(sets) < len(vectors):
             raise ValueError("a dict of vectors needs at least one set, and a different name for each")
@@ -132,8 +138,19 @@ def _quantised(vectors: Vectors) -> dict[str, Any]:
     return {"dim": vectors.dim, "centre": centre, "scales": scales, "steps": steps, "norms": norms(vectors.matrix)}
 
 
+def _reading(vectors: Vectors, corpus: Corpus | None, words: PageWords) -> dict[str, Any]:
+    """How typed text is read for a set: as its own text was or, if that is not on record, as its corpus was."""
+    own = known_recipe(vectors.vocabulary)
+    recipe = own or (None if corpus is None else known_recipe(corpus.vocabulary)) or vectors.vocabulary.recipe
+    return {
+        "tokenizer": tokenizer_options(recipe),
+        "hasOwnTokenizer": own is not None,
+        "phrases": phrase_strengths(recipe, words.spellings()),
+    }
+
+
 def _evidence(
-    whole: list[Vectors], shown: list[Vectors], corpora: list[Corpus], words: PageWords, is_shared: bool
+    whole: list[Vectors], shown: list[Vectors], corpora: list[Corpus], words: PageWords
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """What the corpora add to the page, and to each set. Passages and counts that sets share are stored once."""
     countings = [(corpus, counting_for(vectors)) for vectors, corpus in zip(whole, corpora, strict=True)]
@@ -142,16 +159,20 @@ def _evidence(
     of_sets: list[dict[str, Any]] = []
     for vectors, part, (corpus, counting) in zip(whole, shown, countings, strict=True):
         quoted[corpus][words.ids(part.words)] = True
+        recut = words.ids(cut_otherwise(part.words, vectors, corpus))
         evidence = {
             "corpus": distinct.index(corpus),
             "contexts": tables.index((corpus, counting)),
             "shift": getattr(vectors.settings, "negatives", 5) if isinstance(vectors, Model) else 5,
-            "isPooled": is_shared and not was_trained_on(vectors, corpus),
+            "origin": origin(vectors, corpus, is_shared=corpora.count(corpus) > 1),
+            "cutOtherwise": recut,
             "givesCounts": vectors.counts is None,
         }
         of_sets.append({"evidence": evidence, "lessons": lessons(vectors, corpus, words)})
         if vectors.counts is None:
-            of_sets[-1]["counts"] = np.array([corpus.count(word) for word in part], np.float64)
+            of_sets[-1]["counts"] = np.where(
+                np.isin(words.ids(part.words), recut), np.nan, counts_in(corpus, part.words)
+            )
     described = [
         {
             "tokens": corpus.n_tokens,
@@ -165,9 +186,9 @@ def _evidence(
 
 
 def contents(
-    sets: dict[str, Vectors], corpora: list[Corpus], labelled: Labelled | None, max_words: int, *, is_shared: bool
+    sets: dict[str, Vectors], corpora: list[Corpus], labelled: Labelled | None, max_words: int
 ) -> dict[str, Any]:
-    """The `PageData` of page/data.js. `corpora` has one for each set, or none. `is_shared` if one was given for all."""
+    """The `PageData` of page/data.js. `corpora` has one for each set, or none."""
     words = PageWords(list(sets.values()), max_words)
     shown = [vectors.subset(words.held_by(vectors)) for vectors in sets.values()]
     labelled = None if labelled is None else _checked_labelled(labelled)
@@ -175,7 +196,7 @@ def contents(
         {
             "name": name,
             "method": whole.settings.method if isinstance(whole, Model) else None,
-            "tokenizer": tokenizer_options(whole.vocabulary.recipe),
+            **_reading(whole, corpus, words),
             "ids": words.ids(part.words),
             "counts": None if part.counts is None else part.counts.astype(np.float64),
             **_quantised(part),
@@ -184,11 +205,11 @@ def contents(
             "evidence": None,
             "lessons": None,
         }
-        for (name, whole), part, placed in zip(sets.items(), shown, maps(shown, words), strict=True)
+        for (name, whole), part, placed, corpus in zip_longest(sets.items(), shown, maps(shown, words), corpora)
     ]
     evidence: dict[str, Any] = {"corpora": [], "contexts": []}
     if corpora:
-        evidence, of_sets = _evidence(list(sets.values()), shown, corpora, words, is_shared)
+        evidence, of_sets = _evidence(list(sets.values()), shown, corpora, words)
         described = [plain | added for plain, added in zip(described, of_sets, strict=True)]
     return {
         "size": words.size,

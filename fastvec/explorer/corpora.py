@@ -1,9 +1,12 @@
 """Which corpus belongs to each set of vectors, and whether the two were tokenised alike."""
 
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
 from ..corpus import Corpus, as_corpus, is_built
@@ -15,12 +18,12 @@ from ..text.tokenizer import WHITESPACE, Tokenizer, Word
 from ..vectors import Vectors
 from .document import is_page
 
-_CHECKED_WORDS = 20_000
-# Where a tokeniser is not on record, more than this share of the most frequent words must show a difference.
-_FREQUENT_WORDS, _TOLERATED_SHARE = 1000, 0.1
+_CHECKED_WORDS, _FREQUENT_WORDS, _TOLERATED_SHARE = 20_000, 1000, 0.1
+_IN_ORDER = 2 / 3  # Of neighbours in a set's list. About half are in the order of an unrelated text's counts.
+_PIECE = re.compile(r"[^\W_]+?(?=n't)|n't|[^\W_]+")  # The Treebank's rule, which GloVe follows, cuts off "n't".
 
 
-def _known_recipe(vocabulary: Vocabulary) -> Recipe | None:
+def known_recipe(vocabulary: Vocabulary) -> Recipe | None:
     """Other tools' files, ready-made tokens and a stored function's name do not tell how text was cut."""
     recipe = vocabulary.recipe
     if not recipe or isinstance(recipe.tokenizer, NamedOnly):
@@ -32,9 +35,39 @@ def _phrases(recipe: Recipe) -> set[Word]:
     return {f"{a}{PHRASE_JOINER}{b}" for pairs in recipe.phrases for a, b in pairs}
 
 
+def _are_cut_alike(vectors: Vectors, corpus: Corpus) -> bool:
+    first, second = known_recipe(vectors.vocabulary), known_recipe(corpus.vocabulary)
+    return bool(first and second and (first.tokenizer, first.phrases) == (second.tokenizer, second.phrases))
+
+
+def cut_otherwise(words: Sequence[Word], vectors: Vectors, corpus: Corpus) -> list[Word]:
+    """Those of a set's words that are no token of the corpus, although its text may use them."""
+    if _are_cut_alike(vectors, corpus) or corpus.vocabulary.has_integers:
+        return []
+    rows, recipe = corpus.vocabulary.rows, known_recipe(corpus.vocabulary) or Recipe(Tokenizer())
+    pieces = set(_PIECE.findall(" ".join(map(str, corpus.words)).lower()))
+    return [
+        word
+        for word in words
+        if isinstance(word, str) and word not in rows
+        if word in pieces or recipe.tokens(word) != [word] or all(part in rows for part in word.split(PHRASE_JOINER))
+    ]
+
+
+def _own_words_cut_otherwise(vectors: Vectors, corpus: Corpus) -> list[Word]:
+    """The set's words that are cut otherwise, if it seems to come from this very text.
+
+    It does if the text lacks no other word of it, and its frequent words are mostly in the order of the text's counts.
+    """
+    words = vectors.words[:_CHECKED_WORDS]
+    rows, recut = corpus.vocabulary.rows_of(list(words)), cut_otherwise(words, vectors, corpus)
+    steps = np.diff(corpus.counts[rows[rows >= 0][:_FREQUENT_WORDS]])
+    return recut if len(recut) == (rows < 0).sum() and (steps <= 0).sum() > _IN_ORDER * len(steps) else []
+
+
 def _misfits(ours: Vocabulary, theirs: Vocabulary, limit: int) -> Iterator[Word]:
     """Those of our first words that the other side lacks because it makes other tokens of them."""
-    our_recipe, their_recipe = _known_recipe(ours), _known_recipe(theirs)
+    our_recipe, their_recipe = known_recipe(ours), known_recipe(theirs)
     unjoined = _phrases(our_recipe) - _phrases(their_recipe) if our_recipe and their_recipe else set()
     for word in ours.words[:limit]:
         if isinstance(word, str) and word.strip() and word not in theirs.rows:
@@ -43,20 +76,38 @@ def _misfits(ours: Vocabulary, theirs: Vocabulary, limit: int) -> Iterator[Word]
                 yield word
 
 
-def _check_tokens(name: str, vectors: Vectors, corpus: Corpus) -> None:
-    """Tokenisers that differ are refused only if the words show it."""
+def _difference(name: str, vectors: Vectors, corpus: Corpus) -> tuple[str, list[Word]] | None:
+    """Which side has tokens that show another tokeniser, and those tokens.
+
+    One word is proof if both tokenisers are on record, or if the set comes from this text. Otherwise it takes a share
+    of the frequent words, since pretrained vectors have a few, such as "," and "n't", that fit nobody's text.
+    """
     sides = {f"the set {name!r}": vectors.vocabulary, "the corpus": corpus.vocabulary}
-    first, second = map(_known_recipe, sides.values())
-    if first and second and (first.tokenizer, first.phrases) == (second.tokenizer, second.phrases):
-        return
+    are_on_record = all(map(known_recipe, sides.values()))
+    checked, share = (_CHECKED_WORDS, 0.0) if are_on_record else (_FREQUENT_WORDS, _TOLERATED_SHARE)
     for (holder, ours), theirs in zip(sides.items(), reversed(sides.values()), strict=True):
-        misfits = list(_misfits(ours, theirs, _CHECKED_WORDS if first and second else _FREQUENT_WORDS))
-        if len(misfits) > (0 if first and second else _TOLERATED_SHARE * min(len(ours), _FREQUENT_WORDS)):
-            raise ValueError(
-                f"the corpus is tokenised otherwise than the set {name!r}: only {holder} has tokens such as "
-                f"{', '.join(map(repr, misfits[:3]))}; pass the corpus that the set was trained on, or the raw text "
-                "(with tokenizer= only if the vectors do not record theirs)"
-            )
+        misfits = list(_misfits(ours, theirs, checked))
+        if len(misfits) > share * min(len(ours), checked):
+            return holder, misfits
+    recut = [] if are_on_record else _own_words_cut_otherwise(vectors, corpus)
+    return (f"the set {name!r}", recut) if recut else None
+
+
+def _check_tokens(name: str, vectors: Vectors, corpus: Corpus, is_spent: bool) -> None:
+    """Tokenisers that differ are refused only if the words show it. `is_spent` if another set used up the source."""
+    if _are_cut_alike(vectors, corpus) or not (difference := _difference(name, vectors, corpus)):
+        return
+    holder, tokens = difference
+    if is_spent:
+        remedy = "the text as a list or as files, since this source can be read only once"
+    elif known_recipe(vectors.vocabulary):
+        remedy = "the raw text with no tokenizer="
+    else:
+        remedy = "the raw text with a tokenizer= that makes the set's words"
+    raise ValueError(
+        f"the corpus is tokenised otherwise than the set {name!r}: only {holder} has tokens such as "
+        f"{', '.join(map(repr, tokens[:3]))}; pass the Corpus that the set was trained on, or {remedy}"
+    )
 
 
 def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
@@ -74,23 +125,40 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
 def corpora_of(sets: dict[str, Vectors], corpus: Any, path: PathLike | None, **reading: Any) -> list[Corpus]:
     """Each set's corpus. Raw text is read as that set's own was, and only once for sets that read it alike."""
     sources, corpora = _sources(sets, corpus), []
-    readings: dict[int, list[tuple[Recipe | None, Corpus]]] = {id(source): [] for source in sources.values()}
+    readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
+    # Where some sets record no tokeniser, tokenizer= is meant for those alone.
+    of_recorded = dict(reading)
+    if not all(known_recipe(vectors.vocabulary) for vectors in sets.values()):
+        of_recorded.pop("tokenizer", None)
     for name, vectors in sets.items():
-        source, recipe = sources[name], vectors.vocabulary.recipe
-        earlier = readings[id(source)]
-        can_vary = _known_recipe(vectors.vocabulary) and not (is_built(source) or hides_its_files(source))
+        source, recipe, is_recorded = sources[name], vectors.vocabulary.recipe, bool(known_recipe(vectors.vocabulary))
+        earlier = readings.setdefault(os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), [])
+        is_spent = bool(earlier) and not is_built(source) and hides_its_files(source)
+        can_vary = (is_recorded or "tokenizer" in reading) and not (is_built(source) or is_spent)
         built = next((built for like, built in earlier if like == recipe or not can_vary), None)
         if built is None:
             spare_source(path, source, is_page)
-            built = as_corpus(source, None, recipe, **reading)
+            built = as_corpus(source, None, recipe, **(of_recorded if is_recorded else reading))
             built.refuse_overwriting(path)
             earlier.append((recipe, built))
-        _check_tokens(name, vectors, built)
+        _check_tokens(name, vectors, built, is_spent)
         corpora.append(built)
     return corpora
 
 
+def counts_in(corpus: Corpus, words: Sequence[Word]) -> NDArray[np.int64]:
+    """How often the corpus has exactly each word. `Corpus.count` would give "Rome" the count of "rome"."""
+    rows = corpus.vocabulary.rows_of(list(words))
+    return np.where(rows >= 0, corpus.counts[rows], 0)
+
+
 def was_trained_on(vectors: Vectors, corpus: Corpus) -> bool:
     """Whether the corpus uses each word exactly as often as the vectors' own text did."""
-    rows = corpus.vocabulary.rows_of(list(vectors.words))
-    return vectors.counts is not None and np.array_equal(np.where(rows >= 0, corpus.counts[rows], 0), vectors.counts)
+    return vectors.counts is not None and np.array_equal(counts_in(corpus, vectors.words), vectors.counts)
+
+
+def origin(vectors: Vectors, corpus: Corpus, is_shared: bool) -> str:
+    """Whose text the corpus is, as `Evidence` of page/data.js has it."""
+    if was_trained_on(vectors, corpus):
+        return "own"
+    return "pooled" if is_shared else "unknown" if vectors.counts is None else "other"

@@ -12,6 +12,7 @@ from ..corpus.bands import Band
 from ..corpus.frequencies import keep_probabilities, noise_shares
 from ..corpus.selection import frequent_words
 from ..corpus.tokens import END, Tokens
+from ..corpus.vocabulary import Vocabulary
 from ..counts import uncounted
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
@@ -164,18 +165,27 @@ def _predictions(model: Model, centres: NDArray[np.int64], contexts: NDArray[np.
     return np.asarray((1 + np.tanh(scores / 2)) / 2, np.float32)
 
 
+def _trained_words(model: Model, corpus: Corpus) -> Vocabulary | None:
+    """All the words of training with their counts, or None if the model may have been loaded with a limit."""
+    settings = model.settings
+    if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
+        frequent = corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]
+        return corpus.vocabulary.head(max(len(model), len(frequent)))
+    # A limit is not on record, but a list that goes on to where training stopped can have lost little or nothing.
+    is_whole = len(model) == settings.max_vocab or np.asarray(model.counts).min() <= settings.min_count
+    return model.vocabulary if is_whole else None
+
+
 def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] | None:
     """The `Lessons` of page/data.js, or None if the model learnt in another way."""
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
-    settings, counts, trained = model.settings, np.maximum(model.counts, 1), model.vocabulary
+    settings, counts = model.settings, np.maximum(model.counts, 1)
     if settings.loss != "negative" or model.space.is_compact:
         return None
     assert settings.noise_exponent is not None
-    if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
-        # A model that was loaded with a limit lacks words that took part in training, and in every frequency.
-        frequent = corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]
-        trained = corpus.vocabulary.head(max(len(model), len(frequent)))
+    known = _trained_words(model, corpus)
+    trained = known or model.vocabulary
     keep = keep_probabilities(np.maximum(np.asarray(trained.counts), 1), settings.subsample or 0)
     noise = np.random.default_rng(0).choice(len(model), _NOISE_DRAWS, p=noise_shares(counts, settings.noise_exponent))
     documents = []
@@ -194,6 +204,7 @@ def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] 
         return None
     return {
         "window": settings.window,
+        "hasChances": known is not None,
         "side": settings.side,
         "shrinks": settings.shrink_window,
         "negatives": settings.negatives,

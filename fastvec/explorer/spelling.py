@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..text.recipe import Recipe
+from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import (
     _BETWEEN_LETTERS,
     _HANGUL,
@@ -27,6 +27,19 @@ def character_classes() -> dict[str, str]:
         "hangul": _HANGUL,
     }
     return {name: re.sub(r"\\U(\w{8})", r"\\u{\1}", table) for name, table in tables.items()}
+
+
+def phrase_strengths(recipe: Recipe | None, words: list[str]) -> list[dict[str, int]]:
+    """For each pass, the pairs that it joins. A pair with a part that is in none of the words can change no answer."""
+    parts = {part for word in words for part in word.split(PHRASE_JOINER)}
+    return [
+        {
+            f"{a} {b}": int(strength)
+            for (a, b), strength in pairs.items()
+            if parts.issuperset(f"{a}{PHRASE_JOINER}{b}".split(PHRASE_JOINER))
+        }
+        for pairs in (recipe.phrases if recipe else ())
+    ]
 
 
 def tokenizer_options(recipe: Recipe | None) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def test_each_period_shows_its_own_evidence(reader, periods, models, texts):
         for view, tokens in {"ask": ".passages .word", "learn": ".token .word", "why": ".passages .word"}.items():
             reader.go(view=view, set=name, q="rome and war", values="counts", word=SHARED)
             shown = set(reader.texts(tokens))
-            assert (shown & set(OWN[other]), shown >= set(OWN[name]), reader.texts(".pooled")) == (set(), True, [])
+            assert (shown & set(OWN[other]), shown >= set(OWN[name]), reader.texts(".origin")) == (set(), True, [])
         counts = fastvec.cooccurrence(texts[name], models[name].settings.window)
         assert reader.numbers(".heat tbody td") == [counts[a, b] for a in SHARED for b in SHARED]
 
@@ -48,9 +48,62 @@ def test_pooled_evidence_is_labelled(reader, models, texts, tmp_path):
     reader.open(fastvec.explore(sets, tmp_path / "page.html", corpus=texts["early"] + texts["late"]))
     for view in ("ask", "why", "learn"):
         reader.go(view=view, q="rome")
-        assert reader.texts(".pooled") != []
+        assert reader.texts(".origin") != []
     reader.go(view="compare", q="rome")
     assert ["pooled" in text for text in reader.texts(".uses")] == [False, False, True]
+
+
+def test_text_that_is_not_the_sets_own_is_labelled(reader, models, texts, tmp_path, write):
+    early, late = models["early"], write("late.txt", "\n".join(texts["late"]))
+    for sets, corpus, label, where in [
+        (early, late, "Other text. ", "in training"),
+        (fastvec.Vectors(early.words, early.matrix), late, "Perhaps other text. ", "in the page's corpus"),
+        (models, {"early": late, "late": str(late)}, "Pooled. ", "in training"),
+    ]:
+        reader.open(fastvec.explore(sets, tmp_path / "page.html", corpus=corpus), q="rome")
+        assert reader.texts(".origin") == [label]
+        assert f"times {where}" in reader.texts(".heading")[0]
+
+
+def test_a_word_that_the_text_has_cut_otherwise_is_not_called_unused(reader, tmp_path):
+    recut, plain = [",", "n't", "top_up", "Card"], [f"w{k}" for k in range(60)]
+    words = ["card", "unused", *recut, *plain]
+    vectors = fastvec.Vectors(words, np.random.default_rng(0).normal(size=(len(words), 4)))
+    reader.open(fastvec.explore(vectors, tmp_path / "page.html", corpus=["Card, don't top up", " ".join(plain)] * 5))
+    for word in recut:
+        reader.go(q=word, more=1)
+        assert ["was cut otherwise" in text for text in reader.texts(".heading, #passages")] == [True, True]
+        assert "NaN" not in reader.tab.inner_html("#view")
+        reader.go(view="why", q=word, **{"with": "card"})
+        assert reader.texts("#shared .note") == [f"{word} has no counts, since the text was cut otherwise."]
+    reader.go(q="unused")
+    assert "Used 0 times" in reader.texts(".heading")[0]
+
+
+def test_a_second_word_that_the_page_chose_goes_when_the_view_does(reader, periods, models):
+    word = next(word for word in SHARED if len({model.most_similar(word)[0][0] for model in models.values()}) == 2)
+    reader.open(periods, view="why", q=word, set="late")
+    for link in ("nav >> text=Ask", "#navigation >> text=early", "nav >> text=Why close?"):
+        reader.click(link)
+    assert reader.texts("h1") == [f"{word} and {models['early'].most_similar(word)[0][0]}"]
+
+
+def test_compare_shows_counts_on_a_phone(reader, periods):
+    reader.use_phone()
+    reader.open(periods, view="compare", q="rome")
+    assert reader.tab.locator(".lists td.number:visible").count() == len(reader.words(".lists")) > 0
+    assert reader.tab.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_chances_are_left_out_if_a_limit_may_have_cut_the_counts(reader, tmp_path):
+    text = ["a a a b b c"] * 5
+    fastvec.train(text, dim=2, epochs=1).save(tmp_path / "model.parquet")
+    for limit, chances in {None: 6, 2: 0}.items():
+        model = fastvec.load(tmp_path / "model.parquet", limit=limit)
+        reader.open(fastvec.explore(model, tmp_path / "page.html", corpus=text[:3]), view="learn")
+        assert len(reader.texts("a.token small")) == chances
+        assert ("are left out" in reader.texts("#document")[0]) == (not chances)
+    assert reader.texts(".dropped small") == ["no vector"]
 
 
 def test_a_word_too_rare_to_count_changes_no_other_count(reader, tmp_path):
@@ -69,7 +122,9 @@ def test_compare_gives_each_periods_counts_and_marks_what_the_other_lacks(reader
         column, corpus = f".lists > :nth-child({place})", Corpus.build(texts[name])
         assert reader.texts(f"{column} .uses") == [f"Used {corpus.count('rome')} times"]
         assert reader.numbers(f"{column} td.number") == [corpus.count(word) for word in reader.words(column)]
-        assert sorted(reader.texts(f"{column} td:has(.absent)")) == [f"{word}not in {other}" for word in OWN[name]]
+        assert sorted(reader.texts(f"{column} td:has(.absent)")) == [
+            f"{word}no vector in {other}" for word in OWN[name]
+        ]
     assert reader.texts("td .lone") == []
 
 
@@ -77,12 +132,12 @@ def test_another_period_keeps_the_pair_or_says_which_word_it_lacks(reader, perio
     for address in ({"q": "rome", "with": "consul"}, {"q": "rome and consul"}):
         reader.open(periods, view="why", **address)
         reader.click("#navigation >> text=late")
-        assert reader.texts("h1, #unknown .chip") == ["consul is not in late", "early"]
+        assert reader.texts("h1, #unknown .chip") == ["consul has no vector in late", "early"]
     nearest = {word: [model.most_similar(word)[0][0] for model in models.values()] for word in SHARED}
     word, (first, _) = next(item for item in nearest.items() if len(set(item[1])) == 2)
     reader.open(periods, view="why", q=word)
     reader.click("#navigation >> text=late")
-    assert reader.texts("h1") == [f"{word} and {first}" if first in SHARED else f"{first} is not in late"]
+    assert reader.texts("h1") == [f"{word} and {first}" if first in SHARED else f"{first} has no vector in late"]
 
 
 def test_a_model_loaded_with_a_limit_shows_the_chances_of_its_training(reader, model, corpus, tmp_path):

@@ -161,6 +161,25 @@ def test_a_corpus_that_was_tokenised_otherwise_is_refused(way):
             fastvec.explore(vectors_of(trained), corpus=given)
 
 
+@pytest.mark.parametrize("word", ["top_up", "top-up", "?", "Top"])
+def test_one_word_cut_otherwise_refuses_a_sets_own_text_but_not_a_strangers(word):
+    words = [f"w{k}" for k in range(40)]
+    text = [" ".join(words[: k + 1]) for k in range(40)] + ["Top-up?"]
+    with pytest.raises(ValueError, match=f"tokens such as '{re.escape(word)}'.*with a tokenizer="):
+        fastvec.explore(random_vectors([*words, word]), corpus=text)
+    for stranger in ([*words, "unused", word], [*words[::-1], word]):
+        data = explored(random_vectors(stranger), corpus=text)
+        assert [data["words"][k] for k in data["sets"][0]["evidence"]["cutOtherwise"]] == [word]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_given_tokeniser_is_for_the_sets_that_record_none(order):
+    plain, spaced = Corpus.build(TEXT), TOKENISED["whitespace"]()
+    sets = [("plain", vectors_of(plain)), ("spaced", random_vectors(spaced.words))]
+    data = explored(dict(sets[::order]), corpus=TEXT, tokenizer="whitespace")
+    assert [corpus["tokens"] for corpus in data["corpora"]][::order] == [plain.n_tokens, spaced.n_tokens]
+
+
 def test_the_same_tokens_pass_whatever_made_them():
     corpus = TOKENISED["phrases"]()
     for vectors in (vectors_of(Corpus.build(list(corpus))), random_vectors([*corpus.words, "unused"])):
@@ -179,8 +198,8 @@ def test_one_text_is_read_once_for_each_way_of_tokenising():
         (0, 0),
         (0, 0),
     ]
-    assert [part["evidence"]["isPooled"] for part in data["sets"]] == [False, False, False, True]
-    with pytest.raises(ValueError, match="tokenised otherwise than the set 'b'"):
+    assert [part["evidence"]["origin"] for part in data["sets"]] == ["own", "own", "own", "pooled"]
+    with pytest.raises(ValueError, match="tokenised otherwise than the set 'b'.*as a list or as files"):
         fastvec.explore(sets, corpus=iter(TEXT))
 
 
@@ -206,6 +225,7 @@ def test_the_command_gives_each_set_its_corpus(write, tmp_path, monkeypatch, cap
     for mistake, message in {
         "old=1.txt": "give each set one corpus",
         "old=1.txt new=3.html": "new=3.html names none of the sets",
+        "odl=1.txt lat=3.html": "odl=1.txt names none of the sets ['old', 'late']",
         "old=1.txt late=3.html -o 3.html": "also an input",
     }.items():
         assert main([*command, *mistake.split()]) == 1

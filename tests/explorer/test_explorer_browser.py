@@ -156,7 +156,7 @@ def test_sets_stand_side_by_side(reader, full, model, other):
     reader.ask(model.words[1])
     assert "does not have the word" in reader.texts(".lists > :nth-child(2)")[0]
     reader.click("nav >> text=Ask")
-    assert reader.texts("h1, #unknown .chip") == [f"{model.words[1]} is not in <i>other", "first"]
+    assert reader.texts("h1, #unknown .chip") == [f"{model.words[1]} has no vector in <i>other", "first"]
 
 
 def test_why_shows_the_librarys_counts_and_ppmi(reader, full, model, corpus):
@@ -318,7 +318,7 @@ def test_placed_words_outlast_other_views_sets_and_axes(reader, full, model):
         reader.click(link)
     assert set(reader.texts("#placed .marked")) == {c, lacked}
     reader.click("#navigation >> text=<i>other")
-    assert (reader.texts("#placed .marked"), reader.texts("#placed .absent")) == ([c], ["not in <i>other"])
+    assert (reader.texts("#placed .marked"), reader.texts("#placed .absent")) == ([c], ["no vector in <i>other"])
     reader.ask(d, "#add-word")
     reader.click("#navigation >> text=first")
     reader.ask(f"{b} vs {c}")

@@ -5,6 +5,7 @@ import pytest
 
 import fastvec
 from fastvec import Corpus, Tokenizer, Vectors
+from fastvec.corpus.vocabulary import Vocabulary
 from fastvec.explorer.spelling import tokenizer_options
 from fastvec.text.recipe import Recipe
 
@@ -83,14 +84,54 @@ def test_signs_are_operators_only_where_they_stand_apart(reader, page):
 
 
 def test_the_page_says_how_it_read_what_was_typed(reader, page):
-    reader.open(page, q="Rome, carthage")
+    reader.open(page, q="Rome + carthage")
     assert reader.texts("#reading") == []
     reader.ask("c++")
-    assert reader.texts("#reading") == ["The tokeniser reads “c++” as c. "]
+    assert reader.texts("#reading") == ["The page reads “c++” as c. "]
     reader.ask("king-man+woman")
-    assert reader.texts("#reading")[0].startswith("The tokeniser reads “king-man” as king, man. To subtract")
+    assert reader.texts("#reading")[0].startswith("The page reads “king-man” as king, man. To subtract")
     reader.click("#reading a")
     assert reader.texts("h1, #reading") == ["king − man + woman"]
+
+
+@pytest.mark.parametrize("corpus", [None, ["going on abandon"]])
+def test_a_word_that_is_left_out_is_not_taken_for_another_in_silence(reader, corpus, tmp_path):
+    words = ["abandon", "going", "on", *(f"w{k}" for k in range(20)), "Abandon", "going_on"]
+    reader.open(fastvec.explore(Vectors(words, np.eye(25)), tmp_path / "page.html", corpus=corpus, max_words=23))
+    for text, reading in {"Abandon": "abandon", "going on": "going, on"}.items():
+        reader.ask(text)
+        assert reader.texts("#reading") == [f"The page reads “{text}” as {reading}. "]
+
+
+def test_phrases_are_joined_as_the_library_joins_them(reader, tmp_path):
+    passes = ({("auto", "top"): 1, ("top", "up"): 2, ("up", "on"): 2, ("going", "on"): 1}, {("top_up", "card"): 0})
+    recipe = Recipe(Tokenizer(), passes)
+    words = ["auto", "top", "up", "going", "on", "auto_top", "top_up", "up_on", "top_up_card", "going_on"]
+    vectors = Vectors(Vocabulary(Vectors(words, np.eye(10)).vocabulary.array, None, recipe), np.eye(10, dtype="f"))
+    reader.open(fastvec.explore(vectors, tmp_path / "page.html", max_words=9))
+    texts = ["auto top up", "Auto Top-up card", "top up on", "auto top on"]
+    assert headings(reader, texts) == {text: " + ".join(recipe.tokens(text)) for text in texts}
+    assert headings(reader, ["going on"]) == {"going on": "No vector for going on"}
+
+
+def test_a_set_with_no_tokeniser_borrows_that_of_its_corpus(reader, vectors, tmp_path):
+    reader.open(fastvec.explore(Vectors(vectors.words, vectors.matrix), tmp_path / "page.html", corpus=["top-up rome"]))
+    assert headings(reader, ["rome?", "top-up"]) == {"rome?": "rome", "top-up": "top + up"}
+
+
+def test_a_stop_word_is_not_called_rare(reader, page):
+    reader.open(page, q="The")
+    assert "The tokeniser drops this" in reader.texts("#unknown")[0]
+
+
+def test_a_word_box_neither_completes_nor_cuts_a_hyphenated_word_in_silence(reader, page):
+    reader.open(page, q="war vs peace")
+    reader.tab.fill("#add-word", "anglo-prince")
+    assert "anglo-princess" not in reader.texts("[role=option] bdi")
+    reader.press("Enter")
+    assert reader.texts("#placed .note") == ["The page reads “anglo-prince” as anglo, prince. "]
+    reader.click(".remove")
+    assert reader.texts("#placed .note") == []
 
 
 def test_each_set_reads_with_its_own_tokeniser(reader, vectors, tmp_path):
@@ -101,7 +142,7 @@ def test_each_set_reads_with_its_own_tokeniser(reader, vectors, tmp_path):
         "foreign": Vectors(["top", "up", "card"], np.eye(3)),
     }
     reader.open(fastvec.explore(sets, tmp_path / "page.html"))
-    for name, heading in zip(sets, ["top + up", "top-up", "top_up", "top-up is not in foreign"], strict=True):
+    for name, heading in zip(sets, ["top + up", "top-up", "top_up", "top-up has no vector in foreign"], strict=True):
         reader.go(set=name, q="top-up")
         assert reader.texts("h1") == [heading]
     reader.ask("top-card")
@@ -115,7 +156,8 @@ def test_a_question_that_means_nothing_gets_a_message(reader, page, view):
         (["war vs peace vs rome", "king - man vs woman", "- war vs peace"], "An axis has two ends"),
         (["top-up vs king"], "read as several: top, up"),
         (["king - king", "war vs war", "king + man - King - man"], "cancel out"),
-        (["king -", "vs peace", "king + - man", "+"], "A word is missing"),
+        (["king -", "vs peace", "king + - man", "king+-man", "+"], "A word is missing"),
+        (["king - (man + woman)", "king - 2 * man", "5*king", "king / 5"], "no brackets or factors"),
     ]:
         for text in texts:
             reader.ask(text)

@@ -50,6 +50,7 @@ export function questionText() {
  */
 export function addressWith(changes) {
   const next = settings();
+  next.delete("typed"); // What was typed in a word box is explained for one step only.
   for (const [name, value] of Object.entries(changes)) {
     next.delete(name);
     for (const item of [value ?? []].flat()) next.append(name, String(item));
@@ -63,7 +64,7 @@ export function addressWith(changes) {
  */
 export function askingAddress(text, views = MAP_VIEWS) {
   const view = views.find((name) => name === settings().get("view")) ?? null;
-  return addressWith({ view, q: text, with: null, word: null, at: null, more: null });
+  return addressWith({ view, q: text, with: null, nearest: null, word: null, at: null, more: null });
 }
 
 /**

@@ -80,8 +80,12 @@ export function metricSwitcher() {
  */
 export function usage(id, space) {
   const [count, { evidence }] = [space.count(id), space.set];
-  const where = evidence?.isPooled && evidence.givesCounts ? " in the pooled corpus" : "";
-  return count !== undefined && `Used ${counted(count, "time")}${where}`;
+  if (count === undefined) return null;
+  if (Number.isNaN(count)) return "Not counted, since the text was cut otherwise";
+  const used = `Used ${counted(count, "time")}`;
+  if (!evidence || evidence.origin === "own") return used;
+  if (!evidence.givesCounts) return `${used} in training`;
+  return `${used} in the ${evidence.origin === "pooled" ? "pooled" : "page's"} corpus`;
 }
 
 /**
@@ -145,17 +149,24 @@ export function hyphenReadings(question, space, operators) {
 }
 
 /**
- * Says what the tokeniser made of any text that it did not leave as it was typed.
+ * Says what was made of any text that is not plainly one word.
+ * @param {Question} question
+ */
+export function readingSentences({ parts }) {
+  return parts
+    .filter(({ isRecut }) => isRecut)
+    .flatMap(({ text, tokens }) => {
+      const words = tokens.flatMap(({ id }, k) => [k > 0 && ", ", h("bdi", {}, typedForm(id ?? 0))]);
+      return ["The page reads “", h("bdi", {}, text), "” as ", ...words, ". "];
+    });
+}
+
+/**
  * @param {Question} question
  * @param {Space} space
  */
 export function readingNote(question, space) {
-  const sentences = question.parts
-    .filter(({ isRecut }) => isRecut)
-    .flatMap(({ text, tokens }) => {
-      const words = tokens.flatMap(({ id }, k) => [k > 0 && ", ", h("bdi", {}, typedForm(id ?? 0))]);
-      return ["The tokeniser reads “", h("bdi", {}, text), "” as ", ...words, ". "];
-    });
+  const sentences = readingSentences(question);
   const [subtraction] = hyphenReadings(question, space, ["-"]);
   const offer = subtraction ? ["To subtract, type ", questionChip(subtraction)] : [];
   return sentences.length > 0 && h("p", { id: "reading", class: "note" }, sentences, offer);

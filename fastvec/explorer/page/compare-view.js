@@ -33,7 +33,7 @@ function answerList({ space, question, hits }, agreement) {
     return text && h("p", { class: "note uses" }, terms.length > 1 && [wordLink(id), ": "], text);
   });
   const closeness = closenessColumn(question, hits);
-  const counts = space.set.counts ? [{ title: "Count", kind: "number optional" }] : [];
+  const counts = space.set.counts ? [{ title: "Count", kind: "number" }] : [];
   const rows = hits.map((hit) => [
     [wordLink(hit.id, agreement(hit.id)), absenceTag(hit.id, spaces)],
     closeness.cell(hit),

@@ -17,9 +17,11 @@
  * @property {string} name
  * @property {string | null} method
  * @property {Tokenizer} tokenizer
+ * @property {boolean} hasOwnTokenizer Otherwise it is the corpus's, or cuts at spaces.
+ * @property {Record<string, number>[]} phrases For each pass, the strength of each pair that it joins, by "a b".
  * @property {number} dim
  * @property {Int32Array} ids
- * @property {Float64Array | null} counts
+ * @property {Float64Array | null} counts NaN for a word that the corpus cannot count.
  * @property {Float64Array} norms
  * @property {Float32Array} centre
  * @property {Float32Array} scales
@@ -55,7 +57,9 @@
  * @property {number} corpus A place in `page.corpora`.
  * @property {number} contexts A place in `page.contexts`.
  * @property {number} shift The usual k of shifted PPMI.
- * @property {boolean} isPooled Whether the corpus serves every set, and is not known to be this one's own text.
+ * @property {"own" | "pooled" | "other" | "unknown"} origin Whether the corpus is the set's own text. If that is not
+ *   shown, it serves several sets, or its counts differ from the set's, or the set has no counts to tell by.
+ * @property {Int32Array} cutOtherwise The words that are no token of the corpus, although its text may use them.
  * @property {boolean} givesCounts Whether the set's counts are the corpus's, for want of its own.
  *
  * @typedef {object} Labels
@@ -90,6 +94,7 @@
  * @property {number} window
  * @property {"both" | "left" | "right"} side
  * @property {boolean} shrinks
+ * @property {boolean} hasChances Whether all of training's counts are known, without which `survival` is wrong.
  * @property {number[]} losses
  *
  * @typedef {object} Lesson

@@ -39,7 +39,7 @@ export function svg(tag, attributes, ...children) {
 
 /** @param {number} value */
 export function whole(value) {
-  return WHOLE_NUMBERS.format(value);
+  return Number.isNaN(value) ? "–" : WHOLE_NUMBERS.format(value);
 }
 
 /** @param {number} value */
@@ -90,7 +90,7 @@ export function absenceTag(id, among) {
   const names = among
     .filter((space) => !space.has(id))
     .flatMap(({ set }, k) => [k > 0 && ", ", h("bdi", {}, set.name)]);
-  return names.length > 0 && h("small", { class: "absent" }, "not in ", names);
+  return names.length > 0 && h("small", { class: "absent" }, "no vector in ", names);
 }
 
 /**

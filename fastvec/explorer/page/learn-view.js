@@ -15,7 +15,7 @@ import {
   table,
   wordLink,
 } from "./elements.js";
-import { pooledNote } from "./passages.js";
+import { originNote } from "./passages.js";
 import { typedForm } from "./spelling.js";
 
 /**
@@ -42,18 +42,19 @@ function windowOf({ window, side }, known, centre) {
  * @param {number} centre
  * @param {number[]} contexts
  * @param {number[]} loaded The places whose words have vectors, and so can be the centre.
+ * @param {boolean} hasChances
  */
-function tokenStrip({ tokens, survival, isCut }, centre, contexts, loaded) {
+function tokenStrip({ tokens, survival, isCut }, centre, contexts, loaded, hasChances) {
   const links = [...tokens].map((id, place) => {
     const text = h("span", { class: "word", dir: "auto" }, typedForm(id));
-    if (survival[place] < 0) return h("span", { class: "token dropped" }, wordLink(id), h("small", {}, "rare"));
+    if (survival[place] < 0) return h("span", { class: "token dropped" }, wordLink(id), h("small", {}, "no vector"));
     const attributes = {
       class: contexts.includes(place) ? "token context" : "token",
       href: loaded.includes(place) && addressWith({ centre: place }),
       "aria-current": place === centre,
       "data-key": `token ${place}`,
     };
-    return h("a", attributes, text, h("small", { dir: "ltr" }, percent(survival[place])));
+    return h("a", attributes, text, hasChances && h("small", { dir: "ltr" }, percent(survival[place])));
   });
   return h(
     "div",
@@ -132,12 +133,15 @@ export function learnView(lessons, space) {
     "document",
     "Pick a centre word",
     documents.length > 1 && switcher("Document", "document", numbers, String(shown), { centre: null }),
-    tokenStrip(lesson, centre, contexts, loaded),
+    tokenStrip(lesson, centre, contexts, loaded, lessons.hasChances),
     note(
       `Its window reaches ${counted(window, "word")} ${where}`,
       lessons.shrinks ? ", and the nearer ones count for more. " : ". ",
-      "Under each token is its chance of surviving subsampling, which skips frequent words and so lets windows ",
-      "reach further. Words too rare for the model are always skipped.",
+      lessons.hasChances
+        ? "Under each token is its chance of surviving subsampling, which skips frequent words and so lets windows " +
+            "reach further. Words too rare for the model are always skipped."
+        : "The chances of surviving subsampling are left out: the model may have been loaded without its rarer " +
+            "words, and this corpus cannot supply their counts. Training may have used words that are skipped here.",
     ),
   );
   const pulled = card(
@@ -167,7 +171,7 @@ export function learnView(lessons, space) {
     "Skip-gram learns to tell a word's real contexts from words drawn at random. These are its final predictions.",
   );
   return [
-    h("div", { class: "heading" }, h("h1", {}, "How it learns"), summary, pooledNote(space)),
+    h("div", { class: "heading" }, h("h1", {}, "How it learns"), summary, originNote(space)),
     text,
     h("div", { class: "columns" }, pulled, h("div", { class: "stack" }, pushed, loss)),
   ];

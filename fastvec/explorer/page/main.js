@@ -45,7 +45,7 @@ function viewContents(view) {
   const space = chosenSpace();
   const taught = [space, ...spaces].find(({ set }) => set.lessons);
   if (view === "learn" && taught?.set.lessons) return learnView(taught.set.lessons, taught);
-  const second = view === "why" && settings().get("with");
+  const second = view === "why" && (settings().get("with") ?? settings().get("nearest"));
   const texts = second ? [questionText(), second] : [questionText()];
   const comparison = view === "compare" && compareView(texts, space);
   if (comparison) return comparison;
@@ -58,7 +58,7 @@ function viewContents(view) {
 /** @param {string} view */
 function navigation(view) {
   const tabs = VIEWS.map(([name, caption]) => {
-    const href = addressWith({ view: name, at: null });
+    const href = addressWith({ view: name, at: null, nearest: null });
     return h("a", { href, "aria-current": name === view && "page", "data-key": `view ${name}` }, caption);
   });
   const eligible = view === "learn" ? spaces.filter(({ set }) => set.lessons) : spaces;

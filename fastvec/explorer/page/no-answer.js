@@ -7,6 +7,7 @@ import { counted, h, note, whole, wordLink } from "./elements.js";
 import { corrected, firstUnknown, readQuestion } from "./question.js";
 import { spaces } from "./space.js";
 import { suggestions, typedForm } from "./spelling.js";
+import { tokensOf } from "./tokenizer.js";
 
 /**
  * @typedef {import("./question.js").Question} Question
@@ -22,6 +23,19 @@ import { suggestions, typedForm } from "./spelling.js";
 export function refusal(title, reason, lead = "", chips = []) {
   const offers = chips.length > 0 && h("div", { class: "chips" }, note(lead), chips);
   return h("div", { id: "unknown", class: "heading" }, h("h1", {}, title), reason && note(reason), offers);
+}
+
+/**
+ * @param {string} text
+ * @param {Space} space
+ */
+function whyUnknown(text, { set }) {
+  if (set.hasOwnTokenizer && !tokensOf(text, set.tokenizer).length) {
+    return "The tokeniser drops this, so it has no vector however often the text uses it.";
+  }
+  return page.leftOut
+    ? `This page holds ${counted(page.size, "word")}. It may be among the ${whole(page.leftOut)} rarer ones left out.`
+    : "A word gets a vector only if the text uses it often enough.";
 }
 
 /**
@@ -43,9 +57,7 @@ function misspelling(question, space, { part, token }) {
   const name = part.tokens.every(({ id }) => id === undefined) ? part.text : token.text;
   return refusal(
     [h("span", { class: "operator" }, "No vector for "), h("bdi", {}, name)],
-    page.leftOut
-      ? `This page holds ${counted(page.size, "word")}. It may be among the ${whole(page.leftOut)} rarer ones left out.`
-      : "A word gets a vector only if the text uses it often enough.",
+    whyUnknown(name, space),
     close.length ? "Did you mean" : "Nothing is spelled like it. Try",
     close.length ? close : examples,
   );
@@ -63,7 +75,7 @@ export function noAnswer(question, space) {
   if (!missing) return refusal(questionTitle(question), "These words cancel out, so no word is nearer than another.");
   const others = spaces.filter((other) => canAnswer(readQuestion(question.texts, other), other));
   return refusal(
-    [wordLink(missing.id), h("span", { class: "operator" }, " is not in ", h("bdi", {}, space.set.name))],
+    [wordLink(missing.id), h("span", { class: "operator" }, " has no vector in ", h("bdi", {}, space.set.name))],
     null,
     "Ask in",
     others.map(({ set }) => h("a", { class: "chip", href: addressWith({ set: set.name }), dir: "auto" }, set.name)),

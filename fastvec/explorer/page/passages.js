@@ -4,15 +4,20 @@ import { card, directionOf, h, note, whole, wordLink } from "./elements.js";
 
 /** @typedef {import("./space.js").Space} Space */
 
+const ORIGINS = {
+  pooled: ["Pooled. ", "This corpus serves several sets, so this may come from other text than that of "],
+  other: ["Other text. ", "The counts show that this corpus is not exactly the training text of "],
+  unknown: ["Perhaps other text. ", "The vectors have no counts to show whether this is the training text of "],
+};
+
 /**
  * Says whose text the evidence is from, unless that is the chosen set's own.
  * @param {Space} space
  */
-export function pooledNote({ set }) {
-  const others = "This page has one corpus for all its sets, so this may come from other text than that of ";
-  return (
-    set.evidence?.isPooled && note(h("strong", { class: "pooled" }, "Pooled. "), others, h("bdi", {}, set.name), ".")
-  );
+export function originNote({ set: { evidence, name } }) {
+  if (!evidence || evidence.origin === "own") return null;
+  const [lead, reason] = ORIGINS[evidence.origin];
+  return note(h("strong", { class: "origin" }, lead), reason, h("bdi", {}, name), ".");
 }
 
 /**
@@ -55,6 +60,9 @@ export function passageCard(name, id, space) {
     const quote = h("p", { dir }, centre - first === reach && "… ", words, last - centre === reach && "\u00a0…");
     return h("li", {}, quote, h("small", {}, `Document ${whole(documents[slot] + 1)}`));
   });
-  const list = items.length ? h("ul", { class: "passages" }, items) : note("The corpus has no such token.");
-  return card(name, [wordLink(id), " in the text"], null, list, pooledNote(space));
+  const lack = space.isCutOtherwise(id)
+    ? "The text was cut otherwise, so any uses of this word cannot be found."
+    : "The corpus has no such token.";
+  const list = items.length ? h("ul", { class: "passages" }, items) : note(lack);
+  return card(name, [wordLink(id), " in the text"], null, list, originNote(space));
 }

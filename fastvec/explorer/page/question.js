@@ -1,8 +1,8 @@
 // From what someone types to a question: one word, a sum, or an axis.
 
 import { page } from "./data.js";
-import { findWord, folded, typedForm } from "./spelling.js";
-import { tokensOf } from "./tokenizer.js";
+import { findWord, spells, typedForm } from "./spelling.js";
+import { joined, tokensOf } from "./tokenizer.js";
 
 /**
  * @typedef {import("./space.js").Space} Space
@@ -12,7 +12,7 @@ import { tokensOf } from "./tokenizer.js";
  * @property {string} operator "+", "-" or "vs".
  * @property {string} text
  * @property {Token[]} tokens
- * @property {boolean} isRecut Whether the tokeniser cut it elsewhere than at spaces, or dropped some of it.
+ * @property {boolean} isRecut Whether it is read as several words, or as one that it does not spell.
  *
  * @typedef {object} Question
  * @property {string[]} texts As typed.
@@ -24,7 +24,9 @@ import { tokensOf } from "./tokenizer.js";
 
 const PIECE = /"(?:[^"\\]|\\.)*"|[-−–+](?=")|\S+/g;
 // A hyphen within a word is no minus, and the signs of "c++" and "-5" are no operators.
-const ATTACHED_SIGN = /(−|^[-–](?![-\d]|$)|(?<!\+)\+(?!\+|$))/;
+const ATTACHED_SIGN = /(−|(?<=^|[+−])[-–](?![-\d]|$)|(?<!\+)\+(?!\+|$))/;
+const QUOTED = /"(?:[^"\\]|\\.)*"/g;
+const FACTOR = /\S\s*[*×÷^]\s*\S|\s\/\s|\D\/\d/;
 const LONGEST_PHRASE = 12;
 
 /** @param {string} piece */
@@ -33,16 +35,19 @@ function operatorOf(piece) {
 }
 
 /**
- * Joins each longest run of tokens that is one word, as "new york" is if there is "new_york".
+ * Joins phrases as the set's text had them joined. If that is not on record, it joins each longest run of tokens that
+ * is one word, as "new york" is if there is "new_york".
  * @param {string[]} texts
  * @param {Space} space
  * @returns {Token[]}
  */
 function withPhrases(texts, space) {
+  const { phrases, tokenizer } = space.set;
+  for (const strengths of phrases) texts = joined(texts, strengths, tokenizer);
   const tokens = [];
   for (let start = 0, length = 0; start < texts.length; start += length) {
     const run = () => texts.slice(start, start + length).join(" ");
-    length = Math.min(texts.length - start, LONGEST_PHRASE);
+    length = Math.min(texts.length - start, phrases.length ? 1 : LONGEST_PHRASE);
     while (length > 1 && !space.has(findWord(run(), space) ?? -1)) length--;
     tokens.push({ text: run(), id: findWord(run(), space) });
   }
@@ -59,7 +64,14 @@ function readPart(operator, pieces, space) {
   const { tokenizer } = space.set;
   const text = pieces.join(" ");
   const id = findWord(text, space);
-  if (id !== undefined && space.has(id)) return { operator, text, tokens: [{ text, id }], isRecut: false };
+  /** @param {Token[]} tokens */
+  const readAs = (tokens) => ({
+    operator,
+    text,
+    tokens,
+    isRecut: tokens.length > 1 || !spells(text, tokens[0].id, space),
+  });
+  if (id !== undefined && space.has(id)) return readAs([{ text, id }]);
   const cut = pieces.flatMap((piece) => {
     if (/^".*"$/.test(piece) || space.has(findWord(piece, space) ?? -1)) return [piece];
     return tokensOf(tokenizer.cutsAtSpaces ? piece.replace(/,(?!\d)/g, " ") : piece, tokenizer);
@@ -69,8 +81,7 @@ function readPart(operator, pieces, space) {
   const tokens = all.filter((token, k) => !(/^(and|&)$/i.test(token.text) && k > 0 && k < all.length - 1));
   // A word that only another set has is missing here, unless this set's tokeniser makes known words of it.
   const isWhole = !tokens.length || (id !== undefined && !tokens.every((token) => space.has(token.id ?? -1)));
-  const isRecut = folded(cut.join(" ")) !== folded(text.replaceAll(", ", " "));
-  return { operator, text, tokens: isWhole ? [{ text, id }] : tokens, isRecut };
+  return readAs(isWhole ? [{ text, id }] : tokens);
 }
 
 /**
@@ -98,6 +109,11 @@ function partsOf(text, space) {
 /** @param {Part[]} parts */
 function flawOf(parts) {
   if (parts.some(({ text }) => !text)) return "A word is missing. Type one on each side of +, - or vs.";
+  // The tokeniser would drop these signs, and leave another sum.
+  const loose = parts.filter(({ isRecut }) => isRecut).map(({ text }) => text.replace(QUOTED, "_"));
+  if (loose.some((text) => FACTOR.test(text) || (parts.length > 1 && /[()[\]{}]/.test(text)))) {
+    return "A sum has no brackets or factors. Give each word its own + or -, as in a - b - c.";
+  }
   if (!parts.some(({ operator }) => operator === "vs")) return null;
   if (parts.length > 2 || parts[0].operator !== "+") return "An axis has two ends and no other signs, as in a vs b.";
   const long = parts.find(({ tokens }) => tokens.length > 1 && tokens.every(({ id }) => id !== undefined));

@@ -1,14 +1,15 @@
 // Boxes that complete words.
 
-import { chosenSpace, go } from "./address.js";
-import { absenceTag, h, whole } from "./elements.js";
+import { chosenSpace, go, settings } from "./address.js";
+import { readingSentences } from "./answer.js";
+import { absenceTag, h, note, whole } from "./elements.js";
 import { firstUnknown, readQuestion } from "./question.js";
 import { completions, suggestions, typedForm } from "./spelling.js";
 
 /** @typedef {import("./space.js").Space} Space */
 
 // What may be left as it stands: nothing, or all before the last term, or all before the last word.
-const BEFORE_LAST = [/^/, /^.*\s(?:[-−–+]|vs\.?|and)\s+/i, /^.*[-−–+,\s]/];
+const BEFORE_LAST = [/^/, /^.*\s(?:[-−–+]|vs\.?|and)\s+/i, /^.*(?:[−+,\s]|(?<!\S)[-–])/];
 
 /**
  * What the text could become: its longest ending completed or, failing that, corrected.
@@ -100,14 +101,14 @@ export function searchBox(id, purpose, submit) {
 }
 
 /**
- * A box for one word of a set, or for several.
+ * A box for one word of a set, or for several, and a note of how it read what was last typed in it.
  * @param {string} id
  * @param {string} purpose
  * @param {Space} space
  * @param {(words: number[]) => string} addressFor
  */
 export function wordBox(id, purpose, space, addressFor, takesSeveral = false) {
-  return searchBox(id, purpose, (text) => {
+  const { element } = searchBox(id, purpose, (text) => {
     const question = readQuestion([text], space);
     const words = question.terms.map((term) => term.id);
     const missing = words.find((word) => !space.has(word));
@@ -115,6 +116,10 @@ export function wordBox(id, purpose, space, addressFor, takesSeveral = false) {
     if (question.flaw || question.terms.some(({ sign }) => sign < 0)) return "Type words here, and no sum or axis.";
     if (lacking !== undefined) return `These vectors do not have “${lacking}”.`;
     if (words.length > 1 && !takesSeveral) return `That is read as ${words.length} words. Type one.`;
-    return go(addressFor(words));
-  }).element;
+    return go(`${addressFor(words)}&typed=${id}&${new URLSearchParams({ typed: text })}`);
+  });
+  const [box, typed = ""] = settings().getAll("typed");
+  const question = readQuestion(box === id ? [typed] : [], space);
+  const reading = firstUnknown(question) ? [] : readingSentences(question);
+  return [element, reading.length > 0 && note(reading)];
 }

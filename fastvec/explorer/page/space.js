@@ -57,6 +57,11 @@ export class Space {
     return this.set.counts?.[this.rows[id]];
   }
 
+  /** @param {number} id */
+  isCutOtherwise(id) {
+    return this.set.evidence?.cutOtherwise.includes(id) ?? false;
+  }
+
   /**
    * A place in `set.labels.names`, or -1.
    * @param {number} id

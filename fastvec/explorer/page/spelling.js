@@ -51,6 +51,18 @@ export function findWord(text, space) {
 }
 
 /**
+ * Whether the text is this word as it stands, or as the set's own tokeniser spells it.
+ * @param {string} text
+ * @param {number | undefined} id
+ * @param {Space} space
+ */
+export function spells(text, id, { set }) {
+  const bare = unquoted(text.trim());
+  const forms = [text, bare, set.hasOwnTokenizer ? prepared(bare, set.tokenizer) : bare];
+  return id !== undefined && forms.includes(page.words[id]);
+}
+
+/**
  * A word as it can be typed, in quotes if it would otherwise be invisible or, within a sum, be read as more.
  * @param {number} id
  */

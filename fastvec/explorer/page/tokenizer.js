@@ -60,6 +60,24 @@ function tokenPattern(tokenizer) {
 }
 
 /**
+ * One pass of joining phrases. Of two pairs that overlap, the stronger is joined, or the left one if they are equal.
+ * @param {string[]} tokens
+ * @param {Record<string, number>} strengths
+ * @param {Tokenizer} tokenizer
+ */
+export function joined(tokens, strengths, tokenizer) {
+  const found = tokens.slice(1).flatMap((next, place) => {
+    const strength = strengths[prepared(`${tokens[place]} ${next}`, tokenizer)];
+    return strength === undefined ? [] : [{ place, strength }];
+  });
+  const firsts = new Set();
+  for (const { place } of found.sort((a, b) => b.strength - a.strength)) {
+    if (!firsts.has(place - 1) && !firsts.has(place + 1)) firsts.add(place);
+  }
+  return tokens.flatMap((token, k) => (firsts.has(k - 1) ? [] : firsts.has(k) ? `${token}_${tokens[k + 1]}` : token));
+}
+
+/**
  * @param {string} text
  * @param {Tokenizer} tokenizer
  */

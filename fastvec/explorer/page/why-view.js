@@ -5,7 +5,7 @@ import { readingNote } from "./answer.js";
 import { page } from "./data.js";
 import { card, counted, decimal, h, meter, note, switcher, table, whole, wordLink } from "./elements.js";
 import { refusal } from "./no-answer.js";
-import { passageCard, pooledNote } from "./passages.js";
+import { originNote, passageCard } from "./passages.js";
 import { wordBox } from "./search.js";
 import { typedForm } from "./spelling.js";
 import { listedWords, wordListEditor } from "./word-lists.js";
@@ -56,8 +56,9 @@ function sharedContexts(contexts, [a, b]) {
  * @param {Contexts} contexts
  * @param {number[]} pair
  * @param {ReturnType<typeof sharedContexts>} shared
+ * @param {Space} space
  */
-function sharedCard(contexts, pair, shared) {
+function sharedCard(contexts, pair, shared, space) {
   const most = Math.max(...shared.flatMap(({ meetings }) => meetings.map(({ ppmi }) => ppmi)));
   const columns = [{ title: "Context" }, ...pair.map((id) => ({ title: ["Times near ", wordLink(id)], kind: "bar" }))];
   const rows = shared.map(({ id, meetings }) => [
@@ -69,7 +70,12 @@ function sharedCard(contexts, pair, shared) {
   const lack =
     rare === undefined
       ? note("No word is unusually common near both.")
-      : note(wordLink(rare), " is too rare in the corpus for its contexts to be counted.");
+      : note(
+          wordLink(rare),
+          space.isCutOtherwise(rare)
+            ? " has no counts, since the text was cut otherwise."
+            : " is too rare in the corpus for its contexts to be counted.",
+        );
   const body = rows.length ? [table(columns, rows), note(meaning)] : lack;
   return card("shared", "Contexts they share", null, body);
 }
@@ -126,7 +132,9 @@ function heatCard(contexts, ids, space, usualShift) {
     note(
       meanings[values],
       contexts.least > 1 && ` A dot is a pair that met under ${contexts.least} times.`,
-      grid.flat().includes(null) && " A dash is for a word that is too rare in the corpus to be counted.",
+      grid.flat().includes(null) && " A dash is for a word that is too rare in the corpus to be counted",
+      grid.flat().includes(null) &&
+        (ids.some((id) => space.isCutOtherwise(id)) ? ", or that is cut otherwise there." : "."),
     ),
     values === "shifted" && switcher("Shift", "shift", shiftOptions, shift),
     wordListEditor("word", ids, space),
@@ -162,7 +170,8 @@ export function whyView(question, space, evidence) {
   const contexts = page.contexts[evidence.contexts];
   const asked = [{ id: ids[0], sign: 1 }];
   const [a, b = space.nearest(asked, 1)[0]?.id ?? a] = ids;
-  if (ids.length < 2) amendAddress({ with: typedForm(b) }); // So that another set explains the same pair.
+  // Another set then explains the same pair. Unlike a word that the reader chose, it lasts only while the view does.
+  if (ids.length < 2) amendAddress({ nearest: typedForm(b) });
   const shared = sharedContexts(contexts, [a, b]);
   const [{ cosine }] = space.measure(asked, [b]);
   // The most frequent word shows what PPMI is for: its counts are the highest, and they mean nothing.
@@ -181,13 +190,13 @@ export function whyView(question, space, evidence) {
     h(
       "div",
       { class: "top" },
-      h("div", { class: "heading" }, title, summary, readingNote(question, space), pooledNote(space)),
-      h("div", { class: "chips" }, note("Change"), boxes),
+      h("div", { class: "heading" }, title, summary, readingNote(question, space), originNote(space)),
+      h("div", { class: "chips" }, note("Change"), ...boxes),
     ),
     h(
       "div",
       { class: "columns" },
-      sharedCard(contexts, [a, b], shared),
+      sharedCard(contexts, [a, b], shared, space),
       heatCard(contexts, listed.length ? listed : usual, space, evidence.shift),
     ),
     h("div", { class: "columns" }, quotes),

@@ -351,6 +351,7 @@ def test_a_word_chosen_while_zoomed_in_comes_into_view(reader, full, on_phone):
     reader.open(full, view="map", at="1.2_1.2_40")
     word = reader.words("#neighbours")[-1]
     reader.click("#neighbours .word >> nth=-1")
+    reader.tab.wait_for_selector(".labels .chosen", timeout=5000)  # A busy browser may draw it some frames later.
     assert reader.texts(".labels .chosen") == [word]
     assert 0 < reader.boxes(".labels .chosen")[0]["top"] < 800
     reader.tab.wait_for_url(re.compile(r"at=(?!1\.2_).*_40\.00"))

@@ -344,6 +344,23 @@ def test_map_keys_work_after_the_mouse(reader, full, action):
     reader.tab.wait_for_url("**at=0.0000_0.0000_1.50*", timeout=5000)
 
 
+def test_a_scroll_just_before_a_click_does_not_make_the_next_step_an_old_one(reader, full):
+    reader.open(full, view="map", at="1.2_1.2_40")
+    word = reader.words("#neighbours")[0]
+    # The timer that a scroll starts runs out after the address has changed, and before the view is drawn.
+    reader.tab.evaluate("""() => {
+        const timer = setTimeout;
+        let noting;
+        window.setTimeout = callback => { noting = callback };
+        dispatchEvent(new Event("scroll"));
+        window.setTimeout = timer;
+        document.querySelector("#neighbours .word").click();
+        noting();
+    }""")
+    reader.settle()
+    assert reader.texts(".labels .chosen") == [word]
+
+
 @pytest.mark.parametrize("on_phone", [False, True])
 def test_a_word_chosen_while_zoomed_in_comes_into_view(reader, full, on_phone):
     if on_phone:
@@ -351,7 +368,6 @@ def test_a_word_chosen_while_zoomed_in_comes_into_view(reader, full, on_phone):
     reader.open(full, view="map", at="1.2_1.2_40")
     word = reader.words("#neighbours")[-1]
     reader.click("#neighbours .word >> nth=-1")
-    reader.tab.wait_for_selector(".labels .chosen", timeout=5000)  # A busy browser may draw it some frames later.
     assert reader.texts(".labels .chosen") == [word]
     assert 0 < reader.boxes(".labels .chosen")[0]["top"] < 800
     reader.tab.wait_for_url(re.compile(r"at=(?!1\.2_).*_40\.00"))

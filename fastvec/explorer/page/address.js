@@ -67,18 +67,29 @@ export function askingAddress(text, views = MAP_VIEWS) {
   return addressWith({ view, q: text, with: null, nearest: null, word: null, at: null, more: null });
 }
 
+/** The address of the view on show. The browser's own changes a moment before the next view is drawn. */
+let drawnHash = "";
+
 /**
  * Notes a change that needs no redrawing, and no step of Back.
  * @param {Changes} changes
  */
 export function amendAddress(changes) {
+  const isDrawn = location.hash === drawnHash;
   // In full, because a notebook's frame would resolve a relative address against the notebook's.
   history.replaceState(history.state, "", location.href.split("#")[0] + addressWith(changes));
+  if (isDrawn) drawnHash = location.hash;
 }
 
 /** Notes how far the page is scrolled, for when Back, Forward or a reload comes to this step again. */
 export function noteScroll() {
-  history.replaceState({ scroll: scrollY }, "");
+  if (location.hash === drawnHash) history.replaceState({ scroll: scrollY }, "");
+}
+
+/** Notes that the view on show is now that of the address. */
+export function noteDrawn() {
+  drawnHash = location.hash;
+  noteScroll();
 }
 
 /** @returns {number | undefined} What was noted, if the reader has been at this step before. */

@@ -6,6 +6,7 @@ import {
   chosenSpace,
   go,
   MAP_VIEWS,
+  noteDrawn,
   notedScroll,
   noteScroll,
   questionText,
@@ -106,7 +107,7 @@ function scrollFor(view, heading) {
   // On a narrow screen, the list of marked words lies below the map.
   else if (isNew && view === "map" && map && map.getBoundingClientRect().top < 0) map.scrollIntoView();
   [shownView, shownHeading] = [view, heading];
-  noteScroll();
+  noteDrawn();
 }
 
 function render() {

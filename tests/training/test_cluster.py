@@ -312,6 +312,8 @@ def test_the_scheduler_is_never_idle_for_a_whole_epoch(corpus):
         idle_since.append(client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.check_idle()))
 
     with threads_as_workers(2, scheduler_kwargs={"idle_timeout": "1h"}) as client:
+        # A tick of the clock just before the check would take the credit for the epoch's work.
+        client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.periodic_callbacks["idle-timeout"].stop())
         fastvec.train(corpus, cluster=client, dim=10, epochs=4, on_epoch=check_idle)
     assert idle_since == [None] * 4
 

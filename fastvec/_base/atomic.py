@@ -15,6 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
+from . import sharing
+
 _SUFFIX = ".fastvec-lock"
 
 if sys.platform == "win32":
@@ -169,7 +171,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, draft)
         try:
-            draft.replace(target)
+            sharing.replace(draft, target)
         except PermissionError as error:
             kept = draft.rename(target.with_name(f"{tag}-{target.name[-50:]}"))
             raise PermissionError(

@@ -6,6 +6,8 @@ checked alone.
 """
 
 import mmap
+import os
+import sys
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -24,7 +26,7 @@ _PIECE_BYTES, _MOST_THREADS = 1 << 18, 8
 
 def release_pages(content: mmap.mmap, start: int, stop: int) -> None:
     """Take what was read out of the process's resident memory. It stays in the system's cache, and views work."""
-    if hasattr(mmap, "MADV_DONTNEED"):
+    if sys.platform != "win32":
         content.madvise(mmap.MADV_DONTNEED, first := start - start % mmap.PAGESIZE, stop - first)
 
 
@@ -59,9 +61,29 @@ def damage(path: object) -> ValueError:
 class Blocks:
     """The listed blocks of a file whose seal is right. Two threads may both check one, which does no harm."""
 
-    def __init__(self, path: Path, content: mmap.mmap, listed: list[int]) -> None:
-        self._path, self._content, self._listed = path, content, listed
+    def __init__(self, path: Path, content: mmap.mmap, listed: list[int], seal: bytes, status: os.stat_result) -> None:
+        self._path = path
+        self._content = content
+        self._listed = listed
+        self._seal = seal
+        self._status = status
         self.unchecked = set(range(len(listed)))
+
+    def check_unchanged(self) -> None:
+        """Raise if the file was overwritten in place, which changes a map's numbers or kills its reader.
+
+        A file that was removed, or replaced by another as fastvec's own writes do, stays mapped as it was.
+        """
+        try:
+            now = self._path.stat()
+        except OSError:
+            return
+        same_size = now.st_size == self._status.st_size
+        if not os.path.samestat(now, self._status) or (same_size and now.st_mtime_ns == self._status.st_mtime_ns):
+            return
+        if not same_size or seal_of(self._content, [])[1] != self._seal:
+            raise ValueError(f"{self._path} was overwritten while it was open; open or make it again")
+        self._status = now  # It was only touched.
 
     def check(self, starts: Any, size: int) -> None:
         """Raise unless the `size` bytes at each of `starts` are whole."""
@@ -84,6 +106,7 @@ class Mapped:
         return len(self._array)
 
     def __getitem__(self, rows: Any, /) -> Any:
+        self._blocks.check_unchanged()
         found, stride, row_bytes = self._array[rows], self._array.strides[0], self._array[:1].nbytes
         if self._is_whole or not self._blocks.unchecked:
             return found

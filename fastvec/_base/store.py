@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 
-from . import checksum, pages
+from . import checksum, pages, sharing
 from .atomic import PathLike, replacing
 from .notices import warn
 from .pages import Column, PageWriter
@@ -151,6 +151,7 @@ def write(
         file.flush()
         with mmap.mmap(file.fileno(), 0) as content:
             listed = checksum.block_sums(content, range(len(content) // checksum.BLOCK_BYTES))
+        file.seek(0, os.SEEK_END)  # On Windows, mapping a file rewinds it.
         writer.finish(_footer(text, listed))
         file.flush()
         with mmap.mmap(file.fileno(), 0) as content:
@@ -161,7 +162,7 @@ def write(
 def is_parquet(path: Path) -> bool:
     if not path.is_file():  # Peeking into a pipe would consume it.
         return False
-    with path.open("rb") as file:
+    with open(path, "rb", opener=sharing.opener) as file:
         return file.read(4) == b"PAR1"
 
 
@@ -176,7 +177,7 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
 
 def unchecked_header(path: PathLike) -> Header:
     """A file's header as it was written, from the footer alone."""
-    with Path(path).expanduser().open("rb") as file:
+    with open(Path(path).expanduser(), "rb", opener=sharing.opener) as file:
         return _parse(Path(path), file)[1]
 
 
@@ -208,10 +209,10 @@ class Stored:
 
     def __init__(self, path: PathLike, *kinds: Kind, lazily: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
-        with self.path.open("rb") as file:
+        with open(self.path, "rb", opener=sharing.opener) as file:
             if file.read(4) != b"PAR1":
                 raise ValueError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
-            self._kinds, self._seen = kinds, self.path.stat()
+            status = os.fstat(file.fileno())
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self.parquet, self.header = _parse(self.path, pa.BufferReader(pa.py_buffer(self._content)))
         if "kind" not in self.header:
@@ -228,27 +229,13 @@ class Stored:
             raise checksum.damage(path)
         if not kind:
             raise wrong_kind(path, self.header["kind"], kinds[0])
-        self.kind, self._blocks = kind, checksum.Blocks(self.path, self._content, listed)
+        self.kind = kind
+        self._blocks = checksum.Blocks(self.path, self._content, listed, digits, status)
         if not lazily:
             self._blocks.check(0, len(self._content))
 
     def check_unchanged(self) -> None:
-        """Raise if the file was overwritten in place, since reading a map past its file's end kills the process.
-
-        A file that was removed, or replaced by another as fastvec's own writes do, stays mapped as it was.
-        """
-        try:
-            now = self.path.stat()
-        except OSError:
-            return
-        same_size = now.st_size == self._seen.st_size
-        if not os.path.samestat(now, self._seen) or (same_size and now.st_mtime_ns == self._seen.st_mtime_ns):
-            return
-        with suppress(ValueError):  # It may only have been touched.
-            if same_size and Stored(self.path, *self._kinds).header == self.header:
-                self._seen = now
-                return
-        raise ValueError(f"{self.path} was overwritten while it was open; open or make it again")
+        self._blocks.check_unchanged()
 
     def release_pages(self) -> None:
         checksum.release_pages(self._content, 0, len(self._content))

@@ -160,7 +160,7 @@ def _spool(
 
 def write(path: Path, batches: Iterable[Encoded], places: Places, header: Callable[[], dict[str, Any]]) -> None:
     """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
+    with tempfile.TemporaryFile(dir=path.parent, prefix=".") as spool:  # Windows lists it, and it is no source.
         words, counts, totals = _spool(batches, spool, places.skipped)
         ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
         order = ranked.to_numpy()[: np.count_nonzero(counts)]

@@ -1,7 +1,6 @@
 """A text file as fastText reads it: bytes between spaces, in lines."""
 
 import codecs
-import mmap
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base import sharing
 from .._base.notices import warn
 from .._base.parallel import ordered_map
 from ..classify.fasttext_model import LINE_END, TOKEN, Lines
@@ -43,8 +43,7 @@ def lines_of(name: Any, purpose: str) -> Lines:
     path = Path(name).expanduser()
     try:
         if files.plain_size(path):
-            with path.open("rb") as file:
-                content: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            content: Any = sharing.mapped(path)
         else:
             content = b"\n".join(b"".join(file.blocks()) for file in files.unpack(path))
     except OSError as error:

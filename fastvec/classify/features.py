@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base.arrays import recycled
+from .._base.locks import cached_property
 from ..corpus.bands import spans
 from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words

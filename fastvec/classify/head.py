@@ -1,11 +1,12 @@
 """From a text's hidden vector to its labels' probabilities, and the fit that makes those mean what they say."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .._base.locks import cached_property
 
 Numbers: TypeAlias = NDArray[np.float64]
 

@@ -6,12 +6,12 @@ import json
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.locks import cached_property
 from ..text.batches import Batch, Origin
 
 

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import repeat
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.arrays import SetOnce, frozen
 from .._base.checks import suggestion
+from .._base.locks import cached_property
 from ..text.columns import is_table, to_arrow
 from ..text.recipe import Recipe
 from ..text.tokenizer import Word

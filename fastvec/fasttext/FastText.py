@@ -5,7 +5,7 @@ import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.checks import real_number, whole_number
+from .._base.locks import cached_property
 from .._base.notices import warn
 from .._base.parallel import ordered_map
 from ..classify.fasttext_model import TOKEN, FastTextModel, Lines, places_in

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from threading import Lock
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
 from .._base.checks import one_of, whole_number
+from .._base.locks import Lock
 from .._base.notices import warn
 from .._base.table import Table
 from ..corpus.corpus import from_encoded

@@ -12,7 +12,6 @@ Here t = min(1, the query's distinct words / the typical document's) ** (2 / 3),
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.arrays import frozen
+from .._base.locks import cached_property
 from .._base.parallel import ordered_map
 from ..corpus.bands import spans
 from ..corpus.vocabulary import Vocabulary

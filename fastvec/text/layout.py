@@ -5,11 +5,11 @@ Corpora, baskets, evaluation files and tables of vectors all have their layout f
 
 import csv
 import re
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from .._base.locks import Lock
 from .._base.notices import note
 from . import files
 
@@ -18,7 +18,7 @@ MAX_COLUMNS = 1 << 20
 _HEADER_WITHIN_LINES = 30  # Spreadsheets put titles and blank rows above the header.
 # Tab-separated files are often written with no escaping, so a cell may begin with a quotation and go on.
 _OPENS_WITH_QUOTATION = re.compile(r'(?<![^\t])"(?:[^"\t]|"")++"[^\t\n]+')
-_CSV_LIMIT = threading.RLock()
+_CSV_LIMIT = Lock()
 
 
 def _next_row(reader: Iterator[list[str]]) -> list[str] | None:

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
+
+from .._base.locks import cached_property
 
 Word: TypeAlias = str | int
 Tokenize: TypeAlias = Callable[[str], Iterable[Word]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -13,6 +12,7 @@ from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
 from .._base.checks import check_decoding, whole_number
+from .._base.locks import cached_property
 from .._base.table import Table
 from ..corpus.vocabulary import Vocabulary, word_list
 from ..settings import MethodSettings, Settings, Word2VecSettings, make_settings

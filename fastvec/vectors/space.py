@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import frozen
 from .._base.checks import one_of, whole_number
+from .._base.locks import cached_property
 from .._base.notices import warn
 from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word, word_list
 from ..text.tokenizer import Word

@@ -1,9 +1,9 @@
 """A file as the readers of formats take it."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain
 
+from ..._base.locks import cached_property
 from ..files import File
 
 _HEAD_CHARACTERS = 1 << 20

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ._base.atomic import replacing
+from ._base.destination import Destination
 from ._base.shipped import shipped_toml
 from .corpus import Corpus
 from .text.batches import Batch, Kept
@@ -46,7 +46,7 @@ def fetch(dataset: str) -> dict[Path, dict[str, Any]]:
         logging.getLogger("fastvec").info("Downloading %s", entry["url"])
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft, urlopen(entry["url"], timeout=30) as response:
+            with Destination(path).draft() as draft, urlopen(entry["url"], timeout=30) as response:
                 with draft.open("wb") as file:
                     shutil.copyfileobj(response, file)
                 if _digest(draft) != entry["sha256"]:

@@ -112,7 +112,7 @@ def _corpus_parts(corpus: Corpus) -> tuple[Any, ...]:
         pickle.dumps(function := _function_of(corpus))
     except (pickle.PicklingError, AttributeError, TypeError):
         function = None
-    return corpus._path_or_content(), function
+    return corpus._path_or_content(), function, corpus.tokens.digest
 
 
 for _class, _file, _reader in (

@@ -1,4 +1,4 @@
-"""Files that a crash or another process cannot spoil: atomic writes, locks, and temporary folders.
+"""Paths that one process owns: drafts, checkpoints and temporary folders.
 
 A process owns a path by holding the system's lock on a hidden file beside it. The system drops the lock when the
 process ends, however it ends, so a lock file that nobody holds marks what a killed run left behind.
@@ -10,12 +10,10 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
-
-from . import sharing
 
 _SUFFIX = ".fastvec-lock"
 
@@ -33,8 +31,6 @@ else:
 
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-_TAG = "[0-9a-f]" * 8  # The random part of a draft's name, as a pattern.
 
 
 class _Claim:
@@ -99,7 +95,7 @@ def _discard(path: Path, claim: _Claim) -> None:
 
 
 @contextmanager
-def _temporary(path: Path) -> Iterator[Path]:
+def temporary(path: Path) -> Iterator[Path]:
     """Own a new path, and remove whatever stands there when the block ends."""
     claim = None
     while not claim:
@@ -111,8 +107,8 @@ def _temporary(path: Path) -> Iterator[Path]:
         _discard(path, claim)
 
 
-def _sweep(folder: Path, pattern: str) -> None:
-    """Remove the `_temporary` paths that match a pattern and whose owners were killed."""
+def sweep(folder: Path, pattern: str) -> None:
+    """Remove the `temporary` paths that match a pattern and whose owners were killed."""
     for file in folder.glob(f".{pattern}{_SUFFIX}"):
         with suppress(OSError):  # The path has a live owner, or it is another user's.
             claim = _Claim(path := file.with_name(file.name[1:].removesuffix(_SUFFIX)))
@@ -126,55 +122,7 @@ def _sweep(folder: Path, pattern: str) -> None:
 def temporary_folder() -> Iterator[Path]:
     """A private folder for as long as the block lasts. Those of killed runs are removed first."""
     root = Path(tempfile.gettempdir())
-    _sweep(root, "fastvec-" + "[0-9a-f]" * 16)
-    with _temporary(root / f"fastvec-{secrets.token_hex(8)}") as folder:
+    sweep(root, "fastvec-" + "[0-9a-f]" * 16)
+    with temporary(root / f"fastvec-{secrets.token_hex(8)}") as folder:
         folder.mkdir(0o700)
         yield folder
-
-
-def check_destination(path: PathLike) -> Path:
-    """The real path of a file that can be written. Call it before long work."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise OSError(f"cannot write {path}: it is a folder or a device; give a file's name")
-    try:
-        tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        raise type(error)(f"cannot write {path}: {error.strerror}; choose a writable folder that exists") from None
-    return target
-
-
-def refuse_overwriting(destination: PathLike | None, inputs: Iterable[PathLike]) -> None:
-    """Raise if a call would write over a file that it reads, under whatever name."""
-    if destination is not None and (target := Path(destination).expanduser()).exists():
-        for path in inputs:
-            with suppress(OSError):
-                if target.samefile(Path(path).expanduser()):
-                    raise ValueError(f"{destination} is also an input; write under another name")
-
-
-def remove_abandoned_drafts(target: Path) -> None:
-    """Clear a file's folder of the drafts that killed runs left there."""
-    _sweep(target.parent, f".*.{_TAG}.part")
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only if the block ends well."""
-    target, tag = check_destination(path), secrets.token_hex(4)
-    remove_abandoned_drafts(target)
-    # A long name is cut, to leave room for the additions within the 255 bytes that a name may have.
-    with _temporary(target.with_name(f".{target.name[:50]}.{tag}.part")) as draft:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        try:
-            sharing.replace(draft, target)
-        except PermissionError as error:
-            kept = draft.rename(target.with_name(f"{tag}-{target.name[-50:]}"))
-            raise PermissionError(
-                f"cannot replace {path}, which is protected, open or mapped; the new file is whole and is kept as "
-                f"{kept}. Close whatever uses the old file, then rename the new one"
-            ) from error

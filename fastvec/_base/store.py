@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 
 from . import checksum, pages, sharing
-from .atomic import PathLike, replacing
+from .atomic import PathLike
+from .destination import Destination
 from .notices import warn
 from .pages import Column, PageWriter
 
@@ -146,7 +147,7 @@ def write(
 
     `header` is called after the last part, so it may give their totals. The old file stays until the new one is whole.
     """
-    with replacing(path) as draft, draft.open("wb+") as file:
+    with Destination.of(path).draft() as draft, draft.open("wb+") as file:
         writer, text = _write_body(file, kind, header, parts, arrays or {}, deflates)
         file.flush()
         with mmap.mmap(file.fileno(), 0) as content:

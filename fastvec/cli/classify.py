@@ -25,7 +25,8 @@ _SHOWN = 10  # Rows of each table that `test` prints for people.
 
 
 def _classifier(options: Namespace) -> Classifier:
-    found: Any = load(options.classifier, **flags.mapping(options.classifier))
+    """It is not mapped, since `predict` may answer for days, and its file may be overwritten meanwhile."""
+    found: Any = load(options.classifier)
     if not isinstance(found, Classifier):
         raise TypeError(f"{options.classifier} is not a classifier; make one with: fastvec classify train")
     return found
@@ -93,8 +94,8 @@ def test(options: Namespace) -> None:
 
 def _add_use(commands: Any, run: Any, what: str, **source: Any) -> ArgumentParser:
     parser = flags.command(commands, run.__name__, run)
-    parser.add_argument("classifier", help="a classifier's file")
-    parser.add_argument("source", help=what, **source)
+    parser.add_argument("classifier", type=flags.Input, help="a classifier's file")
+    parser.add_argument("source", type=flags.Input, help=what, **source)
     flags.add_reading(parser.add_argument_group("reading text"), "(default: the classifier's own)")
     output.add_formats(parser)
     return parser
@@ -111,7 +112,9 @@ def add_commands(commands: Any) -> None:
     flags.add_source(training, labelled)
     flags.add_output(training, "where to write the classifier, as .parquet")
     training.add_argument("--class-weight", choices=["balanced"], help="let rare labels count as much as common ones")
-    training.add_argument("--init", metavar="FILE", help="word vectors to start from, or a classifier to continue")
+    training.add_argument(
+        "--init", type=flags.Input, metavar="FILE", help="word vectors to start from, or a classifier to continue"
+    )
     flags.add_settings(training, {"": ClassifierSettings})
 
     parser = _add_use(

@@ -13,7 +13,7 @@ from typing import Any
 from .. import datasets
 from .._base.parallel import thread_count
 from ..corpus import Corpus
-from ..explorer import check_page_path, explore
+from ..explorer import explore, page_destination
 from ..text.plain import SPLITS
 from ..train import load_kernels, train
 from . import flags
@@ -41,7 +41,7 @@ def docstrings() -> Iterator[str]:
 def demo(options: Namespace) -> None:
     """Train on the docstrings of Python, NumPy and SciPy, or on Gibbon, and show some neighbours."""
     if "output" in options:
-        check_page_path(options.output)
+        page_destination(options.output)
     corpus = datasets.gibbon() if options.text == "gibbon" else Corpus.build(docstrings())
     print(f"{corpus.n_tokens:,} tokens in {corpus.n_documents:,} paragraphs", flush=True)
     load_kernels("skipgram")

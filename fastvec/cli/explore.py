@@ -6,7 +6,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
-from ..explorer import check_page_path, explore
+from ..explorer import explore, page_destination
 from ..text.labelled import Labelled
 from ..vectors import load
 from . import flags
@@ -60,7 +60,7 @@ def exploring(options: Namespace) -> None:
     files, texts = _named_files(options.vectors), getattr(options, "source", [])
     named = _named_texts(texts, files)
     output = flags.output_of(options, *files.values(), *(text for own in named.values() for text in own))
-    check_page_path(output)
+    page_destination(output)
     if not texts and flags.given(options, ["split", "group_by", "source_format", "tokenizer", "errors"]):
         raise ValueError(
             "--split, --group-by, --source-format, --tokenizer and --errors concern a corpus; add --corpus"
@@ -84,6 +84,7 @@ def add_commands(commands: Any) -> None:
     group.add_argument(
         "--corpus",
         dest="source",
+        type=flags.Input,
         nargs="+",
         action="extend",
         metavar="SOURCE",
@@ -91,6 +92,6 @@ def add_commands(commands: Any) -> None:
     )
     flags.add_reading(group, "(default: the one that each model was trained with)")
     group = parser.add_argument_group("labels that colour the map")
-    group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels")
+    group.add_argument("--labelled", type=flags.Input, metavar="FILE", help="a table of documents and labels")
     group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")
     group.add_argument("--label-column", metavar="NAME", default="label", help="the labels' column (default: label)")

@@ -5,11 +5,12 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .._base import store
-from .._base.atomic import check_destination, refuse_overwriting
+from .._base.destination import Destination
 from ..corpus import Corpus
 from ..corpus.vocabulary import Vocabulary
 from ..settings import READING_OPTIONS, options_of
@@ -22,7 +23,10 @@ from ..vectors import Vectors, formats, load
 from ..vectors.formats.writing import projector_words
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
-_INPUT_FLAGS = ("stop_words", "init", "labelled", "corpus", "font", "classifier")
+
+
+class Input(str):
+    """The type of an argument that names a file, a folder or a glob to read. No output may replace what it names."""
 
 
 def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
@@ -56,7 +60,7 @@ def add_reading(group: Any, tokenizer_help: str) -> None:
 def add_source(
     parser: ArgumentParser, what: str = "files, folders or globs of text, - for standard input, or a stored corpus"
 ) -> None:
-    parser.add_argument("source", nargs="+", help=what)
+    parser.add_argument("source", type=Input, nargs="+", help=what)
     group = parser.add_argument_group("reading text")
     add_reading(
         group, "lower-cased words, single characters, or tokens as they stand (default: words, if spaces part them)"
@@ -68,7 +72,7 @@ def add_source(
         "--strip-marks", action=BooleanOptionalAction, help="drop Cyrillic stress marks, and Arabic and Hebrew vowels"
     )
     group.add_argument("--punctuation", metavar="MARKS", help="keep these characters as tokens, or 'all'")
-    group.add_argument("--stop-words", metavar="FILE", help="drop the words in this file")
+    group.add_argument("--stop-words", type=Input, metavar="FILE", help="drop the words in this file")
     group.add_argument("--pattern", metavar="REGEX", help="tokens are the matches of this")
 
 
@@ -109,21 +113,26 @@ def add_output(parser: ArgumentParser, what: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=what)
 
 
-def output_of(options: Namespace, *inputs: str) -> Path:
-    """Checked before the work: it can be written, and it would not replace an input, even one in a folder or glob."""
-    output = check_destination(options.output)
-    if "checkpoint" in options and Path(options.checkpoint).expanduser().resolve() == output:
-        raise ValueError(f"{options.output} is also an input, as the checkpoint; write under another name")
-    spare_inputs(options.output, options, *inputs)
-    return Path(options.output)
+def _files_behind(name: str) -> list[Path]:
+    """Those that an argument names, and those that a stored corpus was made from."""
+    if name == "-":
+        return [Path(name)]
+    if store.kind_of(name) == "corpus":
+        return [Path(name), *map(Path, Corpus.open(name).places().paths())]
+    with suppress(FileNotFoundError):
+        return files.find(name)
+    return []
 
 
-def spare_inputs(output: Path, options: Namespace, *inputs: str) -> None:
-    for name in (*inputs, *getattr(options, "source", ()), *given(options, _INPUT_FLAGS).values()):
-        with suppress(FileNotFoundError):
-            refuse_overwriting(output, files.find(name))
-        if Path(output).expanduser().exists() and store.kind_of(name) == "corpus":
-            Corpus.open(name).refuse_overwriting(output)
+def output_of(options: Namespace, *other_inputs: str) -> Destination:
+    """The file that the command will write, which knows of every `Input` among its arguments."""
+    output = Destination(options.output)
+    if "checkpoint" in options and Destination(options.checkpoint).path == output.path:
+        raise ValueError(f"{output} is also an input, as the checkpoint; write under another name")
+    values = chain.from_iterable(value if isinstance(value, list) else [value] for value in vars(options).values())
+    for name in [*other_inputs, *(value for value in values if isinstance(value, Input))]:
+        output.protect(_files_behind(name))
+    return output
 
 
 def lines_in(name: str, options: Namespace) -> list[str]:
@@ -137,7 +146,7 @@ def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
 
 
 def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a vector file in any format") -> None:
-    parser.add_argument("vectors", nargs="+" if several else None, help=what)
+    parser.add_argument("vectors", type=Input, nargs="+" if several else None, help=what)
     group = parser.add_argument_group("reading the vectors")
     group.add_argument("--limit", type=int, metavar="N", help="keep only the first rows")
     group.add_argument("--encoding", help="of another tool's file, and of any list of words (default: utf-8)")
@@ -145,7 +154,7 @@ def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a ve
 
 
 def mapping(name: str) -> dict[str, Any]:
-    """An option of `load`. A command soon ends, so it maps our own files, and reads only what it needs of them."""
+    """An option of `load`. A command that soon ends maps our own files, and reads only what it needs of them."""
     return {"mmap": formats.is_parquet(Path(name).expanduser())}
 
 
@@ -153,10 +162,10 @@ def vectors_of(options: Namespace) -> Vectors:
     return load(options.vectors, **given(options, ["limit", "encoding", "errors"]), **mapping(options.vectors))
 
 
-def vector_output(options: Namespace, *inputs: str) -> tuple[Path, str]:
+def vector_output(options: Namespace) -> tuple[Destination, str]:
     """The file to write vectors to, and its format."""
-    output = output_of(options, *inputs)
+    output = output_of(options)
     format = formats.choose(output, getattr(options, "format", None))
     if format == "projector":
-        spare_inputs(projector_words(output), options, *inputs)
+        output.sibling(projector_words(Path(output)))  # It is refused now, if at all.
     return output, format

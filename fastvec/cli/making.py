@@ -3,11 +3,12 @@
 import time
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from .. import loading
-from .._base.atomic import refuse_overwriting
 from .._base.checks import import_extra
+from .._base.destination import Destination, free_name
 from ..corpus import Corpus, as_corpus
 from ..counts import cooccurrence
 from ..settings import METHODS, CooccurrenceSettings
@@ -19,8 +20,9 @@ from . import flags
 
 def corpus(options: Namespace) -> None:
     """Tokenise text into a stored corpus."""
-    refuse_overwriting(options.output, flags.given(options, ["stop_words"]).values())
-    print(f"{options.output}: {Corpus.build(flags.source_of(options), options.output, **flags.reading_of(options))}")
+    # `build` protects the source itself, and passes over the corpus that an earlier run stored among its files.
+    output = Destination(options.output, flags.given(options, ["stop_words"]).values())
+    print(f"{output}: {Corpus.build(flags.source_of(options), output, **flags.reading_of(options))}")
 
 
 def phrases(options: Namespace) -> None:
@@ -56,19 +58,20 @@ def train_vectors(options: Namespace) -> None:
     try:
         model.save(output, format)
     except ValueError as error:  # The format cannot hold some word, and the training must not be lost to that.
-        model.save(rescue := f"{output}.parquet")
+        rescue = free_name(Path(f"{output}.parquet").expanduser())
+        model.save(rescue)
         raise ValueError(f"{error}; the model is in {rescue}") from None
 
 
 def convert(options: Namespace) -> None:
     """Write vectors in another format, or make any model or index compact."""
-    output, format = flags.vector_output(options, options.vectors)
+    output, format = flags.vector_output(options)
     if limits := flags.given(options, ["compact", "max_bytes"]):
         formats.choose(output, format, is_compact=True)
         reading = flags.given(options, ["limit", "encoding", "errors"]) | flags.mapping(options.vectors)
         whole: Any = loading.load(options.vectors, **reading)
         whole.save(output, **limits, **({"format": format} if isinstance(whole, Vectors) else {}))
-        print(f"{output}: {whole}, in {output.expanduser().stat().st_size:,} bytes")
+        print(f"{output}: {whole}, in {output.path.stat().st_size:,} bytes")
         return
     if (kind := compact.kind_held(options.vectors)) in ("classifier", "document index"):
         raise ValueError(f"{options.vectors} is a {kind}, which has no other format; pass --compact or --max-bytes")
@@ -81,7 +84,7 @@ def convert(options: Namespace) -> None:
 
 def blend_vectors(options: Namespace) -> None:
     """Join several sets of vectors into one."""
-    output, format = flags.vector_output(options, *options.vectors)
+    output, format = flags.vector_output(options)
     sets = [load(path, **flags.given(options, ["limit", "encoding", "errors"])) for path in options.vectors]
     vectors = blend(sets, **flags.given(options, ["dim"]))
     vectors.save(output, format)
@@ -114,7 +117,7 @@ def add_commands(commands: Any) -> None:
     _add_vector_output(parser)
     parser.add_argument("--method", choices=METHODS, help="(default: that of --init, cbow for baskets, or skipgram)")
     parser.add_argument("--checkpoint", metavar="FILE", help="save the run's state here, and resume from it")
-    parser.add_argument("--init", metavar="FILE", help="start from these vectors")
+    parser.add_argument("--init", type=flags.Input, metavar="FILE", help="start from these vectors")
     parser.add_argument("--freeze", action="store_true", help="leave the vectors of --init exactly as they are")
     parser.add_argument("--cluster", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
     flags.add_settings(parser, METHODS)

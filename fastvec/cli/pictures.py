@@ -5,22 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._base.atomic import replacing
 from .._base.checks import one_of
+from .._base.destination import Destination
 from ..plot.canvas import blank_figure, lettering
 from . import flags
 
 
 def add_font(parser: ArgumentParser) -> None:
-    parser.add_argument("--font", help="a font's name or file, for scripts that the usual one lacks")
+    parser.add_argument("--font", type=flags.Input, help="a font's name or file, for scripts that the usual one lacks")
 
 
-def _format_of(path: Path) -> str:
-    return path.suffix[1:].lower() or "png"
+def _format_of(path: Destination) -> str:
+    return Path(path).suffix[1:].lower() or "png"
 
 
-def save_figure(figure: Any, path: Path) -> None:
-    with replacing(path) as draft:
+def save_figure(figure: Any, path: Destination) -> None:
+    with path.draft() as draft:
         figure.savefig(draft, format=_format_of(path))
 
 

@@ -147,7 +147,7 @@ def _draw(options: Namespace) -> Any:
 
 def plotting(options: Namespace) -> None:
     """Draw a picture."""
-    output = flags.output_of(options, options.file)
+    output = flags.output_of(options)
     save_figure(_draw(options), output)
     print(output)
 
@@ -195,7 +195,7 @@ def add_commands(commands: Any) -> None:
     def picture(name: str, what: str, file: str = "a vector file") -> Any:
         sub = pictures.add_parser(name, help=what, description=what, argument_default=parser.argument_default)
         sub.set_defaults(usage=sub.format_usage)
-        sub.add_argument("file", help=file)
+        sub.add_argument("file", type=flags.Input, help=file)
         flags.add_output(sub, "where to write the picture: .png, .svg or .pdf")
         return sub
 
@@ -212,6 +212,8 @@ def add_commands(commands: Any) -> None:
     sub.add_argument("--values", choices=HEAT_MAP_VALUES, help="(default: ppmi)")
     sub.add_argument("--shift", type=float, metavar="K", help="subtract ln K from PMI")
     add_font(sub)
-    picture("pmi-fit", "v . u against PMI - ln K").add_argument("corpus", help="the model's corpus, or stored counts")
+    picture("pmi-fit", "v . u against PMI - ln K").add_argument(
+        "corpus", type=flags.Input, help="the model's corpus, or stored counts"
+    )
     picture("noise", "the noise distribution against frequency")
     picture("norms", "norm against frequency")

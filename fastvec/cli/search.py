@@ -34,7 +34,7 @@ def _built(options: Namespace) -> DocumentIndex:
 
 def index(options: Namespace) -> None:
     """Store an index of documents, with their text."""
-    path = flags.output_of(options, *flags.given(options, ["vectors", "add_to"]).values())
+    path = flags.output_of(options)
     formats.check_name(path, "a document index")
     started, built = time.perf_counter(), _built(options)
     built.save(path)
@@ -96,8 +96,12 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "index", index)
     flags.add_source(parser)
     flags.add_output(parser, "where to store the index, as .parquet")
-    parser.add_argument("--vectors", metavar="FILE", help="word vectors to use (default: train them on the source)")
-    parser.add_argument("--add-to", metavar="INDEX", help="take this index's documents first, and its vectors")
+    parser.add_argument(
+        "--vectors", type=flags.Input, metavar="FILE", help="word vectors to use (default: train them on the source)"
+    )
+    parser.add_argument(
+        "--add-to", type=flags.Input, metavar="INDEX", help="take this index's documents first, and its vectors"
+    )
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
     flags.add_settings(parser, METHODS)
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import SetOnce
-from .._base.atomic import PathLike, check_destination, refuse_overwriting, temporary_folder
+from .._base.atomic import PathLike, temporary_folder
 from .._base.checks import real_number, whole_number
+from .._base.destination import Destination
 from .._base.notices import note, progress_bar
 from .._base.parallel import thread_count
 from ..text.batches import Batch
@@ -91,8 +92,8 @@ class Corpus(SetOnce):
     def _build(
         cls, source: Any, path: PathLike | None, progress: bool | None, like: Recipe | None, **reading: Any
     ) -> Self:
-        destination = None if path is None else check_destination(path)
-        spare_source(path, source)
+        destination = None if path is None else Destination.of(path)
+        protect_source(destination, source)
         documents = Documents(like, destination=destination, **reading)
         reader = documents.reader
         places = Places(reader.column if isinstance(reader.column, str) else None, reader.errors)
@@ -109,7 +110,7 @@ class Corpus(SetOnce):
     @classmethod
     def _write(
         cls,
-        path: Path | None,
+        destination: Destination | None,
         batches: Iterable[Encoded],
         places: Places,
         recipe: Callable[[], Recipe],
@@ -121,13 +122,13 @@ class Corpus(SetOnce):
                     yield batch
                     bar.update(len(batch.ids))
 
-        def store_at(path: Path) -> None:
-            write(path, counted(), places, lambda: recipe().to_json())
+        def store_at(path: PathLike) -> None:
+            write(Destination.of(path), counted(), places, lambda: recipe().to_json())
 
-        if path is None:
+        if destination is None:
             return cls._temporary(store_at, lambda: recipe().tokenizer)
-        store_at(path)
-        return cls(CorpusFile(path), recipe().tokenizer)
+        store_at(destination)
+        return cls(CorpusFile(destination.path), recipe().tokenizer)
 
     @classmethod
     def _temporary(cls, store_at: Callable[[Path], object], function: Callable[[], Tokenize | None]) -> Self:
@@ -146,10 +147,13 @@ class Corpus(SetOnce):
         return self._file.content() if self._is_temporary else str(self.path)
 
     @classmethod
-    def _reopen(cls, source: PathLike | bytes, function: Tokenize | None = None) -> Self:
+    def _reopen(cls, source: PathLike | bytes, function: Tokenize | None = None, digest: int | None = None) -> Self:
+        """A pickle gives the `digest` that the file then had."""
         if isinstance(source, bytes):
             return cls._temporary(lambda path: path.write_bytes(source), lambda: function)
         file = CorpusFile(source)
+        if digest not in (None, file.header["digest"]):
+            raise ValueError(f"{source} holds another corpus than the one that was pickled; build it again")
         file.check_counts()
         return cls(file, function)
 
@@ -175,11 +179,6 @@ class Corpus(SetOnce):
     def places(self) -> Places:
         """Where in the source each document stood."""
         return self._file.places()
-
-    def refuse_overwriting(self, destination: PathLike | None) -> None:
-        """Raise if a file that is about to be written is this corpus's own, or one that it was made from."""
-        if destination is not None:
-            refuse_overwriting(destination, [self.path, *self.places().paths()])
 
     def __len__(self) -> int:
         return self.n_documents
@@ -238,8 +237,8 @@ class Corpus(SetOnce):
         """
         from . import phrases
 
-        destination = None if path is None else check_destination(path)
-        spare_source(path, self)
+        destination = None if path is None else Destination.of(path)
+        protect_source(destination, self)
         min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
         if self.vocabulary.has_integers:
             raise TypeError("phrases are made of strings, and this corpus holds integers")
@@ -251,15 +250,26 @@ class Corpus(SetOnce):
         return self._write(destination, batches, self.places(), lambda: recipe, progress)
 
 
-def spare_source(path: PathLike | None, source: Any, is_ours: Callable[[Path], object] = store.kind_of) -> None:
-    """Raise if storing at `path` may destroy the source. One that hides its files may have read any of the user's."""
-    if path is None or not (target := Path(path).expanduser()).is_file():
+def protect_source(
+    destination: Destination | None, source: Any, is_ours: Callable[[Path], object] = store.kind_of
+) -> None:
+    """Raise if writing may destroy a file behind a corpus, or one that a source reads without naming it.
+
+    That could be any of the user's files, so such a source replaces only those that `is_ours` recognises.
+    """
+    if destination is None or not destination.path.exists():
         return
-    if is_corpus := isinstance(source, Corpus):
-        source.refuse_overwriting(path)
-    is_foreign = target.stat().st_size and not is_ours(target)
-    if is_foreign and (not source.places().paths() if is_corpus else hides_its_files(source)):
-        raise ValueError(f"{path} is not a fastvec file, and may be an input; write under another name, or delete it")
+    if is_built(source):
+        corpus = as_corpus(source, None)
+        cited = corpus.places().paths()
+        destination.protect([corpus.path, *cited])
+        is_hidden = not cited
+    else:
+        is_hidden = hides_its_files(source)
+    if is_hidden and destination.path.stat().st_size and not is_ours(destination.path):
+        raise ValueError(
+            f"{destination} is not a fastvec file, and may be an input; write under another name, or delete it"
+        )
 
 
 def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:

@@ -13,7 +13,6 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import SetOnce, recycled
 from .._base.atomic import PathLike
+from .._base.destination import Destination
 from .._base.parallel import ordered_map
 from ..text.encoding import Encoded
 from .places import Places
@@ -158,9 +158,12 @@ def _spool(
     return words, counts, totals
 
 
-def write(path: Path, batches: Iterable[Encoded], places: Places, header: Callable[[], dict[str, Any]]) -> None:
+def write(
+    destination: Destination, batches: Iterable[Encoded], places: Places, header: Callable[[], dict[str, Any]]
+) -> None:
     """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
-    with tempfile.TemporaryFile(dir=path.parent, prefix=".") as spool:  # Windows lists it, and it is no source.
+    # Windows lists even a temporary file, and in a source's folder only a hidden one is passed over.
+    with tempfile.TemporaryFile(dir=destination.path.parent, prefix=".") as spool:
         words, counts, totals = _spool(batches, spool, places.skipped)
         ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
         order = ranked.to_numpy()[: np.count_nonzero(counts)]
@@ -184,7 +187,7 @@ def write(path: Path, batches: Iterable[Encoded], places: Places, header: Callab
                 yield {"token": tokens} | rows
 
         facts = {"n_words": len(order), "has_places": True}
-        store.write(path, CORPUS_FILE, lambda: vars(totals) | facts | header(), groups())
+        store.write(destination, CORPUS_FILE, lambda: vars(totals) | facts | header(), groups())
 
 
 class CorpusFile:

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.atomic import PathLike, check_destination
+from .._base.atomic import PathLike
 from .._base.checks import real_number
+from .._base.destination import Destination
 from .._base.parallel import thread_count
 from ..corpus import as_corpus
 from ..corpus.bands import Band
-from ..corpus.corpus import spare_source
+from ..corpus.corpus import protect_source
 from ..corpus.selection import Selection, frequent_words
 from ..corpus.vocabulary import Vocabulary
 from ..settings import CooccurrenceSettings, ReadingOptions
@@ -202,12 +203,13 @@ def cooccurrence(
     Raw text takes `Corpus.build`'s options.
     """
     settings = CooccurrenceSettings(window=window, weighting=weighting, min_count=min_count, max_vocab=max_vocab)
-    threads, destination = thread_count(threads), None if path is None else check_destination(path)
-    spare_source(path, corpus)
+    threads = thread_count(threads)
+    destination = None if path is None else Destination.of(path)
+    protect_source(destination, corpus)
     corpus = as_corpus(corpus, progress, **reading)
-    corpus.refuse_overwriting(path)
     counts = uncounted(frequent_words(corpus, settings.min_count, settings.max_vocab), settings, threads)
     if destination is not None:
+        destination.protect(corpus.places().paths())
         _save(counts, destination, progress)
-    cells = counts.cells.in_memory(progress) if destination is None else Cooccurrence.open(destination).cells
+    cells = counts.cells.in_memory(progress) if destination is None else Cooccurrence.open(destination.path).cells
     return Cooccurrence(counts.vocabulary, settings, counts.n_tokens, counts.digest, cells)

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack, overload
 
-from .._base.atomic import PathLike, check_destination, refuse_overwriting, replacing
+from .._base.atomic import PathLike
 from .._base.checks import whole_number
+from .._base.destination import Destination
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..vectors import Vectors
@@ -24,11 +25,11 @@ Sets: TypeAlias = Vectors | PathLike | Mapping[Any, Vectors | PathLike]
 MAX_PAGE_WORDS = 200_000  # At 100 dimensions such a page takes 30 MB, and a browser some seconds to open it.
 
 
-def check_page_path(path: PathLike) -> None:
+def page_destination(path: PathLike) -> Destination:
     """Refuse a path that is not named as a page or cannot be written, before any long work is spent on it."""
     if Path(path).suffix.lower() not in (".html", ".htm", ""):
         raise ValueError(f"{path} must end in .html, or browsers will not show it as a page")
-    check_destination(path)
+    return Destination.of(path)
 
 
 @overload
@@ -72,16 +73,16 @@ def explore(
         **reading: How to read `corpus`, as for `Corpus.build`. By default, as each set's own corpus was read.
     """
     max_words = whole_number("max_words", max_words, 1)
-    if path is not None:
-        check_page_path(path)
+    destination = None if path is None else page_destination(path)
+    if destination:
         given = vectors.values() if is_dict_of_sets(vectors) else [vectors]
-        refuse_overwriting(path, (name for name in given if isinstance(name, str | os.PathLike)))
+        destination.protect(name for name in given if isinstance(name, str | os.PathLike))
     if reading and corpus is None:
         raise TypeError(f"{next(iter(reading))}= says how to read a corpus; add corpus=, or leave it out")
     sets = named_sets(vectors)
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
-    corpora = [] if corpus is None else corpora_of(sets, corpus, path, **reading)
+    corpora = [] if corpus is None else corpora_of(sets, corpus, destination, **reading)
     data = contents(sets, corpora, labelled, max_words)
     log = logging.getLogger("fastvec")
     if data["leftOut"]:
@@ -89,8 +90,8 @@ def explore(
     if corpus is not None:
         log.info("The page holds passages of the corpus, which anyone who gets it can read")
     page = assemble(data)
-    if path is None:
+    if destination is None:
         return page
-    with replacing(path) as draft:
+    with destination.draft() as draft:
         draft.write_bytes(page.html.encode())
-    return Path(path).expanduser()
+    return Path(destination).expanduser()

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
+from .._base.destination import Destination
 from ..corpus import Corpus, as_corpus, is_built
-from ..corpus.corpus import spare_source
+from ..corpus.corpus import protect_source
 from ..corpus.vocabulary import Vocabulary
 from ..text.recipe import PHRASE_JOINER, NamedOnly, Recipe
 from ..text.sources import hides_its_files
@@ -122,7 +122,7 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
     return sources
 
 
-def corpora_of(sets: dict[str, Vectors], corpus: Any, path: PathLike | None, **reading: Any) -> list[Corpus]:
+def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination | None, **reading: Any) -> list[Corpus]:
     """Each set's corpus. Raw text is read as that set's own was, and only once for sets that read it alike."""
     sources, corpora = _sources(sets, corpus), []
     readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
@@ -137,9 +137,10 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, path: PathLike | None, **r
         can_vary = (is_recorded or "tokenizer" in reading) and not (is_built(source) or is_spent)
         built = next((built for like, built in earlier if like == recipe or not can_vary), None)
         if built is None:
-            spare_source(path, source, is_page)
+            protect_source(destination, source, is_page)
             built = as_corpus(source, None, recipe, **(of_recorded if is_recorded else reading))
-            built.refuse_overwriting(path)
+            if destination:
+                destination.protect(built.places().paths())
             earlier.append((recipe, built))
         _check_tokens(name, vectors, built, is_spent)
         corpora.append(built)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.checks import real_number, whole_number
+from .._base.destination import Destination
 from .._base.locks import cached_property
 from .._base.notices import warn
 from .._base.parallel import ordered_map
@@ -371,10 +372,11 @@ class _FastText:
         self._become(quantising.quantised(model, width, bool(qnorm), bool(qout), args.threads), old)
 
     def save_model(self, path: Any) -> None:
+        """As in fastText, an existing file is written into, so it may be a pipe, or be open or linked elsewhere."""
         if (path := Path(os.fsdecode(path)).expanduser()).suffix.lower() == ".zip":
             raise ValueError(f"{path} would not be an archive; end the name in .bin or .ftz")
         try:
-            write_file(path, self._model.blocks())
+            write_file(Destination(path, in_place=True), self._model.blocks())
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
             raise ValueError(f"{path} cannot be opened for saving! ({error})") from None
 

@@ -6,10 +6,9 @@ from dataclasses import fields
 from functools import partial
 from inspect import signature
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-from .._base.atomic import check_destination, refuse_overwriting
+from .._base.destination import Destination
 from .._base.notices import warn
 from ..classify.fasttext_model import TOKEN, Lines
 from ..text.files import BLOCK_BYTES
@@ -46,11 +45,9 @@ def _flags(words: list[str]) -> dict[str, Any]:
     return found
 
 
-def _destinations(flags: dict[str, Any], endings: Iterable[str]) -> list[Path]:
-    paths = [check_destination(flags["output"] + ending) for ending in endings]
-    for path in paths:
-        refuse_overwriting(path, filter(None, [flags["input"], flags.get("pretrainedVectors")]))
-    return paths
+def _destinations(flags: dict[str, Any], endings: Iterable[str]) -> list[Destination]:
+    inputs = [flags[name] for name in ("input", "pretrainedVectors") if flags.get(name)]
+    return [Destination(flags["output"] + ending, inputs, in_place=True) for ending in endings]
 
 
 def _rows(names: Iterable[bytes] | None, vectors: Matrix) -> bytes:

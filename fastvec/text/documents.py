@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from .._base import machine
 from .._base.checks import suggestion
+from .._base.destination import Destination
 from .._base.parallel import ordered_map
 from ..settings import READING_OPTIONS
 from . import cells, formats, token_lists
@@ -58,7 +58,7 @@ class Documents:
         *,
         known: Container[Word] = (),
         a_row_each: bool = False,
-        destination: Path | None = None,
+        destination: Destination | None = None,
         **options: Any,
     ) -> None:
         check_reading(options)

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import store
-from .._base.atomic import refuse_overwriting
 from .._base.checks import check_decoding, one_of
+from .._base.destination import Destination
 from .._base.notices import note
 from . import files, formats, layout, plain
 from .baskets import baskets
@@ -106,7 +106,7 @@ class Reader:
     in_pieces: bool = False
     a_row_each: bool = False
     line_formats: Collection[str] = ()
-    destination: Path | None = None
+    destination: Destination | None = None
     choices: dict[str, None] = field(default_factory=dict)
     paths: list[str] = field(default_factory=list)
     _wrapping: Wrapping = field(default_factory=Wrapping)
@@ -238,9 +238,8 @@ class Reader:
             content = Content(origin.name or "the source", suffix, files.text_of(source), self.errors)
             yield content, self._reading(content, origin, wants_table)
             return
-        overwritten = self.destination if self.destination and self.destination.exists() else None
         for path in [Path("-")] if str(source) == "-" else self._kept(files.find(source), wants_table):
-            is_output = overwritten and path.exists() and path.samefile(overwritten)
+            is_output = self.destination and self.destination.is_same_file(path)
             if is_output and path != Path(source) and store.kind_of(path) == "corpus":
                 continue  # It is what an earlier build stored among the source's files.
             kept = None if str(path) == "-" else self._opening(path)
@@ -252,7 +251,8 @@ class Reader:
 
     def _opening(self, path: Path) -> str:
         self.paths.append(str(path.absolute()))
-        refuse_overwriting(self.destination, self.paths[-1:])
+        if self.destination:
+            self.destination.protect([path])
         return self.paths[-1]
 
     def _reading(self, content: Content, origin: Origin, wants_table: bool) -> Origin:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.atomic import PathLike, check_destination, owning, remove_abandoned_drafts
+from .._base.atomic import PathLike, owning
+from .._base.destination import Destination
 from ..vectors import Epoch
 from .source import Tally
 
@@ -82,7 +83,6 @@ class Checkpoint:
         self.defaults: dict[str, Any] = header.get("defaults", {})
         self.drops_rare_known_words: bool = header.get("drops_rare_known_words", False)
         self.reads_by_ending: bool = header.get("reads_by_ending", False)
-        remove_abandoned_drafts(path)
 
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse another run's file. The last call's `identity` is saved: the settings, and digests of the inputs."""
@@ -135,5 +135,7 @@ def opened_checkpoint(path: PathLike | None) -> Iterator[Checkpoint | None]:
     if path is None:
         yield None
     else:
-        with owning(destination := check_destination(path)):
-            yield Checkpoint(destination)
+        destination = Destination(path)
+        with owning(destination):
+            destination.remove_abandoned_drafts()
+            yield Checkpoint(destination.path)

@@ -5,6 +5,7 @@ from pathlib import Path
 from ..._base import store
 from ..._base.atomic import PathLike
 from ..._base.checks import one_of
+from ..._base.destination import Destination
 from ...text import files
 from ..space import Space
 from . import fasttext, foreign, reading, writing
@@ -50,12 +51,12 @@ def check_name(path: PathLike, what: str) -> None:
 
 def write(space: Space, path: PathLike, format: str) -> None:
     """Write in another tool's format."""
+    destination = Destination.of(path)
     if format == "projector":
-        writing.projector(space, Path(path))
+        writing.projector(space, destination)
     else:
-        writing.write_file(
-            Path(path), fasttext.blocks(space) if format == "fasttext" else writing.word2vec(space, format)
-        )
+        blocks = fasttext.blocks(space) if format == "fasttext" else writing.word2vec(space, format)
+        writing.write_file(destination, blocks)
 
 
 def is_parquet(path: Path) -> bool:

@@ -18,8 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base import store
-from ..._base.atomic import PathLike, check_destination
+from ..._base.atomic import PathLike
 from ..._base.checks import whole_number
+from ..._base.destination import Destination
 from ..._base.notices import note
 from ..neighbours import Storage, blocks, norms
 from ..rounded import LARGEST_CODE, Rounded
@@ -190,7 +191,7 @@ def save(owner: Saveable, path: PathLike, is_compact: bool, max_bytes: int | Non
     if not is_compact:
         compact.packed(owner._contents()).save(path)  # noqa: SLF001
         return
-    check_destination(path)
+    path = Destination.of(path)
     essentials = owner._essentials()  # noqa: SLF001
     contents, deflates = (shrinker := _Shrinker(essentials)).finest(), False
     if max_bytes is not None and (size := compact.packed(contents).size()) > max_bytes:

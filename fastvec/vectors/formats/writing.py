@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..._base import machine
-from ..._base.atomic import replacing
+from ..._base.destination import Destination
 from ..._base.parallel import ordered_map
 from ...text.files import CODECS, compressed
 from ..space import Space
@@ -118,8 +118,8 @@ def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) 
     return ordered_map(function, (slice(start, start + step) for start in range(0, len(matrix), step)), threads)
 
 
-def _write(draft: Path, path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None:
-    if (codec := CODECS.get(path.suffix.lower())) == "zstd":
+def _write(draft: Path, path: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:
+    if (codec := CODECS.get(Path(path).suffix.lower())) == "zstd":
         write_zstd(draft, blocks)
         return
     with ExitStack() as stack:
@@ -132,10 +132,10 @@ def _write(draft: Path, path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None
             stream.write(block)
 
 
-def write_file(path: Path, blocks: Iterable[bytes | pa.Buffer]) -> None:
+def write_file(destination: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:
     """Write a whole file or none, compressed if its name says so."""
-    with replacing(path) as draft:
-        _write(draft, path, blocks)
+    with destination.draft() as draft:
+        _write(draft, destination, blocks)
 
 
 def word2vec(space: Space, format: str) -> Iterator[bytes | pa.Buffer]:
@@ -159,10 +159,10 @@ def projector_words(path: Path) -> Path:
     return path.with_suffix(".metadata.tsv")
 
 
-def projector(space: Space, path: Path) -> None:
+def projector(space: Space, path: Destination) -> None:
     words, matrix = spelled(space.vocabulary, "projector", r"^\s*$|[\t\n\r]"), space.matrix[:]
     rows = _in_parallel(lambda part: _lines(_numbers(matrix[part], "\t")), matrix)
-    labels = projector_words(path)
-    with replacing(path) as vectors_draft, replacing(labels) as labels_draft:
+    labels = path.sibling(projector_words(Path(path)))
+    with path.draft() as vectors_draft, labels.draft() as labels_draft:
         _write(vectors_draft, path, rows)
         _write(labels_draft, labels, _in_parallel(lambda part: _lines(words[part]), matrix))

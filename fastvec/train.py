@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ._base.atomic import PathLike
@@ -9,6 +10,7 @@ from ._base.checks import one_of
 from ._base.parallel import thread_count
 from .corpus import as_corpus, is_built
 from .corpus.selection import Selection, Text, frequent_words, known_or_frequent
+from .corpus.tokens import corpus_digest
 from .counts import Cooccurrence, opened_if_counts, uncounted
 from .settings import (
     METHODS,
@@ -149,6 +151,9 @@ def train(
             earlier = {"source_format": BY_ENDING} if saver and saver.reads_by_ending and not is_built(source) else {}
             recipe = None if init is None else init.vocabulary.recipe
             source = as_corpus(source, progress, recipe, **earlier | plan.reading)
+            if saver:
+                by_spelling = partial(corpus_digest, source.vocabulary.array, source.tokens)
+                saver.upgrade_digest("corpus", source.tokens.digest, by_spelling)
         if init is not None and init.vocabulary.has_integers != source.vocabulary.has_integers:
             raise TypeError(f"init has keys like {init.words[0]!r}, but the corpus has tokens like {source.words[0]!r}")
         return plan.fit(source)

@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.parallel import ordered_map
 from .corpus import Corpus
 from .tokens import END, Tokens
 from .vocabulary import Vocabulary
+
+_BLOCK_TOKENS = 1 << 18
 
 
 class Text(Protocol):
@@ -49,6 +52,25 @@ class Selection:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Selection, (self._text, self._rows)
+
+    def has_context(self, threads: int) -> NDArray[np.bool_]:
+        """For each word, whether it ever has a neighbour: it is not always both first and last in its document."""
+
+        def ends_in(start: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
+            tokens = self.tokens.read(start, start + _BLOCK_TOKENS)
+            tokens = tokens[tokens < len(self.counts)]
+            return tokens[np.flatnonzero(tokens[:-1] == END) + 1], tokens[:-1][tokens[1:] == END], tokens
+
+        times_at_ends = np.zeros(len(self.counts) + 1, np.int64)  # The last entry, at index -1, counts END.
+        previous = END
+        for firsts, lasts, tokens in ordered_map(ends_in, range(0, len(self.tokens), _BLOCK_TOKENS), threads):
+            if len(tokens):
+                times_at_ends[tokens[0]] += previous == END
+                times_at_ends[previous] += tokens[0] == END
+                previous = tokens[-1]
+            np.add.at(times_at_ends, firsts, 1)
+            np.add.at(times_at_ends, lasts, 1)
+        return np.asarray(times_at_ends[:-1] < 2 * self.counts)
 
 
 def frequent_words(text: Text, min_count: int, max_vocab: int | None) -> Selection:

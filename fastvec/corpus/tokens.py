@@ -94,6 +94,22 @@ class _Totals:
     digest: int = 0  # It covers only the content, so a checkpoint recognises a corpus that was built again.
 
 
+def words_digest(words: pa.Array, spell: Callable[[object], str] = ascii) -> int:
+    """Where a corpus's digest starts. `repr` would depend on which characters this Python's Unicode has."""
+    digest = 0
+    for start in range(0, len(words), 1 << 16):
+        digest = zlib.crc32(spell(words[start : start + (1 << 16)].to_pylist()).encode(), digest)
+    return digest
+
+
+def corpus_digest(words: pa.Array, tokens: Tokens, spell: Callable[[object], str]) -> int:
+    """The digest that `write` would give, if it spelled the words so."""
+    digest = words_digest(words, spell)
+    for block in tokens.blocks():
+        digest = zlib.crc32(block.data, digest)
+    return digest
+
+
 def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
     """Renumber batches by one growing list of words.
 
@@ -172,10 +188,7 @@ def write(
         columns = {"word": words.take(order), "count": pa.array(counts[order])}
         columns["places"] = pa.array([places.to_bytes()], pa.large_binary())
         del words
-        for start in range(0, len(order), 1 << 16):
-            totals.digest = zlib.crc32(
-                repr(columns["word"][start : start + (1 << 16)].to_pylist()).encode(), totals.digest
-            )
+        totals.digest = words_digest(columns["word"])
         length = totals.n_tokens + totals.n_documents
 
         def groups() -> Iterator[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """The state of a run, saved so that the same call can take it up again."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -96,6 +96,12 @@ class Checkpoint:
             raise ValueError(
                 f"{self.path} is from a run with {' and '.join(differences)}; repeat that run, or use another path"
             )
+
+    def upgrade_digest(self, name: str, digest: int | None, by_spelling: Callable[[Any], int | None]) -> None:
+        """Up to format 4, an input's digest may spell its words by `repr`, and not by `ascii`. Either will do."""
+        saved = self._stored.header["identity"] if self._stored else {}
+        if saved.get(name, digest) != digest and saved[name] in map(by_spelling, (repr, ascii)):
+            saved[name] = digest
 
     def restore(self, state: State, chunks: int) -> Position:
         """Fill in a trainer's state, whose epochs have this many chunks."""

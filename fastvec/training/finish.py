@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..settings import MethodSettings
 from ..vectors import Model
-from ..vectors.neighbours import norms
+from ..vectors.neighbours import has_vector, norms
 from .table import Matrix, over_blocks
 
 
@@ -22,6 +22,10 @@ def _mean(rows: Matrix, threads: int = 1) -> Matrix:
     return np.asarray(np.sum(sums, axis=0, dtype=np.float64) / len(rows), np.float32)
 
 
+def _is_learned(inputs: Matrix, threads: int) -> NDArray[np.bool_]:
+    return np.concatenate(over_blocks(lambda block: has_vector(inputs[block]), inputs, threads))
+
+
 class Finish(NamedTuple):
     """final = (combine(inputs, contexts) - mean) @ whitening. Being linear, it can be applied to n-grams too."""
 
@@ -33,14 +37,17 @@ class Finish(NamedTuple):
     def fitted(
         cls, inputs: Matrix, contexts: Matrix, counts: NDArray[Any] | None, settings: MethodSettings, threads: int = 1
     ) -> Self:
+        """A word whose input row is zeros has no vector, and takes no part."""
+        is_learned = _is_learned(inputs, threads)
+        learned = int(np.count_nonzero(is_learned))
         how = getattr(settings, "combine", "input")
         plain = cls(how, np.zeros_like(combine(inputs[:1], contexts[:1], how)))
-        if settings.subtract_mean and len(inputs) > 1:  # A single word is its own mean.
-            plain = cls(how, combine(_mean(inputs, threads), _mean(contexts, threads), how))
+        if settings.subtract_mean and learned > 1:  # A single word is its own mean.
+            plain = cls(how, combine(_mean(inputs, threads), _mean(contexts, threads), how) * (len(inputs) / learned))
         if not settings.whiten:
             return plain
         # Directions are what cosines see, so each word counts as a unit vector, and by the root of its count.
-        weights = np.ones(len(inputs)) if counts is None else np.sqrt(counts)
+        weights = is_learned * (1.0 if counts is None else np.sqrt(counts))
 
         def moments_of(block: slice) -> Matrix:
             rows = plain.of_rows(inputs[block], contexts[block])
@@ -56,21 +63,30 @@ class Finish(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> Self:
         """The very map that made a model's vectors. The mean is not stored, so it is solved for from one word."""
-        how, whitening, centred = model.settings.combine, model.extras.get("whitening"), model.matrix[:1]
+        how = model.settings.combine
+        whitening = model.extras.get("whitening")
+        row = [has_vector(model.input_vectors).argmax()]
+        centred = model.matrix[row]
         if whitening is not None:
             centred = np.linalg.solve(whitening, centred.T).T  # The matrix is symmetric.
-        return cls(how, combine(model.input_vectors[:1], model.context_vectors[:1], how) - centred, whitening)
+        return cls(how, combine(model.input_vectors[row], model.context_vectors[row], how) - centred, whitening)
 
     def of_rows(self, inputs: Matrix, contexts: Matrix, out: Matrix | None = None) -> Matrix:
         if self.whitening is None:
             return np.subtract(combine(inputs, contexts, self.how), self.mean, out=out)
         return np.matmul(combine(inputs, contexts, self.how) - self.mean, self.whitening, out=out)
 
-    def words(self, inputs: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
+    def _of_table(self, inputs: Matrix, contexts: Matrix, threads: int) -> Matrix:
         out = np.empty((len(inputs), self.mean.shape[1]), np.float32)
         over_blocks(lambda block: self.of_rows(inputs[block], contexts[block], out[block]), out, threads)
         return out
 
+    def words(self, inputs: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
+        """Words without a vector stay zeros. Less the mean, they would all be each other's nearest neighbours."""
+        matrix = self._of_table(inputs, contexts, threads)
+        matrix[~_is_learned(inputs, threads)] = 0
+        return matrix
+
     def ngrams(self, rows: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
         """An n-gram has no context vector, so the words' mean one stands in."""
-        return self.words(rows, np.broadcast_to(_mean(contexts, threads), rows.shape), threads)
+        return self._of_table(rows, np.broadcast_to(_mean(contexts, threads), rows.shape), threads)

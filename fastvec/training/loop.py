@@ -6,10 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.notices import progress_bar
 from ..counts.cells import no_pairs_error
@@ -29,6 +30,7 @@ class Trainer(Protocol):
 
     table: VectorTable
     ngrams: Ngrams | None
+    has_context: NDArray[np.bool_]  # For each word. One that never has a neighbour learns nothing.
     chunks: int  # In one epoch.
     size: int  # Of one epoch, in `unit`.
     unit: str
@@ -55,6 +57,7 @@ class Scheduled:
     round_chunks: int = 0
     agreement: Callable[[], float] = lambda: 1.0
     unit: str = "tokens"
+    has_context: NDArray[np.bool_] = field(init=False)
 
     def __post_init__(self) -> None:
         self.table, self.chunks = self.scheduler.table, self.scheduler.source.chunks

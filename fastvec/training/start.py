@@ -1,7 +1,7 @@
 """Where a run starts, from nothing or from earlier vectors, and the model that its table then makes."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model, Vectors
+from ..vectors.neighbours import has_vector
 from ..vectors.subwords import NgramRule, Subwords
 from .defaults import continues, keeps_finish
 from .finish import Finish
+from .loop import Trainer
 from .ngrams import Ngrams
 from .table import Matrix, VectorTable, blocks
 
@@ -41,7 +43,7 @@ class Start:
         self.gains: dict[str, Any] = {}
         self._threads = threads
 
-    def digest(self) -> int | None:
+    def digest(self, spell: Callable[[object], str] = ascii) -> int | None:
         """What a checkpoint knows this start by."""
         return None
 
@@ -49,9 +51,11 @@ class Start:
         if ngrams:
             ngrams.start(None, np.zeros(len(self._vocabulary), bool), freeze=False)
 
-    def model(self, table: VectorTable, ngrams: Ngrams | None, history: Sequence[Epoch], is_last: bool) -> Model:
+    def model(self, trainer: Trainer, history: Sequence[Epoch], is_last: bool) -> Model:
         """Unless it `is_last`, the model holds copies, since training goes on."""
+        table, ngrams = trainer.table, trainer.ngrams
         inputs, contexts = (table[name] if is_last else table[name].copy() for name in ("inputs", "contexts"))
+        self._clear(inputs, contexts, np.flatnonzero(~trainer.has_context))
         finish = Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
         matrix, subwords = finish.words(inputs, contexts, self._threads), None
         if ngrams:
@@ -59,6 +63,12 @@ class Start:
             finished = finish.ngrams(rows, contexts, self._threads)
             subwords = Subwords(ngram_rule(self._settings), ngrams.used, finished, rows)
         return self._model((matrix, inputs, contexts), subwords, table, finish, history)
+
+    def _clear(self, inputs: Matrix, contexts: Matrix, rows: NDArray[np.int64]) -> None:
+        """Leave these words without vectors. With hierarchical softmax, `contexts` are the tree's and not theirs."""
+        inputs[rows] = 0
+        if vars(self._settings).get("loss") != "hierarchical":
+            contexts[rows] = 0
 
     def _model(
         self,
@@ -131,8 +141,8 @@ class WarmStart(Start):
         needs_shift = freeze and "contexts" not in self.gains and not has_ngrams
         self._shift = _spare_direction(self._inputs) if needs_shift else np.float32(0)
 
-    def digest(self) -> int:
-        digest = zlib.crc32(repr(self._earlier.words).encode())
+    def digest(self, spell: Callable[[object], str] = ascii) -> int:
+        digest = zlib.crc32(spell(self._earlier.words).encode())
         for block in blocks(self._inputs):
             digest = zlib.crc32(self._inputs[block].tobytes(), digest)
         return digest
@@ -155,11 +165,14 @@ class WarmStart(Start):
         rows[used.searchsorted(ngrams.used)] = ngrams.vectors
         return Subwords(ngram_rule(self._settings), used, finish.ngrams(rows, contexts), rows)
 
-    def model(self, table: VectorTable, ngrams: Ngrams | None, history: Sequence[Epoch], is_last: bool) -> Model:
+    def model(self, trainer: Trainer, history: Sequence[Epoch], is_last: bool) -> Model:
+        table, ngrams = trainer.table, trainer.ngrams
         added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
         inputs, contexts = np.pad(self._inputs, added), np.pad(self._contexts, added)
+        has_nothing = ~trainer.has_context & ~has_vector(inputs)[self._rows]
         moved = ~self._is_known if self._freeze else slice(None)
         inputs[self._rows[moved]], contexts[self._rows] = table["inputs"][moved] - self._shift, table["contexts"]
+        self._clear(inputs, contexts, self._rows[has_nothing])
         finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
         matrix = finish.words(inputs, contexts)
         if self._finish:  # Not even rounding may change a word that took no part.

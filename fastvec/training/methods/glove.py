@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._base.arrays import scratch_array
 from ..._base.parallel import thread_count, thread_pool
@@ -39,11 +40,16 @@ def class_count(words: int, cells: int) -> int:
     return max(for_threads, min(words // CLASS_WORDS, _MOST_CLASSES), -(-words // 2**16)) | 1
 
 
-def in_blocks(counts: Cooccurrence, progress: bool | None) -> tuple[glove.Pairs, int]:
-    """The matrix's pairs sorted into blocks, and its number of cells. It is read, or counted, only once."""
+def in_blocks(counts: Cooccurrence, progress: bool | None) -> tuple[glove.Pairs, int, NDArray[np.bool_]]:
+    """The matrix's pairs sorted into blocks, its number of cells, and which words have any. It is read only once."""
     words = len(counts.counts)
-    halves = (Band(band.first, *glove.upper_half(*band)) for band in counts.cells.bands(progress))
-    with closing(Spool(halves, words, np.float32)) as spool:
+    has_context = np.zeros(words, bool)
+
+    def upper_half(band: Band) -> Band:
+        has_context[band.first : band.stop] = np.diff(band.indptr) > 0
+        return Band(band.first, *glove.upper_half(*band))
+
+    with closing(Spool(map(upper_half, counts.cells.bands(progress)), words, np.float32)) as spool:
         total = int(spool.indptr[-1])
         classes = class_count(words, 2 * total)
         sizes = np.zeros((classes, classes), np.int64)
@@ -55,7 +61,7 @@ def in_blocks(counts: Cooccurrence, progress: bool | None) -> tuple[glove.Pairs,
         filled = pairs.starts[:-1].reshape(sizes.shape).copy()
         for band in spool:
             glove.fill_blocks(band.first, band.indptr, band.columns, np.log(band.values), pairs, filled)
-    return pairs, 2 * total - doubles
+    return pairs, 2 * total - doubles, has_context
 
 
 class Glove:
@@ -74,7 +80,7 @@ class Glove:
         randomise(self.table.vectors, settings.seed, 0.3, threads)
         self.table.rows[:, self.width + 1] = 1
         self.objective = glove.Objective(math.log(settings.x_max), settings.weight_exponent, settings.learning_rate)
-        self.pairs, self.size = in_blocks(counts, progress)
+        self.pairs, self.size, self.has_context = in_blocks(counts, progress)
         self.chunks = self.pairs.classes
         self.threads = min(threads, self.chunks, math.ceil(self.size / _THREAD_CELLS))
         squares = float(np.einsum("i,i", self.pairs.logs, self.pairs.logs, dtype=np.float64))

@@ -54,16 +54,17 @@ def descend(
         start = WarmStart(data.vocabulary, settings, controls.init, controls.freeze, controls.new_word_gain)
     if controls.checkpoint:
         inputs = {"corpus": data.digest, "init": start.digest(), "freeze": bool(controls.freeze)}
+        controls.checkpoint.upgrade_digest("init", inputs["init"], start.digest)
         controls.checkpoint.claim(inputs | {"method": settings.method} | asdict(settings))
     trainer = trainer_for(start)
     start.load_into(trainer.table, trainer.ngrams)
 
     def report(record: Epoch) -> None:
         assert controls.on_epoch
-        model = start.model(trainer.table, trainer.ngrams, (), is_last=False)
+        model = start.model(trainer, (), is_last=False)
         controls.on_epoch(record, Vectors(model.vocabulary, model.matrix, subwords=model.subwords))
 
     history = run_epochs(
         trainer, settings, controls.progress, report if controls.on_epoch else None, controls.checkpoint
     )
-    return start.model(trainer.table, trainer.ngrams, history, is_last=True)
+    return start.model(trainer, history, is_last=True)

@@ -132,7 +132,9 @@ def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Mod
     if not ppmi.nnz:
         raise ValueError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
     left, singular, right = truncated_svd(ppmi, dim, settings.seed, threads, progress)
-    _check_coverage(left, np.diff(ppmi.indptr) > 0)
+    has_cells = np.diff(ppmi.indptr) > 0
+    _check_coverage(left, has_cells)
+    left[~has_cells] = 0
     scale = (singular**settings.singular_exponent).astype(np.float32)
     inputs, contexts = left * scale, right * scale
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))

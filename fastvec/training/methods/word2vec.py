@@ -79,6 +79,7 @@ def _trainer(
     scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)
     trainer = Scheduled(scheduler, words.n_tokens, step.untrained_loss)
     inputs, contexts, threads = trainer.table["inputs"], trainer.table["contexts"], thread_count(controls.threads)
+    trainer.has_context = words.has_context(threads)
     randomise(inputs, settings.seed, tuning.start_scale, threads)
     trainer.table["positions"][:] = 1
     if step.noise and controls.init is None:  # From zero, contexts would give the inputs no gradient at first.

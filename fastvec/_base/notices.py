@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .table import printable
+
 
 def note(message: str) -> None:
     """Log one line on the `fastvec` logger, about a choice that was made on the user's behalf."""
-    logging.getLogger("fastvec").info("%s", message)
+    logging.getLogger("fastvec").info("%s", printable(message))
 
 
 def warn(message: str) -> None:
@@ -18,7 +20,7 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1  # noqa: SLF001 (The documented way to walk the stack.)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastvec."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(printable(message), stacklevel=level)
 
 
 class _AboveBar(logging.Handler):

@@ -52,7 +52,11 @@ def thread_pool(threads: int, waits: bool = True) -> Iterator[Submit]:
         waiting.put((job, future := Future[Any]()))
         if len(started) < threads:
             # A daemon, so that a generator which was left half used does not keep the program from ending.
-            (thread := Thread(target=work, name="fastvec", daemon=True)).start()
+            thread = Thread(target=work, name="fastvec", daemon=True)
+            try:
+                thread.start()
+            except RuntimeError as error:
+                raise OSError(f"{error}: memory or the limit on processes has run out; lower threads=") from None
             started.append(thread)
         return future
 

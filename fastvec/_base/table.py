@@ -7,11 +7,15 @@ from typing import Any, SupportsIndex, overload
 
 _MAX_SHOWN, _SHOWN_AT_EACH_END = 100, 10  # Rows. A notebook keeps all that it displays in its file.
 _LONGEST_SHOWN = 200  # Characters in a cell.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def printable(text: str) -> str:
-    """With control characters spelled out, so that a token cannot steer a terminal or break a row."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+def printable(text: str, keep: str = "") -> str:
+    """With control characters spelled out, so that a token cannot steer a terminal or break a row.
+
+    So are lone surrogates, which stand for the undecodable bytes of a file's name and cannot be printed.
+    """
+    return _UNPRINTABLE.sub(lambda match: match[0] if match[0] in keep else repr(match[0])[1:-1], text)
 
 
 def joined(value: Any) -> Any:

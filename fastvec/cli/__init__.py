@@ -8,10 +8,12 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import redirect_stdout
+from typing import Any, NoReturn
 
+from .._base.table import printable
 from .._version import __version__
-from . import classify, demo, explore, fasttext, making, queries, scores, search
+from . import classify, demo, explore, fasttext, making, output, queries, scores, search
 
 # A keyword in a message, as in "pass column=", "add subwords=True" or "min_count=5 leaves no words".
 _KEYWORD = re.compile(r"(?<![^\s(])([a-z_]+)=(\d+|'[^']*'|\"[^\"]*\"|True|False|)(?![^\s,;)])")
@@ -19,7 +21,7 @@ _KEYWORD = re.compile(r"(?<![^\s(])([a-z_]+)=(\d+|'[^']*'|\"[^\"]*\"|True|False|
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 class _Notes(logging.Handler):
@@ -45,7 +47,9 @@ def _one_line(problem: BaseException | str, usage: str) -> str:
 
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
-    return _KEYWORD.sub(as_flag, " ".join(str(problem).splitlines()))
+    elif isinstance(problem, MemoryError):  # Python's own has no message.
+        problem = f"out of memory{f' ({problem})' if str(problem) else ''}; free some, or use a smaller input or model"
+    return printable(_KEYWORD.sub(as_flag, " ".join(str(problem).splitlines())))
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -58,15 +62,18 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise write to a pipe or a file in cp1252.
-        sys.stdout.reconfigure(encoding="utf-8")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would otherwise write to a pipe or a file in cp1252.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = make_parser().parse_args(arguments)
+    is_data = getattr(options, "csv", False) and not sys.stdout.isatty()  # Another program needs the exact cells.
+    stdout: Any = sys.stdout if is_data else output.Printable(sys.stdout)
     logger, notes = logging.getLogger("fastvec"), _Notes(options)
     level = logger.level
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stdout(stdout):
             warnings.showwarning = lambda message, *_, **__: logger.warning("fastvec: warning: %s", message)
             options.run(options)
         sys.stdout.flush()

@@ -1,19 +1,34 @@
 """Printing a table for people, or for other programs."""
 
 import csv
+import io
 import json
 import math
 import re
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import zip_longest
 from typing import Any
 
 from .._base.table import Table, joined, printable
 
-# What a spreadsheet would run. Ordinary tokens, such as "@name", "-ing" and "==", are not among them.
-_FORMULA = re.compile(r"\s*(=.*\w|[-+@].*[(|!])", re.DOTALL)
+# What a spreadsheet would run: anything after "=", and after a sign an operator, a call or a cell's address.
+# Ordinary tokens, such as "@name", "-ing", "-5" and "==", are not among them.
+_FORMULA = re.compile(r"\s*(=.*\w|(?=.*\w)[-+@].*[-+*/^&=<>(|!:\[]|[-+]\$?[A-Za-z]{1,3}\$?\d+\s*$)", re.DOTALL)
+
+
+class Printable:
+    """A text stream that spells out control characters, so that nothing which a command prints steers a terminal."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text, keep="\t\n"))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def add_formats(parser: ArgumentParser) -> None:
@@ -35,6 +50,23 @@ def _in_csv(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
+def _print_csv(rows: Iterable[Iterable[Any]]) -> None:
+    """Before Python 3.13, `csv` quotes a carriage return only if rows end in one."""
+    line = io.StringIO()
+    writer = csv.writer(line)
+    for row in rows:
+        writer.writerow(map(_in_csv, row))
+        print(line.getvalue().removesuffix("\r\n"))
+        line.seek(0)
+        line.truncate()
+
+
+def _print_json_line(row: dict[str, Any]) -> None:
+    """JSON leaves the control characters from 127 on as they are, unless it is told to escape every letter too."""
+    line = json.dumps(row, ensure_ascii=False)
+    print(line if line.isprintable() else json.dumps(row))
+
+
 def citation(document: int, file: str | None, line: int | None, row: int | None) -> str:
     if line is not None:
         return f"{file}:{line}" if file else f"line {line}"
@@ -50,10 +82,9 @@ def show(table: Table, options: Namespace) -> None:
         show_json([{name: _in_json(value) for name, value in row.items()} for row in table])
     elif options.csv:
         names = list(dict.fromkeys(name for row in table for name in row))
-        writer = csv.writer(sys.stdout, lineterminator="\n")
         if names:
-            writer.writerow(map(_in_csv, names))
-        writer.writerows([_in_csv(row.get(name)) for name in names] for row in table)
+            _print_csv([names])
+        _print_csv(map(row.get, names) for row in table)
     else:
         print(table)
 
@@ -61,8 +92,8 @@ def show(table: Table, options: Namespace) -> None:
 def row_writer(names: list[str], options: Namespace) -> Callable[[list[Any]], object]:
     """For rows that are printed as they come: JSON Lines, CSV, or cells with tabs between. Last cells may be absent."""
     if options.json:
-        return lambda cells: print(json.dumps(dict(zip_longest(names, cells)), ensure_ascii=False))
+        return lambda cells: _print_json_line(dict(zip_longest(names, cells)))
     if not options.csv:
         return lambda cells: print("\t".join(printable(str(cell)) for cell in cells))
-    (writer := csv.writer(sys.stdout, lineterminator="\n")).writerow(names)
-    return lambda cells: writer.writerow(_in_csv(cell) for _, cell in zip_longest(names, cells))
+    _print_csv([names])
+    return lambda cells: _print_csv([[cell for _, cell in zip_longest(names, cells)]])

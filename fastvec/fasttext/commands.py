@@ -10,6 +10,7 @@ from typing import Any
 
 from .._base.destination import Destination
 from .._base.notices import warn
+from .._base.table import printable
 from ..classify.fasttext_model import TOKEN, Lines
 from ..text.files import BLOCK_BYTES
 from ..training.table import Matrix
@@ -57,7 +58,11 @@ def _rows(names: Iterable[bytes] | None, vectors: Matrix) -> bytes:
 
 
 def _print(text: bytes | str) -> None:
-    sys.stdout.buffer.write(text if isinstance(text, bytes) else text.encode("utf-8", _AS_BYTES))
+    """Another program gets the exact bytes, as from fastText. A terminal gets nothing that could steer it."""
+    content = text if isinstance(text, bytes) else text.encode("utf-8", _AS_BYTES)
+    if sys.stdout.isatty():
+        content = printable(content.decode("utf-8", _AS_BYTES), keep="\t\n").encode()
+    sys.stdout.buffer.write(content)
     sys.stdout.buffer.flush()
 
 

@@ -1,4 +1,5 @@
 import math
+import os
 import signal
 import subprocess
 import sys
@@ -11,8 +12,16 @@ import fastvec
 from bench.synthetic import text_batches
 from fastvec.training.table import aligned_rows
 
+from .optional import (  # noqa: F401 (These are pytest's hooks.)
+    pytest_pycollect_makemodule,
+    pytest_report_header,
+    pytest_runtest_call,
+    pytest_runtest_setup,
+)
+
 ROOT = Path(__file__).parent.parent
 TOPICS = 5
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="only POSIX forks")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

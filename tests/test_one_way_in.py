@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
@@ -13,6 +12,8 @@ import fastvec
 from fastvec import Corpus
 from fastvec.cli import main
 from fastvec.sklearn import Embedder
+
+from .optional import from_polars
 
 TEXTS = ["a red boat", "", "404", "a <b>blue</b> boat", ""]
 TOKENS = [["a", "red", "boat"], [], ["404"], ["a", "blue", "boat"], []]
@@ -29,7 +30,10 @@ SOURCES = {
     "generator": lambda write: (iter(TEXTS), {}),
     "arrow": lambda write: (pa.chunked_array([TEXTS[:2], TEXTS[2:]]), {}),
     "frame": lambda write: (pd.DataFrame({"n": 1, "text": TEXTS}), {"column": "text"}),
-    "lazy frame": lambda write: (pl.LazyFrame({"n": range(5), "text": TEXTS}), {"column": "text"}),
+    "lazy frame": lambda write: (
+        pytest.importorskip("polars").LazyFrame({"n": range(5), "text": TEXTS}),
+        {"column": "text"},
+    ),
     "table file": lambda write: (write("a.csv", pd.DataFrame({"n": 1, "text": TEXTS}).to_csv()), {"column": "text"}),
     "text file": lambda write: (
         write("a.txt", "a red boat\n\n404\na blue boat\n\n".encode("utf-16")),
@@ -125,7 +129,7 @@ def test_no_call_overwrites_what_it_reads(write, boats, tmp_path, writer):
 def test_a_source_that_hides_its_files_replaces_only_what_fastvec_stored(write, tmp_path, writer):
     path = write("a.csv", text := "text\na red boat\n")
     with path.open() as lines, pd.read_csv(path, chunksize=1) as chunks:
-        for source in (pl.scan_csv(path), chunks, (line for line in lines)):
+        for source in (*from_polars(lambda pl: pl.scan_csv(path)), chunks, (line for line in lines)):
             with pytest.raises(ValueError, match="may be an input"):
                 WRITERS[writer](None, source, path)
     assert path.read_text() == text

@@ -1,15 +1,20 @@
 """The container that every stored file uses, with a kind that has one of each sort of column."""
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from fastvec._base import checksum, pages, store
 
+from ..optional import from_polars
+
 SAMPLE_FILE = store.Kind("sample")
 ROWS = 5000  # More than the writer handles at once.
+
+
+def as_others_read(path):
+    return [pq.read_table(path), *from_polars(lambda pl: pl.read_parquet(path).to_arrow())]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +39,8 @@ def test_every_column_comes_back_here_and_in_other_libraries(table, tmp_path, mo
     expected = {name: column.tolist() for name, column in table.items()}
     assert {name: each.tolist() for name, each in store.Stored(path, SAMPLE_FILE).read().table.items()} == expected
     padded = {name: values + [None] * (ROWS - len(values)) for name, values in expected.items()}
-    assert pq.read_table(path).to_pydict() == pl.read_parquet(path).to_dict(as_series=False) == padded
+    for found in as_others_read(path):
+        assert found.to_pydict() == padded
     assert (pq.read_metadata(path).num_row_groups > 1) == (page_bytes == 9000)
 
 
@@ -60,7 +66,8 @@ def test_a_matrix_too_large_for_a_page_is_mapped_and_other_libraries_read_it(tmp
     assert (found.flags.writeable, found.flags.aligned, found.strides[0] > 4 * width) == (False, True, True)
     np.testing.assert_array_equal(found, matrix, strict=True)
     np.testing.assert_array_equal(store.Stored(path, SAMPLE_FILE).read(9).table["matrix"], matrix[:9], strict=True)
-    assert pq.read_table(path)["matrix"].to_pylist() == pl.read_parquet(path)["matrix"].to_list() == matrix.tolist()
+    for others in as_others_read(path):
+        assert others["matrix"].to_pylist() == matrix.tolist()
 
 
 def test_a_matrix_that_an_earlier_release_wrote_in_pieces_is_read_into_memory(table, tmp_path):

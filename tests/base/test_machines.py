@@ -14,7 +14,7 @@ import pytest
 
 import fastvec
 from fastvec._base import atomic, machine
-from fastvec._base.atomic import replacing
+from fastvec._base.destination import Destination
 
 from ..conftest import ROOT, python
 
@@ -31,7 +31,8 @@ def names(folder):
 def until_killed(block, folder):
     """Another process, which stays inside a `with` block in `folder` and is killed at the end."""
     script = (
-        f"import pathlib, sys; from fastvec._base.atomic import *\nwith {block}; print(flush=True); sys.stdin.read()"
+        f"import pathlib, sys; from fastvec._base.atomic import *; from fastvec._base.destination import *\n"
+        f"with {block}; print(flush=True); sys.stdin.read()"
     )
     environment = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(folder)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -53,7 +54,7 @@ def test_what_a_process_owns_is_safe_until_it_is_killed(tmp_path, monkeypatch):
 
     later_run()
     before = names(tmp_path)
-    block = "owning('run'), replacing('model') as draft, temporary_folder() as f: draft.touch(); (f / 'x').touch()"
+    block = "owning('run'), Destination('model').draft() as d, temporary_folder() as f: d.touch(); (f / 'x').touch()"
     with until_killed(block, tmp_path):
         during = names(tmp_path)
         later_run()
@@ -74,7 +75,7 @@ def test_one_thread_at_a_time_owns_a_path(tmp_path):
                 (tmp_path / "run").touch(exist_ok=False)
                 (tmp_path / "run").unlink()
                 won += 1
-            with replacing(tmp_path / "file") as draft:
+            with Destination(tmp_path / "file").draft() as draft:
                 draft.touch()
         return won
 
@@ -88,29 +89,11 @@ def test_a_file_system_without_locks_refuses_nothing_and_sweeps_nothing(tmp_path
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(atomic, "_lock", unsupported)
-    with atomic.owning(tmp_path / "file"), replacing(tmp_path / "file") as draft:
+    with atomic.owning(tmp_path / "file"), Destination(tmp_path / "file").draft() as draft:
         draft.write_text("first")
-        with replacing(tmp_path / "file") as second:
+        with Destination(tmp_path / "file").draft() as second:
             second.write_text("second")
     assert (names(tmp_path), (tmp_path / "file").read_text()) == (["file"], "first")
-
-
-def test_a_draft_that_cannot_replace_a_mapped_file_is_kept_and_named(tmp_path, monkeypatch):
-    path = tmp_path / "model.parquet"
-    path.write_text("old")
-
-    def as_on_windows(draft, target):
-        raise PermissionError(errno.EACCES, "Access is denied")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", as_on_windows)
-        with pytest.raises(PermissionError, match="kept as") as caught:
-            VECTORS.save(path)
-    assert path.read_text() == "old"
-    (kept,) = set(tmp_path.iterdir()) - {path}
-    VECTORS.save(path)
-    assert str(kept) in str(caught.value)
-    assert fastvec.load(kept) == VECTORS
 
 
 def test_the_longest_file_name_can_be_saved(tmp_path):

@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 import fastvec
@@ -11,6 +10,7 @@ from fastvec.classify import fitting
 from fastvec.evaluate import classification
 from fastvec.settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
 
+from ..optional import from_polars
 from .conftest import accuracy, spelled, tickets
 
 TEXTS, LABELS = tickets(300)
@@ -58,11 +58,11 @@ def test_every_kind_of_source_gives_the_same(write, tmp_path):
         (frame.text, {"labels": frame.kind.astype("category")}),
         (frame[["text"]], {"labels": frame[["kind"]]}),
         (frame.text.values, {"labels": np.array(LABELS)[:, None]}),
-        (write("texts.txt", "\n".join(TEXTS)), {"labels": pl.Series(LABELS)}),
+        *from_polars(lambda pl: (write("texts.txt", "\n".join(TEXTS)), {"labels": pl.Series(LABELS)})),
         (fastvec.Corpus.build(TEXTS), {"labels": LABELS}),
         (frame, columns),
         (frame[["kind", "text"]], {"label_column": "kind"}),
-        (pl.from_pandas(frame).lazy(), columns),
+        *from_polars(lambda pl: (pl.from_pandas(frame).lazy(), columns)),
         (tmp_path / "a.parquet", columns),
         (str(write("a.csv", "\ufeff" + frame.to_csv(sep=";", lineterminator="\r\n") + "\r\n")), columns),
         (write("a.data", frame.to_json(orient="records", lines=True)), columns | {"source_format": "jsonl"}),

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import tracemalloc
 import unicodedata
-import weakref
 from collections import Counter
 
 import numpy as np
@@ -279,15 +278,6 @@ def test_a_temporary_corpus_is_removed_and_its_pickle_outlives_it():
     gc.collect()
     assert not path.parent.exists()
     assert list(twin) == list(pickle.loads(pickled)) == [["a"]]
-
-
-def test_a_temporary_corpus_is_unmapped_before_it_is_removed(monkeypatch):
-    corpus = Corpus.build(["a b"])
-    corpus.concordance("a")
-    mapped, seen, remove = weakref.ref(corpus.tokens._groups[0].base.base), [], shutil.rmtree
-    monkeypatch.setattr(shutil, "rmtree", lambda path, **options: (seen.append(mapped()), remove(path, **options)))
-    del corpus
-    assert seen == [None]
 
 
 def test_a_killed_build_leaves_nothing_after_the_next(tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from gensim.models import KeyedVectors
 
 import fastvec
 from fastvec import Vectors, evaluate
@@ -26,6 +25,8 @@ def vectors():
 
 @pytest.fixture(scope="module")
 def theirs(vectors):
+    from gensim.models import KeyedVectors
+
     keyed = KeyedVectors(4)
     keyed.add_vectors(list(vectors.words), vectors.matrix)
     return keyed

@@ -5,13 +5,14 @@ import textwrap
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 import fastvec
 from fastvec import Corpus
 from fastvec.cli import main
 from fastvec.text.markup import without_markup
+
+from ..optional import from_polars
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -167,7 +168,7 @@ def test_items_may_have_long_names(baskets):
 def test_markup_left_in_cells_and_lines(write):
     text, expected = "salt &amp; pepper<br />next", [["salt", "pepper", "next"]]
     table = write("a.csv", f"text\n{text}\n")
-    for source in ([text], pl.Series([text]), table, write("a.txt", text)):
+    for source in ([text], *from_polars(lambda pl: pl.Series([text])), table, write("a.txt", text)):
         assert documents(source, column="text" if source is table else None) == expected
     assert documents(table, column="text", source_format="text") == [["salt", "amp", "pepper", "br", "next"]]
     model = fastvec.train([text, "amp br"] * 9, dim=4, min_count=1)

@@ -9,7 +9,6 @@ import zipfile
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -18,6 +17,8 @@ import fastvec
 from fastvec import Corpus
 from fastvec.evaluate import Labelled
 from fastvec.text import batches, plain
+
+from ..optional import from_polars
 
 TEXTS = ['Où est, "ma" carte?', "", "two\nlines; here"]
 EXPECTED = [["où", "est", "ma", "carte"], ["two", "lines", "here"]]
@@ -131,10 +132,10 @@ def test_a_missing_column_lists_the_columns(write, name, column):
         pd.Series([TEXTS[0], np.nan, TEXTS[2]], dtype=object),
         pd.Series(TEXTS, dtype="category"),
         pd.DataFrame({"Text": TEXTS, "other": [1, "a", None]}),
-        pl.Series(TEXTS),
-        pl.Series(TEXTS, dtype=pl.Categorical),
-        pl.DataFrame({"text": [EXPECTED[0], None, EXPECTED[1]]}),
-        pl.Series([EXPECTED[0], None, EXPECTED[1]], dtype=pl.List(pl.Categorical)),
+        *from_polars(lambda pl: pl.Series(TEXTS)),
+        *from_polars(lambda pl: pl.Series(TEXTS, dtype=pl.Categorical)),
+        *from_polars(lambda pl: pl.DataFrame({"text": [EXPECTED[0], None, EXPECTED[1]]})),
+        *from_polars(lambda pl: pl.Series([EXPECTED[0], None, EXPECTED[1]], dtype=pl.List(pl.Categorical))),
         pa.chunked_array([TEXTS[:1], TEXTS[1:]]),
         pa.array(["cut", *TEXTS], pa.large_string())[1:],
         pa.table({"text": [EXPECTED[0], [], EXPECTED[1]]}),
@@ -160,7 +161,7 @@ def test_lists_of_ids(write, tmp_path):
         np.array(walks, np.uint16),
         np.asfortranarray(walks),
         pd.Series(walks),
-        pl.Series(walks),
+        *from_polars(lambda pl: pl.Series(walks)),
         lines,
         tmp_path / "a.parquet",
     ):
@@ -214,7 +215,12 @@ def test_order_lines_become_baskets(tmp_path, column):
     frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
     frame.to_parquet(tmp_path / "a.parquet")
     frame.to_feather(tmp_path / "a.feather")
-    in_memory = [frame, frame.astype("category"), pl.DataFrame(ORDERS), pa.table(ORDERS).to_reader(2)]
+    in_memory = [
+        frame,
+        frame.astype("category"),
+        *from_polars(lambda pl: pl.DataFrame(ORDERS)),
+        pa.table(ORDERS).to_reader(2),
+    ]
     in_parts = [pd.read_csv(tmp_path / "a.csv", chunksize=2), io.StringIO(frame.to_csv(index=False))]
     for source in (*tmp_path.iterdir(), *in_memory, *in_parts):
         assert list(Corpus.build(source, column=column, group_by="order_id")) == BASKETS
@@ -255,7 +261,12 @@ def test_tables_in_parts_give_what_the_whole_does(write):
     path = write("a.csv", "text,label\nOne a,x\ntwo,x\n,x\n,x\n42,x\n,x\nlast,x\n")
     whole = pd.read_csv(path)
     with path.open(encoding="utf-8") as stream:
-        parts = [pd.read_csv(path, chunksize=2), [whole[:3], whole[3:]], pl.read_csv(path).iter_slices(2), stream]
+        parts = [
+            pd.read_csv(path, chunksize=2),
+            [whole[:3], whole[3:]],
+            *from_polars(lambda pl: pl.read_csv(path).iter_slices(2)),
+            stream,
+        ]
         for source in (whole, *parts, pa.table(whole).to_batches(2), whole[["text"]].to_numpy()):
             corpus = Corpus.build(source, column="text")
             assert (list(corpus), corpus.n_skipped) == ([["one", "a"], ["two"], ["42"], ["last"]], 3)

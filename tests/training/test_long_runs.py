@@ -7,6 +7,7 @@ import pytest
 
 import fastvec
 from bench.synthetic import topic_score
+from fastvec._base import store
 from fastvec._base.store import Stored
 from fastvec.training import checkpoint
 from fastvec.training.chunks import CorpusChunks
@@ -154,3 +155,24 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_left_alone(write, tmp_p
         with pytest.raises(ValueError, match="damaged|not a fastvec checkpoint"):
             fastvec.train(text, dim=3, checkpoint=write("c", content))
         assert path.read_bytes() == content
+
+
+def test_digests_do_not_depend_on_this_pythons_unicode(tmp_path):
+    """Python 3.11 does not know the pink heart of Unicode 15, and `repr` escapes only what it does not know."""
+    documents = [["é", "\U0001fa77"]] * 9
+    init = fastvec.Vectors(documents[0], [[1, 2], [3, 4]])
+    fastvec.train(documents, init=init, epochs=1, checkpoint=tmp_path / "run")
+    identity = store.unchecked_header(tmp_path / "run")["identity"]
+    assert (identity["corpus"], identity["init"]) == (1732444189, 3783488741)
+
+
+def test_a_checkpoint_whose_digests_hash_repr_resumes(tmp_path):
+    documents, path = [["é", "ü"]] * 9, tmp_path / "run"
+    init = fastvec.Vectors(documents[0], [[1, 2], [3, 4]])
+    model = fastvec.train(documents, init=init, epochs=1, checkpoint=path)
+    contents = store.Stored(path, checkpoint.CHECKPOINT_FILE).read()
+    contents.header["identity"] |= {"corpus": 98894144, "init": 3023140687}  # As the release of format 4 wrote them.
+    contents.save(path)
+    assert fastvec.train(documents, init=init, epochs=1, checkpoint=path).history == model.history
+    with pytest.raises(ValueError, match="another corpus"):
+        fastvec.train(documents * 2, init=init, epochs=1, checkpoint=path)

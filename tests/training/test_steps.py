@@ -24,6 +24,7 @@ from fastvec.training.table import Layout, VectorTable
 
 from .. import twins
 from ..conftest import python, random_rows
+from ..optional import ABSENT
 
 COUNTS = 1000 // np.arange(1, 24)
 SIZES = [(1, 1, 1), (7, 5, 5), (17, 13, 2), (100, 5, 5), (129, 10, 15), (33, 50, 64), (4096, 2, 3)]
@@ -157,12 +158,12 @@ def test_registers_of_the_other_width_give_the_same_answers(tmp_path):
         "t.check_against_twin('skipgram', 17, t.Context(13, 90), has_tree=True, skips_targets=True)\n"
         "t.check_against_twin('cbow', 100); t.check_against_twin('cbow', 33, has_positions=True)\n"
         "for m in 'dbow', 'cbow': t.test_steps_with_tags_match_their_twins(m, {}, {}, 17, 5, 5)\n"
-        "from tests.gensim.test_inference import test_the_kernel_matches_its_twin as infer\n"
-        "infer({'dm': 1}, 17, 3)\n"
         "from tests.classify.test_kernels import test_a_step_matches_its_twin as step\n"
         "step(17, 33, 13, 0.3, 0.5, True); step(17, 33, 13, 0.3, 0.5, False)\n"
-        "test_glove.test_glove_matches_its_twin(17, 0.75); print('same')"
+        "test_glove.test_glove_matches_its_twin(17, 0.75); print('same')\n"
     )
+    if "gensim" not in ABSENT:
+        code += "from tests.gensim.test_inference import test_the_kernel_matches_its_twin as f; f({'dm': 1}, 17, 3)"
     assert python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == "same"
 
 

@@ -6,7 +6,8 @@ import re
 import tracemalloc
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fastvec
@@ -19,6 +20,7 @@ from fastvec.vectors.neighbours import unit
 
 from ..classify.conftest import tickets
 from ..conftest import python
+from ..optional import from_polars
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +96,11 @@ def test_the_tokeniser_phrases_and_unseen_words_still_work(saved, tmp_path):
     for words in (unseen[:3], unseen):  # By NumPy, and by the kernel.
         assert cosines(small.subwords.compose(words), model.subwords.compose(words)).min() > 0.999
     assert (small.settings, small.history) == (model.settings, model.history)
-    assert pl.read_parquet(tmp_path / "a.parquet")["word"].to_list() == list(model.words)
+    for table in (
+        pq.read_table(tmp_path / "a.parquet"),
+        *from_polars(lambda pl: pl.read_parquet(tmp_path / "a.parquet").to_arrow()),
+    ):
+        assert table["word"].to_pylist() == list(model.words)
 
 
 @pytest.mark.parametrize("limit", [60_000, 25_000, 20_000])
@@ -158,7 +164,7 @@ def test_what_needs_the_training_state_says_so(model, corpus, saved):
 def test_a_model_of_baskets_still_predicts(saved, loss):
     items = np.random.default_rng(0).integers(5, size=(900, 3)) + 5 * (np.arange(900) % 6)[:, None]
     orders = {"order": np.arange(900).repeat(3), "item": items.ravel()}
-    model = fastvec.train(pl.DataFrame(orders), column="item", group_by="order", loss=loss, threads=1)
+    model = fastvec.train(pa.table(orders), column="item", group_by="order", loss=loss, threads=1)
     assert dict(saved(model).predict([5, 6], 3)) == pytest.approx(dict(model.predict([5, 6], 3)), abs=0.01)
 
 
@@ -239,7 +245,7 @@ def test_packed_ids_get_distinct_keys():
 @pytest.mark.parametrize("options", [{"compact": True}, {"max_bytes": 60_000}])
 def test_a_model_of_baskets_with_subwords_predicts_for_an_unseen_item(saved, options):
     orders = {"order": np.arange(900).repeat(8), "item": " ".join(tickets(900, telling=0.9)[0]).split()}
-    model = fastvec.train(pl.DataFrame(orders), column="item", group_by="order", subwords=True, dim=20, threads=1)
+    model = fastvec.train(pa.table(orders), column="item", group_by="order", subwords=True, dim=20, threads=1)
     unseen = [model.words[0] + "s"]
     assert saved(model, **options).predict(unseen)[0][0] in dict(model.predict(unseen, 5))
 

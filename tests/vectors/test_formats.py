@@ -7,12 +7,9 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from gensim.models import KeyedVectors
-from gensim.test.utils import datapath
 
 import fastvec
 from fastvec import Vectors
@@ -22,6 +19,7 @@ from fastvec.vectors import formats
 from fastvec.vectors.formats import writing
 
 from ..conftest import ROOT
+from ..optional import from_polars
 
 ARROW_POOLS = {}  # A pool must outlive every buffer that came from it.
 
@@ -82,7 +80,7 @@ def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mmap, outgrows_a
 def test_other_libraries_read_our_parquet(tmp_path, words, counts, dim):
     vectors = Vectors(words, np.random.default_rng(0).normal(size=(len(words), dim)), counts)
     vectors.save(path := tmp_path / "v.parquet")
-    for table in (pq.read_table(path), pl.read_parquet(path).to_arrow()):
+    for table in (pq.read_table(path), *from_polars(lambda pl: pl.read_parquet(path).to_arrow())):
         assert table["word"].to_pylist() == list(words)
         assert table["count"].to_pylist() == list(counts or [None] * 3)
         np.testing.assert_array_equal(np.stack(table["vector"].to_numpy()), vectors.matrix)
@@ -144,6 +142,8 @@ def test_an_ending_that_promises_another_format(tmp_path):
 
 @pytest.mark.parametrize("format", ["word2vec", "word2vec-binary", "glove"])
 def test_exchange_with_gensim(tmp_path, format):
+    from gensim.models import KeyedVectors
+
     vectors, binary = awkward(9), format == "word2vec-binary"
     vectors.save(tmp_path / "ours", format)
     theirs = KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary, no_header=format == "glove")
@@ -167,6 +167,9 @@ def test_exchange_with_gensim(tmp_path, format):
     ],
 )
 def test_gensims_sample_files(name):
+    from gensim.models import KeyedVectors
+    from gensim.test.utils import datapath
+
     theirs = KeyedVectors.load_word2vec_format(datapath(name), binary=name.endswith(".bin"), no_header="glove" in name)
     assert fastvec.load(datapath(name)) == Vectors(theirs.index_to_key, theirs.vectors)
 

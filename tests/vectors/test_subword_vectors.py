@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from gensim.models.fasttext import FastTextKeyedVectors, ft_ngram_hashes, load_facebook_vectors
-from gensim.test.utils import datapath
 
 import fastvec
 from fastvec import Model, Vectors
@@ -20,6 +18,8 @@ WORDS = ["", "a", "where", "łódź", "日本語", "a👍🏽b", "aaaaaa", "<x>"
 
 @pytest.mark.parametrize("rule", [NgramRule(3, 6, 2_000_000), NgramRule(1, 2, 97), NgramRule(5, 5, 2**31 - 1)])
 def test_buckets_are_fasttexts(monkeypatch, rule):
+    from gensim.models.fasttext import ft_ngram_hashes
+
     monkeypatch.setattr("fastvec.vectors.subwords._BLOCK_NGRAMS", 20)
     starts, buckets = rule.of(pa.array(["skipped", "</s>", *WORDS])[1:])
     found = [part.tolist() for part in np.split(buckets, starts[1:-1])]
@@ -28,6 +28,8 @@ def test_buckets_are_fasttexts(monkeypatch, rule):
 
 
 def test_an_unseen_word_is_the_mean_of_its_buckets():
+    from gensim.models.fasttext import ft_ngram_hashes
+
     rule = NgramRule(3, 6, 101)
     dense = np.random.default_rng(0).normal(size=(101, 3)).astype(np.float32)
     dense[::2] = 0
@@ -87,6 +89,8 @@ def test_our_file_and_pickles_keep_ngrams_and_extras(small, tmp_path, mmap):
 
 
 def test_gensim_gets_our_vectors_and_gives_them_back(small, tmp_path):
+    from gensim.models.fasttext import FastTextKeyedVectors, load_facebook_vectors
+
     small.save(tmp_path / "m.bin", "fasttext")
     small.to_gensim().save(str(tmp_path / "m.kv"))
     theirs = [load_facebook_vectors(tmp_path / "m.bin"), FastTextKeyedVectors.load(str(tmp_path / "m.kv"))]
@@ -102,6 +106,8 @@ def test_gensim_gets_our_vectors_and_gives_them_back(small, tmp_path):
 
 
 def test_plain_vectors_in_fasttexts_format(tmp_path):
+    from gensim.models.fasttext import load_facebook_vectors
+
     vectors = Vectors(["a b", "c"], [[1, 2], [3, 4]])
     vectors.save(tmp_path / "m.bin", "fasttext")
     assert_same_vectors(vectors, load_facebook_vectors(tmp_path / "m.bin"), vectors.words)
@@ -111,6 +117,9 @@ def test_plain_vectors_in_fasttexts_format(tmp_path):
 
 @pytest.mark.parametrize("name", ["lee_fasttext", "lee_fasttext_new", "non_ascii_fasttext", "crime-and-punishment"])
 def test_fasttexts_own_files(monkeypatch, name):
+    from gensim.models.fasttext import load_facebook_vectors
+    from gensim.test.utils import datapath
+
     monkeypatch.setattr(files, "BLOCK_BYTES", 997)
     ours, theirs = fastvec.load(path := datapath(f"{name}.bin")), load_facebook_vectors(path)
     assert list(ours) == theirs.index_to_key
@@ -124,6 +133,8 @@ def test_fasttexts_own_files(monkeypatch, name):
 
 
 def test_a_classifier_and_a_file_that_is_not_utf8():
+    from gensim.test.utils import datapath
+
     classifier, printed = (
         fastvec.vectors.load(datapath(f"pang_lee_polarity_fasttext.{end}"), encoding="latin-1")
         for end in ("bin", "vec")
@@ -143,6 +154,8 @@ def test_a_classifier_and_a_file_that_is_not_utf8():
 @pytest.mark.parametrize(("name", "pack"), [("m.bin", bytes), ("m.bin.gz", gzip.compress)])
 @pytest.mark.slow
 def test_a_cut_or_damaged_file_is_refused_before_memory_is_taken(write, name, pack):
+    from gensim.test.utils import datapath
+
     whole = Path(datapath("toy-model.bin")).read_bytes()
     buckets, dim = struct.unpack_from("<i", whole, 40)[0], struct.unpack_from("<i", whole, 8)[0]
     n_words = struct.unpack_from("<i", whole, 68)[0]
@@ -176,6 +189,8 @@ def fasttext_model(rule, rows, florets_fields=b""):
 
 @pytest.mark.parametrize("rule", [NgramRule(3, 6, 50), NgramRule(3, 300, 50)])
 def test_fasttexts_vector_for_any_string(write, rule):
+    from gensim.models.fasttext import ft_ngram_hashes
+
     rows = np.random.default_rng(0).normal(size=(51, 2)).astype("<f4")
     rows[6:] = 0  # With one thread, fastText fills only the first tenth of its rows at the start.
     loaded = fastvec.load(write("m.bin", fasttext_model(rule, rows)))

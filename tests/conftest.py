@@ -21,6 +21,7 @@ from .optional import (  # noqa: F401 (These are pytest's hooks.)
 
 ROOT = Path(__file__).parent.parent
 TOPICS = 5
+overwrites_a_map = pytest.mark.skipif(sys.platform == "win32", reason="only POSIX lets a mapped file be cut short")
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="only POSIX forks")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.

@@ -1,6 +1,7 @@
 """Every call reads documents alike, and none writes over what it reads."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def test_every_call_takes_every_source(write, boats, name):
     features = call(lambda source, **options: Embedder(boats, **options).fit_transform(source))
     np.testing.assert_array_equal(features, Embedder(boats).fit_transform(TOKENS))
     trained = call(lambda source, **options: Embedder(dim=4, **options).fit_transform(source))
-    assert trained.any(axis=1).tolist() == list(map(bool, TOKENS))
+    assert trained.any(axis=1).tolist() == [len(tokens) > 1 for tokens in TOKENS]  # "404" has no context.
     labels, limits = ["x", "x", "y", "y", "x"], {"min_count": 1, "topn": 1}
     purity = call(lambda source, **options: fastvec.evaluate.purity(boats, source, labels, **limits, **options))
     assert purity == fastvec.evaluate.purity(boats, TOKENS, labels, **limits)
@@ -118,11 +119,24 @@ WRITERS = {
 @pytest.mark.parametrize("writer", WRITERS)
 def test_no_call_overwrites_what_it_reads(write, boats, tmp_path, writer):
     book = write("books/book.html", "<p>a red boat</p>")
-    (link := tmp_path / "link.html").symlink_to(book)
+    (link := tmp_path / "link.html").hardlink_to(book)
     for source, path in [(book, book), (str(book.parent / "*"), book), ([book], link), (book.parent, book)]:
         with pytest.raises(ValueError, match="also an input|not a fastvec|not a checkpoint"):
             WRITERS[writer](boats, source, path)
         assert book.read_text() == "<p>a red boat</p>"
+
+
+def test_a_symbolic_link_is_followed(write, tmp_path):
+    book = write("book.txt", "a red boat")
+    link = tmp_path / "link.txt"
+    with suppress(OSError):
+        link.symlink_to(book)
+    if not link.is_symlink():
+        pytest.skip("Wine, and Windows without developer mode, make no symbolic links")
+    with pytest.raises(ValueError, match="also an input"):
+        Corpus.build(book, link)
+    fastvec.Vectors(["a"], [[1]]).save(link)
+    assert (link.is_symlink(), book.read_text()) == (True, "1 1\na 1\n")
 
 
 @pytest.mark.parametrize("writer", ["build", "phrases", "counts"])

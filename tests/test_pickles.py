@@ -8,6 +8,7 @@ import io
 import multiprocessing
 import pickle
 import shlex
+import sys
 from dataclasses import replace
 
 import cloudpickle
@@ -101,6 +102,7 @@ def test_fitted_embedders(release, monkeypatch):
             np.testing.assert_allclose(each.transform(TEXTS), objects["facts"][name], atol=1e-4)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="that release pickled a corpus as a PosixPath")
 def test_pickles_of_the_first_release_open(monkeypatch):
     monkeypatch.chdir(ROOT / "tests" / "stored" / "1")  # A corpus pickles as its path.
     found = {}

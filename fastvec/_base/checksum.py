@@ -39,7 +39,8 @@ def _crcs(content: mmap.mmap, spans: list[tuple[int, int]]) -> list[int]:
             release_pages(content, start, stop)
         return value
 
-    return list(ordered_map(crc, spans, min(machine.cores(), _MOST_THREADS, len(spans)) or 1))
+    blocks = sum(stop - start for start, stop in spans) // BLOCK_BYTES
+    return list(ordered_map(crc, spans, min(machine.cores(), _MOST_THREADS, blocks) if blocks > 1 else 1))
 
 
 def block_sums(content: mmap.mmap, blocks: Iterable[int]) -> list[int]:

@@ -24,6 +24,11 @@ def _status(path: PathLike) -> os.stat_result:
     return os.fstat(sys.stdin.fileno()) if str(path) == "-" else Path(path).expanduser().stat()
 
 
+def _real_path(path: Path) -> Path:
+    """On Windows, `resolve` names an existing file by its handle, and another writer may just have renamed it."""
+    return path.resolve() if path.is_symlink() else path.parent.resolve() / path.name
+
+
 def free_name(path: Path) -> Path:
     """This name if nothing has it, or else the first of a.1.txt, a.2.txt and so on that is free."""
     numbered = (path.with_suffix(f".{number}{path.suffix}") if number else path for number in count())
@@ -44,10 +49,13 @@ class Destination(os.PathLike[str]):
         self._in_place = in_place
         self._inputs: list[PathLike] = []
         given = Path(path).expanduser()
-        self._is_stream = given.exists() and not given.is_file()
-        if given.is_dir() or (self._is_stream and not in_place):
+        mode = stat.S_IFREG
+        with suppress(OSError):  # One look only, since another writer may be replacing the file.
+            mode = given.stat().st_mode
+        self._is_stream = not stat.S_ISREG(mode)
+        if stat.S_ISDIR(mode) or (self._is_stream and not in_place):
             raise IsADirectoryError(f"cannot write {path}: it is a folder or a device; give a file's name")
-        self.path = given if self._is_stream else given.resolve()
+        self.path = given if self._is_stream else _real_path(given)
         # A pipe's folder, such as /dev, takes no drafts.
         self._folder = Path(tempfile.gettempdir()) if self._is_stream else self.path.parent
         try:

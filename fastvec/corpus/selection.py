@@ -12,7 +12,7 @@ from .corpus import Corpus
 from .tokens import END, Tokens
 from .vocabulary import Vocabulary
 
-_BLOCK_TOKENS = 1 << 18
+_BLOCK_TOKENS = 1 << 16
 
 
 class Text(Protocol):

@@ -18,6 +18,7 @@ from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
 
+from .._base import sharing
 from .._base.atomic import PathLike
 from .._base.parallel import read_ahead
 
@@ -37,7 +38,7 @@ def _hidden(name: str) -> bool:
 
 def _inside(folder: Path) -> Iterator[Path]:
     with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: os.path.normcase(entry.name))
+        entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
         if _hidden(entry.name):
             continue
@@ -47,11 +48,16 @@ def _inside(folder: Path) -> Iterator[Path]:
             yield folder / entry.name
 
 
+def _matches(pattern: Path) -> list[Path]:
+    """Windows' paths compare without regard to case, and documents must come in one order on every system."""
+    return sorted(map(Path, glob.glob(str(pattern), recursive=True)), key=lambda path: path.parts)  # noqa: PTH207
+
+
 def find(source: PathLike) -> list[Path]:
     """The files that a name, a folder or a glob stands for, in sorted order. Folders' hidden files are left out."""
     path = Path(source).expanduser()
     try:
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        matches = [path] if path.exists() else _matches(path)
     except OSError:  # Such as a whole document, which is too long for a file's name.
         matches = []
     files = [file for match in matches for file in (_inside(match) if match.is_dir() else [match])]
@@ -133,7 +139,7 @@ def unpack(path: Path, select: Select = list) -> Iterator[File]:
     if str(path) == "-":
         yield File("standard input", "", sys.stdin.buffer)
     else:
-        with path.open("rb", io.DEFAULT_BUFFER_SIZE) as stream:
+        with open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=sharing.opener) as stream:
             yield from _unpack(str(path), path, stream, select)
 
 

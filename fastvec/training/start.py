@@ -55,7 +55,7 @@ class Start:
         """Unless it `is_last`, the model holds copies, since training goes on."""
         table, ngrams = trainer.table, trainer.ngrams
         inputs, contexts = (table[name] if is_last else table[name].copy() for name in ("inputs", "contexts"))
-        self._clear(inputs, contexts, np.flatnonzero(~trainer.has_context))
+        self._clear(inputs, contexts, np.flatnonzero(~trainer.has_context), ngrams)
         finish = Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
         matrix, subwords = finish.words(inputs, contexts, self._threads), None
         if ngrams:
@@ -64,10 +64,14 @@ class Start:
             subwords = Subwords(ngram_rule(self._settings), ngrams.used, finished, rows)
         return self._model((matrix, inputs, contexts), subwords, table, finish, history)
 
-    def _clear(self, inputs: Matrix, contexts: Matrix, rows: NDArray[np.int64]) -> None:
-        """Leave these words without vectors. With hierarchical softmax, `contexts` are the tree's and not theirs."""
+    def _clear(self, inputs: Matrix, contexts: Matrix, rows: NDArray[np.int64], ngrams: Ngrams | None) -> None:
+        """Treat these words as unseen ones, which have a vector only if they share an n-gram with another word."""
         inputs[rows] = 0
-        if vars(self._settings).get("loss") != "hierarchical":
+        if ngrams and len(rows):
+            others = self._vocabulary.array.filter(has_vector(inputs))
+            subwords = Subwords(ngram_rule(self._settings), ngrams.used, ngrams.vectors).knowing(others)
+            inputs[rows] = subwords.compose(self._vocabulary.array.take(rows).to_pylist())
+        if vars(self._settings).get("loss") != "hierarchical":  # Otherwise those rows are the tree's nodes.
             contexts[rows] = 0
 
     def _model(
@@ -172,7 +176,7 @@ class WarmStart(Start):
         has_nothing = ~trainer.has_context & ~has_vector(inputs)[self._rows]
         moved = ~self._is_known if self._freeze else slice(None)
         inputs[self._rows[moved]], contexts[self._rows] = table["inputs"][moved] - self._shift, table["contexts"]
-        self._clear(inputs, contexts, self._rows[has_nothing])
+        self._clear(inputs, contexts, self._rows[has_nothing], ngrams)
         finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
         matrix = finish.words(inputs, contexts)
         if self._finish:  # Not even rounding may change a word that took no part.

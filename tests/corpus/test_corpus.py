@@ -22,7 +22,7 @@ from fastvec.corpus import tokens
 from fastvec.text import encoding, files, plain
 from fastvec.text.recipe import Recipe
 
-from ..conftest import ROOT
+from ..conftest import ROOT, overwrites_a_map
 
 EMOJI = [
     "👨\u200d👩\u200d👧",
@@ -320,6 +320,7 @@ def test_a_file_that_disagrees_with_itself_is_refused(tmp_path, changes):
         rewritten(changes)
 
 
+@overwrites_a_map
 @pytest.mark.parametrize("other", ["b a b", "much longer"])
 def test_an_overwritten_file_is_an_error_and_a_replaced_one_is_not(tmp_path, other):
     replaced = Corpus.build(["old"], tmp_path / "c.parquet")

@@ -15,6 +15,7 @@ from fastvec.counts import cells
 from fastvec.training.methods.svd import truncated_svd
 
 from .. import twins
+from ..conftest import overwrites_a_map
 
 
 @pytest.mark.parametrize("weighting", ["uniform", "harmonic", "linear"])
@@ -191,6 +192,7 @@ def test_nothing_done_to_the_matrix_reaches_a_kernel(corpus):
         assert fastvec.train(counts, "glove", dim=3, epochs=1) == expected
 
 
+@overwrites_a_map
 def test_counts_whose_file_was_overwritten_are_refused(corpus, tmp_path):
     counts = fastvec.cooccurrence(corpus, max_vocab=50, path=tmp_path / "c")
     (tmp_path / "c").write_bytes(b"")

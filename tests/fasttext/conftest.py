@@ -20,5 +20,5 @@ def files(tmp_path_factory):
     for seed, path in enumerate(paths):
         rows = enumerate(zip(*tickets(1500, 8, seed, telling=0.4), strict=True))
         lines = (f"__label__{label} {text}{' __label__中 naïve' * (k % 9 == 0)}\n" for k, (text, label) in rows)
-        path.write_text("".join(lines), "utf-8")
+        path.write_text("".join(lines), "utf-8", newline="\n")
     return list(map(str, paths))

@@ -25,6 +25,12 @@ def test_they_are_unknown_to_queries(options):
         np.testing.assert_allclose(model.matrix.mean(axis=0), 0, atol=1e-4)
 
 
+def test_with_subwords_they_have_what_their_spelling_says():
+    model = fastvec.train(TEXTS + LONE + [["w17x"]] * 9, dim=5, subwords=True)
+    assert model["w17x"].any()
+    assert not model["zzz"].any()
+
+
 @pytest.mark.parametrize("loss", ["negative", "hierarchical"])
 def test_an_item_that_was_only_bought_alone_predicts_nothing(loss):
     model = fastvec.train(TEXTS + LONE, "cbow", dim=5, loss=loss)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..._base import store
+from ..._base import sharing, store
 from ..._base.atomic import PathLike
 from ..._base.checks import one_of
 from ..._base.destination import Destination
@@ -63,7 +63,7 @@ def is_parquet(path: Path) -> bool:
     """A text file may also begin with "PAR1", which is a gene's name."""
     if not store.is_parquet(path):
         return False
-    with path.open("rb") as file:
+    with open(path, "rb", opener=sharing.opener) as file:
         return bool(reading.NOT_TEXT.search(file.read(64)))
 
 

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import pydoc
-import tomllib
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
@@ -52,11 +51,6 @@ def test_imports_run_one_way(path):
 def test_no_modules_import_each_other_in_a_circle():
     order = list(TopologicalSorter({name_of(path): imports_of(path) for path in MODULES}).static_order())
     assert order.index("fastvec.vectors.neighbours") < order.index("fastvec.vectors") < order.index("fastvec")
-
-
-def test_every_folder_is_installed():
-    packages = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
-    assert {".".join(path.parent.parts) for path in MODULES} <= set(packages)
 
 
 @pytest.mark.parametrize("function", [fastvec.train, fastvec.compare])

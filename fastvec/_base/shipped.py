@@ -10,9 +10,9 @@ _PACKAGE = Path(__file__).parent.parent
 def outer_folders() -> list[str]:
     """Where else to look for `kernels` and `data`.
 
-    A checkout keeps them beside the package and links to them. Without symbolic links, Git writes a file for each link.
+    A checkout keeps them beside the package and links to them. An sdist lacks the links, and so may Git on Windows.
     """
-    return [str(_PACKAGE.parent)] if (_PACKAGE / "kernels").is_file() else []
+    return [] if (_PACKAGE / "kernels").is_dir() else [str(_PACKAGE.parent)]
 
 
 def shipped_path(name: str) -> Path:

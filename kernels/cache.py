@@ -6,15 +6,19 @@ shared index, where two machines that compile at once can take the same number a
 
 import hashlib
 import logging
+import os
 import pickle
 import sys
+import sysconfig
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+import numpy as np
 from numba.core import compiler, serialize
 from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.misc.appdirs import user_cache_dir
@@ -24,6 +28,8 @@ from .llvm import WIDTH
 _HERE = Path(__file__).parent
 # A kernel holds copies of the functions that it calls, so a change to any file here outdates every entry.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py")))
+_MOST_BYTES = 200_000_000  # Many times what one release compiles for one machine.
+_SUFFIXES = ".nbi", ".1.nbc"  # Of the two files that Numba writes for an entry.
 _told: set[str] = set()
 
 
@@ -34,11 +40,35 @@ def _tell_once(notice: str) -> None:
         logger.info(notice)
 
 
-def _folders() -> list[Path]:
-    """Entries are read from any of these, and written to the first that takes them."""
+def _folder() -> Path:
+    """Never the package's own, where entries would outlive `pip uninstall`."""
     if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "fastvec")]
-    return [_HERE / "__pycache__", Path(user_cache_dir("numba", appauthor=False), "fastvec")]
+        return Path(numba.config.CACHE_DIR, "fastvec")
+    folder = Path(user_cache_dir("numba", appauthor=False), "fastvec")
+    if not folder.is_absolute():  # Entries are pickles, so they must not come from whatever the working folder is.
+        raise FileNotFoundError("this user has no home folder")
+    return folder
+
+
+def _runtime() -> tuple[object, ...]:
+    """What compiled code is bound to, besides the CPU. The suffix names the ABI, such as a free-threaded build's."""
+    abi = sysconfig.get_config_var("EXT_SUFFIX")
+    return abi, sys.hexversion, numba.__version__, llvmlite.__version__, np.__version__
+
+
+def _evict(folder: Path) -> None:
+    """Remove the least recently used files past `_MOST_BYTES`. Other releases and machines may share the folder."""
+    files = []
+    for path in folder.glob("*lanes-*.nb[ci]*"):
+        with suppress(OSError):  # Another process may be evicting too.
+            status = path.stat()
+            files.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(files, reverse=True):
+        total += size
+        if total > _MOST_BYTES:
+            with suppress(OSError):
+                path.unlink()
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -52,30 +82,34 @@ class KernelCache(NullCache):  # type: ignore[misc]
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
         digest = hashlib.sha256(_SOURCES + Path(function.__code__.co_filename).read_bytes())
         identity = function.__module__, function.__qualname__, captured, signature
-        digest.update(repr((identity, codegen.magic_tuple(), numba.__version__, sys.version_info[:2])).encode())
+        digest.update(repr((identity, codegen.magic_tuple(), _runtime())).encode())
         return f"{function.__name__}-{WIDTH}lanes-{digest.hexdigest()[:16]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        for folder in _folders():
-            with suppress(Exception):  # A missing or damaged entry can raise nearly anything as it is unpickled.
-                context.refresh()
-                name = self._name(signature, context.codegen())
-                checksum, content = IndexDataCacheFile(folder, name, None).load(name)
-                if zlib.crc32(content) == checksum:
-                    return compiler.CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
+        with suppress(Exception):  # A missing or damaged entry can raise nearly anything as it is unpickled.
+            context.refresh()
+            folder = _folder()
+            name = self._name(signature, context.codegen())
+            checksum, content = IndexDataCacheFile(folder, name, None).load(name)
+            if zlib.crc32(content) == checksum:
+                with suppress(OSError):  # Mark the entry as used, unless the folder is read-only.
+                    for suffix in _SUFFIXES:
+                        os.utime(folder / (name + suffix))
+                return compiler.CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
         _tell_once("Compiling for this CPU; this takes some seconds, on first use only")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        for folder in _folders():
-            with suppress(OSError, AttributeError, TypeError):  # The last two mean that Numba's internals have changed.
-                if compiled.library.has_dynamic_globals:  # Its code holds addresses that only this process has.
-                    return
-                content = serialize.dumps(compiled._reduce())  # noqa: SLF001
-                name = self._name(signature, compiled.codegen)
-                folder.mkdir(parents=True, exist_ok=True)
-                entry = IndexDataCacheFile(folder, name, None)
-                entry.flush()  # Saving reads the index first, and it may be damaged.
-                entry.save(name, (zlib.crc32(content), content))
+        try:
+            if compiled.library.has_dynamic_globals:  # Its code holds addresses that only this process has.
                 return
-        _tell_once("The compiled code cannot be kept for the next run; set NUMBA_CACHE_DIR to a writable folder")
+            content = serialize.dumps(compiled._reduce())  # noqa: SLF001
+            name = self._name(signature, compiled.codegen)
+            folder = _folder()
+            folder.mkdir(parents=True, exist_ok=True)
+            _evict(folder)
+            entry = IndexDataCacheFile(folder, name, None)
+            entry.flush()  # Saving reads the index first, and it may be damaged.
+            entry.save(name, (zlib.crc32(content), content))
+        except (OSError, AttributeError, TypeError):  # The last two mean that Numba's internals have changed.
+            _tell_once("The compiled code cannot be kept for the next run; set NUMBA_CACHE_DIR to a writable folder")

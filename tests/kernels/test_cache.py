@@ -4,7 +4,9 @@ import errno
 import logging
 import os
 import sys
+import sysconfig
 
+import numba
 import numpy as np
 import pytest
 
@@ -23,8 +25,9 @@ def double(x):
 
 @pytest.fixture
 def compiles(tmp_path, monkeypatch, caplog):
-    """Whether a new process would have to compile `double`, with two cache folders of its own."""
-    monkeypatch.setattr(cache, "_folders", lambda: [tmp_path / "package", tmp_path / "user"])
+    """Whether a new process would have to compile `double`, with a cache folder of its own."""
+    numba.config.reload_config()  # The first compilation does so too, and would undo the next line.
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(cache, "_told", set())
     caplog.set_level(logging.INFO, "fastvec.kernels")
 
@@ -61,9 +64,50 @@ def test_a_cache_that_takes_no_writes_is_still_read_and_each_notice_comes_once(c
     assert "NUMBA_CACHE_DIR" in not_kept
 
 
-def test_the_users_folder_serves_when_the_packages_cannot(compiles, tmp_path):
-    (tmp_path / "package").touch()
+def test_entries_go_to_the_users_cache_folder(compiles, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(cache, "user_cache_dir", lambda name, **_: tmp_path / name)
     assert (compiles(), compiles()) == (True, False)
+    assert {path.parent for path in tmp_path.rglob("*.nb?")} == {tmp_path / "numba" / "fastvec"}
+
+
+def test_a_user_without_a_home_keeps_nothing_in_the_working_folder(compiles, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(cache, "user_cache_dir", lambda name, **_: f"~/.cache/{name}")  # As `expanduser` leaves it.
+    monkeypatch.chdir(tmp_path)
+    assert (compiles(), compiles()) == (True, True)
+    assert os.listdir(tmp_path) == []
+    assert "NUMBA_CACHE_DIR" in caplog.messages[-1]
+
+
+def test_a_full_cache_loses_its_least_recently_used_entries(compiles, tmp_path, monkeypatch):
+    folder = tmp_path / "fastvec"
+    assert compiles(1)
+    for path in folder.iterdir():
+        os.utime(path, (1e9, 1e9))
+    entry_size = sum(path.stat().st_size for path in folder.iterdir())
+    stale = folder / "kernel_of_an_old_release-8lanes-0123456789abcdef.1.nbc"
+    foreign = folder / "notes.txt"
+    for path in stale, foreign:
+        path.write_bytes(bytes(entry_size))
+        os.utime(path, (1.1e9, 1.1e9))
+    monkeypatch.setattr(cache, "_MOST_BYTES", 1.5 * entry_size)
+    assert not compiles(1)  # The oldest entry becomes the last one used.
+    assert compiles(0.5)
+    assert not stale.exists()
+    assert foreign.exists()
+    assert (compiles(1), compiles(0.5)) == (False, False)
+
+
+def test_each_abi_has_entries_of_its_own(compiles, monkeypatch):
+    """The two builds of Python 3.14 have one version number, and crash on each other's code."""
+
+    def compiles_under(abi):
+        monkeypatch.setitem(sysconfig.get_config_vars(), "EXT_SUFFIX", f".{abi}.so")
+        return compiles()
+
+    abis = ["cpython-314-x86_64-linux-gnu", "cpython-314t-x86_64-linux-gnu", "cpython-314-x86_64-linux-musl"]
+    assert [compiles_under(abi) for abi in abis * 2] == [True] * 3 + [False] * 3
 
 
 def test_no_two_signatures_widths_or_sources_share_a_file(compiles, tmp_path, monkeypatch):
@@ -73,7 +117,7 @@ def test_no_two_signatures_widths_or_sources_share_a_file(compiles, tmp_path, mo
     monkeypatch.setattr(cache, "_SOURCES", cache._SOURCES + b"# An edit to a function that kernels inline.")
     assert compiles()
     assert len(list(tmp_path.rglob("*.nbi"))) == len(list(tmp_path.rglob("*.nbc"))) == 4
-    assert {name.split("-")[1] for name in os.listdir(tmp_path / "package")} == {"8lanes", "16lanes"}
+    assert {name.split("-")[1] for name in os.listdir(tmp_path / "fastvec")} == {"8lanes", "16lanes"}
 
 
 def test_a_progress_bar_explains_the_pause_once(compiles, monkeypatch, capsys):

@@ -13,7 +13,8 @@ from .llvm import GROUP, Emitter, group_type, primitive
 @primitive(group_type)
 def dots_and_prefetch(e: Emitter, table: Any, ids: Any, count: Any, x: Any, next_ids: Any) -> Any:
     """rows @ x. Meanwhile it fetches table[next_ids[:GROUP]], up to one column past the length of x."""
-    zero, products = count.type(0), [e.zeroed() for _ in range(GROUP)]
+    zero = count.type(0)
+    products = e.accumulators(GROUP, operands=2)
     for size in e.cases(count):
         rows, next_rows = e.rows(table, ids, zero, size), e.rows(table, next_ids, zero)
         with e.columns(x) as column:
@@ -24,7 +25,7 @@ def dots_and_prefetch(e: Emitter, table: Any, ids: Any, count: Any, x: Any, next
                 e.prefetch(row, column, for_writing=True)
         for row in next_rows:
             e.prefetch(row, x.nitems, for_writing=True)
-    return e.totals([e.fold(e.load(product), GROUP) for product in products])
+    return e.totals([e.fold(e.accumulated(product), GROUP) for product in products])
 
 
 @primitive(types.void)

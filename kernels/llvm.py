@@ -5,20 +5,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from .target import TARGET
+
 GROUP = 8  # Eight sums hide the latency of a multiply-add, and eight row addresses fit in registers.
-# The same features that Numba compiles for and keys its cache by, so cached code always suits the rows' padding.
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDTH = 16 if "+avx512f" in _FEATURES else 8
+# Numbers in a *slice* of a row, which is one register of AVX or AVX-512, and two of NEON or SSE.
+WIDTH = max(TARGET.lanes, GROUP)
 
 INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), GROUP)
 INTS = ir.VectorType(INT, GROUP)
 SLICE = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+def fits(slices: int, factors: int = 0) -> bool:
+    """Whether a loop can keep so many slices and scalar factors in registers. Without FMA, a product needs one more."""
+    return slices * WIDTH // TARGET.lanes + factors + (not TARGET.has_fma) <= TARGET.registers
+
+
+def widest_vector(count: int) -> Any:
+    """The type for a loop that keeps so many vectors: a slice if they fit, and otherwise a single register."""
+    return SLICE if fits(count) else ir.VectorType(ir.FloatType(), TARGET.lanes)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -110,8 +121,30 @@ class Emitter:
         hint = cgutils.get_or_insert_function(self.module, signature, "llvm.prefetch.p0")
         self.call(hint, [address, INT(int(for_writing)), INT(3), INT(1)])
 
+    def floor(self, x: Any) -> Any:
+        """For numbers that fit in 32 bits. On SSE2, LLVM's own would call the C library for each lane."""
+        if TARGET.has_floor:
+            return self.llvm("floor", x)
+        whole = self.sitofp(self.fptosi(x, ir.VectorType(INT, x.type.count)), x.type)
+        return self.fsub(whole, self.select(self.fcmp_ordered(">", whole, x), constant(1, x), constant(0, x)))
+
     def accumulate(self, total: Any, x: Any, y: Any) -> None:
-        self.store(self.llvm("fmuladd", x, y, self.load(total)), total)
+        """total += x * y. A total that is narrower than x takes each part of the product in turn."""
+        value = self.load(total)
+        lanes = value.type.count
+        for first in range(0, x.type.count, lanes):
+            parts = [self.shuffle(side, side, range(first, first + lanes)) for side in (x, y)]
+            value = self.llvm("fmuladd", *parts, value)
+        self.store(value, total)
+
+    def accumulators(self, count: int, operands: int) -> list[Any]:
+        """Sums for dot products, in a loop that also keeps so many `operands`."""
+        return [self.variable(ir.Constant(widest_vector(count + operands), None)) for _ in range(count)]
+
+    def accumulated(self, total: Any) -> Any:
+        """An accumulator as a slice. The padding is -0, since LLVM may leave out additions of that."""
+        value = self.load(total)
+        return self.shuffle(value, constant(-0.0, value), [min(k, value.type.count) for k in range(WIDTH)])
 
     def variable(self, start: Any) -> Any:
         return cgutils.alloca_once_value(self.builder, start)
@@ -125,11 +158,15 @@ class Emitter:
         numbers = [self.read(ids, self.add(first, first.type(k)), INT) for k in range(count)]
         return [self.gep(table.data, [self.mul(self.zext(number, width.type), width)]) for number in numbers]
 
-    def factors(self, array: Any, first: Any, count: int = GROUP) -> list[Any]:
-        """Each of array[first : first + count], spread over a register."""
-        return [
-            self.splat(self.read(array, self.add(first, first.type(k)), ir.FloatType()), WIDTH) for k in range(count)
-        ]
+    def factors(self, array: Any, first: Any, count: int = GROUP, lanes: int | None = None) -> list[Any]:
+        """Each of array[first : first + count], spread over a slice or over so many `lanes`."""
+        lanes = lanes or WIDTH
+        if TARGET.is_x86:  # It broadcasts from memory.
+            numbers = (self.read(array, self.add(first, first.type(k)), ir.FloatType()) for k in range(count))
+            return [self.splat(number, lanes) for number in numbers]
+        # Arm multiplies by any lane of a register, so four factors share one.
+        packed = self.read(array, first, ir.VectorType(ir.FloatType(), count))
+        return [self.shuffle(packed, packed, [k] * lanes) for k in range(count)]
 
     def cases(self, count: Any) -> Iterator[int]:
         """Emit the caller's loop body for each even number of rows, and branch to the least that covers `count`."""

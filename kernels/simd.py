@@ -68,7 +68,7 @@ def decay(e: Emitter, x: Any) -> Any:
     """exp(-|x|) within 1e-5, as 2**whole * 2**fraction. It stops at 2**-40, well clear of slow subnormals."""
     power = e.fmul(e.llvm("fabs", x), constant(-1.44269504, x))
     power = e.select(e.fcmp_ordered(">", power, constant(-40, x)), power, constant(-40, x))
-    whole = e.llvm("floor", power)
+    whole = e.floor(power)
     fraction = e.polynomial(e.fsub(power, whole), [0.01342661, 0.05224248, 0.24128021, 0.69304485, 1.0])
     exponent = e.fptosi(whole, ir.VectorType(INT, x.type.count))
     return e.bitcast(e.add(e.bitcast(fraction, exponent.type), e.shl(exponent, constant(23, exponent))), x.type)

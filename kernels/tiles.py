@@ -14,15 +14,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from .llvm import INT, WIDTH, Emitter, Lanes, constant, primitive
+from .llvm import INT, WIDTH, Emitter, Lanes, constant, fits, primitive, widest_vector
 
 BATCH = 4
 ROWS = WIDTH // BATCH
 tile_type = Lanes(WIDTH)
 
-# Widths of blocks, in registers. With 3 for each batch row, 3 for a table row and 1 for a share, AVX2's 16 are full.
-# AVX-512 has 32, but wider blocks than these are no faster.
-_BLOCKS = (4, 3, 1) if WIDTH == 16 else (3, 1)
+# Widths of blocks, in slices. A block takes as many for each batch row and for one table row, and a register of shares.
+# That makes 3 the widest for AVX2 and NEON, 2 for AVX and 1 for SSE. AVX-512 could hold 6, but is no faster past 4.
+_WIDEST = max((slices for slices in range(1, 5) if fits((BATCH + 1) * slices, factors=1)), default=1)
+_BLOCKS = sorted({_WIDEST, min(_WIDEST, 3), 1}, reverse=True)
 _LINE = 16  # Numbers in a cache line.
 _ROW_OF_LANE = [lane // BATCH for lane in range(WIDTH)]
 _BATCH_ROW_OF_LANE = [lane % BATCH for lane in range(WIDTH)]
@@ -46,9 +47,9 @@ def _batch_rows(e: Emitter, batch: Any) -> list[Any]:
     return [e.gep(batch.data, [e.mul(width, width.type(b))]) for b in range(BATCH)]
 
 
-def _factors(e: Emitter, tiles: Any) -> list[list[Any]]:
-    """The first stored tile's numbers, by table row and then by batch row, each in a register of its own."""
-    factors = e.factors(tiles, ir.IntType(64)(0), WIDTH)
+def _factors(e: Emitter, tiles: Any, lanes: int) -> list[list[Any]]:
+    """The first stored tile's numbers, by table row and then by batch row, each spread over so many lanes."""
+    factors = e.factors(tiles, ir.IntType(64)(0), WIDTH, lanes)
     return [factors[r * BATCH : (r + 1) * BATCH] for r in range(ROWS)]
 
 
@@ -195,12 +196,14 @@ def prefetch(e: Emitter, table: Any, ids: Any, first: Any) -> None:
 @primitive(tile_type)
 def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any) -> Any:
     """rows @ batch.T"""
-    rows, hidden, sums = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), [e.zeroed() for _ in range(WIDTH)]
+    rows = e.rows(table, ids, first, ROWS)
+    hidden = _batch_rows(e, batch)
+    sums = e.accumulators(ROWS * BATCH, operands=ROWS + 1)
     with e.columns(batch) as column:
         us, xs = ([e.read(row, column) for row in side] for side in (rows, hidden))
         for lane, total in enumerate(sums):
             e.accumulate(total, us[lane // BATCH], xs[lane % BATCH])
-    return e.totals([e.load(total) for total in sums])
+    return e.totals([e.accumulated(total) for total in sums])
 
 
 # These two take `count` rows at once, and keep a block of the batch in registers while the rows pass by. A core can
@@ -211,12 +214,12 @@ def _blocks(e: Emitter, batch: Any, count: Any) -> Iterator[list[Any]]:
     """Emit the caller's code for the widest blocks of columns, and again for each narrower kind in what is left."""
     width = e.extract_value(batch.shape, 1)
     done = zero = width.type(0)
-    for registers in _BLOCKS:
-        step = width.type(registers * WIDTH)
+    for slices in _BLOCKS:
+        step = width.type(slices * WIDTH)
         length = e.mul(e.udiv(e.sub(width, done), step), step)
         has_work = e.and_(e.icmp_signed(">", length, zero), e.icmp_signed(">", count, zero))
-        with e.if_then(has_work), e.loop(length, registers * WIDTH) as block:
-            yield [_plus(e, e.add(done, block), k * WIDTH) for k in range(registers)]
+        with e.if_then(has_work), e.loop(length, slices * WIDTH) as block:
+            yield [_plus(e, e.add(done, block), k * WIDTH) for k in range(slices)]
         done = e.add(done, length)
 
 
@@ -260,6 +263,7 @@ def spread(e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any
 # With position weights, row r meets batch row b through p[r, b] = table[offsets[at + r - b]], element by element.
 
 _OFFSETS = ROWS + BATCH - 1
+_VECTOR = widest_vector(ROWS + BATCH + _OFFSETS)
 
 
 @primitive(types.void)
@@ -267,12 +271,14 @@ def collect_by_position(
     e: Emitter, table: Any, ids: Any, first: Any, shares: Any, batch: Any, offsets: Any, at: Any
 ) -> None:
     """batch[b] += sum(shares[r, b] * p[r, b] * rows[r])"""
-    rows, hidden, factors = e.rows(table, ids, first, ROWS), _batch_rows(e, batch), _factors(e, shares)
+    rows = e.rows(table, ids, first, ROWS)
+    hidden = _batch_rows(e, batch)
+    factors = _factors(e, shares, _VECTOR.count)
     positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
-    with e.columns(batch) as column:
-        vs, ps = ([e.read(row, column) for row in side] for side in (rows, positions))
+    with e.columns(batch, _VECTOR.count) as column:
+        vs, ps = ([e.read(row, column, _VECTOR) for row in side] for side in (rows, positions))
         for b, own in enumerate(hidden):
-            total = e.read(own, column)
+            total = e.read(own, column, _VECTOR)
             for r in range(ROWS):
                 total = e.llvm("fmuladd", factors[r][b], e.fmul(vs[r], ps[BATCH - 1 + r - b]), total)
             e.write(own, column, total)
@@ -284,17 +290,19 @@ def spread_by_position(
 ) -> None:
     """With g = shares[r, b] * change[b]: rows[r] += gains[r] * g * p[r, b], and p[r, b] += gain * g * old rows[r]."""
     rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
-    factors, row_gains = _factors(e, shares), e.factors(gains, first, ROWS)
+    factors = _factors(e, shares, _VECTOR.count)
+    row_gains = e.factors(gains, first, ROWS, _VECTOR.count)
     positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
-    with e.columns(change) as column:
-        gs, ps = ([e.read(row, column) for row in side] for side in (changes, positions))
+    with e.columns(change, _VECTOR.count) as column:
+        gs, ps = ([e.read(row, column, _VECTOR) for row in side] for side in (changes, positions))
         terms: list[list[Any]] = [[] for _ in positions]
         for r, row in enumerate(rows):
-            old, parts = e.read(row, column), [e.fmul(factor, g) for factor, g in zip(factors[r], gs, strict=True)]
+            old = e.read(row, column, _VECTOR)
+            parts = [e.fmul(factor, g) for factor, g in zip(factors[r], gs, strict=True)]
             met = [BATCH - 1 + r - b for b in range(BATCH)]
             e.write(row, column, e.llvm("fmuladd", row_gains[r], _dot(e, parts, [ps[k] for k in met]), old))
             for k, part in zip(met, parts, strict=True):
                 terms[k].append((part, old))
         for row, pairs in zip(positions, terms, strict=True):
             move = _dot(e, [part for part, _ in pairs], [old for _, old in pairs])
-            e.write(row, column, e.llvm("fmuladd", e.splat(gain, WIDTH), move, e.read(row, column)))
+            e.write(row, column, e.llvm("fmuladd", e.splat(gain, _VECTOR.count), move, e.read(row, column, _VECTOR)))

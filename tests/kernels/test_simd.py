@@ -1,5 +1,7 @@
 """Each vector primitive on its own, against NumPy."""
 
+import re
+
 import numba
 import numpy as np
 import pytest
@@ -139,3 +141,20 @@ def test_products_over_any_number_of_rows_and_columns(registers, count):
     np.add.at(table, rows, shares @ batch)
     for actual, expected in zip(found, (table, batch, collected), strict=True):
         close(actual, expected)
+
+
+def test_the_loops_of_products_keep_their_vectors_in_registers():
+    @numba.njit
+    def products(table, ids, count, shares, batch, out):
+        tiles.store(out, 0, tiles.dots(table, ids, 0, batch))
+        tiles.collect(table, ids, 0, count, shares, batch, ids)
+        tiles.spread(table, ids, 0, count, shares, batch, ids)
+
+    products(random_rows(12, 100), IDS, 7, NUMBERS, random_rows(BATCH, 100), np.zeros(WIDTH, np.float32))
+    (assembly,) = products.inspect_asm().values()
+    # An innermost loop is a label, and then only instructions up to a jump back to it.
+    loops = [match[0] for match in re.finditer(r"^(\.?LBB\w+):\n(\t.*\n)*?\t.*\1$", assembly, re.MULTILINE)]
+    multiplying = [loop for loop in loops if re.search("fmla|fmadd|mulps", loop)]
+    assert len(multiplying) == 1 + 2 * len(tiles._BLOCKS)
+    on_stack = r".*(?:mm\d.*\(%rsp\)|\(%rsp\).*mm\d|\tq\d.*\[sp).*"
+    assert re.findall(on_stack, "\n".join(multiplying)) == []

@@ -76,7 +76,7 @@ def test_a_user_without_a_home_keeps_nothing_in_the_working_folder(compiles, tmp
     monkeypatch.setattr(cache, "user_cache_dir", lambda name, **_: f"~/.cache/{name}")  # As `expanduser` leaves it.
     monkeypatch.chdir(tmp_path)
     assert (compiles(), compiles()) == (True, True)
-    assert os.listdir(tmp_path) == []
+    assert list(tmp_path.iterdir()) == []
     assert "NUMBA_CACHE_DIR" in caplog.messages[-1]
 
 
@@ -117,7 +117,7 @@ def test_no_two_signatures_widths_or_sources_share_a_file(compiles, tmp_path, mo
     monkeypatch.setattr(cache, "_SOURCES", cache._SOURCES + b"# An edit to a function that kernels inline.")
     assert compiles()
     assert len(list(tmp_path.rglob("*.nbi"))) == len(list(tmp_path.rglob("*.nbc"))) == 4
-    assert {name.split("-")[1] for name in os.listdir(tmp_path / "fastvec")} == {"8lanes", "16lanes"}
+    assert {path.name.split("-")[1] for path in tmp_path.rglob("*.nb?")} == {"8lanes", "16lanes"}
 
 
 def test_a_progress_bar_explains_the_pause_once(compiles, monkeypatch, capsys):

@@ -2,22 +2,35 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 
+from .jit import Array
 from .llvm import Emitter, primitive
+
+_STRIDE = 16  # Flags lie 128 bytes apart, so that writing one takes no other from a core's cache.
+
+
+def new_flags(count: int, value: int) -> Array:
+    return np.full((count + 2, _STRIDE), value, np.int64)[1:-1, 0]
+
+
+def _address(e: Emitter, flags: Any, index: Any) -> Any:
+    stride = e.sdiv(e.extract_value(flags.strides, 0), flags.itemsize)
+    return e.gep(flags.data, [e.mul(index, stride)])
 
 
 @primitive(types.int64)
 def read(e: Emitter, flags: Any, index: Any) -> Any:
-    return e.load_atomic(e.gep(flags.data, [index]), "acquire", 8)
+    return e.load_atomic(_address(e, flags, index), "acquire", 8)
 
 
 @primitive(types.void)
 def write(e: Emitter, flags: Any, index: Any, value: Any) -> None:
-    e.store_atomic(value, e.gep(flags.data, [index]), "release", 8)
+    e.store_atomic(value, _address(e, flags, index), "release", 8)
 
 
 @primitive(types.boolean)
 def change(e: Emitter, flags: Any, index: Any, old: Any, new: Any) -> Any:
     """Set a flag to `new` if it is still `old`, and say whether it was. Of threads that try at once, one succeeds."""
-    return e.extract_value(e.cmpxchg(e.gep(flags.data, [index]), old, new, "acq_rel", "acquire"), 1)
+    return e.extract_value(e.cmpxchg(_address(e, flags, index), old, new, "acq_rel", "acquire"), 1)

@@ -73,9 +73,9 @@ class Workspace(NamedTuple):
 
 
 def new_workspace() -> Workspace:
-    # The arrays lie between spare ones, so that two threads' workspaces never share a cache line.
-    spare = np.zeros((9, GROUP), np.float32)
-    return Workspace(*spare[2:4].view(np.uint32), *spare[4:7])
+    # The arrays lie between 128 unused bytes on each side, so that two threads' workspaces never share a cache line.
+    arrays = np.zeros((4 + len(Workspace._fields) + 4, GROUP), np.float32)[4:-4]
+    return Workspace(*arrays[:2].view(np.uint32), *arrays[2:])
 
 
 @kernel

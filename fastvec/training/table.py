@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .._base.machine import require_memory
 from .._base.parallel import ordered_map
@@ -14,7 +14,8 @@ from ..kernels.llvm import WIDTH
 Matrix: TypeAlias = NDArray[np.float32]
 Result = TypeVar("Result")
 
-_CACHE_LINE = 64
+# Bytes between what different threads write. It is Apple's cache line, and other cores fetch lines of 64 in pairs.
+SEPARATION = 128
 _BLOCK_VALUES = 1 << 18
 
 
@@ -23,12 +24,17 @@ def padded(dim: int) -> int:
     return -(-dim // WIDTH) * WIDTH
 
 
+def aligned_array(length: int, dtype: DTypeLike, zeroed: bool = True) -> NDArray[Any]:
+    """An array that starts on a cache line, and shares none with any other."""
+    size = length * np.dtype(dtype).itemsize
+    raw = (np.zeros if zeroed else np.empty)(size + 2 * SEPARATION, np.uint8)
+    start = -raw.ctypes.data % SEPARATION
+    return raw[start : start + size].view(dtype)
+
+
 def aligned_rows(count: int, dim: int, zeroed: bool = True) -> Matrix:
-    """A matrix as kernels need it: padded, and starting on a cache line."""
-    size = count * padded(dim)
-    raw = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.float32)
-    start = -raw.ctypes.data % _CACHE_LINE // 4
-    return raw[start : start + size].reshape(count, padded(dim))
+    """A matrix as kernels need it: padded and aligned."""
+    return aligned_array(count * padded(dim), np.float32, zeroed).reshape(count, padded(dim))
 
 
 def blocks(matrix: Matrix) -> list[slice]:

@@ -14,7 +14,8 @@ from ..._base.arrays import scratch_array
 from ..._base.parallel import thread_count, thread_pool
 from ...corpus.bands import Band, Spool
 from ...counts import Cooccurrence
-from ...kernels import glove
+from ...kernels import atomics, glove
+from ...kernels.target import TARGET
 from ...settings import GloveSettings
 from ...vectors import Model
 from .. import defaults
@@ -75,7 +76,8 @@ class Glove:
         # A row ends with its bias and AdaGrad's sum, and fills whole cache lines, so that threads share none.
         self.width = padded(settings.dim)
         layout = Layout({("inputs", "contexts"): len(counts.counts)})
-        self.table = VectorTable(layout, settings.dim, columns=-(-(self.width + 2) // 16) * 16)
+        line = TARGET.cache_line // 4
+        self.table = VectorTable(layout, settings.dim, columns=math.ceil((self.width + 2) / line) * line)
         # A narrow start, because rare words move little, and what they start with stays in them as noise.
         randomise(self.table.vectors, settings.seed, 0.3, threads)
         self.table.rows[:, self.width + 1] = 1
@@ -107,8 +109,9 @@ class Glove:
     def run(self, epoch: int, first_chunk: int) -> Generator[Tally, None, None]:
         classes, cancelled = self.chunks, threading.Event()
         diagonals = np.random.default_rng([self.settings.seed, epoch + 1]).permutation(classes)
-        done = np.full(classes, first_chunk, np.int64)
-        turns = glove.Turns(diagonals, 2 * done, done, np.zeros((classes, classes)))
+        words = atomics.new_flags(classes, 2 * first_chunk)
+        contexts = atomics.new_flags(classes, first_chunk)
+        turns = glove.Turns(diagonals, words, contexts, np.zeros((classes, classes)))
         # Threads wait for each other only to let the state be saved: at equal times, however many threads there are.
         between_saves = 2 * self.threads
         with thread_pool(self.threads) as submit:

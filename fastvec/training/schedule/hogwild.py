@@ -1,5 +1,6 @@
 """Threads that share one table, and take steps on it without waiting for each other."""
 
+import math
 from collections.abc import Callable, Generator
 from itertools import chain, pairwise, starmap
 from queue import SimpleQueue
@@ -10,7 +11,7 @@ import numpy as np
 from ..._base.parallel import ordered_map
 from ...kernels import hot_rows
 from ..source import Chunk, Source, Tally
-from ..table import Matrix
+from ..table import SEPARATION, Matrix, aligned_rows, padded
 from .scheduler import Scheduler
 
 _HOT_VALUES = 100_000  # 400 kB, which stays in a core's own cache.
@@ -34,10 +35,12 @@ class Hogwild(Scheduler):
         worth_copying = min(_HOT_VALUES // max(source.dim, 100), source.chunk_length * self._group // _TOKENS_A_HOT_ROW)
         hot = max(worth_copying, len(source.layout["positions"])) if threads > 1 else 0
         self._hot = hot = min(hot, source.layout.size, _HOT_ROWS_A_CHUNK * (source.chunks * source.epochs // threads))
-        super().__init__(source, threads * hot)
+        gap = math.ceil(SEPARATION / (4 * padded(source.dim))) if hot else 0  # Unused rows before each thread's copies.
+        super().__init__(source, threads * (gap + hot))
         self._rooms: SimpleQueue[tuple[int, Matrix]] = SimpleQueue()
         for thread in range(threads):
-            self._rooms.put((source.layout.size + thread * hot, np.empty_like(self.table.rows[:hot])))
+            offset = source.layout.size + thread * (gap + hot) + gap
+            self._rooms.put((offset, aligned_rows(hot, source.dim, zeroed=False)))
         # Merging reads and then writes a row, so without a lock one merge could undo another.
         cuts = np.linspace(0, hot, 2 + threads // _THREADS_A_LOCK, dtype=int).tolist()
         self._stripes = [(Lock(), first, last) for first, last in pairwise(cuts)]

@@ -24,7 +24,7 @@ from ..training.source import Tally
 from ..training.step import work_for
 from ..training.step.examples import Examples
 from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
-from ..training.table import Layout, Matrix
+from ..training.table import Layout, Matrix, aligned_array
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 
@@ -60,7 +60,7 @@ class _Chunk:
 
     def train(self, rows: Matrix) -> Tally:
         most = PADDING + BATCH * int(np.diff(self.lessons.bags.ends).max())
-        kept = Bags(np.zeros(most, np.uint32), np.zeros(most, np.float32), np.zeros(BATCH + 1, np.int64))
+        kept = Bags(aligned_array(most, np.uint32), aligned_array(most, np.float32), aligned_array(BATCH + 1, np.int64))
         losses: Any = [self.loss if isinstance(self.loss, kind) else None for kind in (Classes, Noise, Paths)]
         more: Any = *losses, work_for(rows, self.most_targets), kept, self.dropout, self.seed, self.rate
         return Tally(1, classifier.train(rows, self.lessons, *more), len(self.lessons.order))

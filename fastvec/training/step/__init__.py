@@ -14,7 +14,7 @@ from ...kernels.sampling import PADDING, Picks, Windows
 from ...kernels.tiles import BATCH
 from ...kernels.word2vec import Positions, Tags
 from ..source import Tally
-from ..table import Layout, Matrix, aligned_rows
+from ..table import Layout, Matrix, aligned_array, aligned_rows
 from .examples import Examples
 from .hidden import POSITION_GAIN, Hidden
 from .losses import HierarchicalSoftmax, NegativeSampling
@@ -22,7 +22,8 @@ from .losses import HierarchicalSoftmax, NegativeSampling
 
 def work_for(rows: Matrix, most_targets: int) -> Work:
     room, batches = PADDING + most_targets, aligned_rows(2 * BATCH, rows.shape[1])
-    tiles, (targets, upcoming) = aligned_rows(4, room * BATCH), np.zeros((2, room), np.uint32)
+    tiles = aligned_rows(4, room * BATCH)
+    targets, upcoming = aligned_array(2 * room, np.uint32).reshape(2, room)
     return Work(batches[:BATCH], batches[BATCH:], tiles[0], tiles[1], tiles[2], targets, tiles[3], upcoming)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...kernels import doc2vec, word2vec
 from ...kernels.tiles import BATCH
+from ..table import aligned_array
 from .examples import Context, Nearness
 
 # With position weights, a window's contexts divide this many changes, and the weights learn this much slower.
@@ -111,6 +112,7 @@ class MeanOfRows(Hidden):
     def train(
         self, *arguments: Any, positions: word2vec.Positions | None, tags: word2vec.Tags | None
     ) -> tuple[float, float]:
-        shares, identity = np.empty_like(self.shape.nearness), np.eye(BATCH, dtype=np.float32).ravel()
+        shares = aligned_array(len(self.shape.nearness), np.float32)
+        identity = np.eye(BATCH, dtype=np.float32).ravel()
         more: Any = word2vec.Averaging(not self.sums, self.most_moves, shares, identity), positions, tags
         return word2vec.cbow(*arguments, *more)

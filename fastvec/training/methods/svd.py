@@ -106,6 +106,10 @@ def truncated_svd(
     # Past the matrix's rank only rounding errors remain.
     real = singular > 1e-5 * singular[0]
     left, right = basis[:, :rank] * real, image[:, :rank] * (real / np.maximum(singular, 1e-30))
+    # A pair of columns may have either sign, and LAPACK's choice differs by platform. Make the largest entry positive.
+    signs = np.where(left.max(axis=0) < -left.min(axis=0), np.float32(-1), np.float32(1))
+    left *= signs
+    right *= signs
     return left, singular * real, right.astype(np.float32)
 
 

@@ -12,6 +12,7 @@ from tools import exchange
 from .conftest import TOPICS, python
 
 FIRST_ON_TOPIC = COMMON + TOPICS
+SHORT = {"dim": 20, "epochs": 3, "learning_rate": 0.1}  # An emulator is a hundred times slower at arithmetic.
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +27,11 @@ def documents():
 @pytest.mark.parametrize(
     ("method", "options"),
     [
-        ("skipgram", {"dim": 36}),
-        ("skipgram", {"dim": 36, "deterministic": True}),
-        ("skipgram", {"dim": 36, "subwords": True}),
-        ("cbow", {"dim": 36}),
-        ("glove", {"dim": 36}),
+        ("skipgram", SHORT),
+        ("skipgram", SHORT | {"deterministic": True}),
+        ("skipgram", SHORT | {"subwords": True}),
+        ("cbow", SHORT),
+        ("glove", SHORT | {"epochs": 5}),
         ("svd", {"dim": TOPICS}),
     ],
     ids=str,
@@ -51,18 +52,20 @@ def test_a_classifier_labels_texts_that_it_has_not_seen(documents):
     assert np.mean(np.equal(classifier.predict(texts[500:]), topics[500:])) > 0.9
 
 
-def test_an_index_finds_a_text_and_then_others_on_its_topic(documents, model):
+def test_an_index_finds_a_text_and_then_others_on_its_topic(documents):
     texts, topics = documents
+    model = fastvec.train(texts, **SHORT)
     answers = fastvec.DocumentIndex.build(texts, model).search_batch(texts[:40], topn=2)
     found = np.array([[row["document"] for row in answer] for answer in answers])
     assert found[:, 0].tolist() == list(range(40))
     assert np.mean(np.take(topics, found[:, 1]) == topics[:40]) > 0.8
 
 
+@pytest.mark.slow
 def test_the_exchange_of_files_notices_other_numbers(tmp_path):
     exchange.save(tmp_path)
     exchange.check(tmp_path)
-    fastvec.train(tmp_path / "corpus.parquet", dim=exchange.DIM, seed=99).save(tmp_path / "model.parquet")
+    fastvec.train(tmp_path / "corpus.parquet", dim=exchange.DIM, epochs=1).save(tmp_path / "model.parquet")
     with pytest.raises(AssertionError, match="model.parquet"):
         exchange.check(tmp_path)
 

@@ -48,7 +48,7 @@ def save(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     texts = text_batches(10_000, 200, topics=5).read_all()["text"].to_pylist() + ["café naïve 天气"] * 10
     corpus = fastvec.Corpus.build(texts, folder / "corpus.parquet")
-    model = fastvec.train(corpus, dim=DIM, subwords=True)
+    model = fastvec.train(corpus, dim=DIM, epochs=2, subwords=True)
     model.save(folder / "model.parquet")
     model.save(folder / "compact.parquet", compact=True)
     labels = ["déjà vu" if "70" in text.split() else "new" for text in texts]

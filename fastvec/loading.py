@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     Loaded = TypeVar("Loaded", bound=Vectors | Classifier | index.DocumentIndex, default=Vectors)
 
 _FASTTEXT = "classifier of fastText's"
-_READERS: dict[Any, tuple[store.Kind, Callable[[store.Contents], object]]] = {
+_READERS: dict[Any, tuple[store.Kind, Callable[[store.Contents, None, Path], object]]] = {
     CLASSIFIER_FILE.name: (CLASSIFIER_FILE, from_contents),
     index.INDEX_FILE.name: (index.INDEX_FILE, index.from_contents),
 }
@@ -64,7 +64,7 @@ def load(  # type: ignore[type-var]
         raise ValueError(f"limit= keeps the first words of vectors, and {path} is a {kind}; leave it out")
     if kind in _READERS:
         stored_kind, reader = _READERS[kind]
-        return cast("Loaded", reader(compact.read(path, (stored_kind,), None, mmap)))
+        return cast("Loaded", reader(compact.read(path, (stored_kind,), None, mmap), None, path))
     if mmap:
         raise ValueError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
     from .classify.fasttext_model import FastTextModel  # Only now, because it loads Numba.

@@ -19,6 +19,7 @@ import pyarrow as pa
 
 from . import evaluate
 from ._base import store
+from ._base.schema import Checker
 from ._base.table import Table
 from .classify import Classifier, classifier
 from .corpus import Corpus, Occurrence
@@ -75,7 +76,13 @@ def _packed(column: Any) -> Any:
 
 
 def _unpacked(column: Any) -> Any:
-    return pa.ipc.open_stream(column).read_next_batch().column(0) if isinstance(column, bytes) else column
+    if not isinstance(column, bytes):
+        return column
+    errors = OSError, StopIteration, IndexError, UnicodeDecodeError, pa.ArrowException
+    with Checker("the pickle").parsing("table", *errors):
+        batch = pa.ipc.open_stream(column).read_next_batch()
+        batch.validate(full=True)
+        return batch.column(0)
 
 
 def _contents_parts(owner: Vectors | Cooccurrence | Classifier | DocumentIndex) -> tuple[Any, ...]:
@@ -85,9 +92,10 @@ def _contents_parts(owner: Vectors | Cooccurrence | Classifier | DocumentIndex) 
 
 
 def _contents(kind: store.Kind, header: store.Header, table: dict[str, Any], arrays: dict[str, Any]) -> store.Contents:
+    Checker("the pickle").fields(header, {"kind": (kind.name, compact.COMPACT_FILE.name)})
     columns = {name: _unpacked(column) for name, column in table.items()}
     outer = compact.COMPACT_FILE if header["kind"] == compact.COMPACT_FILE.name else kind
-    contents = store.Contents(outer, outer.upgraded(header, "the pickle"), columns, arrays)
+    contents = store.Contents(outer, outer.checked(header, "the pickle"), columns, arrays)
     return compact.unpacked(contents, (kind,), "the pickle")
 
 
@@ -115,6 +123,13 @@ def _corpus_parts(corpus: Corpus) -> tuple[Any, ...]:
     return corpus._path_or_content(), function, corpus.tokens.digest
 
 
+def _corpus(source: str | bytes, *parts: Any) -> Corpus:
+    corpus = Corpus._reopen(source, *parts)
+    if isinstance(source, bytes):  # A temporary corpus is otherwise trusted, as one that was just built.
+        corpus._file.check_counts()
+    return corpus
+
+
 for _class, _file, _reader in (
     (Vectors, VECTORS_FILE, from_contents),
     (Model, MODEL_FILE, from_contents),
@@ -123,7 +138,7 @@ for _class, _file, _reader in (
 ):
     _register(_file.name, _class, _contents_parts, partial(_from_parts, _file, _reader))
 _register("co-occurrence", Cooccurrence, _counts_parts, _counts)
-_register("corpus", Corpus, _corpus_parts, Corpus._reopen)
+_register("corpus", Corpus, _corpus_parts, _corpus)
 
 # Parts of those files' headers
 

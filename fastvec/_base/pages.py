@@ -7,6 +7,8 @@ parquet-format specification, whose headers are structures in Thrift's compact p
 """
 
 import base64
+import io
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -24,6 +26,9 @@ _NUMBER_TYPES, _BYTE_ARRAY = {pa.int32(): 1, pa.int64(): 2, pa.float32(): 4, pa.
 _REQUIRED, _OPTIONAL, _REPEATED = 0, 1, 2
 _UTF8, _LIST = 0, 3
 _DATA_PAGE, _UNCOMPRESSED, _PLAIN, _RLE = 0, 0, 0, 3
+_DATA_PAGE_V2 = 3  # Arrow wrote these for the first formats.
+_PAGE_HEADER_BYTES = 1 << 14  # Ours are short, and Arrow's have at most a few kilobytes of statistics.
+MOST_DEFLATION = 1032  # No zlib stream inflates to more times its size.
 PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows.
 _ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.
 _ALIGNMENT = 64  # Values start at a multiple of this, so BLAS can use them in place.
@@ -56,10 +61,30 @@ def deflated(array: NDArray[Any]) -> Iterator[bytes]:
     yield packer.flush()
 
 
-def inflated(stream: NDArray[np.uint8], dtype: str, shape: list[int]) -> NDArray[Any]:
-    size = np.dtype(dtype).itemsize
-    planes = np.frombuffer(zlib.decompress(stream.data, bufsize=size * int(np.prod(shape)) or 1), np.uint8)
-    return np.ascontiguousarray(planes.reshape(size, -1).T).view(dtype).reshape(shape)
+class Deflated:
+    """An array as `deflated` wrote it, or only its first `rows`. It takes no memory until it is indexed."""
+
+    def __init__(self, stream: NDArray[np.uint8], dtype: str, shape: list[int], rows: int) -> None:
+        self.stream = stream
+        self.dtype = np.dtype(dtype)
+        self.shape = (rows, *shape[1:])
+        self.nbytes = self.dtype.itemsize * math.prod(shape)
+        self._stored_shape = shape
+
+    def __getitem__(self, rows: Any, /) -> Any:
+        """Each call inflates the stream, and stops as soon as that gives more than the shape calls for."""
+        unpacker = zlib.decompressobj()
+        try:
+            content = unpacker.decompress(self.stream.data, self.nbytes + 1)
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+        if len(content) != self.nbytes or not unpacker.eof:
+            raise ValueError(f"it does not inflate to the {self.nbytes:,} bytes of its shape")
+        planes = np.frombuffer(content, np.uint8).reshape(self.dtype.itemsize, -1)
+        return np.ascontiguousarray(planes.T).view(self.dtype).reshape(self._stored_shape)[: self.shape[0]][rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
 
 
 def _varint(number: int) -> bytes:
@@ -78,6 +103,60 @@ def _thrift(value: Any) -> tuple[int, bytes]:
         return 9, size + b"".join(items)
     fields = zip([0, *value], value, map(_thrift, value.values()), strict=False)
     return 12, b"".join(bytes([number - last << 4 | code]) + item for last, number, (code, item) in fields) + b"\0"
+
+
+def _read_varint(stream: BinaryIO) -> int:
+    number = 0
+    for shift in range(0, 70, 7):
+        (byte,) = stream.read(1)
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return number
+    raise ValueError("a number does not end")
+
+
+def _read_structure(stream: BinaryIO, depth: int = 0) -> dict[int, Any]:
+    """The integers and the structures in a PageHeader, by field number. Any other content raises a ValueError."""
+    fields: dict[int, Any] = {}
+    number = 0
+    while True:
+        (byte,) = stream.read(1)
+        if not byte:
+            return fields
+        step, code = divmod(byte, 16)
+        number += step
+        if not step or code not in (1, 2, 5, 6, 8, 12) or depth > 2:
+            raise ValueError("a page's header has an unknown field")
+        if code == 12:
+            fields[number] = _read_structure(stream, depth + 1)
+        elif code == 8:
+            stream.read(min(_read_varint(stream), _PAGE_HEADER_BYTES))
+        elif code in (5, 6):
+            zigzag = _read_varint(stream)
+            fields[number] = zigzag >> 1 ^ -(zigzag & 1)
+
+
+def count_plain_values(content: Any, start: int, stop: int) -> int:
+    """How many values the pages in content[start:stop] claim. It raises a ValueError unless they are plain data pages.
+
+    Arrow believes a page's header over the footer, and any other encoding lets a few bytes stand for gigabytes.
+    """
+    count = 0
+    while start < stop:
+        stream = io.BytesIO(content[start : min(start + _PAGE_HEADER_BYTES, stop)])
+        header = _read_structure(stream)
+        is_v2 = header.get(1) == _DATA_PAGE_V2
+        page: Any = header.get(8 if is_v2 else 5)
+        is_data = (is_v2 or header.get(1) == _DATA_PAGE) and isinstance(page, dict)
+        if not is_data or page.get(4 if is_v2 else 2) != _PLAIN:
+            raise ValueError("a page is not plain")
+        size = header.get(3)
+        values = page.get(1)
+        if not (isinstance(size, int) and isinstance(values, int) and min(size, values) >= 0):
+            raise ValueError("a page has no size")
+        count += values
+        start += stream.tell() + size
+    return count
 
 
 def _run(level: int, length: int) -> bytes:

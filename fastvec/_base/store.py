@@ -6,6 +6,7 @@ A stored file is plain Parquet. It holds a table, named arrays of any shape, a J
 
 import io
 import json
+import math
 import mmap
 import os
 import sys
@@ -24,10 +25,16 @@ from .atomic import PathLike
 from .destination import Destination
 from .notices import warn
 from .pages import Column, PageWriter
+from .schema import ABSENT, COUNT, Checker, matches
 
 MAX_HEADER_BYTES = 90_000_000  # Other Parquet readers stop at 100 MB.
 GROUP_BYTES = 1 << 26  # A table whose strings or lists would outgrow a page is written in row groups of this size.
 _COPIED_BYTES = 1 << 23
+_VERSION = range(1, 2**63)
+_DTYPES = tuple(np.dtype(code).str for code in "?bBhHiIqQefd")
+_ARRAY_FIELDS = {"offset": COUNT, "dtype": _DTYPES, "shape": [COUNT], "deflated": (ABSENT, COUNT)}
+_MATRIX_TYPES = {pa.float32(): "<f4", pa.float64(): "<f8", pa.int32(): "<i4", pa.int64(): "<i8"}
+_MOST_AXES = 8
 
 Header: TypeAlias = dict[str, Any]
 
@@ -36,11 +43,13 @@ class Kind(NamedTuple):
     """One kind of stored file, with a format version of its own.
 
     `upgrades[k]` turns a header of version k + 1 into one of version k + 2, so a reader meets only the newest form.
-    To change a format, add an upgrade whose header tells the reader what an older file lacks.
+    To change a format, add an upgrade whose header tells the reader what an older file lacks. `fields` has
+    the forms of those that every header has, as `schema.matches` takes them.
     """
 
     name: str
     upgrades: tuple[Callable[[Header], Header], ...] = ()
+    fields: Mapping[str, Any] = {}
 
     @property
     def version(self) -> int:
@@ -49,14 +58,27 @@ class Kind(NamedTuple):
     def stamped(self, header: Mapping[str, Any]) -> Header:
         return {**header, "kind": self.name, "format_version": self.version}
 
-    def upgraded(self, header: Header, source: object) -> Header:
-        """A header of any version in the newest form. `source` is what an error calls its owner."""
-        if (version := header["format_version"]) > self.version:
+    def refuse_newer(self, header: Header, source: object) -> None:
+        version = header.get("format_version")
+        if isinstance(version, int) and version > self.version:
             raise ValueError(
                 f"{source} has format version {version} and this fastvec reads up to {self.version}; upgrade fastvec"
             )
-        for upgrade in self.upgrades[version - 1 :]:
-            header = upgrade(header)
+
+    def upgraded(self, header: Header, source: object) -> Header:
+        """A header of any version in the newest form. `source` is what an error calls its owner."""
+        check = Checker(source)
+        check.fields(header, {"format_version": _VERSION})
+        self.refuse_newer(header, source)
+        for upgrade in self.upgrades[header["format_version"] - 1 :]:
+            with check.parsing("header", KeyError, TypeError, AttributeError):  # An upgrade only moves fields about.
+                header = upgrade(header)
+        return header
+
+    def checked(self, header: Header, source: object) -> Header:
+        """The upgraded header, if it has this kind's fields."""
+        header = self.upgraded(header, source)
+        Checker(source).fields(header, self.fields)
         return header
 
 
@@ -171,7 +193,7 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
     try:
         parquet = pq.ParquetFile(source)
         header = json.loads((parquet.metadata.metadata or {}).get(b"fastvec", b"{}"))
-    except (OSError, ValueError, pa.ArrowException) as error:
+    except (OSError, ValueError, RecursionError, pa.ArrowException) as error:
         raise ValueError(f"{path} is truncated, damaged or not Parquet; restore it or make it again") from error
     return parquet, header if isinstance(header, dict) else {}
 
@@ -186,9 +208,10 @@ def kind_of(path: PathLike) -> str | None:
     """What fastvec stored in a file; None for any other file, or for no file."""
     path = Path(path).expanduser()
     try:
-        return unchecked_header(path).get("kind") if is_parquet(path) else None
+        kind = unchecked_header(path).get("kind") if is_parquet(path) else None
     except OSError:  # The caller meets this again when it reads the file, and reports it better.
         return None
+    return None if kind is None else str(kind)
 
 
 def wrong_kind(path: object, found: str, wanted: Kind) -> ValueError:
@@ -221,12 +244,10 @@ class Stored:
                 f"{path} is a Parquet table that fastvec did not write, not a fastvec {kinds[0].name} file"
             )
         kind = next((kind for kind in kinds if kind.name == self.header["kind"]), None)
-        version = self.header.get("format_version")
-        has_version = isinstance(version, int) and version >= 1
-        if kind and has_version:  # This comes first, because a newer format may have another checksum.
-            self.header = kind.upgraded(self.header, path)
+        if kind:  # This comes first, because a newer format may have another checksum.
+            kind.refuse_newer(self.header, path)
         place, digits = checksum.seal_of(self._content, listed := _listed_sums(self.parquet))
-        if self._content[place : place + 8] != digits or not has_version:
+        if self._content[place : place + 8] != digits:
             raise checksum.damage(path)
         if not kind:
             raise wrong_kind(path, self.header["kind"], kinds[0])
@@ -234,6 +255,52 @@ class Stored:
         self._blocks = checksum.Blocks(self.path, self._content, listed, digits, status)
         if not lazily:
             self._blocks.check(0, len(self._content))
+        self.check = Checker(path)
+        self.header = kind.checked(self.header, path)
+        self._check_table()
+        self._check_arrays()
+
+    def _check_table(self) -> None:
+        """The footer's sizes must agree, and the file must back them, before anything is allocated from them."""
+        metadata = self.parquet.metadata
+        with self.check.parsing("footer", OSError, ValueError, pa.ArrowException):
+            names = self.parquet.schema_arrow.names
+            groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+            chunks = [(group, group.column(number)) for group in groups for number in range(group.num_columns)]
+        agrees = len(set(names)) == metadata.num_columns and all(group.num_columns == len(names) for group in groups)
+        agrees = agrees and chunks and sum(group.num_rows for group in groups) == metadata.num_rows
+        self.check.require(agrees, "its row groups and its schema disagree")
+        for group, chunk in chunks:
+            is_raw = chunk.compression == "UNCOMPRESSED" and not chunk.has_dictionary_page
+            self.check.require(is_raw, "a column is compressed")
+            is_inside = 0 < chunk.data_page_offset < chunk.data_page_offset + chunk.total_compressed_size <= self.size
+            self.check.require(is_inside and 0 < group.num_rows <= chunk.num_values, "a column's sizes disagree")
+        # Nulls take no room, but a row has at most four columns of those, beside one of four bytes.
+        is_backed = sum(chunk.num_values for _, chunk in chunks) <= 2 * self.size
+        is_backed = is_backed and sum(chunk.total_compressed_size for _, chunk in chunks) <= self.size
+        self.check.require(is_backed, f"its table claims more than {self.size:,} bytes can hold")
+
+    def _check_arrays(self) -> None:
+        self.check.fields(self.header, {"arrays": (ABSENT, dict)})
+        end = 0
+        for name, place in self.header.get("arrays", {}).items():
+            is_described = matches(place, _ARRAY_FIELDS) and 0 < len(place["shape"]) <= _MOST_AXES
+            self.check.require(is_described, f"the header does not describe {name!r}")
+            item_bytes = np.dtype(place["dtype"]).itemsize
+            size = item_bytes * math.prod(place["shape"])
+            stored = place.get("deflated", size)
+            is_inside = end <= place["offset"] <= self.size - stored and not place["offset"] % item_bytes
+            self.check.require(is_inside, f"{name!r} is not where the header says")
+            end = place["offset"] + stored
+            # Even an empty array's other axes must be of a size that NumPy can count.
+            is_backed = size <= pages.MOST_DEFLATION * stored and math.prod(filter(None, place["shape"])) < 2**48
+            self.check.require(is_backed, f"{name!r} claims {size:,} bytes, and has {stored:,}")
+            has_rows = not name.startswith("table.") or place["shape"][0] == self.parquet.metadata.num_rows
+            self.check.require(has_rows, f"{name!r} and the table disagree in length")
+
+    @property
+    def size(self) -> int:
+        return len(self._content)
 
     def check_unchanged(self) -> None:
         self._blocks.check_unchanged()
@@ -242,18 +309,32 @@ class Stored:
         checksum.release_pages(self._content, 0, len(self._content))
 
     def _chunks(self, name: str) -> list[Any]:
-        metadata, index = self.parquet.metadata, self.parquet.schema_arrow.get_field_index(name)
+        metadata = self.parquet.metadata
+        index = self.parquet.schema_arrow.get_field_index(name)
+        self.check.require(index >= 0, f"it has no column {name!r}")
         return [metadata.row_group(group).column(index) for group in range(metadata.num_row_groups)]
+
+    def check_pages(self, name: str) -> None:
+        """Call before Arrow decodes a column."""
+        for chunk in self._chunks(name):
+            start = chunk.data_page_offset
+            if self._blocks.unchecked:
+                self._blocks.check(start, chunk.total_compressed_size)
+            with self.check.parsing(f"column {name!r}", ValueError):
+                count = pages.count_plain_values(self._content, start, start + chunk.total_compressed_size)
+            self.check.require(count == chunk.num_values, f"the pages of {name!r} and the footer disagree")
 
     def head(self, name: str, rows: int) -> pa.Array:
         """The first rows of a column."""
-        for chunk in self._chunks(name) if self._blocks.unchecked else ():
-            self._blocks.check(chunk.data_page_offset, chunk.total_compressed_size)
-        batches = self.parquet.iter_batches(max(rows, 1), columns=[name], use_threads=False)
+        self.check_pages(name)
         parts = []
-        while rows > 0:
-            parts.append(next(batches).column(0)[:rows])
-            rows -= len(parts[-1])
+        with self.check.parsing(f"column {name!r}", OSError, pa.ArrowException):
+            for batch in self.parquet.iter_batches(rows, columns=[name], use_threads=False):
+                parts.append(batch.column(0)[:rows])
+                rows -= len(parts[-1])
+                if not rows:
+                    break
+        self.check.require(not rows, f"{name!r} and the footer disagree in length")
         return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
     def _view(self, offset: int, dtype: DTypeLike, shape: list[int], strides: Any = None) -> checksum.Mapped:
@@ -262,11 +343,18 @@ class Stored:
 
     def _views(self, name: str, dtype: DTypeLike, rows: int) -> Iterator[checksum.Mapped]:
         """A column's values in each row group, for its first `rows`. They are the ends of its pages."""
-        width = getattr(self.parquet.schema_arrow.field(name).type, "list_size", 0)
+        chunks = self._chunks(name)
+        kind = self.parquet.schema_arrow.field(name).type
+        width = kind.list_size if pa.types.is_fixed_size_list(kind) else 0
+        number = kind.value_type if width else kind
+        self.check.require(number == pa.from_numpy_dtype(dtype), f"{name!r} is of a wrong type")
         size = np.dtype(dtype).itemsize
-        for chunk in self._chunks(name):
-            start, total = chunk.data_page_offset, chunk.total_compressed_size
-            own = chunk.num_values // (width or 1)
+        for group, chunk in enumerate(chunks):
+            start = chunk.data_page_offset
+            total = chunk.total_compressed_size
+            own = self.parquet.metadata.row_group(group).num_rows
+            fits = chunk.num_values == own * (width or 1) and size * chunk.num_values < total
+            self.check.require(fits, f"{name!r} and the footer disagree in length")
             shape = [min(own, rows), width] if width else [min(own, rows)]
             if width and total == own * (stride := len(lead := pages.row_lead(width, dtype)) + width * size):
                 yield self._view(start + len(lead), dtype, shape, (stride, size))
@@ -291,27 +379,30 @@ class Stored:
         return whole
 
     def read(self, limit: int | None = None, mapped: bool = False) -> Contents:
-        """The first `limit` rows of the table, and all the arrays. With `mapped`, their numbers stay in the file."""
+        """The first `limit` rows of the table, and all the arrays. With `mapped`, their numbers stay in the file.
+
+        A deflated array comes as `pages.Deflated`, since its shape is still only a claim.
+        """
         rows = min(self.parquet.metadata.num_rows, limit or self.parquet.metadata.num_rows)
 
         def column(field: pa.Field) -> Column:
             if not pa.types.is_fixed_size_list(field.type):
                 values = self.head(field.name, rows)
                 return values[: rows - values.null_count]
-            number = field.type.value_type  # Its `to_pandas_dtype` would import pandas, which takes a quarter second.
-            dtype = f"<{'f' if pa.types.is_floating(number) else 'i'}{number.byte_width}"
-            views = list(self._views(field.name, dtype, rows))
+            self.check.require(field.type.value_type in _MATRIX_TYPES, f"{field.name!r} is of a wrong type")
+            views = list(self._views(field.name, _MATRIX_TYPES[field.type.value_type], rows))
             if mapped and len(views) > 1:
                 warn(f"{self.path} is read into memory and not mapped, as its matrix is in pieces; save it again")
             return views[0] if mapped and len(views) == 1 else self._copy(views)
 
-        def array(name: str, offset: int, dtype: str, shape: list[int], deflated: int | None = None) -> Any:
+        def array(name: str, place: Header) -> Any:
+            offset, dtype, shape = (place[field] for field in ("offset", "dtype", "shape"))
             kept = [rows, *shape[1:]] if name.startswith("table.") else shape
-            if deflated is None:
-                return self._view(offset, dtype, kept) if mapped else self._copy([self._view(offset, dtype, kept)])
-            return pages.inflated(self._view(offset, np.uint8, [deflated])[:], dtype, shape)[: kept[0]]
+            if "deflated" in place:
+                return pages.Deflated(self._view(offset, np.uint8, [place["deflated"]])[:], dtype, shape, kept[0])
+            return self._view(offset, dtype, kept) if mapped else self._copy([self._view(offset, dtype, kept)])
 
-        arrays = {name: array(name, **place) for name, place in self.header.get("arrays", {}).items()}
+        arrays = {name: array(name, place) for name, place in self.header.get("arrays", {}).items()}
         table = {field.name: column(field) for field in self.parquet.schema_arrow}
         self.release_pages()
         return Contents(self.kind, self.header, table, arrays)

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -16,7 +17,9 @@ from .._base.atomic import PathLike
 from .._base.checks import real_number, suggestion, whole_number
 from .._base.notices import note
 from .._base.parallel import ordered_map
+from .._base.schema import COUNT, FINITE, Interval, is_encoding
 from .._base.table import Table
+from ..corpus.stored import check_recipe
 from ..settings import ReadingOptions
 from ..text.batches import Batch, sized_up
 from ..text.encoding import MAX_THREADS
@@ -24,6 +27,8 @@ from ..text.labels import Label
 from ..text.tokenizer import Tokenize
 from ..vectors import formats
 from ..vectors.formats import shrinking
+from ..vectors.formats.fasttext_file import SUPERVISED
+from ..vectors.formats.parts import Parts
 from ..vectors.neighbours import Storage, read_only
 from ..vectors.rounded import Rounded
 from .head import Calibration, Head, Numbers, log_odds
@@ -36,6 +41,14 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 CLASSIFIER_FILE = store.Kind("classifier")
+_FIELDS = {  # Of one that fastvec trained.
+    "labels": [(str, int, float)],
+    "exclusive": bool,
+    "labelled": Interval(math.nextafter(0.5, 1)),  # A base rate lies half a text away from all and from none.
+    "texts": COUNT,
+    "ngram_weight": Interval(0, 1),
+    "calibration": dict.fromkeys(Calibration._fields, FINITE),
+}
 _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
 
 
@@ -194,16 +207,42 @@ def from_fasttext(model: "FastTextModel", labels: list[str], encoding: str) -> C
     return Classifier(labels, model, model.rows, model)
 
 
-def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Classifier:
+def _expect_classifier(parts: Parts) -> None:
+    parts.fields(parts.header, _FIELDS)
+    check_recipe(parts, parts.header)
+    labels = len(parts.header["labels"])
+    features = len(parts.expect_column("table.key", pa.int32()))
+    parts.require(features, "it has no features")
+    parts.expect_column("table.count", pa.int32(), length=features)
+    _, dim = parts.expect_matrix("table.row", features, None)
+    parts.require(dim <= labels, "its rows and its labels disagree")
+    parts.expect("output", np.float32, (labels, dim), FINITE)
+    parts.expect("label_counts", np.float64, (labels,), Interval(0))
+    parts.expect("class_weights", np.float64, (labels,), Interval(math.ulp(0), sys.float_info.max))
+
+
+def _restored_fasttext(parts: Parts) -> Classifier:
+    from .fasttext_model import FastTextModel
+
+    parts.fields(parts.header, {"encoding": is_encoding})
+    model = FastTextModel.restored(parts)
+    parts.require(model.head.settings.model == SUPERVISED, "its fastText model is not a classifier")
+    labels = parts.expect_column("table.label", pa.large_string(), length=len(model.output))
+    return from_fasttext(model, labels.to_pylist(), parts.header["encoding"])
+
+
+def from_contents(
+    contents: store.Contents, function: Tokenize | None = None, source: object = "the pickle"
+) -> Classifier:
     """The classifier that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
     from .features import Features
 
-    _, header, table, arrays = contents
-    if "label" in table:
-        from .fasttext_model import FastTextModel
-
-        model = FastTextModel.restored(arrays)
-        return from_fasttext(model, pa.array(table["label"]).to_pylist(), header["encoding"])
+    parts = Parts(contents, source)
+    if "label" in contents.table:
+        return _restored_fasttext(parts)
+    _expect_classifier(parts)
+    _, header, table, arrays = parts.checked()
     labelled = arrays["label_counts"][:], header["labelled"], arrays["class_weights"][:]
-    head = Head(arrays["output"][:], header["exclusive"], *labelled, Calibration(**header["calibration"]))
+    calibration = Calibration(*(header["calibration"][name] for name in Calibration._fields))
+    head = Head(arrays["output"][:], header["exclusive"], *labelled, calibration)
     return Classifier(header["labels"], Features.restored(header, table, function), table["row"], head)

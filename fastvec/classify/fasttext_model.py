@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.locks import cached_property
 from .._base.machine import require_memory
+from .._base.schema import FINITE, Interval
 from ..corpus.bands import spans
 from ..corpus.huffman import huffman_joins
 from ..kernels import fasttext
@@ -24,13 +25,19 @@ from ..text.encoding import bytes_of
 from ..text.labels import MARK, RowReading
 from ..training.table import Matrix, padded
 from ..vectors.formats import fasttext_file
-from ..vectors.formats.fasttext_file import HIERARCHICAL, MAGIC, SOFTMAX, SUPERVISED, Head, Quantised, StoredMatrix
-from ..vectors.subwords import row_blocks
+from ..vectors.formats.fasttext_file import HIERARCHICAL, MAGIC, SOFTMAX, Head, Quantised, StoredMatrix
+from ..vectors.formats.parts import Parts
+from ..vectors.rounded import Rounded
+from ..vectors.subwords import MAX_DENSE_BUCKETS, row_blocks
 from .head import Numbers
 
 LINE_END = b"</s>"
 TOKEN = re.compile(rb"[^\0\s]+")
 _PART_BYTES, _PART_LINES = 1 << 17, 512  # What is handled at a time.
+_MOST_PADDING = 64  # Of a row, on any machine.
+# A pruned model lists only the buckets that are left, but `places` has all. So any file may claim ten times fastText's
+# default, and a larger one this many for each of its bytes.
+_FREE_BUCKETS, _BUCKETS_A_BYTE = 20_000_000, 10_000
 
 
 class Lines(NamedTuple):
@@ -61,6 +68,13 @@ def _dense(matrix: StoredMatrix) -> Matrix:
     for block in row_blocks(len(rows)):
         rows[block] = matrix.decoded(block)
     return rows
+
+
+def _check_buckets(source: fasttext_file.Input, head: Head, size: int) -> None:
+    """Refuse buckets that a model of `size` bytes cannot back. Past the usual limit, each needs a byte of its own."""
+    most = max(_FREE_BUCKETS, min(_BUCKETS_A_BYTE * size, MAX_DENSE_BUCKETS), size)
+    if head.settings.buckets > most:
+        source.refuse(f"it has {size:,} bytes, and its header claims {head.settings.buckets:,} buckets")
 
 
 def places_in(head: Head) -> NDArray[np.int32]:
@@ -97,9 +111,8 @@ class FastTextModel:
             raise ValueError(f"{name} has wrong file format: it is not a fastText model (.bin or .ftz)")
         source, has_magic = fasttext_file.Input(name, chain([start], blocks), size), start[:4] == MAGIC
         head = fasttext_file.read_head(source, has_magic)
-        if head.settings.model == SUPERVISED and not (head.output_rows and head.counts[head.n_words :].min() >= 0):
-            source.refuse("its labels make no sense")
         inputs, output = fasttext_file.read_matrices(source, head, has_magic)
+        _check_buckets(source, head, source.position)
         quantised = (
             inputs if isinstance(inputs, Quantised) else None,
             output if isinstance(output, Quantised) else None,
@@ -145,13 +158,25 @@ class FastTextModel:
         return numbers
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, Any]) -> Self:
+    def restored(cls, parts: Parts) -> Self:
         """From the arrays of either. A bucket whose row was dropped still counts in a text's mean, as zeros."""
-        content = arrays.get("fasttext", arrays.get("head"))[:]
-        if "fasttext" in arrays:
-            return cls.read("the classifier", iter([content.data]), len(content))
-        head = fasttext_file.read_head(fasttext_file.Input("the classifier", iter([content.data]), None), True)
-        after_words, zeros = arrays["places"][:], head.n_words
+        name = "fasttext" if "fasttext" in parts.found else "head"
+        (size,) = parts.expect_unbounded(name, np.uint8, (None,))
+        blocks = iter([np.ascontiguousarray(parts.read(name)[:]).data])
+        if name == "fasttext":
+            return cls.read(str(parts.source), blocks, size)
+        source = fasttext_file.Input(str(parts.source), blocks, size)
+        head = fasttext_file.read_head(source, True)
+        dim = head.settings.dim
+        count, width = parts.expect_matrix("rows", None, None)
+        agrees = max(head.n_words, 1) <= count <= head.input_rows + 1 and dim <= width < dim + _MOST_PADDING
+        parts.require(agrees and isinstance(parts.found["rows"], Rounded), "its rows and its dictionary disagree")
+        parts.expect("output", np.float32, (head.output_rows, dim), FINITE)
+        parts.expect("places", np.int32, (count,), Interval(-1, head.input_rows - head.n_words - 1))
+        _check_buckets(source, head, size + count * (width + 8))
+        arrays = parts.checked().arrays
+        after_words = arrays["places"][:]
+        zeros = head.n_words
         # The rows are the words', then one of zeros, and then those of the buckets that are left.
         rows = arrays["rows"].part(np.concatenate([np.arange(zeros), [0], np.flatnonzero(after_words >= 0)]))
         rows.codes[zeros] = 0

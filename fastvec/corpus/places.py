@@ -3,16 +3,61 @@
 import bisect
 import io
 import json
+import zipfile
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.locks import cached_property
-from ..text.batches import Batch, Origin
+from .._base.schema import ABSENT, Checker, Interval, is_ascending, is_encoding, matches
+from ..text.batches import BY_ENDING, Batch, Origin
+from ..text.formats import FORMATS
+from ..text.plain import SPLITS
+
+_NUMBER = range(2**48)  # Of a document or a line. Sums of a few of them still fit in 64 bits.
+_ORIGIN_FIELDS = {
+    "name": (str, None),
+    "has_rows": bool,
+    "path": (str, None),
+    "member": _NUMBER,
+    "split": tuple(SPLITS),
+    "encoding": (None, is_encoding),
+    "skip": _NUMBER,
+    "has_line_marks": bool,
+    "format": (BY_ENDING, *FORMATS),
+    "is_book": bool,
+}
+
+
+def _is_origin(values: Any) -> bool:
+    """Older files have only the first fields."""
+    return (
+        isinstance(values, list)
+        and len(values) <= len(Origin._fields)
+        and matches(Origin(*values)._asdict(), _ORIGIN_FIELDS)
+    )
+
+
+_FIELDS = {
+    "column": (str, None),
+    "errors": str,
+    "firsts": [_NUMBER],
+    "origins": [_is_origin],
+    "other_paths": (ABSENT, [str]),
+}
+
+
+def _array_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
+    """The data of a member of an .npz. Unlike `np.load`, this inflates nothing, and allocates nothing from a shape."""
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    content = archive.read(member)
+    return content[10 + int.from_bytes(content[8:10], "little") :]
 
 
 class Place(NamedTuple):
@@ -95,8 +140,21 @@ class Places:
         return content.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
-        with np.load(io.BytesIO(content)) as stored:
-            fields = json.loads(stored["json"].tobytes())
-            fields |= {name: array("q", stored[name].tobytes()) for name in ("jumps", "lines", "skipped")}
-        return cls(**fields | {"origins": [Origin(*origin) for origin in fields["origins"]]})
+    def from_bytes(cls, content: bytes, check: Checker) -> Self:
+        errors = zipfile.BadZipFile, EOFError, KeyError, OverflowError, RuntimeError, ValueError
+        with check.parsing("places", *errors), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            fields = json.loads(_array_bytes(archive, "json"))
+            numbers = {name: array("q", _array_bytes(archive, name)) for name in ("jumps", "lines", "skipped")}
+        check.fields(fields, _FIELDS)
+        fields = {name: fields[name] for name in _FIELDS if name in fields}
+        fields["origins"] = [Origin(*origin) for origin in fields["origins"]]
+        places = cls(**fields | numbers)
+        check.require(places._agree(), "its documents' places disagree")
+        return places
+
+    def _agree(self) -> bool:
+        firsts, jumps, lines, skipped = map(np.asarray, (self.firsts, self.jumps, self.lines, self.skipped))
+        if len(firsts) != len(self.origins) or len(jumps) != len(lines) or 0 not in firsts[:1] or 0 not in jumps[:1]:
+            return False
+        in_range = all(map(Interval(0, _NUMBER.stop), (jumps, lines, skipped)))
+        return in_range and all(map(is_ascending, (firsts, jumps, self._kept_before_skipped)))

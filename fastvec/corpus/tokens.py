@@ -25,11 +25,16 @@ from .._base.arrays import SetOnce, recycled
 from .._base.atomic import PathLike
 from .._base.destination import Destination
 from .._base.parallel import ordered_map
+from .._base.schema import COUNT
 from ..text.encoding import Encoded
 from .places import Places
+from .stored import WORD_TYPES, check_recipe
 
+_FIELDS = dict.fromkeys(["n_tokens", "n_documents", "n_skipped", "n_words", "longest_document", "digest"], COUNT)
 # Version 3 may hold rules of reading that a reader of version 2 would not know. Older headers need no change for it.
-CORPUS_FILE = store.Kind("corpus", (lambda header: header | {"has_places": False}, dict))
+CORPUS_FILE = store.Kind(
+    "corpus", (lambda header: header | {"has_places": False}, dict), _FIELDS | {"has_places": bool}
+)
 END = -1
 MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
 GROUP_TOKENS = 1 << 22
@@ -209,14 +214,14 @@ class CorpusFile:
     def __init__(self, path: PathLike) -> None:
         self._stored = store.Stored(path, CORPUS_FILE)
         self.path, self.header = self._stored.path, self._stored.header
+        check = self._stored.check
+        check_recipe(check, self.header)
         self._groups = self._stored.mapped("token", np.int32)
         size = self.header["n_words"]
-        if not 0 < size <= sum(map(len, self._groups)):
+        if self._groups[0].ndim != 1 or not 0 < size <= sum(map(len, self._groups)):
             raise self._inconsistent()
-        self.words, counts = (self._stored.head(name, size) for name in ("word", "count"))
-        if self.words.null_count or counts.null_count:
-            raise self._inconsistent()
-        self.counts = counts.to_numpy()
+        self.words = check.column("word", self._stored.head("word", size), WORD_TYPES)
+        self.counts = check.column("count", self._stored.head("count", size), [pa.int64()]).to_numpy()
 
     def _inconsistent(self) -> ValueError:
         return ValueError(f"{self.path} is damaged: its tokens, counts and sizes disagree; build it again")
@@ -246,10 +251,19 @@ class CorpusFile:
         agrees = [found[:END].sum(), found[END], longest] == stated and np.array_equal(found[:END], self.counts)
         if since_end or not agrees or self.counts[-1] < 1 or (np.diff(self.counts) > 0).any():
             raise self._inconsistent()
+        self.places()
 
     def places(self) -> Places:
         self._stored.check_unchanged()
-        return Places.from_bytes(self._stored.head("places", 1)[0].as_py()) if self.header["has_places"] else Places()
+        if not self.header["has_places"]:
+            return Places()
+        check = self._stored.check
+        cell = check.column("places", self._stored.head("places", 1), [pa.large_binary()])[0]
+        places = Places.from_bytes(cell.as_py(), check)
+        total = self.header["n_documents"] + len(places.skipped)
+        if self.header["n_skipped"] > len(places.skipped) or any(last >= total for last in places.skipped[-1:]):
+            raise self._inconsistent()
+        return places
 
     def content(self) -> bytes:
         self._stored.check_unchanged()

@@ -2,18 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import machine, store
 from .._base.arrays import SetOnce, frozen
 from .._base.notices import progress_bar
+from .._base.schema import COUNT, POSITIVE, Checker, Interval
 from ..corpus.bands import Band, band_spans
 from ..corpus.pairs import count_bands
 from ..corpus.selection import Selection
+from ..corpus.stored import WORD_TYPES, check_recipe
 from ..settings import CooccurrenceSettings
 
 _SAMPLE_EVERY = 32  # An estimate of the size counts one row in this many. More rows would be slower.
@@ -69,7 +72,36 @@ def index_type(cells: int) -> type[np.signedinteger[Any]]:
 
 
 # Versions 2 and 3 may hold rules of reading that an earlier reader would not know. Older headers need no change.
-COUNTS_FILE = store.Kind("co-occurrence", upgrades=(dict, dict))
+COUNTS_FILE = store.Kind("co-occurrence", (dict, dict), {"settings": dict, "n_tokens": COUNT, "digest": COUNT})
+
+
+def check_words(check: Checker, header: store.Header, words: Any, counts: Any) -> None:
+    """All that a file or a pickle holds besides the cells."""
+    check_recipe(check, header)
+    with check.parsing("settings", TypeError, ValueError, OverflowError):
+        CooccurrenceSettings(**header["settings"])
+    check.require(len(check.column("word", words, WORD_TYPES)), "it has no words")
+    check.shape("count", counts, np.int64, (len(words),))
+    check.values("count", counts, Interval(1, header["n_tokens"]))
+
+
+def check_band(check: Checker, band: Band, size: int) -> None:
+    check.require(band.fits(size), "a cell lies outside the matrix")
+    check.values("values", band.values, POSITIVE)
+    descents = np.flatnonzero(band.columns[1:] <= band.columns[:-1]) + 1
+    check.require(np.isin(descents, band.indptr).all(), "a row's cells are out of order")
+
+
+def checked_matrix(check: Checker, arrays: Mapping[str, Any], size: int) -> Any:
+    """A pickle's CSR arrays as a matrix. SciPy checks their bounds no more than kernels do."""
+    from scipy.sparse import csr_array
+
+    (cells,) = check.shape("data", arrays.get("data"), np.float64, (None,))
+    for name, length in (("indices", cells), ("indptr", size + 1)):
+        is_wide = getattr(arrays.get(name), "dtype", None) == np.int64
+        check.shape(name, arrays.get(name), np.int64 if is_wide else np.int32, (length,))
+    check_band(check, Band(0, arrays["indptr"], arrays["indices"], arrays["data"]), size)
+    return csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), (size, size))
 
 
 class Cells(SetOnce, ABC):
@@ -142,16 +174,32 @@ class StoredCells(Cells):
         super().__init__(counts)
         self._stored, self.path = stored, stored.path
 
+    def check(self) -> None:
+        """Read every cell once, since memory is reserved by the header's count of them."""
+        check = self._stored.check
+        check.fields(self._stored.header, {"n_cells": COUNT})
+        for name, number in (("contexts", pa.int32()), ("values", pa.float64())):
+            self._stored.check_pages(name)
+            kind = self._stored.parquet.schema_arrow.field(name).type
+            check.require(pa.types.is_large_list(kind) and kind.value_type == number, f"{name!r} is of a wrong type")
+        rows = cells = 0
+        for band in self._read(lambda _: None):
+            rows = band.stop
+            cells += len(band.values)
+        check.require((rows, cells) == (len(self.counts), self.most()) and cells, "its cells and its sizes disagree")
+
     def _read(self, advance: Advance) -> Iterator[Band]:
+        check = self._stored.check
         first = 0
         for group in range(self._stored.parquet.num_row_groups):
             self._stored.check_unchanged()
-            lists = self._stored.parquet.read_row_group(group, ["contexts", "values"], use_threads=False)
+            with check.parsing("cells", OSError, pa.ArrowException):
+                lists = self._stored.parquet.read_row_group(group, ["contexts", "values"], use_threads=False)
             columns, values = (column.combine_chunks() for column in lists.columns)
+            agree = columns.offsets == values.offsets and not columns.values.null_count
+            check.require(agree, "its contexts and their values disagree")
             band = Band(first, *(np.array(part) for part in (columns.offsets, columns.values, values.values)))
-            # A checksum does not show that the file's writer was right, and kernels check no bounds.
-            if not band.fits(len(self.counts)):
-                raise ValueError(f"{self._stored.path} is damaged: a cell lies outside the matrix; count again")
+            check_band(check, band, len(self.counts))
             yield band
             first += len(lists)
             advance(int(self.counts[band.first : first].sum()))

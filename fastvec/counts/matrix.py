@@ -16,6 +16,7 @@ from .._base.atomic import PathLike
 from .._base.checks import real_number
 from .._base.destination import Destination
 from .._base.parallel import thread_count
+from .._base.schema import Checker
 from ..corpus import as_corpus
 from ..corpus.bands import Band
 from ..corpus.corpus import protect_source
@@ -24,7 +25,7 @@ from ..corpus.vocabulary import Vocabulary
 from ..settings import CooccurrenceSettings, ReadingOptions
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize, Word
-from .cells import COUNTS_FILE, Cells, CorpusCells, MemoryCells, StoredCells, to_csr
+from .cells import COUNTS_FILE, Cells, CorpusCells, MemoryCells, StoredCells, check_words, checked_matrix, to_csr
 
 _CSR_ARRAYS = ("data", "indices", "indptr")
 
@@ -81,7 +82,11 @@ class Cooccurrence:
         """Map a saved matrix. GloVe reads it a band at a time; `matrix` reads it all."""
         stored = store.Stored(path, COUNTS_FILE)
         words, counts = (stored.head(name, stored.parquet.metadata.num_rows) for name in ("word", "count"))
-        return cls._described(stored.header, words, StoredCells(counts.to_numpy(), stored))
+        counts = stored.check.column("count", counts, [pa.int64()]).to_numpy()
+        check_words(stored.check, stored.header, words, counts)
+        cells = StoredCells(counts, stored)
+        cells.check()
+        return cls._described(stored.header, words, cells)
 
     def _contents(self) -> store.Contents:
         """What a pickle holds: the file's header and words, and the cells as CSR arrays unless they are in a file."""
@@ -92,13 +97,14 @@ class Cooccurrence:
 
     @classmethod
     def _from_contents(cls, contents: store.Contents, function: Tokenize | None, path: str | None) -> Self:
-        from scipy.sparse import csr_array
-
         _, header, table, arrays = contents
+        check = Checker("the pickle")
         if path is None:
-            matrix = csr_array(tuple(arrays[name] for name in _CSR_ARRAYS), (len(table["count"]),) * 2)
+            check_words(check, header, table.get("word"), table.get("count"))
+            matrix = checked_matrix(check, arrays, len(table["count"]))
             return cls._described(header, table["word"], MemoryCells(table["count"], matrix), function)
         stored = cls.open(path)
+        check_words(check, header, stored.vocabulary.array, stored.counts)
         if (stored.digest, stored.settings) != (header["digest"], CooccurrenceSettings(**header["settings"])):
             raise ValueError(f"{path} holds other counts than those that were pickled; count again")
         return cls._described(header, stored.vocabulary.array, stored.cells, function)

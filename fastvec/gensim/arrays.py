@@ -35,6 +35,11 @@ def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:
 
 def _compose(model: Any) -> None:
     (starts, buckets), words = ngram_buckets(model), model.wv
+    rows = len(words.vectors_ngrams)
+    if len(buckets) and not 0 <= buckets.min() <= buckets.max() < rows:  # SciPy's product checks no bounds.
+        raise ValueError(
+            f"buckets_word names rows outside the {rows:,} of vectors_ngrams; call recalc_char_ngram_buckets()"
+        )
     parts = csr_array((np.ones(len(buckets), np.float32), buckets, starts), (len(words), words.bucket))
     words.vectors = words.vectors_vocab + parts @ words.vectors_ngrams
     words.vectors /= 1 + np.diff(starts)[:, None].astype(np.float32)

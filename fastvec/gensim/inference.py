@@ -23,9 +23,17 @@ _DBOW_TERMS_A_DRAW, _DM_TERMS_A_DRAW, _FEWEST_DRAWS = 5, 2.5, 600
 
 
 def _matrix(model: Any, name: str, values: NDArray[Any]) -> Matrix:
+    if values.ndim != 2:
+        raise ValueError(f"{name} must have a row for each word, not the shape {values.shape}")
     if values.shape[1] != model.dv.vector_size:
         raise ValueError(f"{name} has {values.shape[1]} columns, but vector_size is {model.dv.vector_size}")
     return np.ascontiguousarray(per_word(model, name, values), np.float32)
+
+
+def _numbers(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
+    if values.ndim != 1 or values.dtype.kind not in "iu":
+        raise ValueError(f"{name} must have an integer for each word, not {values.dtype} of the shape {values.shape}")
+    return per_word(model, name, values)
 
 
 def _contexts(model: Any, length: int) -> inference.Contexts:
@@ -37,12 +45,17 @@ def _contexts(model: Any, length: int) -> inference.Contexts:
 def _noise(model: Any, length: int) -> inference.Noise:
     negatives, terms_a_draw = int(model.negative), _DBOW_TERMS_A_DRAW if model.sg else _DM_TERMS_A_DRAW
     each = math.ceil(min(negatives, max(negatives / terms_a_draw, _FEWEST_DRAWS / length)))
-    vectors, cumulative = _matrix(model, "syn1neg", model.syn1neg), per_word(model, "cum_table", model.cum_table)
+    if each < 1:
+        raise ValueError(f"negative must be a whole number of 0 or more, not {model.negative}")
+    vectors = _matrix(model, "syn1neg", model.syn1neg)
+    cumulative = np.ascontiguousarray(_numbers(model, "cum_table", model.cum_table), np.uint32)
     return inference.Noise(vectors, cumulative, negatives, each, *np.zeros((2, (length + BATCH) * each), np.uint32))
 
 
 def _paths(model: Any, words: NDArray[np.uint32]) -> inference.Paths:
-    codes, points = (model.wv.expandos[name][words] for name in ("code", "point"))
+    codes, points = (per_word(model, name, model.wv.expandos[name])[words] for name in ("code", "point"))
+    if any(np.ndim(code) != 1 or np.shape(code) != np.shape(point) for code, point in zip(codes, points, strict=True)):
+        raise ValueError("the Huffman tree's codes and points disagree; call create_binary_tree() again")
     nodes, turns = np.concatenate(points).astype(np.uint32), np.concatenate(codes).astype(bool)
     check_nodes(nodes, len(model.wv))
     return inference.Paths(_matrix(model, "syn1", model.syn1), np.cumsum([0, *map(len, codes)]), nodes, turns)
@@ -53,7 +66,9 @@ def _on_our_kernel(model: Any, text: list[str], vector: Matrix, seed: int, rates
     words = words[words < len(model.wv)]
     if not (length := len(words)):
         return
-    keep = model.wv.expandos["sample_int"][words] if model.sample else np.full(length, 2**32 - 1, np.uint32)
+    keep = np.full(length, 2**32 - 1, np.uint32)
+    if model.sample:
+        keep[:] = _numbers(model, "sample_int", model.wv.expandos["sample_int"])[words]
     contexts = None if model.sg else _contexts(model, length)
     noise, paths = _noise(model, length) if model.negative else None, _paths(model, words) if model.hs else None
     room = GROUP + BATCH * max(1 + noise.each if noise else 0, np.diff(paths.starts).max() if paths else 0)

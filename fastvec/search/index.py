@@ -16,8 +16,10 @@ from .._base.atomic import PathLike
 from .._base.checks import one_of, whole_number
 from .._base.locks import Lock
 from .._base.notices import warn
+from .._base.schema import POSITIVE, Interval
 from .._base.table import Table
 from ..corpus.corpus import from_encoded
+from ..corpus.stored import WORD_TYPES, check_recipe
 from ..corpus.vocabulary import Vocabulary
 from ..settings import METHODS, READING_OPTIONS, ReadingOptions
 from ..text.documents import Documents
@@ -28,14 +30,16 @@ from ..train import train
 from ..training import defaults
 from ..vectors import Vectors, formats, load
 from ..vectors.formats import parquet, shrinking
+from ..vectors.formats.parts import Parts
 from ..vectors.neighbours import check_size, has_vector, highest
 from ..vectors.rounded import Rounded
 from ..vectors.space import ROW_BYTES, Space
-from .passages import Passages, Read, read
+from .passages import Passages, Read, expect_passages, read
 from .ranking import Queries, Ranking
 from .terms import TermCounts, encoded
 
-INDEX_FILE = store.Kind("document index")
+INDEX_FILE = store.Kind("document index", fields={"filled": range(1, 2**31), "typical_length": Interval(1)})
+_UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
 _RANKING_ARRAYS = ("starts", "documents", "uses", "sizes", "matrix", "centre")
 
 
@@ -248,11 +252,47 @@ def _answers(
     return tables
 
 
-def from_contents(contents: store.Contents, function: Tokenize | None = None) -> DocumentIndex:
+def _expect_words(parts: Parts, count: int) -> pa.Array:
+    if "ranking.word_ends" not in parts.found:
+        parts.expect("ranking.words", np.int64, (count,))
+        return pa.array(parts.read("ranking.words")[:])
+    (size,) = parts.expect_unbounded("ranking.words", np.uint8, (None,))
+    parts.require(count <= size + 1, "it has more words than their bytes can spell")
+    ends = parts.read_offsets("ranking.word_ends", count)
+    parts.require(ends[-1] <= size, "'ranking.words' and their ends disagree")
+    return parts.column("ranking.words", strings_of(parts.read("ranking.words")[:], ends), WORD_TYPES)
+
+
+def _expect_index(parts: Parts) -> pa.Array:
+    """Returns the documents' words."""
+    check_recipe(parts, parts.header.get("reading"))
+    _, dim = parquet.expect_space(parts)
+    size, _ = parts.expect_matrix("ranking.matrix", None, dim, _UNIT)
+    parts.require(parts.header["filled"] <= size, "it counts more documents than it has")
+    parts.expect("ranking.sizes", np.float32, (size, 2), POSITIVE)
+    parts.expect("ranking.centre", np.float32, (dim,), _UNIT)
+    (postings,) = parts.expect("ranking.documents", np.int32, (None,), Interval(0, size - 1))
+    parts.expect("ranking.uses", np.uint8, (postings,), Interval(1))
+    expect_passages(parts, size)
+    (bounds,) = parts.expect("ranking.starts", np.int64, (None,))
+    parts.require(bounds > 1, "it has no words")
+    words = _expect_words(parts, bounds - 1)
+    parts.require(words.type == parts.found["table.word"].type, "its words and its vectors' are of different types")
+    starts = parts.read_offsets("ranking.starts", len(words))
+    agree = starts[-1] == postings and np.diff(starts).max() <= parts.header["filled"]
+    parts.require(agree, "'ranking.documents' and their starts disagree")
+    return words
+
+
+def from_contents(
+    contents: store.Contents, function: Tokenize | None = None, source: object = "the pickle"
+) -> DocumentIndex:
     """The index that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
-    header, arrays = contents.header, contents.arrays_in("ranking")
-    words = arrays.pop("words")[:]
-    words = strings_of(words, arrays.pop("word_ends")[:]) if "word_ends" in arrays else pa.array(words)
+    stored = Parts(contents, source)
+    words = _expect_index(stored)
+    contents = stored.checked()
+    header = contents.header
+    arrays = {name: contents.arrays[f"ranking.{name}"] for name in _RANKING_ARRAYS}
     arrays["centre"] = arrays["centre"][:]
     if isinstance(arrays["matrix"], Rounded):  # Rounding changes the rows' lengths, and a score takes them to be 1.
         arrays["matrix"] = arrays["matrix"].at_unit_length()

@@ -1,6 +1,7 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.notices import progress_bar
+from .._base.schema import Interval
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.places import Places
 from ..corpus.tokens import END
@@ -17,6 +19,8 @@ from ..text.documents import Documents
 from ..text.encoding import Encoded, bytes_of
 from ..text.passages import read_again
 from ..text.recipe import NamedOnly, Recipe
+from ..vectors.formats.parts import Parts
+from . import names
 from .terms import TermCounts, encoded
 
 
@@ -32,9 +36,11 @@ class Passages(NamedTuple):
     places: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: list[pa.Array], places: Places) -> Self:
+    def of(cls, texts: list[pa.Array], places: Places, folders: set[PurePath]) -> Self:
+        """A file with an absolute path is cited by the part below `folders`."""
         text, ends = bytes_of(pa.concat_arrays(texts or [pa.array([], pa.large_string())]))
-        return cls([origin.name for origin in places.origins], text[: ends[-1]], ends, places.citations(len(ends) - 1))
+        files = [names.cited_name(origin, folders) for origin in places.origins]
+        return cls(files, text[: ends[-1]], ends, places.citations(len(ends) - 1))
 
     def followed_by(self, more: "Passages") -> "Passages":
         files = {name: number for number, name in enumerate(dict.fromkeys(self.files + more.files))}
@@ -48,6 +54,29 @@ class Passages(NamedTuple):
         (file, line, row), (start, stop) = self.places[document].tolist(), self.ends[document : document + 2]
         text = self.text[start:stop].tobytes().decode()
         return {"file": self.files[file], "line": line or None, "row": None if row < 0 else row, "text": text}
+
+
+def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64] | None = None) -> bool:
+    """Whether the whole text is, or each of the passages between its `ends`."""
+    ends = np.array([0, len(text)], np.int64) if ends is None else ends
+    buffers = (pa.py_buffer(np.ascontiguousarray(array)) for array in (ends, text))
+    try:
+        pa.LargeStringArray.from_buffers(len(ends) - 1, *buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def expect_passages(parts: Parts, count: int) -> None:
+    parts.fields(parts.header, {"files": [(str, None)]})
+    parts.expect("passages.places", np.int32, (count, 3))
+    ends = parts.read_offsets("passages.ends", count)
+    files, lines, rows = parts.read("passages.places")[:].T
+    are_valid = Interval(0, len(parts.header["files"]) - 1)(files) and Interval(0)(lines) and Interval(-1)(rows)
+    parts.require(are_valid, "'passages.places' holds an invalid value")
+    # A large mapped text is checked a passage at a time, as it is quoted.
+    size = int(ends[-1])
+    parts.expect("passages.text", np.uint8, (size,), lambda text: _is_utf8(text, ends if len(text) == size else None))
 
 
 class Read(NamedTuple):
@@ -81,7 +110,7 @@ def read(source: Any, like: Recipe | None, progress: bool | None, **reading: Any
         for batch in documents.encoded(batches()):
             tokens.append(batch)
             bar.update(len(batch.ids))
-    return Read(Passages.of(texts, places), tokens, documents.recipe())
+    return Read(Passages.of(texts, places, names.folders_of(source)), tokens, documents.recipe())
 
 
 def _read_corpus(corpus: Corpus) -> Read:
@@ -89,7 +118,8 @@ def _read_corpus(corpus: Corpus) -> Read:
     places, recipe, words = corpus.places(), corpus.vocabulary.recipe, corpus.vocabulary.array
     assert recipe
     ids, kept = np.concatenate(list(corpus.tokens.blocks())), places.documents(np.arange(corpus.n_documents))
-    lengths = np.zeros(corpus.n_documents + corpus.n_skipped, np.int64)
+    # A corpus with phrases counts no empty documents of its own, and its places keep those of the source.
+    lengths = np.zeros(corpus.n_documents + max(corpus.n_skipped, len(places.skipped)), np.int64)
     lengths[kept] = np.diff(np.flatnonzero(ids == END), prepend=-1) - 1
     tokens = Encoded(words, ids[ids != END], lengths)
     texts = _as_texts(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), words.take(tokens.ids)))
@@ -101,4 +131,4 @@ def _read_corpus(corpus: Corpus) -> Read:
         written = pa.array(found, pa.large_string())
         both = TermCounts.counted([tokens, *encoded(Documents(recipe), [Batch(written)])]).uses
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
-    return Read(Passages.of([texts], places), [tokens], recipe)
+    return Read(Passages.of([texts], places, names.shared_folder(places.origins)), [tokens], recipe)

@@ -42,8 +42,21 @@ def _plain(cell: Any) -> Any:
     return None if is_missing(cell) else number_as_text(cell)
 
 
+def _validated(array: pa.Array) -> pa.Array:
+    """Another library may have mapped it from a damaged file, and kernels trust its offsets and indices."""
+    try:
+        array.validate(full=True)
+    except pa.ArrowException as error:
+        raise ValueError(f"the column is damaged ({error}); read it again from a sound file") from None
+    return array
+
+
 def arrays_of(column: Any) -> list[pa.Array]:
     """A column's parts. Where it mixes numbers with text, the numbers become text."""
+    return list(map(_validated, _chunks(column)))
+
+
+def _chunks(column: Any) -> list[pa.Array]:
     if isinstance(column, pa.Array):
         return [column]
     try:

@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.atomic import PathLike, owning
 from .._base.destination import Destination
+from .._base.schema import ABSENT, COUNT, FINITE, Interval
+from ..settings import METHODS, make_settings, options_of
 from ..vectors import Epoch
+from ..vectors.model import HISTORY
 from .source import Tally
 
 State: TypeAlias = dict[str, list[NDArray[np.float32]]]  # Each name has as many rows in all.
@@ -45,7 +48,17 @@ def _from_version_3(header: store.Header) -> store.Header:
     return header | {"reads_by_ending": True, "defaults": defaults, "tally": tally, "chunks": header["steps"]}
 
 
-CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1, _from_version_2, _from_version_3))
+_FIELDS = {
+    "identity": {"method": tuple(METHODS), "epochs": COUNT},
+    "defaults": {"method": (ABSENT, *METHODS)},
+    "drops_rare_known_words": bool,
+    "reads_by_ending": bool,
+    "history": HISTORY,
+    "tally": [COUNT, float, Interval(0)],
+    "chunks": range(1, 2**63),
+    "seconds": Interval(0),
+}
+CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1, _from_version_2, _from_version_3), _FIELDS)
 INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
 
@@ -59,15 +72,30 @@ class Position:
     seconds: float = 0.0
 
 
-def _fill(arrays: list[NDArray[np.float32]], parts: list[NDArray[np.float32]], path: Path) -> None:
-    """Copy the rows of `parts` into `arrays`. Each part lies within one array."""
-    if sum(map(len, parts)) != sum(map(len, arrays)):
-        raise ValueError(f"{path} holds tables of another size than this run's; use another path")
+def _opened(path: Path) -> store.Stored:
+    stored = store.Stored(path, CHECKPOINT_FILE)
+    header = stored.header
+    identity = header["identity"]
+    is_within = header["tally"][0] < header["chunks"] and len(header["history"]) <= identity["epochs"]
+    stored.check.require(is_within, "its position lies past the end of its run")
+    known = options_of(METHODS[identity["method"]])
+    options = {name: value for name, value in (identity | header["defaults"]).items() if name in known}
+    with stored.check.parsing("settings", TypeError, ValueError, OverflowError):
+        make_settings(identity["method"], options)
+    return stored
+
+
+def _fill(arrays: list[NDArray[np.float32]], stored: store.Stored, name: str) -> None:
+    """Copy a column into `arrays`. Each of its row groups lies within one array."""
+    parts = stored.mapped(name, "<f4")
+    if sum(map(len, parts)) != sum(map(len, arrays)) or parts[0].shape[1:] != arrays[0].shape[1:]:
+        raise ValueError(f"{stored.path} holds tables of another size than this run's; use another path")
     remaining = iter(parts)
     for array in arrays:
         done = 0
         while done < len(array):
-            part = next(remaining)
+            part = stored.check.values(name, next(remaining), FINITE)
+            stored.check.require(done + len(part) <= len(array), "its row groups and its tables disagree")
             array[done : done + len(part)] = part
             done += len(part)
 
@@ -77,7 +105,7 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self.path, self._due = path, time.monotonic() + INTERVAL_SECONDS
-        self._stored = store.Stored(path, CHECKPOINT_FILE) if path.exists() else None
+        self._stored = _opened(path) if path.exists() else None
         header = self._stored.header if self._stored else {}
         # What was chosen for the run when it began. A later release may choose otherwise, and must still resume it.
         self.defaults: dict[str, Any] = header.get("defaults", {})
@@ -109,7 +137,7 @@ class Checkpoint:
         if not stored:
             return Position()
         for name, arrays in state.items():
-            _fill(arrays, [part.reshape(-1, arrays[0].shape[1]) for part in stored.mapped(name, "<f4")], self.path)
+            _fill(arrays, stored, name)
         header, tally = stored.header, Tally(*stored.header["tally"])
         # Another release may cut an epoch into another number of chunks.
         tally = tally._replace(chunks=tally.chunks * chunks // header["chunks"])

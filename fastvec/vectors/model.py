@@ -13,13 +13,15 @@ from .._base.arrays import frozen
 from .._base.atomic import PathLike
 from .._base.checks import check_decoding, whole_number
 from .._base.locks import cached_property
+from .._base.schema import COUNT, FINITE, Interval, matches
 from .._base.table import Table
 from ..corpus.vocabulary import Vocabulary, word_list
-from ..settings import MethodSettings, Settings, Word2VecSettings, make_settings
+from ..settings import METHODS, MethodSettings, Settings, Word2VecSettings, make_settings
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import formats
 from .formats import compact, parquet, shrinking
+from .formats.parts import Parts
 from .neighbours import Storage, read_only
 from .prediction import Predictor
 from .space import Space
@@ -35,6 +37,14 @@ class Epoch(NamedTuple):
     epoch: int
     loss: float
     seconds: float
+
+
+def _is_epoch(record: Any) -> bool:
+    return matches(record, {"epoch": COUNT, "loss": float, "seconds": float}) and len(record) == len(Epoch._fields)
+
+
+HISTORY = [_is_epoch]  # The form of a header's list of epochs.
+_MODEL_FIELDS = {"method": tuple(METHODS), "settings": dict, "history": HISTORY, "explained_share": (None, float)}
 
 
 class Model(Vectors):
@@ -157,17 +167,56 @@ class Model(Vectors):
         return shrinking.Essentials(self._with_training(contents, predicts), what, vectors, summands)
 
 
-def from_contents(contents: store.Contents, function: Tokenize | None = None) -> Vectors:
-    """The vectors or the model that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
-    space, header = parquet.space_in(contents, function), contents.header
+def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
+    parts.fields(parts.header, _MODEL_FIELDS)
+    with parts.parsing("settings", TypeError, ValueError, OverflowError):
+        settings = make_settings(parts.header["method"], parts.header["settings"])
+    unset = {name for name, value in asdict(settings).items() if value is None}
+    parts.require(unset <= parts.header["settings"].keys(), "a setting is missing")
+    words, dim = parquet.expect_space(parts, settings.dim)
+    halves = 2 if vars(settings).get("combine") == "concat" else 1
+    parts.require(dim == halves * settings.dim, "its vectors and its settings disagree in dim")
+    if any(f"table.{name}" in parts.found for name in _TABLE_NAMES):
+        for name in _TABLE_NAMES:
+            parts.expect_matrix(f"table.{name}", words, settings.dim)
+    for name in [name for name in parts.found if name.startswith("extras.")]:
+        if name == "extras.positions":
+            parts.require(vars(settings).get("positions"), "it has position weights, and its settings have none")
+            parts.expect(name, np.float32, (2 * settings.window, settings.dim), FINITE)
+        elif name == "extras.whitening":
+            parts.expect(name, np.float32, (dim, dim), FINITE)
+        elif name == "extras.tree":
+            _, leaves = parts.expect_unbounded(name, np.int64, (2, None), Interval(0))
+            is_inside = leaves and (is_cut or parts.read(name)[0].max() < words)
+            parts.require(is_inside, "its tree and its words disagree")
+        else:
+            parts.require(hasattr(array := parts.found[name], "dtype"), f"it has no array {name!r}")
+            parts.expect_unbounded(name, array.dtype, array.shape)
+    return settings
+
+
+def from_contents(
+    contents: store.Contents, function: Tokenize | None = None, source: object = "the pickle", is_cut: bool = False
+) -> Vectors:
+    """The vectors or the model that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`.
+
+    If it `is_cut`, the table may have only the file's first rows.
+    """
+    parts = Parts(contents, source)
     if contents.kind is parquet.VECTORS_FILE:
+        parquet.expect_space(parts)
+        space = parquet.space_in(parts.checked(), function)
         return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
+    settings = _expect_model(parts, is_cut)
+    contents = parts.checked()
+    header = contents.header
+    space = parquet.space_in(contents, function)
     return Model(
         space.vocabulary,
         space.matrix,
         contents.table.get("input_vector"),
         contents.table.get("context_vector"),
-        make_settings(header["method"], header["settings"]),
+        settings,
         [Epoch(**record) for record in header["history"]],
         header["explained_share"],
         subwords=space.subwords,
@@ -194,7 +243,8 @@ def load(
     check_decoding(encoding, errors)
     limit, path = limit if limit is None else whole_number("limit", limit, 1), Path(path).expanduser()
     if formats.is_parquet(path):
-        return from_contents(compact.read(path, (parquet.VECTORS_FILE, parquet.MODEL_FILE), limit, mmap))
+        contents = compact.read(path, (parquet.VECTORS_FILE, parquet.MODEL_FILE), limit, mmap)
+        return from_contents(contents, None, path, is_cut=limit is not None)
     if mmap and path.exists():
         raise ValueError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
     space = formats.read(path, formats.Request(limit, encoding, errors))

@@ -20,7 +20,10 @@ class Rounded:
     """Row r is steps[r] * codes[r], for codes of int8. It is a `neighbours.Storage`."""
 
     def __init__(self, codes: Any, steps: NDArray[np.float32]) -> None:
-        self.codes, self.steps, self.shape, self._multiplied = codes, np.asarray(steps), tuple(codes.shape), 0
+        self.codes = codes
+        self.steps = steps
+        self.shape = tuple(codes.shape)
+        self._multiplied = 0
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -129,6 +129,8 @@ class Subwords:
     @classmethod
     def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32]) -> Self:
         """Take over another tool's row for every bucket, moving the rows that are not zero to the front."""
+        if dense.ndim != 2 or len(dense) != rule.buckets:
+            raise ValueError(f"{rule.buckets:,} buckets need a row each, and the n-grams have the shape {dense.shape}")
         used = np.flatnonzero(np.concatenate([dense[part].any(axis=1) for part in row_blocks(len(dense))]))
         if len(used) == len(dense):
             return cls(rule, used.astype(np.int32), dense)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,6 +66,21 @@ def by_line(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
     return gathered((number, len(line), [line.removesuffix("\n")]) for number, line in numbered)
 
 
+class _Clipped(io.RawIOBase):
+    """Arrow asks for as many bytes as a file claims to have, and Python's `read` would allocate them all first."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
+
+    def read(self, size: int = -1, /) -> bytes:
+        return self._stream.read(min(size, self._size))
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        return self._stream.seek(offset, whence)
+
+
 def columnar(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
     if (file := content.file) is None:
         raise TypeError(f"{content.name} was opened as text, and Parquet and Arrow are binary; pass its path")
@@ -75,19 +91,24 @@ def columnar(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
             stream.writelines(file.blocks())
             stream.seek(0)
         magic = stream.read(4)
-        stream.seek(0)
+        source = pa.PythonFile(_Clipped(stream), "r")
         try:
             if magic == b"PAR1":
-                parquet = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+                parquet = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
                 if b"fastvec" in (parquet.metadata.metadata or {}):
                     raise ValueError(f"{file.name} was stored by fastvec and is not text; leave it out of the source")
                 names = parquet.schema_arrow.names
                 wanted = [names[place] for place in layout.find_columns(file.name, names, columns)]
                 batches = parquet.iter_batches(4096, columns=sorted(set(wanted)), use_threads=False)
             else:
-                reader = pa.ipc.open_file(stream) if magic == b"ARRO" else pa.ipc.open_stream(stream)
+                reader = pa.ipc.open_file(source) if magic == b"ARRO" else pa.ipc.open_stream(source)
                 wanted = layout.find_columns(file.name, reader.schema.names, columns)
                 batches = map(reader.get_batch, range(reader.num_record_batches)) if magic == b"ARRO" else reader
-            yield from (Rows(list(map(batch.column, wanted))) for batch in batches)
-        except (OSError, pa.ArrowException) as error:
-            raise ValueError(f"{file.name} is truncated, damaged or not what its name says ({error})") from error
+            for batch in batches:
+                chosen = batch.select(wanted)
+                chosen.validate(full=True)  # Arrow's readers trust offsets and indices, and so do its kernels and ours.
+                yield Rows(chosen.columns)
+        except (OSError, UnicodeDecodeError, pa.ArrowException) as error:
+            raise ValueError(
+                f"{file.name} is truncated, damaged or not what its name says ({error}); restore it or write it again"
+            ) from error

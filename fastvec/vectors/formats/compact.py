@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 import pyarrow as pa
 
 from ..._base import store
 from ..._base.atomic import PathLike
+from ..._base.schema import Checker
 from ..rounded import Rounded
 
-COMPACT_FILE = store.Kind("compact")
+COMPACT_FILE = store.Kind("compact", fields={"holds": {"kind": str}, "rounded": [str]})
 _TABLE = "table."
 
 
@@ -46,9 +48,14 @@ def unpacked(contents: store.Contents, kinds: tuple[store.Kind, ...], source: ob
     header, parts = contents.header["holds"], parts_of(contents)
     if not (kind := next((kind for kind in kinds if kind.name == header["kind"]), None)):
         raise store.wrong_kind(source, header["kind"], kinds[0])
+    check = Checker(source)
     for name in contents.header["rounded"]:
-        parts[name] = Rounded(parts.pop(f"{name}.codes"), parts.pop(f"{name}.steps"))
-    return of_parts(kind, kind.upgraded(header, source), parts)
+        codes = parts.pop(f"{name}.codes", None)
+        steps = parts.pop(f"{name}.steps", None)
+        rows, _ = check.shape(f"{name}.codes", codes, np.int8, (None, None))
+        check.shape(f"{name}.steps", steps, np.float32, (rows,))
+        parts[name] = Rounded(codes, steps)
+    return of_parts(kind, kind.checked(header, source), parts)
 
 
 def kind_held(path: PathLike) -> str | None:

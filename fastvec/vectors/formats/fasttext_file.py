@@ -21,6 +21,7 @@ from .words import MAX_FILE_DIM, WORD_BYTES
 MAGIC, _VERSION = struct.pack("<i", 793712314), 12
 _SETTINGS, SHAPE = struct.Struct("<12id"), struct.Struct("<2q")
 _ENTRY = re.compile(rb"([^\0]*+)\0(.{8})[\0\1]", re.DOTALL)  # A word, its count, and whether it is a label.
+_LEAST_ENTRY_BYTES = 10
 HIERARCHICAL, NEGATIVE_SAMPLING, SOFTMAX = 1, 2, 3  # Losses. 4 is one-vs-all.
 SKIPGRAM, SUPERVISED = 2, 3  # Models. 1 is CBOW.
 CENTROIDS = 256
@@ -183,12 +184,16 @@ def read_head(source: Input, has_magic: bool) -> Head:
     n_kept = source.unpack("<q", "header")[0] if has_magic else -1
     if not settings.are_sound() or min(n_words, n_labels, n_kept + 1) < 0 or size != n_words + n_labels:
         source.refuse("its header makes no sense")
+    if source.size is not None and _LEAST_ENTRY_BYTES * size > source.size:
+        source.refuse(f"it has {source.size:,} bytes, and its header claims {size:,} words")
     machine.require_memory(WORD_BYTES * size, f"the {size:,} words of {source.name}", "load its .vec file, with limit=")
     (entries, counts), kept = source.entries(size), None
     if n_kept >= 0:
         kept = np.frombuffer(source.take(8 * n_kept, "dictionary"), "<i4").reshape(-1, 2)
         if (kept < 0).any() or (kept >= [settings.buckets, n_kept]).any():
             source.refuse("its list of buckets makes no sense")
+    if settings.model == SUPERVISED and not (n_labels and counts[n_words:].min() >= 0):
+        source.refuse("its labels make no sense")
     if settings.model == SUPERVISED and version < _VERSION:  # Classifiers had no n-grams then, whatever they say.
         settings = settings._replace(max_ngram=0)
     return Head(settings, entries, counts, n_words, n_tokens, kept)
@@ -259,6 +264,8 @@ def read_matrices(source: Input, head: Head, has_magic: bool) -> tuple[StoredMat
         is_quantised = may_be_quantised = has_magic and source.take(1, part) == b"\1" and may_be_quantised
         has_norms = is_quantised and source.take(1, part) == b"\1"
         read_shape(source, rows, dim, part)
+        if source.size is not None and rows * (1 if is_quantised else 4 * dim) > source.size - source.position:
+            source.refuse(f"it ends in its {part}")
         machine.require_memory(4 * rows * dim, source.name, "use a smaller model")
         if is_quantised:
             directions = _read_codes(source, rows, dim, source.unpack("<i", part)[0], part)

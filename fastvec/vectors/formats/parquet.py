@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base import store
+from ..._base.schema import Interval, is_ascending, is_encoding
+from ...corpus.stored import WORD_TYPES, check_recipe
 from ...corpus.vocabulary import Vocabulary
 from ...text.recipe import Recipe
 from ...text.tokenizer import Tokenize
 from ..space import Space
-from ..subwords import NgramRule, Subwords
+from ..subwords import MAX_BUCKETS, MAX_NGRAM, NgramRule, Subwords
+from .parts import Parts
 from .shrinking import Essentials, Summands
 
 
@@ -33,6 +36,12 @@ def _without_weight_decay(header: store.Header) -> store.Header:
 VECTORS_FILE = store.Kind("vectors", (_without_ngrams, dict))
 MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, dict))
 _NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
+_NGRAM_FIELDS = {
+    "min_ngram": range(1, MAX_NGRAM + 1),
+    "max_ngram": range(1, MAX_NGRAM + 1),
+    "buckets": range(1, MAX_BUCKETS + 1),
+    "encoding": is_encoding,
+}
 
 
 def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
@@ -57,6 +66,36 @@ def essentials_of(space: Space) -> Essentials:
         twin = None if subwords.trained is None else "ngrams.trained"
         summands = Summands("n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]}, twin)
     return Essentials(contents, f"all {len(vocabulary):,} words", ("table.vector",), summands)
+
+
+def _expect_ngrams(parts: Parts, dim: int, trained_dim: int) -> None:
+    ngrams = parts.header["ngrams"]
+    parts.require(ngrams["min_ngram"] <= ngrams["max_ngram"], "its shortest n-grams are longer than its longest")
+    (rows,) = parts.expect("ngrams.used", np.int32, (None,), Interval(0, ngrams["buckets"] - 1))
+    parts.require(rows <= ngrams["buckets"], "it has more n-gram rows than buckets")
+    parts.expect_matrix("ngrams.matrix", rows, dim)
+    if "ngrams.trained" in parts.found:
+        parts.expect_matrix("ngrams.trained", rows, trained_dim)
+    if "ngrams.known" in parts.found:
+        parts.expect_unbounded("ngrams.known", np.int32, (None,))
+        parts.require(is_ascending(parts.read("ngrams.known")[:]), "'ngrams.known' is out of order")
+    parts.require(is_ascending(parts.read("ngrams.used")[:], strictly=True), "'ngrams.used' is out of order")
+
+
+def expect_space(parts: Parts, trained_dim: int | None = None) -> tuple[int, int]:
+    """What `space_in` needs. Returns the number of words, and of dimensions."""
+    parts.fields(parts.header, {"ngrams": (None, _NGRAM_FIELDS)})
+    if "tokenizer" in parts.header:
+        check_recipe(parts, parts.header)
+    words = parts.expect_column("table.word", *WORD_TYPES)
+    parts.require(len(words), "it has no words")
+    counts = parts.expect_column("table.count", pa.int32(), pa.int64())
+    parts.require(len(counts) in (0, len(words)), "its words and their counts disagree")
+    _, dim = parts.expect_matrix("table.vector", len(words), None)
+    if parts.header["ngrams"]:
+        parts.require(words.type != pa.int64(), "it has n-grams, and its words are integers")
+        _expect_ngrams(parts, dim, trained_dim or dim)
+    return len(words), dim
 
 
 def space_in(contents: store.Contents, function: Tokenize | None) -> Space:

@@ -3,6 +3,7 @@
 Numba's private interfaces are used here and in `cache`, and only to save time. Each is left out if Numba lacks it.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
@@ -26,6 +27,12 @@ class _OnePassCompiler(Compiler):  # type: ignore[misc]
             library._optimize_functions = lambda module: setattr(module, "data_layout", layout)  # noqa: SLF001
             self.state.library = library
         return super().define_pipelines()
+
+
+# A child that was forked while another thread compiled would wait for ever for the compiler. So a fork waits instead.
+with suppress(AttributeError):
+    _lock = numba.core.compiler_lock.global_compiler_lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _compiled(function: Callable[..., Any], nogil: bool = False, fastmath: Any = False, **hints: bool) -> Any:

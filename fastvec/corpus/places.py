@@ -146,9 +146,10 @@ class Places:
             fields = json.loads(_array_bytes(archive, "json"))
             numbers = {name: array("q", _array_bytes(archive, name)) for name in ("jumps", "lines", "skipped")}
         check.fields(fields, _FIELDS)
-        fields = {name: fields[name] for name in _FIELDS if name in fields}
-        fields["origins"] = [Origin(*origin) for origin in fields["origins"]]
-        places = cls(**fields | numbers)
+        known: dict[str, Any] = {name: fields[name] for name in _FIELDS if name in fields}
+        known["origins"] = [Origin(*origin) for origin in known["origins"]]
+        known.update(numbers)
+        places = cls(**known)
         check.require(places._agree(), "its documents' places disagree")
         return places
 

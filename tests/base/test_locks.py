@@ -4,9 +4,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 
 import fastvec
 from fastvec._base.locks import cached_property
+from fastvec.kernels.jit import kernel
 from fastvec.search import index as indexing
 
 from ..conftest import needs_fork
@@ -50,6 +52,30 @@ def test_a_child_forked_during_another_threads_add_can_add(monkeypatch):
         child = multiprocessing.get_context("fork").Process(target=add_in_child)
         child.start()
         may_leave.set()
+        child.join(60)
+        child.kill()
+    assert child.exitcode == 0
+
+
+@needs_fork
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_another_thread_compiles_can_compile():
+    is_compiling = threading.Event()
+
+    def compile_slowly():
+        with global_compiler_lock:
+            is_compiling.set()
+            time.sleep(0.3)
+
+    def compile_in_child():
+        assert kernel(lambda x: x + 1)(1) == 2
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(compile_slowly)
+        is_compiling.wait()
+        child = multiprocessing.get_context("fork").Process(target=compile_in_child)
+        child.start()
         child.join(60)
         child.kill()
     assert child.exitcode == 0

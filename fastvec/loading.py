@@ -53,8 +53,8 @@ def load(  # type: ignore[type-var]
         limit: Keep only the first words.
         errors, encoding: How to decode the words in other tools' files, as for `open`.
         mmap: Use the numbers where they lie in a Parquet file, so that only what an answer needs is read, and
-            processes share it. Nothing may then write into that file: the answers would change, or the process crash.
-            `save` over it is safe.
+            processes share it. Replace that file with `save` or `mv`. Once something has written into it, each query
+            is an error.
     """
     path = Path(path).expanduser()
     kind = compact.kind_held(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT

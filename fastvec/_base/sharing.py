@@ -37,7 +37,7 @@ if sys.platform == "win32":
         handle = _create_file(os.fspath(path), access, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
         if handle == wintypes.HANDLE(-1).value:
             error = ctypes.WinError(ctypes.get_last_error())
-            raise OSError(error.errno, error.strerror, os.fspath(path))
+            raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path))
         return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
 
     def _replace_mapped(draft: Path, target: Path) -> None:

@@ -181,8 +181,8 @@ def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
             parts.expect_matrix(f"table.{name}", words, settings.dim)
     for name in [name for name in parts.found if name.startswith("extras.")]:
         if name == "extras.positions":
-            parts.require(vars(settings).get("positions"), "it has position weights, and its settings have none")
-            parts.expect(name, np.float32, (2 * settings.window, settings.dim), FINITE)
+            offsets = 2 * settings.window if vars(settings).get("positions") else None
+            parts.expect(name, np.float32, (offsets, None if offsets is None else settings.dim), FINITE)
         elif name == "extras.whitening":
             parts.expect(name, np.float32, (dim, dim), FINITE)
         elif name == "extras.tree":

@@ -312,6 +312,7 @@ def test_a_file_that_disagrees_with_itself_is_refused(tmp_path, changes):
     def rewritten(changes):
         columns = {name: pa.array(changes.get(name, values)).drop_null() for name, values in table.items()}
         columns["token"] = np.array(columns["token"], np.int32)
+        columns |= {name: stored.head(name, rows) for name, rows in [("word", 2), ("places", 1)]}
         store.Contents(tokens.CORPUS_FILE, stored.header | changes, columns, {}).save(tmp_path / "d.parquet")
         return Corpus.open(tmp_path / "d.parquet")
 

@@ -1,6 +1,7 @@
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def test_places_and_passages_are_those_of_a_concordance(files, vectors, is_corpu
     for word in (f"id{digit}" for digit in words):
         (use,), (row,) = corpus.concordance(word, 99), index.search(word)
         assert (row["document"], row["file"], row["row"], row["text"].split()) == (
-            (use.document, use.file, use.row, use.text.split())
+            (use.document, Path(use.file).name, use.row, use.text.split())
         )
         assert row["line"] == corpus.concordance(word, written=False)[0].line
 

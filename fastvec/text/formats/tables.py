@@ -74,6 +74,12 @@ class _Clipped(io.RawIOBase):
         self._size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def read(self, size: int = -1, /) -> bytes:
         return self._stream.read(min(size, self._size))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from ._base.atomic import PathLike
 from ._base.checks import one_of
@@ -25,19 +25,16 @@ from .settings import (
 from .text.batches import BY_ENDING
 from .training import defaults
 from .training.checkpoint import opened_checkpoint
-from .training.controls import Controls
+from .training.controls import Controls, Method
 from .vectors import Epoch, Model, Vectors
-
-if TYPE_CHECKING:
-    from .training.methods.method import Method
 
 _ARGUMENTS = (*READING_OPTIONS, "threads", "progress", "on_epoch", "checkpoint", "init", "freeze", "cluster")
 
 
-def _record(method: str) -> "Method":
-    from .training.methods import RECORDS  # Only now, because it loads Numba.
+def _record(method: str) -> Method:
+    from .training import glove, svd, word2vec  # Only now, because they load Numba.
 
-    return RECORDS[method]
+    return {"skipgram": word2vec.SKIPGRAM, "cbow": word2vec.CBOW, "glove": glove.GLOVE, "svd": svd.SVD}[method]
 
 
 class Plan:
@@ -99,9 +96,11 @@ class Plan:
     def fit(self, source: Text | Cooccurrence) -> Model:
         controls, data = self._controls, source if isinstance(source, Cooccurrence) else self._words(source)
         if isinstance(data, Selection):
-            settings, gain = self._chosen(self._statistics(data))
+            settings, multiplier = self._chosen(self._statistics(data))
         elif _record(self.unread.method).takes_counts:
-            settings, gain = self._chosen(defaults.Statistics(data.counts, data.n_tokens), **self._implied_by(data))
+            settings, multiplier = self._chosen(
+                defaults.Statistics(data.counts, data.n_tokens), **self._implied_by(data)
+            )
         else:
             raise ValueError(
                 f"method {self.unread.method!r} trains on a corpus, not on counts; pass the corpus, or method='glove' "
@@ -114,7 +113,7 @@ class Plan:
         if method.takes_counts and isinstance(data, Selection):
             counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
             data = uncounted(data, CooccurrenceSettings(**counting), thread_count(controls.threads))
-        return method.fit(data, settings, controls._replace(new_word_gain=gain))
+        return method.fit(data, settings, controls._replace(new_word_multiplier=multiplier))
 
 
 @lists_options
@@ -164,6 +163,4 @@ def load_kernels(method: str | None, **options: Any) -> None:
     choices: dict[str, Any] = {
         name: options[name] for name in ("subwords", "positions", "loss", "deterministic") if name in options
     }
-    if "weight_decay" in options_of(METHODS[method or "skipgram"]):
-        choices["weight_decay"] = 1  # So small a corpus would have none.
     train([["a", "few", "words"]] * 200, method, dim=2, min_count=1, threads=2, progress=False, **choices)

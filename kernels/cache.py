@@ -56,6 +56,11 @@ def _runtime() -> tuple[object, ...]:
     return abi, sys.hexversion, numba.__version__, llvmlite.__version__, np.__version__
 
 
+def _identity(value: object) -> object:
+    """A captured function is known by its name, since its `repr` holds an address."""
+    return (value.__module__, value.__qualname__) if hasattr(value, "__qualname__") else value
+
+
 def _evict(folder: Path) -> None:
     """Remove the least recently used files past `_MOST_BYTES`. Other releases and machines may share the folder."""
     files = []
@@ -79,7 +84,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def _name(self, signature: Any, codegen: Any) -> str:
         function = self._function
-        captured = [cell.cell_contents for cell in function.__closure__ or ()]
+        captured = [_identity(cell.cell_contents) for cell in function.__closure__ or ()]
         digest = hashlib.sha256(_SOURCES + Path(function.__code__.co_filename).read_bytes())
         identity = function.__module__, function.__qualname__, captured, signature
         digest.update(repr((identity, codegen.magic_tuple(), _runtime())).encode())

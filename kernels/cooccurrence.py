@@ -9,7 +9,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import simd
-from .jit import Array, inner, kernel
+from .jit import Array, in_place_kernel, inner, kernel
 
 
 class _Row(NamedTuple):
@@ -26,12 +26,33 @@ class _Row(NamedTuple):
 
 @kernel
 def keep_known(tokens: Array, size: int, rare_ends_window: bool, kept: Array) -> int:
-    """Copy tokens to `kept`, which needs one spare entry. Words from `size` on vanish, or turn into document ends."""
+    """Copy tokens to `kept`, which needs one entry more. Words from `size` on vanish, or turn into document ends."""
     count = 0
     for token in tokens:
         kept[np.uint64(count)] = token if token < size else -1
         count += (token < size) | rare_ends_window
     return count
+
+
+@in_place_kernel
+def mark_neighbours(tokens: Array, marks: Array) -> tuple[int, int]:
+    """Mark each word that stands beside another, as if those from len(marks) on were absent.
+
+    Returns the first and last token that count, or len(marks) if none does.
+    """
+    size = len(marks)
+    first = last = size
+    for token in tokens:
+        if token >= size:
+            continue
+        if last == size:
+            first = token
+        # Threads share the marks, so one is written only if it changes.
+        elif token >= 0 and last >= 0 and not (marks[np.uint64(token)] and marks[np.uint64(last)]):
+            marks[np.uint64(token)] = True
+            marks[np.uint64(last)] = True
+        last = token
+    return first, last
 
 
 @kernel
@@ -87,7 +108,9 @@ def _move_out(row: _Row, count: int, columns: Array, values: Array, cells: int) 
             place = _take_lowest(coarse, stretch)
             while fine[place]:
                 word = _take_lowest(fine, place)
-                columns[cells], values[cells], sums[word] = word, sums[word], 0
+                columns[cells] = word
+                values[cells] = sums[word]
+                sums[word] = 0
                 cells += 1
     return cells
 
@@ -100,10 +123,12 @@ def _empty_row(size: int) -> _Row:
 
 @kernel
 def count_rows(
-    tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, room: int
+    tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, most_cells: int
 ) -> tuple[Array, Array, Array]:
     """CSR rows for the indexed words. weights[r - 1] is that of a pair r apart. `tokens` begins and ends with -1."""
-    indptr, columns, values = np.zeros(len(starts), np.int64), np.empty(room, np.int32), np.empty(room, np.float64)
+    indptr = np.zeros(len(starts), np.int64)
+    columns = np.empty(most_cells, np.int32)
+    values = np.empty(most_cells, np.float64)
     row = _empty_row(size)
     for number in range(len(starts) - 1):
         count = 0
@@ -126,8 +151,10 @@ def count_rows(
 @kernel
 def sum_rows(starts: Array, columns: Array, values: Array, size: int) -> tuple[Array, Array, Array]:
     """The sum of several matrices as CSR rows. Row r of matrix m has the cells starts[m, r] : starts[m, r + 1]."""
-    indptr, row = np.zeros(starts.shape[1], np.int64), _empty_row(size)
-    all_columns, sums = np.empty(len(columns), np.int32), np.empty(len(columns), np.float64)
+    indptr = np.zeros(starts.shape[1], np.int64)
+    row = _empty_row(size)
+    all_columns = np.empty(len(columns), np.int32)
+    sums = np.empty(len(columns), np.float64)
     for number in range(len(indptr) - 1):
         count = 0
         for matrix in range(len(starts)):

@@ -11,9 +11,12 @@ from .splitting import is_space, same
 
 SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
 SMOOTHING = 1e-5  # fastText adds this to a probability before it takes the logarithm.
-_FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
-_OPENING, _CLOSING = np.uint8(ord("<")), np.uint8(ord(">"))
-_HIERARCHICAL, _SOFTMAX = 1, 3
+_FNV_START = np.uint32(2166136261)
+_FNV_PRIME = np.uint32(16777619)
+_OPENING = np.uint8(ord("<"))
+_CLOSING = np.uint8(ord(">"))
+_HIERARCHICAL = 1  # fastText's numbers for its losses.
+_SOFTMAX = 3
 
 
 class Dictionary(NamedTuple):
@@ -55,7 +58,8 @@ def _is_entry(text: Array, start: int, stop: int, spelled: Array, ends: Array, e
 @inner
 def _find(dictionary: Dictionary, text: Array, start: int, stop: int) -> tuple[Any, Any]:
     """A token's hash, and its slot or the empty one that it would take."""
-    hashed, slots = _FNV_START, dictionary.slots
+    hashed = _FNV_START
+    slots = dictionary.slots
     for k in range(start, stop):
         hashed = _hash(hashed, text[np.uint64(k)])
     slot = np.int64(hashed) & (len(slots) - 1)
@@ -74,16 +78,19 @@ def fill_slots(dictionary: Dictionary) -> None:
 @inner
 def _add_ngrams(dictionary: Dictionary, text: Array, start: int, stop: int, rows: Array, count: int) -> int:
     """The rows of the character n-grams of "<token>". Returns the new count of rows."""
-    places, buckets = dictionary.places, np.uint32(len(dictionary.places))
+    places = dictionary.places
+    buckets = np.uint32(len(dictionary.places))
     for first in range(start - 1, stop if buckets else start - 1):
         if first >= start and text[np.uint64(first)] & 0xC0 == 0x80:
             continue
-        hashed, at = _FNV_START, first
+        hashed = _FNV_START
+        at = first
         for length in range(1, dictionary.max_ngram + 1):
             hashed = _hash(hashed, _OPENING if at < start else text[np.uint64(at)] if at < stop else _CLOSING)
             at += 1
             while at < stop and text[np.uint64(at)] & 0xC0 == 0x80:
-                hashed, at = _hash(hashed, text[np.uint64(at)]), at + 1
+                hashed = _hash(hashed, text[np.uint64(at)])
+                at += 1
             if length >= dictionary.min_ngram and (length > 1 or first >= start):
                 row = places[np.uint32(hashed % buckets)]
                 rows[np.uint64(count)] = row
@@ -105,7 +112,7 @@ def _add_word(dictionary: Dictionary, text: Array, start: int, stop: int, entry:
 @in_place_kernel
 def bag_words(dictionary: Dictionary, text: Array, ends: Array, out: Bags) -> None:
     """A bag for each word text[ends[k] : ends[k + 1]], whose mean is its vector."""
-    out.ends[0] = count = simd.most(0)
+    out.ends[0] = count = simd.imax(0)
     for word in range(len(ends) - 1):
         entry = dictionary.slots[_find(dictionary, text, ends[word], ends[word + 1])[1]]
         entry = entry if entry < dictionary.n_words else -1
@@ -120,44 +127,54 @@ def bag_lines(
 ) -> None:
     """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels. A line stops at its first "</s>".
 
-    If it `adds_end`, one stands at the end of each. `hashes` is room for one line's words. The labels get no weights.
+    If it `adds_end`, one stands at the end of each. `hashes` is a buffer for a line's words. Labels get no weights.
     """
     spelled, ends, slots, places, n_words, _, _, word_ngrams = dictionary
-    line_end, prefix = len(ends) - 3, len(ends) - 2
-    prefix_length, rows = ends[prefix + 1] - ends[prefix], out.rows
-    out.ends[0] = labels.ends[0] = count = n_labels = simd.most(0)
+    line_end = len(ends) - 3
+    prefix = len(ends) - 2
+    prefix_length = ends[prefix + 1] - ends[prefix]
+    rows = out.rows
+    out.ends[0] = labels.ends[0] = count = n_labels = simd.imax(0)
     for line in range(len(spans)):
-        at, limit, words, has_ended = spans[line, 0], spans[line, 1], 0, False
+        at = spans[line, 0]
+        limit = spans[line, 1]
+        words = 0
+        has_ended = False
         while not has_ended:
             while at < limit and is_space(text[np.uint64(at)], SPACES):
                 at += 1
-            source, start = text, at
+            source = text
+            start = at
             while at < limit and not is_space(text[np.uint64(at)], SPACES):
                 at += 1
             stop = at
             if start == stop:
                 if not adds_end:
                     break
-                source, start, stop = spelled, ends[line_end], ends[line_end + 1]
+                source = spelled
+                start = ends[line_end]
+                stop = ends[line_end + 1]
             has_ended = _is_entry(source, start, stop, spelled, ends, line_end)
             hashed, slot = _find(dictionary, source, start, stop)
             if slots[slot] >= n_words:
                 labels.rows[n_labels] = slots[slot] - n_words
                 n_labels += 1
             elif slots[slot] >= 0 or not _is_entry(
-                source, start, simd.least(stop, start + prefix_length), spelled, ends, prefix
+                source, start, simd.imin(stop, start + prefix_length), spelled, ends, prefix
             ):
                 count = _add_word(dictionary, source, start, stop, slots[slot], rows, count)
                 hashes[words] = np.int32(hashed)
                 words += 1
         for first in range(words if len(places) else 0):
             joined = np.uint64(hashes[first])
-            for other in range(first + 1, simd.least(first + word_ngrams, words)):
+            for other in range(first + 1, simd.imin(first + word_ngrams, words)):
                 joined = joined * np.uint64(116049371) + np.uint64(hashes[other])
                 row = places[joined % np.uint64(len(places))]
                 rows[np.uint64(count)] = row
                 count += row >= 0
-        out.ends[line + 1], labels.ends[line + 1], share = count, n_labels, np.float32(1 / (count - out.ends[line]))
+        out.ends[line + 1] = count
+        labels.ends[line + 1] = n_labels
+        share = np.float32(1 / (count - out.ends[line]))
         for k in range(out.ends[line], count):
             out.weights[np.uint64(k)] = share
 
@@ -168,18 +185,21 @@ def _score(output: Output, hidden: Array, exact: bool, least: float, chances: Ar
 
     `chances` has room for the subtrees too. One whose probability is below `least` gives its labels 0.
     """
-    labels, smoothing = len(output.rows), SMOOTHING * (not exact)
+    labels = len(output.rows)
+    smoothing = SMOOTHING * (not exact)
     if output.loss == _HIERARCHICAL:
         chances[2 * labels - 2] = 1
         for node in range(labels - 2, -1, -1):
             left = right = 0.0
             if chances[labels + node] >= least:
                 odds = np.exp(min(-np.float64(simd.dot(output.rows[node], hidden)), 700.0))
-                left, right = odds / (1 + odds) + smoothing, 1 / (1 + odds) + smoothing
+                left = odds / (1 + odds) + smoothing
+                right = 1 / (1 + odds) + smoothing
             chances[output.joins[node, 0]] = chances[labels + node] * left
             chances[output.joins[node, 1]] = chances[labels + node] * right
         return
-    highest, total = -np.inf, 0.0
+    highest = -np.inf
+    total = 0.0
     for label in range(labels):
         chances[label] = score = simd.dot(output.rows[label], hidden)
         highest = max(highest, score)
@@ -207,31 +227,36 @@ def probabilities(output: Output, hidden: Array, exact: bool, chances: Array, ou
 @inner
 def _rise(heap: Array, place: int, label: int, chances: Array) -> None:
     while place and chances[heap[(place - 1) // 2]] > chances[label]:
-        heap[place], place = heap[(place - 1) // 2], (place - 1) // 2
+        heap[place] = heap[(place - 1) // 2]
+        place = (place - 1) // 2
     heap[place] = label
 
 
 @inlined
 def _move_least_to_end(heap: Array, size: int, chances: Array) -> None:
-    last, place = heap[size - 1], 0
+    last = heap[size - 1]
+    place = 0
     heap[size - 1] = heap[0]
     while 2 * place + 1 < size - 1:
         child = 2 * place + 1
         child += child + 1 < size - 1 and chances[heap[child + 1]] <= chances[heap[child]]
-        heap[place], place = heap[child], child
+        heap[place] = heap[child]
+        place = child
     _rise(heap, place, last, chances)
 
 
 @in_place_kernel
 def likeliest(output: Output, hidden: Array, threshold: float, chances: Array, labels: Array, found: Array) -> None:
-    """Row t of `labels` gets the count of text t's likeliest labels, then those, and has one spare place.
+    """Row t of `labels` gets the count of text t's likeliest labels, then those, and has one place of padding.
 
     Sigmoids from a table often tie. Labels pass through a binary heap as in fastText, so ties fall as they do there.
     """
-    k, least = found.shape[1], threshold + SMOOTHING * (1 - 1e-9)
+    k = found.shape[1]
+    least = threshold + SMOOTHING * (1 - 1e-9)
     for text in range(len(found)):
         _score(output, hidden[text][: output.rows.shape[1]], False, least, chances)
-        heap, size = labels[text][1:], 0
+        heap = labels[text][1:]
+        size = 0
         for label in range(len(output.rows) * (hidden[text, -1] > 0)):
             chances[label] = np.float32(chances[label]) if chances[label] >= least else 0
             if chances[label] > 0 and (size < k or chances[label] >= chances[heap[0]]):
@@ -256,7 +281,8 @@ def nearest_centroids(points: Array, centroids: Array, distances: Array, bits: A
         for centroid in range(len(distances)):
             distances[centroid] = 0
         for axis in range(len(centroids)):
-            coordinate, along = points[point, axis], centroids[axis]
+            coordinate = points[point, axis]
+            along = centroids[axis]
             for centroid in range(len(distances)):
                 distances[centroid] += (along[centroid] - coordinate) * (along[centroid] - coordinate)
         least = np.int32(2**31 - 1)

@@ -14,7 +14,9 @@ from .jit import Array, in_place_kernel, inner
 KINDS = 3  # A text has a run of keys for its words, one for its pairs, and one for its character n-grams.
 NGRAM_LENGTHS = 4  # An n-gram has from 2 to 5 characters of "<word>".
 _EDGE = np.uint64(0x20)  # Stands for the edge of a word, and for that of a text.
-_WORD, _PAIR, _NGRAM = np.uint64(1), np.uint64(2), np.uint64(3)
+_WORD = np.uint64(1)
+_PAIR = np.uint64(2)
+_NGRAM = np.uint64(3)
 _LOOKAHEAD = 16  # Keys ahead whose slot is fetched.
 
 
@@ -45,11 +47,11 @@ class Runs(NamedTuple):
 class Index(NamedTuple):
     """A hash table of keys. A slot has a key and its feature's number plus one, or zeros.
 
-    `rarities` has each feature's inverse document frequency, after that of a feature that is not known.
+    `idf` has each feature's inverse document frequency, after that of a feature that is not known.
     """
 
     slots: Array
-    rarities: Array
+    idf: Array
 
 
 class Bags(NamedTuple):
@@ -102,12 +104,19 @@ def _list_ngrams(spelled: Array, start: int, stop: int, keys: Array, count: int)
         character = np.uint64(spelled[np.uint64(start)]) if start < stop else _EDGE
         start += 1
         while start < stop and spelled[np.uint64(start)] & 0xC0 == 0x80:
-            character, start = character << np.uint64(8) | spelled[np.uint64(start)], start + 1
-        five, four = _joined(four, character), _joined(three, character)
-        three, two, one = _joined(two, character), _joined(one, character), _joined(_NGRAM, character)
+            character = character << np.uint64(8) | spelled[np.uint64(start)]
+            start += 1
+        five = _joined(four, character)
+        four = _joined(three, character)
+        three = _joined(two, character)
+        two = _joined(one, character)
+        one = _joined(_NGRAM, character)
         at = np.uint64(count)
-        keys[at], keys[at + np.uint64(1)], keys[at + np.uint64(2)], keys[at + np.uint64(3)] = two, three, four, five
-        count += simd.least(seen, NGRAM_LENGTHS)
+        keys[at] = two
+        keys[at + np.uint64(1)] = three
+        keys[at + np.uint64(2)] = four
+        keys[at + np.uint64(3)] = five
+        count += simd.imin(seen, NGRAM_LENGTHS)
         if start > stop:
             break
     return count
@@ -120,7 +129,8 @@ def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
     ends[0] = count = 0
     for text in range(len(texts.starts)):
         ids = texts.ids[texts.starts[text] : texts.stops[text]]
-        length, before = len(ids), _EDGE
+        length = len(ids)
+        before = _EDGE
         for k in range(length):
             hashed = words.hashes[np.uint64(ids[k])]
             keys[np.uint64(count + k)] = hashed
@@ -128,7 +138,8 @@ def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
             before = hashed
         keys[count + 2 * length] = _joined(_joined(_PAIR, before), _EDGE)
         ends[KINDS * text + 1] = count + length
-        ends[KINDS * text + 2] = count = count + 2 * length + (length > 0)
+        count += 2 * length + (length > 0)
+        ends[KINDS * text + 2] = count
         for k in range(length * has_ngrams):
             count = _list_ngrams(words.spelled, words.ends[ids[k]], words.ends[ids[k] + 1], keys, count)
         ends[KINDS * text + 3] = count
@@ -136,23 +147,27 @@ def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
 
 @in_place_kernel
 def count_repeats(runs: Runs, places: Array) -> None:
-    """Leave each key once in its run. `places` is room for a hash table, of 8 slots for each key of the longest run."""
+    """Leave each key once in its run. `places` is a hash table with 8 slots for each key of the longest run."""
     keys, counts, ends = runs
-    kept = stop = simd.most(0)
+    kept = stop = simd.imax(0)
     for run in range(1, len(ends)):
-        start, stop, size = stop, ends[run], 1
+        start = stop
+        stop = ends[run]
+        size = 1
         while size < 4 * (stop - start):
             size *= 2
         for empty in range(size):
             places[empty] = 2**31 - 1
         for k in range(start, stop):
             key = keys[np.uint64(k)]
-            keys[np.uint64(kept)], counts[np.uint64(kept)], slot = key, 0, key & (size - 1)
+            keys[np.uint64(kept)] = key
+            counts[np.uint64(kept)] = 0
+            slot = key & (size - 1)
             # An empty slot leads to the key's own new place, so whether a key is new takes no branch.
-            place = simd.least(places[np.uint64(slot)], kept)
+            place = simd.imin(places[np.uint64(slot)], kept)
             while keys[np.uint64(place)] != key:
                 slot = (slot + 1) & (size - 1)
-                place = simd.least(places[np.uint64(slot)], kept)
+                place = simd.imin(places[np.uint64(slot)], kept)
             places[np.uint64(slot)] = place
             counts[np.uint64(place)] += 1
             kept += place == kept
@@ -173,28 +188,34 @@ def _slot_of(slots: Array, key: Any) -> Any:
 def fill_slots(keys: Array, slots: Array) -> None:
     for number in range(len(keys)):
         slot = _slot_of(slots, keys[number])
-        slots[slot, 0], slots[slot, 1] = keys[number], number + 1
+        slots[slot, 0] = keys[number]
+        slots[slot, 1] = number + 1
 
 
 @in_place_kernel
 def weigh(runs: Runs, index: Index, lengths: Array, out: Bags) -> None:
-    """A feature weighs (1 + ln count) * rarity, and then each run is scaled to its kind's length.
+    """A feature weighs (1 + ln count) * idf, and then each run is scaled to its kind's length.
 
     An unknown feature counts towards that length and is left out, so a text of which little is known weighs little.
     """
     keys, counts, ends = runs
-    slots, flat, last = index.slots, index.slots[0], np.uint64(len(index.slots) - 1)
+    slots = index.slots
+    flat = index.slots[0]
+    last = np.uint64(len(index.slots) - 1)
     out.ends[0] = kept = 0
     for run in range(len(ends) - 1):
-        first, squares = kept, np.float32(0)
+        first = kept
+        squares = np.float32(0)
         for k in range(ends[run], ends[run + 1]):
-            ahead = keys[np.uint64(simd.least(k + _LOOKAHEAD, len(keys) - 1))]
+            ahead = keys[np.uint64(simd.imin(k + _LOOKAHEAD, len(keys) - 1))]
             simd.prefetch_item(flat, np.int64(np.uint64(ahead) & last) * 2)
-            number, count = slots[_slot_of(slots, keys[np.uint64(k)]), 1], counts[np.uint64(k)]
-            weight = index.rarities[number]
+            number = slots[_slot_of(slots, keys[np.uint64(k)]), 1]
+            count = counts[np.uint64(k)]
+            weight = index.idf[number]
             if count > 1:
                 weight *= np.float32(1) + np.log(np.float32(count))
-            out.rows[np.uint64(kept)], out.weights[np.uint64(kept)] = number - 1, weight
+            out.rows[np.uint64(kept)] = number - 1
+            out.weights[np.uint64(kept)] = weight
             squares += weight * weight
             kept += number > 0
         scale = lengths[run % KINDS] / np.sqrt(squares)
@@ -208,7 +229,8 @@ def add_counts(tallies: Array) -> int:
     """A tally is a key in the upper 32 bits and a count in the lower. Join sorted ones by key; returns how many."""
     last = 0
     for k in range(1, len(tallies)):
-        tally, before = tallies[k], tallies[np.uint64(last)]
+        tally = tallies[k]
+        before = tallies[np.uint64(last)]
         is_new = tally >> np.uint64(32) != before >> np.uint64(32)
         last += is_new
         tallies[np.uint64(last)] = tally if is_new else before + (tally & np.uint64(0xFFFFFFFF))

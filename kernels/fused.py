@@ -16,7 +16,8 @@ def dots_and_prefetch(e: Emitter, table: Any, ids: Any, count: Any, x: Any, next
     zero = count.type(0)
     products = e.accumulators(GROUP, operands=2)
     for size in e.cases(count):
-        rows, next_rows = e.rows(table, ids, zero, size), e.rows(table, next_ids, zero)
+        rows = e.rows(table, ids, zero, size)
+        next_rows = e.rows(table, next_ids, zero)
         with e.columns(x) as column:
             part = e.read(x, column)
             for row, product in zip(rows, products, strict=False):

@@ -18,7 +18,7 @@ _SIGNS = np.array([1, -1, 1, -1], np.float32)  # Of the running sums that make t
 
 
 class Text(NamedTuple):
-    """Subsampling keeps words[k] if a random 32 bits are at most keep[k]. `kept` is room for an epoch's places."""
+    """Subsampling keeps words[k] if a random 32 bits are at most keep[k]. `kept` is a buffer for an epoch's places."""
 
     words: Array
     keep: Array
@@ -27,7 +27,7 @@ class Text(NamedTuple):
 
 
 class Contexts(NamedTuple):
-    """PV-DM's windows. `sums` is room for the running sums of word vectors that a batch needs, in 2**n rows."""
+    """PV-DM's windows. `sums` is a ring of the running sums of word vectors that a batch needs, in 2**n rows."""
 
     vectors: Array
     window: int
@@ -57,7 +57,7 @@ class Paths(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """Room for a step. Term j is -|w| ln sigmoid(sign(w) u . x), with w = weights[j] and u the row rows[j].
+    """A step's workspace. Term j is -|w| ln sigmoid(sign(w) u . x), with w = weights[j] and u the row rows[j].
 
     x is scales[b] * hidden[b], with b = lanes[j]. The tag takes the part shares[b] of its change.
     """
@@ -85,18 +85,22 @@ def _descend(vector: Array, vectors: Array, terms: Terms, count: int, rate: floa
     for j in range(0, count, GROUP):
         weight = simd.load(weights, j)
         margin = simd.by_sign(weight, -1.0, 1.0) * simd.load(moves, j)
-        decay = simd.decay(margin)
-        simd.store(moves, j, rate * weight * simd.by_sign(margin, 1.0, decay) / (1.0 + decay))  # 1 - sigmoid(margin)
+        odds = simd.exp_neg_abs(margin)
+        simd.store(moves, j, rate * weight * simd.by_sign(margin, 1.0, odds) / (1.0 + odds))  # 1 - sigmoid(margin)
     for j in range(count):
         unpadded.add_scaled(vector, vector, moves[j] * shares[lanes[j]], vectors[rows[j]])
 
 
 @inlined
 def _draw(noise: Noise, seed: int, first: int, count: int) -> None:
-    cumulative, total = noise.cumulative, noise.cumulative[-1]
-    draws, numbers, size = noise.draws, noise.numbers, len(cumulative)
+    cumulative = noise.cumulative
+    total = noise.cumulative[-1]
+    draws = noise.draws
+    numbers = noise.numbers
+    size = len(cumulative)
     for k in range(count):
-        draws[k], numbers[k] = 0, below(_bits(seed, -1, first + k), total)
+        draws[k] = 0
+        numbers[k] = below(_bits(seed, -1, first + k), total)
     while size > 1:  # The bisections run side by side, so that their loads overlap.
         half = size // 2
         middles = cumulative[half - 1 :]
@@ -110,29 +114,38 @@ def _join_windows(
     vector: Array, text: Text, contexts: Contexts, first: int, count: int, epoch: int, terms: Terms
 ) -> None:
     """Make the hidden vectors of the batch from `first` on, among `count` kept words."""
-    sums, window, ring = contexts.sums, contexts.window, len(contexts.sums) - 1
+    sums = contexts.sums
+    window = contexts.window
+    ring = len(contexts.sums) - 1
     if not first:
         sums[0] = 0
-    for j in range(first + window if first else 0, simd.least(first + BATCH + window, count)):
+    for j in range(first + window if first else 0, simd.imin(first + BATCH + window, count)):
         word = np.uint64(text.words[text.kept[j]])  # Row j & ring is the sum of the first j words' vectors.
         unpadded.add_scaled(sums[np.uint64((j + 1) & ring)], sums[np.uint64(j & ring)], 1.0, contexts.vectors[word])
-    for k in range(first, simd.least(first + BATCH, count)):
+    for k in range(first, simd.imin(first + BATCH, count)):
         radius = window - contexts.shrinks * np.int64(below(_bits(text.seed, 2 * text.kept[k] + 1, epoch), window))
-        left, right, b = simd.most(k - radius, 0), simd.least(k + radius + 1, count), np.uint64(k - first)
-        terms.rows[0], terms.rows[1], terms.rows[2], terms.rows[3] = right & ring, (k + 1) & ring, k & ring, left & ring
+        left = simd.imax(k - radius, 0)
+        right = simd.imin(k + radius + 1, count)
+        b = np.uint64(k - first)
+        terms.rows[0] = right & ring
+        terms.rows[1] = (k + 1) & ring
+        terms.rows[2] = k & ring
+        terms.rows[3] = left & ring
         simd.collect(sums, terms.rows, _SIGNS, 0, 4, vector, terms.hidden[b])
         (terms.scales if contexts.mean else terms.shares)[b] = 1 / (right - left)
 
 
 @inner
 def _note(terms: Terms, j: int, row: int, lane: int, weight: float) -> int:
-    terms.rows[np.uint64(j)], terms.lanes[np.uint64(j)], terms.weights[np.uint64(j)] = row, lane, weight
+    terms.rows[np.uint64(j)] = row
+    terms.lanes[np.uint64(j)] = lane
+    terms.weights[np.uint64(j)] = weight
     return j + 1
 
 
 @inlined
 def _list_noise(text: Text, noise: Noise, first: int, last: int, terms: Terms) -> int:
-    j: int = simd.most(0)
+    j: int = simd.imax(0)
     weight = -noise.negatives / noise.each
     for k in range(first, last):
         word = text.words[text.kept[np.uint64(k)]]
@@ -146,7 +159,7 @@ def _list_noise(text: Text, noise: Noise, first: int, last: int, terms: Terms) -
 
 @inlined
 def _list_paths(text: Text, paths: Paths, first: int, last: int, terms: Terms) -> int:
-    j: int = simd.most(0)
+    j: int = simd.imax(0)
     for k in range(first, last):
         for at in range(paths.starts[text.kept[k]], paths.starts[text.kept[k] + 1]):
             j = _note(terms, j, paths.nodes[at], k - first, 1.0 - 2 * paths.turns[at])
@@ -164,9 +177,9 @@ def infer(
     rates: Array,
 ) -> None:
     """Train `vector` on the text, for an epoch at each of the rates."""
-    drawn = simd.most(0)
+    drawn = simd.imax(0)
     for epoch in range(len(rates)):
-        count = simd.most(0)
+        count = simd.imax(0)
         for place in range(len(text.words)):
             text.kept[count] = place
             count += _bits(text.seed, 2 * place, epoch) >> np.uint64(32) <= text.keep[place]
@@ -174,7 +187,7 @@ def infer(
             _draw(noise, text.seed, drawn, count * noise.each)
             drawn += count * noise.each
         for first in range(0, count, BATCH):
-            last = simd.least(first + BATCH, count)
+            last = simd.imin(first + BATCH, count)
             if contexts is None:
                 for b in range(BATCH):
                     simd.scale(terms.hidden[b], 1.0, vector)

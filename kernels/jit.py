@@ -6,9 +6,11 @@ Numba's private interfaces are used here and in `cache`, and only to save time. 
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numpy.typing import NDArray
 
@@ -16,15 +18,40 @@ Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _OnePassCompiler(Compiler):  # type: ignore[misc]
+class _OnePassLibrary(JITCodeLibrary):  # type: ignore[misc]
     """Numba optimises each function alone and then the whole module. The first pass only lengthens a first run."""
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = str(self._codegen.target_data)
+
+
+class _LinkedLibrary(_OnePassLibrary):
+    """For a function that only kernels call. Each of those links it in and compiles it, so it needs no machine code."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _OnePassCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         with suppress(AttributeError, TypeError):
-            codegen = self.state.targetctx.codegen()
-            library, layout = codegen.create_library(self.state.func_id.func_qualname), str(codegen.target_data)
+            kind = _LinkedLibrary if self.state.flags.no_cpython_wrapper else _OnePassLibrary
+            library = kind(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
             library.enable_object_caching()
-            library._optimize_functions = lambda module: setattr(module, "data_layout", layout)  # noqa: SLF001
             self.state.library = library
         return super().define_pipelines()
 
@@ -67,6 +94,11 @@ def summing_kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, which frees its array views from atomic reference counts."""
     return cast(Function, _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False))
+
+
+def subroutine(function: Function) -> Function:
+    """A long part of a kernel, which is compiled once however many places call it."""
+    return cast(Function, _compiled(function, no_cpython_wrapper=True, _nrt=False))
 
 
 def inlined(function: Function) -> Function:

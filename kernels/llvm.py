@@ -83,20 +83,22 @@ class Emitter:
     def totals(self, registers: list[Any]) -> Any:
         """Lane k is the sum of registers[k], for as many registers as lanes. One tree of shuffles does them all."""
         lanes = len(registers)
-        # The first two levels stay within blocks of four lanes, where shuffles are cheapest.
-        within = [block + side + k for block in range(0, lanes, 4) for side in (0, lanes) for k in (0, 2)]
-        across = [block + k for block in range(0, 2 * lanes, 8) for k in range(4)]
-        while len(registers) > 1:
-            picks, gap = (within, 1) if len(registers) > lanes // 4 else (across, 4)
+        # The first two levels stay within blocks of four lanes, where shuffles are cheapest. Each adds lanes that are
+        # not neighbours, or LLVM would use x86's slow horizontal additions.
+        blocks = range(0, lanes, 4)
+        first = [block + lane for block in blocks for lane in (0, lanes, 1, lanes + 1)]
+        second = [block + lane for block in blocks for lane in (0, 1, lanes, lanes + 1)]
+        across = [block + lane for block in range(0, 2 * lanes, 8) for lane in range(4)]
+        for chosen, gap in [(first, 2), (second, 2), (across, 4), (across, 4)][: lanes.bit_length() - 1]:
+            others = [lane + gap for lane in chosen]
             pairs = zip(registers[::2], registers[1::2], strict=True)
-            registers = [
-                self.fadd(self.shuffle(p, q, picks), self.shuffle(p, q, [k + gap for k in picks])) for p, q in pairs
-            ]
+            registers = [self.fadd(self.shuffle(p, q, chosen), self.shuffle(p, q, others)) for p, q in pairs]
         return registers[0]
 
     def fold(self, x: Any, lanes: int) -> Any:
         """Add the halves of x until `lanes` remain."""
-        while (count := x.type.count) > lanes:
+        while x.type.count > lanes:
+            count = x.type.count
             x = self.fadd(self.shuffle(x, x, range(count // 2)), self.shuffle(x, x, range(count // 2, count)))
         return x
 
@@ -187,7 +189,9 @@ class Emitter:
     @contextmanager
     def loop(self, length: Any, step: int) -> Iterator[Any]:
         """A loop that runs at least once. Unrolled, such a short one runs slower and takes longer to compile."""
-        before, body, after = self.block, self.append_basic_block(), self.append_basic_block()
+        before = self.block
+        body = self.append_basic_block()
+        after = self.append_basic_block()
         self.branch(body)
         self.position_at_end(body)
         column = self.phi(length.type)
@@ -234,7 +238,8 @@ def primitive(returns: Any = None) -> Callable[[Callable[..., Any]], Any]:
             result = returns or next(kind for kind in arguments if isinstance(kind, Lanes))
             return result(types.StarArgTuple.from_types([narrowed(types.unliteral(a)) for a in arguments])), generate
 
-        declare.__name__, declare.__doc__ = emit.__name__, emit.__doc__
+        declare.__name__ = emit.__name__
+        declare.__doc__ = emit.__doc__
         return intrinsic(declare)
 
     return decorate

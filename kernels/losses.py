@@ -1,7 +1,7 @@
 """How a batch of hidden vectors predicts: by negative sampling, by hierarchical softmax, or among all classes.
 
 The first two are sums of logistic losses, -weight * ln sigmoid(sign * u . x), over hidden vectors x and target rows u.
-Each moves its target rows at once, and adds the hidden vectors' moves to `work.change`.
+Each moves its target rows at once, and leaves the hidden vectors' moves in `work.gradient`.
 """
 
 from typing import Any, NamedTuple
@@ -9,156 +9,252 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import simd, tiles
-from .jit import Array, inlined
+from .hogwild import Copies, Gathered, Region, gather
+from .jit import Array, inner
+from .sampling import PADDING, draw_noise
 from .tiles import BATCH, ROWS
 
 LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
+PATHS_A_STEP = 4
 NEGLIGIBLE = 1e-4  # A tile of classes whose errors add up to less takes no step. With many classes, that is most.
 # Hundreds of logistic losses that all err at once would throw a text's rows far off, and training would diverge. So a
 # step is shortened if their errors add up to more than this, besides 1 for each right answer.
 MOST_ERRORS = 4
-STREAM_AHEAD = 48  # Entries of a chunk's arrays. Among so many scattered rows, the CPU does not see that they stream.
 
 
 class Noise(NamedTuple):
-    """The rows and gains of each place's target and of a stream of noise, and how that is spent.
+    """Negative sampling among the classes of a `region`. The last three fields belong to one thread.
 
-    A step on n targets estimates its negative terms from the next `size[n]` draws, and moves `advance[n]` draws
-    on. Past `limit`, the stream starts again. If it `skips_targets`, a pair takes no negative term from a draw that is
-    its own target.
+    A step on n targets estimates its negative terms from the next `pools[n]` draws, and moves `advances[n]` draws on.
+    If it `skips_targets`, a pair takes no negative term from a draw that is its own target.
     """
 
-    targets: Array
-    target_gains: Array
-    rows: Array
-    gains: Array
-    limit: int
+    region: Region
+    aliases: Array
     negatives: int
-    size: Array
-    advance: Array
+    pools: Array
+    advances: Array
+    draws_a_centre: float  # About. If that is too few, some serve twice.
     skips_targets: bool
+    targets: Gathered  # For each place.
+    draws: Gathered
+    cursor: Array  # The next draw, and the one at which they start again.
 
 
 class Paths(NamedTuple):
-    """Target k's path in the tree has lengths[k] nodes, from rows[k * depth] on. turns[k] has a bit for each."""
+    """Hierarchical softmax over a tree whose nodes are a `region`. The last three fields belong to one thread.
 
-    rows: Array
-    gains: Array
-    depth: int
+    Class c's path is tree[c, : lengths[c]], and turns[c] has a bit for each of those nodes. Place k's nodes are
+    nodes[starts[k] : starts[k + 1]].
+    """
+
+    region: Region
+    tree: Array
     lengths: Array
     turns: Array
+    nodes: Gathered
+    starts: Array
+    own_turns: Array
 
 
 class Classes(NamedTuple):
-    """Class c scores table[rows[c]] . x + offsets[c], less the `margin` if it is a right answer.
+    """Class c scores table[c] . x + offsets[c], less the `margin` if it is a right answer.
 
     Past the `size` classes, offsets are hugely negative. If they are `exclusive` the loss is softmax's, and otherwise
-    each class has a logistic loss of its own. A class's row moves at `gain` times the rate, and if it is `steady`,
-    no further for a long x than for one of length 1.
+    each class has a logistic loss of its own. A class's row moves at `multiplier` times the rate, and if steps are
+    `normalised`, no further for a long x than for one of length 1. `gathered` belongs to one thread.
     """
 
     size: int
-    rows: Array
     offsets: Array
     margin: float
     exclusive: bool
-    gain: float
-    steady: bool
+    multiplier: float
+    normalised: bool
+    gathered: Gathered
 
 
-class Work(NamedTuple):
-    """Room for one step. `hidden` and `change` are batches; `pairs`, `weights` and `moves` are tiles."""
+class Workspace(NamedTuple):
+    """For one step. `hidden` and `gradient` are batches; `pairs`, `weights` and `moves` are tiles."""
 
     hidden: Array
-    change: Array
+    gradient: Array  # How the hidden vectors are to move.
+    lanes: Array  # The numbers of a batch's rows, from 0.
     pairs: Array  # How much each hidden vector is to predict each target.
-    weights: Array  # Room for the terms' weights, and then for the targets' moves, which carry their gains.
+    weights: Array  # The terms' weights, and then the targets' moves, which carry their multipliers.
     moves: Array  # The dot products, and then each target's share in each hidden vector's move.
     targets: Array
-    gains: Array
+    multipliers: Array
     upcoming: Array  # Rows to fetch for later steps.
 
 
-@inlined
-def _descend(table: Array, work: Work, weights: Array, count: int, rate: float) -> Any:
+@inner
+def prepare(
+    table: Array,
+    copies: Copies,
+    multipliers: Array,
+    noise: Noise | None,
+    paths: Paths | None,
+    classes: Array,
+    centres: int,
+    seed: int,
+) -> None:
+    """Look up the rows that the losses need to predict each place's class. `classes` ends in `PADDING` zeros."""
+    if noise is not None:
+        gather(table, copies, multipliers, noise.region, classes, noise.targets)
+        noise.cursor[0] = 0
+        noise.cursor[1] = 1 + int(centres * noise.draws_a_centre)
+        # The last step may start on the last draw, and it reads as far ahead again to fetch rows.
+        drawn = noise.draws.rows[: noise.cursor[1] + 2 * noise.pools[-1] + len(noise.pools) + PADDING]
+        draw_noise(noise.aliases, seed + (1 << 61), drawn)
+        gather(table, copies, multipliers, noise.region, drawn, noise.draws)
+    if paths is not None:
+        for place in range(len(classes)):
+            length = paths.lengths[classes[place]]
+            tiles.copy(paths.nodes.rows, paths.starts[place], paths.tree[classes[place]], 0, length)
+            paths.starts[place + 1] = paths.starts[place] + length
+            paths.own_turns[place] = paths.turns[classes[place]]
+        # The last step reads on past the last path, for the rows that it fetches ahead.
+        nodes = paths.nodes.rows[: paths.starts[len(classes)] + PATHS_A_STEP * paths.tree.shape[1] + PADDING]
+        for k in range(paths.starts[len(classes)], len(nodes)):
+            nodes[k] = 0
+        gather(table, copies, multipliers, paths.region, nodes, paths.nodes)
+
+
+class Batch(NamedTuple):
+    """The hidden vectors of a step are the first `BATCH` of matrix[rows]. Its loss counts `loss_weight` times."""
+
+    matrix: Array
+    rows: Array
+    rate: float
+    loss_weight: float
+
+
+@inner
+def _descend(table: Array, batch: Batch, work: Workspace, weights: Array, count: int, adds: bool) -> Any:
     """One step on `count` targets, whose `weights` carry their signs. Returns the loss, and spends `work.weights`."""
-    loss = tiles.full(0.0)
     for k in range(0, count, ROWS):
-        tiles.store(work.moves, k, tiles.dots(table, work.targets, k, work.hidden))
+        tiles.store(work.moves, k, tiles.dots(table, work.targets, k, batch.matrix, batch.rows))
+    loss = tiles.full(0.0)
+    for k in range(0, count if batch.loss_weight else 0, ROWS):
+        weight = tiles.load(weights, k)
+        margin = simd.with_sign(tiles.load(work.moves, k), weight)
+        softplus = simd.log1p(simd.exp_neg_abs(margin)) + simd.maximum(0.0 - margin, 0.0)  # -ln sigmoid(margin)
+        loss = loss + simd.with_sign(weight, weight) * softplus
     for k in range(0, count, ROWS):  # Each pass is one long chain of operations. In a loop of their own they overlap.
         weight = tiles.load(weights, k)
-        sign = simd.by_sign(weight, -1.0, 1.0)
-        margin = sign * tiles.load(work.moves, k)
-        decay = simd.decay(margin)
-        error = simd.by_sign(margin, 1.0, decay) / (1.0 + decay)  # 1 - sigmoid(margin)
-        move = rate * weight * error
+        margin = simd.with_sign(tiles.load(work.moves, k), weight)
+        move = batch.rate * weight / (1.0 + simd.exp(margin))  # rate * weight * (1 - sigmoid(margin))
         tiles.store(work.moves, k, move)
-        tiles.store(work.weights, k, move * tiles.by_row(work.gains, k))
-        loss = loss + sign * weight * (simd.log1p(decay) + simd.maximum(0.0 - margin, 0.0))
-    tiles.collect(table, work.targets, 0, count, work.moves, work.change, work.upcoming)
-    tiles.spread(table, work.targets, 0, count, work.weights, work.hidden, work.upcoming)
-    return simd.total(loss)
+        tiles.store(work.weights, k, move * tiles.by_row(work.multipliers, k))
+    tiles.exchange(
+        table,
+        work.targets,
+        count,
+        work.moves,
+        work.gradient,
+        adds,
+        work.weights,
+        batch.matrix,
+        batch.rows,
+        work.upcoming,
+    )
+    return batch.loss_weight * simd.total(loss)
 
 
-@inlined
+@inner
 def negative_sampling(
-    table: Array, noise: Noise, work: Work, start: int, count: int, mass: Any, used: int, named: int, rate: float
-) -> tuple[float, int]:
-    """Tell the targets from `start` on from noise. Returns the loss, and how much of the noise is now used.
+    table: Array, noise: Noise, batch: Batch, work: Workspace, start: int, count: int, mass: Any, named: int, adds: bool
+) -> float:
+    """Tell the targets from `start` on from noise, and return the loss.
 
     A hidden vector whose pairs weigh `mass` needs mass * negatives negative terms. The batch shares one pool of noise
     words, weighted to give that sum, which leaves the expected gradient as it is. The caller has `named` some
     upcoming rows already.
     """
-    pool = noise.size[np.uint64(count)]
-    tiles.copy(work.targets, 0, noise.targets, start, count)
-    tiles.copy(work.gains, 0, noise.target_gains, start, count)
-    tiles.copy(work.targets, count, noise.rows, used, pool)
-    tiles.copy(work.gains, count, noise.gains, used, pool)
+    targets = noise.targets
+    draws = noise.draws
+    used = noise.cursor[0]
+    pool = noise.pools[np.uint64(count)]
+    tiles.copy(work.targets, 0, targets.rows, start, count)
+    tiles.copy(work.multipliers, 0, targets.multipliers, start, count)
+    tiles.copy(work.targets, count, draws.rows, used, pool)
+    tiles.copy(work.multipliers, count, draws.multipliers, used, pool)
     tiles.fill(work.pairs, count, pool, mass * -noise.negatives / pool)
     for k in range(0, pool * noise.skips_targets, ROWS):
         others = mass
         for target in range(count):
             own = tiles.repeat_row(work.pairs, target)
-            others = others - tiles.where_row(own, noise.rows, used + k, work.targets[np.uint64(target)])
+            others = others - tiles.where_row(own, draws.rows, used + k, work.targets[np.uint64(target)])
         tiles.store(work.pairs, count + k, tiles.first_rows(others * -noise.negatives / pool, pool - k))
-    tiles.copy(work.upcoming, named, noise.targets, start + count + LOOKAHEAD - BATCH, BATCH)
-    tiles.copy(work.upcoming, named + BATCH, noise.rows, used + pool, count + pool - BATCH - named)
-    simd.prefetch_item(noise.targets, start + STREAM_AHEAD)
-    simd.prefetch_item(noise.target_gains, start + STREAM_AHEAD)
-    simd.prefetch_item(noise.rows, used + pool + STREAM_AHEAD)
-    simd.prefetch_item(noise.gains, used + pool + STREAM_AHEAD)
-    used += noise.advance[np.uint64(count)]
-    return _descend(table, work, work.pairs, count + pool, rate), used if used < noise.limit else 0
-
-
-@inlined
-def hierarchical_softmax(table: Array, paths: Paths, work: Work, start: int, count: int, rate: float) -> float:
-    """Predict each turn on the way to each of the targets from `start` on. Returns the loss."""
-    loss = 0.0
-    for token in range(start, start + count):
-        length, weight = paths.lengths[np.uint64(token)], tiles.repeat_row(work.pairs, token - start)
-        tiles.copy(work.targets, 0, paths.rows, token * paths.depth, length)
-        tiles.copy(work.gains, 0, paths.gains, token * paths.depth, length)
-        tiles.copy(work.upcoming, 0, paths.rows, (token + BATCH) * paths.depth, length)
-        for k in range(0, length, ROWS):
-            signs = tiles.signs(paths.turns[np.uint64(token)] >> k)
-            tiles.store(work.weights, k, tiles.first_rows(signs * weight, length - k))
-        loss += _descend(table, work, work.weights, length, rate)
+    tiles.copy(work.upcoming, named, targets.rows, start + count + LOOKAHEAD - BATCH, BATCH)
+    tiles.copy(work.upcoming, named + BATCH, draws.rows, used + pool, count + pool - BATCH - named)
+    used += noise.advances[np.uint64(count)]
+    noise.cursor[0] = used if used < noise.cursor[1] else 0
+    loss: float = _descend(table, batch, work, work.pairs, count + pool, adds)
     return loss
 
 
-@inlined
+@inner
+def hierarchical_softmax(table: Array, paths: Paths, batch: Batch, work: Workspace, start: int, count: int) -> float:
+    """Predict each turn on the way to each of the targets from `start` on, and return the loss.
+
+    Up to `PATHS_A_STEP` paths take their steps together. All of them move the root, which more would overshoot.
+    """
+    loss = 0.0
+    for first in range(start, start + count, PATHS_A_STEP):
+        last = simd.imin(first + PATHS_A_STEP, start + count)
+        offset = paths.starts[np.uint64(first)]
+        for place in range(first, last):
+            weight = tiles.repeat_row(work.pairs, place - start)
+            begin = paths.starts[np.uint64(place)] - offset
+            length = paths.starts[np.uint64(place + 1)] - offset - begin
+            for k in range(0, length, ROWS):
+                signs = tiles.signs(paths.own_turns[np.uint64(place)] >> k)
+                tiles.store(work.weights, begin + k, signs * weight)
+        nodes = paths.starts[np.uint64(last)] - offset
+        tiles.store(work.weights, nodes, tiles.full(0.0))
+        tiles.copy(work.targets, 0, paths.nodes.rows, offset, nodes)
+        tiles.copy(work.multipliers, 0, paths.nodes.multipliers, offset, nodes)
+        tiles.copy(work.upcoming, 0, paths.nodes.rows, offset + nodes, nodes)
+        loss += _descend(table, batch, work, work.weights, nodes, True)
+    return loss
+
+
+@inner
+def predict(
+    table: Array,
+    noise: Noise | None,
+    paths: Paths | None,
+    batch: Batch,
+    work: Workspace,
+    start: int,
+    count: int,
+    mass: Any,
+    named: int,
+) -> float:
+    """One step on the sum of the losses that are given, with the arguments of `negative_sampling`."""
+    loss = 0.0
+    if paths is not None:
+        tiles.clear(work.gradient)
+        loss += hierarchical_softmax(table, paths, batch, work, start, count)
+    if noise is not None:
+        loss += negative_sampling(table, noise, batch, work, start, count, mass, named, paths is not None)
+    return loss
+
+
+@inner
 def _to_probabilities(scores: Array, classes: Classes) -> None:
-    highest, total = tiles.load(scores, 0), tiles.full(0.0)
+    total = tiles.full(0.0)
     if classes.exclusive:
+        highest = tiles.load(scores, 0)
         for k in range(0, classes.size, ROWS):
             highest = simd.maximum(highest, tiles.load(scores, k))
         tiles.store(scores, classes.size + ROWS, highest)
         for r in range(ROWS):
             highest = simd.maximum(highest, tiles.repeat_row(scores, classes.size + ROWS + r))
         for k in range(0, classes.size, ROWS):
-            tile = simd.decay(tiles.load(scores, k) - highest)
+            tile = simd.exp_neg_abs(tiles.load(scores, k) - highest)
             tiles.store(scores, k, tile)
             total = total + tile
         total = 1.0 / tiles.sum_rows(total)
@@ -167,42 +263,48 @@ def _to_probabilities(scores: Array, classes: Classes) -> None:
         if classes.exclusive:
             tiles.store(scores, k, tile * total)
         else:
-            decay = simd.decay(tile)
-            tiles.store(scores, k, simd.by_sign(tile, decay, 1.0) / (1.0 + decay))
+            odds = simd.exp_neg_abs(tile)
+            tiles.store(scores, k, simd.by_sign(tile, odds, 1.0) / (1.0 + odds))
 
 
-@inlined
-def all_classes(
-    table: Array, classes: Classes, work: Work, texts: Array, labels: Array, ends: Array, rate: float
-) -> float:
-    """Hidden vector b predicts labels[ends[t] : ends[t + 1]], where t = texts[b]. Returns their sum of -ln p."""
-    errors, loss, kept = work.pairs, 0.0, simd.most(0)
+@inner
+def all_classes(table: Array, classes: Classes, work: Workspace, labels: Array, spans: Array, rate: float) -> float:
+    """Hidden vector b predicts labels[spans[b, 0] : spans[b, 1]]. Returns their sum of -ln p."""
+    errors = work.pairs
+    rows = classes.gathered.rows
     for k in range(0, classes.size, ROWS):
-        tiles.store(errors, k, tiles.dots(table, classes.rows, k, work.hidden) + tiles.by_row(classes.offsets, k))
-    for b in range(len(texts)):
-        for k in range(ends[texts[b]], ends[texts[b] + 1]):
+        tiles.store(errors, k, tiles.dots(table, rows, k, work.hidden, work.lanes) + tiles.by_row(classes.offsets, k))
+    for b in range(len(spans)):
+        for k in range(spans[b, 0], spans[b, 1]):
             errors[labels[k] * BATCH + b] -= classes.margin
     _to_probabilities(errors, classes)
 
-    # For each text, the first row of `work.gains` has the most that its errors may add up to, and the second its gain.
-    tiles.store(work.gains, 0, tiles.full(0.0))
-    for b in range(len(texts)):
-        start, stop = ends[texts[b]], ends[texts[b] + 1]
-        squares = simd.dot(work.hidden[b], work.hidden[b]) * classes.steady
-        work.gains[b], work.gains[BATCH + b] = MOST_ERRORS + stop - start, classes.gain / np.sqrt(1 + squares)
-        for k in range(start, stop):
+    # The first row of `limits` has the most that each text's errors may add up to, and the second its multiplier.
+    limits = work.multipliers
+    tiles.store(limits, 0, tiles.full(0.0))
+    loss = 0.0
+    for b in range(len(spans)):
+        answers = spans[b, 1] - spans[b, 0]
+        squares = simd.dot(work.hidden[b], work.hidden[b]) * classes.normalised
+        limits[b] = MOST_ERRORS + answers
+        limits[BATCH + b] = classes.multiplier / np.sqrt(1 + squares)
+        for k in range(spans[b, 0], spans[b, 1]):
             loss -= np.log(errors[labels[k] * BATCH + b])
-            errors[labels[k] * BATCH + b] -= 1 / (stop - start) if classes.exclusive else 1
-    most, total = tiles.repeat_row(work.gains, 0), tiles.full(1e-30)
+            errors[labels[k] * BATCH + b] -= 1 / answers if classes.exclusive else 1
+    most = tiles.repeat_row(limits, 0)
+    total = tiles.full(1e-30)
     for k in range(0, classes.size * (not classes.exclusive), ROWS):
         total = total + simd.maximum(tiles.load(errors, k), 0.0 - tiles.load(errors, k))
     share = most / simd.maximum(tiles.sum_rows(total), most)
+    kept = 0
     for k in range(0, classes.size, ROWS):
         error = tiles.first_rows(tiles.load(errors, k), classes.size - k) * share
         tiles.store(work.moves, kept, error * -rate)
-        tiles.store(work.weights, kept, error * -rate * tiles.repeat_row(work.gains, 1))
-        tiles.copy(work.targets, kept, classes.rows, k, ROWS)
+        tiles.store(work.weights, kept, error * -rate * tiles.repeat_row(limits, 1))
+        tiles.copy(work.targets, kept, rows, k, ROWS)
         kept += ROWS * (simd.total(simd.maximum(error, 0.0 - error)) >= NEGLIGIBLE)
-    tiles.collect(table, work.targets, 0, kept, work.moves, work.change, work.targets)
-    tiles.spread(table, work.targets, 0, kept * (classes.gain > 0), work.weights, work.hidden, work.targets)
+    tiles.collect(table, work.targets, 0, kept, work.moves, work.gradient, False, work.targets)
+    tiles.spread(
+        table, work.targets, 0, kept * (classes.multiplier > 0), work.weights, work.hidden, work.lanes, work.targets
+    )
     return loss

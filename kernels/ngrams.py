@@ -20,27 +20,28 @@ def push(
     owners: Array,
     changes: Array,
     squares: Array,
-    agreement: float,
-    caution: float,
+    relaxation: float,
+    shrinkage: float,
     total: Array,
 ) -> None:
     """Add to n-gram g the changes of the words owners[starts[g] : starts[g + 1]], by the rule in `merging`.
 
-    An n-gram of n words takes n / (n + caution) of that. `squares` has each change's squared length, and `total` is
-    room for one row.
+    An n-gram of n words takes n / (n + shrinkage) of that. `squares` has each change's squared length, and `total` is
+    a workspace of one row.
     """
     last = len(owners) - 1
     for ngram in range(len(ngrams)):
         simd.scale(total, 0.0, total)
         sum_of_squares = np.float32(0)
         for k in range(starts[ngram], starts[ngram + 1]):
-            simd.prefetch(changes[owners[np.uint64(simd.least(k + _LOOKAHEAD, last))]])
+            simd.prefetch(changes[owners[np.uint64(simd.imin(k + _LOOKAHEAD, last))]])
             word = owners[np.uint64(k)]
             simd.add_scaled(total, total, 1.0, changes[word])
             sum_of_squares += squares[word]
         words = starts[ngram + 1] - starts[ngram]
-        share = damping(total, np.float32(agreement) * sum_of_squares) * np.float32(words / (words + caution + 1e-9))
-        most = np.float32(MOST_MEANS * agreement / words)
+        share = damping(simd.dot(total, total), np.float32(relaxation) * sum_of_squares)
+        share *= np.float32(words / (words + shrinkage + 1e-9))
+        most = np.float32(MOST_MEANS * relaxation / words)
         simd.add_scaled(ngrams[ngram], ngrams[ngram], share if share < most else most, total)
 
 
@@ -62,7 +63,7 @@ def compose(table: Array, rows: Array, own: Array, composed: Array, starts: Arra
         mean = composed[word]
         simd.scale(mean, 1.0, own[word])
         for k in range(starts[word], starts[word + 1]):
-            simd.prefetch(ngrams[parts[np.uint64(simd.least(k + _LOOKAHEAD, last))]])
+            simd.prefetch(ngrams[parts[np.uint64(simd.imin(k + _LOOKAHEAD, last))]])
             simd.add_scaled(mean, mean, 1.0, ngrams[parts[np.uint64(k)]])
         simd.scale(mean, 1 / (1 + starts[word + 1] - starts[word]), mean)
         simd.scale(table[rows[word]], 1.0, mean)

@@ -9,27 +9,30 @@ from . import simd
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined
 
-NO_STEPS = np.empty(0, np.float32)
+NO_SCALES = np.empty(0, np.float32)
 _LOOKAHEAD = 6  # Rows ahead that are fetched.
 
 
 @inlined
 def _fetch_ahead(table: Array, ids: Array, k: int) -> None:
-    simd.prefetch(table[np.uint64(simd.most(ids[np.uint64(simd.least(k + _LOOKAHEAD, len(ids) - 1))], 0))])
+    simd.prefetch(table[np.uint64(simd.imax(ids[np.uint64(simd.imin(k + _LOOKAHEAD, len(ids) - 1))], 0))])
 
 
 @in_place_kernel
 def add_up(table: Array, ids: Array, lengths: Array, averages: bool, total: Array, out: Array) -> None:
-    """out[k] is the sum of bag k's rows, or their mean. `total` is room for one row, in the sum's precision."""
+    """out[k] is the sum of bag k's rows, or their mean. `total` is a workspace of one row, in the sum's precision."""
     stop = 0
     for bag in range(len(lengths)):
-        start, stop, count = stop, stop + lengths[bag], 0
+        start = stop
+        stop += lengths[bag]
+        count = 0
         for column in range(len(total)):
             total[column] = 0
         for k in range(start, stop):
             _fetch_ahead(table, ids, k)
             if ids[k] >= 0:
-                row, count = table[np.uint64(ids[k])], count + 1
+                row = table[np.uint64(ids[k])]
+                count += 1
                 for column in range(len(total)):
                     total[column] += row[column]
         divisor = count if averages and count else 1
@@ -42,7 +45,10 @@ def maxima(table: Array, ids: Array, lengths: Array, out: Array) -> None:
     """out[k] has the largest number in each column of bag k's rows. It stays as it is if there are none."""
     stop = 0
     for bag in range(len(lengths)):
-        start, stop, largest, is_first = stop, stop + lengths[bag], out[bag], True
+        start = stop
+        stop += lengths[bag]
+        largest = out[bag]
+        is_first = True
         for k in range(start, stop):
             _fetch_ahead(table, ids, k)
             if ids[k] >= 0:
@@ -57,7 +63,8 @@ def drop(ids: Array, lengths: Array, is_found: Array, drops_repeats: bool, last_
     """Set an id to -1 unless its row `is_found`, or if its bag has had it before. `last_seen` comes as zeros."""
     stop = 0
     for bag in range(len(lengths)):
-        start, stop = stop, stop + lengths[bag]
+        start = stop
+        stop += lengths[bag]
         for k in range(start, stop):
             row = np.uint64(ids[k])
             is_repeat = drops_repeats & (last_seen[row] == bag + 1)
@@ -66,20 +73,22 @@ def drop(ids: Array, lengths: Array, is_found: Array, drops_repeats: bool, last_
 
 
 @in_place_kernel
-def add_weighted(table: Array, steps: Array, bags: Bags, out: Array) -> None:
+def add_weighted(table: Array, scales: Array, bags: Bags, out: Array) -> None:
     """out[k] is the weighted sum of bag k's rows, and then the sum of the weights' squares.
 
-    Unless `steps` is `NO_STEPS`, row r is steps[r] * table[r].
+    Unless `scales` is `NO_SCALES`, row r is scales[r] * table[r].
     """
     rows, weights, ends = bags
     for bag in range(len(out)):
-        total, squares = out[bag], np.float32(0)
+        total = out[bag]
+        squares = np.float32(0)
         for column in range(len(total)):
             total[column] = 0
         for k in range(ends[bag], ends[bag + 1]):
-            simd.prefetch(table[rows[np.uint64(simd.least(k + 2 * _LOOKAHEAD, ends[-1] - 1))]])
-            row, weight = table[rows[np.uint64(k)]], weights[np.uint64(k)]
-            factor = weight * steps[rows[np.uint64(k)]] if len(steps) else weight
+            simd.prefetch(table[rows[np.uint64(simd.imin(k + 2 * _LOOKAHEAD, ends[-1] - 1))]])
+            row = table[rows[np.uint64(k)]]
+            weight = weights[np.uint64(k)]
+            factor = weight * scales[rows[np.uint64(k)]] if len(scales) else weight
             for column in range(len(row)):
                 total[column] += factor * np.float32(row[column])
             squares += weight * weight

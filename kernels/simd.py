@@ -17,12 +17,12 @@ from .llvm import FLOATS, GROUP, INT, INTS, WIDTH, Emitter, constant, group_type
 
 
 @primitive(types.intp)
-def least(e: Emitter, *numbers: Any) -> Any:
+def imin(e: Emitter, *numbers: Any) -> Any:
     return reduce(lambda x, y: e.select(e.icmp_signed("<", y, x), y, x), numbers)
 
 
 @primitive(types.intp)
-def most(e: Emitter, *numbers: Any) -> Any:
+def imax(e: Emitter, *numbers: Any) -> Any:
     return reduce(lambda x, y: e.select(e.icmp_signed(">", y, x), y, x), numbers)
 
 
@@ -64,7 +64,7 @@ def maximum(e: Emitter, x: Any, y: Any) -> Any:
 
 
 @primitive()
-def decay(e: Emitter, x: Any) -> Any:
+def exp_neg_abs(e: Emitter, x: Any) -> Any:
     """exp(-|x|) within 1e-5, as 2**whole * 2**fraction. It stops at 2**-40, well clear of slow subnormals."""
     power = e.fmul(e.llvm("fabs", x), constant(-1.44269504, x))
     power = e.select(e.fcmp_ordered(">", power, constant(-40, x)), power, constant(-40, x))
@@ -72,6 +72,29 @@ def decay(e: Emitter, x: Any) -> Any:
     fraction = e.polynomial(e.fsub(power, whole), [0.01342661, 0.05224248, 0.24128021, 0.69304485, 1.0])
     exponent = e.fptosi(whole, ir.VectorType(INT, x.type.count))
     return e.bitcast(e.add(e.bitcast(fraction, exponent.type), e.shl(exponent, constant(23, exponent))), x.type)
+
+
+@primitive()
+def exp(e: Emitter, x: Any) -> Any:
+    """exp(x) within 0.02%, as 2**whole * 2**fraction. It stays between 2**-40 and 2**40."""
+    power = e.fmul(x, constant(1.44269504, x))
+    power = e.select(e.fcmp_ordered(">", constant(-40, x), power), constant(-40, x), power)
+    power = e.select(e.fcmp_ordered("<", constant(40, x), power), constant(40, x), power)
+    # Adding 1.5 * 2**23 rounds a number, and leaves the result in its lowest bits.
+    shifted = e.fadd(power, constant(1.5 * 2**23, x))
+    fraction = e.fsub(power, e.fsub(shifted, constant(1.5 * 2**23, x)))
+    integers = ir.VectorType(INT, x.type.count)
+    whole = e.bitcast(shifted, integers)
+    result = e.bitcast(e.polynomial(fraction, [0.05500893, 0.24221097, 0.69328293, 1.0]), integers)
+    return e.bitcast(e.add(result, e.shl(whole, constant(23, whole))), x.type)
+
+
+@primitive()
+def with_sign(e: Emitter, x: Any, sign: Any) -> Any:
+    """x, negated in the lanes where `sign` is negative."""
+    integers = ir.VectorType(INT, x.type.count)
+    bits = e.bitcast(sign, integers)
+    return e.bitcast(e.xor(e.bitcast(x, integers), e.and_(bits, constant(-(2**31), bits))), x.type)
 
 
 @primitive()
@@ -96,7 +119,13 @@ def by_sign(e: Emitter, x: Any, negative: Any, otherwise: Any) -> Any:
 
 @primitive(types.void)
 def prefetch(e: Emitter, row: Any) -> None:
-    """Start fetching a row that will soon be written."""
+    """Start fetching a row that will soon be read. Other cores keep their copies of it."""
+    with e.columns(row, step=16) as column:
+        e.prefetch(row, column, for_writing=False)
+
+
+@primitive(types.void)
+def prefetch_to_write(e: Emitter, row: Any) -> None:
     with e.columns(row, step=16) as column:
         e.prefetch(row, column, for_writing=True)
 

@@ -9,7 +9,9 @@ from .llvm import GROUP
 def multiply(indptr: Array, columns: Array, values: Array, dense: Array, product: Array, first: int) -> None:
     """The columns of `product` from `first` on = the CSR rows that `indptr` spans, times `dense`."""
     for row in range(len(product)):
-        total, start, stop = product[row][first : first + dense.shape[1]], indptr[row], indptr[row + 1]
+        total = product[row][first : first + dense.shape[1]]
+        start = indptr[row]
+        stop = indptr[row + 1]
         total[:] = 0
         grouped = stop - (stop - start) % GROUP
         for k in range(start, grouped, GROUP):

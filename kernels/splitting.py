@@ -43,9 +43,11 @@ def number_pieces(
     numbers, lengths, spelled, ends = out
     count = distinct = 0
     for document in range(len(lengths)):
-        stop, limit = offsets[document], offsets[document + 1]
+        stop = offsets[document]
+        limit = offsets[document + 1]
         while stop < limit:
-            start, hashed = stop, np.uint64(0)
+            start = stop
+            hashed = np.uint64(0)
             while stop < limit and not is_space(text[np.uint64(stop)], spaces):
                 hashed = hashed * np.uint64(257) + text[np.uint64(stop)]
                 stop += 1
@@ -59,8 +61,11 @@ def number_pieces(
                     slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
                 number = slots[slot] - 1
                 if number < 0:
-                    number, distinct = distinct, distinct + 1
-                    slots[slot], hashes[number], ends[distinct] = distinct, hashed, ends[number] + stop - start
+                    number = distinct
+                    distinct += 1
+                    slots[slot] = distinct
+                    hashes[number] = hashed
+                    ends[distinct] = ends[number] + stop - start
                     for k in range(stop - start):
                         spelled[ends[number] + k] = text[start + k]
                 numbers[count] = number
@@ -70,7 +75,11 @@ def number_pieces(
     return count, distinct
 
 
-LETTER, JOINER, HYPHEN, SYMBOL = 1, 2, 4, 8  # What an ASCII character is to a tokeniser, as bits.
+# What an ASCII character is to a tokeniser, as bits.
+LETTER = 1
+JOINER = 2
+HYPHEN = 4
+SYMBOL = 8
 
 
 @in_place_kernel
@@ -82,7 +91,8 @@ def split_ascii(text: Array, offsets: Array, kinds: Array, folded: Array, out: P
     _, lengths, spelled, ends = out
     count = size = 0
     for piece in range(len(lengths)):
-        start, limit = offsets[piece], offsets[piece + 1]
+        start = offsets[piece]
+        limit = offsets[piece + 1]
         while start < limit:
             stop = ahead = start
             while ahead < limit and kinds[text[np.uint64(ahead)]] & LETTER:
@@ -95,7 +105,8 @@ def split_ascii(text: Array, offsets: Array, kinds: Array, folded: Array, out: P
                 continue
             for k in range(start, stop + (stop == start)):
                 spelled[np.uint64(size)] = folded[text[np.uint64(k)]]
-                size, start = size + 1, k + 1
+                size += 1
+                start = k + 1
             count += 1
             ends[count] = size
             lengths[piece] += 1

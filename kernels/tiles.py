@@ -8,13 +8,14 @@ Throughout, "the rows" are table[ids[first : first + ROWS]]. They may repeat, so
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
 
-from .llvm import INT, WIDTH, Emitter, Lanes, constant, fits, primitive, widest_vector
+from .llvm import INT, SLICE, WIDTH, Emitter, Lanes, constant, fits, primitive, widest_vector
 
 BATCH = 4
 ROWS = WIDTH // BATCH
@@ -163,22 +164,13 @@ def clear(e: Emitter, batch: Any) -> None:
 
 
 @primitive(types.void)
-def take(e: Emitter, batch: Any, table: Any, ids: Any, first: Any) -> None:
-    """batch[:] = table[ids[first : first + BATCH]]"""
-    pairs = list(zip(_batch_rows(e, batch), e.rows(table, ids, first, BATCH), strict=True))
-    with e.columns(batch) as column:
-        for own, row in pairs:
-            e.write(own, column, e.read(row, column))
-
-
-@primitive(types.void)
-def add_to(e: Emitter, table: Any, ids: Any, gains: Any, first: Any, batch: Any) -> None:
-    """table[ids[first + b]] += gains[first + b] * batch[b]"""
+def add_to(e: Emitter, table: Any, ids: Any, multipliers: Any, first: Any, batch: Any) -> None:
+    """table[ids[first + b]] += multipliers[first + b] * batch[b]"""
     rows = e.rows(table, ids, first, BATCH)
-    triples = list(zip(rows, e.factors(gains, first, BATCH), _batch_rows(e, batch), strict=True))
+    triples = list(zip(rows, e.factors(multipliers, first, BATCH), _batch_rows(e, batch), strict=True))
     with e.columns(batch) as column:
-        for row, gain, own in triples:
-            e.write(row, column, e.llvm("fmuladd", gain, e.read(own, column), e.read(row, column)))
+        for row, multiplier, own in triples:
+            e.write(row, column, e.llvm("fmuladd", multiplier, e.read(own, column), e.read(row, column)))
 
 
 @primitive(types.void)
@@ -194,70 +186,111 @@ def prefetch(e: Emitter, table: Any, ids: Any, first: Any) -> None:
 
 
 @primitive(tile_type)
-def dots(e: Emitter, table: Any, ids: Any, first: Any, batch: Any) -> Any:
-    """rows @ batch.T"""
+def dots(e: Emitter, table: Any, ids: Any, first: Any, matrix: Any, batch: Any) -> Any:
+    """rows @ matrix[batch[:BATCH]].T"""
     rows = e.rows(table, ids, first, ROWS)
-    hidden = _batch_rows(e, batch)
+    hidden = e.rows(matrix, batch, first.type(0), BATCH)
     sums = e.accumulators(ROWS * BATCH, operands=ROWS + 1)
-    with e.columns(batch) as column:
+    with e.columns(matrix) as column:
         us, xs = ([e.read(row, column) for row in side] for side in (rows, hidden))
         for lane, total in enumerate(sums):
             e.accumulate(total, us[lane // BATCH], xs[lane % BATCH])
     return e.totals([e.accumulated(total) for total in sums])
 
 
-# These two take `count` rows at once, and keep a block of the batch in registers while the rows pass by. A core can
-# wait for only a few cache lines at a time, so each fetches half of table[upcoming[first : first + count]] as it goes.
+# The next three take `count` rows at once, and keep a block of the batch in registers while the rows pass by.
 
 
-def _blocks(e: Emitter, batch: Any, count: Any) -> Iterator[list[Any]]:
+def _blocks(e: Emitter, table: Any) -> Iterator[list[Any]]:
     """Emit the caller's code for the widest blocks of columns, and again for each narrower kind in what is left."""
-    width = e.extract_value(batch.shape, 1)
+    width = e.extract_value(table.shape, 1)
     done = zero = width.type(0)
     for slices in _BLOCKS:
         step = width.type(slices * WIDTH)
         length = e.mul(e.udiv(e.sub(width, done), step), step)
-        has_work = e.and_(e.icmp_signed(">", length, zero), e.icmp_signed(">", count, zero))
-        with e.if_then(has_work), e.loop(length, slices * WIDTH) as block:
+        with e.if_then(e.icmp_signed(">", length, zero)), e.loop(length, slices * WIDTH) as block:
             yield [_plus(e, e.add(done, block), k * WIDTH) for k in range(slices)]
         done = e.add(done, length)
 
 
-def _fetch(e: Emitter, table: Any, ids: Any, at: Any, columns: list[Any], half: int) -> None:
-    for column in columns[:: _LINE // WIDTH][half::2]:
-        (row,) = e.rows(table, ids, at, 1)
-        e.prefetch(row, column, for_writing=True)
+class _Rows(NamedTuple):
+    """table[ids[first : first + count]], and as many `upcoming` rows for later steps."""
+
+    table: Any
+    ids: Any
+    first: Any
+    count: Any
+    upcoming: Any
+
+    @contextmanager
+    def each(self, e: Emitter, columns: list[Any], half: int) -> Iterator[tuple[Any, Any]]:
+        """A loop over the rows. A core can wait for only a few cache lines at a time, so it fetches half of them."""
+        with e.if_then(e.icmp_signed(">", self.count, self.count.type(0))), e.loop(self.count, 1) as r:
+            (row,) = e.rows(self.table, self.ids, e.add(self.first, r), 1)
+            yield r, row
+            (later,) = e.rows(self.table, self.upcoming, e.add(self.first, r), 1)
+            for column in columns[:: _LINE // WIDTH][half::2]:
+                e.prefetch(later, column, for_writing=True)
+
+
+def _collect(e: Emitter, rows: _Rows, shares: Any, batch: Any, adds: Any, columns: list[Any]) -> None:
+    places = list(product(_batch_rows(e, batch), columns))
+    sums = [e.variable(e.select(adds, e.read(*place), ir.Constant(SLICE, None))) for place in places]
+    with rows.each(e, columns, half=0) as (r, row):
+        terms = product(e.factors(shares, _start(e, r), BATCH), [e.read(row, column) for column in columns])
+        for total, (share, part) in zip(sums, terms, strict=True):
+            e.accumulate(total, share, part)
+    for place, total in zip(places, sums, strict=True):
+        e.write(*place, e.load(total))
+
+
+def _spread(e: Emitter, rows: _Rows, shares: Any, matrix: Any, batch: Any, columns: list[Any]) -> None:
+    block = [[e.read(own, column) for column in columns] for own in e.rows(matrix, batch, rows.first.type(0), BATCH)]
+    with rows.each(e, columns, half=1) as (r, row):
+        parts = [e.read(row, column) for column in columns]
+        for share, xs in zip(e.factors(shares, _start(e, r), BATCH), block, strict=True):
+            parts = [e.llvm("fmuladd", share, x, part) for x, part in zip(xs, parts, strict=True)]
+        for column, part in zip(columns, parts, strict=True):
+            e.write(row, column, part)
 
 
 @primitive(types.void)
-def collect(e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, batch: Any, upcoming: Any) -> None:
-    """batch += shares[:count].T @ table[ids[first : first + count]]"""
-    for columns in _blocks(e, batch, count):
-        places = list(product(_batch_rows(e, batch), columns))
-        sums = [e.variable(e.read(*place)) for place in places]
-        with e.loop(count, 1) as r:
-            (row,) = e.rows(table, ids, e.add(first, r), 1)
-            terms = product(e.factors(shares, _start(e, r), BATCH), [e.read(row, column) for column in columns])
-            for total, (share, part) in zip(sums, terms, strict=True):
-                e.accumulate(total, share, part)
-            _fetch(e, table, upcoming, e.add(first, r), columns, 0)
-        for place, total in zip(places, sums, strict=True):
-            e.write(*place, e.load(total))
+def collect(
+    e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, batch: Any, adds: Any, upcoming: Any
+) -> None:
+    """batch = shares[:count].T @ table[ids[first : first + count]], plus the old batch if it `adds`."""
+    for columns in _blocks(e, table):
+        _collect(e, _Rows(table, ids, first, count, upcoming), shares, batch, adds, columns)
 
 
 @primitive(types.void)
-def spread(e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, batch: Any, upcoming: Any) -> None:
-    """table[ids[first : first + count]] += shares[:count] @ batch"""
-    for columns in _blocks(e, batch, count):
-        block = [[e.read(own, column) for column in columns] for own in _batch_rows(e, batch)]
-        with e.loop(count, 1) as r:
-            (row,) = e.rows(table, ids, e.add(first, r), 1)
-            parts = [e.read(row, column) for column in columns]
-            for share, xs in zip(e.factors(shares, _start(e, r), BATCH), block, strict=True):
-                parts = [e.llvm("fmuladd", share, x, part) for x, part in zip(xs, parts, strict=True)]
-            for column, part in zip(columns, parts, strict=True):
-                e.write(row, column, part)
-            _fetch(e, table, upcoming, e.add(first, r), columns, 1)
+def spread(
+    e: Emitter, table: Any, ids: Any, first: Any, count: Any, shares: Any, matrix: Any, batch: Any, upcoming: Any
+) -> None:
+    """table[ids[first : first + count]] += shares[:count] @ matrix[batch[:BATCH]]"""
+    for columns in _blocks(e, table):
+        _spread(e, _Rows(table, ids, first, count, upcoming), shares, matrix, batch, columns)
+
+
+@primitive(types.void)
+def exchange(
+    e: Emitter,
+    table: Any,
+    ids: Any,
+    count: Any,
+    collected_shares: Any,
+    collected: Any,
+    adds: Any,
+    spread_shares: Any,
+    matrix: Any,
+    batch: Any,
+    upcoming: Any,
+) -> None:
+    """`collect` and then `spread`, on each block of columns while it is in L1, which whole rows can outgrow."""
+    rows = _Rows(table, ids, count.type(0), count, upcoming)
+    for columns in _blocks(e, table):
+        _collect(e, rows, collected_shares, collected, adds, columns)
+        _spread(e, rows, spread_shares, matrix, batch, columns)
 
 
 # With position weights, row r meets batch row b through p[r, b] = table[offsets[at + r - b]], element by element.
@@ -286,12 +319,26 @@ def collect_by_position(
 
 @primitive(types.void)
 def spread_by_position(
-    e: Emitter, table: Any, ids: Any, gains: Any, first: Any, shares: Any, change: Any, offsets: Any, at: Any, gain: Any
+    e: Emitter,
+    table: Any,
+    ids: Any,
+    multipliers: Any,
+    first: Any,
+    shares: Any,
+    change: Any,
+    offsets: Any,
+    at: Any,
+    multiplier: Any,
 ) -> None:
-    """With g = shares[r, b] * change[b]: rows[r] += gains[r] * g * p[r, b], and p[r, b] += gain * g * old rows[r]."""
-    rows, changes = e.rows(table, ids, first, ROWS), _batch_rows(e, change)
+    """With g = shares[r, b] * change[b], and both from the old values:
+
+    rows[r] += multipliers[r] * g * p[r, b]
+    p[r, b] += multiplier * g * rows[r]
+    """
+    rows = e.rows(table, ids, first, ROWS)
+    changes = _batch_rows(e, change)
     factors = _factors(e, shares, _VECTOR.count)
-    row_gains = e.factors(gains, first, ROWS, _VECTOR.count)
+    row_multipliers = e.factors(multipliers, first, ROWS, _VECTOR.count)
     positions = e.rows(table, offsets, _plus(e, at, 1 - BATCH), _OFFSETS)
     with e.columns(change, _VECTOR.count) as column:
         gs, ps = ([e.read(row, column, _VECTOR) for row in side] for side in (changes, positions))
@@ -300,9 +347,11 @@ def spread_by_position(
             old = e.read(row, column, _VECTOR)
             parts = [e.fmul(factor, g) for factor, g in zip(factors[r], gs, strict=True)]
             met = [BATCH - 1 + r - b for b in range(BATCH)]
-            e.write(row, column, e.llvm("fmuladd", row_gains[r], _dot(e, parts, [ps[k] for k in met]), old))
+            e.write(row, column, e.llvm("fmuladd", row_multipliers[r], _dot(e, parts, [ps[k] for k in met]), old))
             for k, part in zip(met, parts, strict=True):
                 terms[k].append((part, old))
         for row, pairs in zip(positions, terms, strict=True):
             move = _dot(e, [part for part, _ in pairs], [old for _, old in pairs])
-            e.write(row, column, e.llvm("fmuladd", e.splat(gain, _VECTOR.count), move, e.read(row, column, _VECTOR)))
+            e.write(
+                row, column, e.llvm("fmuladd", e.splat(multiplier, _VECTOR.count), move, e.read(row, column, _VECTOR))
+            )

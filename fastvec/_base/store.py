@@ -11,7 +11,7 @@ import mmap
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -252,6 +252,7 @@ class Stored:
         if not kind:
             raise wrong_kind(path, self.header["kind"], kinds[0])
         self.kind = kind
+        self._status = status
         self._blocks = checksum.Blocks(self.path, self._content, listed, digits, status)
         if not lazily:
             self._blocks.check(0, len(self._content))
@@ -307,6 +308,21 @@ class Stored:
 
     def release_pages(self) -> None:
         checksum.release_pages(self._content, 0, len(self._content))
+
+    @contextmanager
+    def reopened(self) -> Iterator[tuple[int, int]]:
+        """A descriptor of the mapped file, and the address at which it is mapped; or -1 and 0 if it has been replaced.
+
+        A kernel that reads by the descriptor adds no pages to the process's memory, and survives a file that is cut.
+        Windows has no call for that, but neither does it let a mapped file be cut.
+        """
+        with ExitStack() as stack:
+            found = -1, 0
+            with suppress(OSError):
+                descriptor = stack.enter_context(open(self.path, "rb", 0, opener=sharing.opener)).fileno()
+                if hasattr(os, "pread") and os.path.samestat(os.fstat(descriptor), self._status):
+                    found = descriptor, np.frombuffer(self._content, np.uint8).ctypes.data
+            yield found
 
     def _chunks(self, name: str) -> list[Any]:
         metadata = self.parquet.metadata

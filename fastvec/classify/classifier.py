@@ -54,9 +54,9 @@ _LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Py
 
 def hidden_vectors(rows: Storage, bags: "Bags") -> NDArray[np.float32]:
     """Each bag's weighted sum of rows, and then its squared length."""
-    from ..kernels.pooling import NO_STEPS, add_weighted
+    from ..kernels.pooling import NO_SCALES, add_weighted
 
-    table, steps = (rows.codes, rows.steps) if isinstance(rows, Rounded) else (rows, NO_STEPS)
+    table, steps = (rows.codes, rows.steps) if isinstance(rows, Rounded) else (rows, NO_SCALES)
     add_weighted(table[:], steps, bags, hidden := np.empty((len(bags.ends) - 1, rows.shape[1] + 1), np.float32))
     return hidden
 

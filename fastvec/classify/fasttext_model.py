@@ -18,7 +18,7 @@ from ..corpus.huffman import huffman_joins
 from ..kernels import fasttext
 from ..kernels.fasttext import Dictionary, Output
 from ..kernels.features import Bags
-from ..kernels.pooling import NO_STEPS, add_weighted
+from ..kernels.pooling import NO_SCALES, add_weighted
 from ..text import files
 from ..text.batches import Batch, holds_texts, listed
 from ..text.encoding import bytes_of
@@ -239,7 +239,7 @@ class FastTextModel:
     def hidden(self, bags: Bags) -> Matrix:
         """Each bag's mean row, padded. The last number is above 0 unless the bag is empty."""
         hidden = np.empty((len(bags.ends) - 1, padded(self.rows.shape[1]) + 1), np.float32)
-        add_weighted(self.rows, NO_STEPS, bags, hidden)
+        add_weighted(self.rows, NO_SCALES, bags, hidden)
         return hidden
 
     def likeliest(self, bags: Bags, k: int, threshold: float) -> tuple[NDArray[np.int32], Matrix]:

@@ -1,6 +1,7 @@
 """A classifier's features: words, pairs of neighbouring words and character n-grams, weighted by TF-IDF."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import recycled
 from .._base.locks import cached_property
+from .._base.parallel import ThreadPool
 from ..corpus.bands import spans
 from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
@@ -26,6 +28,7 @@ Tallies: TypeAlias = NDArray[np.uint64]
 _PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
 _PART_TEXTS = 512
 _NGRAM_LENGTH = 0.7
+_THREAD_KEYS = 1 << 16  # The fewest that are worth a thread's sorting.
 _MOST_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
 
 
@@ -93,20 +96,35 @@ def counted(part: Part, has_ngrams: bool) -> Tallies:
     return _added_up(tallies_of(runs.keys[: runs.ends[-1]], 1))
 
 
+def _merged(parts: list[Tallies], pool: ThreadPool) -> Tallies:
+    """Sorted tallies as one. Keys are hashes, so equal ranges of them give the threads equal work."""
+    ranges = min(pool.threads, 1 + sum(map(len, parts)) // _THREAD_KEYS)
+    bounds = np.arange(1, ranges, dtype=np.uint64) * np.uint64(2**32 // ranges) << np.uint64(32)
+    by_range = zip(*(np.split(part, part.searchsorted(bounds)) for part in parts), strict=True)
+    return np.concatenate(pool.map(lambda own: _added_up(np.concatenate(own)), by_range))
+
+
 def _commonest(tallies: Tallies, most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    (swapped := tallies << np.uint64(32) | tallies >> np.uint64(32)).sort()
-    return (swapped := swapped[::-1][:most]).astype(np.uint32), (swapped >> np.uint64(32)).astype(np.uint32)
+    by_count = tallies << np.uint64(32) | tallies >> np.uint64(32)
+    by_count.sort()
+    by_count = by_count[::-1][:most]
+    return by_count.astype(np.uint32), (by_count >> np.uint64(32)).astype(np.uint32)
 
 
-def commonest(parts: Iterable[Tallies], most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """The keys that the most texts have, the commonest first, and their counts."""
-    total, waiting, kept = np.empty(0, np.uint64), [], max(most, _MOST_COUNTED)
-    for tallies in parts:
-        waiting.append(tallies)
-        if sum(map(len, waiting)) > max(len(total), _MOST_COUNTED // 4):
-            total, waiting = _added_up(np.concatenate([total, *waiting])), []
-            total = total if len(total) < 2 * kept else tallies_of(*_commonest(total, kept))
-    return _commonest(_added_up(np.concatenate([total, *waiting])), most)
+def commonest(parts: Iterable[Tallies], most: int, threads: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """The keys that the most texts have, the commonest first, and their counts. Each part is sorted."""
+    kept = max(most, _MOST_COUNTED)
+    total = np.empty(0, np.uint64)
+    waiting: list[Tallies] = []
+    with closing(ThreadPool(threads)) as pool:
+        for tallies in parts:
+            waiting.append(tallies)
+            if sum(map(len, waiting)) > max(len(total), _MOST_COUNTED // 4):
+                total = _merged([total, *waiting], pool)
+                waiting = []
+                if len(total) >= 2 * kept:
+                    total = np.sort(tallies_of(*_commonest(total, kept)))
+        return _commonest(_merged([total, *waiting], pool), most)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,10 @@ The constants were chosen on held-out training rows of ten public sets. Scores c
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import partial
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,16 +19,16 @@ from .._base.notices import progress_bar
 from .._base.parallel import ordered_map
 from ..corpus import Corpus
 from ..corpus.tokens import END
-from ..kernels.features import Bags, Texts, Words, hash_texts
+from ..kernels.classifier import Examples
+from ..kernels.features import Texts, Words, hash_texts
 from ..settings import ClassifierSettings
 from ..text.labels import Labels
-from ..training.schedule import scheduler_for
-from ..training.table import Matrix, VectorTable, blocks
+from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
+from ..training.table import Matrix, blocks
 from ..vectors import Vectors
 from .classifier import Classifier, hidden_vectors
 from .features import Features, Part, commonest, counted, parts_of, words_of
 from .head import Calibration, Head, HeldOut, Numbers, base_logits, calibrated
-from .lessons import CACHE_BYTES, Group, LabelledChunks, classes_of, follow
 from .start import Start, start_from
 
 Item = TypeVar("Item")
@@ -37,7 +38,7 @@ _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only
 # A feature learns at 1 / sqrt(_FIRST + _LATER * the sum of its squared weights) of the rate. AdaGrad would end
 # up there too, but it needs a sum that every thread must write.
 _FIRST, _LATER = 0.8, 0.3
-_OUTPUT_GAIN = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
+_OUTPUT_MULTIPLIER = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
 _MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
 _HELD_OUT = 1500  # Texts to calibrate on.
 _HELD_OUT_UNUSUAL = 150  # How many of those should have a less common label.
@@ -68,9 +69,9 @@ def _ngram_weight(corpus: Corpus) -> float:
     return float(np.clip(3 - min(corpus.n_tokens / len(corpus) / 40, corpus.n_tokens / 500_000), 0, 1))
 
 
-def _output_gain(labels: int) -> float:
+def _output_multiplier(labels: int) -> float:
     """Among a few dozen labels and more, similar ones gain from sharing directions. With few, that only overfits."""
-    return _OUTPUT_GAIN / labels * float(np.clip(labels / 32 - 1, 0, 1))
+    return _OUTPUT_MULTIPLIER / labels * float(np.clip(labels / 32 - 1, 0, 1))
 
 
 def _texts(corpus: Corpus) -> Texts:
@@ -116,61 +117,53 @@ def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], li
     return pieces, [range(*span) for span in pairwise(firsts[: turns + 1])]
 
 
-class _Learner:
-    """The texts as groups of bags, and the table that learns from them.
+def _examples(start: Start, data: Data, piece: _Piece) -> Examples:
+    labels = data.labels.of_rows(piece.rows)
+    return examples_of(start.bags(piece.part), labels.numbers, labels.ends, data.weights[piece.rows])
 
-    A feature with the gain g has its weights multiplied by sqrt(g) and its row divided by that. Plain steps on those
-    are steps of g times the rate on the true row.
+
+class _Learner:
+    """The texts as bags, and the table that learns from them. Close it after use.
+
+    A feature that is to learn at m times the rate has its weights multiplied by sqrt(m) and its row divided by that.
+    Plain steps on those are then steps of m times the rate on the true row.
     """
 
-    def __init__(self, start: Start, data: Data, pieces: Iterable[_Piece], threads: int) -> None:
-        self._start, self._threads, self._courses = start, threads, count()
-        self.groups: list[Group] = []
-        squares, kept, self._size = np.zeros(start.size, np.float32), [], 0
-        for (rows, part), bags in ordered_map(lambda piece: (piece, start.bags(piece.part)), pieces, threads):
-            visits = data.weights[rows]
-            np.add.at(squares, bags.rows, bags.weights**2 * visits.astype(np.float32).repeat(np.diff(bags.ends)))
-            self._size += len(bags.rows)
-            if is_kept := 8 * self._size < CACHE_BYTES:
-                kept.append(bags)
-            source = partial(Bags, *bags) if is_kept else partial(self._made_anew, part)
-            self.groups.append(Group(source, data.labels.of_rows(rows), visits))
-        self._roots = np.asarray((_FIRST + _LATER * start.squares(squares)) ** -0.25, np.float32)
-        list(ordered_map(self._scaled, kept, threads))
+    def __init__(
+        self, start: Start, dataset: Dataset[_Piece], loss: FullSoftmax, settings: ClassifierSettings, threads: int
+    ) -> None:
+        self._start = start
+        self._dataset = dataset
+        self._rate = settings.learning_rate
+        self._roots = roots = np.asarray((_FIRST + _LATER * start.squares(dataset.squares)) ** -0.25, np.float32)
+        dataset.edit(lambda bags: np.multiply(bags.weights, roots.take(bags.rows), out=bags.weights))
+        step = BagStep(loss, len(loss.offsets), start.size, start.dim, _DROPOUT)
+        self._supervised = Supervised(dataset, step, settings.epochs, settings.seed, threads)
+        self.table = self._supervised.table
 
-    def _scaled(self, bags: Bags) -> Bags:
-        np.multiply(bags.weights, self._roots.take(bags.rows), out=bags.weights)
-        return bags
+    def close(self) -> None:
+        self._supervised.close()
 
-    def _made_anew(self, part: Part) -> Bags:
-        return self._scaled(self._start.bags(part))
-
-    def begin(self, base: Numbers, exclusive: bool, settings: ClassifierSettings) -> None:
-        classes = classes_of(base, _MARGIN, exclusive, _output_gain(len(base)) * exclusive, steady=True)
-        sizes = settings.epochs * len(self.groups), self._size // len(self.groups)
-        source = LabelledChunks(classes, len(base), self._start.size, self._start.dim, _DROPOUT, settings.seed, *sizes)
-        self._scheduler = scheduler_for(source, self._threads)
-        self.table: VectorTable = self._scheduler.table
-
-    def learn(self, course: Sequence[int], rate: float, afresh: bool, tick: Callable[[], object]) -> None:
+    def learn(self, schedule: NDArray[np.int64], afresh: bool, advance: Callable[[int], object]) -> None:
         if afresh:
             self._start.load_into(self.table, self._roots)
-        follow(self._scheduler, [self.groups[own] for own in course], rate, next(self._courses), tick)
+        self._supervised.learn(schedule.tolist(), self._rate, advance)
 
     def scores(self, fold: range) -> Iterator[HeldOut]:
         rows, output = (self.table.rows[self.table.layout.part(name)] for name in ("inputs", "labels"))
-        groups = [(self.groups[number], self.groups[number].bags()) for number in fold]
+        held_out = [self._dataset[number] for number in fold]
         # A feature that only the held-out texts have would be unknown in a new text.
         others = np.zeros(len(rows), np.int64)
         others[: len(self._start.features.counts)] = self._start.features.counts
-        for _, bags in groups:
-            np.subtract.at(others, bags.rows, 1)
-        for group, bags in groups:
-            truth = np.zeros((len(group.visits), len(output)), bool)
-            truth[group.labels.owners(), group.labels.numbers] = True
+        for examples in held_out:
+            np.subtract.at(others, examples.bags.rows, 1)
+        for bags, labels, ends, visits in held_out:
+            truth = np.zeros((len(visits), len(output)), bool)
+            truth[np.arange(len(visits)).repeat(np.diff(ends)), labels] = True
             of_known = bags._replace(weights=bags.weights / self._roots[bags.rows] * (others[bags.rows] > 0))
-            scores, known = hidden_vectors(rows, bags)[:, :-1] @ output.T, hidden_vectors(rows, of_known)[:, -1]
-            yield HeldOut(scores, known, truth, group.visits.astype(np.float32))
+            scores = hidden_vectors(rows, bags)[:, :-1] @ output.T
+            known = hidden_vectors(rows, of_known)[:, -1]
+            yield HeldOut(scores, known, truth, visits.astype(np.float32))
 
     def final_rows(self) -> Matrix:
         """The true rows. They move to the front of the table, since fresh memory is slow to fill."""
@@ -181,15 +174,16 @@ class _Learner:
         return self._start.final_rows(rows if 2 * rows.size > self.table.rows.size else rows.copy())
 
 
-def _courses(groups: int, folds: list[range], settings: ClassifierSettings) -> list[NDArray[np.int64]]:
-    """The groups to learn without each fold, and then those with which the last fold is learned after all."""
-    generator, epochs = np.random.default_rng([settings.seed, 1]), range(settings.epochs)
-    others = [np.setdiff1d(np.arange(groups), fold) for fold in folds or [range(0)]]
-    courses = [[generator.permutation(own) for _ in epochs] for own in others]
+def _schedules(pieces: int, folds: list[range], settings: ClassifierSettings) -> list[NDArray[np.int64]]:
+    """The pieces to learn without each fold, and then those with which the last fold is learned after all."""
+    generator = np.random.default_rng([settings.seed, 1])
+    epochs = range(settings.epochs)
+    others = [np.setdiff1d(np.arange(pieces), fold) for fold in folds or [range(0)]]
+    schedules = [[generator.permutation(own) for _ in epochs] for own in others]
     for fold in folds[-1:]:
         replayed = (generator.permutation(others[-1])[: _REPLAYED * len(fold)] for _ in epochs)
-        courses.append([generator.permutation(np.append(fold, some)) for some in replayed])
-    return list(map(np.concatenate, courses))
+        schedules.append([generator.permutation(np.append(fold, some)) for some in replayed])
+    return list(map(np.concatenate, schedules))
 
 
 def _calibration(held: list[HeldOut], labels: Labels, base: Numbers, exclusive: bool) -> Calibration:
@@ -215,14 +209,15 @@ def fit(
     start = start_from(init, labels.names, settings.seed)
     ngram_weight = start.ngram_weight(_ngram_weight(corpus), settings.subwords)
     pieces, folds = _shuffled(data, ngram_weight > 0, settings.seed)
-    texts, courses = sum(len(piece.rows) for piece in pieces), _courses(len(pieces), folds, settings)
+    texts = sum(len(piece.rows) for piece in pieces)
+    schedules = _schedules(len(pieces), folds, settings)
     exclusive = labels.are_exclusive and start.exclusive
     counts = np.bincount(labels.numbers, weights[labels.owners()], len(labels.names)).astype(np.float64)
     labelled = float(weights.sum())
     # Scores are learned on top of these texts' own base rates, so a label that they lack need not be unlearned.
     base = base_logits(counts, labelled, exclusive)
 
-    with progress_bar(progress, "Training", 2 * len(pieces) + sum(map(len, courses)), "chunks") as bar:
+    with progress_bar(progress, "Training", 2 * len(pieces) + sum(map(len, schedules)), "chunks") as bar:
 
         def shown(items: Iterable[Item]) -> Iterator[Item]:
             for item in items:
@@ -231,16 +226,18 @@ def fit(
 
         tallies = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
         most = settings.max_features or _MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
-        keys, uses = commonest(chain(tallies, start.tallies()), most)
+        keys, uses = commonest(chain(tallies, map(np.sort, start.tallies())), most, threads)
         require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
         start.take(Features(corpus.vocabulary.recipe, keys, uses, texts + start.texts, ngram_weight))
-        learner, held = _Learner(start, data, shown(pieces), threads), list[HeldOut]()
-        learner.begin(base, exclusive, settings)
-        for course, fold in zip(courses, folds or [range(0)], strict=False):
-            learner.learn(course.tolist(), settings.learning_rate, True, bar.update)
-            held += learner.scores(fold)
-        if folds:
-            learner.learn(courses[-1].tolist(), settings.learning_rate, False, bar.update)
+        dataset = Dataset(pieces, partial(_examples, start, data), start.size, threads, bar.update)
+        loss = FullSoftmax(base, _MARGIN, exclusive, _output_multiplier(len(base)) * exclusive, normalised=True)
+        held: list[HeldOut] = []
+        with closing(_Learner(start, dataset, loss, settings, threads)) as learner:
+            for schedule, fold in zip(schedules, folds or [range(0)], strict=False):
+                learner.learn(schedule, True, bar.update)
+                held += learner.scores(fold)
+            if folds:
+                learner.learn(schedules[-1], False, bar.update)
 
     calibration = start.calibration(_calibration(held, labels, base, exclusive), texts, exclusive)
     counts, labelled = counts + start.label_counts, labelled + start.labelled

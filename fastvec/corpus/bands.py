@@ -3,7 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._base.parallel import ordered_map
 
 BAND_CELLS = 1 << 20  # With more, each thread holds more memory; with fewer, Python's share of the time grows.
-_SPOOL_MEMORY_BYTES = 1 << 22  # A spool this small never touches the disk.
+_SPOOL_MEMORY_BYTES = 1 << 18  # A spool this small stays in memory, where writing to it holds the GIL.
 
 
 class Band(NamedTuple):
@@ -56,17 +56,22 @@ class Spool:
     """A square matrix of `size` rows, set aside in nameless temporary files until it is closed."""
 
     def __init__(self, bands: Iterable[Band], size: int, dtype: DTypeLike = np.float64) -> None:
-        self.indptr, self._dtype, self._lock = np.zeros(size + 1, np.int64), dtype, threading.Lock()
+        self.indptr = np.zeros(size + 1, np.int64)
+        self._cells = 0
+        self._dtype = dtype
+        self._lock = threading.Lock()
         self._files = [tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) for _ in range(2)]  # noqa: SIM115
         try:
             for band in bands:
-                self._append(band)
+                self.append(band)
         except BaseException:
             self.close()
             raise
 
-    def _append(self, band: Band) -> None:
-        self.indptr[band.first : band.stop + 1] = self.indptr[band.first] + band.indptr
+    def append(self, band: Band) -> None:
+        """If it leaves out some rows, only the bands as they were given can be read back."""
+        self.indptr[band.first : band.stop + 1] = self._cells + band.indptr
+        self._cells += len(band.columns)
         try:
             for file, array in zip(self._files, (band.columns, band.values), strict=True):
                 file.write(array.data)
@@ -82,12 +87,17 @@ class Spool:
                 file.seek(start * array.itemsize)
                 file.readinto(array[: end - start].data)
 
+    def spans(self) -> list[tuple[int, int]]:
+        return band_spans(np.diff(self.indptr))
+
+    def band(self, first: int, stop: int) -> Band:
+        indptr = self.indptr[first : stop + 1] - self.indptr[first]
+        band = Band(first, indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self._dtype))
+        self.read(first, stop, band.columns, band.values)
+        return band
+
     def __iter__(self) -> Iterator[Band]:
-        for first, stop in band_spans(np.diff(self.indptr)):
-            indptr = self.indptr[first : stop + 1] - self.indptr[first]
-            band = Band(first, indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], self._dtype))
-            self.read(first, stop, band.columns, band.values)
-            yield band
+        return starmap(self.band, self.spans())
 
     def close(self) -> None:
         for file in self._files:

@@ -36,7 +36,8 @@ def _pieces(tokens: Tokens, size: int, reach: int, rare_ends_window: bool) -> It
     count = math.ceil(len(tokens) / PIECE_TOKENS)
     block_size = min(_BLOCK_TOKENS, PIECE_TOKENS, len(tokens))
     blocks, blocks_a_piece = tokens.blocks(block_size), math.ceil(len(tokens) / (count * block_size))
-    kept = np.full(blocks_a_piece * block_size + 2 * reach + 2, END, np.int32)
+    kept = np.empty(blocks_a_piece * block_size + 2 * reach + 2, np.int32)
+    kept[0] = END
     start = length = 1
     for number in range(1, count + 1):
         for block in islice(blocks, blocks_a_piece):

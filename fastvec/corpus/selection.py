@@ -12,7 +12,7 @@ from .corpus import Corpus
 from .tokens import END, Tokens
 from .vocabulary import Vocabulary
 
-_BLOCK_TOKENS = 1 << 16
+_BLOCK_TOKENS = 1 << 19
 
 
 class Text(Protocol):
@@ -36,41 +36,46 @@ class _Renumbered(Tokens):
 
 
 class Selection:
-    """The words with the ascending numbers `rows`, numbered anew from 0. Any token past them is to be skipped."""
+    """The words with the ascending numbers `rows`, numbered anew from 0. Any token past them is to be skipped.
+
+    `tokens` has the new numbers. Token t of the `text` becomes numbers[t], unless that array is empty.
+    """
 
     def __init__(self, text: Text, rows: NDArray[np.int64]) -> None:
-        self._text, self._rows, whole = text, rows, text.vocabulary
-        self.tokens, self.n_tokens, self.digest = text.tokens, text.n_tokens, text.tokens.digest
+        whole = text.vocabulary
+        self.text = text
+        self.rows = rows
+        self.tokens = text.tokens
+        self.n_tokens = text.n_tokens
+        self.digest = text.tokens.digest
         self.corpus = text if isinstance(text, Corpus) else None
         self.counts: NDArray[np.int64] = np.asarray(whole.counts)[rows]
         self.document_length = text.n_tokens / text.n_documents  # The mean.
         self.vocabulary = Vocabulary(whole.array.take(rows), self.counts, whole.recipe)
+        self.numbers = np.empty(0, np.int32)
         if rows[-1] >= len(rows):
-            numbers = np.full(len(whole) + 1, len(rows), np.int32)
-            numbers[rows], numbers[END] = np.arange(len(rows)), END
-            self.tokens = _Renumbered(text.tokens, numbers)
+            self.numbers = np.full(len(whole) + 1, len(rows), np.int32)
+            self.numbers[rows] = np.arange(len(rows))
+            self.numbers[END] = END
+            self.tokens = _Renumbered(text.tokens, self.numbers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Selection, (self._text, self._rows)
+        return Selection, (self.text, self.rows)
 
     def has_context(self, threads: int) -> NDArray[np.bool_]:
-        """For each word, whether it ever has a neighbour: it is not always both first and last in its document."""
+        """For each word, whether it ever has a neighbour in its document."""
+        from ..kernels.cooccurrence import mark_neighbours
 
-        def ends_in(start: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-            tokens = self.tokens.read(start, start + _BLOCK_TOKENS)
-            tokens = tokens[tokens < len(self.counts)]
-            return tokens[np.flatnonzero(tokens[:-1] == END) + 1], tokens[:-1][tokens[1:] == END], tokens
+        marks = np.zeros(len(self.counts), bool)
 
-        times_at_ends = np.zeros(len(self.counts) + 1, np.int64)  # The last entry, at index -1, counts END.
-        previous = END
-        for firsts, lasts, tokens in ordered_map(ends_in, range(0, len(self.tokens), _BLOCK_TOKENS), threads):
-            if len(tokens):
-                times_at_ends[tokens[0]] += previous == END
-                times_at_ends[previous] += tokens[0] == END
-                previous = tokens[-1]
-            np.add.at(times_at_ends, firsts, 1)
-            np.add.at(times_at_ends, lasts, 1)
-        return np.asarray(times_at_ends[:-1] < 2 * self.counts)
+        def mark_block(start: int) -> tuple[int, int]:
+            return mark_neighbours(self.tokens.read(start, start + _BLOCK_TOKENS), marks)
+
+        ends = ordered_map(mark_block, range(0, len(self.tokens), _BLOCK_TOKENS), threads)
+        # One block's last word meets the next one's first.
+        seams = [token for first, last in ends if first < len(marks) for token in (first, END, last)]
+        mark_neighbours(np.array(seams, np.int32), marks)
+        return marks
 
 
 def frequent_words(text: Text, min_count: int, max_vocab: int | None) -> Selection:

@@ -12,8 +12,9 @@ import zlib
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,14 +22,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.arrays import SetOnce, recycled
+from .._base.arrays import SetOnce, recycled, scratch_array
 from .._base.atomic import PathLike
 from .._base.destination import Destination
+from .._base.locks import cached_property
 from .._base.parallel import ordered_map
 from .._base.schema import COUNT
 from ..text.encoding import Encoded
 from .places import Places
 from .stored import WORD_TYPES, check_recipe
+
+if TYPE_CHECKING:
+    from ..kernels.sampling import TokenStream
 
 _FIELDS = dict.fromkeys(["n_tokens", "n_documents", "n_skipped", "n_words", "longest_document", "digest"], COUNT)
 # Version 3 may hold rules of reading that a reader of version 2 would not know. Older headers need no change for it.
@@ -61,33 +66,65 @@ class Tokens(SetOnce, ABC):
         end = len(self) if stop is None else stop
         return (self.read(first, min(first + size, end)) for first in range(start, end, size))
 
+    def stream(self) -> AbstractContextManager["TokenStream"]:
+        """The tokens as a kernel reads them. It serves while this object lives."""
+        return self._copy.stream()
+
+    @cached_property
+    def _copy(self) -> "TokenMap":
+        ids = scratch_array(len(self), np.int32)
+        done = 0
+        for block in self.blocks():
+            ids[done : done + len(block)] = block
+            done += len(block)
+        return TokenMap([ids], self.longest_document, self.digest)
+
 
 class TokenMap(Tokens):
-    """The token column, whose row groups are views of the mapped file. `check` raises if that was overwritten.
+    """Tokens in some arrays, such as the row groups of a mapped `file`.
 
-    Mapped pages count towards a process's memory, which Dask limits. So `release` now and then unmaps them.
+    Mapped pages count towards a process's memory, which Dask limits. So reading now and then unmaps them.
     """
 
     def __init__(
-        self,
-        groups: list[NDArray[np.int32]],
-        longest_document: int,
-        digest: int,
-        check: Callable[[], None] = lambda: None,
-        release: Callable[[], None] = lambda: None,
+        self, groups: list[NDArray[np.int32]], longest_document: int, digest: int, file: "CorpusFile | None" = None
     ) -> None:
-        self._release, self._reads = release, 0
-        self._groups, self._starts, self._check = groups, [0, *itertools.accumulate(map(len, groups))], check
+        self._groups = groups
+        self._starts = [0, *itertools.accumulate(map(len, groups))]
+        self._file = file
+        self._reads = 0
         super().__init__(self._starts[-1], longest_document, digest)
 
     def read(self, start: int, stop: int) -> NDArray[np.int32]:
-        self._check()
         self._reads += 1
-        if len(self._groups) > 1 and not self._reads % _READS_A_RELEASE:
-            self._release()
-        first, last = bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, min(stop, len(self)))
+        if self._file:
+            self._file.stored.check_unchanged()
+            if len(self._groups) > 1 and not self._reads % _READS_A_RELEASE:
+                self._file.stored.release_pages()
+        first = bisect.bisect(self._starts, start) - 1
+        last = bisect.bisect_left(self._starts, min(stop, len(self)))
         parts = [self._groups[k][max(start - self._starts[k], 0) : stop - self._starts[k]] for k in range(first, last)]
         return np.concatenate(parts, out=recycled(sum(map(len, parts)), np.int32))
+
+    @contextmanager
+    def stream(self) -> Iterator["TokenStream"]:
+        from ..kernels.sampling import TokenStream
+
+        starts = np.array(self._starts, np.int64)
+        addresses = np.array([group.ctypes.data for group in self._groups], np.int64)
+        failed = np.zeros(1, bool)
+        no_owner = np.empty(0, np.int32)
+        if not self._file:
+            yield TokenStream(starts, addresses, -1, failed, no_owner)
+            return
+        stored = self._file.stored
+        stored.check_unchanged()
+        stored.release_pages()
+        with stored.reopened() as (descriptor, base):
+            yield TokenStream(starts, addresses - base, descriptor, failed, no_owner)
+        stored.check_unchanged()
+        if failed[0]:
+            raise OSError(f"{stored.path} could not be read; check its disk, or copy it to another")
 
 
 @dataclass
@@ -212,30 +249,22 @@ class CorpusFile:
     """An open corpus file. Kernels check no bounds, so what it holds is checked here."""
 
     def __init__(self, path: PathLike) -> None:
-        self._stored = store.Stored(path, CORPUS_FILE)
-        self.path, self.header = self._stored.path, self._stored.header
-        check = self._stored.check
+        self.stored = store.Stored(path, CORPUS_FILE)
+        self.path, self.header = self.stored.path, self.stored.header
+        check = self.stored.check
         check_recipe(check, self.header)
-        self._groups = self._stored.mapped("token", np.int32)
+        self._groups = self.stored.mapped("token", np.int32)
         size = self.header["n_words"]
         if self._groups[0].ndim != 1 or not 0 < size <= sum(map(len, self._groups)):
             raise self._inconsistent()
-        self.words = check.column("word", self._stored.head("word", size), WORD_TYPES)
-        self.counts = check.column("count", self._stored.head("count", size), [pa.int64()]).to_numpy()
+        self.words = check.column("word", self.stored.head("word", size), WORD_TYPES)
+        self.counts = check.column("count", self.stored.head("count", size), [pa.int64()]).to_numpy()
 
     def _inconsistent(self) -> ValueError:
         return ValueError(f"{self.path} is damaged: its tokens, counts and sizes disagree; build it again")
 
-    def _check_unchanged(self) -> None:
-        """The tokens are given this wrapper, because a reference to the stored file would keep its map open."""
-        self._stored.check_unchanged()
-
-    def _release_pages(self) -> None:
-        self._stored.release_pages()
-
     def tokens(self) -> TokenMap:
-        longest, digest = self.header["longest_document"], self.header["digest"]
-        return TokenMap(self._groups, longest, digest, self._check_unchanged, self._release_pages)
+        return TokenMap(self._groups, self.header["longest_document"], self.header["digest"], self)
 
     def check_counts(self) -> None:
         """A checksum shows that a file is as it was written, but not that its writer was right."""
@@ -254,11 +283,11 @@ class CorpusFile:
         self.places()
 
     def places(self) -> Places:
-        self._stored.check_unchanged()
+        self.stored.check_unchanged()
         if not self.header["has_places"]:
             return Places()
-        check = self._stored.check
-        cell = check.column("places", self._stored.head("places", 1), [pa.large_binary()])[0]
+        check = self.stored.check
+        cell = check.column("places", self.stored.head("places", 1), [pa.large_binary()])[0]
         places = Places.from_bytes(cell.as_py(), check)
         total = self.header["n_documents"] + len(places.skipped)
         if self.header["n_skipped"] > len(places.skipped) or any(last >= total for last in places.skipped[-1:]):
@@ -266,10 +295,10 @@ class CorpusFile:
         return places
 
     def content(self) -> bytes:
-        self._stored.check_unchanged()
+        self.stored.check_unchanged()
         return self.path.read_bytes()
 
     def close(self) -> None:
         """Drop every view of the map, which unmaps the file."""
         self._groups.clear()
-        del self._stored
+        del self.stored

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,23 +13,20 @@ import pyarrow.compute as pc
 
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from .._base.parallel import ordered_map
 from ..classify.fasttext_model import LINE_END, FastTextModel, Lines, joins_of, places_in
-from ..classify.lessons import CACHE_BYTES, Diverged, Group, LabelledChunks, classes_of, follow
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
 from ..corpus.huffman import Tree, tree_of
 from ..corpus.places import Places
+from ..kernels.classifier import Examples
 from ..kernels.features import Bags, Runs, count_repeats
 from ..text.encoding import Encoded
-from ..text.labels import Labels
 from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE
 from ..train import train
-from ..training.schedule import scheduler_for
-from ..training.step.examples import Context
-from ..training.step.hidden import MeanOfRows
-from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
+from ..training import sgd
+from ..training.loop import Diverged
+from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
 from ..training.table import Matrix, randomise, usual_bound
 from ..vectors import Vectors, load
 from ..vectors.formats.fasttext_file import Head
@@ -57,79 +55,71 @@ def _pretrained(args: Args) -> Vectors | None:
     return vectors
 
 
-def _loss(head: Head, args: Args) -> Any:
-    counts, region = head.counts[head.n_words :], range(head.output_rows)
+def _loss(head: Head, args: Args) -> FullSoftmax | sgd.NegativeSampling | sgd.HierarchicalSoftmax:
+    counts = head.counts[head.n_words :]
+    rows = range(head.output_rows)
     if args.loss == loss_name.ns:
-        alone = MeanOfRows(Context(1, 2), 2, 1)  # Each hidden vector has one target, as in CBOW.
+        one_target = sgd.Cbow(sgd.Window(1, 2), 2, 1)  # Each hidden vector has one target, as in CBOW.
         shares = noise_shares(counts, _NOISE_EXPONENT)
-        return NegativeSampling(region, shares, max(args.neg, 1), alone, terms_each=1, skips_targets=True)
+        return sgd.NegativeSampling(rows, shares, max(args.neg, 1), one_target, terms_each=1, skips_targets=True)
     if args.loss == loss_name.hs:  # fastText numbers the nodes from the leaves up, and scores the other turn.
         nodes, lengths, turns = tree_of(joins_of(counts))
-        return HierarchicalSoftmax(region, Tree(np.uint32(max(len(counts) - 2, 0)) - nodes, lengths, ~turns))
-    return classes_of(np.zeros(len(counts)), 0, args.loss == loss_name.softmax, gain=1, steady=False)
+        return sgd.HierarchicalSoftmax(rows, Tree(np.uint32(max(len(counts) - 2, 0)) - nodes, lengths, ~turns))
+    return FullSoftmax(np.zeros(len(counts)), 0, args.loss == loss_name.softmax, multiplier=1, normalised=False)
 
 
-def _trimmed(model: FastTextModel, lines: Lines) -> tuple[Bags, Labels]:
-    """Each row once in its bag, which halves the work on a long text."""
-    (rows, _, ends), (numbers, _, label_ends) = model.bags(lines)
-    sizes, counts = np.diff(ends), np.empty(ends[-1], np.int32)
+def _examples(model: FastTextModel, lines: Lines) -> Examples:
+    """Each row is once in its bag, which halves the work on a long text. A line without a label is never visited."""
+    (rows, _, ends), (labels, _, label_ends) = model.bags(lines)
+    sizes = np.diff(ends)
+    counts = np.empty(ends[-1], np.int32)
     count_repeats(Runs(rows, counts, ends), np.empty(8 * sizes.max() + 1, np.int32))
     weights = np.divide(counts[: ends[-1]], sizes.repeat(np.diff(ends)), dtype=np.float32)
-    labels = Labels([], numbers[: label_ends[-1]].astype(np.int32), label_ends, np.diff(label_ends) == 0)
-    return Bags(rows[: ends[-1]].copy(), weights, ends), labels
+    bags = Bags(rows[: ends[-1]].copy(), weights, ends)
+    return examples_of(bags, labels[: label_ends[-1]].astype(np.int32), label_ends, np.diff(label_ends) > 0)
 
 
 def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matrix], None]) -> FastTextModel:
     """Train the model's rows that these lines use. `start` fills the words' rows, or all of a pruned model's."""
-    head, generator = model.head, np.random.default_rng(args.seed)
+    head = model.head
+    generator = np.random.default_rng(args.seed)
     parts = Lines(lines.text, generator.permutation(lines.spans)).parts()
-    # Words keep their rows. The buckets that occur follow, the commonest first, and the others share a row of zeros.
-    fixed, groups, cached, size = head.input_rows if head.kept is not None else head.n_words, [], [], 0
-    uses, numbers = np.zeros(head.input_rows, np.int64), np.arange(head.input_rows, dtype=np.uint32)
-
-    def renumbered(bags: Bags) -> Bags:
-        return bags._replace(rows=numbers.take(bags.rows, out=bags.rows, mode="clip"))
-
-    def made_anew(part: Lines) -> Bags:
-        return renumbered(_trimmed(model, part)[0])
-
-    for part, (bags, labels) in zip(parts, ordered_map(partial(_trimmed, model), parts, args.threads), strict=True):
-        if fixed < head.input_rows:
-            np.add.at(uses, bags.rows, 1)
-        size += len(bags.rows)
-        if is_cached := 8 * size < CACHE_BYTES:
-            cached.append(bags)
-        source = partial(Bags, *bags) if is_cached else partial(made_anew, part)
-        groups.append(Group(source, labels, np.where(labels.is_missing, 0.0, 1.0)))
-    if not any(group.visits.any() for group in groups):
+    dataset = Dataset(parts, partial(_examples, model), head.input_rows, args.threads)
+    if not dataset.visits:
         raise ValueError("no line of the input has one of the model's labels; pass the file that it was trained on")
-    used = fixed + np.flatnonzero(uses[fixed:])
-    numbers[fixed:], count = fixed + len(used), fixed + len(used) + (fixed < head.input_rows)
-    numbers[used[np.argsort(-uses[used], kind="stable")]] = np.arange(fixed, fixed + len(used))
-    list(ordered_map(renumbered, cached if len(used) else [], args.threads))
+
+    # Words keep their rows. The buckets that occur follow, the weightiest first, and the others share a row of zeros.
+    fixed = head.input_rows if head.kept is not None else head.n_words
+    used = fixed + np.flatnonzero(dataset.squares[fixed:])
+    trained = fixed + len(used)
+    numbers = np.arange(head.input_rows, dtype=np.uint32)
+    numbers[fixed:] = trained
+    numbers[used[np.argsort(-dataset.squares[used], kind="stable")]] = np.arange(fixed, trained)
+    count = trained + (fixed < head.input_rows)
+    if fixed < head.input_rows:
+        dataset.edit(lambda bags: numbers.take(bags.rows, out=bags.rows, mode="clip"))
 
     require_memory(4 * count * args.dim, f"{count:,} rows by {args.dim} dimensions", "lower bucket or dim")
-    course = [groups[own] for _ in range(args.epoch) for own in generator.permutation(len(groups))]
-    sizes = head.output_rows, count, args.dim
-    # With no chunk length, threads copy no rows. Merging copies would damp the steps, and `lr` would mean less.
-    chunks = LabelledChunks(
-        _loss(head, args), *sizes, 0, args.seed, len(course), 0, draws_label=args.loss != loss_name.ova
-    )
-    table = (scheduler := scheduler_for(chunks, args.threads)).table
-    scale = 1 / args.dim / usual_bound(args.dim)
+    schedule = [part for _ in range(args.epoch) for part in generator.permutation(len(parts)).tolist()]
+    step = BagStep(_loss(head, args), head.output_rows, count, args.dim, draws_label=args.loss != loss_name.ova)
+    # Merging private copies of rows would damp the steps, and `lr` would mean less than it does in fastText.
+    trainer = Supervised(dataset, step, max(args.epoch, 1), args.seed, args.threads, has_hot_rows=False)
+    table = trainer.table
 
     def attempt() -> None:
         table["labels"][:] = model.output
-        randomise(table["inputs"][: fixed + len(used)], args.seed, scale, args.threads)
+        randomise(table["inputs"][:trained], args.seed, 1 / args.dim / usual_bound(args.dim), args.threads)
         start(table["inputs"][:fixed])
-        with progress_bar(_shows_progress(args), "Training", len(course), "chunks") as bar:
-            follow(scheduler, course, args.lr, 0, bar.update)
+        with progress_bar(_shows_progress(args), "Training", len(schedule), "chunks") as bar:
+            trainer.learn(schedule, args.lr, bar.update)
 
-    try:
-        attempt()
-    except Diverged:  # Texts that step together can overshoot at a rate that fastText's single steps would bear.
-        table.rows[:], chunks.batch = 0, 1
-        attempt()
+    with closing(trainer):
+        try:
+            attempt()
+        except Diverged:  # Texts that step together can overshoot at a rate that fastText's single steps would bear.
+            table.rows[:] = 0
+            step.batch = 1
+            attempt()
     places = model.places if head.kept is not None else numbers[head.n_words :].view(np.int32)
     return replace(model, rows=table.rows[table.layout.part("inputs")], places=places, output=table["labels"].copy())
 

@@ -1,5 +1,6 @@
 """gensim's slowest loops before and after training, as operations on whole arrays that give the same numbers."""
 
+import heapq
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from ..corpus.huffman import tree_of
 from ..training.table import Matrix, over_blocks
 from .translation import has_ngrams, ngram_buckets, written_in
 
@@ -16,6 +18,38 @@ from .translation import has_ngrams, ngram_buckets, written_in
 def cumulative_noise(counts: NDArray[Any], exponent: float, domain: int) -> NDArray[np.uint32]:
     sums = np.cumsum(counts.astype(np.float64) ** exponent)
     return np.asarray(np.rint(sums / sums[-1:] * domain), np.uint32)
+
+
+def _heap_joins(counts: list[int]) -> NDArray[np.int64]:
+    """The joins of gensim's Huffman tree, where the order in its heap breaks ties.
+
+    The heap has only the weights, which compare at C's speed. Each is an object of its own, which names its subtree.
+    """
+    weights = [float(count) for count in counts]
+    subtrees = {id(weight): number for number, weight in enumerate(weights)}
+    heap = weights.copy()
+    heapq.heapify(heap)
+    children = []
+    while len(heap) > 1:
+        left = heapq.heappop(heap)
+        right = heapq.heappop(heap)
+        children.append((subtrees[id(left)], subtrees[id(right)]))
+        joined = left + right
+        subtrees[id(joined)] = len(weights)
+        weights.append(joined)
+        heapq.heappush(heap, joined)
+    return np.array(children, np.int64)
+
+
+def huffman_codes(counts: NDArray[Any]) -> dict[str, NDArray[np.object_]]:
+    """The attributes "code" and "point" of two or more words. gensim numbers nodes up to the root, and we from it."""
+    nodes, lengths, turns = tree_of(_heap_joins(counts.tolist()))
+    codes = (turns[:, None] >> np.arange(nodes.shape[1]) & 1).astype(np.uint8)
+    points = np.uint32(len(counts) - 2) - nodes
+    return {
+        name: np.fromiter((path[:length] for path, length in zip(paths, lengths.tolist(), strict=True)), object)
+        for name, paths in (("code", codes), ("point", points))
+    }
 
 
 def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:

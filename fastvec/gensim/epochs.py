@@ -4,30 +4,25 @@ import logging
 import math
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from functools import partial, reduce
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gensim.models import Doc2Vec
 from numpy.typing import NDArray
 
 from .._base import machine
-from .._base.parallel import read_ahead
+from .._base.parallel import PerThread, read_ahead
 from ..corpus import Corpus
-from ..kernels import sampling
-from ..training.chunks import keep_thresholds
-from ..training.loop import Scheduled, has_diverged
-from ..training.ngrams import Ngrams
-from ..training.schedule import scheduler_for
-from ..training.source import Chunk, Tally
-from ..training.step import Step, Steps
-from ..training.step.examples import Examples, tags_as_centres, tags_of_centres
-from ..training.step.hidden import MeanOfRows, TagRow
-from ..training.table import Matrix
+from ..kernels.sampling import Subsampler, stream_of
+from ..kernels.word2vec import Chunks
+from ..training.checkpoint import Tally
+from ..training.loop import Diverged, Trainer
+from ..training.schedulers import Hogwild, Kernel, carry_on
+from ..training.subwords import Ngrams
+from ..training.word2vec import documents_kernel, keep_thresholds, windows_kernel
 from . import translation
 from .sentences import LONGEST_PIECE, Job, Recording, Sentences, by_vocabulary, is_repeatable, jobs_of, tagging_of
 from .translation import Unsupported
@@ -35,11 +30,15 @@ from .translation import Unsupported
 _SHORTEST_JOB = 2_000  # Words. A shorter one lets the rate fall more smoothly, but spends its time in Python.
 _FEWEST_JOBS_A_THREAD = 10  # In an epoch. With fewer, threads see too little of what the others learn.
 _MOST_BATCHES_A_JOB = 8  # In Doc2Vec, where PV-DBOW trains a batch in less time than Python takes to hand it out.
+# A round has this many jobs for each thread. Sentences that are read only now come slowly, and the first round waits.
+_RECORDED_JOBS = 32
+_READ_JOBS = 8
 # A round of n-grams lasts this many tokens for each word. Shorter rounds are closer to gensim, and cost more time.
 _ROUND_TOKENS_A_WORD = 2.5
 # In gensim an n-gram takes the sum of its words' changes. After a round, changes that agree would overshoot, so they
 # count only some multiple of their mean: the less far a word can move in the round, the larger.
-_LEAST_AGREEMENT, _AGREEMENT_BY_REACH = 1.5, 2.0
+_LEAST_RELAXATION = 1.5
+_RELAXATION_BY_RATE = 2.0
 
 
 def job_words(model: Any) -> int:
@@ -50,93 +49,133 @@ def job_words(model: Any) -> int:
     return batch * int(min(max(batches, 1), _MOST_BATCHES_A_JOB))
 
 
-class _InTurn:
-    """A `Chunk` of some steps and then some others."""
-
-    def __init__(self, parts: list[Steps]) -> None:
-        self._parts, self.touched = parts, [rows for part in parts for rows in part.touched]
-
-    def train(self, rows: Matrix) -> Tally:
-        return reduce(Tally.plus, (part.train(rows) for part in self._parts))._replace(chunks=1)
-
-
-def _survivors(ids: NDArray[np.int32], keep: NDArray[np.uint32], seed: int) -> NDArray[np.int32]:
-    return ids[: sampling.subsample(ids, 0, keep, seed, 0, len(ids))[0]]
-
-
-def _examples(step: Step, tokens: NDArray[np.int32], tags: NDArray[np.int32] | None, seed: int) -> Examples:
-    if tags is not None and isinstance(step.hidden, TagRow):
-        return tags_as_centres(tokens, tags, step.hidden.run)
-    examples = step.hidden.context.examples(tokens, 0, len(tokens), seed)
-    if tags is not None and isinstance(step.hidden, MeanOfRows):
-        return examples._replace(tags=tags_of_centres(tokens, tags))
-    return examples
+def _grouped(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
+    """If the sentences end in an error, the jobs before it still come first, and are trained on as in gensim."""
+    group: list[Job] = []
+    try:
+        for job in jobs:
+            if len(group) == size:
+                yield group
+                group = []
+            group.append(job)
+    except Exception:
+        yield from filter(None, [group])
+        raise
+    yield from filter(None, [group])
 
 
-class _Stream:
-    """A `Source` that hands out whatever is `waiting`, and counts the tokens that subsampling keeps."""
+class _Batch(NamedTuple):
+    """The jobs of one round, as kernels take them."""
 
-    chunks, epochs, group = sys.maxsize, 1, 1
+    jobs: Sequence[Job]
+    words: Chunks
+    tags: Chunks | None
+
+    def kept(self) -> int:
+        """How many words and tags survived subsampling, once they have been trained on."""
+        return int(self.words.kept.sum()) + (int(self.tags.kept.sum()) if self.tags else 0)
+
+
+def _chunks(arrays: list[Any], thresholds: NDArray[np.uint32], rates: list[float], seed: int) -> Chunks:
+    tokens = stream_of(np.concatenate(arrays))
+    bounds = np.cumsum([0, *map(len, arrays)])
+    subsampler = Subsampler(thresholds, np.empty(0, np.int32), seed)
+    seeds = seed + (np.arange(1, len(bounds)) << 20)
+    return Chunks(tokens, subsampler, bounds[:-1], bounds[1:], np.array(rates), seeds, np.zeros_like(seeds))
+
+
+class _Jobs:
+    """The `Source` for a run of about so many `tokens`. Its chunks are the jobs of whatever `batch` it is given."""
+
+    epochs = 1
     corpus: Corpus | None = None
+    batch: _Batch
 
     def __init__(self, model: Any, tokens: int, sentence_length: float) -> None:
-        self._steps = translation.steps_of(model, tokens, sentence_length)
-        self.step = self._steps[0]
-        self.layout, self.dim, self.chunk_length = self.step.layout, int(model.wv.vector_size), job_words(model)
-        self._keep = keep_thresholds(translation.keep_chances(model))
-        self._keep_tags = keep_thresholds(np.ones(len(self.layout["tags"])))  # It drops those that have no row.
-        self.waiting: Iterator[Callable[[], Chunk]] = iter(())
-        self.kept: list[int] = []
-        self._summed_rates: deque[float] = deque()
+        self._steps = (
+            translation.window_step(model, tokens, sentence_length),
+            translation.dbow_step(model, sentence_length),
+        )
+        self.step = next(filter(None, self._steps))
+        self.layout = self.step.layout
+        self.dim = self.step.dim
+        self.chunk_length = job_words(model)
+        self.chunks = max(tokens // self.chunk_length, 1)
+        self._states = PerThread(self.step.thread_state)
+        self._thresholds = keep_thresholds(translation.keep_chances(model))
+        self._tag_thresholds = keep_thresholds(np.ones(len(self.layout["tags"])))  # It drops those that have no row.
 
-    def jobs(self, epoch: int, numbers: Iterable[range]) -> Iterator[Callable[[], Chunk]]:
-        return (prepare for _, prepare in zip(numbers, self.waiting, strict=False))
+    def batch_of(self, jobs: Sequence[Job], rates: list[float], seed: int) -> _Batch:
+        words = _chunks([job.ids for job in jobs], self._thresholds, rates, seed)
+        has_tags = jobs[0].tags is not None
+        tags = _chunks([job.tags for job in jobs], self._tag_thresholds, rates, seed) if has_tags else None
+        return _Batch(jobs, words, tags)
 
-    def prepare(self, job: Job, seed: int, rate: float) -> Chunk:
-        """It uses up the job's `ids`."""
-        tokens, pieces = _survivors(job.ids, self._keep, seed + (1 << 60)), len(job.ids) - job.words
-        tags = None if job.tags is None else _survivors(job.tags.copy(), self._keep_tags, 0)
-        words = len(tokens) - pieces  # Each piece has an END.
-        self.kept.append(words if tags is None else words + len(tags) - pieces)  # gensim counts tags too.
-        self._summed_rates.append(rate * words)
-        parts = [
-            step.prepare(_examples(step, tokens, tags, seed), seed + (k << 59), rate)
-            for k, step in enumerate(self._steps)
-        ]
-        return _InTurn(parts) if len(parts) > 1 else parts[0]
+    def kernel(self, epoch: int, numbers: range) -> AbstractContextManager[Kernel]:
+        jobs, words, tags = self.batch
+        if tags:
+            return nullcontext(documents_kernel(words, tags, max(job.pairs for job in jobs), *self._steps))
+        return nullcontext(windows_kernel(words, self._states))
 
-    def agreement(self, chunks: int) -> float:
-        """For the n-grams, after a round of up to this many chunks. The reach is a word's pairs' summed rates."""
-        rates = sum(self._summed_rates.popleft() for _ in range(min(chunks, len(self._summed_rates))))
-        reach = rates * self.step.hidden.context.reach / len(self.layout["inputs"])
-        return max(_LEAST_AGREEMENT, _AGREEMENT_BY_REACH / max(reach, 1e-3))
+    def relaxation(self) -> float:
+        """For the n-grams, by the learning rate summed over a word's updates in the last round."""
+        words = self.batch.words
+        summed_rate = float(words.rates @ words.kept) * self.step.architecture.window.reach / len(self.layout["inputs"])
+        return max(_LEAST_RELAXATION, _RELAXATION_BY_RATE / max(summed_rate, 1e-3))
 
 
 class _Copy:
-    """A trainer for a copy of the model's arrays. Until `write_back`, the model stays as it was."""
+    """A trainer for a copy of the model's arrays. Close it after use."""
 
-    def __init__(self, model: Any, stream: _Stream, threads: int) -> None:
-        self.stream, self.trainer = stream, Scheduled(scheduler_for(stream, threads), 0, stream.step.untrained_loss)
-        table, self._ngram_vectors = self.trainer.table, getattr(model.wv, "vectors_ngrams", None)
+    def __init__(self, model: Any, source: _Jobs, threads: int) -> None:
+        self.source = source
+        scheduler = Hogwild(source, threads)
+        self.trainer = Trainer(scheduler, ("alpha", model.alpha), source.step.untrained_loss)
+        self._ngram_vectors = getattr(model.wv, "vectors_ngrams", None)
         arrays = translation.arrays_of(model)
-        ours = {name: table[name] for name in arrays}
+        ours = {name: scheduler.table[name] for name in arrays}
         if translation.has_ngrams(model):
-            self.trainer.ngrams = ngrams = Ngrams(*translation.ngram_buckets(model), table, threads)
-            ours["inputs"], ngrams.vectors[:] = ngrams.own, model.wv.vectors_ngrams[ngrams.used]
-            chunks = threads * math.ceil(_ROUND_TOKENS_A_WORD * len(model.wv) / (threads * stream.chunk_length))
-            self.trainer.round_chunks, self.trainer.agreement = chunks, partial(stream.agreement, chunks)
+            ngrams = Ngrams(*translation.ngram_buckets(model), scheduler.table, scheduler.pool)
+            ngrams.vectors[:] = model.wv.vectors_ngrams[ngrams.used]
+            ours["inputs"] = ngrams.own
+            self.trainer.ngrams = ngrams
+            self.trainer.relaxation = source.relaxation
         self._pairs = [(ours[name], arrays[name]) for name in arrays]
         for own, theirs in self._pairs:
             own[:] = theirs
         if self.trainer.ngrams:
             self.trainer.ngrams.compose()
 
-    def write_back(self) -> None:
+    def round_jobs(self, is_recorded: bool) -> int:
+        threads = self.trainer.scheduler.pool.threads
+        if not self.trainer.ngrams:
+            return threads * (_RECORDED_JOBS if is_recorded else _READ_JOBS)
+        tokens = _ROUND_TOKENS_A_WORD * len(self.source.layout["inputs"])
+        return threads * math.ceil(tokens / (threads * self.source.chunk_length))
+
+    def close(self) -> None:
+        self.trainer.scheduler.close()
+
+    def _write_back(self) -> None:
         """In place, since callers may hold on to gensim's arrays."""
+        self.trainer.check_table()
         for own, theirs in self._pairs:
             theirs[:] = own
-        if (ngrams := self.trainer.ngrams) and self._ngram_vectors is not None:
+        ngrams = self.trainer.ngrams
+        if ngrams and self._ngram_vectors is not None:
             self._ngram_vectors[ngrams.used] = ngrams.vectors
+
+    @contextmanager
+    def kept_unless_diverged(self) -> Iterator[None]:
+        """As in gensim, even Ctrl-C keeps what has been learned."""
+        try:
+            yield
+        except Diverged:
+            raise
+        except BaseException:
+            self._write_back()
+            raise
+        self._write_back()
 
 
 class Epochs:
@@ -147,10 +186,16 @@ class Epochs:
         self.refusal: str | None = None
         self._copy: _Copy | None = None
 
+    def _drop_copy(self) -> None:
+        if self._copy:
+            self._copy.close()
+        self._copy = None
+
     def close(self) -> None:
         if self.recording:
             self.recording.close()
-        self.recording = self._copy = None
+        self.recording = None
+        self._drop_copy()
 
     def _recording_of(self, model: Any, sentences: Sentences, is_exposed: bool) -> Recording | None:
         vocabulary = model.wv.key_to_index
@@ -179,60 +224,62 @@ class Epochs:
 
         Between epochs run callbacks and, if that method `is_overridden`, a subclass's code. They may change anything.
         """
-        started, is_exposed, size = time.perf_counter(), bool(callbacks) or is_overridden, job_words(model)
+        started = time.perf_counter()
+        is_exposed = bool(callbacks) or is_overridden
+        size = job_words(model)
         recording = self._recording_of(model, sentences, is_exposed)
         words = recording.words if recording else total_words
         translation.check_supported(model, words and words * model.epochs)
         likely_words = words or model.corpus_total_words or sys.maxsize
         threads = max(1, min(model.workers, machine.cores(), likely_words // (_FEWEST_JOBS_A_THREAD * size)))
         if is_exposed or not self._copy:
-            self._copy = None  # Frees the old one first.
+            self._drop_copy()  # It frees the old one first.
             length = likely_words / ((recording.sentences if recording else total_examples or model.corpus_count) or 1)
-            self._copy = _Copy(model, _Stream(model, likely_words * model.epochs, length), threads)
-        stream, trainer, seed = self._copy.stream, self._copy.trainer, int.from_bytes(model.random.bytes(7))
-        handed_out: deque[Job] = deque()
+            self._copy = _Copy(model, _Jobs(model, likely_words * model.epochs, length), threads)
+        copy = self._copy
+        generator = np.random.default_rng(int.from_bytes(model.random.bytes(7)))
 
-        def scheduled(jobs: Iterable[Job]) -> Iterator[Callable[[], Chunk]]:
+        def batches(jobs: Iterable[Job]) -> Iterator[_Batch]:
             progress = 0
-            for number, job in enumerate(jobs):
-                rate = model._get_next_alpha(progress / (total_examples or total_words or 1), cur_epoch)  # noqa: SLF001
-                handed_out.append(job)
-                yield partial(stream.prepare, job, seed + number, float(rate))
-                progress += job.sentences if total_examples else job.words
+            for batch in _grouped(jobs, copy.round_jobs(bool(recording))):
+                rates = []
+                for job in batch:
+                    share = progress / (total_examples or total_words or 1)
+                    rates.append(float(model._get_next_alpha(share, cur_epoch)))  # noqa: SLF001
+                    progress += job.sentences if total_examples else job.words
+                yield copy.source.batch_of(batch, rates, int(generator.integers(1 << 60)))
 
-        if recording:
-            stream.waiting = scheduled(recording)
-        else:
-            # The reader prepares chunks too. It holds the GIL for long stretches, so workers should seldom need it.
-            jobs = scheduled(jobs_of(sentences, by_vocabulary(model.wv.key_to_index), size, tagging_of(model)))
-            ready = read_ahead((prepare() for prepare in jobs), 1 + max(queue_factor, 1) * threads, waits=False)
-            stream.waiting = (partial(lambda chunk: chunk, chunk) for chunk in ready)
-        stream.kept, tally, examples, read, next_report = [], Tally(), 0, 0, 1.0
+        tally = Tally()
+        examples = read = kept = 0
+        next_report = 1.0
 
         def report() -> tuple[Any, ...]:
-            elapsed = time.perf_counter() - started
-            return cur_epoch, examples, total_examples, read, total_words, sum(stream.kept), elapsed
+            return cur_epoch, examples, total_examples, read, total_words, kept, time.perf_counter() - started
 
+        jobs = recording or jobs_of(sentences, by_vocabulary(model.wv.key_to_index), size, tagging_of(model))
         try:
-            with closing(trainer.run(cur_epoch, 0)) as tallies:
-                for more in tallies:
-                    job, tally = handed_out.popleft(), tally.plus(more)
-                    examples, read = examples + job.sentences, read + job.words
-                    if (elapsed := time.perf_counter() - started) >= next_report and (total_examples or total_words):
+            # Nothing waits for the user's iterator, which may block.
+            ready = read_ahead(batches(jobs), max(queue_factor, 1), waits=bool(recording))
+            with copy.kept_unless_diverged(), closing(ready):
+                for batch in ready:
+                    copy.source.batch = batch
+                    tally = tally.plus(copy.trainer.train(cur_epoch, range(len(batch.jobs)), carry_on))
+                    examples += sum(job.sentences for job in batch.jobs)
+                    read += sum(job.words for job in batch.jobs)
+                    kept += batch.kept()
+                    elapsed = time.perf_counter() - started
+                    if elapsed >= next_report and (total_examples or total_words):
                         model._log_progress(None, SimpleQueue(), *report())  # noqa: SLF001
                         next_report = elapsed + report_delay
-        finally:  # As in gensim, Ctrl-C keeps what has been learned.
-            stream.waiting = iter(())
-            if not (has_failed := has_diverged(trainer, tally, checks_table=True)):
-                self._copy.write_back()
-        if has_failed:
+                copy.trainer.check_loss(tally)
+        except Diverged:
             if isinstance(sentences, Iterator):
-                raise ValueError(f"training diverged; lower alpha, which is {model.alpha:g}")
-            raise Unsupported(f"our larger steps diverge at alpha={model.alpha:g}")
+                raise
+            raise Unsupported(f"our larger steps diverge at alpha={model.alpha:g}") from None
         if model.compute_loss:
             model.running_training_loss += tally.loss
         if not tally.chunks and not model.train_count:
             logging.getLogger("fastvec").warning("train() found no sentences; an iterator can be read only once")
         model._log_epoch_end(*report(), False)  # noqa: SLF001
         model.total_train_time += time.perf_counter() - started
-        return sum(stream.kept), read, tally.chunks
+        return kept, read, tally.chunks

@@ -16,7 +16,7 @@ import numpy as np
 from gensim.models.doc2vec import TaggedDocument, TaggedLineDocument
 
 from .._base import machine
-from .arrays import composing_at_once, cumulative_noise, random_rows
+from .arrays import composing_at_once, cumulative_noise, huffman_codes, random_rows
 from .epochs import Epochs, job_words
 from .inference import infer
 from .sentences import CorpusFile, Recording, Sentences, is_repeatable, tagging_of
@@ -88,6 +88,14 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
     def make_cum_table(self, domain: int = 2**31 - 1) -> None:
         counts = self.wv.expandos["count"][: len(self.wv)] if len(self.wv) else np.empty(0)
         self.cum_table = cumulative_noise(counts, float(self.ns_exponent), domain)
+
+    def create_binary_tree(self) -> None:
+        counts = self.wv.expandos["count"][: len(self.wv)] if len(self.wv) else np.empty(0)
+        # Only a word with under 2**-43 of the total can lie so deep that its turns do not fit in one integer.
+        if len(counts) > 1 and counts.min() > counts.sum() / 2**43:
+            self.wv.expandos |= huffman_codes(counts)
+        else:
+            super().create_binary_tree()
 
     def _train_epoch(self, data_iterable: Sentences, *args: Any, **kwargs: Any) -> Any:
         return self._either(data_iterable, partial(super()._train_epoch, data_iterable), *args, **kwargs)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, count, islice, repeat
-from operator import is_
+from operator import is_, mul
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
@@ -53,13 +53,15 @@ _READERS = (
 class Job(NamedTuple):
     """`ids` has `words` word numbers, and END after each sentence. A sentence in pieces counts with its last one.
 
-    In Doc2Vec, `tags` has the numbers of each sentence's tags, and END after them.
+    In Doc2Vec, `tags` has the numbers of each sentence's tags, and END after them. `pairs` is how many times a
+    tag meets a word.
     """
 
     ids: NDArray[np.int32]
     sentences: int
     words: int
     tags: NDArray[np.int32] | None
+    pairs: int
 
 
 def by_vocabulary(rows: Mapping[Hashable, int]) -> Numbering:
@@ -84,7 +86,8 @@ def jobs_of(sentences: Sentences, numbering: Numbering, size: int, tagging: Numb
 
     def job(held: list[Any], tags: list[Any], whole: int) -> Job:
         ids = _numbered(held, numbering)
-        return Job(ids, whole, len(ids) - len(held), _numbered(tags, tagging) if tagging else None)
+        pairs = sum(map(mul, map(len, held), map(len, tags)))
+        return Job(ids, whole, len(ids) - len(held), _numbered(tags, tagging) if tagging else None, pairs)
 
     held: list[Any] = []
     tags: list[Any] = []
@@ -150,18 +153,18 @@ class Recording:
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
         self._seen: dict[Hashable, int] = defaultdict(count().__next__)
         self._vocabulary_size = len(vocabulary or ())
-        self._jobs: list[tuple[int, int, int, NDArray[np.int32] | None]] = []
+        self._jobs: list[tuple[int, tuple[Any, ...]]] = []  # Each one's bytes, and its fields after `ids`.
         self.sentences = self.words = 0
         numbering = by_vocabulary(vocabulary) if vocabulary else partial(map, self._seen.__getitem__)
         for job in jobs_of(sentences, numbering, size, tagging):
-            self._jobs.append((self._spool.write(job.ids.data), job.sentences, job.words, job.tags))
+            self._jobs.append((self._spool.write(job.ids.data), job[1:]))
             self.sentences += job.sentences
             self.words += job.words
 
     def __iter__(self) -> Iterator[Job]:
         self._spool.seek(0)
-        for size, sentences, words, tags in self._jobs:
-            yield Job(np.frombuffer(bytearray(self._spool.read(size)), np.int32), sentences, words, tags)
+        for size, fields in self._jobs:
+            yield Job(np.frombuffer(self._spool.read(size), np.int32), *fields)
 
     def counts(self) -> dict[Hashable, int]:
         """In order of first sight, by which gensim breaks ties."""

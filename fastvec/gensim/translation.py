@@ -8,11 +8,7 @@ from numpy.typing import NDArray
 
 from ..corpus.huffman import LONGEST_PATH, Tree
 from ..settings import checked_options
-from ..training import defaults
-from ..training.step import Step
-from ..training.step.examples import Context
-from ..training.step.hidden import Hidden, MeanOfRows, OwnRow, TagRow, most_pairs
-from ..training.step.losses import HierarchicalSoftmax, NegativeSampling
+from ..training import defaults, sgd
 from ..training.table import Layout
 from .sentences import LONGEST_PIECE
 
@@ -31,10 +27,12 @@ _QUICK_WORDS = 50_000
 _SHORT_RUN = 5_000_000
 # In PV-DBOW a tag takes this many words in a step, and a noise word stands for this many of their negative terms.
 # In either form of Doc2Vec, each step draws anew: noise that stays for several steps marks the document's vector.
-_RUN, _DBOW_TERMS_A_DRAW = 4, 2.5
+_RUN = 4
+_DBOW_TERMS_A_DRAW = 2.5
 # In PV-DM a batch is from one document, whose tags therefore meet fewer noise words than in gensim, and come out
 # noisier. More draws than CBOW's make up for half of that, and a higher rate for the tags makes up for the rest.
-_DM_TERMS_A_DRAW, _DM_TAG_GAIN = 0.625, 1.25
+_DM_TERMS_A_DRAW = 0.625
+_DM_TAG_MULTIPLIER = 1.25
 
 
 class Unsupported(Exception):
@@ -152,41 +150,49 @@ def _tree(model: Any) -> Tree:
     return Tree(nodes, lengths, branches @ (1 << np.arange(on_path.shape[1], dtype=np.int64)))
 
 
-def _step(model: Any, hidden: Hidden, terms_a_draw: float, steps_a_draw: int = 1, tag_gain: float = 1) -> Step:
+def _step(
+    model: Any, architecture: sgd.Architecture, terms_a_draw: float, steps_a_draw: int = 1, tag_multiplier: float = 1
+) -> sgd.Step:
     arrays = arrays_of(model)
     tags = len(arrays.pop("tags", ()))
-    layout, noise, tree = Layout({tuple(arrays): len(model.wv), ("tags",): tags}), None, None
+    layout = Layout({tuple(arrays): len(model.wv), ("tags",): tags})
+    noise = None
     if model.negative:
         weights = np.maximum(np.diff(per_word(model, "cum_table", model.cum_table).astype(np.int64), prepend=0), 1)
-        sharing = int(model.negative), hidden, terms_a_draw, steps_a_draw
-        noise = NegativeSampling(layout["contexts"], weights / weights.sum(), *sharing, skips_targets=True)
-    if model.hs:
-        tree = HierarchicalSoftmax(layout["nodes"], _tree(model))
+        sharing = int(model.negative), architecture, terms_a_draw, steps_a_draw
+        noise = sgd.NegativeSampling(layout["contexts"], weights / weights.sum(), *sharing, skips_targets=True)
+    tree = sgd.HierarchicalSoftmax(layout["nodes"], _tree(model)) if model.hs else None
     locks = {"inputs": model.wv.vectors_vocab_lockf if isinstance(model, FastText) else model.wv.vectors_lockf}
     if tags:
-        locks["tags"] = tag_gain * np.asarray(model.dv.vectors_lockf)
-    gains = layout.factors(**{name: np.resize(locks[name], len(layout[name])) for name in locks})
-    return Step(layout, gains, hidden, noise, tree, "tags" if isinstance(hidden, TagRow) else "inputs")
+        locks["tags"] = tag_multiplier * np.asarray(model.dv.vectors_lockf)
+    multipliers = layout.factors(**{name: np.resize(locks[name], len(layout[name])) for name in locks})
+    return sgd.Step(layout, int(model.wv.vector_size), multipliers, architecture, noise, tree, bool(model.compute_loss))
 
 
-def _window_step(model: Any, tokens: int, sentence_length: float) -> Step:
-    words, is_dm = len(model.wv), isinstance(model, Doc2Vec) and not model.sg
+def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | None:
+    """gensim's step on windows, if any, for a run of about this many tokens in sentences of this mean length."""
+    if not has_windows(model):
+        return None
+    words = len(model.wv)
+    is_dm = isinstance(model, Doc2Vec) and not model.sg
     alone = not model.sg and tokens <= _SHORT_RUN
-    context = Context(int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_draws=is_dm)
-    hidden: Hidden
+    window = sgd.Window(int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_draws=is_dm)
+    architecture: sgd.Architecture
     if model.sg:
-        hidden, tuning = OwnRow(context, most_pairs(model.negative or 1)), defaults.SKIPGRAM_TUNING
+        architecture = sgd.SkipGram(window, sentence_length, sgd.most_pairs(model.negative or 1))
+        tuning = defaults.SKIPGRAM_TUNING
     else:  # Contexts and tags each take the whole gradient of a mean, however many they are. They divide that of a sum.
-        most_moves = 2 * context.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
-        hidden, tuning = MeanOfRows(context, sentence_length, most_moves, not model.cbow_mean), defaults.CBOW_TUNING
+        most_moves = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
+        architecture = sgd.Cbow(window, sentence_length, most_moves, not model.cbow_mean)
+        tuning = defaults.CBOW_TUNING
     if is_dm and model.negative and not alone:
-        return _step(model, hidden, min(tuning.terms_a_draw(words), _DM_TERMS_A_DRAW), tag_gain=_DM_TAG_GAIN)
-    return _step(model, hidden, tuning.terms_a_draw(words), tuning.steps_a_draw(words))
+        terms_a_draw = min(tuning.terms_a_draw(words), _DM_TERMS_A_DRAW)
+        return _step(model, architecture, terms_a_draw, tag_multiplier=_DM_TAG_MULTIPLIER)
+    return _step(model, architecture, tuning.terms_a_draw(words), tuning.steps_a_draw(words))
 
 
-def steps_of(model: Any, tokens: int, sentence_length: float) -> list[Step]:
-    """gensim's step, for a run of about this many tokens in sentences of this mean length. `dbow_words` takes two."""
-    steps = [_window_step(model, tokens, sentence_length)] if has_windows(model) else []
-    if isinstance(model, Doc2Vec) and model.sg:
-        steps.append(_step(model, TagRow(int(min(_RUN, most_pairs(model.negative or 1)))), _DBOW_TERMS_A_DRAW))
-    return steps
+def dbow_step(model: Any, sentence_length: float) -> sgd.Step | None:
+    if not (isinstance(model, Doc2Vec) and model.sg):
+        return None
+    run = int(min(_RUN, sgd.most_pairs(model.negative or 1)))
+    return _step(model, sgd.Dbow(run, sentence_length), _DBOW_TERMS_A_DRAW)

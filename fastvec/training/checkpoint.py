@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,6 @@ from .._base.schema import ABSENT, COUNT, FINITE, Interval
 from ..settings import METHODS, make_settings, options_of
 from ..vectors import Epoch
 from ..vectors.model import HISTORY
-from .source import Tally
 
 State: TypeAlias = dict[str, list[NDArray[np.float32]]]  # Each name has as many rows in all.
 
@@ -63,6 +62,17 @@ INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
 
 
+class Tally(NamedTuple):
+    """Work done: how many of an epoch's chunks, their summed loss, and how many predictions or cells that covers."""
+
+    chunks: int = 0
+    loss: float = 0.0
+    terms: float = 0.0
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.chunks + other.chunks, self.loss + other.loss, self.terms + other.terms)
+
+
 @dataclass
 class Position:
     """The finished epochs, and the work and time so far in the next."""
@@ -104,7 +114,8 @@ class Checkpoint:
     """A checkpoint's file, which may not exist yet."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._due = path, time.monotonic() + INTERVAL_SECONDS
+        self.path = path
+        self._due = time.monotonic() + INTERVAL_SECONDS
         self._stored = _opened(path) if path.exists() else None
         header = self._stored.header if self._stored else {}
         # What was chosen for the run when it began. A later release may choose otherwise, and must still resume it.
@@ -114,7 +125,8 @@ class Checkpoint:
 
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse another run's file. The last call's `identity` is saved: the settings, and digests of the inputs."""
-        self._identity, saved = identity, self._stored.header["identity"] if self._stored else {}
+        self._identity = identity
+        saved = self._stored.header["identity"] if self._stored else {}
         differences = [
             f"another {name}" if name in ("corpus", "init") else f"{name}={saved[name]!r}, not {value!r}"
             for name, value in identity.items()
@@ -133,12 +145,14 @@ class Checkpoint:
 
     def restore(self, state: State, chunks: int) -> Position:
         """Fill in a trainer's state, whose epochs have this many chunks."""
-        stored, self._stored = self._stored, None
+        stored = self._stored
+        self._stored = None
         if not stored:
             return Position()
         for name, arrays in state.items():
             _fill(arrays, stored, name)
-        header, tally = stored.header, Tally(*stored.header["tally"])
+        header = stored.header
+        tally = Tally(*header["tally"])
         # Another release may cut an epoch into another number of chunks.
         tally = tally._replace(chunks=tally.chunks * chunks // header["chunks"])
         return Position([Epoch(**record) for record in header["history"]], tally, header["seconds"])

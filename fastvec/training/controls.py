@@ -1,4 +1,4 @@
-"""What steers a run, and is not among a model's settings."""
+"""What `train` hands to a method besides its settings, and what it knows of each method."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.parallel import thread_count
-from ..vectors import Epoch, Vectors
+from ..settings import MethodSettings
+from ..vectors import Epoch, Model, Vectors
 from ..vectors.formats import compact
 from .checkpoint import Checkpoint
+from .defaults import Rule
+
+DESCENT_CONTROLS = ("on_epoch", "checkpoint", "init")
 
 
 class Controls(NamedTuple):
@@ -21,7 +25,7 @@ class Controls(NamedTuple):
     init: Vectors | None = None
     freeze: bool = False
     cluster: Any = None
-    new_word_gain: float = 1.0
+    new_word_multiplier: float = 1.0
 
     def check(self) -> None:
         thread_count(self.threads)
@@ -38,3 +42,27 @@ class Controls(NamedTuple):
             compact.refuse_training()
         if self.freeze and self.init is None:
             raise ValueError("freeze keeps the vectors of init as they are, so it needs init")
+
+
+class Method(NamedTuple):
+    """All that `train` knows of a method.
+
+    Attributes:
+        settings: The class that declares its options.
+        defaults: Its rule in `defaults.py`.
+        fit: Makes the model from the data, the settings and the controls.
+        controls: Those that apply to it, besides `threads` and `progress`.
+        takes_counts: Whether its data is a `Cooccurrence`, and not a `Selection` of a corpus's tokens.
+    """
+
+    settings: type[MethodSettings]
+    defaults: Rule
+    fit: Callable[[Any, Any, Controls], Model]
+    controls: tuple[str, ...] = ()
+    takes_counts: bool = False
+
+    def check(self, controls: Controls) -> None:
+        given = controls._asdict() | {"freeze": controls.freeze or None}
+        for name in (*DESCENT_CONTROLS, "freeze", "cluster"):
+            if given[name] is not None and name not in self.controls:
+                raise TypeError(f"{name} does not apply to method {self.settings.method!r}")

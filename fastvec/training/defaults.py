@@ -49,7 +49,7 @@ def _epochs(n_tokens: int, typical: float, fewest: int, most: int) -> int:
 
 
 def are_baskets(is_grouped: bool, given: Options) -> bool:
-    """Whoever says how far or on which side the contexts stand has a sequence, whatever grouped it."""
+    """An explicit `window`, `side` or `positions` turns off the defaults for baskets."""
     return is_grouped and given.keys().isdisjoint(["window", "side", "positions"])
 
 
@@ -78,7 +78,8 @@ def _subsample(text: Statistics) -> float:
     In a large catalogue, best sellers say little about the rest of a basket, so they are thinned more.
     """
     counts = text.counts if text.earlier_counts is None else text.earlier_counts
-    n_tokens, shares = text.n_tokens, np.sort(counts) / counts.sum()
+    n_tokens = text.n_tokens
+    shares = np.sort(counts) / counts.sum()
     by_size = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else 50 / n_tokens
     by_size *= (1e-4 / by_size) ** (text.are_baskets * _ramp(len(counts), *_CATALOGUE))
     rare_share = shares[np.cumsum(shares).searchsorted(_UNTHINNED)]
@@ -110,14 +111,19 @@ def _word2vec(options: Options, text: Statistics, own: dict[str, Any], whiten: f
 
 def skipgram(options: Options, text: Statistics) -> dict[str, Any]:
     own: dict[str, Any] = {}
-    whiten, epochs, large = 0.2, 9.0, _ramp(text.n_tokens, *_LARGE)
+    whiten = 0.2
+    epochs = 9.0
+    large = _ramp(text.n_tokens, *_LARGE)
     if options.get("subwords"):
         rate = _rounded(0.02 + 0.01 * large)  # The further words move, the less their spelling counts.
-        own, whiten, epochs = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}, 0.4, 7
+        own = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
+        whiten = 0.4
+        epochs = 7
     if options.get("loss") == "hierarchical":
         own |= {"combine": "input", "learning_rate": 0.025}
     elif not own:  # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
-        own, epochs = {"noise_exponent": _rounded(0.75 - 0.15 * large)}, epochs - large
+        own = {"noise_exponent": _rounded(0.75 - 0.15 * large)}
+        epochs -= large
     return _word2vec(options, text, own, whiten, epochs)
 
 
@@ -128,7 +134,9 @@ def cbow(options: Options, text: Statistics) -> dict[str, Any]:
     elif text.are_baskets:
         own |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
         return _word2vec(options, text, own, whiten=0, epochs=9 + 11 * _ramp(len(text.counts), *_CATALOGUE))
-    return _word2vec(options, text, own, *((0.4, 7) if options.get("subwords") else (0, 9)))
+    if options.get("subwords"):
+        return _word2vec(options, text, own, whiten=0.4, epochs=7)
+    return _word2vec(options, text, own, whiten=0, epochs=9)
 
 
 class Tuning(NamedTuple):
@@ -141,7 +149,7 @@ class Tuning(NamedTuple):
             in a large one. The first is a fifth faster, but in a large vocabulary it would cost 0.02 on analogies.
         most_steps_a_draw: A noise word that serves again is in the cache. But CBOW's next hidden vectors are much like
             the last, so it teaches them little: with positions, 4 would cost 0.06 on analogies.
-        ngram_caution: See `Ngrams`. In a small corpus it lifts skip-gram's analogies by a third, and CBOW's hardly.
+        ngram_shrinkage: See `Ngrams`. In a small corpus it lifts skip-gram's analogies by a third, and CBOW's hardly.
             With more, numbered ids are drawn to those that are spelled like them.
     """
 
@@ -149,7 +157,7 @@ class Tuning(NamedTuple):
     most_boosted_rate: float
     shared_terms: tuple[float, float]
     most_steps_a_draw: int
-    ngram_caution: float = 0
+    ngram_shrinkage: float = 0
 
     def most_boost(self, learning_rate: float) -> float:
         """Above 4, a rare word's vector is little but its last few contexts."""
@@ -164,7 +172,7 @@ class Tuning(NamedTuple):
         return round(1 + (self.most_steps_a_draw - 1) * _ramp(words, 1000, 10_000))
 
 
-SKIPGRAM_TUNING = Tuning(0.5, 0.12, (4.0, 2.6), 4, ngram_caution=2)
+SKIPGRAM_TUNING = Tuning(0.5, 0.12, (4.0, 2.6), 4, ngram_shrinkage=2)
 CBOW_TUNING = Tuning(1.0, 0.05, (1.25, 0.42), 2)
 POSITIONS_TUNING = Tuning(1.0, math.inf, (1.25, 0.7), 1)
 
@@ -210,7 +218,7 @@ def for_search(method: str, text: Statistics) -> dict[str, Any]:
 
 # Going on from earlier vectors
 
-_LEAST_PACE = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
+_LEAST_FINE_TUNING = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
 _NEW_WORD_POWER = 1.5  # At 1 a new word has a full run's rate. More makes up for the fewer epochs, and is noisier.
 
 
@@ -219,7 +227,7 @@ def continues(init: Vectors, method: str) -> TypeGuard[Model]:
     return isinstance(init, Model) and init.settings.method == method
 
 
-def keeps_finish(init: Vectors, settings: DescentSettings) -> bool:
+def keeps_postprocessing(init: Vectors, settings: DescentSettings) -> bool:
     """Whether the settings make final vectors from the tables as those of `init` were made."""
     wanted = settings.combine, settings.subtract_mean, settings.whiten
     if continues(init, settings.method):
@@ -236,7 +244,8 @@ def _inherited(init: Vectors, method: str, given: Options) -> dict[str, Any]:
             inherited["whiten"] = 0.0
         fixed = ["dim", "loss", *(["positions", "window"] if inherited.get("positions") else [])]
     else:
-        inherited, fixed = {"dim": init.dim, "combine": "input", "subtract_mean": False}, ["dim"]
+        inherited = {"dim": init.dim, "combine": "input", "subtract_mean": False}
+        fixed = ["dim"]
     inherited["weight_decay"] = 0.0  # It would erase what `init` knows of words that the new text seldom has.
     if init.subwords and given.get("subwords", True):
         inherited |= {"subwords": True} | init.subwords.rule._asdict()
@@ -250,12 +259,12 @@ def _inherited(init: Vectors, method: str, given: Options) -> dict[str, Any]:
     return inherited
 
 
-def _gentler(usual: Options, given: Options, text: Statistics) -> dict[str, Any]:
-    """A full run on a little new text would wipe out what `init` knows, so the pace shrinks with that text's share."""
+def _fine_tuning(usual: Options, given: Options, text: Statistics) -> dict[str, Any]:
+    """A full run on a little new text would wipe out what `init` knows, so rate and epochs shrink with its share."""
     earlier = math.inf if text.earlier_counts is None else int(text.earlier_counts.sum())
-    pace = max(_LEAST_PACE, text.n_tokens / (text.n_tokens + earlier))
-    rate = max(_rounded(pace * usual["learning_rate"]), given.get("min_learning_rate", 0))
-    return {"epochs": max(min(usual["epochs"], 5), round(pace * usual["epochs"])), "learning_rate": rate}
+    share = max(_LEAST_FINE_TUNING, text.n_tokens / (text.n_tokens + earlier))
+    rate = max(_rounded(share * usual["learning_rate"]), given.get("min_learning_rate", 0))
+    return {"epochs": max(min(usual["epochs"], 5), round(share * usual["epochs"])), "learning_rate": rate}
 
 
 def choose(
@@ -263,19 +272,26 @@ def choose(
 ) -> tuple[MethodSettings, float]:
     """The settings, and how much faster than the others the words that `init` lacks must learn.
 
-    At the gentle pace of `init`, each would end as the mere average of its few contexts, which is close to all of them
-    and so crowds their lists of neighbours. A rate that the caller chose holds for all words.
+    At the low rate of fine-tuning, a new word would stay near the mean of its few contexts, and so become a neighbour
+    of them all. A rate that the caller chose holds for all words.
     """
     options = ({} if init is None else _inherited(init, method, given)) | dict(given)
     if init is not None and init.counts is not None and continues(init, method):
         text = text._replace(earlier_counts=init.counts)
-    usual, gain = rule(options, text), 1.0
+    usual = rule(options, text)
+    multiplier = 1.0
     if init is not None and not freeze:
-        gentle = _gentler(usual, given, text)
-        if given.get("learning_rate", gentle["learning_rate"]) == gentle["learning_rate"]:
-            gain = (usual["learning_rate"] / gentle["learning_rate"]) ** _NEW_WORD_POWER
-        usual |= gentle
+        fine_tuning = _fine_tuning(usual, given, text)
+        rate = fine_tuning["learning_rate"]
+        if given.get("learning_rate", rate) == rate:
+            multiplier = (usual["learning_rate"] / rate) ** _NEW_WORD_POWER
+        usual |= fine_tuning
     settings = make_settings(method, usual | options)
-    if freeze and init is not None and isinstance(settings, DescentSettings) and not keeps_finish(init, settings):
+    if (
+        freeze
+        and init is not None
+        and isinstance(settings, DescentSettings)
+        and not keeps_postprocessing(init, settings)
+    ):
         raise ValueError("freeze keeps the known vectors as they are, so leave out combine, subtract_mean and whiten")
-    return settings, gain
+    return settings, multiplier

@@ -1,96 +1,106 @@
-"""The epoch loop: progress, history, divergence, checkpoints and Ctrl-C, for every method that descends."""
+"""The training loop: rounds, divergence, epochs, progress, checkpoints and Ctrl-C, for every method that descends."""
 
 import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.notices import progress_bar
+from .._base.parallel import thread_count
+from ..corpus.selection import Selection
+from ..counts import Cooccurrence
 from ..counts.cells import no_pairs_error
 from ..settings import DescentSettings
-from ..vectors import Epoch
-from .checkpoint import Checkpoint, Position, State
-from .ngrams import Ngrams
-from .schedule import Scheduler
-from .source import Tally
-from .table import VectorTable, blocks
+from ..vectors import Epoch, Model, Vectors
+from .checkpoint import Checkpoint, Position, State, Tally
+from .controls import Controls
+from .schedulers import Scheduler, Watch
+from .start import Start, WarmStart
+from .subwords import Ngrams
+from .table import blocks
 
 _DIVERGED = 3  # Times the loss of untrained vectors.
 
 
-class Trainer(Protocol):
-    """What the loop needs from a method."""
-
-    table: VectorTable
-    ngrams: Ngrams | None
-    has_context: NDArray[np.bool_]  # For each word. One that never has a neighbour learns nothing.
-    chunks: int  # In one epoch.
-    size: int  # Of one epoch, in `unit`.
-    unit: str
-    untrained_loss: float
-
-    def state(self) -> State:
-        """Up-to-date views of all that training changes. The first under "vector" is the table."""
-
-    def run(self, epoch: int, first_chunk: int) -> Generator[Tally, None, None]:
-        """Train to the end of an epoch. It yields often, and each time `state` is fit to be saved."""
+class Diverged(ValueError):
+    """The learning rate was too high."""
 
 
 @dataclass
-class Scheduled:
-    """The trainer for any source of chunks. With `ngrams`, it stops after each round to pass changes on to them.
+class Trainer:
+    """It has a scheduler train round after round.
 
-    `agreement` gives what `Ngrams.share_changes` takes, for the round that has just ended.
+    Attributes:
+        rate: The name and the value of the option to lower if training diverges.
+        untrained_loss: For one term. An upper bound will do.
+        period: A round never runs past a multiple of this many chunks. There the `ngrams` take their words' changes.
+        relaxation: Gives what `Ngrams.share_changes` takes, for the round that has just ended.
     """
 
     scheduler: Scheduler
-    size: int
-    untrained_loss: float
+    rate: tuple[str, float]
+    untrained_loss: float = math.inf
     ngrams: Ngrams | None = None
-    round_chunks: int = 0
-    agreement: Callable[[], float] = lambda: 1.0
-    unit: str = "tokens"
-    has_context: NDArray[np.bool_] = field(init=False)
+    period: int | None = None
+    relaxation: Callable[[], float] = lambda: 1.0
 
-    def __post_init__(self) -> None:
-        self.table, self.chunks = self.scheduler.table, self.scheduler.source.chunks
+    def train(self, epoch: int, numbers: range, watch: Watch) -> Tally:
+        """Train on these chunks, or on the first of them if `watch` stops it. Then `state` is fit to be saved."""
+        tally = Tally()
+
+        def wants_stop(more: Tally) -> bool:
+            self._require(math.isfinite(more.loss))
+            return watch(tally.plus(more))
+
+        while numbers:
+            wanted = numbers[: self.period - numbers.start % self.period] if self.period else numbers
+            more = self.scheduler.train_round(epoch, wanted, wants_stop)
+            self._require(math.isfinite(more.loss + self.scheduler.table.rows.item(0)))  # A sigmoid can hide NaN.
+            if self.ngrams and more.chunks == len(wanted):
+                self.scheduler.fetch()
+                self.ngrams.share_changes(self.relaxation())
+                self.scheduler.edited()
+            tally = tally.plus(more)
+            numbers = numbers[more.chunks :]
+            if watch(tally):
+                break
+        return tally
 
     def state(self) -> State:
         self.scheduler.fetch()
-        return {"vector": [self.table.vectors, *(self.ngrams.state() if self.ngrams else ())]}
+        state = self.scheduler.state()
+        state["vector"] += self.ngrams.state() if self.ngrams else []
+        return state
 
-    def _end_round(self) -> None:
-        if self.ngrams:
-            self.scheduler.fetch()
-            self.ngrams.share_changes(self.agreement())
-            self.scheduler.edited()
+    def _require(self, is_sound: bool) -> None:
+        if not is_sound:
+            name, value = self.rate
+            raise Diverged(f"training diverged; lower {name}, which is {value:g}")
 
-    def run(self, epoch: int, first_chunk: int) -> Generator[Tally, None, None]:
-        done, length = first_chunk, self.round_chunks or self.chunks
-        while done < self.chunks:
-            stop = min(done - done % length + length, self.chunks)
-            with closing(self.scheduler.run(epoch, range(done, stop))) as tallies:
-                for tally in tallies:
-                    if (done := done + tally.chunks) == stop:  # Before the yield, so no checkpoint falls in between.
-                        self._end_round()
-                    yield tally
-            if done < stop:  # A stream has run out.
-                return self._end_round()
+    def check_loss(self, tally: Tally) -> None:
+        self._require(tally.loss <= _DIVERGED * self.untrained_loss * tally.terms)
+
+    def check_table(self) -> None:
+        """Vectors can grow huge while the loss stays low. This takes a pass over all of them."""
+        table = self.state()["vector"][0]
+        squares = self.scheduler.pool.map(lambda block: np.einsum("ij,ij", table[block], table[block]), blocks(table))
+        self._require(all(square < 1e30 for square in squares))
 
 
-def has_diverged(trainer: Trainer, tally: Tally, checks_table: bool) -> bool:
-    """Whether the loss is far above the untrained one, or else the vectors are huge, which is slow to see."""
-    if not tally.loss <= _DIVERGED * trainer.untrained_loss * tally.terms:
-        return True
-    table = trainer.state()["vector"][0] if checks_table else trainer.table.vectors[:0]
-    return not all(np.einsum("ij,ij", table[block], table[block]) < 1e30 for block in blocks(table))
+class Run(NamedTuple):
+    """What a method sets up. An epoch has `size` of its `unit`. A word that never `has_context` learns nothing."""
+
+    trainer: Trainer
+    size: int
+    unit: str
+    has_context: NDArray[np.bool_]
 
 
 @contextmanager
@@ -115,52 +125,95 @@ def _deferred_interrupt(wanted: bool) -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def run_epochs(
+def _finish_epoch(
     trainer: Trainer,
-    settings: DescentSettings,
-    progress: bool | None,
-    after_epoch: Callable[[Epoch], object] | None,
+    position: Position,
     checkpoint: Checkpoint | None,
+    interrupt: threading.Event,
+    show: Callable[[Tally], None],
+) -> None:
+    """Train from the position to the end of its epoch, and stop on the way whenever a checkpoint is due."""
+    chunks = trainer.scheduler.chunks
+    started = time.perf_counter() - position.seconds
+
+    def watch(more: Tally) -> bool:
+        show(position.tally.plus(more))
+        return bool(checkpoint and (interrupt.is_set() or checkpoint.is_due()))
+
+    while position.tally.chunks < chunks:
+        more = trainer.train(len(position.history), range(position.tally.chunks, chunks), watch)
+        position.tally = position.tally.plus(more)
+        position.seconds = time.perf_counter() - started
+        if checkpoint and position.tally.chunks < chunks:
+            trainer.check_table()
+            checkpoint.save(trainer.state(), chunks, position)
+            if interrupt.is_set():
+                raise KeyboardInterrupt
+
+
+def _run_epochs(
+    run: Run, settings: DescentSettings, controls: Controls, after_epoch: Callable[[Epoch], object] | None
 ) -> list[Epoch]:
-    """At the end, and for each call of `after_epoch`, the trainer's table is up to date."""
-    position = checkpoint.restore(trainer.state(), trainer.chunks) if checkpoint else Position()
+    """At the end, and for each call of `after_epoch`, the table is up to date."""
+    trainer = run.trainer
+    chunks = trainer.scheduler.chunks
+    checkpoint = controls.checkpoint
+    position = checkpoint.restore(trainer.state(), chunks) if checkpoint else Position()
 
-    def check(has_failed: bool) -> None:
-        if has_failed:
-            raise ValueError(
-                f"training diverged in epoch {epoch + 1}; lower learning_rate, which is {settings.learning_rate:g}"
-            )
+    def done(tally: Tally) -> int:
+        return round((len(position.history) + tally.chunks / chunks) * run.size)
 
-    def done() -> int:
-        return round((len(position.history) + position.tally.chunks / trainer.chunks) * trainer.size)
+    def show(tally: Tally) -> None:
+        if tally.terms:
+            bar.set_postfix_str(f"loss {tally.loss / tally.terms:.4f}", refresh=False)
+        bar.update(done(tally) - bar.n)
 
-    with progress_bar(progress, "Training", settings.epochs * trainer.size, trainer.unit, done()) as bar:
-        for epoch in range(len(position.history), settings.epochs):
-            bar.set_description(f"Epoch {epoch + 1}/{settings.epochs}", refresh=False)
-            started, is_last = time.perf_counter() - position.seconds, epoch + 1 == settings.epochs
+    with progress_bar(controls.progress, "Training", settings.epochs * run.size, run.unit, done(position.tally)) as bar:
+        for epoch in range(len(position.history) + 1, settings.epochs + 1):
+            bar.set_description(f"Epoch {epoch}/{settings.epochs}", refresh=False)
+            is_last = epoch == settings.epochs
             with _deferred_interrupt(checkpoint is not None) as interrupt:
-                with closing(trainer.run(epoch, position.tally.chunks)) as tallies:
-                    for more in tallies:
-                        tally = position.tally = position.tally.plus(more)
-                        position.seconds = time.perf_counter() - started
-                        check(not math.isfinite(tally.loss))
-                        bar.set_postfix_str(f"loss {tally.loss / max(tally.terms, 1):.4f}", refresh=False)
-                        bar.update(done() - bar.n)
-                        if checkpoint and tally.chunks < trainer.chunks and (interrupt.is_set() or checkpoint.is_due()):
-                            check(has_diverged(trainer, Tally(), checks_table=True))
-                            checkpoint.save(trainer.state(), trainer.chunks, position)
-                            if interrupt.is_set():
-                                raise KeyboardInterrupt
+                _finish_epoch(trainer, position, checkpoint, interrupt, show)
                 tally = position.tally
-                check(has_diverged(trainer, tally, checks_table=bool(checkpoint or after_epoch or is_last)))
+                trainer.check_loss(tally)
+                if checkpoint or after_epoch or is_last:
+                    trainer.check_table()
                 # Subsampling can leave an epoch of a tiny corpus with no pair, and then nothing changed.
                 unchanged = position.history[-1].loss if position.history else trainer.untrained_loss
-                record = Epoch(epoch + 1, tally.loss / tally.terms if tally.terms else unchanged, position.seconds)
+                record = Epoch(epoch, tally.loss / tally.terms if tally.terms else unchanged, position.seconds)
                 if is_last and not tally.terms and record.loss == trainer.untrained_loss:
                     raise no_pairs_error(subsampled=bool(getattr(settings, "subsample", 0)))
-                position = Position([*position.history, record], Tally())
+                position = Position([*position.history, record])
                 if checkpoint:
-                    checkpoint.save(trainer.state(), trainer.chunks, position)
+                    checkpoint.save(trainer.state(), chunks, position)
             if after_epoch:
                 after_epoch(record)
     return position.history
+
+
+def descend(
+    data: Selection | Cooccurrence, set_up: Callable[[Start], Run], settings: DescentSettings, controls: Controls
+) -> Model:
+    """Start the table, train it, and make the final vectors."""
+    threads = thread_count(controls.threads)
+    if controls.init is None:
+        start = Start(data.vocabulary, settings, threads)
+    else:
+        start = WarmStart(data.vocabulary, settings, threads, controls)
+    if controls.checkpoint:
+        inputs = {"corpus": data.digest, "init": start.digest(), "freeze": bool(controls.freeze)}
+        controls.checkpoint.upgrade_digest("init", inputs["init"], start.digest)
+        controls.checkpoint.claim(inputs | {"method": settings.method} | asdict(settings))
+    run = set_up(start)
+    table = run.trainer.scheduler.table
+    ngrams = run.trainer.ngrams
+
+    def report(record: Epoch) -> None:
+        assert controls.on_epoch
+        model = start.model(table, ngrams, run.has_context, (), is_last=False)
+        controls.on_epoch(record, Vectors(model.vocabulary, model.matrix, subwords=model.subwords))
+
+    with closing(run.trainer.scheduler):
+        start.load_into(table, ngrams)
+        history = _run_epochs(run, settings, controls, report if controls.on_epoch else None)
+    return start.model(table, ngrams, run.has_context, history, is_last=True)

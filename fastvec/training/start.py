@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from ..corpus.vocabulary import Vocabulary
 from ..settings import DescentSettings
-from ..vectors import Epoch, Model, Vectors
+from ..vectors import Epoch, Model
 from ..vectors.neighbours import has_vector
 from ..vectors.subwords import NgramRule, Subwords
-from .defaults import continues, keeps_finish
-from .finish import Finish
-from .loop import Trainer
-from .ngrams import Ngrams
+from .controls import Controls
+from .defaults import continues, keeps_postprocessing
+from .postprocessing import Postprocessing
+from .subwords import Ngrams
 from .table import Matrix, VectorTable, blocks
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def ngram_rule(settings: Any) -> NgramRule:
@@ -32,15 +34,17 @@ class Start:
     Attributes:
         counts: How often each word of the result has been trained on, this run included, as far as that is known.
         rows: Where this run's words stand among `counts`.
-        gains: What the rows of each region multiply the learning rate by, where that is not 1.
+        multipliers: What the rows of each region multiply the learning rate by, where that is not 1.
     """
 
     def __init__(self, vocabulary: Vocabulary, settings: DescentSettings, threads: int = 1) -> None:
         assert vocabulary.counts is not None
-        self._vocabulary, self._settings, self.counts = vocabulary, settings, vocabulary.counts
+        self._vocabulary = vocabulary
+        self._settings = settings
+        self.counts = vocabulary.counts
         self._extras: dict[str, NDArray[Any]] = {}
         self.rows: slice | NDArray[np.int64] = slice(None)
-        self.gains: dict[str, Any] = {}
+        self.multipliers: dict[str, Any] = {}
         self._threads = threads
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int | None:
@@ -51,18 +55,20 @@ class Start:
         if ngrams:
             ngrams.start(None, np.zeros(len(self._vocabulary), bool), freeze=False)
 
-    def model(self, trainer: Trainer, history: Sequence[Epoch], is_last: bool) -> Model:
+    def model(
+        self, table: VectorTable, ngrams: Ngrams | None, has_context: Mask, history: Sequence[Epoch], is_last: bool
+    ) -> Model:
         """Unless it `is_last`, the model holds copies, since training goes on."""
-        table, ngrams = trainer.table, trainer.ngrams
         inputs, contexts = (table[name] if is_last else table[name].copy() for name in ("inputs", "contexts"))
-        self._clear(inputs, contexts, np.flatnonzero(~trainer.has_context), ngrams)
-        finish = Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
-        matrix, subwords = finish.words(inputs, contexts, self._threads), None
+        self._clear(inputs, contexts, np.flatnonzero(~has_context), ngrams)
+        postprocessing = Postprocessing.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
+        matrix = postprocessing.words(inputs, contexts, self._threads)
+        subwords = None
         if ngrams:
             rows = ngrams.vectors if is_last else ngrams.vectors.copy()
-            finished = finish.ngrams(rows, contexts, self._threads)
-            subwords = Subwords(ngram_rule(self._settings), ngrams.used, finished, rows)
-        return self._model((matrix, inputs, contexts), subwords, table, finish, history)
+            final = postprocessing.ngrams(rows, contexts, self._threads)
+            subwords = Subwords(ngram_rule(self._settings), ngrams.used, final, rows)
+        return self._model((matrix, inputs, contexts), subwords, table, postprocessing, history)
 
     def _clear(self, inputs: Matrix, contexts: Matrix, rows: NDArray[np.int64], ngrams: Ngrams | None) -> None:
         """Treat these words as unseen ones, which have a vector only if they share an n-gram with another word."""
@@ -79,15 +85,15 @@ class Start:
         tables: tuple[Matrix, Matrix, Matrix],
         subwords: Subwords | None,
         table: VectorTable,
-        finish: Finish,
+        postprocessing: Postprocessing,
         history: Sequence[Epoch],
     ) -> Model:
-        extras = {"positions": table["positions"].copy(), "whitening": finish.whitening} | self._extras
+        extras = {"positions": table["positions"].copy(), "whitening": postprocessing.whitening} | self._extras
         needed_to_go_on = {name: array for name, array in extras.items() if array is not None and array.size}
         return Model(self._vocabulary, *tables, self._settings, history, subwords=subwords, extras=needed_to_go_on)
 
 
-def _spare_direction(vectors: Matrix) -> Matrix:
+def _unused_direction(vectors: Matrix) -> Matrix:
     """What to add to frozen vectors while their context vectors are learned: the direction that they use least.
 
     Most pairs of words never meet, so most dot products must be negative, which needs a component that all inputs
@@ -104,7 +110,8 @@ def _spare_direction(vectors: Matrix) -> Matrix:
 def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray[np.int64]]:
     """The known words in their rows and then the new ones; and where each trained word stands among them."""
     rows = pc.index_in(trained.array, known.array).fill_null(-1).to_numpy().astype(np.int64)
-    words, counts = pa.concat_arrays([known.array, trained.array.filter(rows < 0)]), None
+    words = pa.concat_arrays([known.array, trained.array.filter(rows < 0)])
+    counts = None
     rows[rows < 0] = np.arange(len(known), len(words))
     if known.counts is not None:
         counts = np.pad(known.counts, (0, len(words) - len(known)))
@@ -115,35 +122,40 @@ def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray
 class WarmStart(Start):
     """Training sees only the new text's words. The result has the earlier ones too."""
 
-    def __init__(
-        self, trained: Vocabulary, settings: DescentSettings, earlier: Vectors, freeze: bool, new_word_gain: float
-    ) -> None:
-        super().__init__(trained, settings)
-        self._earlier, self._freeze = earlier, freeze
+    def __init__(self, trained: Vocabulary, settings: DescentSettings, threads: int, controls: Controls) -> None:
+        assert controls.init is not None
+        super().__init__(trained, settings, threads)
+        self._earlier = earlier = controls.init
+        self._freeze = freeze = controls.freeze
         self._vocabulary, self._rows = _joined(earlier.vocabulary, trained)
         if self._vocabulary.counts is not None:
-            self.counts, self.rows = np.maximum(self._vocabulary.counts, 1), self._rows
+            self.counts = np.maximum(self._vocabulary.counts, 1)
+            self.rows = self._rows
         self._is_known = self._rows < len(earlier)
         self._continued = model = earlier if continues(earlier, settings.method) else None
         self._inputs = earlier.matrix if model is None else model.input_vectors
-        self._finish = None
-        if keeps_finish(earlier, settings):
-            self._finish = Finish("input", np.zeros_like(self._inputs[:1])) if model is None else Finish.of(model)
+        self._postprocessing = None
+        if keeps_postprocessing(earlier, settings):
+            self._postprocessing = (
+                Postprocessing("input", np.zeros_like(self._inputs[:1])) if model is None else Postprocessing.of(model)
+            )
 
-        self.gains = {"inputs": np.where(self._is_known, not freeze, new_word_gain), "positions": not freeze}
+        self.multipliers["inputs"] = np.where(self._is_known, not freeze, controls.new_word_multiplier)
+        self.multipliers["positions"] = not freeze
         # Context vectors that start from zero must learn, even those of frozen words. So must a Huffman tree's nodes,
         # which mean nothing in another text's tree.
         self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
         if model is not None and vars(settings).get("loss") != "hierarchical":
-            self._contexts, self.gains["contexts"] = model.context_vectors, self.gains["inputs"]
+            self._contexts = model.context_vectors
+            self.multipliers["contexts"] = self.multipliers["inputs"]
         if vars(settings).get("loss") == "hierarchical":  # The joined counts would give another tree than this run's.
             self._extras["tree"] = np.stack([self._rows, np.asarray(trained.counts)])
         has_ngrams = vars(settings).get("subwords")
         self._subwords = earlier.subwords if has_ngrams else None
         if self._subwords and model is None:  # The n-grams must be in the same space as `_inputs`: the final one.
             self._subwords = replace(self._subwords, trained=None)
-        needs_shift = freeze and "contexts" not in self.gains and not has_ngrams
-        self._shift = _spare_direction(self._inputs) if needs_shift else np.float32(0)
+        needs_shift = freeze and "contexts" not in self.multipliers and not has_ngrams
+        self._shift = _unused_direction(self._inputs) if needs_shift else np.float32(0)
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int:
         digest = zlib.crc32(spell(self._earlier.words).encode())
@@ -152,35 +164,42 @@ class WarmStart(Start):
         return digest
 
     def load_into(self, table: VectorTable, ngrams: Ngrams | None) -> None:
-        rows, inputs = self._rows[self._is_known], table["inputs"]
-        inputs[self._is_known], table["contexts"][self._is_known] = self._inputs[rows], self._contexts[rows]
+        rows = self._rows[self._is_known]
+        inputs = table["inputs"]
+        inputs[self._is_known] = self._inputs[rows]
+        table["contexts"][self._is_known] = self._contexts[rows]
         inputs += self._shift
         if self._continued is not None and "positions" in self._continued.extras:
             table["positions"][:] = self._continued.extras["positions"]
         if ngrams:
             ngrams.start(self._subwords, self._is_known, freeze=self._freeze)
 
-    def _all_ngrams(self, ngrams: Ngrams, finish: Finish, contexts: Matrix) -> Subwords:
+    def _all_ngrams(self, ngrams: Ngrams, postprocessing: Postprocessing, contexts: Matrix) -> Subwords:
         earlier = self._subwords
         used = np.union1d(ngrams.used, earlier.used) if earlier else ngrams.used
         rows = np.empty((len(used), self._settings.dim), np.float32)
         if earlier:
             rows[used.searchsorted(earlier.used)] = (earlier.matrix if earlier.trained is None else earlier.trained)[:]
         rows[used.searchsorted(ngrams.used)] = ngrams.vectors
-        return Subwords(ngram_rule(self._settings), used, finish.ngrams(rows, contexts), rows)
+        return Subwords(ngram_rule(self._settings), used, postprocessing.ngrams(rows, contexts, self._threads), rows)
 
-    def model(self, trainer: Trainer, history: Sequence[Epoch], is_last: bool) -> Model:
-        table, ngrams = trainer.table, trainer.ngrams
+    def model(
+        self, table: VectorTable, ngrams: Ngrams | None, has_context: Mask, history: Sequence[Epoch], is_last: bool
+    ) -> Model:
         added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
-        inputs, contexts = np.pad(self._inputs, added), np.pad(self._contexts, added)
-        has_nothing = ~trainer.has_context & ~has_vector(inputs)[self._rows]
+        inputs = np.pad(self._inputs, added)
+        contexts = np.pad(self._contexts, added)
+        has_nothing = ~has_context & ~has_vector(inputs)[self._rows]
         moved = ~self._is_known if self._freeze else slice(None)
-        inputs[self._rows[moved]], contexts[self._rows] = table["inputs"][moved] - self._shift, table["contexts"]
+        inputs[self._rows[moved]] = table["inputs"][moved] - self._shift
+        contexts[self._rows] = table["contexts"]
         self._clear(inputs, contexts, self._rows[has_nothing], ngrams)
-        finish = self._finish or Finish.fitted(inputs, contexts, self._vocabulary.counts, self._settings)
-        matrix = finish.words(inputs, contexts)
-        if self._finish:  # Not even rounding may change a word that took no part.
+        postprocessing = self._postprocessing or Postprocessing.fitted(
+            inputs, contexts, self._vocabulary.counts, self._settings, self._threads
+        )
+        matrix = postprocessing.words(inputs, contexts, self._threads)
+        if self._postprocessing:  # Not even rounding may change a word that took no part.
             unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
             matrix[unmoved] = self._earlier.matrix[unmoved]
-        subwords = self._all_ngrams(ngrams, finish, contexts[: len(self._earlier)]) if ngrams else None
-        return self._model((matrix, inputs, contexts), subwords, table, finish, history)
+        subwords = self._all_ngrams(ngrams, postprocessing, contexts[: len(self._earlier)]) if ngrams else None
+        return self._model((matrix, inputs, contexts), subwords, table, postprocessing, history)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._base.machine import require_memory
-from .._base.parallel import ordered_map
+from .._base.parallel import ThreadPool
 from ..kernels.llvm import WIDTH
 
 Matrix: TypeAlias = NDArray[np.float32]
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 # Bytes between what different threads write. It is Apple's cache line, and other cores fetch lines of 64 in pairs.
 SEPARATION = 128
 _BLOCK_VALUES = 1 << 18
+_BLOCKS_A_THREAD = 3  # With fewer, starting the threads would take longer than their work.
 
 
 def padded(dim: int) -> int:
@@ -44,7 +46,9 @@ def blocks(matrix: Matrix) -> list[slice]:
 
 
 def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: int) -> list[Result]:
-    return list(ordered_map(function, parts := blocks(matrix), min(threads, len(parts)) or 1))
+    parts = blocks(matrix)
+    with closing(ThreadPool(min(threads, 1 + len(parts) // _BLOCKS_A_THREAD))) as pool:
+        return pool.map(function, parts)
 
 
 def usual_bound(dim: int) -> float:
@@ -52,13 +56,17 @@ def usual_bound(dim: int) -> float:
     return min(0.1, 0.8 / math.sqrt(dim))
 
 
-def randomise(rows: Matrix, seed: int, scale: float = 1, threads: int = 1) -> None:
+def randomise(rows: Matrix, seed: int, scale: float = 1, threads: int = 1, copy: Matrix | None = None) -> None:
+    """A `copy` gets the same numbers."""
     bound = scale * usual_bound(rows.shape[1])
 
     def fill(block: slice) -> None:
         part = rows[block]  # Each 64 random bits make four numbers.
         bits = np.random.SFC64([seed, block.start]).random_raw(-(-part.size // 4)).view(np.int16)
-        np.multiply(bits[: part.size].reshape(part.shape), np.float32(bound / 2**15), out=part)
+        values = bits[: part.size].reshape(part.shape) * np.float32(bound / 2**15)
+        part[:] = values
+        if copy is not None:
+            copy[block] = values
 
     over_blocks(fill, rows, threads)
 
@@ -81,7 +89,8 @@ class Layout:
         self.size = 0
         self._regions: dict[str, range] = {}
         for names, length in groups.items():
-            first, self.size = self.size, self.size + len(names) * length
+            first = self.size
+            self.size += len(names) * length
             self._regions |= {name: range(first + k, self.size, len(names)) for k, name in enumerate(names)}
 
     def __getitem__(self, name: str) -> range:
@@ -99,17 +108,19 @@ class Layout:
 
 
 class VectorTable:
-    """`rows` is what kernels see: the layout's rows, then spare ones. `vectors` and `table[region]` are unpadded views.
+    """`rows` is what kernels see: the layout's rows, and then room for threads' `copies` of some.
 
-    `columns` makes rows wider than `dim`, for what else a method keeps in them.
+    `vectors` and `table[region]` are unpadded views. `columns` makes rows wider than `dim`, for what else a method
+    keeps in them.
     """
 
-    def __init__(self, layout: Layout, dim: int, spare_rows: int = 0, columns: int = 0) -> None:
+    def __init__(self, layout: Layout, dim: int, copies: int = 0, columns: int = 0) -> None:
         words = len(layout["inputs"])  # The final vectors take one more row for each.
-        size = 4 * (layout.size + spare_rows + words) * padded(columns or dim)
+        size = 4 * (layout.size + copies + words) * padded(columns or dim)
         what = f"tables of {words:,} words by {dim:,} dimensions"
         require_memory(size, what, "lower dim, raise min_count or set max_vocab")
-        self.layout, self.rows = layout, aligned_rows(layout.size + spare_rows, columns or dim)
+        self.layout = layout
+        self.rows = aligned_rows(layout.size + copies, columns or dim)
         self.vectors: Matrix = self.rows[: layout.size, :dim]
 
     def __getitem__(self, region: str) -> Matrix:

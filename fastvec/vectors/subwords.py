@@ -169,8 +169,7 @@ class Subwords:
 
     def knowing(self, words: pa.Array) -> Self:
         """The same rows, with `known` taken from these words."""
-        hashes = [np.unique(self._shortest.of(words[part])[1]) for part in row_blocks(len(words))]
-        return replace(self, known=np.unique(np.concatenate(hashes)))
+        return replace(self, known=np.unique(self._shortest.of(words)[1]))
 
     def _rows(self, buckets: NDArray[np.int32]) -> NDArray[np.int32]:
         return buckets if len(self.used) == self.rule.buckets else _places(self.used, buckets)

@@ -12,14 +12,17 @@ from fastvec import Tokenizer
 from fastvec.classify import features
 from fastvec.classify.classifier import hidden_vectors
 from fastvec.classify.features import Features, commonest, tallies_of
-from fastvec.classify.lessons import Group, LabelledChunks, classes_of
+from fastvec.corpus.huffman import huffman_tree
 from fastvec.kernels.features import Bags
 from fastvec.text.batches import Batch
 from fastvec.text.encoding import encode_text
-from fastvec.text.labels import Labels
 from fastvec.text.recipe import Recipe
+from fastvec.training import sgd
+from fastvec.training.supervised import BagStep, Dataset, FullSoftmax, bags_kernel, examples_of
 
+from .. import twins
 from ..conftest import random_rows
+from ..training.rounds import run_round
 
 MASK = 2**64 - 1
 
@@ -67,9 +70,13 @@ def test_bags_match_their_twin(ngram_weight, in_arrow):
 @pytest.mark.parametrize("most_counted", [1 << 23, 64])
 def test_the_commonest_keys_are_found_in_bounded_memory(monkeypatch, most_counted):
     monkeypatch.setattr(features, "_MOST_COUNTED", most_counted)
+    monkeypatch.setattr(features, "_THREAD_KEYS", 5)
     generator = np.random.default_rng(0)
-    parts = [np.unique(generator.zipf(1.3, size) % 2**32).astype(np.uint32) for size in [0, 1, *[50] * 60]]
-    keys, counts = commonest((tallies_of(part, 1) for part in parts), 9)
+    parts = [
+        np.unique(generator.zipf(1.3, size) % 2**31 * 0x9E3779B1 % 2**32).astype(np.uint32)
+        for size in [0, 1, *[50] * 60]
+    ]
+    keys, counts = commonest((tallies_of(part, 1) for part in parts), 9, 3)
     uses = Counter(np.concatenate(parts).tolist())
     assert counts.tolist() == [uses[key] for key in keys.tolist()] == [count for _, count in uses.most_common(9)]
 
@@ -89,53 +96,88 @@ def test_weighted_sums_match_their_twin(dim):
 
 
 def is_kept(seed, place, dropout):
-    z = (seed + place // 8 * 8 * 0x9E3779B97F4A7C15) & MASK
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & MASK
-    z = (z ^ z >> 27) * 0x94D049BB133111EB & MASK
-    return (z ^ z >> 31) >> 8 * (place % 8) & 255 >= dropout
+    return twins.random_bits(seed, place // 8 * 8) >> 8 * (place % 8) & 255 >= round(256 * dropout)
 
 
-def twin_step(table, chunk):
-    (order, bags, labels, ends, _), classes, loss = chunk.lessons, chunk.loss, 0
+def shuffled(visits, seed):
+    """Fisher and Yates's shuffle, inside out, of each text as often as its visits round to."""
+    order = []
+    for text, mean in enumerate(visits):
+        for _ in range(int(mean + twins.below(twins.random_bits(seed, text), 2**24) / 2**24)):
+            other = twins.below(twins.random_bits(seed + 1, len(order)), len(order) + 1)
+            order.append(text)
+            order[other], order[-1] = text, order[other]
+    return order
+
+
+def twin_steps(table, step, examples, seed, rate):
+    (bags, labels, ends, visits), classes, loss = examples, step.loss, 0
+    order = shuffled(visits, seed + (1 << 60))
+    sampled = twins.Losses(table, step.thread_state(1, 1), len(order), seed, rate)
     for first in range(0, len(order), 4):
         texts = order[first : first + 4]
-        inputs, truth = np.zeros((len(texts), len(table))), np.zeros((len(texts), classes.size))
+        inputs, truth = np.zeros((len(texts), len(table))), np.zeros((len(texts), step.labels))
         for b, text in enumerate(texts):
             places = range(bags.ends[text], bags.ends[text + 1])
-            kept = [k for k in places if is_kept(chunk.seed + first + b, k - places.start, chunk.dropout)]
-            np.add.at(inputs[b], bags.rows[kept], bags.weights[kept])
-            truth[b, labels[ends[text] : ends[text + 1]]] = 1
-        hidden, output = inputs @ table / (1 - chunk.dropout / 256), table[: classes.size]
-        odds = np.exp(hidden @ output.T + classes.offsets[: classes.size] - classes.margin * truth)
+            kept = [k for k in places if is_kept(seed + first + b, k - places.start, step.dropout)]
+            np.add.at(inputs[b], step.labels + bags.rows[kept], bags.weights[kept])
+            own = labels[ends[text] : ends[text + 1]]
+            drawn = twins.below(twins.random_bits(seed + (1 << 60) + 2, first + b), len(own))
+            truth[b, own[drawn] if step.draws_label else own] = 1
+        hidden, output = inputs @ table / (1 - round(256 * step.dropout) / 256), table[: step.labels]
+        if not isinstance(classes, FullSoftmax):
+            table += inputs.T @ sampled.predict(hidden, truth.argmax(axis=1), np.eye(len(texts)))
+            continue
+        odds = np.exp(hidden @ output.T + classes.offsets - classes.margin * truth)
         chances = odds / (odds.sum(axis=1, keepdims=True) if classes.exclusive else 1 + odds)
         loss -= np.log(chances[truth > 0]).sum()
-        moves = chunk.rate * (truth / (truth.sum(axis=1, keepdims=True) if classes.exclusive else 1) - chances)
-        most = chunk.rate * (4 + truth.sum(axis=1, keepdims=True))
+        moves = rate * (truth / (truth.sum(axis=1, keepdims=True) if classes.exclusive else 1) - chances)
+        most = rate * (4 + truth.sum(axis=1, keepdims=True))
         moves *= most / np.maximum(np.abs(moves).sum(axis=1, keepdims=True), most)
-        change, gains = moves @ output, classes.gain / np.sqrt(1 + classes.steady * (hidden**2).sum(axis=1))
-        output += moves.T @ (gains[:, None] * hidden)
+        change = moves @ output
+        multipliers = classes.multiplier / np.sqrt(1 + classes.normalised * (hidden**2).sum(axis=1))
+        output += moves.T @ (multipliers[:, None] * hidden)
         table += inputs.T @ change
-    return loss
+    return loss + sampled.total, len(order)
+
+
+def check_against_twin(step, texts, fewest_labels):
+    generator = np.random.default_rng(step.labels)
+    sizes = generator.integers(fewest_labels, 3, texts)
+    labels = np.concatenate([generator.permutation(step.labels)[:size] for size in sizes])
+    visits = np.append(1, generator.uniform(0, 2.5, texts - 1))
+    examples = examples_of(random_bags(generator, texts, step.inputs), labels, np.cumsum([0, *sizes]), visits)
+    dataset = Dataset([examples], lambda examples: examples, step.inputs, 1)
+    squares = examples.bags.weights**2 * visits.repeat(np.diff(examples.bags.ends))
+    np.testing.assert_allclose(dataset.squares, np.bincount(examples.bags.rows, squares, step.inputs), rtol=1e-5)
+
+    table = random_rows(step.labels + step.inputs, step.dim, size=0.5)
+    before = table.astype(np.float64)
+    expected = before.copy()
+    kernel = bags_kernel([examples], np.array([0.01]), np.array([7]), step, dataset)
+    assert run_round(kernel, table) == pytest.approx(twin_steps(expected, step, examples, 7, 0.01), rel=1e-3)
+    assert np.abs(expected - before).max() > 1e-5
+    np.testing.assert_allclose(table - before, expected - before, atol=2e-3 * np.abs(expected - before).max())
+
+
+@pytest.mark.parametrize("has_tree", [False, True])
+@pytest.mark.parametrize(("labels", "dim", "texts"), [(2, 2, 1), (17, 33, 13)])
+def test_a_step_with_a_sampled_loss_matches_its_twin(labels, dim, texts, has_tree):
+    loss = sgd.HierarchicalSoftmax(range(labels), huffman_tree(np.arange(1, labels + 1)))
+    if not has_tree:
+        loss = sgd.NegativeSampling(range(labels), np.full(labels, 1 / labels), 5, sgd.Cbow(sgd.Window(1, 2), 2, 1), 1)
+    check_against_twin(BagStep(loss, labels, 25, dim, draws_label=True), texts, 1)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])
 @pytest.mark.parametrize(
-    ("labels", "dim", "texts", "dropout", "gain"),
+    ("labels", "dim", "texts", "dropout", "multiplier"),
     [(2, 2, 1, 0, 0), (3, 1, 6, 0.3, 1), (17, 33, 13, 0.3, 0.5), (131, 128, 9, 0.9, 2)],
 )
-def test_a_step_matches_its_twin(labels, dim, texts, dropout, gain, exclusive):
-    generator = np.random.default_rng(labels)
-    bags, sizes = random_bags(generator, texts, 25), generator.integers(exclusive, 3, texts)
-    numbers = np.concatenate([generator.permutation(labels)[:size] for size in sizes]).astype(np.int32)
-    group = Group(lambda: bags, Labels([], numbers, np.cumsum([0, *sizes]), None), np.ones(texts))
-    classes = classes_of(generator.normal(size=labels), 1.5, exclusive, gain, steady=labels > 3)
-    (prepare,) = LabelledChunks(classes, labels, 25, dim, dropout, 0, 1, 1, [(group, 0.01)]).jobs(0, [range(1)])
-    chunk, table = prepare(), random_rows(labels + 25, dim, size=0.5)
-    before = table.astype(np.float64)
-    expected = before.copy()
-    assert chunk.train(table).loss == pytest.approx(twin_step(expected, chunk), rel=1e-3)
-    assert np.abs(expected - before).max() > 1e-5
-    np.testing.assert_allclose(table - before, expected - before, atol=2e-3 * np.abs(expected - before).max())
+def test_a_step_matches_its_twin(labels, dim, texts, dropout, multiplier, exclusive):
+    offsets = np.random.default_rng(labels).normal(size=labels)
+    loss = FullSoftmax(offsets, 1.5, exclusive, multiplier, normalised=labels > 3)
+    check_against_twin(BagStep(loss, labels, 25, dim, dropout), texts, int(exclusive))
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -6,9 +6,9 @@ import pytest
 
 import fastvec
 from fastvec import train_classifier
-from fastvec.classify import fitting
 from fastvec.evaluate import classification
 from fastvec.settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
+from fastvec.training import supervised
 
 from ..optional import from_polars
 from .conftest import accuracy, spelled, tickets
@@ -44,7 +44,7 @@ def test_one_thread_repeats_and_a_seed_matters():
 
 def test_bags_that_do_not_fit_in_the_cache_give_the_same(monkeypatch):
     expected = train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS)
-    monkeypatch.setattr(fitting, "CACHE_BYTES", 100_000)
+    monkeypatch.setattr(supervised, "CACHE_BYTES", 100_000)
     np.testing.assert_array_equal(train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS), expected)
 
 

@@ -12,7 +12,7 @@ from fastvec._base import arrays, machine
 from fastvec.corpus import bands, pairs
 from fastvec.corpus.tokens import TokenMap
 from fastvec.counts import cells
-from fastvec.training.methods.svd import truncated_svd
+from fastvec.training.svd import truncated_svd
 
 from .. import twins
 from ..conftest import overwrites_a_map
@@ -125,7 +125,7 @@ def test_svd_matches_the_dense_one(size, rank, true_rank):
 
 
 def test_an_svd_that_does_not_settle_is_an_error(corpus, monkeypatch):
-    monkeypatch.setattr("fastvec.training.methods.svd.MAX_ROUNDS", 2)
+    monkeypatch.setattr("fastvec.training.svd.MAX_ROUNDS", 2)
     with pytest.raises(ValueError, match="did not settle in 2 rounds.*lower dim"):
         fastvec.train(corpus, "svd", dim=20)
 

@@ -14,7 +14,8 @@ import fastvec
 from fastvec import fasttext
 from fastvec.classify.fasttext_model import Lines
 from fastvec.cli import main
-from fastvec.fasttext import quantising, training
+from fastvec.fasttext import quantising
+from fastvec.training import supervised
 from fastvec.vectors.subwords import NgramRule
 
 from ..conftest import python
@@ -110,7 +111,7 @@ def test_a_file_as_people_save_it_gives_the_same(model, files, write, monkeypatc
     for name, content in (saved | {"d.txt": clean.replace(b"\n", b" </s> ")[:-1]}).items():
         assert model.test(write(name, content)) == model.test(files[0])
         assert answers(fasttext.train_supervised(write(name, content), thread=1, **SMALL)) == answers(model)
-    monkeypatch.setattr(training, "CACHE_BYTES", 0)
+    monkeypatch.setattr(supervised, "CACHE_BYTES", 0)
     assert answers(fasttext.train_supervised(files[0], thread=1, **SMALL)) == answers(model)
 
 

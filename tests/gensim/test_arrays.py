@@ -38,3 +38,14 @@ def test_trained_words_are_composed_as_gensim_would():
     assert b"fastvec" not in pickle.dumps(words)
     words.adjust_vectors()
     np.testing.assert_allclose(composed, words.vectors, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 700])
+def test_the_huffman_tree_is_gensims_own(size):
+    frequencies = {f"w{k}": count for k, count in enumerate(np.random.default_rng(size).zipf(1.6, size).tolist())}
+    ours, theirs = (kind(hs=1, min_count=1, vector_size=2) for kind in (Word2Vec, gensim.models.Word2Vec))
+    for model in (ours, theirs):
+        model.build_vocab_from_freq(frequencies)
+    for name in ("code", "point"):
+        for found, expected in zip(ours.wv.expandos[name], theirs.wv.expandos[name], strict=True):
+            np.testing.assert_array_equal(found, expected, strict=True)

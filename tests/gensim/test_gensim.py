@@ -17,6 +17,7 @@ from gensim.utils import RULE_DEFAULT, RULE_DISCARD
 import fastvec
 from bench.synthetic import topic_score
 from fastvec.gensim import Doc2Vec, FastText, Word2Vec, epochs, sentences, translation
+from fastvec.kernels import word2vec as word2vec_kernels
 
 from ..conftest import TOPICS
 
@@ -182,18 +183,19 @@ def test_files_are_read_once_and_other_iterables_each_epoch(write, monkeypatch):
 
 
 def test_a_stream_is_read_while_training_runs(monkeypatch):
-    model, ahead, train = (
-        Word2Vec(TEXT, batch_words=2000, **SMALL),
-        threading.Event(),
-        fastvec.training.step.Steps.train,
-    )
+    model, ahead, train = Word2Vec(TEXT, batch_words=2000, **SMALL), threading.Event(), word2vec_kernels.train
 
     def passes(_):
-        yield from TEXT[:40]
+        yield from TEXT[:60]
         ahead.set()
 
-    monkeypatch.setattr(fastvec.training.step.Steps, "train", lambda *given: ahead.wait(60) and train(*given))
-    assert again(model, Stream(passes))[1] == 4000
+    def train_once_read(*arguments):
+        assert ahead.wait(60)
+        train(*arguments)
+
+    monkeypatch.setattr(epochs, "_READ_JOBS", 1)
+    monkeypatch.setattr(word2vec_kernels, "train", train_once_read)
+    assert again(model, Stream(passes))[1] == 6000
 
 
 def test_an_error_in_a_stream_reaches_the_caller_and_earlier_steps_stay():
@@ -399,6 +401,6 @@ def test_a_corpus_file_is_bytes_split_at_ascii_spaces(write):
 
 def test_a_huge_window_weighs_a_short_baskets_items_alike():
     model = Word2Vec(TEXT, window=1000, **SMALL)
-    shape = translation.steps_of(model, 10**8, 8)[0].hidden.shape
-    weights = shape.nearness.reshape(-1, 4)[1 - shape.low :, 0]
+    shape = translation.window_step(model, 10**8, 8).architecture.shape
+    weights = shape.weights.reshape(-1, 4)[1 - shape.low :, 0]
     assert weights[0] == pytest.approx(weights[6], rel=0.02)

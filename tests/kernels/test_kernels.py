@@ -3,7 +3,6 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from fastvec.kernels import hot_rows
 from fastvec.kernels import sparse as sparse_kernel
 from fastvec.kernels.phrases import join_pairs
 from fastvec.text import encoding
@@ -12,21 +11,6 @@ from .. import twins
 from ..conftest import random_rows
 
 AWKWARD_DIMS = [1, 7, 17, 100, 129]
-
-
-@pytest.mark.parametrize("dim", AWKWARD_DIMS)
-def test_borrowed_rows_merge_with_other_threads_changes(dim):
-    table, ids, snapshot = random_rows(14, dim), np.array([1, 3, 5, 9, 1], np.uint32), random_rows(4, dim)
-    hot_rows.redirect(ids, 4, 10)
-    hot_rows.borrow(table, 10, snapshot)
-    assert ids.tolist() == [11, 13, 5, 9, 11]
-    changes = np.stack([random_rows(4, dim, seed) + random_rows(4, dim, 9) for seed in (1, 2)])
-    expected = table[:4] + twins.merged(changes, 1.25)
-    table[:4] += changes[0]
-    table[10:] += changes[1]
-    for stripe in ((0, 1), (1, 4)):
-        hot_rows.give_back(table, 10, snapshot, 1.25, *stripe)
-    np.testing.assert_allclose(table[:4], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("dim", AWKWARD_DIMS)

@@ -13,6 +13,7 @@ from fastvec.kernels.tiles import BATCH, ROWS
 from ..conftest import random_rows
 
 DIMS = [1, 17, 100]
+LANES = np.array([2, 0, 3, 1], np.uint32)
 IDS = np.array([5, 0, 9, 3, 7, 1, 8, 2, 6, 4, 10, 11], np.uint32)
 NUMBERS = np.random.default_rng(0).normal(size=64).astype(np.float32)
 
@@ -24,7 +25,7 @@ def close(found, expected):
 @numba.njit
 def lane_by_lane(x, y, out):
     a, b = simd.load(x, 0), simd.load(y, 0)
-    results = (a + b, a - 2.0, 3.0 * b, a / b, simd.maximum(a, b), simd.decay(a), simd.log1p(b), simd.sqrt(b))
+    results = (a + b, a - 2.0, 3.0 * b, a / b, simd.maximum(a, b), simd.exp_neg_abs(a), simd.log1p(b), simd.sqrt(b))
     for k, result in enumerate((*results, simd.by_sign(a, b, 7.0), simd.split(3, a, 7.0))):
         simd.store(out[k], 0, result)
     return simd.total(b)
@@ -38,8 +39,22 @@ def test_lane_by_lane():
     close(out[8:], [np.where(a < 0, b, 7), np.where(np.arange(GROUP) < 3, a, 7)])
 
 
-def test_least_and_most():
-    assert numba.njit(lambda k: (simd.least(3, k, 7), simd.most(3, k, 7)))(-5) == (-5, 7)
+@numba.njit
+def exp_and_sign(x, signs, out):
+    simd.store(out, 0, simd.exp(simd.load(x, 0)))
+    simd.store(out, GROUP, simd.with_sign(simd.load(x, 0), simd.load(signs, 0)))
+
+
+def test_exp_stays_in_range_and_signs_are_flipped():
+    out, signs = np.zeros(2 * GROUP, np.float32), np.tile(np.float32([2, -3]), GROUP // 2)
+    for x in np.append(np.linspace(-35, 35, 100 * GROUP - 2), [-np.inf, np.inf]).astype(np.float32).reshape(-1, GROUP):
+        exp_and_sign(x, signs, out)
+        np.testing.assert_allclose(out[:GROUP], np.clip(np.exp(x), 2.0**-40, 2.0**40), rtol=2e-4)
+        np.testing.assert_array_equal(out[GROUP:], x * np.sign(signs))
+
+
+def test_imin_and_imax():
+    assert numba.njit(lambda k: (simd.imin(3, k, 7), simd.imax(3, k, 7)))(-5) == (-5, 7)
 
 
 @numba.njit
@@ -87,12 +102,11 @@ def test_tiles():
 @numba.njit
 def on_batches(which, table, batch, other, gains, out):
     if which == 0:
-        tiles.take(batch, table, IDS, 1)
         tiles.clear(other)
     elif which == 1:
         tiles.add_to(table, IDS, gains, 1, batch)
     elif which == 2:
-        tiles.store(out, 0, tiles.dots(table, IDS, 1, batch))
+        tiles.store(out, 0, tiles.dots(table, IDS, 1, batch, LANES))
     elif which == 3:
         tiles.collect_by_position(table, IDS, 1, NUMBERS, batch, IDS, 8)
     else:
@@ -108,11 +122,11 @@ def test_batches(dim, which):
     ids, gain, stored = IDS[1 : 1 + ROWS], gains[1 : 1 + ROWS, None], NUMBERS.reshape(-1, BATCH)
     rows, shares, offsets = table[ids], stored[:ROWS], IDS[8 + np.arange(ROWS)[:, None] - np.arange(BATCH)]
     if which == 0:
-        batch, other = table[IDS[1 : 1 + BATCH]], 0
+        other = 0
     elif which == 1:
         table[IDS[1 : 1 + BATCH]] += gains[1 : 1 + BATCH, None] * batch
     elif which == 2:
-        close(out, (rows @ batch.T).ravel())
+        close(out, (rows @ batch[LANES].T).ravel())
     elif which == 3:
         batch += np.einsum("rb,rbd,rd->bd", shares, table[offsets], rows)
     else:
@@ -123,22 +137,43 @@ def test_batches(dim, which):
 
 
 @numba.njit
-def collect_and_spread(table, ids, count, batch, collected):
-    tiles.collect(table, ids, 1, count, NUMBERS, collected, IDS)
-    tiles.spread(table, ids, 1, count, NUMBERS, batch, IDS)
+def collect_and_spread(table, ids, count, adds, batch, collected):
+    tiles.collect(table, ids, 1, count, NUMBERS, collected, adds, IDS)
+    tiles.spread(table, ids, 1, count, NUMBERS, batch, LANES, IDS)
 
 
+@pytest.mark.parametrize("adds", [False, True])
 @pytest.mark.parametrize("count", [-1, 0, 1, 2, 7])
 @pytest.mark.parametrize("registers", [1, 2, 3, 4, 7, 8, 10])
-def test_products_over_any_number_of_rows_and_columns(registers, count):
+def test_products_over_any_number_of_rows_and_columns(registers, count, adds):
     dim, ids = registers * WIDTH - 1, np.array([5, 0, 9, 9, 7, 0, 8, 2], np.uint32)
     found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]
     table, batch, collected = map(np.copy, found)
-    collect_and_spread(found[0], ids, count, *found[1:])
+    collect_and_spread(found[0], ids, count, adds, *found[1:])
     rows = ids[1 : 1 + max(count, 0)]
     shares = NUMBERS.reshape(-1, BATCH)[: len(rows)]
-    collected += shares.T @ table[rows]
-    np.add.at(table, rows, shares @ batch)
+    collected = adds * collected + shares.T @ table[rows]
+    np.add.at(table, rows, shares @ batch[LANES])
+    for actual, expected in zip(found, (table, batch, collected), strict=True):
+        close(actual, expected)
+
+
+@numba.njit
+def exchange(table, ids, count, adds, batch, collected):
+    tiles.exchange(table, ids, count, NUMBERS, collected, adds, NUMBERS[BATCH:], batch, LANES, IDS)
+
+
+@pytest.mark.parametrize("adds", [False, True])
+@pytest.mark.parametrize("count", [0, 1, 6])
+@pytest.mark.parametrize("registers", [1, 4, 7, 10])
+def test_an_exchange_collects_the_rows_as_they_were_before_it_spreads(registers, count, adds):
+    dim, ids = registers * WIDTH - 1, np.array([0, 9, 9, 7, 0, 8], np.uint32)
+    found = [random_rows(12, dim), random_rows(BATCH, dim, 1), random_rows(BATCH, dim, 2)]
+    table, batch, collected = map(np.copy, found)
+    exchange(found[0], ids, count, adds, *found[1:])
+    shares = NUMBERS.reshape(-1, BATCH)
+    collected = adds * collected + shares[:count].T @ table[ids[:count]]
+    np.add.at(table, ids[:count], shares[1 : 1 + count] @ batch[LANES])
     for actual, expected in zip(found, (table, batch, collected), strict=True):
         close(actual, expected)
 
@@ -146,9 +181,9 @@ def test_products_over_any_number_of_rows_and_columns(registers, count):
 def test_the_loops_of_products_keep_their_vectors_in_registers():
     @numba.njit
     def products(table, ids, count, shares, batch, out):
-        tiles.store(out, 0, tiles.dots(table, ids, 0, batch))
-        tiles.collect(table, ids, 0, count, shares, batch, ids)
-        tiles.spread(table, ids, 0, count, shares, batch, ids)
+        tiles.store(out, 0, tiles.dots(table, ids, 0, batch, LANES))
+        tiles.collect(table, ids, 0, count, shares, batch, False, ids)
+        tiles.spread(table, ids, 0, count, shares, batch, LANES, ids)
 
     products(random_rows(12, 100), IDS, 7, NUMBERS, random_rows(BATCH, 100), np.zeros(WIDTH, np.float32))
     (assembly,) = products.inspect_asm().values()

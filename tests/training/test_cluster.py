@@ -5,7 +5,7 @@ import pickle
 import signal
 import time
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 
 import distributed.comm
@@ -18,11 +18,10 @@ import fastvec
 from bench.sources import chunks_of
 from bench.synthetic import topic_score
 from fastvec.cli import main
-from fastvec.corpus import tokens
-from fastvec.training import checkpoint
-from fastvec.training.schedule import cluster
-from fastvec.training.schedule.rounds import Changes
-from fastvec.training.source import Tally
+from fastvec.kernels.hogwild import FINISHED
+from fastvec.training import checkpoint, cluster
+from fastvec.training.loop import Trainer
+from fastvec.training.schedulers import Changes, Hogwild, carry_on
 from fastvec.training.table import Layout
 
 from ..conftest import TOPICS
@@ -132,7 +131,7 @@ def test_a_fetch_brings_the_rare_rows_too_and_an_edit_reaches_every_worker(corpu
     for value in (0.01, 5.0):
         table[:] = value
         scheduler.edited()
-        assert sum(tally.chunks for tally in scheduler.run(49, range(chunks.chunks)[-30:])) == 30
+        assert Trainer(scheduler, ("rate", 1)).train(49, range(chunks.chunks)[-30:], carry_on).chunks == 30
         assert scheduler._unfetched[-1].merged_rows < len(table)
         scheduler.fetch()
         assert (table[-100:] != np.float32(value)).any(axis=1).mean() > 0.5
@@ -319,32 +318,28 @@ def test_the_scheduler_is_never_idle_for_a_whole_epoch(corpus):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="it reads the resident size of one mapping")
-def test_a_mapped_corpus_does_not_stay_in_a_workers_memory(tmp_path, monkeypatch):
+def test_a_mapped_corpus_does_not_stay_in_a_workers_memory(tmp_path):
     def resident():
         return sum(region.rss for region in psutil.Process().memory_maps() if region.path == str(path))
 
-    path, read, sizes = (tmp_path / "corpus.parquet").resolve(), tokens.TokenMap.read, []
+    path = (tmp_path / "corpus.parquet").resolve()
     fastvec.Corpus.build(np.random.default_rng(0).integers(50, size=(12_000, 1000), dtype=np.int8), path)
-    monkeypatch.setattr(tokens, "_READS_A_RELEASE", 2)
-    monkeypatch.setattr(tokens.TokenMap, "read", lambda *span: (read(*span), sizes.append(resident()))[0])
-    chunks = chunks_of(fastvec.Corpus.open(path))
-    for prepare in chunks.jobs(0, (range(number, number + 1) for number in range(0, chunks.chunks, 20))):
-        prepare()
-    assert 0 < max(sizes) < path.stat().st_size / 3
+    chunks = chunks_of(fastvec.Corpus.open(path), dim=1, window=1)
+    Hogwild(chunks, 1).train_round(0, range(0, chunks.chunks, 2), carry_on)
+    assert resident() < path.stat().st_size / 3
 
 
 class Noise:
     """A source with no corpus, whose every chunk changes every row."""
 
-    layout, dim, epochs, chunks, chunk_length, group, corpus = Layout({("inputs",): 4096}), 512, 1, 64, 1, 1, None
-    touched = ()
+    layout, dim, epochs, chunks, chunk_length, corpus = Layout({("inputs",): 4096}), 512, 1, 64, 1, None
 
-    def jobs(self, epoch, numbers):
-        return (Noise for _ in numbers)
+    def kernel(self, epoch, numbers):
+        def train(table, round, copies):
+            table += 1
+            round.counters[FINISHED] = len(numbers)
 
-    def train(self, rows):
-        rows += 1
-        return Tally(1)
+        return nullcontext(train)
 
 
 @pytest.mark.parametrize("workers", [2, 4, 8])
@@ -354,13 +349,15 @@ def test_a_workers_traffic_and_memory_stay_level(workers):
 
     with threads_as_workers(workers) as client:
         scheduler, team_workers = cluster.Cluster(Noise(), client, 1, False), client.cluster.workers.values()
-        list(scheduler.run(0, range(workers)))  # Loads the kernels.
+        scheduler.train_round(0, range(workers), carry_on)  # Loads the kernels.
         scheduler.fetch()
         scheduler._dismiss_team()
         before = received()
         tracemalloc.start()
         try:
-            rounds = len(list(scheduler.run(0, range(3 * workers))))
+            rounds = 3
+            for _ in range(rounds):
+                assert scheduler.train_round(0, range(workers), carry_on).chunks == workers
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -9,7 +9,6 @@ import pytest
 import fastvec
 from fastvec import Corpus, Vectors
 from fastvec.training import defaults
-from fastvec.training.methods import RECORDS
 
 RECIPES = [
     ("skipgram", {}),
@@ -30,7 +29,7 @@ def zipf(tokens, document_length=30, are_baskets=False):
 
 
 def chosen(method, options, text, init=None):
-    return defaults.choose(method, RECORDS[method].defaults, options, text, init)
+    return defaults.choose(method, getattr(defaults, method), options, text, init)
 
 
 @pytest.mark.parametrize(("method", "options"), RECIPES, ids=str)

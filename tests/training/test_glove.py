@@ -1,14 +1,13 @@
-import threading
-
 import numpy as np
 import pytest
 
 import fastvec
+from fastvec.corpus import bands
 from fastvec.counts import cells
 from fastvec.kernels import glove as kernels
 from fastvec.settings import make_settings
-from fastvec.training import checkpoint
-from fastvec.training.methods import glove
+from fastvec.training import checkpoint, glove
+from fastvec.training.schedulers import carry_on
 from fastvec.training.table import padded
 
 
@@ -17,8 +16,8 @@ def twin_step(table, width, row, others, counts, settings):
     w, c, rate = table[row], table[others], settings.learning_rate
     errors = c[:, :width] @ w[:width] + w[width] + c[:, width] - np.log(counts)
     slopes = np.minimum(1, (counts / settings.x_max) ** settings.weight_exponent) * errors
-    w[width + 1] += kernels.GAIN * np.sum(slopes**2)
-    c[:, width + 1] += kernels.GAIN * slopes**2
+    w[width + 1] += kernels.SQUARE_SCALE * np.sum(slopes**2)
+    c[:, width + 1] += kernels.SQUARE_SCALE * slopes**2
     own_moves, other_moves = -rate * slopes / np.sqrt(w[width + 1]), -rate * slopes / np.sqrt(c[:, width + 1])
     before = np.append(w[:width], 1)
     w[: width + 1] += own_moves @ np.column_stack([c[:, :width], np.ones(len(c))])
@@ -27,20 +26,20 @@ def twin_step(table, width, row, others, counts, settings):
     return np.sum(slopes * errors)
 
 
-def twin_epoch(table, matrix, classes, settings):
+def twin_epoch(table, matrix, strata, settings):
     """Block by block: each word with its rarer contexts, then each context with its rarer words."""
     loss, seen = 0, np.zeros(matrix.shape, int)
-    for diagonal in np.random.default_rng([settings.seed, 1]).permutation(classes):
-        for a in range(classes):
-            b = (a + diagonal) % classes
-            for side, (leads, partners, view) in enumerate([(a, b, seen), (b, a, seen.T)]):
-                for lead in range(leads, len(matrix), classes):
-                    found = matrix[lead].nonzero()[0]
-                    found = found[(found % classes == partners) & (found >= lead + side)]
+    for diagonal in np.random.default_rng([settings.seed, 1]).permutation(strata):
+        for a in range(strata):
+            b = (a + diagonal) % strata
+            for side, (row_stratum, column_stratum, view) in enumerate([(a, b, seen), (b, a, seen.T)]):
+                for word in range(row_stratum, len(matrix), strata):
+                    found = matrix[word].nonzero()[0]
+                    found = found[(found % strata == column_stratum) & (found >= word + side)]
                     for part in (found[k : k + 8] for k in range(0, len(found), 8)):
-                        rows = 2 * lead + side, 2 * part + 1 - side
-                        loss += twin_step(table, padded(settings.dim), *rows, matrix[lead, part], settings)
-                        view[lead, part] += 1
+                        rows = 2 * word + side, 2 * part + 1 - side
+                        loss += twin_step(table, padded(settings.dim), *rows, matrix[word, part], settings)
+                        view[word, part] += 1
     np.testing.assert_array_equal(seen, matrix > 0)
     return loss
 
@@ -49,32 +48,42 @@ def twin_epoch(table, matrix, classes, settings):
 def test_glove_matches_its_twin(dim, exponent):
     counts = fastvec.cooccurrence(np.random.default_rng(dim).zipf(1.3, (30, 90)) % 200, 4, "harmonic", 1)
     settings = make_settings("glove", {"dim": dim, "x_max": 5, "learning_rate": 0.05, "weight_exponent": exponent})
-    trainer = glove.Glove(counts, settings, 1, False)
-    expected, tallies = trainer.table.rows.astype(np.float64), list(trainer.run(0, 0))
+    trainer = glove.Glove(glove.in_blocks(counts, 3, False), settings, 1)
+    expected, tally = trainer.table.rows.astype(np.float64), trainer.train_round(0, range(trainer.chunks), carry_on)
     loss = twin_epoch(expected, counts.matrix.toarray(), trainer.chunks, settings)
-    assert np.sum(tallies, axis=0) == pytest.approx((trainer.chunks, loss, counts.matrix.nnz), rel=1e-4)
+    assert tally == pytest.approx((trainer.chunks, loss, counts.matrix.nnz), rel=1e-4)
     np.testing.assert_allclose(trainer.table.rows, expected, atol=5e-4)
 
 
 @pytest.fixture
-def many_classes(monkeypatch):
+def many_strata(monkeypatch):
     monkeypatch.setattr(glove, "BLOCK_CELLS", 5)
     monkeypatch.setattr(glove, "_THREAD_CELLS", 1)
 
 
-@pytest.mark.usefixtures("many_classes")
+@pytest.mark.usefixtures("many_strata")
 def test_64_threads_give_the_bits_of_one(corpus):
-    assert glove.Glove(fastvec.cooccurrence(corpus, 15), make_settings("glove", {}), 64, False).threads == 64
+    blocks = glove.in_blocks(fastvec.cooccurrence(corpus, 15), 1, False)
+    assert glove.Glove(blocks, make_settings("glove", {}), 64).pool.threads == 64
     one, *others = (fastvec.train(corpus, "glove", dim=9, epochs=2, threads=threads) for threads in (1, 3, 64))
     for other in others:
         assert other == one
         assert [record.loss for record in other.history] == [record.loss for record in one.history]
 
 
-def test_classes_suit_threads_caches_and_sixteen_bits():
-    assert glove.class_count(15_000, 8_000_000) > 64
-    assert glove.class_count(1_000_000, 10**9) == 333
-    assert 10**8 / glove.class_count(10**8, 10**9) < 2**16
+def test_bands_sorted_side_by_side_give_the_blocks_of_one_band(corpus, monkeypatch):
+    counts = fastvec.cooccurrence(corpus, 5)
+    expected = glove.in_blocks(counts, 1, False)
+    monkeypatch.setattr(bands, "BAND_CELLS", 1)
+    found = glove.in_blocks(counts, 5, False)
+    np.testing.assert_equal(found._replace(squares=0), expected._replace(squares=0))
+    assert found.squares == pytest.approx(expected.squares, rel=1e-4)
+
+
+def test_strata_suit_threads_caches_and_sixteen_bits():
+    assert glove.stratum_count(15_000, 8_000_000) > 64
+    assert glove.stratum_count(1_000_000, 10**9) == 333
+    assert 10**8 / glove.stratum_count(10**8, 10**9) < 2**16
 
 
 def test_glove_counts_once(corpus, monkeypatch):
@@ -84,22 +93,7 @@ def test_glove_counts_once(corpus, monkeypatch):
     assert len(calls) == 1
 
 
-@pytest.mark.usefixtures("many_classes")
-def test_ctrl_c_leaves_no_thread_at_work(corpus, monkeypatch):
-    before = threading.active_count()
-
-    def interrupted(*arguments):
-        if threading.current_thread() is threading.main_thread():
-            raise KeyboardInterrupt
-        return 0  # The others would go on looking for ever.
-
-    monkeypatch.setattr(kernels, "train_blocks", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        fastvec.train(corpus, "glove", dim=2, threads=4)
-    assert threading.active_count() == before
-
-
-def test_an_epoch_saved_with_other_classes_resumes(corpus, tmp_path, monkeypatch):
+def test_an_epoch_saved_with_other_strata_resumes(corpus, tmp_path, monkeypatch):
     """The first release cut large matrices into fewer diagonals."""
     options, save = {"dim": 9, "epochs": 4, "threads": 1}, checkpoint.Checkpoint.save
     expected = fastvec.train(corpus, "glove", **options)

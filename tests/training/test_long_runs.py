@@ -10,9 +10,8 @@ from bench.synthetic import topic_score
 from fastvec._base import store
 from fastvec._base.store import Stored
 from fastvec.training import checkpoint
-from fastvec.training.chunks import CorpusChunks
-from fastvec.training.loop import Scheduled
-from fastvec.training.methods.glove import Glove
+from fastvec.training.loop import Trainer
+from fastvec.training.schedulers import Hogwild
 
 from ..conftest import ROOT, TOPICS
 
@@ -36,17 +35,15 @@ def test_the_same_bits_at_any_thread_count(corpus, method):
 @pytest.mark.slow
 def test_ctrl_c_saves_and_the_same_call_resumes(corpus, tmp_path, monkeypatch, method):
     expected, path = fastvec.train(corpus, method, **REPEATABLE), tmp_path / "run.checkpoint"
-    trainer = Glove if method == "glove" else Scheduled
-    run = trainer.run
+    train = Trainer.train
 
-    def interrupted(self, epoch, first_chunk):
-        for count, tally in enumerate(run(self, epoch, first_chunk)):
-            if (epoch, count) == (1, 2):
-                _thread.interrupt_main()
-            yield tally
+    def interrupted(self, epoch, numbers, watch):
+        if epoch == 1:
+            _thread.interrupt_main()
+        return train(self, epoch, numbers, watch)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "run", interrupted)
+        patch.setattr(Trainer, "train", interrupted)
         with pytest.raises(KeyboardInterrupt):
             fastvec.train(corpus, method, checkpoint=path, **REPEATABLE)
     assert Stored(path, checkpoint.CHECKPOINT_FILE).header["tally"][0] > 0
@@ -108,23 +105,22 @@ def test_one_thread_resumes_within_an_epoch_to_the_same_bits(corpus, tmp_path, m
 
 
 @pytest.mark.slow
-def test_chunks_in_flight_at_a_save_are_trained_again(corpus, tmp_path, monkeypatch):
-    options, drawn, draw = {"dim": 10, "epochs": 10, "threads": 4}, [], CorpusChunks._prepare
+def test_threads_finish_their_chunks_before_a_save_and_none_is_trained_again(corpus, tmp_path, monkeypatch):
+    options, trained, train_round = {"dim": 10, "epochs": 10, "threads": 4}, [], Hogwild.train_round
 
-    def noted(self, epoch, *more):
-        drawn.extend((epoch, step) for step in more[-1])
-        return draw(self, epoch, *more)
+    def noted(self, epoch, numbers, watch):
+        tally = train_round(self, epoch, numbers, watch)
+        trained.extend((epoch, number) for number in numbers[: tally.chunks])
+        return tally
 
-    monkeypatch.setattr(CorpusChunks, "_prepare", noted)
+    monkeypatch.setattr(Hogwild, "train_round", noted)
     with monkeypatch.context() as patch:
         stop_at_a_save(patch, 50)
-        with pytest.raises(OSError, match="after 50 steps"):
+        with pytest.raises(OSError, match="after 5. steps"):
             fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
-    assert max(drawn) >= (1, 50)  # Other threads had gone on.
-    drawn.clear()
     resumed = fastvec.train(corpus, checkpoint=tmp_path / "c", **options)
-    steps = 1 + max(drawn)[1]
-    assert sorted(drawn) == [divmod(k, steps) for k in range(steps + 50, 10 * steps)]
+    chunks = 1 + trained[-1][1]
+    assert trained == [divmod(k, chunks) for k in range(10 * chunks)]
     unbroken = fastvec.train(corpus, **options)
     assert resumed.history[-1].loss == pytest.approx(unbroken.history[-1].loss, rel=0.01)
     assert topic_score(resumed, TOPICS) > topic_score(unbroken, TOPICS) - 0.1

@@ -8,8 +8,9 @@ import pytest
 
 import fastvec
 from bench.synthetic import topic_score
+from fastvec._base.parallel import ThreadPool
 from fastvec.cli import main
-from fastvec.training import defaults, ngrams
+from fastvec.training import defaults, subwords
 from fastvec.training.table import Layout, VectorTable, randomise
 from fastvec.vectors.subwords import NgramRule
 
@@ -61,15 +62,15 @@ def test_subwords_added_to_a_plain_model_take_up_what_it_knows(inflected, freeze
     assert nearest_stems(later) == STEMS
 
 
-@pytest.mark.parametrize("caution", [0, 3])
+@pytest.mark.parametrize("shrinkage", [0, 3])
 @pytest.mark.parametrize("dim", [1, 17, 100])
-def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim, caution):
-    monkeypatch.setattr(ngrams, "_JOB_PARTS", 20)
+def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim, shrinkage):
+    monkeypatch.setattr(subwords, "_JOB_ROWS", (20, 20))
     words, generator = pa.array(["a", "banana", "bandana", "ananas", "é" * 9]), np.random.default_rng(dim)
     table = VectorTable(Layout({("inputs", "contexts"): 5}), dim)
     randomise(table["inputs"], 0)
     starts, buckets = NgramRule(3, 6, 41).of(words)
-    parts, start = ngrams.Ngrams(starts, buckets, table, 2, caution), table["inputs"].copy()
+    parts, start = subwords.Ngrams(starts, buckets, table, ThreadPool(2), shrinkage), table["inputs"].copy()
     parts.start(None, np.zeros(5, bool), freeze=False)
     np.testing.assert_allclose(table["inputs"], start, atol=1e-7)
     uses = np.array([(buckets[a:b, None] == parts.used).sum(axis=0) for a, b in itertools.pairwise(starts)])
@@ -77,9 +78,9 @@ def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim, caution):
     table["inputs"][:] += changes
     parts.share_changes()
     pushed = twins.merged((buckets[:, None] == parts.used)[..., None] * changes.repeat(np.diff(starts), 0)[:, None], 1)
-    pushed *= (uses.sum(0) / (uses.sum(0) + caution))[:, None]
+    pushed *= (uses.sum(0) / (uses.sum(0) + shrinkage))[:, None]
     np.testing.assert_allclose(parts.vectors, pushed, atol=1e-4)
-    moved = (changes / (1 + caution) + uses @ pushed) / (1 + uses.sum(1, keepdims=True))
+    moved = (changes / (1 + shrinkage) + uses @ pushed) / (1 + uses.sum(1, keepdims=True))
     np.testing.assert_allclose(table["inputs"], start + moved, atol=1e-4)
 
 
@@ -87,7 +88,7 @@ def shared_ngram_after(changes):
     """The row of one n-gram that every word has, after the words have changed so."""
     words, dim = changes.shape
     table = VectorTable(Layout({("inputs", "contexts"): words}), dim)
-    parts = ngrams.Ngrams(np.arange(words + 1), np.zeros(words, np.int64), table, 1)
+    parts = subwords.Ngrams(np.arange(words + 1), np.zeros(words, np.int64), table, ThreadPool(1))
     parts.start(None, np.zeros(words, bool), freeze=False)
     table["inputs"][:] += changes
     parts.share_changes()

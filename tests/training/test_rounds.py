@@ -7,13 +7,15 @@ import pytest
 
 import fastvec
 from bench.sources import chunks_of
+from fastvec._base.parallel import ThreadPool
 from fastvec.kernels import merging
+from fastvec.training import schedulers
 from fastvec.training import table as tables
-from fastvec.training.schedule import rounds
-from fastvec.training.schedule.rounds import Changes, merge
-from fastvec.training.table import Layout, VectorTable, padded, randomise
+from fastvec.training.schedulers import Changes, merge
+from fastvec.training.table import Layout, padded, randomise
 
 from ..conftest import random_rows
+from .rounds import run_round
 
 OPTIONS = [
     {"subwords": True},
@@ -23,35 +25,41 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize(("dim", "shares", "boldness"), [(1, 2, 1.65), (7, 3, 1.65), (17, 6, 1.5), (129, 30, 1.1)])
-def test_merge_matches_its_twin(monkeypatch, dim, shares, boldness):
+@pytest.mark.parametrize(("dim", "shares", "relaxation"), [(1, 2, 1.65), (7, 3, 1.65), (17, 6, 1.5), (129, 30, 1.1)])
+def test_merge_matches_its_twin(monkeypatch, dim, shares, relaxation):
     monkeypatch.setattr(tables, "_BLOCK_VALUES", 37 * padded(dim))
     layout = Layout({("positions",): 1, ("inputs", "contexts"): 101})
     table, common = random_rows(203, dim, 0), random_rows(203, dim, 1)
     touched = np.random.default_rng(dim).random((shares, 203)) < 0.6
     touched[:, 70:120] = False
     deltas = np.stack([random_rows(203, dim, 2 + share) + common for share in range(shares)]) * touched[..., None]
-    total, allowed = deltas.sum(axis=0), np.full(203, boldness)
+    total, allowed = deltas.sum(axis=0), np.full(203, relaxation)
     allowed[1::2] = 1
     ratio = allowed * (deltas**2).sum(axis=(0, 2)) / np.maximum((total**2).sum(axis=1), 1e-30)
     expected = table + total * np.minimum(1, ratio)[:, None]
-    merge(table, layout, [Changes(np.flatnonzero(at), own[at]) for at, own in zip(touched, deltas, strict=True)], 3)
+    merge(
+        table,
+        layout,
+        [Changes(np.flatnonzero(at), own[at]) for at, own in zip(touched, deltas, strict=True)],
+        ThreadPool(3),
+    )
     np.testing.assert_allclose(table, expected, atol=1e-5)
     assert len(merging.add_up.signatures) == len(merging.apply.signatures) == 1
 
 
 @pytest.mark.parametrize("options", [{}, *OPTIONS[1:]], ids=str)
-def test_a_share_sends_the_same_changes_whether_or_not_it_copies_every_row(corpus, monkeypatch, options):
-    chunks, found = chunks_of(corpus, dim=9, **options), []
-    table = VectorTable(chunks.layout, 9)
-    randomise(table.vectors, seed=0)
-    before = table.rows.copy()
-    for tokens_a_word in (0, 10**9):
-        monkeypatch.setattr(rounds, "_LONG_SHARE", tokens_a_word)
-        found.append(rounds.train_share(table.rows, chunks, 0, range(2)))
-    assert 0 < len(found[0][0].rows) < len(table.rows)
-    np.testing.assert_equal(*found)
-    np.testing.assert_array_equal(table.rows, before)
+def test_a_share_sends_the_changes_that_it_would_make_to_the_table(corpus, options):
+    source = chunks_of(corpus, dim=9, **options)
+    scheduler = schedulers.Deterministic(source, 1)
+    randomise(scheduler.table.vectors, seed=0)
+    before, trained = scheduler.table.rows.copy(), scheduler.table.rows.copy()
+    with source.kernel(0, range(2)) as kernel:
+        loss, terms = run_round(kernel, trained, 2)
+    for changes, tally in scheduler.train_shares(0, [range(2), range(2)]):
+        assert tally == (2, loss, terms)
+        assert changes.rows.tolist() == np.flatnonzero((trained != before).any(axis=1)).tolist()
+        np.testing.assert_array_equal(changes.deltas, (trained - before)[changes.rows])
+    np.testing.assert_array_equal(scheduler.table.rows, before)
 
 
 def test_rounds_take_every_chunk_once():
@@ -59,9 +67,9 @@ def test_rounds_take_every_chunk_once():
     for first, count, shares, each in generator.integers(1, 60, (200, 4)).tolist():
         taken, stop = [], first + count
         while first + len(taken) < stop:
-            steps = rounds.next_round(range(first + len(taken), stop), shares, each / 7)
+            steps = schedulers.next_round(range(first + len(taken), stop), shares, each / 7)
             assert steps
-            taken += sorted(chain(*rounds.dealt(steps, shares)))
+            taken += sorted(chain(*schedulers.dealt(steps, shares)))
         assert taken == list(range(first, stop))
 
 

@@ -12,7 +12,7 @@ import pytest
 import fastvec
 from bench.synthetic import topic_score
 from fastvec._base import machine
-from fastvec.training.chunks import CorpusChunks
+from fastvec.kernels import word2vec
 
 from ..conftest import TOPICS, python
 
@@ -148,7 +148,7 @@ def test_pairs_lost_to_subsampling_name_the_option(method):
 @pytest.mark.parametrize("method", ["skipgram", "cbow", "glove"])
 @pytest.mark.parametrize("rate", [30, 1e30])
 def test_divergence_names_the_option(corpus, method, rate):
-    with pytest.raises(ValueError, match="diverged in epoch 1; lower learning_rate"):
+    with pytest.raises(ValueError, match="diverged; lower learning_rate"):
         fastvec.train(corpus, method, learning_rate=rate)
 
 
@@ -160,10 +160,11 @@ def test_tables_too_large_for_memory(corpus, monkeypatch, method):
 
 
 def test_a_workers_exception_reaches_the_caller_and_stops_the_rest(corpus, monkeypatch):
-    monkeypatch.setattr(CorpusChunks, "_prepare", lambda *_: 1 / 0)
+    monkeypatch.setattr(word2vec, "train", lambda *_: 1 / 0)
+    before = set(threading.enumerate())
     with pytest.raises(ZeroDivisionError):
         fastvec.train(corpus, threads=4)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastvec")]
+    assert not [thread for thread in set(threading.enumerate()) - before if thread.name.startswith("fastvec")]
 
 
 @pytest.mark.parametrize("method", ["skipgram", "glove"])

@@ -8,29 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._base.machine import require_memory
-from ..._base.notices import progress_bar
-from ..._base.parallel import ordered_map, thread_count
-from ...corpus.bands import spans
-from ...counts import Cooccurrence, pmi_matrix
-from ...kernels import sparse
-from ...settings import SvdSettings
-from ...vectors import Model
-from .. import defaults
-from ..controls import Controls
-from ..finish import Finish
-from ..table import Matrix, aligned_rows, blocks, padded
-from .method import Method
+from .._base.machine import require_memory
+from .._base.notices import progress_bar
+from .._base.parallel import ordered_map, thread_count
+from ..corpus.bands import spans
+from ..counts import Cooccurrence, pmi_matrix
+from ..kernels import sparse
+from ..settings import SvdSettings
+from ..vectors import Model
+from . import defaults
+from .controls import Controls, Method
+from .postprocessing import Postprocessing
+from .table import Matrix, aligned_rows, blocks, padded
 
 TOLERANCE = 0.015  # Stop when a round moves no wanted singular value by this share. A quarter of that is then left.
 MAX_ROUNDS = 300  # The estimates rise towards a bound, so they settle long before this.
-_NEAR_ZERO, _MOST_NEAR_ZERO = 0.05, 0.15  # Of the typical length; of the words. With more, neighbours turn to noise.
+_NEAR_ZERO = 0.05  # Of the typical length.
+_MOST_NEAR_ZERO = 0.15  # Of the words. With more, neighbours turn to noise.
 _JOB_CELLS = 500_000  # More would delay Ctrl-C; fewer would add to Python's share.
 _PANEL = 32  # Columns that are multiplied at a time. The shorter the rows, the more of them stay in the cache.
 
 
 def multiplier(matrix: Any, threads: int) -> Callable[[Matrix], Matrix]:
-    indptr, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    indptr = matrix.indptr.astype(np.int64)
+    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     jobs = spans(np.diff(indptr), _JOB_CELLS)
 
     def fill(panel: Matrix, product: Matrix, first: int, span: tuple[int, int]) -> None:
@@ -61,7 +62,7 @@ def _times(rows: Matrix, small: NDArray[Any]) -> Matrix:
 
 
 def _orthonormal(rows: Matrix) -> Matrix:
-    """A basis of the columns. Where they are dependent, the spare columns become zero."""
+    """A basis of the columns. Where they are dependent, the surplus columns become zero."""
     gram = _gram(rows)
     scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-60))
     values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
@@ -72,9 +73,11 @@ def truncated_svd(
     matrix: Any, rank: int, seed: int, threads: int, progress: bool | None = False
 ) -> tuple[Matrix, NDArray[np.float64], Matrix]:
     """U, s and V with matrix ~ U diag(s) V.T, for a square float32 CSR array."""
-    # Spare columns widen the gap to the first unwanted singular value, which sets the rate of convergence.
-    size, width = matrix.shape[0], padded(rank + max(16, rank // 4))
-    forward, backward = multiplier(matrix, threads), multiplier(matrix.T.tocsr(), threads)
+    # Oversampling widens the gap to the first unwanted singular value, which sets the rate of convergence.
+    size = matrix.shape[0]
+    width = padded(rank + max(16, rank // 4))
+    forward = multiplier(matrix, threads)
+    backward = multiplier(matrix.T.tocsr(), threads)
     basis = aligned_rows(size, width)
     np.random.default_rng(seed).standard_normal(out=basis, dtype=np.float32)
     basis = _orthonormal(_orthonormal(forward(basis)))
@@ -84,7 +87,8 @@ def truncated_svd(
             image = backward(basis)
             squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(_gram(image)))
             singular = np.sqrt(np.maximum(squares[:rank], 0))
-            basis, image = _times(basis, rotation), _times(image, rotation)
+            basis = _times(basis, rotation)
+            image = _times(image, rotation)
             moving = np.count_nonzero(singular - previous > TOLERANCE * singular + 1e-5 * singular[0])
             if not moving:
                 break
@@ -95,7 +99,8 @@ def truncated_svd(
                 )
             # With B = matrix @ matrix.T, the unwanted eigenvalues of B lie from 0 to `cut`. Multiplying by Chebyshev's
             # polynomial (B - 0.146 cut)(B - 0.854 cut) shrinks their directions more than any other quadratic would.
-            previous, cut = singular, max(float(squares[-1]), 0)
+            previous = singular
+            cut = max(float(squares[-1]), 0)
             once = forward(image)
             once -= np.multiply(basis, np.float32(0.146 * cut), out=basis)
             once /= np.float32(squares[0])
@@ -105,7 +110,8 @@ def truncated_svd(
             bar.update()
     # Past the matrix's rank only rounding errors remain.
     real = singular > 1e-5 * singular[0]
-    left, right = basis[:, :rank] * real, image[:, :rank] * (real / np.maximum(singular, 1e-30))
+    left = basis[:, :rank] * real
+    right = image[:, :rank] * (real / np.maximum(singular, 1e-30))
     # A pair of columns may have either sign, and LAPACK's choice differs by platform. Make the largest entry positive.
     signs = np.where(left.max(axis=0) < -left.min(axis=0), np.float32(-1), np.float32(1))
     left *= signs
@@ -116,7 +122,8 @@ def truncated_svd(
 def _check_coverage(left: Matrix, has_cells: NDArray[np.bool_]) -> None:
     """Each group of words that meets no other needs a dimension of its own. Past `dim` groups, the rest get none."""
     lengths = np.linalg.norm(left[has_cells], axis=1)
-    if (share := np.mean(lengths < _NEAR_ZERO * np.sqrt(np.mean(lengths**2)))) > _MOST_NEAR_ZERO:
+    share = np.mean(lengths < _NEAR_ZERO * np.sqrt(np.mean(lengths**2)))
+    if share > _MOST_NEAR_ZERO:
         raise ValueError(
             f"the words fall into more separate groups than dim={left.shape[1]}, so SVD would leave {share:.0%} of "
             "them near zero; raise dim or min_count, or use method='skipgram', which has no such limit"
@@ -124,7 +131,10 @@ def _check_coverage(left: Matrix, has_cells: NDArray[np.bool_]) -> None:
 
 
 def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Model:
-    words, dim, threads, progress = len(counts.counts), settings.dim, thread_count(controls.threads), controls.progress
+    words = len(counts.counts)
+    dim = settings.dim
+    threads = thread_count(controls.threads)
+    progress = controls.progress
     if dim >= words:
         raise ValueError(
             f"SVD needs more words than dimensions, but dim={dim} and there are {words:,} words; lower dim or min_count"
@@ -140,9 +150,11 @@ def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Mod
     _check_coverage(left, has_cells)
     left[~has_cells] = 0
     scale = (singular**settings.singular_exponent).astype(np.float32)
-    inputs, contexts = left * scale, right * scale
+    inputs = left * scale
+    contexts = right * scale
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
-    matrix = Finish.fitted(inputs, contexts, counts.counts, settings).words(inputs, contexts)
+    postprocessing = Postprocessing.fitted(inputs, contexts, counts.counts, settings, threads)
+    matrix = postprocessing.words(inputs, contexts, threads)
     return Model(counts.vocabulary, matrix, inputs, contexts, settings, explained_share=share)
 
 

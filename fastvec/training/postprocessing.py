@@ -22,11 +22,7 @@ def _mean(rows: Matrix, threads: int = 1) -> Matrix:
     return np.asarray(np.sum(sums, axis=0, dtype=np.float64) / len(rows), np.float32)
 
 
-def _is_learned(inputs: Matrix, threads: int) -> NDArray[np.bool_]:
-    return np.concatenate(over_blocks(lambda block: has_vector(inputs[block]), inputs, threads))
-
-
-class Finish(NamedTuple):
+class Postprocessing(NamedTuple):
     """final = (combine(inputs, contexts) - mean) @ whitening. Being linear, it can be applied to n-grams too."""
 
     how: str
@@ -38,10 +34,12 @@ class Finish(NamedTuple):
         cls, inputs: Matrix, contexts: Matrix, counts: NDArray[Any] | None, settings: MethodSettings, threads: int = 1
     ) -> Self:
         """A word whose input row is zeros has no vector, and takes no part."""
-        is_learned = _is_learned(inputs, threads)
-        learned = int(np.count_nonzero(is_learned))
         how = getattr(settings, "combine", "input")
         plain = cls(how, np.zeros_like(combine(inputs[:1], contexts[:1], how)))
+        if not (settings.subtract_mean or settings.whiten):
+            return plain
+        is_learned = np.concatenate(over_blocks(lambda block: has_vector(inputs[block]), inputs, threads))
+        learned = int(np.count_nonzero(is_learned))
         if settings.subtract_mean and learned > 1:  # A single word is its own mean.
             plain = cls(how, combine(_mean(inputs, threads), _mean(contexts, threads), how) * (len(inputs) / learned))
         if not settings.whiten:
@@ -76,17 +74,20 @@ class Finish(NamedTuple):
             return np.subtract(combine(inputs, contexts, self.how), self.mean, out=out)
         return np.matmul(combine(inputs, contexts, self.how) - self.mean, self.whitening, out=out)
 
-    def _of_table(self, inputs: Matrix, contexts: Matrix, threads: int) -> Matrix:
-        out = np.empty((len(inputs), self.mean.shape[1]), np.float32)
-        over_blocks(lambda block: self.of_rows(inputs[block], contexts[block], out[block]), out, threads)
-        return out
-
     def words(self, inputs: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
         """Words without a vector stay zeros. Less the mean, they would all be each other's nearest neighbours."""
-        matrix = self._of_table(inputs, contexts, threads)
-        matrix[~_is_learned(inputs, threads)] = 0
+        matrix = np.empty((len(inputs), self.mean.shape[1]), np.float32)
+
+        def fill(block: slice) -> None:
+            rows = self.of_rows(inputs[block], contexts[block], matrix[block])
+            rows[~has_vector(inputs[block])] = 0
+
+        over_blocks(fill, matrix, threads)
         return matrix
 
     def ngrams(self, rows: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
         """An n-gram has no context vector, so the words' mean one stands in."""
-        return self._of_table(rows, np.broadcast_to(_mean(contexts, threads), rows.shape), threads)
+        context = np.broadcast_to(_mean(contexts, threads), rows.shape)
+        matrix = np.empty((len(rows), self.mean.shape[1]), np.float32)
+        over_blocks(lambda block: self.of_rows(rows[block], context[block], matrix[block]), matrix, threads)
+        return matrix

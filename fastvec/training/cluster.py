@@ -16,8 +16,9 @@ import math
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, wait
+from contextlib import closing
 from functools import partial, reduce
 from itertools import accumulate, chain, pairwise
 from operator import itemgetter
@@ -27,14 +28,26 @@ from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
-from ..._base.parallel import thread_count, thread_pool
-from ..._version import __version__
-from ...corpus import Corpus
-from ..source import Source, Tally
-from ..table import Matrix, aligned_rows
-from .hogwild import Hogwild
-from .rounds import Changes, changes_from, dealt, merge, next_round, repeatable_round, share_count, train_shares
-from .scheduler import Scheduler
+from .._base.parallel import ThreadPool, thread_count
+from .._version import __version__
+from ..corpus import Corpus
+from .checkpoint import Tally
+from .schedulers import (
+    Changes,
+    Deterministic,
+    Hogwild,
+    Scheduler,
+    Source,
+    Watch,
+    carry_on,
+    changes_from,
+    dealt,
+    merge,
+    next_round,
+    repeatable_round,
+    share_count,
+)
+from .table import Matrix, VectorTable, aligned_rows
 
 Result = TypeVar("Result")
 
@@ -71,25 +84,28 @@ class Replica:
 
     def __init__(self, name: str, pickled_source: bytes, deterministic: bool, threads: int) -> None:
         source: Source = pickle.loads(pickled_source)
-        self._source, self._threads, self._dim = source, threads, source.dim
-        self._merged = aligned_rows(source.layout.size, source.dim)
-        self._hogwild = None if deterministic else Hogwild(source, threads)
+        self._layout = source.layout
+        self._dim = source.dim
+        self._scheduler = Deterministic(source, threads) if deterministic else Hogwild(source, threads)
+        self._merged = self._scheduler.table.rows if deterministic else aligned_rows(source.layout.size, source.dim)
         self._changes: list[Changes] = []
         _replicas[name] = self
 
     def train(self, epoch: int, shares: Sequence[range], merged_rows: int, parts: Sequence[Matrix]) -> list[Tally]:
         """`parts` replace the first rows. Rows from `merged_rows` on keep their changes for a later round."""
-        self._changes, replaced = [], 0
+        self._changes = []
+        replaced = 0
         for part in parts:
             self._merged[replaced : replaced + len(part), : self._dim] = part[:, : self._dim]
             replaced += len(part)
-        if self._hogwild:
-            (numbers,), rows = shares, self._hogwild.table.rows
-            rows[:replaced] = self._merged[:replaced]
-            tally = reduce(Tally.plus, self._hogwild.run(epoch, numbers), Tally())
-            trained = [(changes_from(self._merged, np.arange(merged_rows), rows), tally)]
+        if isinstance(self._scheduler, Deterministic):
+            trained = self._scheduler.train_shares(epoch, shares)
         else:
-            trained = train_shares(self._merged, self._source, epoch, shares, self._threads)
+            rows = self._scheduler.table.rows
+            rows[:replaced] = self._merged[:replaced]
+            tally = self._scheduler.train_round(epoch, shares[0], carry_on)
+            in_place = np.arange(merged_rows, dtype=np.uint32)
+            trained = [(changes_from(self._merged, np.arange(merged_rows), rows, in_place, rows), tally)]
         self._changes = [changes for changes, _ in trained]
         return [tally for _, tally in trained]
 
@@ -100,12 +116,13 @@ class Replica:
         """None stands for this worker's own changes, since the order of the shares decides the last bits."""
         ordered = chain(*(self.changes(part) if sent is None else sent for sent in by_worker))
         shares = [_fitted(changes, self._dim, self._merged.shape[1]) for changes in ordered]
-        merge(self._merged, self._source.layout, shares, self._threads)
+        merge(self._merged, self._layout, shares, self._scheduler.pool)
         return self._merged[part]
 
 
 def _on_replica(name: str, method: Callable[..., Any], *arguments: Any) -> Any:
-    if (replica := _replicas.get(name)) is None:
+    replica = _replicas.get(name)
+    if replica is None:
         raise WorkerLostError("a worker has restarted")
     return method(replica, *arguments)
 
@@ -120,7 +137,8 @@ async def _reach(addresses: Iterable[str], dask_worker: Any) -> None:
 
 def _pickled_with_path(source: Source) -> bytes:
     """A temporary corpus would otherwise be pickled with all its content."""
-    pickler = pickle.Pickler(file := io.BytesIO())
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file)
     pickler.dispatch_table = {Corpus: lambda corpus: (Corpus.open, (corpus.path,))}
     pickler.dump(source)
     return file.getvalue()
@@ -135,7 +153,8 @@ class Workers:
         self._stalls: Counter[str] = Counter()
 
     def _survey(self) -> dict[str, dict[str, Any]]:
-        workers, now = self._client.scheduler_info(n_workers=-1).get("workers"), time.monotonic()
+        workers = self._client.scheduler_info(n_workers=-1).get("workers")
+        now = time.monotonic()
         if workers is None:
             raise ConnectionError("the Dask scheduler is gone; with checkpoint=, a run can resume on another")
         for address, worker in workers.items():
@@ -167,7 +186,8 @@ class Workers:
         return {address: workers[address]["nthreads"] for address in chosen}
 
     def wait_for_any(self) -> dict[str, int]:
-        if not (ready := self.ready(logs=True)):
+        ready = self.ready(logs=True)
+        if not ready:
             _log.warning("Waiting for a worker")
         while not ready:
             _demand = self._client.submit(int, pure=False)  # Adaptive scaling and `idle_timeout` see a waiting task.
@@ -180,7 +200,9 @@ class Team:
     """The client's side of some workers, which are given with their threads."""
 
     def __init__(self, client: Any, threads: dict[str, int], workers: Workers) -> None:
-        self._client, self.threads, self._workers = client, threads, workers
+        self._client = client
+        self.threads = threads
+        self._workers = workers
         self._names = {address: uuid4().hex for address in threads}
         self._futures: WeakSet[Any] = WeakSet()
         self._actors: list[Any] = []
@@ -193,11 +215,12 @@ class Team:
 
     def _wait(self, call: Callable[[], Any], runs_tasks: bool = False) -> Any:
         """The result of a call to Dask, which by itself would wait for ever on a lost worker."""
-        with thread_pool(1, waits=False) as submit:
-            outcome = submit(call)
+        with closing(ThreadPool(1, waits=False)) as pool:
+            outcome = pool.submit(call)
             while not wait([outcome], _POLL_SECONDS).done:
                 self._require_all()
-        if error := outcome.exception():  # Dask may raise anything for a worker that is closing, or has come back.
+        error = outcome.exception()
+        if error:  # Dask may raise anything for a worker that is closing, or has come back.
             self._require_all()
             if isinstance(error, OSError | KeyError) and not runs_tasks:
                 raise WorkerLostError(f"a worker does not answer ({error})") from error
@@ -221,12 +244,12 @@ class Team:
 
         def inspect(version: str, path: str, digest: int) -> str | None:  # Nested, so that its code travels with it.
             try:
-                from ..._version import __version__ as installed
+                from .._version import __version__ as installed
             except ImportError:
                 return "has no fastvec; install it there"
             if installed != version:
                 return f"has fastvec {installed}, not {version}; install the same version everywhere"
-            from ..._base.store import unchecked_header  # Only now is it known to be there.
+            from .._base.store import unchecked_header  # Only now is it known to be there.
 
             try:
                 same = not path or unchecked_header(path).get("digest") == digest
@@ -265,9 +288,11 @@ class Team:
         from dask import annotate  # type: ignore[attr-defined]
 
         train, changes, merge = (f"fastvec-{label}-{uuid4().hex}" for label in ("train", "changes", "merge"))
-        owners, graph = self.split(merged_rows), dict[tuple[str, ...], tuple[Any, ...]]()
+        owners = self.split(merged_rows)
+        graph: dict[tuple[str, ...], tuple[Any, ...]] = {}
         for (address, part), own in zip(owners.items(), shares, strict=True):
-            call, others = partial(_on_replica, self._names[address]), [at for at in owners if at != address]
+            call = partial(_on_replica, self._names[address])
+            others = [at for at in owners if at != address]
             graph[train, address] = partial(call, Replica.train, epoch, own, merged_rows), self._parts
             for owner in others:
                 graph[changes, address, owner] = partial(call, Replica.changes, owners[owner]), (train, address)
@@ -298,18 +323,23 @@ class _Round(NamedTuple):
 
 class Cluster(Scheduler):
     def __init__(self, source: Source, client: Any, threads: int | None, deterministic: bool) -> None:
-        super().__init__(source)
+        super().__init__(VectorTable(source.layout, source.dim), source.chunks, thread_count(threads))
         if not client.nthreads():
             raise ValueError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
-        self._client, self._workers, self._deterministic = client, Workers(client), deterministic
+        self.source = source
+        self._client = client
+        self._workers = Workers(client)
+        self._deterministic = deterministic
         self._threads_asked = None if threads in (None, -1) else thread_count(threads)
         self._team: Team | None = None
         self._unfetched: list[_Round] = []
-        self._is_edited, self._fetch_at = False, math.inf
+        self._is_edited = False
+        self._fetch_at = math.inf
 
     def _ready_team(self) -> Team:
         """Workers that have the table and have taken every round since it was fetched."""
-        if not (team := self._team):
+        team = self._team
+        if not team:
             threads = {at: self._threads_asked or count for at, count in self._workers.wait_for_any().items()}
             team = self._team = Team(self._client, threads, self._workers)
             team.start(self.source, self._deterministic)
@@ -353,7 +383,8 @@ class Cluster(Scheduler):
         return team.take(order.epoch, shares, order.merged_rows)
 
     def _plan(self, epoch: int, left: range, team: Team) -> _Round:
-        source, size = self.source, self.source.layout.size
+        source = self.source
+        size = source.layout.size
         if self._deterministic:
             return _Round(epoch, repeatable_round(source, epoch, left), size)
         threads = sum(team.threads.values())
@@ -363,29 +394,27 @@ class Cluster(Scheduler):
         frequent = max(size // _TIER, _FEWEST_MERGED_ROWS, len(source.layout["positions"]))
         return _Round(epoch, numbers, size if whole else min(frequent, size))
 
-    def run(self, epoch: int, numbers: range) -> Generator[Tally, None, None]:
+    def train_round(self, epoch: int, numbers: range, watch: Watch) -> Tally:
         def take_next(team: Team) -> Tally:
             order = self._plan(epoch, numbers, team)
             tally = self._take(order, team)
             self._unfetched.append(order)
             return tally
 
-        while numbers:
-            if self._team and self._workers.ready().keys() - self._team.threads.keys():  # A worker has joined.
-                self.fetch()
-                self._dismiss_team()
-            elif time.monotonic() > self._fetch_at:
-                self.fetch()
-            tally = self._despite_losses(take_next)
-            numbers = numbers[tally.chunks :]
-            yield tally
+        if self._team and self._workers.ready().keys() - self._team.threads.keys():  # A worker has joined.
+            self.fetch()
+            self._dismiss_team()
+        elif time.monotonic() > self._fetch_at:
+            self.fetch()
+        return self._despite_losses(take_next)
 
     def _fetch(self, team: Team) -> None:
         if self._unfetched:
             if self._unfetched[-1].merged_rows < self.source.layout.size:
                 self._take(_Round(0, range(0), self.source.layout.size), team)
             team.get(self.table.vectors)
-        self._unfetched, self._fetch_at = [], time.monotonic() + _FETCH_SECONDS
+        self._unfetched = []
+        self._fetch_at = time.monotonic() + _FETCH_SECONDS
 
     def fetch(self) -> None:
         if self._unfetched:

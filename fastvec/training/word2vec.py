@@ -1,0 +1,206 @@
+"""Skip-gram and CBOW on a corpus: its epochs cut into chunks, and the step that each option asks for."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.parallel import PerThread, thread_count
+from ..corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
+from ..corpus.huffman import huffman_tree
+from ..corpus.selection import Selection
+from ..counts.cells import no_pairs_error
+from ..kernels import doc2vec, word2vec
+from ..kernels.hogwild import Copies, Round
+from ..kernels.sampling import PADDING, Subsampler
+from ..settings import CbowSettings, SkipgramSettings, Word2VecSettings
+from ..vectors import Model
+from . import defaults, sgd
+from .cluster import Cluster
+from .controls import DESCENT_CONTROLS, Controls, Method
+from .defaults import Tuning
+from .loop import Run, Trainer, descend
+from .schedulers import Deterministic, Hogwild, Kernel, Scheduler, Source
+from .start import Start, ngram_rule
+from .subwords import Ngrams
+from .table import Layout, Matrix, randomise
+
+_MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
+_MAX_CHUNK_TOKENS = 100_000
+_SAMPLED_TOKENS = 1_000_000  # From this size on, a sample of the steps gives an epoch's loss within about 0.2%.
+_DECAYING_WORDS = 500  # They are pulled towards their own mean, which stands for that of all words.
+_FEWEST_DECAYS = 32  # In an epoch.
+
+
+def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
+    """Each word's chance of surviving, as a `Subsampler` takes them."""
+    return np.asarray(np.concatenate([[1], chances, [0]]) * 2**31).astype(np.uint32)
+
+
+def windows_kernel(
+    chunks: word2vec.Chunks, states: PerThread[word2vec.ThreadState], decay: word2vec.Decay | None = None
+) -> Kernel:
+    longest = int((chunks.stops - chunks.starts).max(initial=0))
+    if decay is None:
+        decay = word2vec.Decay(0.0, (sgd.region_of(range(0)),) * 2, 0, 1, np.full(len(chunks.starts), -1))
+
+    def train(table: Matrix, round: Round, copies: Copies) -> None:
+        state = states.get()
+        margin = 16 * state.shape.reach + 64  # A window is cut short only where hardly any token survives.
+        tokens = np.empty(longest + 2 * margin, np.int32)
+        word2vec.train(table, round, copies, word2vec.Job(chunks, state, decay, margin, tokens))
+
+    return train
+
+
+def documents_kernel(
+    words: word2vec.Chunks, tags: word2vec.Chunks, pairs: int, with_windows: sgd.Step | None, dbow: sgd.Step | None
+) -> Kernel:
+    """Doc2Vec's, on chunks of whole documents. In any one chunk, a tag meets a word at most `pairs` times."""
+    longest = int(max((words.stops - words.starts).max(), (tags.stops - tags.starts).max()))
+
+    def train(table: Matrix, round: Round, copies: Copies) -> None:
+        word_buffer, tag_buffer = np.zeros((2, longest + PADDING), np.int32)
+        window_state = with_windows.thread_state(longest) if with_windows else None
+        dbow_state = dbow.thread_state(pairs + PADDING) if dbow else None
+        doc2vec.train(table, round, copies, doc2vec.Job(words, tags, word_buffer, tag_buffer, window_state, dbow_state))
+
+    return train
+
+
+class CorpusChunks:
+    """A `Source` whose chunks depend only on the corpus, the settings, the epoch and their numbers.
+
+    Each epoch takes the corpus's pieces in another random order. For a cluster, it pickles.
+    """
+
+    def __init__(self, words: Selection, settings: Word2VecSettings, step: sgd.Step) -> None:
+        self._words = words
+        self._settings = settings
+        self.step = step
+        self.corpus = words.corpus
+        self.layout = step.layout
+        self.dim = settings.dim
+        self.epochs = settings.epochs
+        self._states = PerThread(step.thread_state)
+        chances = np.zeros(words.rows[-1] + 1)
+        chances[words.rows] = keep_probabilities(words.counts, settings.subsample)
+        self._thresholds = keep_thresholds(chances)
+        total = len(words.tokens)
+        token_work = step.architecture.window.reach * settings.negatives * max(settings.dim, 100)
+        longest = max(1, min(_MAX_CHUNK_TOKENS, _MAX_CHUNK_WORK // token_work))
+        # A small corpus gets 128 chunks and a large one 1,200 or more, so that many threads end an epoch together.
+        self.chunk_length = min(max(total // 128, 500), max(total // 1200, 12_000), longest)
+        self.chunks = math.ceil(total / self.chunk_length)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CorpusChunks, (self._words, self._settings, self.step)
+
+    def _decay(self, numbers: NDArray[np.int64]) -> word2vec.Decay:
+        """The penalty is a term of the epoch's loss, so each word takes one step on it in an epoch, with some chunk."""
+        words = len(self._words.counts)
+        stride = min(max(words // _DECAYING_WORDS, _FEWEST_DECAYS), self.chunks)
+        turns = numbers * stride // self.chunks
+        is_first = turns != (numbers - 1) * stride // self.chunks
+        turns[~is_first | (not self._settings.weight_decay)] = -1
+        regions = sgd.region_of(self.layout["inputs"]), sgd.region_of(self.layout["contexts"])
+        return word2vec.Decay(float(self._settings.weight_decay), regions, words, stride, turns)
+
+    @contextmanager
+    def kernel(self, epoch: int, numbers: range) -> Iterator[Kernel]:
+        settings = self._settings
+        generator = np.random.default_rng([settings.seed, epoch + 1])
+        own = np.arange(numbers.start, numbers.stop, numbers.step)
+        subsampling_seed, seed = generator.integers(1 << 61, size=2).tolist()
+        pieces = generator.permutation(self.chunks)[own]
+        progress = (epoch * self.chunks + own) / (self.epochs * self.chunks)
+        with self._words.text.tokens.stream() as tokens:
+            chunks = word2vec.Chunks(
+                tokens,
+                Subsampler(self._thresholds, self._words.numbers, subsampling_seed),
+                starts=pieces * self.chunk_length,
+                stops=np.minimum((pieces + 1) * self.chunk_length, len(self._words.tokens)),
+                rates=settings.learning_rate + (settings.min_learning_rate - settings.learning_rate) * progress,
+                seeds=seed + (own << 20),
+                kept=np.zeros(len(own), np.int64),
+            )
+            yield windows_kernel(chunks, self._states, self._decay(own))
+
+
+def _architecture(words: Selection, settings: Word2VecSettings) -> tuple[sgd.Architecture, Tuning]:
+    alone = not settings.share_negatives
+    window = sgd.Window(settings.window, words.tokens.longest_document, settings.side, settings.shrink_window, alone)
+    most_pairs = sgd.most_pairs(settings.negatives if settings.loss == "negative" else 1)
+    length = words.document_length
+    if not isinstance(settings, CbowSettings):
+        return sgd.SkipGram(window, length, most_pairs), defaults.SKIPGRAM_TUNING
+    if settings.positions:
+        return sgd.Cbow(window, length, sgd.POSITION_MOVES, has_positions=True), defaults.POSITIONS_TUNING
+    return sgd.Cbow(window, length, most_pairs), defaults.CBOW_TUNING
+
+
+def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> tuple[sgd.Step, Tuning]:
+    """With hierarchical softmax, the region "contexts" holds the tree's nodes, which belong to no one word."""
+    architecture, tuning = _architecture(words, settings)
+    size = len(words.counts)
+    positions = 2 * settings.window if isinstance(settings, CbowSettings) and settings.positions else 0
+    layout = Layout({("positions",): positions, ("inputs", "contexts"): size})
+    most_boost = tuning.most_boost(settings.learning_rate)
+    boosts = rate_boosts(start.counts, settings.subsample, settings.rare_boost, most_boost)[start.rows]
+    multipliers = layout.factors(**start.multipliers)
+    multipliers[layout.part("inputs")] *= boosts
+    measures_all = words.n_tokens < _SAMPLED_TOKENS
+    if settings.loss == "hierarchical":
+        tree = sgd.HierarchicalSoftmax(layout["contexts"], huffman_tree(words.counts))
+        return sgd.Step(layout, settings.dim, multipliers, architecture, None, tree, measures_all), tuning
+    multipliers[layout.part("contexts")] *= boosts
+    noise = sgd.NegativeSampling(
+        layout["contexts"],
+        noise_shares(words.counts, settings.noise_exponent),
+        settings.negatives,
+        architecture,
+        tuning.terms_a_draw(size),
+        tuning.steps_a_draw(size),
+    )
+    return sgd.Step(layout, settings.dim, multipliers, architecture, noise, None, measures_all), tuning
+
+
+def scheduler_for(source: Source, threads: int | None, deterministic: bool = False, cluster: Any = None) -> Scheduler:
+    if cluster is not None:
+        return Cluster(source, cluster, threads, deterministic)
+    return (Deterministic if deterministic else Hogwild)(source, thread_count(threads))
+
+
+def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, start: Start) -> Run:
+    if words.tokens.longest_document < 2:
+        raise no_pairs_error()
+    if settings.subwords and words.vocabulary.has_integers:
+        raise TypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
+    threads = thread_count(controls.threads)
+    step, tuning = make_step(words, settings, start)
+    source = CorpusChunks(words, settings, step)
+    scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)
+    # From zero, contexts would give the inputs no gradient at first.
+    contexts = scheduler.table["contexts"] if step.noise and controls.init is None else None
+    randomise(scheduler.table["inputs"], settings.seed, tuning.start_scale, threads, copy=contexts)
+    scheduler.table["positions"][:] = 1
+    trainer = Trainer(scheduler, ("learning_rate", settings.learning_rate), step.untrained_loss)
+    if settings.subwords:
+        starts, buckets = ngram_rule(settings).of(words.vocabulary.array)
+        trainer.ngrams = Ngrams(starts, buckets, scheduler.table, scheduler.pool, tuning.ngram_shrinkage)
+        rounds = defaults.subword_rounds(words.n_tokens, len(words.counts), settings.epochs)
+        trainer.period = math.ceil(source.chunks / rounds)
+    return Run(trainer, words.n_tokens, "tokens", words.has_context(threads))
+
+
+def _fit(words: Selection, settings: Word2VecSettings, controls: Controls) -> Model:
+    return descend(words, partial(_set_up, words, settings, controls), settings, controls)
+
+
+_CONTROLS = (*DESCENT_CONTROLS, "freeze", "cluster")
+SKIPGRAM = Method(SkipgramSettings, defaults.skipgram, _fit, _CONTROLS)
+CBOW = Method(CbowSettings, defaults.cbow, _fit, _CONTROLS)

@@ -1,0 +1,162 @@
+"""The loop in which a thread spends a whole round: it claims a chunk, trains on it, and merges its private rows.
+
+Threads update one table without locks (Hogwild). A race loses one small step, which descent does not notice. But the
+most frequent rows would pass from core to core on nearly every write, so each thread trains its own copies of those.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import atomics, simd, system
+from .jit import Array, in_place_kernel, inner, subroutine
+from .llvm import GROUP
+from .merging import damping
+from .references import reference
+
+CLAIMED, FINISHED, POSTPONED = range(3)  # A round's counters. The last counts merges that met a lock.
+STRIPE_ROWS = 32  # Hot rows under one lock.
+
+
+class Round(NamedTuple):
+    """Some chunks, which threads claim in order. Each leaves its summed loss, and how many terms that has.
+
+    Threads take no further chunk once the flag `stopping` is set.
+    """
+
+    counters: Array
+    stopping: Array
+    losses: Array
+    terms: Array
+
+
+class Copies(NamedTuple):
+    """Which rows of the `shared` table a thread has its own copies of, in the table that it trains.
+
+    Under Hogwild the two tables are one. The first rows have copies from row `offset` on, which began as `snapshot`,
+    and are merged back after every `period` chunks.
+
+    With `slots` a row is copied when it is first used, and the caller merges. slots[row] is 1 more than the copy's row,
+    or 0 if there is none. The last entry counts the copies.
+    """
+
+    shared: Array
+    snapshot: Array
+    offset: int
+    period: int
+    relaxation: float
+    locks: Array
+    slots: Array
+
+
+class Region(NamedTuple):
+    """Member k has row start + step * k of the table."""
+
+    start: int
+    step: int
+
+
+class Gathered(NamedTuple):
+    """Rows of the table that a thread trains, and what each multiplies the learning rate by."""
+
+    rows: Array
+    multipliers: Array
+
+
+@inner
+def use_own_copies(copies: Copies, rows: Array) -> None:
+    """Under Hogwild, put this thread's copies in the place of the hot rows.
+
+    In a loop of its own this takes vector instructions. Within another, it becomes a branch that often mispredicts.
+    """
+    hot = np.uint32(len(copies.snapshot))
+    offset = np.uint32(copies.offset)
+    for k in range(len(rows)):
+        rows[k] += offset if rows[k] < hot else np.uint32(0)
+
+
+@subroutine
+def gather(table: Array, copies: Copies, multipliers: Array, region: Region, members: Array, found: Gathered) -> None:
+    """Look up some members of a region. `members` may be `found.rows` itself."""
+    rows = found.rows
+    for k in range(len(members)):
+        row = np.uint32(region.start + region.step * members[k])
+        rows[k] = row
+        found.multipliers[k] = multipliers[row]
+    use_own_copies(copies, rows[: len(members)])
+    slots = copies.slots
+    for k in range(len(members) if len(slots) else 0):
+        if not slots[rows[k]]:
+            simd.scale(table[slots[-1]], 1.0, copies.shared[rows[k]])
+            slots[-1] += 1
+            slots[rows[k]] = slots[-1]
+        rows[k] = slots[rows[k]] - 1
+
+
+@inner
+def _merge_row(shared: Array, copy: Array, snapshot: Array, relaxation: float) -> None:
+    """Merge a thread's change with the one that the others have made meanwhile, and start again from the result."""
+    sum_of_squares = square_of_sum = simd.split(0, 0.0, 0.0)
+    for column in range(0, len(shared), GROUP):
+        mine = simd.load(copy, column) - simd.load(snapshot, column)
+        theirs = simd.load(shared, column) - simd.load(snapshot, column)
+        sum_of_squares = sum_of_squares + mine * mine + theirs * theirs
+        square_of_sum = square_of_sum + (mine + theirs) * (mine + theirs)
+        simd.store(copy, column, mine + theirs)
+    share = damping(simd.total(square_of_sum), np.float32(relaxation) * simd.total(sum_of_squares))
+    for column in range(0, len(shared), GROUP):
+        merged = simd.load(snapshot, column) + share * simd.load(copy, column)
+        simd.store(shared, column, merged)
+        simd.store(copy, column, merged)
+        simd.store(snapshot, column, merged)
+
+
+@subroutine
+def merge(table: Array, copies: Copies, waits: bool) -> int:
+    """Merging reads and then writes a row, so without a lock one merge could undo another.
+
+    Unless it `waits`, a thread that meets a lock keeps those changes for its next merge. Returns how many it met.
+    """
+    met = 0
+    for stripe in range(len(copies.locks)):
+        has_lock = atomics.change(copies.locks, stripe, 0, 1)
+        met += not has_lock
+        while waits and not has_lock:
+            system.pause()
+            has_lock = atomics.change(copies.locks, stripe, 0, 1)
+        if has_lock:
+            for row in range(stripe * STRIPE_ROWS, simd.imin((stripe + 1) * STRIPE_ROWS, len(copies.snapshot))):
+                _merge_row(table[row], table[copies.offset + row], copies.snapshot[row], copies.relaxation)
+            atomics.write(copies.locks, stripe, 0)
+    return met
+
+
+def round_kernel(train_chunk: Callable[..., tuple[float, float]]) -> Callable[[Array, Round, Copies, Any], None]:
+    """The kernel for a whole round, from `train_chunk(table, copies, job, chunk)`, which returns a loss and its terms.
+
+    `job` is a named tuple of whatever that function needs. A thread finishes each chunk that it claims, so a round that
+    is stopped has done its first chunks and no others.
+    """
+    train = subroutine(train_chunk)
+
+    def train_round(table: Array, round: Round, own_copies: Copies, own_job: Any) -> None:
+        copies = reference(own_copies)
+        job = reference(own_job)
+        counters = round.counters
+        for row in range(len(copies.snapshot)):
+            simd.scale(copies.snapshot[row], 1.0, table[row])
+            simd.scale(table[copies.offset + row], 1.0, copies.snapshot[row])
+        trained = 0
+        is_last = False
+        while not is_last:
+            chunk = atomics.add(counters, CLAIMED, 1)
+            if chunk < len(round.losses):
+                round.losses[chunk], round.terms[chunk] = train(table, copies, job, chunk)
+                atomics.add(counters, FINISHED, 1)
+                trained += 1
+            is_last = chunk >= len(round.losses) or atomics.read(round.stopping, 0) != 0
+            if is_last or trained % copies.period == 0:
+                atomics.add(counters, POSTPONED, merge(table, copies, is_last))
+
+    return in_place_kernel(train_round)

@@ -9,25 +9,29 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
 import fastvec
+from fastvec._base import machine
 from fastvec._base.checks import import_extra
 from fastvec._base.store import Stored
 from fastvec._base.table import Table
+from fastvec.corpus.frequencies import keep_probabilities, noise_shares
+from fastvec.training import schedulers
 from fastvec.training.checkpoint import CHECKPOINT_FILE
-from fastvec.training.schedule import rounds
-from fastvec.training.schedule.cluster import Cluster
+from fastvec.training.cluster import Cluster
 from fastvec.training.table import randomise
 
-from .setting import EQUAL, Setting, run_stages, warm_up
+from .setting import EQUAL, Setting, run_stages, timed, warm_up
 from .sources import chunks_of
+from .training_peers import tuned
 
 
 def _train(setting: Setting, **options: Any) -> Any:
@@ -41,12 +45,42 @@ def _client(workers: int) -> Any:
     return client
 
 
-def threads(setting: Setting) -> None:
-    warm_up(threads=2)
-    counts = dict.fromkeys([64, setting.options.threads, 1])
-    setting.by_turns(
-        "threads, gensim's settings", {str(count): _train(setting, threads=count, **EQUAL) for count in counts}
-    )
+def contention(setting: Setting) -> None:
+    """What Hogwild's threads share. Locks are counted over an epoch, and writes are worked out from the counts.
+
+    A write is *contended* if another thread has written its row among its own last 2,000, which a core's cache holds.
+    """
+    source = chunks_of(setting.corpus)
+    settings = tuned(setting)
+    counts = setting.corpus.counts[: len(source.layout["inputs"])]
+    kept = counts * keep_probabilities(counts, settings["subsample"])
+    kept /= kept.sum()
+    shape = source.step.architecture.shape
+    pool = source.step.thread_state().noise.pools[-1]  # type: ignore[union-attr]
+    noise = noise_shares(counts, settings["noise_exponent"])
+    writes = source.layout.factors(inputs=shape.batch * kept, contexts=(shape.high - shape.low) * kept + pool * noise)
+    writes /= writes.sum()
+
+    def measure(threads: int) -> dict[str, Any]:
+        with closing(schedulers.Hogwild(source, threads)) as scheduler:
+            randomise(scheduler.table["inputs"], seed=0)
+            started = time.process_time()
+            run = timed(partial(scheduler.train_round, 0, range(source.chunks), schedulers.carry_on))
+            busy = (time.process_time() - started) / run.seconds / min(threads, machine.cores())
+        copies = scheduler.copies[0]
+        shared = writes[len(copies.snapshot) :]
+        locks_tried = len(copies.locks) * (source.chunks / copies.period + threads)
+        return {
+            "threads": threads,
+            "idle share": 1 - busy,
+            "locks met": scheduler.postponed / locks_tried,
+            "hot rows": len(copies.snapshot),
+            "writes to shared rows": float(shared.sum()),
+            "contended writes": float(shared @ -np.expm1(-2000 * (threads - 1) * shared)),
+        }
+
+    warm_up()
+    print(Table(map(measure, (2, 8, 32, 64))), end="\n\n")
 
 
 def deterministic(setting: Setting) -> None:
@@ -60,40 +94,13 @@ def deterministic(setting: Setting) -> None:
 
 
 def shares(setting: Setting) -> None:
-    """What more shares cost a deterministic run, and how many threads they could keep busy.
-
-    One thread does all, and its CPU time is split by job. With threads to spare, a run would last as long as the work
-    outside all jobs (the serial share) and the longest job of each batch; `work at once` is the speed-up that gives.
-    """
-    batches: list[list[float]] = []
-
-    def timed_map(function: Callable[[Any], Any], jobs: Iterable[Any], *_: Any, **__: Any) -> Iterator[Any]:
-        batches.append(seconds := [0.0])
-        for job in jobs:
-            started = time.thread_time()
-            result = function(job)
-            seconds.append(time.thread_time() - started)
-            yield result
+    """What more shares cost a deterministic run, in CPU time and in scores."""
 
     def measure(count: int) -> dict[str, Any]:
-        def clocked(*arguments: Any) -> Any:
-            started = time.thread_time()
-            tally = take(*arguments)
-            round_seconds.append(time.thread_time() - started)
-            return tally
-
-        take, round_seconds = rounds.Deterministic.take, list[float]()
-        batches.clear()
-        with (
-            mock.patch.object(rounds, "share_count", return_value=count),
-            mock.patch.object(rounds.Deterministic, "take", clocked),
-            mock.patch.object(rounds, "ordered_map", timed_map),
-        ):
-            model = _train(setting, deterministic=True, threads=1, epochs=4)()
-        total = sum(round_seconds)
-        serial = total - sum(map(sum, batches))
-        bounds = {"serial share": serial / total, "work at once": total / (serial + sum(map(max, batches)))}
-        return {"shares": count, "rounds": len(round_seconds), "CPU seconds": total} | bounds | setting.scores(model)
+        started = time.process_time()
+        with mock.patch.object(schedulers, "share_count", return_value=count):
+            model = _train(setting, deterministic=True, epochs=4)()
+        return {"shares": count, "CPU seconds": time.process_time() - started} | setting.scores(model)
 
     warm_up(deterministic=True)
     print(Table(map(measure, (4, 8, 16, 64))), end="\n\n")
@@ -102,11 +109,12 @@ def shares(setting: Setting) -> None:
 def cluster(setting: Setting) -> None:
     warm_up()
     with _client(2) as client:
-        contenders = {
-            "2 workers of 1 thread": _train(setting, cluster=client, threads=1),
-            "1 thread": _train(setting, threads=1),
-        }
-        setting.by_turns("cluster", contenders)
+        for title, options in {"no options": {}, "epochs=5": {"epochs": 5}}.items():
+            contenders = {
+                "2 workers of 1 thread": _train(setting, cluster=client, threads=1, **options),
+                "1 thread": _train(setting, threads=1, **options),
+            }
+            setting.by_turns(title, contenders)
 
 
 def workers(setting: Setting) -> None:
@@ -138,13 +146,19 @@ def traffic(setting: Setting) -> None:
             setattr(socket.socket, name, counted(name))
         tracemalloc.start()
 
+    def rounds(scheduler: Cluster) -> Iterator[None]:
+        for epoch in range(chunks.epochs):
+            left = range(chunks.chunks)
+            while left:
+                left = left[scheduler.train_round(epoch, left, schedulers.carry_on).chunks :]
+                yield
+
     def measure(count: int) -> dict[str, Any]:
         with _client(count) as client:
             client.run(install_meter)
             scheduler = Cluster(chunks, client, 1, False)
             randomise(scheduler.table["inputs"], seed=0)
-            tallies = chain.from_iterable(scheduler.run(epoch, range(chunks.chunks)) for epoch in range(chunks.epochs))
-            meters = [client.run(lambda: [*socket.meter.values()]) for _ in islice(tallies, 9)]  # type: ignore[attr-defined]
+            meters = [client.run(lambda: [*socket.meter.values()]) for _ in islice(rounds(scheduler), 9)]  # type: ignore[attr-defined]
             peak = max(client.run(lambda: tracemalloc.get_traced_memory()[1]).values())
         moved = np.diff([list(map(meter.get, meters[0])) for meter in meters], axis=0) / 1e6  # Round, worker, way.
         sent, received = moved.mean(axis=0).max(axis=0).tolist()
@@ -189,6 +203,6 @@ def kills(setting: Setting) -> None:
 
 
 if __name__ == "__main__":
-    stages = {"threads": threads, "deterministic": deterministic, "shares": shares, "cluster": cluster}
+    stages = {"contention": contention, "deterministic": deterministic, "shares": shares, "cluster": cluster}
     stages |= {"workers": workers, "traffic": traffic, "lost-worker": lost_worker, "kills": kills}
-    run_stages(__doc__, stages, default=["threads", "deterministic"])
+    run_stages(__doc__, stages, default=["deterministic"])

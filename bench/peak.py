@@ -11,10 +11,12 @@ from numba.core import cgutils
 
 import fastvec
 from fastvec._base.table import Table
+from fastvec.corpus.frequencies import keep_probabilities
 from fastvec.kernels import llvm
 from fastvec.settings import make_settings
-from fastvec.training.methods import glove, svd
-from fastvec.training.table import VectorTable, aligned_rows, randomise
+from fastvec.training import glove, svd
+from fastvec.training.schedulers import Hogwild, carry_on
+from fastvec.training.table import aligned_rows, randomise
 
 from .setting import EQUAL, Setting, run_stages, timed
 from .sources import chunks_of
@@ -41,22 +43,27 @@ def _best_rate(multiply_adds: float, function: Callable[[], Any]) -> float:
 
 
 def _word2vec_rate(setting: Setting, method: str) -> float:
+    """Of a whole round, with its subsampling and its draws."""
     source = chunks_of(setting.corpus, method, **EQUAL)
-    table, numbers = VectorTable(source.layout, 100), (range(k, k + 1) for k in range(min(60, source.chunks)))
-    drawn, shape = [prepare() for prepare in source.jobs(0, numbers)], source.step.hidden.shape
-    randomise(table["inputs"], 0)
+    scheduler = Hogwild(source, 1)
+    randomise(scheduler.table["inputs"], 0)
+    shape = source.step.architecture.shape
+    contexts = shape.high - shape.low
+    pool = source.step.thread_state().noise.pools[-1]  # type: ignore[union-attr]
     # A centre meets each target in a dot product and two updates. A CBOW context is read once and updated once.
-    contexts, pool = shape.high - shape.low, drawn[0].noise.size[-1]
     passes = 3 * (contexts + pool) if method == "skipgram" else 3 * (1 + pool) + 2 * contexts
-    centres = sum(chunk.windows.centres for chunk in drawn)
-    return _best_rate(100 * passes * centres, lambda: [chunk.train(table.rows) for chunk in drawn])
+    counts = setting.corpus.counts[setting.corpus.counts >= EQUAL["min_count"]]
+    chunks = min(100, source.chunks)
+    centres = counts @ keep_probabilities(counts, EQUAL["subsample"]) * chunks / source.chunks
+    return _best_rate(100 * passes * centres, lambda: scheduler.train_round(0, range(chunks), carry_on))
 
 
 def peak(setting: Setting) -> None:
     spin, values = numba.njit(lambda array: _spin(array)), np.full((_CHAINS + 1) * llvm.WIDTH, 0.5, np.float32)
     most = _best_rate(_CHAINS * _TURNS * llvm.WIDTH, lambda: spin(values))
     counts = fastvec.cooccurrence(setting.corpus, 10, "harmonic")
-    trainer = glove.Glove(counts, make_settings("glove", {}), 1, False)  # type: ignore[arg-type]
+    blocks = glove.in_blocks(counts, 1, False)
+    scheduler = glove.Glove(blocks, make_settings("glove", {}), 1)  # type: ignore[arg-type]
     ppmi = counts.ppmi().astype(np.float32)
     multiply, dense = svd.multiplier(ppmi, 1), aligned_rows(ppmi.shape[0], 128)
     dense[:] = 1
@@ -64,7 +71,7 @@ def peak(setting: Setting) -> None:
         "peak": most,
         "skipgram": _word2vec_rate(setting, "skipgram"),
         "cbow": _word2vec_rate(setting, "cbow"),
-        "glove": _best_rate(300 * trainer.size, lambda: list(trainer.run(0, 0))),
+        "glove": _best_rate(300 * blocks.cells, lambda: scheduler.train_round(0, range(scheduler.chunks), carry_on)),
         "sparse product": _best_rate(128 * ppmi.nnz, lambda: multiply(dense)),
     }
     print(Table({"kernel": name, "GFLOP/s": rate, "share": rate / most} for name, rate in rates.items()))

@@ -96,17 +96,22 @@ def timed(function: Callable[[], Any]) -> Timed:
 
 def warm_up(**options: Any) -> None:
     """Load or compile the kernels, which no comparison counts."""
-    decay = {"weight_decay": 1} if options.get("method", "skipgram") in ("skipgram", "cbow") else {}
-    fastvec.train(["a few words to warm up"] * 9, progress=False, **{"dim": 2} | decay | options)
+    fastvec.train(["a few words to warm up"] * 9, progress=False, **{"dim": 2} | options)
 
 
-def run_stages(description: str | None, stages: dict[str, Callable[[Setting], None]], default: list[str]) -> None:
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("corpus", help="'gibbon', or a file with a document a line and spaces between tokens")
-    parser.add_argument("stages", nargs="*", metavar="STAGE", default=default, help=f"any of: {', '.join(stages)}")
+    corpus_help = "'gibbon', the default, or a file with a document a line and spaces between tokens"
+    parser.add_argument("corpus", nargs="?", default="gibbon", help=corpus_help)
     parser.add_argument("--similarity", nargs="+", help="default: WordSim-353 and SimLex-999, from gensim's package")
     parser.add_argument("--analogies", help="default: the Google questions, from gensim's package")
     parser.add_argument("--runs", type=int, default=3)
+    return parser
+
+
+def run_stages(description: str | None, stages: dict[str, Callable[[Setting], None]], default: list[str]) -> None:
+    parser = argument_parser(description)
+    parser.add_argument("stages", nargs="*", metavar="STAGE", default=default, help=f"any of: {', '.join(stages)}")
     parser.add_argument("--threads", type=int, default=machine.cores())
     options = parser.parse_intermixed_args()
     if unknown := set(options.stages) - stages.keys():

@@ -1,4 +1,9 @@
-"""One benchmark for each stage, on generated text. Rounds are short and on one thread, so their minimum is steady."""
+"""One benchmark for each stage, on generated text.
+
+Rounds are short, on one thread, and measured in CPU time, so their minimum is steady on a busy machine too.
+"""
+
+import time
 
 import numpy as np
 import pytest
@@ -8,7 +13,9 @@ from bench.synthetic import text_batches, topic_score
 from fastvec._base import machine
 from fastvec.text import files
 
-pytestmark = pytest.mark.benchmark(max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1)
+pytestmark = pytest.mark.benchmark(
+    timer=time.process_time, max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1
+)
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ import fastvec
 from fastvec._base.checks import import_extra
 from fastvec.train import Plan
 from fastvec.training.controls import Controls
-from fastvec.training.finish import Finish
-from fastvec.training.methods.svd import truncated_svd
+from fastvec.training.postprocessing import Postprocessing
+from fastvec.training.svd import truncated_svd
 
 from .setting import EQUAL, Setting, Timed, timed, warm_up
 from .synthetic import text_batches, topic_score
@@ -24,21 +24,19 @@ VARIANTS = {
 }
 
 
-def gensim_train(setting: Setting, method: str, options: dict[str, Any]) -> Timed:
+def gensim_train(setting: Setting, method: str, options: dict[str, Any], threads: int) -> Timed:
     """Only gensim's `train` call is timed, in its faster corpus_file mode. It gets the same finishing steps."""
     names = {"dim": "vector_size", "negatives": "negative", "subsample": "sample", "learning_rate": "alpha"}
     names |= {"noise_exponent": "ns_exponent"}
     theirs = {names.get(name, name): options[name] for name in EQUAL if name not in ("combine", "subtract_mean")}
-    model = import_extra("gensim.models", "bench").Word2Vec(
-        sg=method == "skipgram", workers=setting.options.threads, **theirs
-    )
+    model = import_extra("gensim.models", "bench").Word2Vec(sg=method == "skipgram", workers=threads, **theirs)
     model.build_vocab(corpus_file=setting.token_file)
     run = timed(
         partial(model.train, corpus_file=setting.token_file, total_words=model.corpus_total_words, epochs=model.epochs)
     )
     tables, counts = (model.wv.vectors, model.syn1neg), model.wv.expandos["count"]
     settings = Plan(method, options, Controls()).settings_for(setting.corpus)
-    matrix = Finish.fitted(*tables, counts, settings).words(*tables)
+    matrix = Postprocessing.fitted(*tables, counts, settings).words(*tables)
     return Timed(run.seconds, fastvec.Vectors(model.wv.index_to_key, matrix))
 
 
@@ -54,7 +52,7 @@ def _contenders(setting: Setting, method: str, changes: dict[str, Any], more: di
         f"fastvec, {name}": partial(train, **options)
         for name, options in (more | {"gensim's settings": EQUAL | changes}).items()
     }
-    return ours | {"gensim": partial(gensim_train, setting, method, EQUAL | changes)}
+    return ours | {"gensim": partial(gensim_train, setting, method, EQUAL | changes, setting.options.threads)}
 
 
 def _word2vec(method: str, changes: dict[str, Any], more: dict[str, Any], setting: Setting) -> None:
@@ -92,7 +90,7 @@ def large_table(setting: Setting) -> None:
 def with_our_settings(setting: Setting) -> None:
     warm_up()
     ours = partial(fastvec.train, setting.corpus, threads=setting.options.threads, progress=False)
-    theirs = partial(gensim_train, setting, "skipgram", tuned(setting))
+    theirs = partial(gensim_train, setting, "skipgram", tuned(setting), setting.options.threads)
     setting.by_turns("skipgram, fastvec's settings", {"fastvec": ours, "gensim": theirs})
 
 

@@ -7,25 +7,31 @@ import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import fastvec
 from bench.synthetic import text_batches, topic_score
 from fastvec._base import machine
 from fastvec.text import files
 
-pytestmark = pytest.mark.benchmark(
-    timer=time.process_time, max_time=1.5, min_rounds=10, warmup=True, warmup_iterations=1
-)
+pytestmark = pytest.mark.benchmark(timer=time.process_time, max_time=0.2, min_rounds=2)
 
 
 @pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: 1)
+    with threadpool_limits(1):  # BLAS's idle threads spin, which would count.
+        yield
 
 
 @pytest.fixture(scope="module")
-def text(tmp_path_factory):
-    path = tmp_path_factory.mktemp("bench") / "text.txt"
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("bench")
+
+
+@pytest.fixture(scope="module")
+def text(folder):
+    path = folder / "text.txt"
     path.write_text("\n".join(text_batches(300_000, 5000, topics=5).read_all()["text"].to_pylist()))
     return path
 
@@ -67,12 +73,12 @@ def test_build_from_small_files(benchmark, tmp_path, count):
 
 @pytest.mark.parametrize("megabytes", [4, 40])
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
-def test_refuse_text_without_spaces(benchmark, tmp_path, monkeypatch, name, megabytes):
+def test_refuse_text_without_spaces(benchmark, folder, monkeypatch, name, megabytes):
     """The limit on a run of text, or on a row, is lowered to the file's size, and blocks in proportion."""
-    (tmp_path / name).write_bytes(b"a" * (megabytes << 20) + b"a")
+    (folder / name).write_bytes(b"a" * (megabytes << 20) + b"a")
     monkeypatch.setattr(files, "BLOCK_BYTES", 1 << 19)
     monkeypatch.setattr(files, "MAX_ROW_CHARACTERS", megabytes << 20)
-    assert "characters" in str(benchmark(pytest.raises, ValueError, fastvec.Corpus.build, tmp_path / name).value)
+    assert "characters" in str(benchmark(pytest.raises, ValueError, fastvec.Corpus.build, folder / name).value)
 
 
 def test_phrases(benchmark, corpus):

@@ -161,7 +161,9 @@ def _steps(
             simd.scale(hidden, boost, hidden)
 
         for k in range(BATCH * BATCH):  # Each text meets its own target alone.
-            work.pairs[k] = k // BATCH == k % BATCH < size
+            target = k // BATCH
+            text = k % BATCH
+            work.pairs[k] = target == text and text < size
         has_text = tiles.full(0.0)
         for k in range(0, BATCH, ROWS):
             has_text = has_text + tiles.sum_rows(tiles.load(work.pairs, k))

@@ -16,6 +16,7 @@ from .tiles import BATCH, ROWS
 
 LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
 PATHS_A_STEP = 4
+MOST_DRAWS = 1 << 20  # Of noise at a time. A window of thousands would ask for gigabytes, and uses these again.
 NEGLIGIBLE = 1e-4  # A tile of classes whose errors add up to less takes no step. With many classes, that is most.
 # Hundreds of logistic losses that all err at once would throw a text's rows far off, and training would diverge. So a
 # step is shortened if their errors add up to more than this, besides 1 for each right answer.
@@ -103,7 +104,7 @@ def prepare(
     if noise is not None:
         gather(table, copies, multipliers, noise.region, classes, noise.targets)
         noise.cursor[0] = 0
-        noise.cursor[1] = 1 + int(centres * noise.draws_a_centre)
+        noise.cursor[1] = 1 + simd.imin(int(centres * noise.draws_a_centre), MOST_DRAWS)
         # The last step may start on the last draw, and it reads as far ahead again to fetch rows.
         drawn = noise.draws.rows[: noise.cursor[1] + 2 * noise.pools[-1] + len(noise.pools) + PADDING]
         draw_noise(noise.aliases, seed + (1 << 61), drawn)
@@ -181,7 +182,7 @@ def negative_sampling(
     tiles.copy(work.targets, count, draws.rows, used, pool)
     tiles.copy(work.multipliers, count, draws.multipliers, used, pool)
     tiles.fill(work.pairs, count, pool, mass * -noise.negatives / pool)
-    for k in range(0, pool * noise.skips_targets, ROWS):
+    for k in range(0, pool if noise.skips_targets else 0, ROWS):
         others = mass
         for target in range(count):
             own = tiles.repeat_row(work.pairs, target)
@@ -293,8 +294,9 @@ def all_classes(table: Array, classes: Classes, work: Workspace, labels: Array, 
             errors[labels[k] * BATCH + b] -= 1 / answers if classes.exclusive else 1
     most = tiles.repeat_row(limits, 0)
     total = tiles.full(1e-30)
-    for k in range(0, classes.size * (not classes.exclusive), ROWS):
-        total = total + simd.maximum(tiles.load(errors, k), 0.0 - tiles.load(errors, k))
+    if not classes.exclusive:
+        for k in range(0, classes.size, ROWS):
+            total = total + simd.maximum(tiles.load(errors, k), 0.0 - tiles.load(errors, k))
     share = most / simd.maximum(tiles.sum_rows(total), most)
     kept = 0
     for k in range(0, classes.size, ROWS):
@@ -304,7 +306,6 @@ def all_classes(table: Array, classes: Classes, work: Workspace, labels: Array, 
         tiles.copy(work.targets, kept, rows, k, ROWS)
         kept += ROWS * (simd.total(simd.maximum(error, 0.0 - error)) >= NEGLIGIBLE)
     tiles.collect(table, work.targets, 0, kept, work.moves, work.gradient, False, work.targets)
-    tiles.spread(
-        table, work.targets, 0, kept * (classes.multiplier > 0), work.weights, work.hidden, work.lanes, work.targets
-    )
+    if classes.multiplier > 0:
+        tiles.spread(table, work.targets, 0, kept, work.weights, work.hidden, work.lanes, work.targets)
     return loss

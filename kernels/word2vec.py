@@ -63,12 +63,12 @@ class Cbow(NamedTuple):
     """The contexts are joined by their `mean`, or else their sum, and each then takes the whole gradient.
 
     That is word2vec.c's rule. Where the contexts weigh more than `most_moves`, they divide that many gradients.
-    `shares` is a workspace for a whole window's tiles.
+    `weights` is a workspace for a whole window's tiles.
     """
 
     mean: bool
     most_moves: float
-    shares: Array
+    weights: Array
     identity: Array
     positions: Positions | None
     tags: Tags | None
@@ -106,13 +106,13 @@ class Chunks(NamedTuple):
 
 
 class Decay(NamedTuple):
-    """Unless turns[k] is -1, chunk k decays that word and every `stride`th after it, in both `regions`."""
+    """Word w is in group w % groups. Chunk k decays both `regions`' rows of group[k], unless that is -1."""
 
     weight: float
     regions: tuple[Region, Region]
     words: int
-    stride: int
-    turns: Array
+    groups: int
+    group: Array
 
 
 @inner
@@ -166,7 +166,7 @@ def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGram, windows
     inputs, multipliers = state.inputs
     work = state.work
     loss = pairs = 0.0
-    k = simd.imax(0)  # For a plain 0, Numba would compile each function that takes it a second time.
+    k = simd.imax(0)
     while k < windows.centres:
         count, place, start, stop = _next_batch(inputs, windows, state.shape, k)
         loss_weight = loss_weight_at(state, windows, k)
@@ -197,17 +197,17 @@ def cbow_steps(
     inputs, multipliers = state.inputs
     shape = state.shape
     work = state.work
-    shares = work.weights
+    shares = work.weights  # Each context's share in each hidden vector, and after the loss, in each gradient.
     upcoming = inputs[LOOKAHEAD:]
     loss = centres = 0.0
-    k = simd.imax(0)  # For a plain 0, Numba would compile each function that takes it a second time.
+    k = simd.imax(0)
     while k < windows.centres:
         count, place, start, stop = _next_batch(inputs, windows, shape, k)
         if tags is not None:  # Doc2Vec draws each window's size, so any of a batch's may reach farthest.
             for centre in range(k, k + count):
                 start = simd.imax(simd.imin(start, windows.left[centre]), place + shape.low)
                 stop = simd.imin(simd.imax(stop, windows.right[centre]), place + shape.high)
-        mass = _weigh(windows, shape, k, count, start, stop, cbow.shares)
+        mass = _weigh(windows, shape, k, count, start, stop, cbow.weights)
         if tags is not None:
             tag_rows = tags.gathered.rows
             first_tag = simd.imax(tags.left[k])
@@ -215,11 +215,11 @@ def cbow_steps(
             for j in range(first_tag, last_tag, ROWS):
                 mass = mass + tiles.sum_rows(tiles.in_windows(tiles.full(1.0), j, tags.left, tags.right, k, count))
         has_context = simd.by_sign(0.0 - mass, 1.0, 0.0)
-        share = 1.0 / simd.maximum(mass, 1e-20) if cbow.mean else has_context
+        scale = 1.0 / simd.maximum(mass, 1e-20) if cbow.mean else has_context
         offset = BATCH - shape.low - place
 
         for j in range(start, stop, ROWS):
-            tiles.store(shares, j - start, tiles.load(cbow.shares, j - start) * share)
+            tiles.store(shares, j - start, tiles.load(cbow.weights, j - start) * scale)
         if positions is None:
             tiles.collect(table, inputs, start, stop - start, shares, work.hidden, False, upcoming)
         if positions is not None:
@@ -231,7 +231,7 @@ def cbow_steps(
             tiles.prefetch(table, inputs, stop + LOOKAHEAD - BATCH)
         if tags is not None:
             for j in range(first_tag, last_tag, ROWS):
-                tiles.store(shares, 0, tiles.in_windows(share, j, tags.left, tags.right, k, count))
+                tiles.store(shares, 0, tiles.in_windows(scale, j, tags.left, tags.right, k, count))
                 tiles.collect(table, tag_rows, j, simd.imin(ROWS, last_tag - j), shares, work.hidden, True, tag_rows)
 
         for j in range(0, BATCH, ROWS):
@@ -242,14 +242,13 @@ def cbow_steps(
         taken = cbow.most_moves / simd.maximum(mass, cbow.most_moves)
         if positions is None:
             for j in range(start, stop, ROWS):
-                tiles.store(
-                    shares, j - start, tiles.load(cbow.shares, j - start) * taken * tiles.by_row(multipliers, j)
-                )
+                tile = tiles.load(cbow.weights, j - start) * taken
+                tiles.store(shares, j - start, tile * tiles.by_row(multipliers, j))
             tiles.spread(table, inputs, start, stop - start, shares, work.gradient, work.lanes, upcoming)
         if positions is not None:
             multiplier = positions.multiplier * positions.gathered.multipliers[0]
             for j in range(start, stop, ROWS):
-                tiles.store(shares, 0, tiles.load(cbow.shares, j - start) * taken)
+                tiles.store(shares, 0, tiles.load(cbow.weights, j - start) * taken)
                 tiles.spread_by_position(
                     table, inputs, multipliers, j, shares, work.gradient, offsets, offset + j, multiplier
                 )
@@ -327,15 +326,16 @@ def train_on_windows(
 
 
 @inner
-def _decay(table: Array, copies: Copies, state: ThreadState, decay: Decay, turn: int, rate: float) -> None:
+def _decay(table: Array, copies: Copies, state: ThreadState, decay: Decay, group: int, rate: float) -> None:
     """Descend on weight * |row - mean|**2 / 2, by the implicit step, which no rate can carry past the mean.
 
     The mean itself is not penalised: it gives every dot product the negative offset that most pairs of words need.
     """
     rows, multipliers = state.inputs
     mean = state.work.hidden[0]
-    step = decay.stride * (1 + decay.words // (decay.stride * len(rows)))  # So that the words fit in `rows`.
-    for first in range(turn, step, decay.stride):
+    parts = 1 + decay.words // (decay.groups * len(rows))  # Of a group, so that each fits in `rows`.
+    step = parts * decay.groups
+    for first in range(group, step, decay.groups):
         count = (decay.words - first + step - 1) // step
         for region in decay.regions:
             for k in range(count):
@@ -365,8 +365,10 @@ class Job(NamedTuple):
 def train(table: Array, copies: Copies, job: Job, chunk: int) -> tuple[float, float]:
     chunks = job.chunks
     state = job.state
-    if job.decay.turns[chunk] >= 0:
-        _decay(table, copies, state, job.decay, job.decay.turns[chunk], chunks.rates[chunk])
+    if chunks.tokens.failed[0]:  # The caller raises an error when the round ends, which should be soon.
+        return 0.0, 0.0
+    if job.decay.group[chunk] >= 0:
+        _decay(table, copies, state, job.decay, job.decay.group[chunk], chunks.rates[chunk])
     start = chunks.starts[chunk]
     stop = chunks.stops[chunk]
     low = simd.imax(start - job.margin, 0)

@@ -74,6 +74,8 @@ class ThreadPool:
         self._dismiss.atexit = False
 
     def _put(self, order: Callable[[], None]) -> None:
+        if self._started and not self._started[0].is_alive():  # A forked child has none of its parent's threads.
+            self._started.clear()
         if len(self._started) < self.threads:
             # A daemon, so that a generator which was left half used does not keep the program from ending.
             thread = threading.Thread(target=_work, args=[self._orders], name="fastvec", daemon=True)

@@ -1,4 +1,4 @@
-"""Corpora made of other corpora's documents, whose tokens stay where they are."""
+"""Corpora made of other corpora's documents. Their tokens stay where they are until a kernel trains on them."""
 
 import zlib
 from collections.abc import Sequence

@@ -95,6 +95,22 @@ _TOKENS_A_HOT_ROW = 100  # The same, in a run that is long enough.
 _HOT_ROWS_A_MERGE = 2
 
 
+def _hot_rows(source: Source, chunks_each: int) -> int:
+    """How many rows a thread copies, in a run in which it takes so many chunks."""
+    in_cache = _HOT_VALUES // max(source.dim, 100)
+    quick_to_merge = source.chunk_length // _FEWEST_TOKENS_A_HOT_ROW
+    wanted = min(in_cache, quick_to_merge)
+    wanted = max(wanted, len(source.layout["positions"]))  # Every step writes all of those.
+    return min(wanted, source.layout.size, _HOT_ROWS_A_MERGE * chunks_each)
+
+
+def _merge_period(source: Source, hot: int, chunks_each: int) -> int:
+    """How many chunks a thread takes between two merges."""
+    for_speed = hot * _TOKENS_A_HOT_ROW // max(source.chunk_length, 1)
+    for_scores = _HOT_ROWS_A_MERGE * chunks_each // (hot + 1)
+    return max(1, min(for_speed, for_scores))
+
+
 class Hogwild(Scheduler):
     """Threads share the table, but each has its own copies of the first rows, the hot ones.
 
@@ -106,13 +122,7 @@ class Hogwild(Scheduler):
         self.postponed = 0
         workers = min(threads, source.chunks)
         chunks_each = source.chunks * source.epochs // workers
-        hot = 0
-        if workers > 1:
-            hot = min(_HOT_VALUES // max(source.dim, 100), source.chunk_length // _FEWEST_TOKENS_A_HOT_ROW)
-            hot = min(max(hot, len(source.layout["positions"])), source.layout.size, _HOT_ROWS_A_MERGE * chunks_each)
-        period = min(
-            hot * _TOKENS_A_HOT_ROW // max(source.chunk_length, 1), _HOT_ROWS_A_MERGE * chunks_each // (hot + 1)
-        )
+        hot = _hot_rows(source, chunks_each) if workers > 1 else 0
         gap = math.ceil(SEPARATION / (4 * padded(source.dim))) if hot else 0  # Unused rows before each thread's copies.
         super().__init__(VectorTable(source.layout, source.dim, workers * (gap + hot)), source.chunks, threads)
         locks = atomics.new_flags(math.ceil(hot / STRIPE_ROWS))
@@ -121,7 +131,7 @@ class Hogwild(Scheduler):
                 shared=self.table.rows,
                 snapshot=aligned_rows(hot, source.dim, zeroed=False),
                 offset=source.layout.size + worker * (gap + hot) + gap,
-                period=max(period, 1),
+                period=_merge_period(source, hot, chunks_each),
                 relaxation=1 + 1 / workers,  # On more than two threads, 1.5 would compound from merge to merge.
                 locks=locks,
                 slots=np.empty(0, np.uint32),

@@ -204,9 +204,9 @@ class Cbow(Architecture):
         if layout["tags"]:
             left, right = aligned_array(2 * (centres + PADDING), np.int32).reshape(2, -1)
             tags = word2vec.Tags(region_of(layout["tags"]), gathered(centres + 2 * PADDING), left, right)
-        shares = aligned_array(len(self.shape.weights), np.float32)
+        weights = aligned_array(len(self.shape.weights), np.float32)
         identity = np.eye(BATCH, dtype=np.float32).ravel()
-        return None, word2vec.Cbow(not self.sums, self.most_moves, shares, identity, positions, tags)
+        return None, word2vec.Cbow(not self.sums, self.most_moves, weights, identity, positions, tags)
 
 
 class Dbow(Architecture):
@@ -243,6 +243,10 @@ def alias_table(shares: NDArray[np.float64]) -> NDArray[np.uint32]:
     return np.column_stack([items, aliases, np.clip(kept * 2**32, 0, 2**32 - 1)]).astype(np.uint32)
 
 
+def _ceil_divide(numbers: NDArray[np.int64], divisor: int) -> NDArray[np.int64]:
+    return (numbers + divisor - 1) // divisor
+
+
 class NegativeSampling:
     """-ln sigmoid(u . x) for the target's row u, and -ln sigmoid(-n . x) for the rows n of `negatives` noise classes.
 
@@ -273,8 +277,10 @@ class NegativeSampling:
             self._pools = self._advances = (negatives * architecture.pairs).astype(np.int64)
         else:
             wanted = np.maximum(np.ceil(negatives * architecture.pairs / terms_each - 1e-9), 1).astype(np.int64)
-            self._pools = wanted + -(np.arange(len(wanted)) + wanted) % BATCH  # Rows are scored a tile at a time.
-            self._advances = -(-self._pools // steps_a_draw)
+            counts = np.arange(len(wanted))
+            scored = _ceil_divide(counts + wanted, BATCH) * BATCH  # Rows are scored by the tile, so fill the last.
+            self._pools = scored - counts
+            self._advances = _ceil_divide(self._pools, steps_a_draw)
         steps = math.ceil(architecture.targets / (len(architecture.pairs) - 1))
         draws_a_batch = steps * int(self._advances[math.ceil(architecture.targets / steps)])
         self.rows_a_centre = draws_a_batch / architecture.shape.batch
@@ -282,7 +288,8 @@ class NegativeSampling:
         self.untrained_loss = (1 + negatives) * math.log(2)
 
     def thread_state(self, places: int, centres: int) -> losses.Noise:
-        draws = math.ceil(centres * self.rows_a_centre) + 3 * (self.most_targets + PADDING)
+        draws = min(math.ceil(centres * self.rows_a_centre), losses.MOST_DRAWS)
+        draws += 3 * (self.most_targets + PADDING)  # For what `losses.prepare` draws past the end.
         return losses.Noise(
             self._region,
             self._aliases,

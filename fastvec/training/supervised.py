@@ -165,9 +165,9 @@ def bags_kernel(
     chunks = classifier.Chunks(addresses, np.array([len(own.visits) for own in examples], np.int64), rates, seeds)
 
     def train(table: Matrix, round: Round, copies: Copies, kept_alive: object = examples) -> None:
-        classifier.train(
-            table, round, copies, classifier.Job(chunks, step.thread_state(of.most_visits, of.longest_bag))
-        )
+        """The kernel has only the examples' addresses, so this function holds on to them."""
+        state = step.thread_state(of.most_visits, of.longest_bag)
+        classifier.train(table, round, copies, classifier.Job(chunks, state))
 
     return train
 
@@ -190,7 +190,7 @@ class Supervised:
         self.dim = step.dim
         self.epochs = 1
         self.chunks = epochs * len(dataset)
-        self.chunk_length = dataset.entries // len(dataset) if has_hot_rows else 0
+        self.chunk_length = dataset.entries // len(dataset) if has_hot_rows else 0  # No copy pays for length 0.
         self._scheduler = Hogwild(weakref.proxy(self), threads)  # A cycle would keep the table alive.
         self.table = self._scheduler.table
 

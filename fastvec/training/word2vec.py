@@ -33,7 +33,8 @@ _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl
 _MAX_CHUNK_TOKENS = 100_000
 _SAMPLED_TOKENS = 1_000_000  # From this size on, a sample of the steps gives an epoch's loss within about 0.2%.
 _DECAYING_WORDS = 500  # They are pulled towards their own mean, which stands for that of all words.
-_FEWEST_DECAYS = 32  # In an epoch.
+_FEWEST_DECAYING_WORDS = 16  # A word that decayed alone would be its own mean.
+_FEWEST_DECAYS = 32  # In an epoch, if there are enough words.
 
 
 def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
@@ -103,12 +104,13 @@ class CorpusChunks:
     def _decay(self, numbers: NDArray[np.int64]) -> word2vec.Decay:
         """The penalty is a term of the epoch's loss, so each word takes one step on it in an epoch, with some chunk."""
         words = len(self._words.counts)
-        stride = min(max(words // _DECAYING_WORDS, _FEWEST_DECAYS), self.chunks)
-        turns = numbers * stride // self.chunks
-        is_first = turns != (numbers - 1) * stride // self.chunks
-        turns[~is_first | (not self._settings.weight_decay)] = -1
+        groups = max(words // _DECAYING_WORDS, _FEWEST_DECAYS)
+        groups = min(groups, max(words // _FEWEST_DECAYING_WORDS, 1), self.chunks)
+        group = numbers * groups // self.chunks
+        group_before = (numbers - 1) * groups // self.chunks
+        decays = (group != group_before) & (self._settings.weight_decay > 0)
         regions = sgd.region_of(self.layout["inputs"]), sgd.region_of(self.layout["contexts"])
-        return word2vec.Decay(float(self._settings.weight_decay), regions, words, stride, turns)
+        return word2vec.Decay(float(self._settings.weight_decay), regions, words, groups, np.where(decays, group, -1))
 
     @contextmanager
     def kernel(self, epoch: int, numbers: range) -> Iterator[Kernel]:

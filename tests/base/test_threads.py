@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import threading
 import time
 from contextlib import closing
@@ -61,3 +63,14 @@ def test_ctrl_c_while_a_thread_starts_leaves_none_behind(monkeypatch):
     for thread in started:
         thread.join(30)
     assert not any(thread.is_alive() for thread in started)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="only POSIX forks")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_child_can_use_its_parents_pool():
+    with closing(ThreadPool(2)) as pool:
+        pool.map(abs, range(8))
+        child = multiprocessing.get_context("fork").Process(target=pool.map, args=(abs, range(8)), daemon=True)
+        child.start()
+        child.join(30)
+    assert child.exitcode == 0

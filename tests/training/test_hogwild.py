@@ -12,13 +12,15 @@ import numpy as np
 import pytest
 
 import fastvec
+from bench.sources import chunks_of
 from fastvec.kernels import atomics, hogwild, word2vec
 from fastvec.training import schedulers
 from fastvec.training.schedulers import Hogwild, carry_on
-from fastvec.training.table import Layout
+from fastvec.training.table import Layout, VectorTable
 
 from .. import twins
 from ..conftest import overwrites_a_map, random_rows
+from .rounds import run_round
 
 
 class Job(NamedTuple):
@@ -122,6 +124,24 @@ def test_a_corpus_that_is_cut_short_during_a_round_is_an_error_and_no_crash(tmp_
     monkeypatch.setattr(word2vec, "train", lambda *arguments: (os.truncate(corpus.path, 9), train(*arguments)))
     with pytest.raises(ValueError, match="overwritten"):
         fastvec.train(corpus, dim=2, threads=2)
+
+
+@overwrites_a_map
+def test_no_chunk_is_trained_on_after_a_read_has_failed(tmp_path):
+    corpus = fastvec.Corpus.build([list(range(100))] * 3000, tmp_path / "corpus.parquet")
+    source = chunks_of(corpus, dim=2, subsample=0)
+    with pytest.raises(ValueError, match="overwritten"), source.kernel(0, range(source.chunks)) as kernel:  # noqa: PT012
+        os.truncate(corpus.path, 9)
+        _, pairs = run_round(kernel, VectorTable(source.layout, 2).rows, source.chunks)
+    assert pairs <= 10 * source.chunk_length
+
+
+@pytest.mark.parametrize("share_negatives", [True, False])
+def test_a_threads_memory_does_not_grow_with_the_square_of_the_window(share_negatives):
+    corpus = fastvec.Corpus.build([list(range(300)) * 100])
+    options = {"dim": 2, "window": 30_000, "subsample": 1e-7, "share_negatives": share_negatives}
+    assert chunks_of(corpus, **options).step.thread_state().noise.draws.rows.nbytes < 1e7
+    assert np.isfinite(fastvec.train(corpus, epochs=1, threads=1, **options).matrix).all()
 
 
 def test_a_corpus_whose_file_was_replaced_still_trains_on_its_own_tokens(tmp_path):

@@ -357,7 +357,7 @@ def epoch_on(source, table, epoch=0):
         return run_round(kernel, table, source.chunks)
 
 
-@pytest.mark.parametrize(("words", "uses"), [(300, 200), (40_000, 1)])
+@pytest.mark.parametrize(("words", "uses"), [(300, 200), (40_000, 1), (30, 2000)])
 @pytest.mark.parametrize("weight", [0, 1])
 def test_each_words_rows_decay_once_an_epoch(words, uses, weight):
     """Documents of one word take no other steps. Each row halves its distance from the mean of those it decays with."""

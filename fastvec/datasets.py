@@ -12,8 +12,9 @@ from ._base.destination import Destination
 from ._base.shipped import shipped_toml
 from .corpus import Corpus
 from .text.batches import Batch, Kept
+from .text.documents import read
 from .text.labelled import Labelled
-from .text.sources import Reader
+from .text.reading import Reading
 from .text.tokenizer import Tokenize
 
 __all__ = ["banking77", "gibbon"]
@@ -65,8 +66,8 @@ def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
 
     def volumes() -> Iterator[Batch]:
         for path, entry in fetch("gibbon").items():
-            reader = Reader("paragraph", source_format="gutenberg", encoding=entry["encoding"])
-            batches = list(reader.batches(path))
+            reading = Reading(split="paragraph", source_format="gutenberg", encoding=entry["encoding"])
+            batches = read(path, reading).kept().batches
             origin = batches[0].origin._replace(name=f"gibbon/{path.name}")
             yield from (batch._replace(origin=origin) for batch in batches)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from . import vectors
 from ._base import store
 from ._base.atomic import PathLike
+from ._base.calls import running
 from ._base.checks import check_decoding
 from .classify import Classifier
 from .classify.classifier import CLASSIFIER_FILE, from_contents, from_fasttext
@@ -42,7 +43,14 @@ def _is_supervised(path: Path) -> bool:
 
 
 def load(  # type: ignore[type-var]
-    path: PathLike, *, limit: int | None = None, errors: str = "strict", encoding: str = "utf-8", mmap: bool = False
+    path: PathLike,
+    *,
+    limit: int | None = None,
+    errors: str = "strict",
+    encoding: str = "utf-8",
+    mmap: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> "Loaded":
     """Open fastvec's Parquet, word2vec text or binary, GloVe text, fastText's .vec, .bin or .ftz, or a CSV table.
 
@@ -56,15 +64,19 @@ def load(  # type: ignore[type-var]
             processes share it. Replace that file with `save` or `mv`. Once something has written into it, each query
             is an error.
     """
-    path = Path(path).expanduser()
+    with running(threads, progress):
+        return cast("Loaded", _loaded(Path(path).expanduser(), limit, errors, encoding, mmap))
+
+
+def _loaded(path: Path, limit: int | None, errors: str, encoding: str, mmap: bool) -> object:
     kind = compact.kind_held(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
     if kind not in (*_READERS, _FASTTEXT):
-        return cast("Loaded", vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
+        return vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap)
     if limit is not None:
         raise ValueError(f"limit= keeps the first words of vectors, and {path} is a {kind}; leave it out")
     if kind in _READERS:
         stored_kind, reader = _READERS[kind]
-        return cast("Loaded", reader(compact.read(path, (stored_kind,), None, mmap), None, path))
+        return reader(compact.read(path, (stored_kind,), None, mmap), None, path)
     if mmap:
         raise ValueError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
     from .classify.fasttext_model import FastTextModel  # Only now, because it loads Numba.
@@ -72,4 +84,4 @@ def load(  # type: ignore[type-var]
     check_decoding(encoding, errors)
     model = FastTextModel.open(path)
     labels = decoded(f"{path}, label", count(1), model.labels, Request(None, encoding, errors))
-    return cast("Loaded", from_fasttext(model, labels, encoding))
+    return from_fasttext(model, labels, encoding)

@@ -1,25 +1,28 @@
 """Steps of a scikit-learn pipeline: document vectors, and the classifier."""
 
 import copy
+import functools
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain, islice
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import loading
 from ._base.atomic import PathLike
+from ._base.calls import running
 from ._base.checks import import_extra, one_of, suggestion
 from .classify import Classifier, train_classifier
 from .corpus import Corpus
 from .old_pickles import _Rescaling  # noqa: F401 (Released pickles look for it here.)
-from .settings import METHODS, READING_OPTIONS, TrainOptions, Word2VecSettings
+from .settings import METHODS, READING_OPTIONS, Columns, TrainOptions, Word2VecSettings
 from .text.batches import Kept
 from .text.columns import is_table
-from .text.documents import Documents
+from .text.documents import read
+from .text.reading import Reading
 from .text.tokenizer import Tokenize
 from .train import train
 from .vectors import Vectors, embedding, load
@@ -31,6 +34,7 @@ __all__ = ["Embedder", "TextClassifier"]
 _base, _validation = (import_extra(f"sklearn.{name}", "sklearn") for name in ("base", "utils.validation"))
 
 Estimator = TypeVar("Estimator")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _OPTIONS = list(TrainOptions.__annotations__)
 # These three were chosen by cross-validation on Banking77's training queries.
@@ -79,6 +83,15 @@ def _without_training(vectors: Vectors) -> Vectors:
         return vectors
     space = vectors.space.for_queries()
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
+
+
+def _on_own_threads(method: Method) -> Method:
+    @functools.wraps(method)
+    def run(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        with running(self.threads or -1, progress=False):
+            return method(self, *arguments, **keywords)
+
+    return cast(Method, run)
 
 
 class _Shipped:
@@ -137,6 +150,7 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
         for name in _OPTIONS:
             setattr(self, name, options.get(name))
 
+    @_on_own_threads
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train or load the vectors, and learn the rescaling. The labels are not used."""
         poolings = one_of("pooling", self.pooling, ["mean", "max", "mean+max"]).split("+")
@@ -152,6 +166,7 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
             self._rescalings = dict(zip(poolings, fitted, strict=True))
         return self
 
+    @_on_own_threads
     def fit_transform(self, X: Any, y: Any = None) -> NDArray[np.float32]:
         source = self._read(X)
         self.fit(source)
@@ -168,7 +183,7 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
             raise TypeError(
                 f"X has {width} columns; pass column=, or the one with the texts, or use a ColumnTransformer"
             )
-        return Documents(a_row_each=True, **self._reading()).reader.kept(X)
+        return read(X, Reading.of(self._reading(), keeps_empty=True)).kept()
 
     def _vectors_for(self, source: Kept) -> Vectors:
         training = (name for name in _OPTIONS if name not in READING_OPTIONS)
@@ -191,14 +206,15 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
     def _pooled(self, source: Kept, every: int = 1) -> NDArray[np.float32]:
         """The poolings side by side, for each document or for one in `every`."""
         vectors = self._compact_form() or self.vectors_
-        batches = embedding.read(vectors.vocabulary, source, **self._reading())
-        blocks: Any = map(np.hstack, embedding.pooled(vectors.space, batches, self.tokenizer, self._poolings, True))
+        documents = embedding.documents_for(vectors.vocabulary, source, **self._reading())
+        blocks: Any = map(np.hstack, embedding.pooled(vectors.space, documents, self._poolings, True))
         if every > 1:
             blocks = islice(chain.from_iterable(blocks), 0, None, every)
         features = embedding.stacked(blocks, vectors.dim * len(self._poolings))
         embedding.warn_of_blanks(vectors.vocabulary, features)
         return features
 
+    @_on_own_threads
     def transform(self, X: Any) -> NDArray[np.float32]:
         """A row for each document. One with no known word gets zeros."""
         _validation.check_is_fitted(self)
@@ -272,7 +288,7 @@ class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # t
         max_features: int | None = None,
         seed: int | None = None,
         tokenizer: str | Tokenize | None = None,
-        column: str | None = None,
+        column: Columns | None = None,
         source_format: str | None = None,
         threads: int | None = 1,
     ) -> None:
@@ -290,14 +306,18 @@ class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # t
             options["init"] = loading.load(self.init)
         self._has_columns = import_extra("sklearn.utils.multiclass", "sklearn").is_multilabel(y)
         labels = np.asarray(y) if self._has_columns and is_table(y) else y
-        self.classifier_ = train_classifier(X, labels, sample_weight=sample_weight, progress=False, **options)
+        self.classifier_ = train_classifier(
+            X, labels, label_separator=False, sample_weight=sample_weight, progress=False, **options
+        )
         names = self.classifier_.labels
         self.classes_ = np.array(names, object if isinstance(names[-1], str) else None)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         _validation.check_is_fitted(self)
-        return self.classifier_.probabilities(X, column=self.column, source_format=self.source_format)
+        return self.classifier_.probabilities(
+            X, column=self.column, source_format=self.source_format, threads=self.threads, progress=False
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         chances = self.predict_proba(X)

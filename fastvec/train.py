@@ -1,14 +1,19 @@
 """The one call that makes vectors."""
 
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Unpack
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ._base.atomic import PathLike
+from ._base.calls import long_running
 from ._base.checks import one_of
-from ._base.parallel import thread_count
-from .corpus import as_corpus, is_built
+from ._base.threads import thread_count
+from .corpus import as_corpus
 from .corpus.selection import Selection, Text, frequent_words, known_or_frequent
 from .corpus.tokens import corpus_digest
 from .counts import Cooccurrence, opened_if_counts, uncounted
@@ -22,7 +27,7 @@ from .settings import (
     lists_options,
     options_of,
 )
-from .text.batches import BY_ENDING
+from .text.batches import REVISION
 from .training import defaults
 from .training.checkpoint import opened_checkpoint
 from .training.controls import Controls, Method
@@ -37,6 +42,20 @@ def _record(method: str) -> Method:
     return {"skipgram": word2vec.SKIPGRAM, "cbow": word2vec.CBOW, "glove": glove.GLOVE, "svd": svd.SVD}[method]
 
 
+def _refuse_next_to_nothing(text: Text, kept: Selection, min_count: int) -> None:
+    """Tokens that hardly ever repeat, such as a FASTA file's lines, leave a model of a few stray words."""
+    vocabulary = text.vocabulary
+    if len(kept.counts) >= min(100, 0.02 * len(vocabulary)):
+        return
+    sizes = vocabulary.counts * pc.binary_length(vocabulary.array.cast(pa.large_string())).to_numpy()
+    if sizes[: len(kept.counts)].sum() < sizes.sum() / 3:
+        raise ValueError(
+            f"min_count={min_count} keeps only {len(kept.counts)} of {len(vocabulary):,} words, since tokens such as "
+            f"{reprlib.repr(vocabulary.array[int(sizes[len(kept.counts) :].argmax()) + len(kept.counts)].as_py())} "
+            "hardly repeat; pass a tokenizer= that cuts them into shorter ones, more text, or a min_count"
+        )
+
+
 class Plan:
     """A method and its options, checked at once. It chooses the other settings for each text that it is given.
 
@@ -48,7 +67,9 @@ class Plan:
         self.reading = {name: given.pop(name) for name in READING_OPTIONS if name in given}
         self._method, self._controls = method and one_of("method", method, METHODS), controls
         controls.check()
-        self._given = checked_options(self._method or defaults.method_for(controls.init, False), given, _ARGUMENTS)
+        self._given = checked_options(
+            self._method or defaults.method_for(controls.init, False, given), given, _ARGUMENTS
+        )
         self._named = self._given | ({"method": method} if method else {})
         if checkpoint := controls.checkpoint:
             checkpoint.claim(self._named)
@@ -57,7 +78,7 @@ class Plan:
 
     def _chosen(self, text: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
         init, checkpoint = self._controls.init, self._controls.checkpoint
-        name = self._method or defaults.method_for(init, text.are_baskets)
+        name = self._method or defaults.method_for(init, text.are_baskets, self._given)
         _record(name).check(self._controls)
         options = (checkpoint.defaults if checkpoint else {}) | implied | self._given
         options = {option: options[option] for option in options if option in options_of(METHODS[name])}
@@ -73,6 +94,8 @@ class Plan:
                 f"only {words.vocabulary.words[0]!r} occurs often enough for min_count={settings.min_count}, and a "
                 "word is learned from other words around it; pass more text, or lower min_count"
             )
+        if "min_count" not in self._given and init is None and settings.max_vocab is None:
+            _refuse_next_to_nothing(text, words, settings.min_count)
         return words
 
     def _statistics(self, words: Selection) -> defaults.Statistics:
@@ -117,6 +140,7 @@ class Plan:
 
 
 @lists_options
+@long_running
 def train(
     source: Any,
     method: str | None = None,
@@ -147,9 +171,8 @@ def train(
     with opened_checkpoint(checkpoint) as saver:
         plan = Plan(method, keywords, Controls(threads, progress, on_epoch, saver, init, freeze, cluster))
         if not isinstance(source := opened_if_counts(source), Cooccurrence):
-            earlier = {"source_format": BY_ENDING} if saver and saver.reads_by_ending and not is_built(source) else {}
             recipe = None if init is None else init.vocabulary.recipe
-            source = as_corpus(source, progress, recipe, **earlier | plan.reading)
+            source = as_corpus(source, recipe, saver.reading_revision if saver else REVISION, **plan.reading)
             if saver:
                 by_spelling = partial(corpus_digest, source.vocabulary.array, source.tokens)
                 saver.upgrade_digest("corpus", source.tokens.digest, by_spelling)

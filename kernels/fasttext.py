@@ -7,7 +7,7 @@ import numpy as np
 from . import simd
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined, inner
-from .splitting import is_space, same
+from .numbering import is_space
 
 SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
 SMOOTHING = 1e-5  # fastText adds this to a probability before it takes the logarithm.
@@ -52,7 +52,12 @@ def _hash(hashed: Any, byte: Any) -> Any:
 
 @inner
 def _is_entry(text: Array, start: int, stop: int, spelled: Array, ends: Array, entry: int) -> bool:
-    return bool(ends[entry + 1] - ends[entry] == stop - start and same(text, start, stop, spelled, ends[entry]))
+    if ends[entry + 1] - ends[entry] != stop - start:
+        return False
+    for k in range(stop - start):  # noqa: SIM110 (Numba has no generator expressions.)
+        if text[np.uint64(start + k)] != spelled[np.uint64(ends[entry] + k)]:
+            return False
+    return True
 
 
 @inner

@@ -65,5 +65,6 @@ def test_the_keywords_for_type_checkers_are_current():
     assert set(READING_OPTIONS) == inspect.signature(fastvec.Corpus.build).parameters.keys() - {
         "source",
         "path",
+        "threads",
         "progress",
     }

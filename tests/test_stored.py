@@ -10,6 +10,7 @@ import pytest
 
 import fastvec
 from fastvec.training import defaults
+from fastvec.training.checkpoint import Checkpoint
 
 STORED = Path(__file__).parent / "stored"
 
@@ -107,6 +108,36 @@ def test_a_classifier_answers_as_it_did(name):
     classifier = fastvec.load(folder / f"{name}.parquet")
     assert classifier.labels == expected["labels"]
     np.testing.assert_allclose(classifier.probabilities(expected["texts"]), expected["probabilities"], atol=1e-5)
+
+
+def test_a_corpus_of_joined_columns_keeps_its_places():
+    corpus = fastvec.Corpus.open(STORED / "corpus-4" / "columns.parquet")
+    (use,) = corpus.concordance("naps", written=False)
+    assert list(corpus) == [["red", "fox", "it", "runs"], ["dog", "it", "naps"]]
+    assert (use.file, use.line, use.row, corpus.places().column) == ("rows.csv", 3, 1, (1, 2))
+
+
+def test_a_checkpoint_keeps_the_rules_by_which_its_source_was_read(write, tmp_path):
+    path = shutil.copy(STORED / "checkpoint-5" / "baskets.checkpoint", tmp_path)
+    source = write("a.csv", "order,item\n1,7.0\n1,8\n\n2,7\n2,8\n")
+    resumed = fastvec.train(source, group_by="order", checkpoint=path, dim=3, epochs=2, min_count=1, threads=1)
+    assert (resumed.words, len(resumed.history)) == (("7", "8"), 2)
+
+
+@pytest.mark.parametrize(("version", "revision"), [("1", 1), ("3", 1), ("4", 2)])
+def test_an_older_checkpoint_has_older_rules_of_reading(version, revision):
+    assert Checkpoint(STORED / version / "skipgram.checkpoint").reading_revision == revision
+
+
+def test_a_classifier_that_keeps_tags():
+    classifier = fastvec.load(STORED / "classifier-2" / "tags.parquet")
+    assert classifier.predict(["<b>a café</b>", "a café"]) == ["bold", "plain"]
+
+
+@pytest.mark.parametrize("name", ["ids", "compact"])
+def test_an_index_with_ids(name):
+    (best,) = fastvec.load(STORED / "index-2" / f"{name}.parquet").search("naps", topn=1)
+    assert (best["id"], best["text"]) == ("é2", "Dog It <b>naps</b>")
 
 
 def _found(index, query):

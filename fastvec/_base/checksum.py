@@ -10,18 +10,41 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import machine
 from .parallel import ordered_map
+from .threads import thread_count
 
 SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
 BLOCK_BYTES = 1 << 23
-_PIECE_BYTES, _MOST_THREADS = 1 << 18, 8
+_PIECE_BYTES = 1 << 18
+_CRC_POLYNOMIAL = 0xEDB88320  # As in a CRC itself, the highest bit stands for x ** 0.
+
+
+def _product(a: int, b: int) -> int:
+    """Of two polynomials, modulo the CRC's."""
+    product = 0
+    for bit in reversed(range(32)):
+        product ^= b * (a >> bit & 1)
+        b = b >> 1 ^ _CRC_POLYNOMIAL * (b & 1)
+    return product
+
+
+@lru_cache(maxsize=128)
+def _power_of_x(exponent: int) -> int:
+    if exponent < 32:
+        return 1 << 31 - exponent
+    return _product(_power_of_x(exponent // 2), _power_of_x(exponent - exponent // 2))
+
+
+def joined_crc(first: int, second: int, second_bytes: int) -> int:
+    """The CRC-32 of two strings in a row, from that of each: first * x ** (the second's bits) + second."""
+    return _product(first, _power_of_x(8 * second_bytes)) ^ second
 
 
 def release_pages(content: mmap.mmap, start: int, stop: int) -> None:
@@ -40,7 +63,7 @@ def _crcs(content: mmap.mmap, spans: list[tuple[int, int]]) -> list[int]:
         return value
 
     blocks = sum(stop - start for start, stop in spans) // BLOCK_BYTES
-    return list(ordered_map(crc, spans, min(machine.cores(), _MOST_THREADS, blocks) if blocks > 1 else 1))
+    return list(ordered_map(crc, spans, min(thread_count(), blocks) if blocks > 1 else 1))
 
 
 def block_sums(content: mmap.mmap, blocks: Iterable[int]) -> list[int]:

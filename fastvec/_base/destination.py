@@ -42,11 +42,15 @@ class Destination(os.PathLike[str]):
 
     Args:
         in_place: Write into an existing file or pipe, so that its links and open handles get the content too.
+        lasts: Whether the file is to outlive the process, and so must reach the disk before it is published.
     """
 
-    def __init__(self, path: PathLike, inputs: Iterable[PathLike] = (), in_place: bool = False) -> None:
+    def __init__(
+        self, path: PathLike, inputs: Iterable[PathLike] = (), in_place: bool = False, lasts: bool = True
+    ) -> None:
         self._name = os.fspath(path)
         self._in_place = in_place
+        self._lasts = lasts
         self._inputs: list[PathLike] = []
         given = Path(path).expanduser()
         mode = stat.S_IFREG
@@ -105,8 +109,9 @@ class Destination(os.PathLike[str]):
             if self._is_stream:
                 self._copy(draft)
                 return
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
+            if self._lasts:
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
             try:
                 with _PUBLISHING:
                     self._publish(draft)

@@ -3,8 +3,10 @@
 import math
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -32,14 +34,21 @@ def _numbers(folder: Path, *names: str) -> list[int]:
     return []
 
 
-def cores() -> int:
-    """The cores left by CPU affinity and by every quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@lru_cache(maxsize=1)
+def _quotas(second: int) -> list[int]:
+    """In cores. The files take longer to read than a short text takes to answer, so they are read once a `second`."""
+    quotas = []
     for group in _groups("cpu"):
         match _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             case [quota, period] if quota > 0:
-                count = min(count, math.ceil(quota / period))
-    return count
+                quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+def cores() -> int:
+    """The cores left by CPU affinity and by every quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *_quotas(int(time.monotonic()))])
 
 
 def memory() -> float:

@@ -2,12 +2,19 @@
 
 import logging
 import sys
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from .table import printable
+
+Item = TypeVar("Item")
+
+_PROGRESS: ContextVar[bool | None] = ContextVar("progress", default=None)
+_SECONDS_WITHOUT_BAR = 0.5
 
 
 def note(message: str) -> None:
@@ -33,12 +40,47 @@ class _AboveBar(logging.Handler):
 
 
 @contextmanager
+def showing_progress(shown: bool | None) -> Iterator[None]:
+    token = _PROGRESS.set(_PROGRESS.get() if shown is None else shown)
+    try:
+        yield
+    finally:
+        _PROGRESS.reset(token)
+
+
+def progress_is_asked_for() -> bool:
+    return bool(_PROGRESS.get())
+
+
+def tracked(
+    items: Iterable[Item], description: str, unit: str, total: int | None = None, size: Callable[[Any], int] = len
+) -> Iterator[Item]:
+    """The same items, for work that is often over at once: a bar appears only if it lasts, or was asked for."""
+    rest = iter(items)
+    deadline = time.monotonic() + _SECONDS_WITHOUT_BAR
+    done = 0
+    if not progress_is_asked_for():
+        for item in rest:
+            yield item
+            done += size(item)
+            if time.monotonic() > deadline:
+                break
+        else:
+            return
+    with progress_bar(None, description, total, unit, done) as bar:
+        for item in rest:
+            yield item
+            bar.update(size(item))
+
+
+@contextmanager
 def progress_bar(
     shown: bool | None, description: str, total: int | None = None, unit: str = "tokens", done: int = 0
 ) -> Iterator[Any]:
     """A tqdm bar, by default only on a terminal or in a notebook. The compiler's notices are printed above it."""
     from tqdm.auto import tqdm
 
+    shown = _PROGRESS.get() if shown is None else shown
     if shown is None:
         shown = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     with tqdm(

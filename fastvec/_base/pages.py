@@ -10,13 +10,34 @@ import base64
 import io
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from .parallel import ordered_map
+from .threads import thread_count
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A column of numbers for which room is left in the file. Some thread then makes it, and writes it there."""
+
+    length: int
+    dtype: np.dtype[Any]
+    make: Callable[[], NDArray[Any]]
+
+    def __len__(self) -> int:
+        return self.length
+
+    @property
+    def nbytes(self) -> int:
+        return self.length * self.dtype.itemsize
+
 
 # NumPy's numbers or matrix, or Arrow's numbers, strings, bytes or large lists of numbers. None holds a null.
 Column: TypeAlias = NDArray[Any] | pa.Array
@@ -228,7 +249,9 @@ def _with_lengths(offsets: NDArray[np.int64], content: NDArray[np.uint8]) -> Ite
         yield np.insert(content[ends[0] : ends[-1]], (ends[:-1] - ends[0]).repeat(4), lengths)
 
 
-def _page(column: Column, rows: int) -> _DataPage:
+def _page(column: Column | Deferred, rows: int) -> _DataPage:
+    if isinstance(column, Deferred):
+        return _DataPage(rows, [], (), column.nbytes)
     if isinstance(column, np.ndarray):
         return _numbers_page(column)
     if pa.types.is_large_list(column.type):
@@ -245,7 +268,9 @@ def _page(column: Column, rows: int) -> _DataPage:
     return _DataPage(rows, levels, values, 4 * len(column) + int(offsets[-1] - offsets[0]))
 
 
-def _field(name: str, column: Column) -> pa.Field:
+def _field(name: str, column: Column | Deferred) -> pa.Field:
+    if isinstance(column, Deferred):
+        return pa.field(name, pa.from_numpy_dtype(column.dtype), False)
     if isinstance(column, np.ndarray):
         element = pa.field("element", pa.from_numpy_dtype(column.dtype), False)
         return pa.field(name, pa.list_(element, column.shape[1]) if column.ndim == 2 else element.type, False)
@@ -270,6 +295,7 @@ class PageWriter:
         self._file = file
         self._fields: list[pa.Field] = []
         self._groups: list[dict[int, Any]] = []
+        self._deferred: dict[int, Deferred] = {}  # By offset.
         file.write(b"PAR1")
 
     def _append(self, blocks: Iterable[Any], lead: int = 0) -> int:
@@ -292,7 +318,11 @@ class PageWriter:
         else:
             page = _page(column, rows)
             length, start = page.length, self._append(chain(page.lead(), page.values), sum(map(len, page.lead())))
-        elements, total = _elements(field), np.int64(self._file.tell() - start)
+        if isinstance(column, Deferred):
+            self._deferred[self._file.tell()] = column
+            self._file.seek(column.nbytes, io.SEEK_CUR)
+        elements = _elements(field)
+        total = np.int64(self._file.tell() - start)
         kind = {1: elements[-1][1], 2: [_PLAIN, _RLE], 3: [element[4] for element in elements], 4: _UNCOMPRESSED}
         return {2: np.int64(start), 3: kind | {5: np.int64(length), 6: total, 7: total, 9: np.int64(start)}}
 
@@ -302,6 +332,15 @@ class PageWriter:
         rows = max(map(len, columns.values()))
         chunks = [self._column_chunk(field, columns[field.name], rows) for field in self._fields]
         self._groups.append({1: chunks, 2: sum(chunk[3][6] for chunk in chunks), 3: np.int64(rows)})
+
+    def write_deferred(self) -> None:
+        def write(offset: int) -> None:
+            with open(self._file.name, "rb+") as file:  # noqa: PTH123
+                file.seek(offset)
+                file.write(self._deferred[offset].make().data)
+
+        self._file.flush()
+        list(ordered_map(write, self._deferred, min(thread_count(), len(self._deferred)) or 1))
 
     def finish(self, metadata: Mapping[str, str]) -> None:
         """Write the footer, which is a FileMetaData."""

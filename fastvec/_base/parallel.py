@@ -12,21 +12,14 @@ from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from . import machine
-from .checks import whole_number
+from .notices import showing_progress
+from .threads import thread_count, use_one_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _Orders: TypeAlias = SimpleQueue[Callable[[], None] | None]
 
-MAX_THREADS = 1024
 _POLL_SECONDS = 0.1
-
-
-def thread_count(threads: int | None) -> int:
-    if threads is None or threads == -1:
-        return machine.cores()
-    return whole_number("threads (-1 for all cores)", threads, 1, MAX_THREADS)
 
 
 def _run(job: Callable[[], Any], future: Future[Any]) -> None:
@@ -38,9 +31,11 @@ def _run(job: Callable[[], Any], future: Future[Any]) -> None:
 
 
 def _work(orders: _Orders) -> None:
-    while order := orders.get():
-        order()
-        del order  # A result may be large.
+    use_one_thread()
+    with showing_progress(False):
+        while order := orders.get():
+            order()
+            del order  # A result may be large.
 
 
 def _next_polling(queue: SimpleQueue[Result], poll: Callable[[], object]) -> Result:
@@ -65,18 +60,24 @@ class ThreadPool:
     `ThreadPoolExecutor` takes no jobs once the main thread has ended, though another thread may still be training.
     """
 
-    def __init__(self, threads: int, waits: bool = True) -> None:
-        self.threads = threads
+    def __init__(self, threads: int | None = None, waits: bool = True) -> None:
+        self._threads = threads
         self._waits = waits
         self._orders: _Orders = SimpleQueue()
         self._started: list[threading.Thread] = []
-        self._dismiss = weakref.finalize(self, _dismiss, self._orders, self._started)
-        self._dismiss.atexit = False
+
+    @property
+    def threads(self) -> int:
+        """By default, those of the present call. They are counted only now, since many pools never get a job."""
+        self._threads = self._threads or thread_count()
+        return self._threads
 
     def _put(self, order: Callable[[], None]) -> None:
         if self._started and not self._started[0].is_alive():  # A forked child has none of its parent's threads.
             self._started.clear()
         if len(self._started) < self.threads:
+            if not self._started:
+                weakref.finalize(self, _dismiss, self._orders, self._started).atexit = False
             # A daemon, so that a generator which was left half used does not keep the program from ending.
             thread = threading.Thread(target=_work, args=[self._orders], name="fastvec", daemon=True)
             self._started.append(thread)  # First, since Ctrl-C can end `start` when the thread is already running.
@@ -138,8 +139,31 @@ class ThreadPool:
             return [call() for call in calls]
         return self.run(calls)
 
+    def imap(
+        self,
+        function: Callable[[Job], Result],
+        jobs: Iterable[Job],
+        lookahead: int = 2,
+        is_quick: Callable[[Job], bool] = lambda _: False,
+    ) -> Iterator[Result]:
+        """The results in order, with at most `lookahead` jobs a thread in hand. The caller runs quick jobs itself."""
+        pending: deque[Callable[[], Result]] = deque()
+        for job in jobs:
+            call = partial(function, job)
+            runs_here = is_quick(job) or self.threads == 1
+            if runs_here and not pending:
+                yield call()
+                continue
+            pending.append(call if runs_here else self.submit(call).result)
+            if len(pending) >= lookahead * self.threads:
+                yield pending.popleft()()
+        while pending:
+            yield pending.popleft()()
+
     def close(self) -> None:
-        self._dismiss()
+        if not self._started:
+            return
+        _dismiss(self._orders, self._started)
         if self._waits and not sys.is_finalizing():
             for thread in filter(threading.Thread.is_alive, self._started):
                 thread.join()
@@ -155,18 +179,12 @@ class PerThread(threading.local, Generic[Result]):
 def ordered_map(
     function: Callable[[Job], Result], jobs: Iterable[Job], threads: int, lookahead: int = 2
 ) -> Generator[Result, None, None]:
-    """Like `map`, with at most `lookahead` jobs a thread in hand. An error, or closing it, drops the waiting jobs."""
+    """`ThreadPool.imap`, on threads of its own. An error, or closing it, drops the waiting jobs."""
     if threads == 1:
         yield from map(function, jobs)
         return
-    pending: deque[Future[Result]] = deque()
     with closing(ThreadPool(threads)) as pool:
-        for job in jobs:
-            pending.append(pool.submit(partial(function, job)))
-            if len(pending) >= lookahead * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.imap(function, jobs, lookahead)
 
 
 def read_ahead(items: Iterator[Result], depth: int, waits: bool = True) -> Generator[Result, None, None]:

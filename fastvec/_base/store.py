@@ -146,6 +146,7 @@ def _write_body(
     for part in parts:
         for group in _row_groups(part):
             writer.add_group(group)
+    writer.write_deferred()
     places = {name: writer.add_array(array, deflates) for name, array in arrays.items()}
     if len(text := json.dumps(kind.stamped(header()) | {"arrays": places})) > MAX_HEADER_BYTES:
         raise ValueError(f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")

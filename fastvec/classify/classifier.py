@@ -12,18 +12,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._base import machine, store
+from .._base import store
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import real_number, suggestion, whole_number
 from .._base.notices import note
-from .._base.parallel import ordered_map
 from .._base.schema import COUNT, FINITE, Interval, is_encoding
 from .._base.table import Table
 from ..corpus.stored import check_recipe
-from ..settings import ReadingOptions
-from ..text.batches import Batch, sized_up
-from ..text.encoding import MAX_THREADS
+from ..settings import AskingOptions
+from ..text.batches import Batch
+from ..text.documents import Documents, read
 from ..text.labels import Label
+from ..text.reading import Reading
+from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
 from ..vectors import formats
 from ..vectors.formats import shrinking
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-CLASSIFIER_FILE = store.Kind("classifier")
+# Version 2 may keep the tags in its texts, which a reader of version 1 would not know to do.
+CLASSIFIER_FILE = store.Kind("classifier", (dict,))
 _FIELDS = {  # Of one that fastvec trained.
     "labels": [(str, int, float)],
     "exclusive": bool,
@@ -49,7 +52,6 @@ _FIELDS = {  # Of one that fastvec trained.
     "ngram_weight": Interval(0, 1),
     "calibration": dict.fromkeys(Calibration._fields, FINITE),
 }
-_LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
 
 
 def hidden_vectors(rows: Storage, bags: "Bags") -> NDArray[np.float32]:
@@ -91,39 +93,45 @@ class Classifier:
         kind = "one a text" if self._head.exclusive else "any number a text"
         return f"<Classifier: {len(self._labels):,} labels, {kind}, {len(self._rows):,} features>"
 
-    def _answers(self, texts: Any, reading: Any, answer: Callable[[Numbers], Answer]) -> Iterator[Answer]:
-        """What `answer` makes of the log-probabilities of each run of texts."""
+    def _read(self, texts: Any, options: Any, **needs: Any) -> Documents:
         if isinstance(texts, str | bytes):
             raise TypeError("texts must be a list or a column; put a single text in one, or pass a file as a Path")
-        features, batches = self._features.reading(texts, reading)
+        return read(
+            texts, Reading.of(options, like=self._features.recipe, for_classifier=True, keeps_empty=True, **needs)
+        )
 
-        def answers(batch: Batch) -> list[Answer]:
-            return [answer(self._head.logs(hidden_vectors(self._rows, bags))) for bags in features.bags_of(batch)]
+    def _answers(self, documents: Documents, answer: Callable[[Numbers], Answer]) -> Iterator[Answer]:
+        """What `answer` makes of the log-probabilities of each run of texts."""
 
-        ready, is_much = sized_up(batches, _LITTLE)
-        # A user's function holds the GIL, and need not be safe on threads.
-        threads = min(machine.cores(), MAX_THREADS) if is_much and features.function is None else 1
-        return chain.from_iterable(ordered_map(answers, ready, threads))
+        def answers(batch: Batch, recipe: Recipe) -> list[Answer]:
+            each = self._features.bags_of(batch, recipe)
+            return [answer(self._head.logs(hidden_vectors(self._rows, bags))) for bags in each]
 
-    def predict(self, texts: Any, **reading: Unpack[ReadingOptions]) -> list[Any]:
+        return chain.from_iterable(documents.map(answers))
+
+    @long_running
+    def predict(self, texts: Any, **reading: Unpack[AskingOptions]) -> list[Any]:
         """The likeliest label of each text."""
-        best = self._answers(texts, reading, lambda logs: logs.argmax(axis=1).tolist())
+        best = self._answers(self._read(texts, reading), lambda logs: logs.argmax(axis=1).tolist())
         return [self._labels[number] for numbers in best for number in numbers]
 
-    def probabilities(self, texts: Any, **reading: Unpack[ReadingOptions]) -> NDArray[np.float64]:
+    @long_running
+    def probabilities(self, texts: Any, **reading: Unpack[AskingOptions]) -> NDArray[np.float64]:
         """A row for each text and a column for each of `labels`. Rows add up to 1 if training had one label a text."""
-        return np.concatenate([np.empty((0, len(self._labels))), *self._answers(texts, reading, np.exp)])
+        chances = self._answers(self._read(texts, reading), np.exp)
+        return np.concatenate([np.empty((0, len(self._labels))), *chances])
 
+    @long_running
     def top(
-        self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[ReadingOptions]
+        self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[AskingOptions]
     ) -> list[list[tuple[Any, float]]]:
         """For each text, up to `k` pairs of a label and its probability, the likeliest first.
 
         None is below `threshold`. With `k=None` there is no other limit.
         """
-        return list(self._tops(texts, k, threshold, reading))
+        return list(self._tops(self._read(texts, reading), k, threshold))
 
-    def _tops(self, texts: Any, k: int | None, threshold: float, reading: Any) -> Iterator[list[tuple[Any, float]]]:
+    def _tops(self, documents: Documents, k: int | None, threshold: float) -> Iterator[list[tuple[Any, float]]]:
         k, threshold = k if k is None else whole_number("k", k, 1), real_number("threshold", threshold, 0, 1)
 
         def tops(logs: Numbers) -> list[list[tuple[Any, float]]]:
@@ -135,7 +143,7 @@ class Classifier:
                 for numbers, own, size in zip(best, chances, sizes, strict=True)
             ]
 
-        return chain.from_iterable(self._answers(texts, reading, tops))
+        return chain.from_iterable(self._answers(documents, tops))
 
     def explain(self, text: Any, label: Any = None, topn: int = 10) -> Table:
         """The `topn` words and phrases that weigh most for a label, and those that weigh most against it.
@@ -143,9 +151,12 @@ class Classifier:
         By default the label is the predicted one. A `weight` is how much lower its log-odds would be without that word
         or phrase.
         """
-        topn, (features, batches) = whole_number("topn", topn, 1), self._features.reading([text], {})
-        phrases, bags = features.phrases(batch := next(batches))
-        whole, parts = hidden_vectors(self._rows, next(features.bags_of(batch))), hidden_vectors(self._rows, bags)
+        topn = whole_number("topn", topn, 1)
+        features = self._features
+        (batch,) = self._read([text], {})
+        phrases, bags = features.phrases(batch)
+        whole = hidden_vectors(self._rows, next(features.bags_of(batch, features.recipe)))
+        parts = hidden_vectors(self._rows, bags)
         if label is not None and label not in self._labels:
             raise ValueError(f"there is no label {label!r}{suggestion(str(label), map(str, self._labels))}")
         number = int(self._head.logs(whole).argmax()) if label is None else self._labels.index(label)

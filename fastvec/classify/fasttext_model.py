@@ -1,7 +1,7 @@
 """One of fastText's models in memory, which answers as fastText does."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
@@ -21,8 +21,10 @@ from ..kernels.features import Bags
 from ..kernels.pooling import NO_SCALES, add_weighted
 from ..text import files
 from ..text.batches import Batch, holds_texts, listed
-from ..text.encoding import bytes_of
-from ..text.labels import MARK, RowReading
+from ..text.columns import bytes_of
+from ..text.documents import MARK
+from ..text.recipe import Recipe
+from ..text.tokenizer import WHITESPACE
 from ..training.table import Matrix, padded
 from ..vectors.formats import fasttext_file
 from ..vectors.formats.fasttext_file import HIERARCHICAL, MAGIC, SOFTMAX, Head, Quantised, StoredMatrix
@@ -102,6 +104,7 @@ class FastTextModel:
     quantised: tuple[Quantised | None, Quantised | None] = None, None
     prefix: bytes = MARK.encode()
     encoding: str = "utf-8"  # Of the text that it was trained on.
+    recipe = Recipe(WHITESPACE)
     function = None  # It never has a tokeniser of the user's.
 
     @classmethod
@@ -251,17 +254,14 @@ class FastTextModel:
 
     # What a `Classifier` asks of its features and of its head.
 
-    def reading(self, texts: Any, options: Mapping[str, Any]) -> tuple[Self, Iterator[Batch]]:
-        if options.get("tokenizer") is not None:
-            raise ValueError("a model of fastText's splits text at spaces, as it was trained to; leave tokenizer out")
-        return self, RowReading(options).reader.batches(texts)
-
     def _spelled(self, document: Any) -> bytes:
         return (document if isinstance(document, str) else " ".join(map(str, document))).encode(
             self.encoding, "replace"
         )
 
-    def bags_of(self, batch: Batch) -> Iterator[Bags]:
+    def bags_of(self, batch: Batch, recipe: Recipe) -> Iterator[Bags]:
+        if recipe is not self.recipe:
+            raise ValueError("a model of fastText's splits text at spaces, as it was trained to; leave tokenizer out")
         if isinstance(batch.documents, list) or not holds_texts(batch.documents) or self.encoding != "utf-8":
             lines = Lines.of(list(map(self._spelled, listed(batch.documents))))
         else:

@@ -1,8 +1,8 @@
 """A classifier's features: words, pairs of neighbouring words and character n-grams, weighted by TF-IDF."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -17,11 +17,10 @@ from ..corpus.bands import spans
 from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
 from ..text.batches import Batch, listed
-from ..text.documents import Documents
-from ..text.encoding import bytes_of, encode
-from ..text.labels import RowReading
+from ..text.columns import bytes_of
+from ..text.encoding import encode
 from ..text.recipe import Recipe
-from ..text.tokenizer import Tokenize, Word, resolve
+from ..text.tokenizer import Tokenize, Word
 
 Tallies: TypeAlias = NDArray[np.uint64]
 
@@ -176,21 +175,12 @@ class Features:
         most = len(ends) + (2 + NGRAM_LENGTHS) * len(texts.ids) + NGRAM_LENGTHS * len(words.spelled)
         return Part(words, texts, most, most)
 
-    def reading(self, texts: Any, options: Mapping[str, Any]) -> tuple[Self, Iterator[Batch]]:
-        """The texts as those of training were read, and the features with any tokeniser that the options name."""
-        own = self
-        if options.get("tokenizer") is not None:
-            own = replace(self, recipe=replace(self.recipe, tokenizer=resolve(options["tokenizer"])))
-            vars(own)["index"] = self.index  # It is slow to build, and does not depend on the tokeniser.
-        rows = RowReading(options)
-        return own, Documents(self.recipe, a_row_each=True, **rows.of_cells).rows(rows.texts(texts))
-
-    def bags_of(self, batch: Batch) -> Iterator[Bags]:
+    def bags_of(self, batch: Batch, recipe: Recipe) -> Iterator[Bags]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
         if isinstance(batch.documents, list):
             runs = (batch.documents[k : k + _PART_TEXTS] for k in range(0, len(batch.documents), _PART_TEXTS))
-            return (self.bags(self._part(list(map(self.recipe.tokens, run)))) for run in runs)
-        words, ids, lengths, _ = encode(batch, self.recipe.as_tokenizer())
+            return (self.bags(self._part(list(map(recipe.tokens, run)))) for run in runs)
+        words, ids, lengths, _ = encode(batch, recipe.as_tokenizer())
         stops = np.cumsum(lengths, dtype=np.int64)
         parts = parts_of(words_of(words), Texts(ids.copy(), stops - lengths, stops), self.ngram_weight > 0)
         return (self.bags(part) for _, part in parts)

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._base.calls import long_running
 from .._base.checks import real_number, suggestion
-from .._base.parallel import thread_count
+from .._base.threads import thread_count
 from ..corpus import Corpus, as_corpus, is_built
-from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
-from ..text.labels import LabelledSource, Labels, in_order
+from ..corpus.corpus import from_documents
+from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, options_of
+from ..text.labels import LabelRows, Labels, in_order, read_labelled
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
 from ..vectors.formats import compact
@@ -26,7 +28,15 @@ _FASTTEXT_NAMES = {"epoch": "epochs=", "lr": "learning_rate=", "thread": "thread
 
 
 def _settings(options: Mapping[str, Any]) -> ClassifierSettings:
-    known = [*options_of(ClassifierSettings), *READING_OPTIONS, "label_column", "class_weight", "sample_weight", "init"]
+    known = [
+        *options_of(ClassifierSettings),
+        *READING_OPTIONS,
+        "label_column",
+        "label_separator",
+        "class_weight",
+        "sample_weight",
+        "init",
+    ]
     for name in options.keys() - known:
         hint = f"; use {_FASTTEXT_NAMES[name]}" if name in _FASTTEXT_NAMES else suggestion(name, known)
         raise TypeError(f"there is no option {name!r}{hint or '; there are ' + ', '.join(known)}")
@@ -63,31 +73,34 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
     return np.array([given.get(label, 1) for label in labels.names], np.float64)
 
 
-def _read(
-    source: Any, given: Any, label_column: str | None, progress: bool | None, init: Any, reading: Any
-) -> tuple[Corpus, Labels]:
-    like = None
+def _read(source: Any, given: Any, label_column: Any, separator: Any, init: Any, reading: Any) -> tuple[Corpus, Labels]:
     if isinstance(init, Classifier) and isinstance(init._rows, Rounded):  # noqa: SLF001
         compact.refuse_training()
-    if isinstance(init, Classifier) and not (like := getattr(init._features, "recipe", None)):  # noqa: SLF001
+    if isinstance(init, Classifier) and not isinstance(init._head, Head):  # noqa: SLF001
         raise ValueError(
             "a classifier that fastText trained has other features, and cannot be continued; leave out init"
         )
+    like = init._features.recipe if isinstance(init, Classifier) else None  # noqa: SLF001
     if is_built(source):
-        corpus = as_corpus(source, progress, **reading)
-        labelled = LabelledSource([], given, label_column, {})
+        if given is None or label_column is not None:
+            raise ValueError("a built corpus has no labels; pass labels= with one for each document of its source")
+        corpus = as_corpus(source, **reading)
+        rows = LabelRows(separator)
+        rows.add_given(given)
     else:
-        usual = {} if like or "group_by" in reading else {"tokenizer": TOKENIZER}
-        labelled = LabelledSource(source, given, label_column, usual | reading)
-        corpus = as_corpus(labelled.texts, progress, like, **labelled.reading)
-    return corpus, labelled.labels(len(corpus) + corpus.n_skipped, init.labels if like else ())
+        options = ({} if like or "group_by" in reading else {"tokenizer": TOKENIZER}) | reading
+        documents, rows = read_labelled(source, given, label_column, separator, options, like=like, for_corpus=True)
+        corpus = from_documents(documents)
+    return corpus, rows.labels(len(corpus) + corpus.n_skipped, init.labels if like else ())
 
 
+@long_running
 def train_classifier(
     source: Any,
     labels: Any = None,
     *,
-    label_column: str | None = None,
+    label_column: Columns | None = None,
+    label_separator: str | Literal[False] | None = None,
     class_weight: Mapping[Any, float] | str | None = None,
     sample_weight: ArrayLike | None = None,
     init: Vectors | Classifier | None = None,
@@ -99,9 +112,11 @@ def train_classifier(
 
     Args:
         source: Texts, a table or their files, as for `Corpus.build`. With no other labels, each line of a file or a
-            list must have its own, as in fastText's "__label__spam Buy now".
+            list must have its own, as in fastText's "__label__spam Buy now", or the files lie in a folder for each.
         labels: A label for each text, or a list of labels for each.
-        label_column: The column of a table that holds those. `column=` names the texts', unless it is the only other.
+        label_column: The column of a table that holds those, or several that each say yes or no for their label.
+            `column=` names the texts', unless it is the only other.
+        label_separator: What stands between several labels in a cell, such as ",". False keeps each cell whole.
         class_weight: How much each label counts, as a dict or as "balanced". It multiplies the label's odds.
         sample_weight: How much each text counts.
         init: Word vectors, which tell what words mean that the texts seldom use, or a classifier to continue.
@@ -117,7 +132,7 @@ def train_classifier(
         hint = "; open it with fastvec.load" if isinstance(init, str | os.PathLike) else ""
         raise TypeError(f"init must be word vectors or a classifier, not {type(init).__name__}{hint}")
     reading = {name: given[name] for name in READING_OPTIONS if name in given}
-    corpus, found = _read(source, labels, label_column, progress, init, reading)
+    corpus, found = _read(source, labels, label_column, label_separator, init, reading)
     found = found.only((weights := _row_weights(sample_weight, found)) > 0)
     if isinstance(init, Classifier):
         found = found.renamed(in_order({*init.labels, *found.names}))

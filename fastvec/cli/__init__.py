@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
+from .._base.calls import running
 from .._base.table import printable
 from .._version import __version__
 from . import classify, demo, explore, fasttext, making, output, queries, scores, search
@@ -75,7 +76,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), redirect_stdout(stdout):
             warnings.showwarning = lambda message, *_, **__: logger.warning("fastvec: warning: %s", message)
-            options.run(options)
+            with running(getattr(options, "threads", None), getattr(options, "progress", None)):
+                options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

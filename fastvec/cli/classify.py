@@ -4,9 +4,11 @@ import re
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from ..classify.train import TOKENIZER
 from ..loading import load
 from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
+from ..text.columns import is_missing
+from ..text.names import spelling
 from ..vectors import formats
 from . import flags, output, pictures
 
@@ -36,7 +40,7 @@ def train(options: Namespace) -> None:
     """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
     formats.check_name(path := flags.output_of(options), "a classifier")
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
-    keywords |= flags.given(options, ["label_column", "class_weight"])
+    keywords |= flags.given(options, ["label_column", "label_separator", "class_weight"])
     started = time.perf_counter()
     classifier = train_classifier(
         flags.source_of(options), init=load(options.init) if "init" in options else None, **keywords
@@ -58,25 +62,36 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
         yield text.removesuffix("\n").split("\n")
 
 
+def _as_cell(value: Any) -> Any:
+    """An id such as a date or a UUID, in a form that JSON has."""
+    return "" if is_missing(value) else value if isinstance(value, str | int) else spelling(value)
+
+
 def predict(options: Namespace) -> None:
     """Print the likeliest label of each line or row, with its probability."""
     classifier, reading = _classifier(options), flags.given(options, READING_OPTIONS)
     k = whole_number("k", options.k, 1)
     sources: Any = [[Path(name) for name in options.source]]
-    if options.source == ["-"] and reading.keys() <= {"encoding", "errors"}:
+    id_columns = tuple(flags.given(options, ["id_column"]).values())
+    if options.source == ["-"] and reading.keys() <= {"encoding", "errors"} and not id_columns:
         sources, reading = arriving_lines(**reading), {}
     ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(classifier.labels))))]
-    write = output.row_writer([f"{name}{rank}" for rank in ranks for name in ("label", "probability")], options)
+    names = [f"{name}{rank}" for rank in ranks for name in ("label", "probability")]
+    write = output.row_writer(["id"] * len(id_columns) + names, options)
+    ids: deque[Any] = deque()
     for source in sources:
-        for pairs in classifier._tops(source, k, options.threshold, reading):  # noqa: SLF001
-            write([cell for label, chance in pairs for cell in (label, round(chance, 6))])
+        documents = classifier._read(source, reading, other_columns=id_columns)  # noqa: SLF001
+        documents.observe(lambda batch: ids.extend(chain.from_iterable(batch.columns)))
+        for pairs in classifier._tops(documents, k, options.threshold):  # noqa: SLF001
+            own = [_as_cell(ids.popleft())] if id_columns else []
+            write(own + [cell for label, chance in pairs for cell in (label, round(chance, 6))])
         sys.stdout.flush()
 
 
 def test(options: Namespace) -> None:
     """Score a classifier on labelled texts."""
     draw = pictures.drawing(options, plot.confusions)
-    keywords = flags.given(options, [*READING_OPTIONS, "label_column"])
+    keywords = flags.given(options, [*READING_OPTIONS, "label_column", "label_separator"])
     score = evaluate.classification(_classifier(options), flags.source_of(options), **keywords)
     summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
     summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]} | summary
@@ -120,6 +135,7 @@ def add_commands(commands: Any) -> None:
     parser = _add_use(
         commands, predict, "files of lines, or tables (default: standard input)", nargs="*", default=["-"]
     )
+    parser.add_argument("--id-column", metavar="COLUMN", help="a table's column whose cell is printed with each answer")
     parser.add_argument("-k", type=int, default=1, metavar="N", help="labels for each text (default: 1)")
     parser.add_argument("--threshold", type=float, default=0.0, metavar="P", help="leave out labels less likely")
 
@@ -127,4 +143,9 @@ def add_commands(commands: Any) -> None:
     testing.add_argument("--plot", dest="output", metavar="FILE", help="draw the confusions: .png, .svg or .pdf")
     pictures.add_font(testing)
     for parser in (training, testing):
-        parser.add_argument("--label-column", metavar="COLUMN", help="the column of a table that holds the labels")
+        flags.add_columns(parser, "--label-column", "a table's column of labels, or of yes and no for one label")
+        group = parser.add_mutually_exclusive_group()
+        group.add_argument("--label-separator", metavar="MARK", help="what stands between several labels in a cell")
+        group.add_argument(
+            "--no-label-separator", dest="label_separator", action="store_false", help="keep cells whole"
+        )

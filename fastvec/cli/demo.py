@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import datasets
-from .._base.parallel import thread_count
+from .._base.threads import thread_count
 from ..corpus import Corpus
 from ..explorer import explore, page_destination
-from ..text.plain import SPLITS
 from ..train import load_kernels, train
 from . import flags
 from .explore import announce
@@ -33,9 +32,7 @@ def docstrings() -> Iterator[str]:
             folders[:] = sorted(set(folders) - _NOT_PROSE)
             for name in sorted(name for name in names if name.endswith(".py")):
                 for docstring in _DOCSTRING.findall(Path(folder, name).read_text("utf-8", "replace")):
-                    yield from (
-                        part for part in SPLITS["paragraph"].split(docstring) if part.strip() and ">>>" not in part
-                    )
+                    yield from (part for part in re.split(r"\n\s*\n", docstring) if part.strip() and ">>>" not in part)
 
 
 def demo(options: Namespace) -> None:

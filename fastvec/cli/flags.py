@@ -1,7 +1,7 @@
 """Flags that several commands share."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, Action, ArgumentError, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -29,12 +29,33 @@ class Input(str):
     """The type of an argument that names a file, a folder or a glob to read. No output may replace what it names."""
 
 
+class Once(Action):
+    """argparse itself would keep only the last value of a flag that is given twice."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None) -> None:
+        seen = vars(namespace).setdefault("flags_seen", set())
+        if self.dest in seen:
+            remedy = "list all its values after one" if self.nargs in ("+", "*") else "give it once"
+            raise ArgumentError(self, f"it is given twice; {remedy}")
+        seen.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+def add_columns(group: Any, flag: str, what: str) -> None:
+    group.add_argument(
+        flag, action="append", metavar="COLUMN", help=f"{what}, by name or position from 0; may be repeated"
+    )
+
+
 def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
     """A subcommand, described by `run`'s docstring. A flag that is not given is absent, so defaults stand once."""
     parser: ArgumentParser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__, argument_default=SUPPRESS
     )
+    parser.register("action", None, Once)
     parser.set_defaults(run=run, usage=parser.format_usage)
+    parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
+    parser.add_argument("--progress", action=BooleanOptionalAction, help="show bars (default: on a terminal)")
     return parser
 
 
@@ -47,8 +68,8 @@ def add_reading(group: Any, tokenizer_help: str) -> None:
     group.add_argument(
         "--split", choices=SPLITS, help="what a document is in a text file (default: a line, unless hard-wrapped)"
     )
-    group.add_argument("--column", help="the column of a table that holds the documents")
-    group.add_argument("--group-by", metavar="COLUMN", help="rows that agree here are one document, an item a row")
+    add_columns(group, "--column", "a table's column of documents")
+    add_columns(group, "--group-by", "a column whose equal rows are one document, an item a row")
     group.add_argument(
         "--source-format", metavar="NAME", help=f"one of {', '.join(FORMATS)} (default: as each file shows)"
     )
@@ -102,7 +123,6 @@ def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
         how: dict[str, Any] = {"action": BooleanOptionalAction} if option.kind is bool else {"type": option.kind}
         how |= {"choices": option.choices} if option.choices else {} if option.kind is bool else {"metavar": "N"}
         group.add_argument(f"--{name.replace('_', '-')}", help=describe(name, kinds), **how)
-    group.add_argument("--threads", type=int, metavar="N", help="by default, every core")
 
 
 def settings_of(options: Namespace, kinds: Iterable[type]) -> dict[str, Any]:
@@ -155,7 +175,7 @@ def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a ve
 
 def mapping(name: str) -> dict[str, Any]:
     """An option of `load`. A command that soon ends maps our own files, and reads only what it needs of them."""
-    return {"mmap": formats.is_parquet(Path(name).expanduser())}
+    return {"mmap": formats.is_parquet(Path(name).expanduser()) and bool(store.kind_of(name))}
 
 
 def vectors_of(options: Namespace) -> Vectors:

@@ -28,7 +28,7 @@ def corpus(options: Namespace) -> None:
 def phrases(options: Namespace) -> None:
     """Store a corpus with its collocations joined, such as los_angeles."""
     output = flags.output_of(options)
-    source = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    source = as_corpus(flags.source_of(options), **flags.reading_of(options))
     joined = source.join_phrases(output, **flags.given(options, ["min_count", "threshold"]))
     print(f"{output}: {joined}, {len(joined.phrases):,} phrases")
 
@@ -36,7 +36,7 @@ def phrases(options: Namespace) -> None:
 def cooccur(options: Namespace) -> None:
     """Count co-occurrences once, for GloVe and SVD to train on."""
     output = flags.output_of(options)
-    source = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    source = as_corpus(flags.source_of(options), **flags.reading_of(options))
     print(f"{output}: {cooccurrence(source, path=output, **flags.settings_of(options, [CooccurrenceSettings]))}")
 
 

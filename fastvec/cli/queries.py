@@ -17,7 +17,8 @@ from ..counts import Cooccurrence
 from ..loading import load
 from ..search import DocumentIndex
 from ..text.batches import listed
-from ..text.documents import Documents
+from ..text.documents import read
+from ..text.reading import Reading
 from ..text.tokenizer import Word
 from ..training.checkpoint import CHECKPOINT_FILE
 from ..vectors import Model, Vectors
@@ -36,7 +37,7 @@ def _sides(use: Occurrence) -> list[str]:
 
 def concordance(options: Namespace) -> None:
     """Show the uses of a word, or of several words in a row, with their files and lines."""
-    corpus = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    corpus = as_corpus(flags.source_of(options), **flags.reading_of(options))
     query = flags.typed(corpus.vocabulary, options.word.split()) if corpus.vocabulary.has_integers else options.word
     uses = corpus.concordance(query, written=options.cite, **flags.given(options, ["window", "limit"]))
     if output.is_for_programs(options):
@@ -118,8 +119,8 @@ def predict(options: Namespace) -> None:
     if options.words:
         baskets = [options.words]
     else:
-        reading = Documents(source_format="baskets", a_row_each=True, **flags.given(options, ["encoding"]))
-        baskets = [basket for batch in reading.rows(Path(options.baskets)) for basket in listed(batch.documents)]
+        reading = Reading.of({"source_format": "baskets"} | flags.given(options, ["encoding"]), keeps_empty=True)
+        baskets = [basket for batch in read(Path(options.baskets), reading) for basket in listed(batch.documents)]
     baskets = [flags.typed(model.vocabulary, map(str, basket)) for basket in baskets]
     _known(options, model, list(chain.from_iterable(baskets)))
     limits = flags.given(options, ["topn"]) | _limits(options, model)

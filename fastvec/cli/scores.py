@@ -99,7 +99,7 @@ def stability(options: Namespace) -> None:
     draw = drawing(options, plot.stability)
     if "output" in options and len(options.words) > MAX_PANELS:
         raise ValueError(f"--plot takes up to {MAX_PANELS} words, not {len(options.words):,}")
-    corpus = as_corpus(flags.source_of(options), None, **flags.reading_of(options))
+    corpus = as_corpus(flags.source_of(options), **flags.reading_of(options))
     table = evaluate.stability(corpus, flags.typed(corpus.vocabulary, options.words), **_resampling_of(options))
     show(table, options)
     draw(table)

@@ -13,6 +13,7 @@ from ..settings import METHODS
 from ..vectors import formats
 from . import flags, output
 
+_ID_HELP = "a table's column whose cell comes with each answer"
 _EXCERPT, _LEAD = 240, 60  # The characters of a passage that are shown, and how many come before the query's word.
 
 
@@ -24,10 +25,10 @@ def _opened(name: str) -> DocumentIndex:
 
 def _built(options: Namespace) -> DocumentIndex:
     keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
-    keywords |= flags.given(options, ["method", "vectors"])
+    keywords |= flags.given(options, ["method", "vectors", "id_column"])
     if "add_to" not in options:
         return DocumentIndex.build(flags.source_of(options), **keywords)
-    for name in keywords.keys() - flags.reading_of(options).keys():
+    for name in keywords.keys() - flags.reading_of(options).keys() - {"id_column", "threads"}:
         raise ValueError(f"{name}= does not apply to --add-to, which keeps the index's vectors; leave it out")
     return _opened(options.add_to).add(flags.source_of(options), **keywords)
 
@@ -67,9 +68,10 @@ def search(options: Namespace) -> None:
     if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
         raise ValueError("give one of: a query, --queries FILE or --similar NUMBER")
     is_stored = store.kind_of(options.index) not in (None, "corpus")
-    for name in flags.reading_of(options).keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
+    reading = flags.reading_of(options) | flags.given(options, ["id_column"])
+    for name in reading.keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
         raise ValueError(f"{name}= applies to raw text, and this index is already built; leave it out")
-    found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **flags.reading_of(options))
+    found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **reading)
     limits = flags.given(options, ["topn"])
     limits["among"] = _numbers(options.among, options) if "among" in options else None
     if "similar" in options:
@@ -89,6 +91,7 @@ def search(options: Namespace) -> None:
         for row in table:
             place = output.citation(row["document"], row["file"], row["line"], row["row"])
             title = f"document {row['document']}" + ("" if place.startswith("document ") else f", {place}")
+            title += "" if row.get("id") is None else f", id {row['id']}"
             print(f"{row['score']:.3f}  {printable(title)}\n       {printable(_excerpt(row['text'], str(query)))}")
 
 
@@ -102,6 +105,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--add-to", type=flags.Input, metavar="INDEX", help="take this index's documents first, and its vectors"
     )
+    parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
     flags.add_settings(parser, METHODS)
 
@@ -112,5 +116,6 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--similar", type=int, nargs="+", metavar="NUMBER", help="documents to find others like")
     parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
     parser.add_argument("--among", metavar="FILE", help="answer only with the documents' numbers in this file")
+    parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
     flags.add_reading(parser.add_argument_group("reading text"), "(default: words, if spaces part them)")
     output.add_formats(parser)

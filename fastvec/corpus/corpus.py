@@ -14,19 +14,24 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import SetOnce
 from .._base.atomic import PathLike, temporary_folder
+from .._base.calls import long_running
 from .._base.checks import real_number, whole_number
 from .._base.destination import Destination
-from .._base.notices import note, progress_bar
-from .._base.parallel import thread_count
-from ..text.batches import Batch
-from ..text.documents import Documents
+from .._base.notices import note, tracked
+from .._base.parallel import ordered_map
+from .._base.threads import thread_count
+from ..settings import Columns
+from ..text.batches import REVISION
+from ..text.documents import Documents, read
 from ..text.encoding import Encoded
+from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.sources import hides_its_files
 from ..text.tokenizer import Tokenize, Word
+from . import writing
 from .concordance import Occurrence, find_uses, numbers_of
 from .places import Places
-from .tokens import END, CorpusFile, write
+from .tokens import END, CorpusFile
 from .vocabulary import Vocabulary
 
 
@@ -53,6 +58,7 @@ class Corpus(SetOnce):
         return cls._reopen(Path(path))
 
     @classmethod
+    @long_running
     def build(
         cls,
         source: Any,
@@ -60,11 +66,12 @@ class Corpus(SetOnce):
         *,
         split: str | None = None,
         tokenizer: str | Tokenize | None = None,
-        column: str | None = None,
-        group_by: str | None = None,
+        column: Columns | None = None,
+        group_by: Columns | None = None,
         source_format: str | None = None,
         encoding: str | None = None,
         errors: str = "strict",
+        threads: int | None = None,
         progress: bool | None = None,
     ) -> Self:
         """Read `source` once, tokenise it, and store it at `path`, or in a temporary file.
@@ -75,58 +82,55 @@ class Corpus(SetOnce):
                 the text is hard-wrapped.
             tokenizer: "words", "whitespace", "characters", a `Tokenizer`, or a function from text to tokens. By
                 default words, or characters where no spaces part the words.
-            column: Which column of a table holds the documents.
-            group_by: A column, such as an order's id, whose rows make one document with a token a row.
+            column: The name or the position of a table's column of documents. The cells of several are joined.
+            group_by: A column or several, such as an order's id, whose rows make one document with a token a row.
             source_format: Such as "jsonl", "xml" or "baskets"; "text" takes the source as it stands. By default each
                 file's ending or its start decides.
             encoding: The files' encoding, if not UTF-8.
             errors: What to do with undecodable bytes, as for `open`.
+            threads: By default, or with -1, every core. The corpus is the same for any number.
             progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         """
-        reading = {"split": split, "column": column, "group_by": group_by, "source_format": source_format}
-        return cls._build(
-            source, path, progress, None, tokenizer=tokenizer, encoding=encoding, errors=errors, **reading
-        )
+        options = {"split": split, "tokenizer": tokenizer, "column": column, "group_by": group_by}
+        options |= {"source_format": source_format, "encoding": encoding, "errors": errors}
+        return cls._build(source, path, Reading.of(options, for_corpus=True))
 
     @classmethod
-    def _build(
-        cls, source: Any, path: PathLike | None, progress: bool | None, like: Recipe | None, **reading: Any
-    ) -> Self:
+    def _build(cls, source: Any, path: PathLike | None, reading: Reading) -> Self:
         destination = None if path is None else Destination.of(path)
         protect_source(destination, source)
-        documents = Documents(like, destination=destination, **reading)
-        reader = documents.reader
-        places = Places(reader.column if isinstance(reader.column, str) else None, reader.errors)
+        documents = read(source, reading._replace(in_pieces=True), destination)
+        places = Places(reading.column, reading.errors)
+        documents.observe(places.record)
 
-        def batches() -> Iterator[Batch]:
-            yield from places.recording(documents.arrays(source))
-            places.other_paths = sorted(set(reader.paths) - set(places.paths()))
+        def all_places() -> Places:
+            return replace(places, other_paths=sorted(set(documents.paths) - set(places.paths())))
 
-        corpus = cls._write(destination, documents.encoded(batches()), places, documents.recipe, progress)
+        corpus = cls._write(destination, documents.encoded, all_places, documents.recipe)
         if corpus.n_skipped:
             note(f"Skipped {corpus.n_skipped:,} empty document{'s' * (corpus.n_skipped > 1)}")
         return corpus
 
     @classmethod
+    def _from_encoded(
+        cls, batches: Iterable[Encoded], recipe: Recipe, path: Destination | None, places: Places
+    ) -> Self:
+        counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
+        return cls._write(path, lambda then: ordered_map(then, counted, thread_count()), lambda: places, lambda: recipe)
+
+    @classmethod
     def _write(
         cls,
         destination: Destination | None,
-        batches: Iterable[Encoded],
-        places: Places,
+        batches: writing.Batches,
+        places: Callable[[], Places],
         recipe: Callable[[], Recipe],
-        progress: bool | None,
     ) -> Self:
-        def counted() -> Iterator[Encoded]:
-            with progress_bar(progress, "Reading") as bar:
-                for batch in batches:
-                    yield batch
-                    bar.update(len(batch.ids))
-
-        def store_at(path: PathLike) -> None:
-            write(Destination.of(path), counted(), places, lambda: recipe().to_json())
+        def store_at(path: Destination) -> None:
+            writing.write(path, batches, places, lambda: recipe().to_json())
 
         if destination is None:
-            return cls._temporary(store_at, lambda: recipe().tokenizer)
+            return cls._temporary(lambda path: store_at(Destination(path, lasts=False)), lambda: recipe().tokenizer)
         store_at(destination)
         return cls(CorpusFile(destination.path), recipe().tokenizer)
 
@@ -221,6 +225,7 @@ class Corpus(SetOnce):
         limit = most if limit is None else min(most, whole_number("limit", limit, 0))
         return find_uses(self.tokens, self.vocabulary, self.places(), numbers, window, limit, written)
 
+    @long_running
     def join_phrases(
         self,
         path: PathLike | None = None,
@@ -242,12 +247,12 @@ class Corpus(SetOnce):
         min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
         if self.vocabulary.has_integers:
             raise TypeError("phrases are made of strings, and this corpus holds integers")
-        pairs, strengths = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count(threads))
+        pairs, strengths = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count())
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
         batches = phrases.join(self.tokens, self.vocabulary.array, pairs, strengths, spelled)
-        return self._write(destination, batches, self.places(), lambda: recipe, progress)
+        return self._from_encoded(batches, recipe, destination, self.places())
 
 
 def protect_source(
@@ -260,7 +265,7 @@ def protect_source(
     if destination is None or not destination.path.exists():
         return
     if is_built(source):
-        corpus = as_corpus(source, None)
+        corpus = as_corpus(source)
         cited = corpus.places().paths()
         destination.protect([corpus.path, *cited])
         is_hidden = not cited
@@ -274,17 +279,23 @@ def protect_source(
 
 def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
     """A temporary corpus of text that is already tokenised."""
-    return Corpus._write(None, batches, Places(), lambda: recipe, progress=False)  # noqa: SLF001
+    return Corpus._from_encoded(batches, recipe, None, Places())  # noqa: SLF001
+
+
+def from_documents(documents: Documents) -> Corpus:
+    """A temporary corpus, which cites no places."""
+    return Corpus._write(None, documents.encoded, Places, documents.recipe)  # noqa: SLF001
 
 
 def is_built(source: Any) -> bool:
     return isinstance(source, Corpus) or (isinstance(source, str | os.PathLike) and bool(store.kind_of(source)))
 
 
-def as_corpus(source: Any, progress: bool | None, like: Recipe | None = None, **build_options: Any) -> Corpus:
+def as_corpus(source: Any, like: Recipe | None = None, revision: int = REVISION, /, **build_options: Any) -> Corpus:
     """The corpus that `source` is or names, or else a temporary one built from it, by default as `like` was."""
     if not is_built(source):
-        return Corpus._build(source, None, progress, like, **build_options)  # noqa: SLF001
+        reading = Reading.of(build_options, for_corpus=True, like=like, revision=revision)
+        return Corpus._build(source, None, reading)  # noqa: SLF001
     if build_options:
         raise ValueError(
             f"{next(iter(build_options))}= applies to raw text, and this corpus is already built; leave it out"

@@ -5,7 +5,6 @@ import io
 import json
 import zipfile
 from array import array
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -14,9 +13,11 @@ from numpy.typing import NDArray
 
 from .._base.locks import cached_property
 from .._base.schema import ABSENT, Checker, Interval, is_ascending, is_encoding, matches
-from ..text.batches import BY_ENDING, Batch, Origin
+from ..text.batches import REVISION, Batch, Origin
+from ..text.columns import Column
 from ..text.formats import FORMATS
 from ..text.plain import SPLITS
+from ..text.reading import columns_in
 
 _NUMBER = range(2**48)  # Of a document or a line. Sums of a few of them still fit in 64 bits.
 _ORIGIN_FIELDS = {
@@ -28,22 +29,28 @@ _ORIGIN_FIELDS = {
     "encoding": (None, is_encoding),
     "skip": _NUMBER,
     "has_line_marks": bool,
-    "format": (BY_ENDING, *FORMATS),
+    "format": (None, *FORMATS),
     "is_book": bool,
+    "revision": range(1, REVISION + 1),
 }
 
 
+def _origin(values: list[Any]) -> Origin:
+    """Older files have only the first fields, and no format or "by ending" where nothing was detected."""
+    origin = Origin(*values)
+    if len(values) == len(Origin._fields):
+        return origin
+    is_first = origin.format in (None, "by ending")
+    return origin._replace(format=None, revision=1) if is_first else origin._replace(revision=2)
+
+
 def _is_origin(values: Any) -> bool:
-    """Older files have only the first fields."""
-    return (
-        isinstance(values, list)
-        and len(values) <= len(Origin._fields)
-        and matches(Origin(*values)._asdict(), _ORIGIN_FIELDS)
-    )
+    is_row = isinstance(values, list) and len(values) <= len(Origin._fields)
+    return is_row and matches(_origin(values)._asdict(), _ORIGIN_FIELDS)
 
 
 _FIELDS = {
-    "column": (str, None),
+    "column": (str, None, [(str, _NUMBER)]),
     "errors": str,
     "firsts": [_NUMBER],
     "origins": [_is_origin],
@@ -76,7 +83,7 @@ class Places:
     `other_paths` are files that were read, but in which no document has a place.
     """
 
-    column: str | None = None
+    column: tuple[Column, ...] = ()
     errors: str = "strict"
     firsts: list[int] = field(default_factory=lambda: [0])
     origins: list[Origin] = field(default_factory=lambda: [Origin()])
@@ -84,25 +91,28 @@ class Places:
     lines: "array[int]" = field(default_factory=lambda: array("q", [0]))
     skipped: "array[int]" = field(default_factory=lambda: array("q"))
     other_paths: list[str] = field(default_factory=list)
+    _recorded: int = field(default=0, compare=False)
 
     def paths(self) -> list[str]:
         """Every file that the corpus was made from."""
         return [*self.other_paths, *(origin.path for origin in self.origins if origin.path)]
 
-    def recording(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The same batches, whose places are noted as they pass."""
-        first = 0
-        for batch in batches:
-            lines = batch.lines
-            if batch.origin is not self.origins[-1]:
-                self.firsts.append(first)
-                self.origins.append(batch.origin)
-                lines = lines or [0]
-            breaks = [k for k in range(len(lines)) if not k or lines[k] != lines[k - 1] + 1]
-            self.jumps.extend(first + k for k in breaks)
-            self.lines.extend(lines[k] for k in breaks)
-            first += len(batch.documents) - batch.unfinished
-            yield batch
+    def record(self, batch: Batch) -> None:
+        """Note where the source's next documents stand."""
+        lines = batch.lines
+        if batch.origin is not self.origins[-1]:
+            self.firsts.append(self._recorded)
+            self.origins.append(batch.origin)
+            lines = lines if len(lines) else [0]
+        if len(lines):
+            self.jumps.append(self._recorded)
+            self.lines.append(lines[0])
+        if len(lines) > 1:
+            numbers = np.asarray(lines, np.int64)
+            breaks = 1 + np.flatnonzero(np.diff(numbers) != 1)
+            self.jumps.frombytes((self._recorded + breaks).tobytes())
+            self.lines.frombytes(numbers[breaks].tobytes())
+        self._recorded += len(batch.documents) - batch.unfinished
 
     @cached_property
     def _kept_before_skipped(self) -> NDArray[np.int64]:
@@ -147,7 +157,9 @@ class Places:
             numbers = {name: array("q", _array_bytes(archive, name)) for name in ("jumps", "lines", "skipped")}
         check.fields(fields, _FIELDS)
         known: dict[str, Any] = {name: fields[name] for name in _FIELDS if name in fields}
-        known["origins"] = [Origin(*origin) for origin in known["origins"]]
+        known["origins"] = list(map(_origin, known["origins"]))
+        with check.parsing("places", ValueError):
+            known["column"] = columns_in("column", known["column"] or None)
         known.update(numbers)
         places = cls(**known)
         check.require(places._agree(), "its documents' places disagree")

@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from .._base.schema import ABSENT, Checker
+from ..text.delimited import SEPARATORS
 from ..text.formats import OF_CELLS
-from ..text.layout import SEPARATORS
 from ..text.recipe import Recipe
 
 WORD_TYPES = (pa.large_string(), pa.int64())
@@ -29,7 +29,7 @@ _RECIPE_FIELDS = {
     "tokenizer": {"function": (ABSENT, str), "stop_words": (ABSENT, [str])},
     "phrases": [_are_pairs],
     "phrase_strengths": (ABSENT, [_are_strengths]),
-    "cells": (ABSENT, *OF_CELLS, *SEPARATORS, " "),
+    "cells": (ABSENT, *OF_CELLS, "references", *SEPARATORS, " "),
     "choices": (ABSENT, [str]),
     "is_grouped": (ABSENT, bool),
 }

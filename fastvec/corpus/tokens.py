@@ -1,4 +1,4 @@
-"""The corpus file: how tokens are written to it, and read back through a memory map.
+"""The corpus file, and how its tokens are read through a memory map.
 
 Its `token` column holds word numbers, with -1 after each document. Row k of its `word` and `count` columns
 describes word k, and they are null from there on. That keeps a large vocabulary out of the footer.
@@ -7,28 +7,21 @@ The first cell of `places` says where the documents stood in the source; a file 
 
 import bisect
 import itertools
-import tempfile
 import zlib
 from abc import ABC, abstractmethod
-from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import SetOnce, recycled, scratch_array
 from .._base.atomic import PathLike
-from .._base.destination import Destination
 from .._base.locks import cached_property
-from .._base.parallel import ordered_map
 from .._base.schema import COUNT
-from ..text.encoding import Encoded
 from .places import Places
 from .stored import WORD_TYPES, check_recipe
 
@@ -36,9 +29,9 @@ if TYPE_CHECKING:
     from ..kernels.sampling import TokenStream
 
 _FIELDS = dict.fromkeys(["n_tokens", "n_documents", "n_skipped", "n_words", "longest_document", "digest"], COUNT)
-# Version 3 may hold rules of reading that a reader of version 2 would not know. Older headers need no change for it.
+# Versions 3 and 4 may hold rules of reading that earlier readers would not know. Older headers need no change for it.
 CORPUS_FILE = store.Kind(
-    "corpus", (lambda header: header | {"has_places": False}, dict), _FIELDS | {"has_places": bool}
+    "corpus", (lambda header: header | {"has_places": False}, dict, dict), _FIELDS | {"has_places": bool}
 )
 END = -1
 MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
@@ -127,15 +120,6 @@ class TokenMap(Tokens):
             raise OSError(f"{stored.path} could not be read; check its disk, or copy it to another")
 
 
-@dataclass
-class _Totals:
-    n_tokens: int = 0
-    n_documents: int = 0
-    n_skipped: int = 0
-    longest_document: int = 0
-    digest: int = 0  # It covers only the content, so a checkpoint recognises a corpus that was built again.
-
-
 def words_digest(words: pa.Array, spell: Callable[[object], str] = ascii) -> int:
     """Where a corpus's digest starts. `repr` would depend on which characters this Python's Unicode has."""
     digest = 0
@@ -145,104 +129,11 @@ def words_digest(words: pa.Array, spell: Callable[[object], str] = ascii) -> int
 
 
 def corpus_digest(words: pa.Array, tokens: Tokens, spell: Callable[[object], str]) -> int:
-    """The digest that `write` would give, if it spelled the words so."""
+    """The digest that a corpus would have, if its words were spelled so."""
     digest = words_digest(words, spell)
     for block in tokens.blocks():
         digest = zlib.crc32(block.data, digest)
     return digest
-
-
-def _share_words(batches: Iterable[Encoded]) -> Iterator[Encoded]:
-    """Renumber batches by one growing list of words.
-
-    Arrow hashes the whole list anew each time, so batches are gathered until they are several times its size.
-    """
-    words: list[pa.Array] = []
-    waiting: list[Encoded] = []
-    size = 0
-    for batch in itertools.chain(batches, [None]):
-        if batch is not None:
-            waiting.append(batch)
-            size += len(batch.ids) + len(batch.lengths)
-            if size < max(GROUP_TOKENS, 4 * sum(map(len, words))):
-                continue
-        lists = words + [held.words for held in waiting if len(held.ids)]
-        if len({array.type for array in lists}) > 1:
-            raise TypeError("tokens must be all strings or all integers, and this source has both")
-        numbers = iter(())
-        if lists:
-            encoded = pa.chunked_array(lists).dictionary_encode()
-            numbers, words = iter(encoded.chunks[len(words) :]), [encoded.chunks[-1].dictionary]
-            if len(words[0]) > MAX_WORDS:
-                raise ValueError(f"the source has over {MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
-        for held in waiting:
-            yield (
-                held._replace(words=words[0], ids=next(numbers).indices.to_numpy().take(held.ids))
-                if len(held.ids)
-                else held
-            )
-        waiting, size = [], 0
-
-
-def _spool(
-    batches: Iterable[Encoded], spool: IO[bytes], skipped: "array[int]"
-) -> tuple[pa.Array, NDArray[np.int64], _Totals]:
-    """Write tokens numbered in order of first sight. Returns the words in that order, and their counts.
-
-    The numbers of empty documents are added to `skipped`.
-    """
-    words, counts, totals = None, np.zeros(0, np.int64), _Totals()
-    carried = 0  # Tokens of a document that an earlier batch left unfinished.
-    for batch in _share_words(batches):
-        if len(ids := batch.ids):
-            words = batch.words
-            if len(words) > len(counts):
-                counts = np.pad(counts, (0, len(words) - len(counts)))
-            np.add.at(counts, ids, 1)
-        ends = np.cumsum(batch.lengths, dtype=np.int64)
-        lengths = np.diff(ends, prepend=-carried)
-        if batch.unfinished:
-            carried, ends, lengths = int(lengths[-1]), ends[:-1], lengths[:-1]
-        elif len(lengths):
-            carried = 0
-        spool.write(np.insert(ids, ends[lengths > 0], END).data)
-        skipped.frombytes((totals.n_documents + totals.n_skipped + np.flatnonzero(lengths == 0)).tobytes())
-        totals.n_tokens += len(ids)
-        totals.n_documents += int(np.count_nonzero(lengths))
-        totals.n_skipped += int(np.count_nonzero(lengths == 0))
-        totals.longest_document = max(totals.longest_document, int(lengths.max(initial=0)))
-    if not totals.n_tokens:
-        raise ValueError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
-    return words, counts, totals
-
-
-def write(
-    destination: Destination, batches: Iterable[Encoded], places: Places, header: Callable[[], dict[str, Any]]
-) -> None:
-    """Store a corpus. Words are numbered by frequency, which is known only at the end, so this takes two passes."""
-    # Windows lists even a temporary file, and in a source's folder only a hidden one is passed over.
-    with tempfile.TemporaryFile(dir=destination.path.parent, prefix=".") as spool:
-        words, counts, totals = _spool(batches, spool, places.skipped)
-        ranked = pc.sort_indices(pa.table([counts, words], ["n", "word"]), [("n", "descending"), ("word", "ascending")])
-        order = ranked.to_numpy()[: np.count_nonzero(counts)]
-        rank = np.full(len(words) + 1, END, np.int32)  # The spare entry, at index -1, keeps END as it is.
-        rank[order] = np.arange(len(order))
-        columns = {"word": words.take(order), "count": pa.array(counts[order])}
-        columns["places"] = pa.array([places.to_bytes()], pa.large_binary())
-        del words
-        totals.digest = words_digest(columns["word"])
-        length = totals.n_tokens + totals.n_documents
-
-        def groups() -> Iterator[dict[str, Any]]:
-            spool.seek(0)
-            blocks = (np.frombuffer(spool.read(4 * GROUP_TOKENS), np.int32) for _ in range(0, length, GROUP_TOKENS))
-            for number, tokens in enumerate(ordered_map(rank.take, blocks, 2, lookahead=1)):
-                totals.digest = zlib.crc32(tokens.data, totals.digest)
-                rows = {name: values.slice(number * GROUP_TOKENS, len(tokens)) for name, values in columns.items()}
-                yield {"token": tokens} | rows
-
-        facts = {"n_words": len(order), "has_places": True}
-        store.write(destination, CORPUS_FILE, lambda: vars(totals) | facts | header(), groups())
 
 
 class CorpusFile:

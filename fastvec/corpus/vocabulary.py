@@ -1,6 +1,7 @@
 """Words, their numbers and their counts."""
 
 import numbers
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from typing import Any, Self
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.arrays import SetOnce, frozen
 from .._base.checks import suggestion
 from .._base.locks import cached_property
-from ..text.columns import is_table, to_arrow
+from ..text.columns import integers_of, is_table, to_arrow
+from ..text.names import as_key
 from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 
@@ -21,7 +23,7 @@ _MOST_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so
 
 
 def is_word(key: object) -> bool:
-    return isinstance(key, (str, int, numbers.Integral)) and not isinstance(key, bool)
+    return isinstance(key, (str, int, numbers.Integral, uuid.UUID)) and not isinstance(key, bool)
 
 
 def word_list(name: str, words: Any) -> list[Any]:
@@ -96,9 +98,7 @@ class _HashedRows(Mapping[Word, int]):
 
 
 def _spelled(array: pa.Array, rows: NDArray[np.int64]) -> list[Word]:
-    """Given NumPy's array itself, `take` would import pandas, which a first answer should not wait for."""
-    buffer = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-    return list(array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer])).to_pylist())
+    return list(array.take(integers_of(rows)).to_pylist())
 
 
 class Vocabulary(SetOnce):
@@ -130,6 +130,11 @@ class Vocabulary(SetOnce):
         return bool(pa.types.is_integer(self.array.type))
 
     @cached_property
+    def are_ids(self) -> bool:
+        """Whether the first keys are all numbers, however they are stored."""
+        return all(str(word).removeprefix("-").removesuffix(".0").isdecimal() for word in self.array[:10].to_pylist())
+
+    @cached_property
     def words(self) -> tuple[Word, ...]:
         return tuple(self.array.to_pylist())
 
@@ -152,7 +157,19 @@ class Vocabulary(SetOnce):
 
     def spelling(self, word: Word) -> Word:
         """A word as someone typed it: as it stands if it is known, or else as the corpus's tokeniser would have it."""
-        return self.recipe.spelling(word) if self.recipe and is_word(word) and word not in self.rows else word
+        if not is_word(word) or word in self.rows:
+            return word
+        key = self.key(word)
+        return key if key in self.rows or not self.recipe else self.recipe.spelling(word)
+
+    def key(self, item: Any) -> Any:
+        """The key that is spelled as this item is, though it be of another type: ids from a text file are strings."""
+        if item in self.rows:
+            return item
+        key = as_key(item, self.has_integers)
+        # A corpus from before format 4 kept an id's zero fraction.
+        spellings = [key, f"{key}.0"] if str(key).removeprefix("-").isdecimal() else [key]
+        return next((own for own in spellings if own in self.rows), item)
 
     def find(self, word: Word) -> int:
         """The row of a word as someone typed it."""
@@ -164,8 +181,9 @@ class Vocabulary(SetOnce):
         """What `find` gives for each word, with -1 for an unknown one."""
         typed: list[Any] = [word if is_word(word) else None for word in words]
         rows = self.rows_of(typed)
-        if self.recipe and (unknown := [k for k in np.flatnonzero(rows < 0).tolist() if typed[k] is not None]):
-            rows[unknown] = self.rows_of([self.recipe.spelling(typed[k]) for k in unknown])
+        unknown = [k for k in np.flatnonzero(rows < 0).tolist() if typed[k] is not None]
+        if unknown:
+            rows[unknown] = self.rows_of([self.spelling(typed[k]) for k in unknown])
         return rows
 
     def rows_of(self, tokens: list[Word]) -> NDArray[np.int64]:

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
+from .._base.calls import running
 from .._base.checks import real_number
 from .._base.destination import Destination
-from .._base.parallel import thread_count
 from .._base.schema import Checker
+from .._base.threads import thread_count
 from ..corpus import as_corpus
 from ..corpus.bands import Band
 from ..corpus.corpus import protect_source
@@ -209,13 +210,13 @@ def cooccurrence(
     Raw text takes `Corpus.build`'s options.
     """
     settings = CooccurrenceSettings(window=window, weighting=weighting, min_count=min_count, max_vocab=max_vocab)
-    threads = thread_count(threads)
     destination = None if path is None else Destination.of(path)
     protect_source(destination, corpus)
-    corpus = as_corpus(corpus, progress, **reading)
-    counts = uncounted(frequent_words(corpus, settings.min_count, settings.max_vocab), settings, threads)
-    if destination is not None:
-        destination.protect(corpus.places().paths())
-        _save(counts, destination, progress)
-    cells = counts.cells.in_memory(progress) if destination is None else Cooccurrence.open(destination.path).cells
+    with running(threads, progress):
+        corpus = as_corpus(corpus, **reading)
+        counts = uncounted(frequent_words(corpus, settings.min_count, settings.max_vocab), settings, thread_count())
+        if destination is not None:
+            destination.protect(corpus.places().paths())
+            _save(counts, destination, progress)
+        cells = counts.cells.in_memory(progress) if destination is None else Cooccurrence.open(destination.path).cells
     return Cooccurrence(counts.vocabulary, settings, counts.n_tokens, counts.digest, cells)

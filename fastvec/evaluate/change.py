@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.calls import long_running
 from .._base.checks import whole_number
-from .._base.notices import progress_bar
+from .._base.notices import progress_bar, showing_progress
 from .._base.table import Table
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.samples import Pool, Sample, check_enough_documents
@@ -38,13 +39,13 @@ _SUBSAMPLE = 1e-4  # A context with a greater share f of the tokens weighs sqrt(
 _MOST_SUMS, _MOST_PAIRS = 1 << 25, 1 << 21  # Held at once: 128 MB of context sums, and about 80 MB of pairs.
 
 
-def _corpora(sources: list[Any], progress: bool | None, reading: dict[str, Any]) -> list[Corpus]:
+def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
     """Raw text that stands beside a built corpus takes the reading options, and by default that one's tokeniser."""
-    built = {k: as_corpus(source, progress) for k, source in enumerate(sources) if is_built(source)}
+    built = {k: as_corpus(source) for k, source in enumerate(sources) if is_built(source)}
     if len(built) != 1:
-        return [as_corpus(built.get(k, source), progress, **reading) for k, source in enumerate(sources)]
+        return [as_corpus(built.get(k, source), **reading) for k, source in enumerate(sources)]
     (recipe,) = (corpus.vocabulary.recipe for corpus in built.values())
-    return [built.get(k) or as_corpus(source, progress, recipe, **reading) for k, source in enumerate(sources)]
+    return [built.get(k) or as_corpus(source, recipe, **reading) for k, source in enumerate(sources)]
 
 
 def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> pa.Array:
@@ -194,6 +195,7 @@ def _description(words: pa.Array, model: Model, side: str, topn: int) -> dict[st
 
 
 @lists_options
+@long_running
 def shift(
     before: Any,
     after: Any,
@@ -215,14 +217,13 @@ def shift(
     """
     runs, topn = whole_number("runs", runs, 2, MAX_RUNS), whole_number("topn", topn, 0)
     retrain = Retraining(method, threads, keywords)
-    corpora = _corpora([before, after], progress, retrain.reading)
+    corpora = _corpora([before, after], retrain.reading)
     for corpus in corpora:
         check_enough_documents(corpus)
     words, pool = _shared_words(corpora, retrain.settings), Pool(corpora)
     text = pool.whole()
-    with progress_bar(
-        progress, f"Training on each source, and {runs} times on both", (runs + 1) * text.n_tokens
-    ) as bar:
+    title = f"Training on each source, and {runs} times on both"
+    with progress_bar(progress, title, (runs + 1) * text.n_tokens) as bar, showing_progress(False):
 
         def trained(part: Text) -> Model:
             model = retrain(part)

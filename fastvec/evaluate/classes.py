@@ -3,16 +3,17 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.calls import long_running
 from .._base.notices import warn
 from .._base.table import Table
 from ..classify import Classifier
-from ..settings import ReadingOptions
-from ..text.labels import LabelledSource, Labels
+from ..settings import AskingOptions, Columns
+from ..text.labels import Labels, read_labelled
 
 _Z = 1.96  # Standard deviations that hold 95% of a normal distribution.
 _BINS = 15
@@ -83,13 +84,15 @@ def _answered(chances: NDArray[np.float64], is_right: NDArray[np.bool_]) -> Tabl
     )
 
 
+@long_running
 def classification(
     classifier: Classifier,
     texts: Any,
     labels: Any = None,
     *,
-    label_column: str | None = None,
-    **reading: Unpack[ReadingOptions],
+    label_column: Columns | None = None,
+    label_separator: str | Literal[False] | None = None,
+    **reading: Unpack[AskingOptions],
 ) -> ClassificationScore:
     """Score a classifier on texts that it was not trained on. They and their labels come as for `train_classifier`.
 
@@ -108,9 +111,11 @@ def classification(
         )
         return list(zip(best, np.exp(logs.max(axis=1)).tolist(), likely, strict=True))
 
-    source, names = LabelledSource(texts, labels, label_column, reading), classifier.labels
-    found = [each for part in classifier._answers(source.texts, source.reading, guesses) for each in part]  # noqa: SLF001
-    truth = source.labels(len(found), names)
+    names = classifier.labels
+    like = classifier._features.recipe  # noqa: SLF001
+    documents, label_rows = read_labelled(texts, labels, label_column, label_separator, reading, like=like)
+    found = [each for part in classifier._answers(documents, guesses) for each in part]  # noqa: SLF001
+    truth = label_rows.labels(len(found), names)
     known = set(names)
     if len(unknown := [name for name in truth.names if name not in known]) == len(truth.names):
         raise ValueError(f"no test label, such as {unknown[0]!r}, is among the classifier's, such as {names[0]!r}")

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import one_of
 from .._base.table import Table
 from ..corpus import as_corpus
@@ -67,6 +68,7 @@ def _scores(vectors: Vectors, tests: list[Test]) -> dict[str, Any]:
 
 
 @lists_options
+@long_running
 def compare(
     source: Any,
     methods: Methods = tuple(METHODS),
@@ -99,7 +101,7 @@ def compare(
     if not runs and not loaded:
         raise ValueError("there is nothing to compare; give methods or vectors")
 
-    corpus = as_corpus(source, progress, **reading) if runs else None
+    corpus = as_corpus(source, **reading) if runs else None
     trained: dict[str, Vectors] = {}
     seconds = {}
     # SVD goes first: it refuses a corpus with fewer words than `dim`, and that should not wait for the others.

@@ -1,20 +1,21 @@
 """Scores from labelled documents."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.calls import long_running
 from .._base.checks import import_extra, whole_number
 from ..corpus import Corpus
 from ..counts import cooccurrence
-from ..settings import ReadingOptions
-from ..text.batches import Batch
-from ..text.columns import is_missing
+from ..settings import AskingOptions
 from ..text.labelled import Labelled
+from ..text.labels import one_spelling_each
+from ..text.names import is_missing_name
 from ..text.tokenizer import Word
 from ..vectors import Vectors, neighbours
 from ..vectors.embedding import mean_vectors, tokenized
@@ -43,9 +44,9 @@ class ProbeScore:
 
 
 def _checked(
-    vectors: Vectors, source: Any, labels: Iterable[Hashable], reading: ReadingOptions, fewest_labels: int = 2
+    vectors: Vectors, source: Any, labels: Iterable[Hashable], reading: AskingOptions, known: Sequence[Any] = ()
 ) -> Labelled:
-    """Each document's tokens, and its label."""
+    """Each document's tokens, and its label. Test documents come with the labels that are `known` from training."""
     if isinstance(source, str) or isinstance(labels, str):
         raise TypeError("documents and labels must be lists or columns; Labelled.read gets them from a file")
     names = [label.as_py() if hasattr(label, "as_py") else label for label in labels]
@@ -53,13 +54,17 @@ def _checked(
     if len(data.documents) != len(names):
         raise ValueError(f"there are {len(data.documents):,} documents but {len(names):,} labels; give each one label")
     for row, label in enumerate(names):
-        if is_missing(label) or label == "":
+        if is_missing_name(label):
             raise ValueError(f"document {row + 1:,} has no label; label it or leave it out")
+    chosen = one_spelling_each(Counter(names), known)
+    names = list(map(chosen.__getitem__, names))
+    fewest_labels = 1 if known else 2
     if len(set(names)) < fewest_labels:
         raise ValueError(f"this needs at least {fewest_labels} different labels, and there are {len(set(names))}")
-    return data
+    return data._replace(labels=names)
 
 
+@long_running
 def purity(
     vectors: Vectors,
     documents: Any,
@@ -67,7 +72,7 @@ def purity(
     *,
     min_count: int = 20,
     topn: int = 10,
-    **reading: Unpack[ReadingOptions],
+    **reading: Unpack[AskingOptions],
 ) -> PurityScore:
     """The mean share of a word's `topn` neighbours that have its label, which is the one whose documents use it most.
 
@@ -124,6 +129,7 @@ def _log_count_rows(documents: list[list[Word]]) -> Vectors:
     return Vectors(counts.words, np.log1p(counts.matrix[:, :_BASELINE_CONTEXTS].astype(np.float32).toarray()))
 
 
+@long_running
 def probe(
     vectors: Vectors,
     documents: Any,
@@ -132,14 +138,16 @@ def probe(
     test: tuple[Any, Iterable[Hashable]] | None = None,
     baselines: bool = True,
     seed: int = 0,
-    **reading: Unpack[ReadingOptions],
+    **reading: Unpack[AskingOptions],
 ) -> ProbeScore:
     """Fit a logistic regression on each document's mean vector, and score it on `test` or on a held-out fifth.
 
     The baselines do the same with TF-IDF, and with the mean of rows of log co-occurrence counts.
     """
     data = _checked(vectors, documents, labels, reading)
-    training, held_out = _hold_out(data, seed) if test is None else (data, _checked(vectors, *test, reading, 1))
+    training, held_out = (
+        _hold_out(data, seed) if test is None else (data, _checked(vectors, *test, reading, list(set(data.labels))))
+    )
     linear, text = (import_extra(f"sklearn.{name}", "sklearn") for name in ("linear_model", "feature_extraction.text"))
     seen, unseen = list(training.documents), list(held_out.documents)
     numbers = {label: number for number, label in enumerate(dict.fromkeys(training.labels))}
@@ -155,7 +163,7 @@ def probe(
         return float(np.mean(guesses == [numbers.get(label, -1) for label in held_out.labels]))
 
     def mean_vector_accuracy(table: Vectors) -> float:
-        features, test_features = (mean_vectors(table.space, [Batch(part)]) for part in (seen, unseen))
+        features, test_features = (mean_vectors(table.space, part, source_format="text") for part in (seen, unseen))
         centre: NDArray[Any] = features.mean(axis=0)
         spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
         return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)

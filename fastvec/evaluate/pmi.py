@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.calls import long_running
 from ..corpus import as_corpus
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..settings import ReadingOptions
@@ -29,7 +30,16 @@ class PmiFit:
     dots: NDArray[np.float64] = field(repr=False)
 
 
-def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5, **reading: Unpack[ReadingOptions]) -> PmiFit:
+@long_running
+def pmi_fit(
+    model: Model,
+    source: Any,
+    *,
+    min_meetings: float = 5,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> PmiFit:
     """Compare a skip-gram model's v . u with PMI - ln K, over pairs that meet at least `min_meetings` times.
 
     `source` is a `Cooccurrence` or its path, or a corpus or text to count with uniform weights and the model's window.
@@ -45,7 +55,7 @@ def pmi_fit(model: Model, source: Any, *, min_meetings: float = 5, **reading: Un
         )
     counts, recipe = opened_if_counts(source), model.vocabulary.recipe
     if not isinstance(counts, Cooccurrence):
-        corpus = as_corpus(source, None, recipe, **reading)
+        corpus = as_corpus(source, recipe, **reading)
         counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
     elif reading:
         raise ValueError(f"{next(iter(reading))}= applies to raw text, and these are counts; leave it out")

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.calls import long_running
 from .._base.checks import whole_number
 from .._base.machine import require_memory
-from .._base.notices import progress_bar
+from .._base.notices import progress_bar, showing_progress
 from .._base.table import Table
 from ..corpus import Corpus, as_corpus
 from ..corpus.samples import Pool, check_enough_documents
@@ -84,6 +85,7 @@ def _rows_of(words: Word | Iterable[Word], corpus: Corpus, kept: Vocabulary) -> 
 
 
 @lists_options
+@long_running
 def stability(
     source: Any,
     words: Word | Iterable[Word],
@@ -106,11 +108,11 @@ def stability(
     """
     runs, topn = whole_number("runs", runs, 2, MAX_RUNS), whole_number("topn", topn, 1)
     retrain = Retraining(method, threads, keywords)
-    corpus = as_corpus(source, progress, **retrain.reading)
+    corpus = as_corpus(source, **retrain.reading)
     check_enough_documents(corpus)
     pool, kept = Pool([corpus]), corpus.vocabulary.frequent(retrain.settings.min_count, retrain.settings.max_vocab)
     figures = _Figures(kept, _rows_of(words, corpus, kept), topn)
-    with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar:
+    with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar, showing_progress(False):
         for _ in range(runs):
             sample = pool.resampled(retrain.generator, len(kept))
             figures.add(retrain(sample, min_count=1, max_vocab=sample.n_first))

@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 from .._base.atomic import PathLike
 from .._base.checks import check_decoding, whole_number
 from .._base.notices import note, warn
-from ..text import files, layout
+from ..text import delimited, files, guessing
+from ..text.columns import find_columns
 
 Columns: TypeAlias = Sequence[str | int]
 
@@ -85,8 +86,8 @@ class Sheet:
     def __init__(self, path: PathLike, lines: list[tuple[int, str]], fewest: int, item: str) -> None:
         self.path, self.item = path, item
         texts = [text for _, text in lines]
-        self._separator, self._fewest = layout.find_separator(texts, fewest, colons=True), fewest
-        split = [layout.cells(text, self._separator) for text in texts]
+        self._separator, self._fewest = guessing.find_separator(texts, fewest, colons=True), fewest
+        split = [row.cells for row in delimited.read_lines(lines, self._separator)]
         widths = Counter(len(cells) for cells in split if sum(map(bool, cells)) >= fewest)
         if not widths:
             raise self.no_items_error()
@@ -122,7 +123,7 @@ class Sheet:
             max(self.body, key=lambda row: len(names.intersection(map(str.casefold, row.cells)))) if names else None
         )
         places = [
-            layout.find_columns(str(self.path), header.cells, [column])[0]
+            find_columns(str(self.path), header.cells, [column])[0]
             if header and isinstance(column, str)
             else whole_number(f"a column of {self.path}, counted from 0,", column, 0, self.width - 1)
             for column in columns

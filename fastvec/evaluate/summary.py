@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.shipped import shipped_toml
 from .._base.table import Table
 from ..text import files
@@ -125,6 +126,7 @@ def prepare_tests(
     return tests or [partial(_built_in, detailed)]
 
 
+@long_running
 def report(
     vectors: Vectors,
     *,
@@ -135,6 +137,8 @@ def report(
     columns: Columns | None = None,
     encoding: str = "utf-8",
     detailed: bool = True,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> Table:
     """Score vectors on similarity files, analogy files and labelled documents; given none, on fastvec's own lists.
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import one_of, whole_number
 from .._base.shipped import shipped_path
 from ..vectors import Vectors, neighbours
@@ -210,6 +211,7 @@ def score_questions(
     return score(np.ones(len(names), bool), sections, *halves)
 
 
+@long_running
 def analogies(
     vectors: Vectors,
     path: PathLike | None = None,
@@ -218,6 +220,8 @@ def analogies(
     max_vocab: int | None = MAX_VOCAB,
     columns: Columns | None = None,
     encoding: str = "utf-8",
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> AnalogyScore:
     """Answer a file of `a b c d` lines (a is to b as c is to d), or fastvec's own small list.
 

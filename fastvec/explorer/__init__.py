@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, Unpack, overload
 
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import whole_number
 from .._base.destination import Destination
 from ..settings import ReadingOptions
@@ -40,6 +41,8 @@ def explore(
     corpus: Any = None,
     labelled: Labelled | None = None,
     max_words: int = ...,
+    threads: int | None = None,
+    progress: bool | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Page: ...
 @overload
@@ -50,8 +53,11 @@ def explore(
     corpus: Any = None,
     labelled: Labelled | None = None,
     max_words: int = ...,
+    threads: int | None = None,
+    progress: bool | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Path: ...
+@long_running
 def explore(
     vectors: Sets,
     path: PathLike | None = None,
@@ -59,6 +65,8 @@ def explore(
     corpus: Any = None,
     labelled: Labelled | None = None,
     max_words: int = 20_000,
+    threads: int | None = None,
+    progress: bool | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Page | Path:
     """Make a page for searching, mapping and comparing vectors. It is one file that works offline.

@@ -138,7 +138,7 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination |
         built = next((built for like, built in earlier if like == recipe or not can_vary), None)
         if built is None:
             protect_source(destination, source, is_page)
-            built = as_corpus(source, None, recipe, **(of_recorded if is_recorded else reading))
+            built = as_corpus(source, recipe, **(of_recorded if is_recorded else reading))
             if destination:
                 destination.protect(built.places().paths())
             earlier.append((recipe, built))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.parallel import thread_count
+from .._base.threads import thread_count
 from ..corpus import Corpus
 from ..corpus.bands import Band
 from ..corpus.frequencies import keep_probabilities, noise_shares

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import (
-    _BETWEEN_LETTERS,
     _HANGUL,
     _INVISIBLE,
     _OPTIONAL_MARKS,
     _OTHER_SHAPES,
+    BETWEEN_LETTERS,
     UNSPACED,
     WHITESPACE,
     Tokenizer,
@@ -22,7 +22,7 @@ def character_classes() -> dict[str, str]:
         "invisible": _INVISIBLE.pattern,
         "otherShapes": _OTHER_SHAPES.pattern,
         "optionalMarks": _OPTIONAL_MARKS.pattern,
-        "betweenLetters": _BETWEEN_LETTERS,
+        "betweenLetters": BETWEEN_LETTERS,
         "unspaced": UNSPACED,
         "hangul": _HANGUL,
     }

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.calls import running
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
 from ..classify.fasttext_model import LINE_END, FastTextModel, Lines, joins_of, places_in
-from ..corpus import Corpus
+from ..corpus.corpus import from_encoded
 from ..corpus.frequencies import noise_shares
 from ..corpus.huffman import Tree, tree_of
-from ..corpus.places import Places
 from ..kernels.classifier import Examples
 from ..kernels.features import Bags, Runs, count_repeats
 from ..text.encoding import Encoded
@@ -161,7 +161,8 @@ def unsupervised(args: Args) -> FastTextModel:
     if args.loss not in (loss_name.ns, loss_name.hs):
         raise ValueError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
     lines, progress = lines_of(args.input, "training"), _shows_progress(args)
-    corpus = Corpus._write(None, _words(lines, args), Places(), lambda: Recipe(WHITESPACE), progress)  # noqa: SLF001
+    with running(args.threads, progress):
+        corpus = from_encoded(_words(lines, args), Recipe(WHITESPACE))
     subsample = min(args.t, 1) if corpus.n_tokens > _TOY else 0
     options: Any = {"dim": args.dim, "window": args.ws, "epochs": args.epoch, "min_count": args.minCount}
     options |= {"learning_rate": args.lr, "min_learning_rate": 0, "subsample": subsample, "seed": args.seed}

@@ -13,17 +13,19 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import one_of, whole_number
 from .._base.locks import Lock
-from .._base.notices import warn
+from .._base.notices import tracked, warn
 from .._base.schema import POSITIVE, Interval
 from .._base.table import Table
 from ..corpus.corpus import from_encoded
 from ..corpus.stored import WORD_TYPES, check_recipe
 from ..corpus.vocabulary import Vocabulary
-from ..settings import METHODS, READING_OPTIONS, ReadingOptions
-from ..text.documents import Documents
-from ..text.encoding import bytes_of, strings_of
+from ..settings import METHODS, READING_OPTIONS, AskingOptions, ReadingOptions
+from ..text.columns import Column, bytes_of, strings_of
+from ..text.documents import read
+from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
 from ..train import train
@@ -34,11 +36,13 @@ from ..vectors.formats.parts import Parts
 from ..vectors.neighbours import check_size, has_vector, highest
 from ..vectors.rounded import Rounded
 from ..vectors.space import ROW_BYTES, Space
-from .passages import Passages, Read, expect_passages, read
+from .passages import Passages, Read, expect_passages, read_source
 from .ranking import Queries, Ranking
-from .terms import TermCounts, encoded
+from .terms import TermCounts
 
-INDEX_FILE = store.Kind("document index", fields={"filled": range(1, 2**31), "typical_length": Interval(1)})
+_FIELDS = {"filled": range(1, 2**31), "typical_length": Interval(1)}
+INDEX_FILE = store.Kind("document index", (lambda header: header | {"ids": None},), _FIELDS)
+_LITTLE = 1 << 16  # Characters of queries. For fewer, Python is done before the kernels have loaded.
 _UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
 _RANKING_ARRAYS = ("starts", "documents", "uses", "sizes", "matrix", "centre")
 
@@ -50,14 +54,14 @@ class _State(NamedTuple):
     ranking: Ranking
 
 
-def _trained(found: Read, progress: bool | None, options: Mapping[str, Any]) -> Vectors:
+def _trained(found: Read, options: Mapping[str, Any]) -> Vectors:
     corpus, are_baskets = (
         from_encoded(found.tokens, found.recipe),
         defaults.are_baskets(found.recipe.is_grouped, options),
     )
-    method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets), METHODS)
+    method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets, options), METHODS)
     usual = defaults.for_search(method, defaults.Statistics(corpus.counts, corpus.n_tokens, are_baskets=are_baskets))
-    return train(corpus, progress=progress, **({} if "init" in options else usual) | dict(options))
+    return train(corpus, **({} if "init" in options else usual) | dict(options))
 
 
 def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
@@ -84,21 +88,30 @@ class DocumentIndex:
     """Documents that can be found by their words and by their meaning. Make one with `DocumentIndex.build`.
 
     A document's number is its place in the source, from 0, with empty documents counted. An answer is a table of
-    `document`, `score`, `file`, `line`, `row` and `text`, the best first.
+    `document`, `score`, `file`, `line`, `row` and `text`, the best first. With `id_column=` it has `id` too.
     """
 
     def __init__(self, recipe: Recipe, passages: Passages, ranking: Ranking) -> None:
         self._recipe, self._state, self._adding = recipe, _State(passages, ranking), Lock()
 
     @classmethod
+    @long_running
     def build(
-        cls, source: Any, vectors: Vectors | PathLike | None = None, *, progress: bool | None = None, **options: Any
+        cls,
+        source: Any,
+        vectors: Vectors | PathLike | None = None,
+        *,
+        id_column: Column | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **options: Any,
     ) -> Self:
         """Read `source` once, as `Corpus.build` does and with its options, and keep each document's text.
 
         Args:
             vectors: Word vectors, or their file. The text is then read as their corpus was. By default they are trained
                 on the source, and the other options are those of `train`.
+            id_column: A column of a table whose cell comes with each answer, as its `id`.
         """
         training = {name: value for name, value in options.items() if value is not None}
         reading = {name: training.pop(name) for name in READING_OPTIONS if name in training}
@@ -106,26 +119,37 @@ class DocumentIndex:
             vectors = load(vectors)
         if not isinstance(vectors, Vectors | None):
             raise TypeError(f"vectors must be Vectors or their file, not {type(vectors).__name__}")
-        for name in () if vectors is None else training.keys() - {"threads"}:
+        for name in () if vectors is None else training:
             raise ValueError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
         earlier = training.get("init") if vectors is None else vectors
-        found = read(source, earlier.vocabulary.recipe if isinstance(earlier, Vectors) else None, progress, **reading)
+        found = read_source(
+            source, earlier.vocabulary.recipe if isinstance(earlier, Vectors) else None, id_column, reading
+        )
         if not len((terms := TermCounts.counted(found.tokens)).words):
             raise ValueError("the source is empty: it has no tokens; check its content, and column= if given")
-        space = _for_lookup(_trained(found, progress, training) if vectors is None else vectors, found.recipe)
+        space = _for_lookup(_trained(found, training) if vectors is None else vectors, found.recipe)
         _check_kind(terms, space.vocabulary, "the vectors' keys are")
         ranking = Ranking.of(terms, space)
         if (blank := ranking.filled - np.count_nonzero(has_vector(ranking.matrix[:]))) > ranking.filled / 2:
             warn(f"{blank:,} of {ranking.filled:,} documents have no word with a vector, so only exact words find them")
         return cls(found.recipe, found.passages, ranking)
 
-    def add(self, source: Any, **reading: Unpack[ReadingOptions]) -> Self:
+    @long_running
+    def add(
+        self,
+        source: Any,
+        *,
+        id_column: Column | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> Self:
         """Take in more documents, which are numbered on from the last. The word vectors stay as they are.
 
         The index becomes what `build` would make of all the documents, which takes time for each of them. So add many
         at once. It returns this same index.
         """
-        found = read(source, self._recipe, None, **reading)
+        found = read_source(source, self._recipe, id_column, reading)
         with self._adding:
             passages, ranking = self._state
             terms = TermCounts.counted(found.tokens, ranking.terms)
@@ -148,13 +172,13 @@ class DocumentIndex:
         return frozen(self._state.ranking.matrix[:])
 
     def _queries(self, ranking: Ranking, texts: Any, reading: Any) -> Queries:
-        documents = Documents(self._recipe, known=ranking.words.rows, a_row_each=True, **reading)
-        _check_kind(
-            terms := TermCounts.counted(encoded(documents, documents.rows(texts))), ranking.words, "the index's are"
-        )
+        documents = read(texts, Reading.of(reading, like=self._recipe, known=ranking.words.rows, keeps_empty=True))
+        terms = TermCounts.counted(documents.encoded(little=_LITTLE))
+        _check_kind(terms, ranking.words, "the index's are")
         return ranking.queries(terms)
 
-    def embed(self, texts: Any, **reading: Unpack[ReadingOptions]) -> NDArray[np.float32]:
+    @long_running
+    def embed(self, texts: Any, **reading: Unpack[AskingOptions]) -> NDArray[np.float32]:
         """The rows that these texts would have in `matrix`. A string is always a text, so a file needs a `Path`."""
         return self._queries(self._state.ranking, texts, reading).vectors
 
@@ -166,8 +190,9 @@ class DocumentIndex:
             raise TypeError("a query is a text; for a file of queries, use search_batch")
         return self.search_batch([query], topn, among=among, tokenizer=tokenizer)[0]
 
+    @long_running
     def search_batch(
-        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[ReadingOptions]
+        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[AskingOptions]
     ) -> list[Table]:
         """What `search` gives for each query. They are read as the texts of `embed` are."""
         state = self._state
@@ -179,8 +204,15 @@ class DocumentIndex:
             raise TypeError("similar takes one document's number; use search for a text, and similar_batch for several")
         return self.similar_batch([document], topn, among=among)[0]
 
+    @long_running
     def similar_batch(
-        self, documents: Iterable[int], topn: int = 10, *, among: Iterable[int] | None = None
+        self,
+        documents: Iterable[int],
+        topn: int = 10,
+        *,
+        among: Iterable[int] | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> list[Table]:
         """What `similar` gives for each document."""
         state = self._state
@@ -194,8 +226,9 @@ class DocumentIndex:
         spelled = spelled or dict(zip(("words", "word_ends"), bytes_of(words), strict=True))
         parts = spelled | {name: getattr(ranking, name) for name in _RANKING_ARRAYS}
         arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}}
-        arrays |= {f"passages.{name}": getattr(passages, name) for name in Passages._fields[1:]}
-        header |= {"reading": self._recipe.to_json(), "files": passages.files}
+        passages_header, passages_arrays = passages.stored()
+        arrays |= passages_arrays
+        header |= {"reading": self._recipe.to_json()} | passages_header
         header |= {"filled": ranking.filled, "typical_length": ranking.typical_length}
         return store.Contents(INDEX_FILE, header, table, arrays)
 
@@ -238,7 +271,9 @@ def _answers(
     topn, size, tables = whole_number("topn", topn, 0), len(ranking.matrix), []
     allowed = None if among is None else np.unique(_numbers("among", among, size))
     check_size(len(queries.vectors), min(topn, size), 3 * ROW_BYTES)
-    for k, scores in enumerate(ranking.scores(queries)):
+    for k, scores in enumerate(
+        tracked(ranking.scores(queries), "Ranking", "queries", len(queries.vectors), lambda _: 1)
+    ):
         if own is not None:
             scores[own[k]] = 0
         scores = scores if allowed is None else scores[allowed]
@@ -298,5 +333,4 @@ def from_contents(
         arrays["matrix"] = arrays["matrix"].at_unit_length()
     parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
     ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
-    passages = Passages(header["files"], **contents.arrays_in("passages"))
-    return DocumentIndex(Recipe.from_json(header["reading"], function), passages, ranking)
+    return DocumentIndex(Recipe.from_json(header["reading"], function), Passages.restored(contents), ranking)

@@ -1,6 +1,6 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
@@ -9,19 +9,49 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.notices import progress_bar
+from .._base import store
 from .._base.schema import Interval
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.places import Places
 from ..corpus.tokens import END
-from ..text.batches import LINE_END, Batch, holds_texts
-from ..text.documents import Documents
-from ..text.encoding import Encoded, bytes_of
+from ..text.batches import Batch, holds_texts
+from ..text.columns import bytes_of, strings_of, to_arrow
+from ..text.documents import read
+from ..text.encoding import Encoded
+from ..text.names import id_arrays, joined_ids
 from ..text.passages import read_again
+from ..text.plain import with_plain_spaces
+from ..text.reading import Reading, columns_in
 from ..text.recipe import NamedOnly, Recipe
 from ..vectors.formats.parts import Parts
 from . import names
-from .terms import TermCounts, encoded
+from .terms import TermCounts
+
+
+class Ids(NamedTuple):
+    """Document d has the id text[ends[d] : ends[d + 1]], in UTF-8, or none if that is empty."""
+
+    text: NDArray[np.uint8]
+    ends: NDArray[np.int64]
+    are_integers: bool
+
+    @classmethod
+    def of(cls, ids: pa.Array) -> Self:
+        text, ends = bytes_of(ids.cast(pa.large_string()).fill_null(""))
+        return cls(text[: ends[-1]], ends, ids.type == pa.int64())
+
+    @classmethod
+    def missing(cls, count: int) -> Self:
+        return cls.of(pa.nulls(count, pa.int64()))
+
+    def followed_by(self, more: "Ids") -> "Ids":
+        ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
+        return Ids(np.concatenate([self.text[:], more.text]), ends, self.are_integers and more.are_integers)
+
+    def at(self, document: int) -> str | int | None:
+        start, stop = self.ends[document : document + 2]
+        spelled = self.text[start:stop].tobytes().decode()
+        return (int(spelled) if self.are_integers else spelled) if spelled else None
 
 
 class Passages(NamedTuple):
@@ -34,6 +64,7 @@ class Passages(NamedTuple):
     text: NDArray[np.uint8]
     ends: NDArray[np.int64]
     places: NDArray[np.int32]
+    ids: Ids | None = None
 
     @classmethod
     def of(cls, texts: list[pa.Array], places: Places, folders: set[PurePath]) -> Self:
@@ -48,12 +79,31 @@ class Passages(NamedTuple):
         for part, own in zip(np.split(places, [len(self.places)]), (self.files, more.files), strict=True):
             part[:, 0] = np.take([files[name] for name in own], part[:, 0])
         ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
-        return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places)
+        ids = None
+        if self.ids or more.ids:
+            ids = (self.ids or Ids.missing(len(self.places))).followed_by(more.ids or Ids.missing(len(more.places)))
+        return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places, ids)
 
     def cited(self, document: int) -> dict[str, Any]:
         (file, line, row), (start, stop) = self.places[document].tolist(), self.ends[document : document + 2]
         text = self.text[start:stop].tobytes().decode()
-        return {"file": self.files[file], "line": line or None, "row": None if row < 0 else row, "text": text}
+        place = {"file": self.files[file], "line": line or None, "row": None if row < 0 else row}
+        return ({"id": self.ids.at(document)} if self.ids else {}) | place | {"text": text}
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a file's header and its arrays hold of them."""
+        header: dict[str, Any] = {"files": self.files, "ids": None}
+        arrays = {"passages.text": self.text, "passages.ends": self.ends, "passages.places": self.places}
+        if self.ids:
+            header["ids"] = "integers" if self.ids.are_integers else "strings"
+            arrays |= {"ids.text": self.ids.text, "ids.ends": self.ids.ends}
+        return header, arrays
+
+    @classmethod
+    def restored(cls, contents: store.Contents) -> Self:
+        kind = contents.header["ids"]
+        ids = Ids(**contents.arrays_in("ids"), are_integers=kind == "integers") if kind else None
+        return cls(contents.header["files"], **contents.arrays_in("passages"), ids=ids)
 
 
 def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64] | None = None) -> bool:
@@ -68,7 +118,14 @@ def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64] | None = None) -> 
 
 
 def expect_passages(parts: Parts, count: int) -> None:
-    parts.fields(parts.header, {"files": [(str, None)]})
+    parts.fields(parts.header, {"files": [(str, None)], "ids": (None, "integers", "strings")})
+    if parts.header["ids"]:
+        id_ends = parts.read_offsets("ids.ends", count)
+        parts.expect("ids.text", np.uint8, (int(id_ends[-1]),))
+        spelled = parts.read("ids.text")[:]
+        parts.require(_is_utf8(spelled, id_ends), "'ids.text' holds an invalid value")
+        are_numbers = pc.match_substring_regex(strings_of(spelled, id_ends), "^(-?[0-9]{1,19})?$")
+        parts.require(parts.header["ids"] == "strings" or pc.all(are_numbers).as_py(), "its ids are not integers")
     parts.expect("passages.places", np.int32, (count, 3))
     ends = parts.read_offsets("passages.ends", count)
     files, lines, rows = parts.read("passages.places")[:].T
@@ -94,23 +151,29 @@ def _as_texts(documents: pa.Array) -> pa.Array:
     return documents.fill_null("")
 
 
-def read(source: Any, like: Recipe | None, progress: bool | None, **reading: Any) -> Read:
+def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any]) -> Read:
+    id_columns = columns_in("id_column", id_column)
+    if len(id_columns) > 1:
+        raise ValueError(f"id_column must be one column, not {list(id_columns)}; join them into one first")
     if is_built(source):
-        return _read_corpus(as_corpus(source, progress, **reading))
-    documents, places = Documents(like, **reading), Places()
-    documents.reader.in_pieces = False
-    texts, tokens = [], []
+        return _read_corpus(as_corpus(source, **options, **({"id_column": id_column} if id_columns else {})))
+    reading = Reading.of(options, like=like, for_corpus=True, other_columns=id_columns)
+    documents = read(source, reading)
+    places = Places()
+    texts = []
+    ids = []
 
-    def batches() -> Iterator[Batch]:
-        for batch in places.recording(documents.arrays(source)):
-            texts.append(_as_texts(batch.documents))
-            yield batch
+    def keep(batch: Batch) -> None:
+        places.record(batch)
+        written = batch.documents if batch.written is None else batch.written
+        texts.append(_as_texts(to_arrow(written) if isinstance(written, list) else written))
+        for cells in batch.columns:
+            ids.extend(id_arrays(cells, len(batch.lines) > 0, reading.revision))
 
-    with progress_bar(progress, "Reading") as bar:
-        for batch in documents.encoded(batches()):
-            tokens.append(batch)
-            bar.update(len(batch.ids))
-    return Read(Passages.of(texts, places, names.folders_of(source)), tokens, documents.recipe())
+    documents.observe(keep)
+    tokens = list(documents.encoded())
+    passages = Passages.of(texts, places, names.folders_of(source))
+    return Read(passages._replace(ids=Ids.of(joined_ids(ids))) if id_columns else passages, tokens, documents.recipe())
 
 
 def _read_corpus(corpus: Corpus) -> Read:
@@ -126,9 +189,11 @@ def _read_corpus(corpus: Corpus) -> Read:
     if places.paths() and not isinstance(recipe.tokenizer, NamedOnly) and not corpus.vocabulary.has_integers:
         numbers = {(place.origin, place.number): place.document for place in map(places.of, range(len(kept)))}
         found = [""] * len(lengths)
-        for address, text in read_again(numbers, recipe, places.column, places.errors):
-            found[numbers[address]] = text.replace(LINE_END + "\n", "\n").replace(LINE_END, " ")
+        for address, text in read_again(numbers, recipe, places.column, places.errors, as_written=True):
+            found[numbers[address]] = with_plain_spaces(text)
+        has_cells = any(origin.has_rows for origin in places.origins)
         written = pa.array(found, pa.large_string())
-        both = TermCounts.counted([tokens, *encoded(Documents(recipe), [Batch(written)])]).uses
+        again = read(found, Reading(like=recipe, source_format=None if has_cells else "text", keeps_empty=True))
+        both = TermCounts.counted([tokens, *again.encoded()]).uses
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
     return Read(Passages.of([texts], places, names.shared_folder(places.origins)), [tokens], recipe)

@@ -22,6 +22,7 @@ from .._base import machine
 from .._base.arrays import frozen
 from .._base.locks import cached_property
 from .._base.parallel import ordered_map
+from .._base.threads import thread_count
 from ..corpus.bands import spans
 from ..corpus.vocabulary import Vocabulary
 from ..vectors.neighbours import Storage, has_vector, products, unit
@@ -54,7 +55,7 @@ def _each_block(function: Any, weights: Any) -> list[Any]:
     """`function` takes a slice of the documents."""
     sizes = np.maximum(np.diff(weights.indptr), _BLOCK_TERMS // _BLOCK_DOCUMENTS)
     blocks = [slice(*span) for span in spans(sizes, _BLOCK_TERMS)] if len(sizes) else []
-    return list(ordered_map(function, blocks, min(machine.cores(), len(blocks)) or 1))
+    return list(ordered_map(function, blocks, min(thread_count(), len(blocks)) or 1))
 
 
 def _directions(space: Space, terms: TermCounts, weights: Any) -> Matrix:

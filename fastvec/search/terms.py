@@ -7,31 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..text.batches import Batch, listed, sized_up
-from ..text.columns import to_arrow
-from ..text.documents import Documents
-from ..text.encoding import Encoded, encode
-
-_LITTLE = 1 << 16  # Characters. For fewer, Python is done before the kernels have loaded.
+from ..text.encoding import Encoded
 
 
 def sparse_rows(values: NDArray[Any], columns: NDArray[Any], starts: NDArray[Any], width: int) -> Any:
     from scipy.sparse import csr_matrix  # Unlike `csr_array`, it narrows indices to 32 bits where they fit.
 
     return csr_matrix((values, columns, starts), (len(starts) - 1, width))
-
-
-def encoded(documents: Documents, batches: Iterable[Batch]) -> Iterable[Encoded]:
-    """The tokens of batches whose tokeniser is already chosen, such as queries."""
-    batches, is_much = sized_up(batches, _LITTLE)
-    tokens = documents.recipe().tokens
-    if is_much:
-        return documents.encoded(_in_arrow(batch, tokens) for batch in batches)
-    return [encode(_in_arrow(Batch(listed(batch.documents)), tokens), tokens) for batch in batches]
-
-
-def _in_arrow(batch: Batch, tokens: Any) -> Batch:
-    return Batch(to_arrow(list(map(tokens, batch.documents)))) if isinstance(batch.documents, list) else batch
 
 
 class TermCounts(NamedTuple):

@@ -17,15 +17,17 @@ from .methods import (
     make_settings,
     options_of,
 )
-from .reading import READING_OPTIONS, ReadingOptions
+from .reading import READING_OPTIONS, AskingOptions, Columns, ReadingOptions
 from .signature import lists_options
 
 __all__ = [
     "METHODS",
     "READING_OPTIONS",
+    "AskingOptions",
     "CbowSettings",
     "ClassifierOptions",
     "ClassifierSettings",
+    "Columns",
     "CooccurrenceSettings",
     "DescentSettings",
     "GloveSettings",

@@ -1,7 +1,9 @@
 """The keywords of `Corpus.build`, which every call that takes raw text passes on."""
 
-from collections.abc import Callable, Iterable
-from typing import Annotated, TypedDict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, TypeAlias, TypedDict
+
+Columns: TypeAlias = str | int | Sequence[str | int]  # A name, a position from 0, or a list of those.
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -10,13 +12,20 @@ class ReadingOptions(TypedDict, total=False):
         str | Callable[[str], Iterable[str | int]] | None,
         "'words', 'whitespace', 'characters', a Tokenizer or a function",
     ]
-    column: Annotated[str | None, "which column of a table holds the documents"]
-    group_by: Annotated[str | None, "a column, such as an order's id, whose rows make one document with an item a row"]
+    column: Annotated[Columns | None, "the name or position of a table's column of documents, or several to join"]
+    group_by: Annotated[Columns | None, "columns, such as an order's id, whose rows make a document with an item a row"]
     source_format: Annotated[
         str | None, "the source's format, such as 'jsonl' or 'baskets'; 'text' takes it as it stands"
     ]
     encoding: Annotated[str | None, "the files' encoding, if not UTF-8"]
     errors: Annotated[str, "what to do with undecodable bytes, as for `open`"]
+
+
+class AskingOptions(ReadingOptions, total=False):
+    """The keywords of a call that answers for each of many texts."""
+
+    threads: int | None
+    progress: bool | None
 
 
 READING_OPTIONS = tuple(ReadingOptions.__annotations__)

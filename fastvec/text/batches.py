@@ -1,19 +1,22 @@
 """Documents on their way from a source to the tokeniser."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from . import files
-from .columns import to_arrow
+
+Lines: TypeAlias = Sequence[int] | NDArray[np.int64]
 
 # Where a reader makes paragraphs of its own, this marks the file's line ends, which are counted but end no paragraph.
 LINE_END = "\v"
-# Corpora of format 2 and checkpoints of format 3 were read so: tables and HTML by their endings, and all else as text.
-BY_ENDING = "by ending"
+# The rules of reading. Revision 1 knew tables and HTML by their endings, took all else as text, and detected nothing.
+# Up to revision 2, a table's blank lines and repeated headers were rows, no spelling of an item stood for another or
+# for a missing one, and HTML, XML and subtitles were read more roughly.
+REVISION = 3
 
 
 class Origin(NamedTuple):
@@ -27,8 +30,9 @@ class Origin(NamedTuple):
     encoding: str | None = None
     skip: int = 0  # How many of the file's documents come before the run.
     has_line_marks: bool = False  # Whether `LINE_END`, and not the line feed, stands for the file's line ends.
-    format: str = BY_ENDING
+    format: str | None = None  # Corpora of format 2 did not record it.
     is_book: bool = False  # Whether Project Gutenberg's notices were left out.
+    revision: int = REVISION
 
 
 IN_MEMORY = Origin(has_rows=True)
@@ -40,24 +44,48 @@ class Batch(NamedTuple):
     `lines` has the line on which each of the first documents starts. Any others take one line each.
     """
 
-    documents: Any  # An Arrow array or, until a corpus needs one, a list.
+    documents: Any  # An Arrow array or a list.
     unfinished: bool = False
-    lines: Sequence[int] = ()
+    lines: Lines = ()
     origin: Origin = IN_MEMORY
+    columns: tuple[list[Any], ...] = ()  # The cells of `Reading.other_columns`.
+    written: Any = None  # The texts as they stood, if markup was taken out of any.
+
+    @property
+    def size(self) -> int:
+        """About how many bytes, characters or tokens it has."""
+        documents = self.documents
+        return len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else int(documents.nbytes))
+
+    def shared_by(self, parts: Iterable[Any]) -> Iterator["Batch"]:
+        """A batch for each of the consecutive runs of documents that take the place of this one's."""
+        start = 0
+        for documents in parts:
+            own = slice(start, start + len(documents))
+            yield Batch(documents, False, self.lines[own], self.origin, tuple(cells[own] for cells in self.columns))
+            start = own.stop
 
 
 class Kept(NamedTuple):
     """Batches that were read from a source, with what was chosen on the way. They serve as a source again."""
 
-    batches: Iterable[Batch]
+    batches: Sequence[Batch]
     choices: tuple[str, ...] = ()
+
+
+class Cited(NamedTuple):
+    """A source that is one file, to be read as it was for the corpus that recorded this origin."""
+
+    file: files.File
+    origin: Origin
 
 
 class Rows(NamedTuple):
     """Consecutive rows, as the cells of each wanted column and, in a text file, the line on which each row starts."""
 
     columns: list[Any]
-    lines: Sequence[int] = ()
+    lines: Lines = ()
+    origin: Origin = IN_MEMORY
 
 
 def holds_texts(documents: Any) -> bool:
@@ -68,45 +96,31 @@ def listed(documents: Any) -> list[Any]:
     """As Python's own strings or lists, with an empty one for a missing cell."""
     if isinstance(documents, list):
         return documents
-    return [document or ("" if holds_texts(documents) else []) for document in documents.to_pylist()]
+    if holds_texts(documents):
+        return [text or "" for text in documents.to_pylist()]
+    return [tokens or [] for tokens in documents.to_pylist()]
 
 
 def merged(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same documents with small arrays joined, since tokenising a batch has a fixed cost. Origins are dropped."""
+    """Only the documents, with small arrays joined, since tokenising a batch has a fixed cost."""
     held: list[pa.Array] = []
     size = 0
     for batch in batches:
-        is_list = isinstance(batch.documents, list)
-        if held and (is_list or batch.documents.type != held[0].type):
+        documents = batch.documents
+        own = files.BLOCK_BYTES if isinstance(documents, list) else documents.get_total_buffer_size()
+        stands_alone = own >= files.BLOCK_BYTES // 2
+        if held and (stands_alone or documents.type != held[0].type):
             yield Batch(pa.concat_arrays(held))
-            held, size = [], 0
-        if is_list:
-            yield batch
+            held = []
+            size = 0
+        if stands_alone:
+            yield Batch(documents, batch.unfinished)
             continue
-        held.append(batch.documents)
-        size += 256 + batch.documents.get_total_buffer_size()
+        held.append(documents)
+        size += 256 + own
         if batch.unfinished or size >= files.BLOCK_BYTES // 2:
-            yield Batch(pa.concat_arrays(held) if len(held) > 1 else held[0], batch.unfinished)
-            held, size = [], 0
+            yield Batch(pa.concat_arrays(held), batch.unfinished)
+            held = []
+            size = 0
     if held:
         yield Batch(pa.concat_arrays(held))
-
-
-def _texts_in_arrow(batch: Batch) -> Batch:
-    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
-    if isinstance(batch.documents, list) and holds_texts(batch.documents):
-        with suppress(ValueError):
-            return Batch(to_arrow(batch.documents))
-    return batch
-
-
-def sized_up(batches: Iterable[Batch], little: int) -> tuple[Iterable[Batch], bool]:
-    """The batches, and whether they hold over `little` characters or tokens. If so, they come ready for kernels."""
-    first, size, rest = [], 0, iter(batches)
-    for batch in rest:
-        first.append(batch)
-        documents = batch.documents
-        size += len(documents) + (sum(map(len, documents)) if isinstance(documents, list) else documents.nbytes)
-        if size > little:
-            return merged(map(_texts_in_arrow, chain(first, rest))), True
-    return first, False

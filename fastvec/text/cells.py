@@ -4,13 +4,19 @@ import ast
 import json
 import re
 import reprlib
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from . import layout
-from .columns import as_name
-from .markup import without_markup
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from . import delimited
+from .columns import bytes_of
+from .markup import LINE_BREAK, without_markup
+from .names import MISSING_MARKS, spelling, tidied
 
 # Python, JSON, NumPy, pandas and R all write a list so. NumPy parts its items by spaces, and names their type inside a
 # list. Whole numbers become floats beside a missing one. pandas describes an array on lines of their own around it.
@@ -47,7 +53,7 @@ def as_list(cell: str) -> list[Any] | None:
         return None
 
 
-def _bracketed(texts: Sequence[str]) -> Sequence[str]:
+def bracketed(texts: Sequence[str]) -> Sequence[str]:
     """Among vectors of strings, R writes one that has a single item as that item alone."""
     if sum(text.startswith('c("') for text in texts) <= len(texts) / 3:
         return texts
@@ -55,29 +61,15 @@ def _bracketed(texts: Sequence[str]) -> Sequence[str]:
     return [text if text.startswith("c(") else json.dumps([text] * (text not in empty)) for text in texts]
 
 
-def are_lists(texts: Sequence[str]) -> bool:
-    """Whether nearly all of these are written lists. Citations and dates, such as [1] and (2020), are not."""
-    filled = [text for text in texts if text]
-    if not any(map(OPENS_LIST.match, filled[:10])):
-        return False
-    lists = [found for text in _bracketed(filled) if (found := as_list(text)) is not None]
-    return len(lists) > 0.75 * len(filled) and any(len(found) > 1 or str in map(type, found) for found in lists)
-
-
-def basket_separator(texts: Sequence[str]) -> str:
-    """The mark that parts the most baskets' items, or else a space."""
-    marked = (text for text in texts if any(mark in text for mark in layout.SEPARATORS))
-    return layout.find_separator(list(islice(marked, 300))) or " "
-
-
 def _basket(cell: str, separator: str) -> list[str]:
-    return [as_name(item) for item in layout.cells(cell.replace("\n", " "), separator.strip(" ") or None) if item]
+    return [tidied(item) for item in delimited.cells(cell.replace("\n", " "), separator.strip(" ") or None) if item]
 
 
 def _items(cell: str, must_be_list: bool, may_be_unquoted: bool) -> Any:
     items = as_list(cell) if cell.strip() else []
-    if items is None and may_be_unquoted and (found := _UNQUOTED_LIST.fullmatch(cell.strip())):
-        items = [None if item == "null" else item for item in _basket(found[1] or found[2], ",")]
+    unquoted = _UNQUOTED_LIST.fullmatch(cell.strip()) if items is None and may_be_unquoted else None
+    if unquoted:
+        items = [None if item == "null" else item for item in _basket(unquoted[1] or unquoted[2], ",")]
     if items is not None and ... not in items:
         return items
     if must_be_list:
@@ -88,10 +80,49 @@ def _items(cell: str, must_be_list: bool, may_be_unquoted: bool) -> Any:
     return cell
 
 
-def read_cells(texts: Sequence[str], reading: str, must_be_lists: bool, may_be_unquoted: bool) -> list[Any]:
-    """Each cell's text or its items. `reading` is "markup", "lists", or the mark between a basket's items."""
-    if reading == "markup":
-        return list(map(without_markup, texts))
-    if reading == "lists":
-        return [_items(text, must_be_lists, may_be_unquoted) for text in _bracketed(texts)]
-    return [_basket(text, reading) for text in texts]
+def as_lists(texts: Sequence[str], must_be_lists: bool, may_be_unquoted: bool) -> list[Any]:
+    """Each cell's items, or else its text."""
+    return [_items(text, must_be_lists, may_be_unquoted) for text in bracketed(texts)]
+
+
+def as_baskets(texts: Sequence[str], separator: str, revision: int) -> list[list[str]]:
+    baskets = [_basket(text, separator) for text in texts]
+    if revision < 3:
+        return baskets
+    return [[spelling(item) for item in basket if item not in MISSING_MARKS] for basket in baskets]
+
+
+def _rows_with(texts: pa.Array, signs: str) -> NDArray[np.bool_]:
+    """Which texts have one of these ASCII characters. It takes a tenth of the time of a regular expression."""
+    content, offsets = bytes_of(texts)
+    own = content[offsets[0] : offsets[-1]]
+    has_sign = np.zeros(len(texts), bool)
+    for sign in signs.encode():
+        has_sign[offsets.searchsorted(np.flatnonzero(own == sign) + offsets[0], "right") - 1] = True
+    return has_sign
+
+
+def rewritten(texts: Any, signs: str, pattern: str, change: Callable[[str], str]) -> Any:
+    """The texts as `change` makes them, or the same object if it changes none.
+
+    Of an Arrow array, only those pass through Python that have one of the `signs` and a match of `pattern`.
+    """
+    if isinstance(texts, list):
+        changed = list(map(change, texts))
+        return texts if changed == texts else changed
+    is_suspect = _rows_with(texts, signs)
+    if not is_suspect.any():
+        return texts
+    matches = pc.match_substring_regex(texts.filter(is_suspect), pattern).fill_null(False)
+    is_suspect[is_suspect] = matches.to_numpy(zero_copy_only=False)
+    suspects = texts.filter(is_suspect).to_pylist()
+    changed = list(map(change, suspects))
+    return texts if changed == suspects else pc.replace_with_mask(texts, is_suspect, pa.array(changed, texts.type))
+
+
+def without_markup_in(texts: Any, keeps_tags: bool) -> Any:
+    """`without_markup` of each, or the same object if none has any."""
+    if not isinstance(texts, list) and _rows_with(texts, "<").any():
+        plain = pc.replace_substring(texts, LINE_BREAK, " ")
+        texts = texts if plain.equals(texts) else plain
+    return rewritten(texts, "<&", r"<[a-zA-Z/!]|&#?\w+;", partial(without_markup, keeps_tags=keeps_tags))

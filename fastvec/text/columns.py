@@ -1,11 +1,152 @@
-"""Columns in memory, of Python, NumPy, pandas, Polars or Arrow, in the few Arrow types that fastvec works on."""
+"""Columns of Python, NumPy, pandas, Polars or Arrow: finding them, and giving them the few Arrow types that we use."""
 
 import math
 import numbers
-import unicodedata
-from typing import Any
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .._base.arrays import frozen
+
+Column: TypeAlias = str | int  # A name, or a position from 0.
+Wanted: TypeAlias = Sequence[Column | None]  # None stands for the one column that the others leave.
+
+
+class NoColumnError(ValueError):
+    pass
+
+
+def no_column(table: str, names: Iterable[Any], column: Column | None) -> NoColumnError:
+    problem = "is a table, so pass column=" if column is None else f"has no column {column!r}"
+    shown = [repr(place if name is None else name)[:60] for place, name in enumerate(islice(names, 50))]
+    return NoColumnError(f"{table} {problem}; its columns are {', '.join(shown)}")
+
+
+def places_of(names: Sequence[Any], column: Column | None) -> list[int]:
+    """Where a name stands; failing that, where it does if case and outer spaces are ignored."""
+    if column is None:
+        return []
+    exact = [place for place, name in enumerate(names) if name == column]
+    if exact or isinstance(column, int):
+        return exact
+    wanted = column.strip().casefold()
+    return [
+        place
+        for place, name in enumerate(names)
+        if wanted and name is not None and str(name).strip().casefold() == wanted
+    ]
+
+
+def as_position(column: Column | None) -> int | None:
+    """The command line has only strings, so digits are a position too, unless a column has that name."""
+    if isinstance(column, str):
+        return int(column) if column.isascii() and column.isdecimal() and len(column) < 10 else None
+    return column
+
+
+def _find_field(table: str, names: Sequence[Any], column: Column, nests: bool) -> tuple[int, list[str]]:
+    places = places_of(names, column)
+    if len(places) > 1:
+        raise ValueError(f"{table} has {len(places)} columns named {column!r}; rename all but one")
+    if places:
+        return places[0], []
+    position = as_position(column)
+    if position is not None and 0 <= position < len(names):
+        return position, []
+    keys = column.split(".") if nests and isinstance(column, str) else []
+    for outer in reversed(range(1, len(keys))):
+        for place in places_of(names, ".".join(keys[:outer])):
+            return place, keys[outer:]
+    raise no_column(table, names, column)
+
+
+def find_fields(table: str, names: Sequence[Any], columns: Wanted, nests: bool = True) -> list[tuple[int, list[str]]]:
+    """Where each column stands, and the keys inside it that a dotted name goes on to."""
+    found = {column: _find_field(table, names, column, nests) for column in columns if column is not None}
+    if None not in columns:
+        return [found[column] for column in columns]  # type: ignore[index]
+    left = sorted(set(range(len(names))) - {place for place, _ in found.values()})
+    if len(left) != 1:
+        raise no_column(table, names, None)
+    return [(left[0], []) if column is None else found[column] for column in columns]
+
+
+def find_columns(table: str, names: Sequence[Any], columns: Wanted) -> list[int]:
+    """For a table whose cells are all plain."""
+    return [place for place, _ in find_fields(table, names, columns, nests=False)]
+
+
+def nested_value(value: Any, keys: Sequence[str]) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def nested_field(column: Any, keys: Sequence[str]) -> Any:
+    """What lies under these keys in each of a column's cells."""
+    if not keys:
+        return column
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        with suppress(pa.ArrowException):
+            return pc.struct_field(column, list(keys))
+    else:
+        cells = [nested_value(cell, keys) for cell in cells_of(column)]
+        if any(cell is not None for cell in cells):
+            return cells
+    raise NoColumnError(f"no cell of the column has the key {'.'.join(keys)!r} inside it; check the dotted name")
+
+
+def column_names(table: Any) -> list[Any]:
+    if hasattr(table, "collect_schema"):  # Polars, whose tables may be lazy.
+        return list(table.collect_schema().names())
+    return list(table.column_names if hasattr(table, "column_names") else table.columns)
+
+
+def cells_of(column: Any) -> list[Any]:
+    """In Python's own types."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":  # The finest would become integers.
+        return list(column)
+    for method in ("to_pylist", "tolist", "to_list"):
+        if hasattr(column, method):
+            return list(getattr(column, method)())
+    return list(column)
+
+
+def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    _, offsets, content = texts.buffers()
+    offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return frozen(np.frombuffer(content or b"", np.uint8)), frozen(offsets)
+
+
+def strings_of(spelled: NDArray[np.uint8], ends: NDArray[np.int64], copies: bool = True) -> pa.Array:
+    """String k is spelled[ends[k] : ends[k + 1]]. A copy frees whatever larger arrays those are parts of."""
+    parts = (ends.copy(), spelled[: ends[-1]].copy()) if copies else (ends, spelled)
+    return pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, parts))
+
+
+def integers_of(numbers: NDArray[Any]) -> pa.Array:
+    """Given NumPy's array itself, Arrow would import pandas, which a first answer should not wait for."""
+    return pa.Array.from_buffers(
+        pa.int64(), len(numbers), [None, pa.py_buffer(np.ascontiguousarray(numbers, np.int64))]
+    )
+
+
+def joined_texts(columns: Sequence[pa.Array]) -> pa.Array:
+    """Each row's cells, with a space between those that are not empty."""
+    space, nothing = pa.array([" ", ""], pa.large_string())
+    joined = columns[0].fill_null("")
+    for column in columns[1:]:
+        more = column.fill_null("")
+        lacks_one = pc.or_(pc.equal(joined, nothing), pc.equal(more, nothing))
+        joined = pc.binary_join_element_wise(joined, more, pc.if_else(lacks_one, nothing, space))
+    return joined
 
 
 def is_table(source: Any) -> bool:
@@ -14,7 +155,11 @@ def is_table(source: Any) -> bool:
 
 def is_missing(value: Any) -> bool:
     """None, or one of pandas' marks for a missing value."""
-    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"
+    return (
+        value is None
+        or (isinstance(value, float | np.floating) and math.isnan(value))
+        or type(value).__name__ == "NAType"
+    )
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -28,11 +173,6 @@ def is_number(kind: pa.DataType) -> bool:
 def number_as_text(cell: Any) -> Any:
     """In a column of text, a cell such as 42 is often stored as a number."""
     return str(cell) if isinstance(cell, numbers.Number) and not is_missing(cell) else cell
-
-
-def as_name(cell: Any) -> Any:
-    """An item or a label from a file, so that those which look the same are the same."""
-    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()) if isinstance(cell, str) else cell
 
 
 def _plain(cell: Any) -> Any:
@@ -76,28 +216,62 @@ def unpacked(array: pa.Array) -> pa.Array:
     return (values.cast(pa.large_string()) if is_text(values.type) else values).take(array.indices)
 
 
+def _without_missing(lists: pa.Array) -> pa.Array:
+    """Lists of unequal lengths are often padded with missing values, which makes floats of whole numbers."""
+    tokens = unpacked(lists.flatten())
+    is_kept = pc.invert(tokens.is_null(nan_is_null=True))
+    kept_before = np.concatenate([[0], np.cumsum(is_kept.to_numpy(zero_copy_only=False))])
+    ends = np.concatenate([[0], np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())])
+    return pa.LargeListArray.from_arrays(kept_before[ends], tokens.filter(is_kept))
+
+
+def _as_lists(lists: pa.Array) -> pa.Array | None:
+    token = lists.type.value_type
+    if pa.types.is_dictionary(token):
+        token = token.value_type
+        if is_text(token):
+            lists = lists.cast(pa.large_list(pa.dictionary(pa.int64(), pa.large_string())))
+    if not (is_text(token) or is_number(token) or isinstance(token, pa.UuidType)):
+        return None
+    if lists.flatten().null_count or pa.types.is_floating(token):
+        lists = _without_missing(lists)
+    if isinstance(token, pa.UuidType) or (token == pa.uint64() and (pc.max(lists.flatten()).as_py() or 0) >> 63):
+        return pa.array(
+            [list(map(str, tokens or ())) for tokens in lists.to_pylist()], pa.large_list(pa.large_string())
+        )
+    with suppress(pa.ArrowInvalid):  # A float has a fraction, or is too large to be exact.
+        return lists.cast(pa.large_list(pa.large_string() if is_text(token) else pa.int64()))
+    return None
+
+
 def as_documents(array: pa.Array) -> pa.Array:
     """The column as strings, lists of strings or lists of int64, however Arrow had it laid out."""
     array = unpacked(array)
     if is_text(array.type):
         return array.cast(pa.large_string())
-    if isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        categorical = pa.types.is_dictionary(array.type.value_type)
-        token = array.type.value_type.value_type if categorical else array.type.value_type
-        if is_text(token) or pa.types.is_integer(token):
-            if categorical and is_text(token):
-                array = array.cast(pa.large_list(pa.dictionary(pa.int64(), pa.large_string())))
-            lists = array.cast(pa.large_list(pa.large_string() if is_text(token) else pa.int64()))
-            if lists.flatten().null_count:
-                raise ValueError("a list of tokens holds a missing value; drop those first")
-            return lists
+    is_list = isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    lists = _as_lists(array) if is_list else None
+    if lists is not None:
+        return lists
     hint = "; for a table with one item a row, pass group_by=" if is_number(array.type) else ""
+    if is_list and pa.types.is_floating(array.type.value_type):
+        hint = "; ids must be whole numbers, and floats lose their last digits past 2**53, so read them as text"
     raise TypeError(f"a document must be text, a list of strings or a list of integers, not {array.type}{hint}")
+
+
+def _is_long_id(token: Any) -> bool:
+    return isinstance(token, uuid.UUID) or (isinstance(token, int) and not -(2**63) <= token < 2**63)
 
 
 def to_arrow(documents: list[Any]) -> pa.Array:
     try:
-        return as_documents(pa.array(documents))
+        try:
+            return as_documents(pa.array(documents))
+        except (pa.ArrowException, OverflowError):
+            lists = [[token for token in tokens if not is_missing(token)] for tokens in documents]
+            if any(_is_long_id(token) for tokens in lists for token in tokens):
+                lists = [list(map(str, tokens)) for tokens in lists]
+            return as_documents(pa.array(lists))
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
     except UnicodeEncodeError as error:

@@ -1,205 +1,324 @@
-"""The one way from a source to documents, for a corpus and for every call that answers for each document."""
+"""The one way from a source to documents, for a corpus and for every call that answers for each document.
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+The calling thread reads the bytes and makes every choice, in the source's order. The other threads do the rest: they
+cut blocks into documents, read cells as what they stand for, and tokenise.
+"""
+
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._base import machine
-from .._base.checks import suggestion
 from .._base.destination import Destination
-from .._base.parallel import ordered_map
-from ..settings import READING_OPTIONS
-from . import cells, formats, token_lists
-from .batches import BY_ENDING, IN_MEMORY, Batch, holds_texts, listed, merged
+from .._base.notices import progress_is_asked_for, tracked
+from . import cells, files, formats, guessing
+from .batches import IN_MEMORY, Batch, Kept, holds_texts, listed, merged
 from .columns import to_arrow
-from .encoding import MAX_THREADS, Encoded, encode, is_unspaced
+from .encoding import Encoded, encode
 from .formats import gutenberg
+from .guessing import SAMPLE_DOCUMENTS, SAMPLE_TOKENS
+from .reading import Reading
 from .recipe import Recipe
-from .sources import Reader, placed
-from .tokenizer import WHITESPACE, Tokenize, Tokenizer, Word, resolve, stops_at_spaces
+from .sources import Reader
+from .tokenizer import WHITESPACE, Tokenizer, stops_at_spaces
 
-_SAMPLE_DOCUMENTS, _SAMPLE_TOKENS = 300, 30
-_UNDECIDED = Tokenizer()
+Result = TypeVar("Result")
+
+MARK = "__label__"  # fastText's, before each label in a text.
+LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
+_MARKED = re.compile(rf"{MARK}(?<!\S{MARK})(\S+)")
+_OF_TEXT = ("markup", "references")
+
+
+class _Read(NamedTuple):
+    """A batch whose cells are read, and what that showed."""
+
+    batches: list[Batch]
+    choices: tuple[str, ...] = ()
+    has_tags: bool = False
+
+
+def _tracked(batches: Iterable[Batch]) -> Iterator[Batch]:
+    return tracked(batches, "Reading", "bytes", size=lambda batch: batch.size)
 
 
 def _first_filled(texts: Any) -> list[str]:
     if isinstance(texts, list):
-        return list(islice(filter(None, texts), _SAMPLE_DOCUMENTS))
-    return listed(texts.take(pc.indices_nonzero(pc.binary_length(texts))[:_SAMPLE_DOCUMENTS]))
+        return list(islice(filter(None, texts), SAMPLE_DOCUMENTS))
+    return listed(texts.take(pc.indices_nonzero(pc.binary_length(texts))[:SAMPLE_DOCUMENTS]))
 
 
-def _may_hold_markup(texts: Any) -> bool:
-    """A quick look at an Arrow array, which saves taking it into Python."""
-    return isinstance(texts, list) or bool(
-        pc.any(pc.match_substring_regex(texts, r"<[a-zA-Z/!]|&#?\w+;|GUTENBERG|SMALL PRINT")).as_py()
-    )
+def _texts_in_arrow(batch: Batch) -> Batch:
+    """Texts with half of a character in them stay in Python, since Arrow has no room for those."""
+    if isinstance(batch.documents, list) and holds_texts(batch.documents):
+        with suppress(ValueError):
+            return batch._replace(documents=to_arrow(batch.documents))
+    return batch
 
 
-def check_reading(options: Mapping[str, Any]) -> None:
-    for name in options.keys() - READING_OPTIONS:
-        raise TypeError(f"there is no option {name!r} for reading documents{suggestion(name, READING_OPTIONS)}")
+def _with_marks_as_column(batch: Batch) -> Batch:
+    parts = [_MARKED.split(line) for line in listed(batch.documents) if line and not line.isspace()]
+    labels = [line[1] if len(line) == 3 else line[1::2] or None for line in parts]
+    texts = pa.array(["".join(line[::2]) for line in parts], pa.large_string())
+    return Batch(texts, lines=[0], origin=batch.origin, columns=(labels,))
+
+
+def _without_marks(batch: Batch) -> Batch:
+    """They would give the answer away."""
+    texts = cells.rewritten(batch.documents, "_", MARK, lambda text: _MARKED.sub("", text) if MARK in text else text)
+    return batch if texts is batch.documents else batch._replace(documents=texts)
 
 
 class Documents:
-    """One reading of a source. What the options leave open is chosen from the first text that shows it, and then kept.
+    """One reading of a source. What the options leave open is chosen from the first text that shows it."""
 
-    `like` is the recipe of an earlier corpus, whose choices hold here too unless an option says otherwise. `known` has
-    its words.
-    """
-
-    def __init__(
-        self,
-        like: Recipe | None = None,
-        tokenizer: str | Tokenize | None = None,
-        *,
-        known: Container[Word] = (),
-        a_row_each: bool = False,
-        destination: Destination | None = None,
-        **options: Any,
-    ) -> None:
-        check_reading(options)
-        if options.get("group_by") is not None:
-            if tokenizer not in (None, "words", "whitespace"):
-                raise ValueError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")
-            like = None
-        if tokenizer is None and like:
-            self._recipe = like
-        else:
-            self._recipe = Recipe(_UNDECIDED if tokenizer is None else resolve(tokenizer))
-        self._is_given = like is not None or tokenizer not in (None, "words")
-        self._is_inherited = self._recipe is like
-        stops = stops_at_spaces(self._recipe.tokenizer)
-        self.reader = Reader(**options, a_row_each=a_row_each, destination=destination)
-        self.reader.in_pieces = stops and not self._recipe.phrases and not a_row_each
-
-        named = self.reader.source_format
-        if named == BY_ENDING and type(tokenizer := self._recipe.tokenizer) is Tokenizer:
-            self._recipe = replace(self._recipe, tokenizer=replace(tokenizer, revision=min(tokenizer.revision, 2)))
-        # How a string in a table or a list is read, once that is known; see `cells.read_cells`.
-        self._cells: str | None = "text" if named == BY_ENDING else named if named in formats.OF_CELLS else None
-        self._usual_cells = "text" if self._recipe.tokenizer == WHITESPACE else "markup"
-        if self._is_inherited and self._cells is None:
-            self._cells = self._recipe.cells
-            self.reader.line_formats = [self._cells if self._cells in formats.OF_CELLS else "baskets"]
-        else:  # A function of the user's may be there to parse the lists.
-            self.reader.line_formats = [self._usual_cells, *(["lists"] if stops else [])]
-        self._known, self._has_text = known, False
+    def __init__(self, source: Any, reading: Reading, destination: Destination | None) -> None:
+        self._source = source
+        self._reading = reading
+        self._recipe = reading.recipe()
+        self._observers: list[Callable[[Batch], object]] = []
+        self._has_text = False
+        self._has_tags = False
         self._pad: Any = None
+
+        # How a string in a table or a list is read, once that is known; see `Recipe.cells`.
+        named = reading.source_format
+        self._cells = "text" if not reading.detects else named if named in formats.OF_CELLS else None
+        self._usual_cells = "references" if reading.for_classifier else "markup"
+        if self._recipe.tokenizer == WHITESPACE:
+            self._usual_cells = "text"
+        stops = stops_at_spaces(self._recipe.tokenizer)
+        self._may_be_lists = stops  # A function of the user's may be there to parse them.
+        line_formats = [self._usual_cells, *(["lists"] if stops else [])]
+        if reading.is_inherited and self._cells is None:
+            self._cells = self._recipe.cells
+            line_formats = [self._cells if self._cells in formats.OF_CELLS else "baskets"]
+        in_pieces = reading.in_pieces and (not reading.for_corpus or (stops and not self._recipe.phrases))
+        self._reader = Reader(reading, () if reading.for_classifier else line_formats, in_pieces, destination)
+
         # Ready tokens are taken on trust where the user said what they are, or the vectors were trained on such.
-        is_trusted = named in (BY_ENDING, "text", "lists", "baskets") or self.reader.group_by is not None
-        if a_row_each and not (like and like.cells == "markup"):
-            is_trusted = True
-        self._sample: list[Any] | None = None if is_trusted else []
+        is_trusted = not reading.detects or named == "text" or bool(reading.group_by)
+        expects_text = reading.for_corpus or (reading.like is not None and reading.like.cells in _OF_TEXT)
+        self._sample: list[Any] | None = [] if expects_text and not is_trusted else None
+
+    @property
+    def paths(self) -> list[str]:
+        """Of the files that have been read."""
+        return self._reader.paths
+
+    def observe(self, observer: Callable[[Batch], object]) -> None:
+        """Have each batch shown to `observer`, in order and on the calling thread, with its place and other columns."""
+        self._observers.append(observer)
 
     def recipe(self) -> Recipe:
         """How later text is to be read, to be treated as this source was."""
-        recipe, cells = self._recipe, self._cells or (self._usual_cells if self._has_text else "lists")
-        if not (self._has_text or self._is_given):  # Ready-made tokens stood as they were, and so should later text.
-            recipe = Recipe(WHITESPACE)
+        reading = self._reading
+        recipe = self._recipe
+        if not (self._has_text or reading.like or reading.tokenizer not in (None, "words")):
+            recipe = Recipe(WHITESPACE)  # Ready-made tokens stood as they were, and so should later text.
         elif type(recipe.tokenizer) is Tokenizer:  # A copy is no longer undecided.
             recipe = replace(recipe, tokenizer=replace(recipe.tokenizer))
-        choices = tuple(dict.fromkeys([*recipe.choices, *self.reader.choices]))
-        named = self.reader.source_format
-        is_grouped = (
-            self._recipe.is_grouped or named == "baskets" or (self.reader.group_by is not None and named != BY_ENDING)
-        )
-        return replace(recipe, cells=cells, choices=choices, is_grouped=is_grouped)
+        kind = self._cells or (self._usual_cells if self._has_text else "lists")
+        if kind == "references" and not (self._has_tags or reading.is_inherited):
+            kind = "markup"  # Tags that training never met tell nothing.
+        choices = tuple(dict.fromkeys([*recipe.choices, *self._reader.choices]))
+        is_grouped = reading.source_format == "baskets" or (bool(reading.group_by) and reading.detects)
+        return replace(recipe, cells=kind, choices=choices, is_grouped=is_grouped or self._recipe.is_grouped)
 
-    def rows(self, source: Any) -> Iterator[Batch]:
-        """Batches with every document, empty ones too, for a call that answers for each."""
-        if isinstance(source, str | bytes):
-            raise TypeError("documents must be a list of texts or of token lists; put a single text in one")
-        return self.read(self.reader.batches(source))
+    def kept(self) -> Kept:
+        """The source in a form that can be read again."""
+        with closing(self._reader):
+            return Kept(list(self._reader.batches(self._source)), tuple(self._reader.choices))
 
-    def arrays(self, source: Any) -> Iterator[Batch]:
-        """Batches in Arrow's arrays, for a corpus."""
-        for batch in self.read(self.reader.batches(source)):
-            documents = to_arrow(batch.documents) if isinstance(batch.documents, list) else batch.documents
-            if documents.type == pa.large_string():
-                self._has_text = self._has_text or bool(pc.any(pc.not_equal(documents, "")).as_py())
-            elif self.reader.source_format not in ("text", BY_ENDING) and self.reader.group_by is None:
-                documents = self._without_padding(documents)
-            yield batch._replace(documents=documents)
+    def __iter__(self) -> Generator[Batch, None, None]:
+        with closing(self._reader):
+            yield from self._batches()
 
-    def encoded(self, arrays: Iterable[Batch]) -> Iterator[Encoded]:
-        """The tokens of the batches that `arrays` gives, as numbers."""
-        jobs = ((batch, self._choose_tokenizer(batch)) for batch in merged(arrays))
-        # A user's function holds the GIL, and need not be safe on threads.
-        threads = min(machine.cores(), MAX_THREADS) if stops_at_spaces(self.recipe().as_tokenizer()) else 1
-        return ordered_map(lambda job: encode(*job), jobs, threads)
+    def map(self, function: Callable[[Batch, Recipe], Result], little: int = LITTLE) -> Iterator[Result]:
+        """What `function` makes of each run of documents, on all threads, in order.
 
-    def _choose_tokenizer(self, batch: Batch) -> Tokenize:
-        """The tokeniser for a batch. The first that has much Chinese or Thai shows whether its words are spaced."""
+        A source of up to `little` characters or tokens comes in Python's lists, and a larger one ready for kernels.
+        """
+        rest = self._batches()
+        try:
+            first = []
+            size = 0
+            for batch in rest:
+                first.append(batch)
+                size += batch.size
+                if size > little:
+                    break
+            if size <= little:
+                batches = merged(first) if len(first) > 1 else first
+                for batch in _tracked(batches) if progress_is_asked_for() else batches:
+                    recipe = self._recipe_for(batch)
+                    yield function(Batch(listed(batch.documents), batch.unfinished), recipe)
+                return
+            batches = _tracked(merged(map(_texts_in_arrow, chain(first, rest))))
+            jobs = ((batch, self._recipe_for(batch)) for batch in batches)
+            # A user's function holds the GIL, and need not be safe on threads.
+            is_own = type(self._recipe.tokenizer) is Tokenizer
+            yield from self._reader.pool.imap(lambda job: function(*job), jobs, is_quick=lambda _: not is_own)
+        finally:
+            rest.close()
+            self._reader.close()
+
+    def encoded(self, then: Callable[[Encoded], Any] = lambda encoded: encoded, little: int = LITTLE) -> Iterator[Any]:
+        """The tokens as numbers, or what `then` makes of each run of them on the thread that numbered it."""
+        return self.map(lambda batch, recipe: then(encode(batch, recipe.as_tokenizer())), little)
+
+    def _recipe_for(self, batch: Batch) -> Recipe:
+        """The first batch that has much Chinese or Thai shows whether its words are spaced."""
         tokenizer = self._recipe.tokenizer
-        if type(tokenizer) is Tokenizer and tokenizer.is_undecided and batch.documents.type == pa.large_string():
-            if (characters := is_unspaced(batch.documents)) is not None:
+        if self._reading.for_corpus and type(tokenizer) is Tokenizer and tokenizer.is_undecided:
+            characters = guessing.is_unspaced(batch.documents) if holds_texts(batch.documents) else None
+            if characters is not None:
                 self._recipe = replace(self._recipe, tokenizer=replace(tokenizer, characters=characters))
             if characters:
-                self.reader.choose("single characters, since no spaces part its words", "the text", "tokenizer='words'")
-        return self._recipe.as_tokenizer()
+                choice = "single characters, since no spaces part its words"
+                self._reader.choices.add(choice, "the text", "tokenizer='words'")
+        return self._recipe
 
-    def read(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The batches, with their cells read as what they stand for."""
-        for whole in batches:
-            if whole.origin is IN_MEMORY and self.reader.source_format not in (None, BY_ENDING, *formats.OF_CELLS):
-                raise ValueError(
-                    f"source_format={self.reader.source_format!r} is a format of files; for documents in memory, leave "
-                    f"it out or pass one of {', '.join(map(repr, formats.OF_CELLS))}"
-                )
-            has_cells = whole.origin.has_rows and holds_texts(whole.documents)
-            for batch in self._read_cells(whole) if has_cells else [whole]:
+    def _batches(self) -> Generator[Batch, None, None]:
+        jobs = map(self._with_kind_of_cells, self._unmarked(self._reader.batches(self._source)))
+        for read in self._reader.pool.imap(self._read_cells, jobs, 1, self._is_quick):
+            self._has_tags = self._has_tags or read.has_tags
+            for choice in read.choices:
+                self._reader.choices.add(choice, read.batches[0].origin.name or "the documents")
+            for batch in read.batches:
                 if self._sample is not None and not holds_texts(batch.documents):
-                    self._add_to_sample(batch.documents[:_SAMPLE_DOCUMENTS])
-                yield batch
-        if self._sample:
-            token_lists.refuse_sentences(self._sample, self._known)
+                    self._add_to_sample(batch.documents[:SAMPLE_DOCUMENTS])
+                ready = self._for_corpus(batch) if self._reading.for_corpus else batch
+                for observer in self._observers:
+                    observer(ready)
+                yield ready
+        self._check_sample()
+
+    def _unmarked(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        reading = self._reading
+        for batch in batches:
+            is_large = (
+                isinstance(batch.documents, list) and len(batch.documents) > 1 and batch.size >= files.SMALL_BYTES
+            )
+            ready = _texts_in_arrow(batch) if is_large else batch
+            if reading.for_classifier and holds_texts(ready.documents):
+                ready = _with_marks_as_column(batch) if reading.has_marked_labels else _without_marks(ready)
+            if len(ready.documents):
+                yield ready
+
+    def _with_kind_of_cells(self, batch: Batch) -> tuple[Batch, str]:
+        named = self._reading.source_format
+        if batch.origin is IN_MEMORY and named not in (None, *formats.OF_CELLS):
+            raise ValueError(
+                f"source_format={named!r} is a format of files; for documents in memory, leave it out or pass one of "
+                f"{', '.join(map(repr, formats.OF_CELLS))}"
+            )
+        if not ((batch.origin.has_rows or self._reading.for_classifier) and holds_texts(batch.documents)):
+            return batch, "text"
+        if self._cells in (None, "baskets"):
+            sample = _first_filled(batch.documents)
+            if not sample:
+                return batch, "text"
+            if self._cells:
+                self._cells = guessing.basket_separator(listed(batch.documents))
+            elif self._may_be_lists and guessing.are_lists(sample):
+                self._cells = "lists"
+                if batch.origin.format != "lists":
+                    self._reader.choices.add("a written list a cell", batch.origin.name or "the documents")
+            else:
+                self._cells = self._usual_cells
+        return batch, "lists" if batch.origin.format == "lists" else str(self._cells)
+
+    @staticmethod
+    def _is_quick(job: tuple[Batch, str]) -> bool:
+        """Only markup is sought without the GIL."""
+        batch, kind = job
+        return kind not in _OF_TEXT or isinstance(batch.documents, list) or batch.size < files.SMALL_BYTES
+
+    def _read_cells(self, job: tuple[Batch, str]) -> _Read:
+        batch, kind = job
+        reading = self._reading
+        if kind == "text":
+            return _Read([batch])
+        if kind in _OF_TEXT:
+            return self._read_texts(batch, keeps_tags=kind == "references")
+        texts = listed(batch.documents)
+        if kind != "lists":
+            return _Read([batch._replace(documents=cells.as_baskets(texts, kind, reading.revision))])
+        found = cells.as_lists(texts, not reading.is_inherited, reading.source_format == "lists")
+        with_gaps = [items for items in found if isinstance(items, list) and None in items]
+        for items in with_gaps:
+            items[:] = [item for item in items if item is not None]
+        runs = (list(run) for _, run in groupby(found, type))
+        return _Read(list(batch.shared_by(runs)), ("lists without their missing items",) if with_gaps else ())
+
+    def _read_texts(self, batch: Batch, keeps_tags: bool) -> _Read:
+        reading = self._reading
+        name = batch.origin.name or "the documents"
+
+        def without_notices(text: str) -> str:
+            return "".join(gutenberg.book(name, iter([text]))) if "*" in text and guessing.is_book(text) else text
+
+        plain = cells.without_markup_in(batch.documents, keeps_tags)
+        texts = plain if reading.source_format else cells.rewritten(plain, "*", "GUTENBERG|Gutenberg", without_notices)
+        seeks_tags = keeps_tags and reading.for_corpus and not self._has_tags
+        has_tags = seeks_tags and cells.without_markup_in(plain, False) is not plain
+        if texts is batch.documents:
+            return _Read([batch], (), has_tags)
+        choices = []
+        if plain is not batch.documents and not reading.is_inherited and reading.source_format != "markup":
+            choices.append("text without its &amp; and <br />" if keeps_tags else formats.FORMATS["markup"].what)
+        if texts is not plain:
+            choices.append(gutenberg.CHOICE)
+        return _Read([batch._replace(documents=texts, written=batch.documents)], tuple(choices), has_tags)
 
     def _add_to_sample(self, lists: Any) -> None:
         assert self._sample is not None
-        lists = lists if isinstance(lists, list) else pc.list_slice(lists, 0, _SAMPLE_TOKENS).to_pylist()
-        self._sample += [tokens[:_SAMPLE_TOKENS] for tokens in lists if tokens]
-        if len(self._sample) >= _SAMPLE_DOCUMENTS:
-            token_lists.refuse_sentences(self._sample, self._known)
-            self._sample = None
+        lists = lists if isinstance(lists, list) else pc.list_slice(lists, 0, SAMPLE_DOCUMENTS + 1).to_pylist()
+        self._sample += [tokens[: SAMPLE_DOCUMENTS + 1] for tokens in lists if tokens]
+        if len(self._sample) >= SAMPLE_DOCUMENTS:
+            self._check_sample()
 
-    def _read_cells(self, batch: Batch) -> Iterable[Batch]:
-        documents, subject = batch.documents, batch.origin.name or "the documents"
-        if self._cells in (None, "baskets"):
-            if not (sample := _first_filled(documents)):
-                return [batch]
-            if self._cells:
-                self._cells = cells.basket_separator(listed(documents))
-            elif "lists" in self.reader.line_formats and cells.are_lists(sample):
-                self._cells = "lists"
-                if batch.origin.format != "lists":
-                    self.reader.choose("a written list a cell", subject)
-            else:
-                self._cells = self._usual_cells
-        reading = "lists" if batch.origin.format == "lists" else str(self._cells)
-        if reading == "text" or (reading == "markup" and not _may_hold_markup(documents)):
-            return [batch]
-        texts = listed(documents)
-        found = cells.read_cells(texts, reading, not self._is_inherited, self.reader.source_format == "lists")
-        if reading != "markup":
-            for items in found:
-                if isinstance(items, list) and None in items:
-                    items[:] = [item for item in items if item is not None]
-                    self.reader.choose("lists without their missing items", subject)
-            return placed(self.reader.items(found), batch.lines, batch.origin)
-        if found != texts and not self._is_inherited and self.reader.source_format != "markup":
-            self.reader.choose(formats.FORMATS["markup"].what, subject)
-        for k, text in enumerate(() if self.reader.source_format else found):
-            if "*" in text and gutenberg.is_book(text):
-                found[k] = "".join(gutenberg.book(subject, iter([text])))
-                self.reader.choose(gutenberg.CHOICE, subject)
-        return [batch._replace(documents=found)]
+    def _check_sample(self) -> None:
+        reading = self._reading
+        sample = self._sample
+        self._sample = None
+        if sample and reading.for_corpus and reading.revision > 2 and guessing.is_matrix(sample):
+            guessing.refuse_matrix()
+        if sample and reading.source_format not in ("lists", "baskets"):
+            guessing.refuse_sentences([tokens[:SAMPLE_TOKENS] for tokens in sample], reading.known)
 
-    def _without_padding(self, lists: pa.Array) -> pa.Array:
-        if self._pad is None and (pad := token_lists.find_padding(lists)) is not None:
-            self._pad = pad
-            self.reader.choose(f"lists that are padded with {pad!r}, which is dropped", "the documents")
-        return lists if self._pad is None else token_lists.without_padding(lists, self._pad)
+    def _for_corpus(self, batch: Batch) -> Batch:
+        """In Arrow's arrays, and without padding."""
+        reading = self._reading
+        documents = batch.documents
+        if isinstance(documents, list):
+            if self._sample and not holds_texts(documents) and guessing.is_matrix(self._sample):
+                self._check_sample()  # Arrow would only say that floats are no tokens.
+            documents = to_arrow(documents)
+        if holds_texts(documents):
+            self._has_text = self._has_text or bool(pc.any(pc.not_equal(documents, "")).as_py())
+        elif reading.detects and reading.source_format != "text" and not reading.group_by:
+            if self._pad is None:
+                self._pad = guessing.find_padding(documents, reading.revision)
+            if self._pad is not None:
+                self._reader.choices.add(f"lists that are padded with {self._pad!r}, which is dropped", "the documents")
+                documents = guessing.without_padding(documents, self._pad)
+        return batch if documents is batch.documents else batch._replace(documents=documents)
+
+
+def read(source: Any, reading: Reading, destination: Destination | None = None) -> Documents:
+    """Nothing is read until the documents are asked for. No file that is read may be the `destination`."""
+    if (
+        reading.keeps_empty
+        and not reading.for_corpus
+        and not reading.for_classifier
+        and isinstance(source, str | bytes)
+    ):
+        raise TypeError("documents must be a list of texts or of token lists; put a single text in one")
+    return Documents(source, reading, destination)

@@ -9,30 +9,37 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from .._base import sharing
+from .._base.arrays import recycled
 from .._base.atomic import PathLike
-from .._base.parallel import read_ahead
+from .columns import bytes_of, strings_of
 
 BLOCK_BYTES = 1 << 22
 MAX_ROW_CHARACTERS = 1 << 28  # The most that is ever held whole: a table's row, or text with no space in it.
 MAX_ROW_VALUES = 20_000_000  # Each becomes an object of some 60 bytes, however short it is in the file.
+SMALL_BYTES = 1 << 16  # Less is done sooner by the caller and in Python, than by a thread and in Arrow.
 MAX_WRAPPERS = 8  # Archives and compressions, one inside another.
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
+_REPLACED = (("\r\n", "\n"), ("\r", "\n"), ("\ufeff", ""))
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
+Bytes: TypeAlias = NDArray[np.uint8]
 Select: TypeAlias = Callable[[list[Any]], list[Any]]
 
 
-def _hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
@@ -40,7 +47,7 @@ def _inside(folder: Path) -> Iterator[Path]:
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
-        if _hidden(entry.name):
+        if is_hidden(entry.name):
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _inside(folder / entry.name)
@@ -104,14 +111,17 @@ class File:
             return bytes(self.stream.peek(8)[:8]) if hasattr(self.stream, "peek") else b""
 
     def blocks(self) -> Iterator[bytes]:
-        read = partial(self.stream.read, BLOCK_BYTES)
         if isinstance(self.stream, io.BufferedReader):
-            while len(block := read()) == BLOCK_BYTES:
+            # Room for a whole block would cost more than reading a small file does. A pipe's size is 0.
+            size = os.fstat(self.stream.fileno()).st_size if isinstance(self.stream.raw, io.FileIO) else 0
+            wanted = size + 1 if 0 < size < BLOCK_BYTES else BLOCK_BYTES
+            while len(block := self.stream.read(wanted)) == wanted:
                 yield block
+                wanted = BLOCK_BYTES
             yield block
             return
         with self.reporting_damage():
-            yield from read_ahead(iter(read, b""), 1)  # Unpacking is slow.
+            yield from iter(partial(self.stream.read, BLOCK_BYTES), b"")
 
 
 def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth: int = 0) -> Iterator[File]:
@@ -123,7 +133,7 @@ def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth:
     elif file.suffix == ".zip":
         with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
             members = sorted(member for member in archive.namelist() if not member.endswith("/"))
-            for member in select([member for member in members if not any(map(_hidden, PurePath(member).parts))]):
+            for member in select([member for member in members if not any(map(is_hidden, PurePath(member).parts))]):
                 try:
                     opened = archive.open(member)
                 except RuntimeError as error:  # A password, or an unknown compression.
@@ -143,31 +153,88 @@ def unpack(path: Path, select: Select = list) -> Iterator[File]:
             yield from _unpack(str(path), path, stream, select)
 
 
-def decode(name: str, blocks: Iterable[bytes], encoding: str | None = None, errors: str | None = None) -> Iterator[str]:
-    """Blocks of text, with every kind of line ending as a line feed and without byte-order marks.
+def undecodable(name: str, line: int, error: UnicodeError, encoding: str, errors: str | None) -> ValueError:
+    """The bytes that could not be decoded began on `line`. `errors` is None for a caller that has no such option."""
+    if isinstance(error, UnicodeDecodeError):
+        line += len(error.object[: error.start + 1].splitlines()) - 1
+    lenient = "; if only a few bytes are bad, pass errors='replace'" if errors else ""
+    return ValueError(
+        f"{name}, line {line}: the text is not {encoding}; save it as UTF-8, or pass the encoding= that it has, "
+        f"such as 'cp1252', 'cp1251', 'gb18030' or 'utf-16'{lenient}"
+    )
 
-    `errors` is None for a caller that has no such option, and the error then does not advise it.
-    """
-    encoding, line = encoding or "utf-8", 1
+
+def decode(name: str, blocks: Iterable[bytes], encoding: str | None = None, errors: str | None = None) -> Iterator[str]:
+    """Blocks of text, with every kind of line ending as a line feed and without byte-order marks."""
+    encoding = encoding or "utf-8"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors or "strict"), translate=True)
+    line = 1
     try:
         for block in chain(filter(None, blocks), [b""]):
-            yield (text := decoder.decode(block, final=not block).replace("\ufeff", ""))
+            text = decoder.decode(block, final=not block).replace("\ufeff", "")
+            yield text
             line += text.count("\n")
     except UnicodeError as error:
-        line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        lenient = "; if only a few bytes are bad, pass errors='replace'" if errors else ""
-        raise ValueError(
-            f"{name}, line {line}: the text is not {encoding}; save it as UTF-8, or pass the encoding= that it has, "
-            f"such as 'cp1252', 'cp1251', 'gb18030' or 'utf-16'{lenient}"
-        ) from None
+        raise undecodable(name, line, error, encoding, errors) from None
 
 
-def text_of(stream: io.TextIOBase) -> Iterator[str]:
-    """What `decode` gives, for a file that was opened as text."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    for block in chain(iter(partial(stream.read, BLOCK_BYTES), ""), [""]):
-        yield newlines.decode(block, final=not block).replace("\ufeff", "")
+class Block(NamedTuple):
+    """Consecutive bytes, in parts that the thread which takes them will join."""
+
+    parts: list[memoryview]
+    is_first: bool
+    is_last: bool
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.parts))
+
+    def is_small(self) -> bool:
+        return self.size < SMALL_BYTES
+
+
+def recut(
+    blocks: Iterable[bytes], last_cut: Callable[[bytes], int], too_long: Callable[[], Exception]
+) -> Iterator[Block]:
+    """The same bytes, cut only where `last_cut` finds a place in a block. It gives 0 for none."""
+    held: list[memoryview] = []
+    size = 0
+    is_first = True
+    previous = b""
+    for block in filter(None, blocks):
+        cut = last_cut(previous) if previous else 0
+        if cut:
+            yield Block([*held[:-1], held[-1][:cut]], is_first, False)
+            held = [held[-1][cut:]]
+            size = len(held[0])
+            is_first = False
+        held.append(memoryview(block))
+        size += len(block)
+        if size > MAX_ROW_CHARACTERS and not last_cut(block):
+            raise too_long()
+        previous = block
+    yield Block(held, is_first, True)
+
+
+def as_clean_utf8(block: Block, errors: str) -> Bytes:
+    """What `decode` makes of whole characters of UTF-8, as bytes again. A large block that is valid needs no GIL."""
+    if not block.is_small():
+        text = np.concatenate(
+            [np.frombuffer(part, np.uint8) for part in block.parts], out=recycled(block.size, np.uint8)
+        )
+        string = strings_of(text, np.array([0, len(text)], np.int64), copies=False)
+        with suppress(pa.ArrowInvalid):
+            string.validate(full=True)
+            for old, new in _REPLACED:
+                if (text == old.encode()[0]).any():
+                    string = pc.replace_substring(string, old, new)
+                    content, offsets = bytes_of(string)
+                    text = content[: offsets[1]]
+            return text
+    decoded = b"".join(block.parts).decode("utf-8", errors)
+    for old, new in _REPLACED:
+        decoded = decoded.replace(old, new)
+    return np.frombuffer(decoded.encode(), np.uint8)
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:

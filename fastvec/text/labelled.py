@@ -3,10 +3,12 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from .._base.atomic import PathLike
-from .._base.notices import warn
-from .columns import as_name, is_missing, number_as_text
-from .sources import Reader
+from ..settings import Columns
+from .batches import listed
+from .labels import read_labelled
 
 
 class Labelled(NamedTuple):
@@ -16,20 +18,13 @@ class Labelled(NamedTuple):
     labels: Sequence[Hashable]
 
     @classmethod
-    def read(cls, path: PathLike, column: str, label_column: str, *, encoding: str | None = None) -> Self:
-        """Two columns of a CSV, JSON Lines or Parquet table. Rows with no label are skipped, with a warning."""
-        documents, labels, unlabelled = [], [], 0
-        for rows in Reader(encoding=encoding).rows(path, [column, label_column]):
-            columns = (cells if isinstance(cells, list) else cells.to_pylist() for cells in rows.columns)
-            for document, label in zip(*columns, strict=True):
-                label = as_name(label)
-                if is_missing(label) or label == "":
-                    unlabelled += bool(document.strip() if isinstance(document, str) else document)
-                else:
-                    documents.append(number_as_text(document))
-                    labels.append(label)
-        if not labels:
-            raise ValueError(f"{path} has no rows with a label in the column {label_column!r}")
-        if unlabelled:
-            warn(f"{path}: skipped {unlabelled:,} of {unlabelled + len(labels):,} rows, which have no label")
-        return cls(documents, labels)
+    def read(cls, path: PathLike, column: Columns, label_column: Columns, *, encoding: str | None = None) -> Self:
+        """Columns of a CSV, JSON Lines or Parquet table. Rows with no label are skipped, with a warning."""
+        options = {"column": column, "encoding": encoding, "source_format": "text"}
+        documents, rows = read_labelled(path, None, label_column, False, options)
+        texts = [text for batch in documents for text in listed(batch.documents)]
+        labels = rows.labels(len(texts))
+        if not labels.are_exclusive:
+            raise ValueError(f"{path} has rows with several labels, and each needs one; choose another column")
+        kept = np.flatnonzero(~labels.is_missing).tolist()
+        return cls([texts[row] for row in kept], [labels.names[number] for number in labels.numbers.tolist()])

@@ -1,34 +1,33 @@
-"""The labels of a source's rows: given beside it, in a column of it, or marked in its text as fastText has them."""
+"""The labels of a source's rows: given beside it, in its columns, marked as in fastText, or its folders' names."""
 
-import re
+import ast
 import reprlib
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import chain, compress
-from pathlib import PurePath
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.notices import warn
-from . import cells
-from .batches import Batch, Kept, Rows, holds_texts, listed
-from .columns import as_name, is_missing, is_table
-from .documents import check_reading
-from .files import ending
-from .formats import OF_CELLS
-from .sources import Reader
+from .._base.notices import note, warn
+from . import cells, guessing
+from .batches import Batch, listed
+from .columns import cells_of, column_names, is_table
+from .documents import MARK, Documents, read
+from .formats import json_values
+from .names import is_missing_name, label_key, spelling, tidied
+from .reading import Reading, columns_in
 
 Label: TypeAlias = str | int | float  # A bool is an int.
-Cell: TypeAlias = tuple[Label | None, ...] | None  # A row's labels, unless they are missing.
 
-MARK = "__label__"
-_MARKED = re.compile(rf"{MARK}(?<!\S{MARK})(\S+)")
-_WAYS = f"name a table's label_column=, begin each line with one such as {MARK}spam, or in Python pass labels="
+_WAYS = (
+    f"name a table's label_column=, begin each line with one such as {MARK}spam, keep a folder of files for each, or "
+    "in Python pass labels="
+)
 
 
 class Labels(NamedTuple):
@@ -72,163 +71,201 @@ def in_order(names: Iterable[Label]) -> list[Label]:
     return sorted(names, key=lambda name: (isinstance(name, str), name))
 
 
-def _listed(column: Any) -> list[Any]:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":  # The finest would become integers.
-        raise TypeError("a label must be a string, a number or a bool, not a time; convert them with astype(str)")
-    for method in ("to_pylist", "tolist", "to_list"):
-        if hasattr(column, method):
-            return list(getattr(column, method)())
-    return list(column)
-
-
-def _label(value: Any) -> Label | None:
+def _label(value: Any, is_from_file: bool) -> Label | None:
     """None for one that is missing."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # The finest would become integers.
+        raise TypeError("a label must be a string, a number or a bool, not a time; convert them with astype(str)")
     label = value.item() if isinstance(value, np.generic) else value
-    if not label.strip() if isinstance(label, str) else is_missing(label):
+    if is_missing_name(label):
         return None
     if not isinstance(label, Label):
         raise TypeError(f"a label must be a string, a number or a bool, not {reprlib.repr(value)}; convert it with str")
-    return label
+    return tidied(label) if is_from_file else label
 
 
-def _as_labels(cell: Any, is_from_file: bool) -> Cell:
-    if isinstance(cell, str) and cell[:1] in "[({" and (items := cells.as_list(cell)) is not None:
-        cell = items if cell[0] == "[" or str in map(type, items) else cell  # "(1)" is a name.
-    if isinstance(cell, str | bytes | Mapping) or not isinstance(cell, Iterable):
-        return None if (label := _label(as_name(cell) if is_from_file else cell)) is None else (label,)
-    return tuple(_label(as_name(each) if is_from_file else each) for each in _listed(cell))
+def _ticked(scores: Mapping[Any, Any]) -> frozenset[Any]:
+    """spaCy's "cats" have 1 or 0 for each label."""
+    if not all(isinstance(score, int | float | None) and score in (0, 1, None) for score in scores.values()):
+        raise ValueError(
+            f"{reprlib.repr(scores)} stands where a label belongs, and an object must have 1 or 0 for each label; name "
+            "the key that holds the label, as in label_column='a.b'"
+        )
+    return frozenset(label for label, score in scores.items() if score)
 
 
-def _columns(distinct: list[tuple[Label | None, ...]], names: list[Label] | None) -> list[Label] | None:
-    """The labels that the columns stand for, if these are the rows of a matrix of zeros and ones."""
-    values = set(chain.from_iterable(distinct))
-    if len(widths := set(map(len, distinct))) != 1 or max(widths) < 2 or any(isinstance(own, str) for own in values):
-        return None
-    if values <= {0, 1}:
-        return names or list(range(max(widths)))
-    if values <= {0, 1, -1, None} or any(own is not None and own % 1 for own in values):
-        raise ValueError("a matrix of labels must hold only zeros and ones; fill its gaps and round it, or pass lists")
+def _parsed_object(cell: str) -> Any:
+    """As JSON or pandas writes a dict, or else None."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return json_values.parsed(cell) or ast.literal_eval(cell)
     return None
 
 
-def unmarked(batch: Batch) -> Batch:
-    """The texts without fastText's labels, which would give the answer away."""
-    texts = batch.documents
-    if not holds_texts(texts) or not (isinstance(texts, list) or pc.any(pc.match_substring_regex(texts, MARK)).as_py()):
-        return batch
-    return batch._replace(documents=[_MARKED.sub("", text) if MARK in text else text for text in listed(texts)])
+def _cell(cell: Any, is_from_file: bool) -> Hashable:
+    """One label or None; a tuple, whose places may count; or a frozenset of labels."""
+    if isinstance(cell, str) and cell.startswith("{") and ":" in cell:
+        parsed = _parsed_object(cell)
+        cell = parsed if isinstance(parsed, dict) else cell
+    if isinstance(cell, Mapping):
+        return _ticked(cell)
+    if isinstance(cell, str | bytes) or not isinstance(cell, Iterable):
+        return _label(cell, is_from_file)
+    return tuple(_label(each, is_from_file) for each in cells_of(cell))
 
 
-class RowReading:
-    """Reading in two steps: `reader` takes a source apart into rows, and `Documents` reads those with `of_cells`.
+def _written_list(cell: Any, are_intervals: bool) -> Any:
+    """The labels in a cell such as "['a', 'b']", or else the cell. "(1)" is a name."""
+    items = cells.as_list(cell) if isinstance(cell, str) and cell[:1] in "[({" else None
+    if items is None or not (str in map(type, items) or (cell[0] == "[" and not are_intervals)):
+        return cell
+    return tuple(_label(item, True) for item in items)
 
-    So a line of a file, a table's cell and a string in a list are all read alike.
+
+def one_spelling_each(counts: Mapping[Any, int], known: Sequence[Label] = ()) -> dict[Any, Any]:
+    """For each label, the one that it is the same as: a `known` one, or else the commonest of its spellings.
+
+    Of a number's spellings the plainest wins, so that all numbers come out alike. fastText's own classifiers keep the
+    mark before their labels, which reading takes off.
     """
+    groups = defaultdict(list)
+    for label in counts:
+        groups[label_key(label)].append(label)
+    of_key = {label_key(str(label).removeprefix(MARK)): label for label in known}
+    exact = {str(label).removeprefix(MARK): label for label in known}
+    chosen: dict[Any, Any] = {}
+    folded = []
+    for key, labels in groups.items():
+        best = min(labels, key=lambda own: (isinstance(own, str), str(own) != spelling(own), -counts[own], str(own)))
+        chosen |= {label: exact.get(str(label), of_key.get(key, best)) for label in labels}
+        folded += [label for label in labels if str(chosen[label]).removeprefix(MARK) != str(label)]
+    if folded:
+        more = f", and {len(folded) - 1:,} more likewise" if len(folded) > 1 else ""
+        note(f"Reading the label {folded[0]!r} as {chosen[folded[0]]!r}{more}")
+    return chosen
 
-    def __init__(self, options: Mapping[str, Any], a_row_each: bool = True) -> None:
-        check_reading(options)
-        given: dict[str, Any] = {"split": "line"} | {name: each for name, each in options.items() if each is not None}
-        named = given.get("source_format")
-        self.of_cells = {"tokenizer": given.pop("tokenizer", None), "group_by": given.get("group_by")}
-        self.of_cells["source_format"] = named if named in OF_CELLS else None
-        self.reader = Reader(**given, a_row_each=a_row_each)
 
-    def texts(self, source: Any) -> Kept:
-        return as_cells(map(unmarked, self.reader.batches(source)))
+class LabelRows:
+    """Gathers each row's cell while a source is read. What the cells mean is settled once they are all known."""
 
+    def __init__(self, separator: Any) -> None:
+        if not (separator is None or separator is False or (isinstance(separator, str) and separator)):
+            raise TypeError(f"label_separator must be the string between a cell's labels, or False, not {separator!r}")
+        self._separator: str | bool | None = separator
+        self._cells: dict[Any, int] = {None: 0}  # Each distinct one has a number.
+        self._rows = array("i")
+        self._blank = 0
+        self.column_names: Sequence[Any] = ()
 
-def as_cells(batches: Iterable[Batch]) -> Kept:
-    return Kept(Batch(batch.documents) for batch in batches if len(batch.documents))
+    def add(self, column: Iterable[Any], is_from_file: bool = False) -> None:
+        remembered: dict[str | int, int] = {}
+        for cell in column:
+            is_plain = type(cell) in (str, int)
+            number = remembered.get(cell) if is_plain else None
+            if number is None:
+                number = self._cells.setdefault(_cell(cell, is_from_file), len(self._cells))
+                if is_plain:
+                    remembered[cell] = number
+            self._rows.append(number)
 
-
-class LabelledSource:
-    """A source taken apart into texts and labels, in one pass.
-
-    Read `texts` with the options `reading`, and then ask for `labels`.
-    """
-
-    def __init__(self, source: Any, labels: Any, label_column: str | None, options: Mapping[str, Any]) -> None:
-        self._cells: dict[Cell, int] = {None: 0}  # Each distinct row of labels has a number.
-        self._rows, self._unlabelled = array("i"), 0
-        self._column_names: list[Label] | None = None
-        rows = RowReading(options, a_row_each=labels is not None)
-        self._reader, self.reading = rows.reader, rows.of_cells
-        if labels is not None:
-            if label_column is not None:
-                raise ValueError("labels= and label_column= both give the labels; leave one out")
-            self._add_given(labels)
-            self.texts = rows.texts(source)
-        elif self._reader.group_by is not None:
-            raise ValueError("with group_by=, pass labels= with one for each group, in the order of their first rows")
-        else:
-            self.texts = as_cells(self._marked(source) if label_column is None else self._table(source, label_column))
-
-    def _add(self, column: list[Any], is_from_file: bool = False, texts: Any = None) -> None:
-        """A row whose cell is blank in `texts` too is just a blank line."""
-
-        def number_of(cell: Any) -> int:
-            return self._cells.setdefault(_as_labels(cell, is_from_file), len(self._cells))
-
-        remembered = cache(number_of)
-        numbers = [remembered(cell) if type(cell) in (str, int) else number_of(cell) for cell in column]
-        self._unlabelled += sum(
-            not texts or bool(str(texts[row] or "").strip()) for row, own in enumerate(numbers) if not own
-        )
-        self._rows.extend(numbers)
-
-    def _add_given(self, labels: Any) -> None:
+    def add_given(self, labels: Any) -> None:
         if isinstance(labels, str | bytes | Mapping) or not (isinstance(labels, Iterable) or is_table(labels)):
             raise TypeError(f"labels must be a list with a label for each text, not {reprlib.repr(labels)}; {_WAYS}")
         if is_table(labels):
-            self._column_names = names = _listed(
-                labels.column_names if hasattr(labels, "column_names") else labels.columns
-            )
-            labels = (
-                labels[names[0]] if len(names) == 1 else zip(*(_listed(labels[name]) for name in names), strict=True)
-            )
-        self._add(_listed(labels.toarray() if hasattr(labels, "toarray") else labels))
+            self.column_names = cells_of(column_names(labels))
+            self._add_columns([cells_of(labels[name]) for name in self.column_names], False)
+        else:
+            self.add(cells_of(labels.toarray() if hasattr(labels, "toarray") else labels))
 
-    def _table(self, source: Any, label_column: str) -> Iterator[Batch]:
-        for (texts, column), lines in self._reader.rows(source, [self._reader.column, label_column]):
-            self._add(_listed(column), bool(lines), texts if lines else None)  # Only a text file has lines.
-            yield from map(unmarked, self._reader.cells([Rows([texts], lines)]))
+    def _add_columns(self, columns: Sequence[list[Any]], is_from_file: bool) -> None:
+        self.add(columns[0] if len(columns) == 1 else zip(*columns, strict=True), is_from_file)
 
-    def _marked(self, source: Any) -> Iterator[Batch]:
-        if (
-            isinstance(source, str | PurePath)
-            and ending(PurePath(source)) in (".csv", ".tsv")
-            and not self._reader.column
-        ):
-            self._reader.source_format = self._reader.source_format or "text"  # Such lines are often saved so.
-        for batch in self._reader.batches(source):
-            if not holds_texts(batch.documents):
-                raise ValueError(f"the source has no labels; {_WAYS}")
-            parts = [_MARKED.split(line) for line in listed(batch.documents) if line and not line.isspace()]
-            self._add([line[1] if len(line) == 3 else line[1::2] or None for line in parts], is_from_file=True)
-            yield Batch(pa.array(["".join(line[::2]) for line in parts], pa.large_string()))
+    def add_batch(self, batch: Batch) -> None:
+        if not batch.columns:
+            raise ValueError(f"the source has no labels; {_WAYS}")
+        first = len(self._rows)
+        is_from_file = len(batch.lines) > 0  # Only a text file has lines.
+        self._add_columns(batch.columns, is_from_file)
+        if is_from_file and 0 in self._rows[first:]:  # A spreadsheet saves its empty rows too.
+            rows = zip(self._rows[first:], listed(batch.documents), strict=True)
+            self._blank += sum(
+                not (number or (text.strip() if isinstance(text, str) else text)) for number, text in rows
+            )
+
+    def _parts(self, labels: Iterable[Label | None]) -> Iterable[Label]:
+        for label in labels:
+            if isinstance(label, str) and isinstance(self._separator, str):
+                yield from (part.strip() for part in label.split(self._separator) if not is_missing_name(part))
+            elif label is not None:
+                yield label
+
+    def _sets(self) -> tuple[list[set[Label]], Sequence[Label]]:
+        """The labels in each distinct cell, after the missing one's; and those that have a column each, if any do."""
+        distinct = list(self._cells)[1:]
+        are_intervals = guessing.are_intervals(distinct)
+        distinct = [_written_list(cell, are_intervals) for cell in distinct]
+        ticks = guessing.ticks(distinct) if distinct and all(isinstance(cell, tuple) for cell in distinct) else None
+        if ticks is not None:
+            names = self.column_names if len(self.column_names) > 1 else range(len(distinct[0]))
+            sets = [{name for name, cell in zip(names, row, strict=True) if cell in ticks} for row in distinct]
+            return [set(), *sets], names
+        listed_cells = (cell if isinstance(cell, tuple | frozenset) else [cell] for cell in distinct)
+        return [set(), *(set(self._parts(cell)) for cell in listed_cells)], ()
 
     def labels(self, rows: int, known: Sequence[Label] = ()) -> Labels:
-        """The labels of that many rows, with their names in order.
-
-        A text file has no types, so one that is spelled as a `known` label is that label. fastText's own
-        classifiers keep the mark before their labels, which reading takes off.
-        """
+        """The labels of that many rows, with their names in order. One that is the same as a `known` label is that."""
         if len(self._rows) != rows:
             raise ValueError(f"there are {rows:,} texts but {len(self._rows):,} labels; give each text one")
-        distinct: list[Any] = list(self._cells)[1:]
-        if columns := _columns(distinct, self._column_names):
-            distinct = [compress(columns, cell) for cell in distinct]
-        exact, spelled = set(known), {str(label).removeprefix(MARK): label for label in known}
-
-        def matched(labels: Iterable[Label | None]) -> set[Label]:
-            return {own if own in exact else spelled.get(str(own), own) for own in labels if own is not None}
-
-        sets = [set(), *map(matched, distinct)]
-        if not (names := in_order(matched(columns or ()).union(*sets))):
+        numbers = np.array(self._rows, np.int64)
+        uses = np.bincount(numbers, minlength=len(self._cells)).tolist()
+        sets, columns = self._sets()
+        counts = Counter(dict.fromkeys(columns, 0))
+        for labels, count in zip(sets, uses, strict=True):
+            counts.update(dict.fromkeys(labels, count))
+        if not counts:
             raise ValueError(f"the source has no labels; {_WAYS}")
-        if self._unlabelled:
-            warn(f"skipped {self._unlabelled:,} of {rows:,} rows, which have no label")
+        if self._separator is None and not columns:
+            guessing.refuse_joined_labels(counts, known)
+        if uses[0] > self._blank:
+            warn(f"skipped {uses[0] - self._blank:,} of {rows - self._blank:,} rows, which have no label")
+        chosen = one_spelling_each(counts, known)
+        names = in_order(set(chosen.values()))
         places = {name: place for place, name in enumerate(names)}
-        numbers = np.array([place for own in sets for place in sorted(map(places.__getitem__, own))], np.int32)
-        of_cells = Labels(names, numbers, np.cumsum([0, *map(len, sets)]), np.arange(len(sets)) == 0)
-        return of_cells.of_rows(np.array(self._rows, np.int64))
+        of_cells = [sorted({places[chosen[label]] for label in labels}) for labels in sets]
+        ends = np.cumsum([0, *map(len, of_cells)])
+        in_turn = np.fromiter(chain.from_iterable(of_cells), np.int32)
+        return Labels(names, in_turn, ends, np.arange(len(sets)) == 0).of_rows(numbers)
+
+
+def read_labelled(
+    source: Any, given: Any, label_column: Any, separator: Any, options: Mapping[str, Any], **needs: Any
+) -> tuple[Documents, LabelRows]:
+    """A source's texts, and their labels, which are whole once the texts have been read."""
+    columns = columns_in("label_column", label_column)
+    reading = Reading.of(options, for_classifier=True, other_columns=columns, **needs)
+    if given is not None or columns:
+        if given is not None and columns:
+            raise ValueError("labels= and label_column= both give the labels; leave one out")
+        rows = LabelRows(separator)
+        documents = read(source, reading._replace(keeps_empty=True))
+        if columns:
+            rows.column_names = columns
+            documents.observe(rows.add_batch)
+        else:
+            rows.add_given(given)
+        return documents, rows
+    if reading.group_by:
+        raise ValueError("with group_by=, name a label_column=, or pass labels= with one for each group")
+
+    rows = LabelRows(False if separator is None else separator)
+    folders = guessing.class_folders(source, MARK)
+    if folders:
+        has_a_file_each = len(set(folders.values())) == len(folders)
+        split = reading.split or ("line" if has_a_file_each else "file")
+        note(f"Reading each {split} as a text, and its folder's name as its label (split= chooses another)")
+        documents = read(source, reading._replace(split=split))
+        documents.observe(
+            lambda batch: rows.add([folders.get(Path(str(batch.origin.path)))] * len(batch.documents), True)
+        )
+        return documents, rows
+    documents = read(source, reading._replace(has_marked_labels=True))
+    documents.observe(rows.add_batch)
+    return documents, rows

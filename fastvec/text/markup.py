@@ -22,6 +22,7 @@ TAGS = {
     *("audio", "col", "colgroup", "head", "html", "iframe", "input", "label", "link", "meta", "picture", "select"),
     *("source", "tbody", "textarea", "tfoot", "thead", "time", "title", "video"),
 }
+LINE_BREAK = "<br />"  # In many scraped texts it is the only tag, which spares them the search.
 _NEED_NO_END = {"br", "hr", "wbr", "p", "li", "ul", "ol", "td", "tr", "div"}
 
 _MARKUP = re.compile(
@@ -38,25 +39,28 @@ _END_TAGS = re.compile(r"</(\w+)")
 _SURE_ATTRIBUTES = re.compile(r"""(?:\s++[\w:-]++\s*=\s*\S++)++$|[^"']*+["']""")
 
 
-def without_markup(text: str) -> str:
+def without_markup(text: str, keeps_tags: bool = False) -> str:
     """The text with character references spelled out, and without those tags that can only be HTML's.
 
-    So "a <b and c> d", "List<String>", "mail <address>" and "?x=1&copy=2" all stay as they are.
+    So "a <b and c> d", "List<String>", "mail <address>" and "?x=1&copy=2" all stay as they are. If it
+    `keeps_tags`, only `LINE_BREAK` goes.
     """
-    text = text.replace("<br />", " ")  # In many scraped texts it is the only tag, which spares them the search.
+    text = text.replace(LINE_BREAK, " ")
     if "<" not in text and "&" not in text:
         return text
     if "&" in text and "<code" not in text:  # Markup is often escaped once more, unless it is quoted on purpose.
-        text = _unwrapped(text)
-    return _unwrapped(text)
+        text = _unwrapped(text, keeps_tags)
+    return _unwrapped(text, keeps_tags)
 
 
-def _unwrapped(text: str) -> str:
+def _unwrapped(text: str, keeps_tags: bool) -> str:
     closed = set(map(str.lower, _END_TAGS.findall(text)))
 
     def replacement(found: re.Match[str]) -> str:
         if reference := found["reference"]:
             return unescape(found[0]).replace("\n", " ") if reference[0] == "#" or reference in html5 else found[0]
+        if keeps_tags:
+            return found[0]
         if not found["tag"]:
             return "" if (found["unseen"] or "").lower() in ("rt", "rp") else " "
         tag = found["tag"].lower()

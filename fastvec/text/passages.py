@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from .batches import BY_ENDING, LINE_END, Batch, Origin
-from .documents import Documents
+from . import files
+from .batches import LINE_END, Batch, Cited, Origin
+from .columns import Column
+from .documents import read
+from .reading import Reading
 from .recipe import PHRASE_JOINER, Recipe
+from .sources import Reader
 from .tokenizer import BROKEN_WORD, Tokenizer, stops_at_spaces
 
 Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
@@ -19,15 +23,17 @@ _PIECE, _UNBROKEN_PIECE = re.compile(r"\S+"), re.compile(rf"(?:[^\s\xad]+|{BROKE
 _MARKS = re.compile(r"[^\w\s]{0,8}")
 
 
-def _picked(batches: Iterable[Batch], numbers: Collection[int]) -> Iterator[tuple[int, str]]:
+def _picked(batches: Iterable[Batch], numbers: Collection[int], as_written: bool) -> Iterator[tuple[int, str]]:
     """The documents with these numbers, each put together from its pieces."""
-    waiting, first = sorted(numbers, reverse=True), 0
+    waiting = sorted(numbers, reverse=True)
+    first = 0
     pieces: list[str] = []
     for batch in batches:
-        following = first + len(batch.documents) - batch.unfinished
-        while waiting[-1] < first + len(batch.documents):
-            piece = batch.documents[waiting[-1] - first]
-            piece = piece if isinstance(batch.documents, list) else piece.as_py()
+        documents = batch.written if as_written and batch.written is not None else batch.documents
+        following = first + len(documents) - batch.unfinished
+        while waiting[-1] < first + len(documents):
+            piece = documents[waiting[-1] - first]
+            piece = piece if isinstance(documents, list) else piece.as_py()
             pieces.append(piece if isinstance(piece, str) else "")
             if waiting[-1] == following:
                 break
@@ -39,25 +45,25 @@ def _picked(batches: Iterable[Batch], numbers: Collection[int]) -> Iterator[tupl
 
 
 def read_again(
-    addresses: Iterable[Address], recipe: Recipe, column: str | None, errors: str
+    addresses: Iterable[Address], recipe: Recipe, column: tuple[Column, ...], errors: str, as_written: bool = False
 ) -> Iterator[tuple[Address, str]]:
-    """The text of those documents whose files can still be read."""
+    """The text of those documents whose files can still be read: as it was tokenised, or with a cell's markup."""
     wanted: dict[str, dict[int, tuple[Origin, set[int]]]] = {}
     for origin, number in addresses:
         if origin.path:
             wanted.setdefault(origin.path, {}).setdefault(origin.member, (origin, set()))[1].add(number)
     for name, members in wanted.items():
+        last = max(members)
+        # The pieces are joined here, with their marks for line ends.
+        reading = Reading(like=recipe, column=column, errors=errors, in_pieces=True, revision=members[last][0].revision)
         with suppress(OSError, ValueError, TypeError):
-            path, last = Path(name), max(members)
-            is_early = members[last][0].format == BY_ENDING
-            documents = Documents(recipe, column=column, errors=errors, source_format=BY_ENDING if is_early else None)
-            documents.reader.in_pieces = True  # The pieces are joined here, with their marks for line ends.
+            select = Reader(reading, (), True).without_side_files
             # A pipe cannot be read twice.
-            for member, file in enumerate(documents.reader.unpack(path, column is not None) if path.is_file() else ()):
+            for member, file in enumerate(files.unpack(Path(name), select) if Path(name).is_file() else ()):
                 if member in members:
                     origin, numbers = members[member]
-                    batches = documents.read(documents.reader.again(file, origin))
-                    yield from (((origin, number), text) for number, text in _picked(batches, numbers))
+                    with closing(iter(read(Cited(file, origin), reading))) as batches:
+                        yield from (((origin, number), text) for number, text in _picked(batches, numbers, as_written))
                 if member == last:
                     break
 

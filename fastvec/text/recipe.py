@@ -41,7 +41,8 @@ def _joined(tokens: list[Word], phrases: Phrases) -> list[Word]:
 class Recipe:
     """A tokeniser, then any number of passes that each join pairs of neighbours into phrases.
 
-    `cells` says how a string in a table or a list is read first, as `cells.read_cells` takes it. `choices` says in
+    `cells` says how a string in a table or a list is read first: as "text", without "markup", with only its character
+    "references" spelled out, as written "lists", or as a basket with this mark between its items. `choices` says in
     words what was chosen from the source itself. Files of format 1 have no strengths and were joined from the left,
     which is what equal strengths do.
     """

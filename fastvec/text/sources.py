@@ -1,49 +1,33 @@
-"""Any source, as a stream of batches: of a file's documents, or of a table's or a list's cells as they stand."""
+"""Taking any source apart into batches: of a file's documents, or of a table's or a list's cells as they stand."""
 
 import io
 import numbers
 import os
 import reprlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .._base import store
-from .._base.checks import check_decoding, one_of
 from .._base.destination import Destination
 from .._base.notices import note
-from . import files, formats, layout, plain
+from .._base.parallel import ThreadPool
+from . import columns, files, formats, guessing, plain, prefetching
 from .baskets import baskets
-from .batches import BY_ENDING, IN_MEMORY, LINE_END, Batch, Kept, Origin, Rows
-from .columns import arrays_of, as_documents, is_missing, is_number, is_table, number_as_text
-from .formats import FORMATS, gutenberg, pages
+from .batches import LINE_END, Batch, Cited, Kept, Origin, Rows
+from .columns import Wanted, arrays_of, as_documents, cells_of, is_missing, is_number, is_table
+from .formats import FORMATS, Format, gutenberg, tables
 from .formats.content import Content
-from .wrapping import Wrapping
+from .reading import Reading
+from .records import Records
 
-
-def _in_batches(array: pa.Array) -> Iterator[Batch]:
-    rows = max(1, len(array) * files.BLOCK_BYTES // max(1, array.nbytes))
-    for start in range(0, len(array), rows):
-        yield Batch(as_documents(array[start : start + rows]))
-
-
-def placed(batches: Iterable[Batch], lines: Sequence[int], origin: Origin) -> Iterator[Batch]:
-    """Batches that share these lines between them."""
-    for batch in batches:
-        yield Batch(batch.documents, False, lines[: len(batch.documents)], origin)
-        lines = lines[len(batch.documents) :]
-
-
-def _refuse_file_names(items: Any) -> None:
-    """Unlike `Path.is_file`, `isfile` takes a long document without an error."""
-    if len(items) and all(isinstance(item, str) and os.path.isfile(item) for item in items):  # noqa: PTH113
-        raise ValueError("these strings all name files, but a string in a list is a document; pass Path objects")
+Parts: TypeAlias = Iterator[Batch | Rows]
 
 
 def _is_collection(source: Any) -> bool:
@@ -60,6 +44,14 @@ def hides_its_files(source: Any) -> bool:
     )
 
 
+def _not_a_document(item: Any) -> TypeError:
+    return TypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
+
+
+def _no_columns(item: Any) -> TypeError:
+    return TypeError(f"only a table, its file or a list of them has columns, not {reprlib.repr(item)}")
+
+
 def _category(item: Any) -> str:
     if isinstance(item, str):
         return "text"
@@ -67,245 +59,20 @@ def _category(item: Any) -> str:
         return "tokens"
     if is_missing(item) or isinstance(item, numbers.Number):
         return "text"
-    if isinstance(item, os.PathLike | io.TextIOBase) or is_table(item):
+    if isinstance(item, Mapping):
+        return "record"
+    if isinstance(item, os.PathLike):
+        return "path"
+    if isinstance(item, io.TextIOBase) or is_table(item):
         return "source"
     if _is_collection(item):
         return "tokens"
     raise _not_a_document(item)
 
 
-def _not_a_document(item: Any) -> TypeError:
-    return TypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
-
-
-def _columns_of(table: Any, columns: Sequence[str | None]) -> Rows:
-    if is_lazy := hasattr(table, "collect_schema") and hasattr(table, "collect"):  # Polars' LazyFrame.
-        names = table.collect_schema().names()
-    else:
-        names = list(table.column_names if hasattr(table, "column_names") else table.columns)
-    wanted = [names[place] for place in layout.find_columns("the source", names, columns)]
-    if is_lazy:
-        table = table.select(*dict.fromkeys(wanted)).collect()
-    return Rows([table[name] for name in wanted])
-
-
-@dataclass
-class Reader:
-    """The options of `Corpus.build` that concern reading, and a record of what was read and what was chosen.
-
-    With `in_pieces`, a long document may be divided between batches. With `a_row_each`, the caller answers for each
-    document, so that a file's last blank lines count too. `line_formats` are those that a text file may be taken for.
-    """
-
-    split: str | None = None
-    column: str | None = None
-    group_by: str | None = None
-    source_format: str | None = None
-    encoding: str | None = None
-    errors: str = "strict"
-    in_pieces: bool = False
-    a_row_each: bool = False
-    line_formats: Collection[str] = ()
-    destination: Destination | None = None
-    choices: dict[str, None] = field(default_factory=dict)
-    paths: list[str] = field(default_factory=list)
-    _wrapping: Wrapping = field(default_factory=Wrapping)
-
-    def __post_init__(self) -> None:
-        if self.split is not None:
-            one_of("split", self.split, plain.SPLITS)
-        if isinstance(self.group_by, list | tuple):
-            raise TypeError(f"group_by must name one column, not {self.group_by!r}; join them into one first")
-        if self.source_format is not None:
-            self.source_format = formats.named(self.source_format)
-        if self.encoding or self.errors != "strict":
-            check_decoding(self.encoding or "utf-8", self.errors)
-
-    def choose(self, choice: str, subject: str, otherwise: str = "source_format='text'") -> None:
-        """Record a reading that no option asked for, and log it the first time."""
-        if choice not in self.choices:
-            self.choices[choice] = None
-            note(f"Reading {subject} as {choice} ({otherwise} turns this off)")
-
-    def batches(self, source: Any) -> Iterator[Batch]:
-        if isinstance(source, Kept):
-            self.choices |= dict.fromkeys(source.choices)
-            return iter(source.batches)
-        if self.group_by is None:
-            return self._source(source)
-        grouped = baskets(self.rows(source, [self.column, self.group_by]))
-        return placed(_in_batches(grouped), (), Origin())
-
-    def kept(self, source: Any) -> Kept:
-        return Kept(list(self.batches(source)), tuple(self.choices))
-
-    def rows(self, source: Any, columns: Sequence[str | None]) -> Iterator[Rows]:
-        """Some columns of a table or of several, in files or in memory."""
-        if isinstance(source, str | os.PathLike | io.TextIOBase):
-            for content, origin in self._contents(source, wants_table=True):
-                if (rows := FORMATS[origin.format].rows) is None:
-                    raise ValueError(f"{content.name} is {FORMATS[origin.format].what}, and a table is needed")
-                yield from rows(content, columns)
-        elif is_table(source):
-            yield _columns_of(source, columns)
-        else:
-            for part in source if _is_collection(source) else [source]:
-                if not (isinstance(part, os.PathLike) or is_table(part)):
-                    raise TypeError(f"only a table, its file or a list of them has columns, not {reprlib.repr(part)}")
-                yield from self.rows(part, columns)
-
-    def _source(self, source: Any, is_part: bool = False) -> Iterator[Batch]:
-        if isinstance(source, list):
-            yield from self.items(source, may_name_files=True)
-        elif isinstance(source, str | os.PathLike | io.TextIOBase):
-            for content, origin in self._contents(source, wants_table=self.column is not None):
-                yield from self._documents(content, origin)
-        elif is_table(source):
-            yield from self.cells(self.rows(source, [self.column]), numbers_as_text=is_part)
-        elif isinstance(source, pa.RecordBatchReader):
-            yield from self.cells(self.rows(source, [self.column]))
-        elif isinstance(source, pa.Array) or hasattr(source, "__arrow_c_stream__"):
-            yield from self.cells([Rows([source])])
-        elif isinstance(source, np.ndarray) and source.ndim == 2 and source.size and source.dtype.kind in "iu":
-            for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
-                yield from _in_batches(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]))
-        elif isinstance(source, np.ndarray) and source.shape[1:] == (1,):  # As frame[["text"]].values is.
-            yield from self.items(source[:, 0])
-        elif _is_collection(source):
-            yield from self.items(source, may_name_files=True)
-        else:
-            raise TypeError(
-                f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
-            )
-
-    def cells(
-        self, parts: Iterable[Rows], origin: Origin = IN_MEMORY, numbers_as_text: bool = False
-    ) -> Iterator[Batch]:
-        """A column's documents. One chunk of a column of text may hold only numbers, and so be typed as numbers."""
-        for (column,), lines in parts:
-            if isinstance(column, pa.Array) or hasattr(column, "__arrow_c_stream__"):
-                arrays = (
-                    array.cast(pa.large_string())
-                    if is_number(array.type) and (numbers_as_text or array.null_count == len(array))
-                    else array
-                    for array in arrays_of(column)
-                )
-                batches: Iterable[Batch] = (batch for array in arrays for batch in _in_batches(array))
-            else:
-                batches = self.items(cell if isinstance(cell, str) else number_as_text(cell) for cell in column)
-            yield from placed(batches, lines, origin)
-
-    def items(self, items: Iterable[Any], may_name_files: bool = False) -> Iterator[Batch]:
-        """Batches that each hold only texts or only lists. A number among texts is a text too."""
-        may_name_files, has_texts = may_name_files and not self.a_row_each, False
-        if may_name_files and isinstance(items, Sized):
-            _refuse_file_names(items)
-            may_name_files = False
-        # `groupby` asks once more after the end, which pandas' JSON reader answers with an error. `chain` does not.
-        for category, run in groupby(chain(items), _category):
-            if category == "source":
-                for part in run:
-                    yield from self._source(part, is_part=True)
-                continue
-            while documents := _take_batch(run, category):
-                if may_name_files:
-                    _refuse_file_names(documents)
-                may_name_files = False
-                if category == "text":
-                    has_texts = has_texts or any(isinstance(item, str) for item in documents)
-                    documents = [item if type(item) is str else _as_text(item, has_texts) for item in documents]
-                yield Batch(documents)
-
-    def _kept(self, names: list[Any], wants_table: bool) -> list[Any]:
-        """The files of a folder or an archive, without those that stand beside a data set."""
-        if len(names) < 2 or self.source_format == BY_ENDING or (self.source_format == "text" and not wants_table):
-            return names
-        if side := formats.side_files(names, wants_table):
-            note(f"Left out {len(side):,} files that stand beside the data, such as {min(side)}")
-        return [name for name in names if name not in side] if side else names
-
-    def unpack(self, path: Path, wants_table: bool) -> Iterator[files.File]:
-        return files.unpack(path, partial(self._kept, wants_table=wants_table))
-
-    def _contents(self, source: Any, wants_table: bool) -> Iterator[tuple[Content, Origin]]:
-        """Each file that a name stands for, or the open file, with the way in which it is to be read."""
-        if isinstance(source, io.TextIOBase):
-            name = getattr(source, "name", None)
-            origin = Origin(os.fspath(name) if isinstance(name, str | os.PathLike) else None)
-            if origin.name:
-                self._opening(Path(origin.name))
-            suffix = files.ending(PurePath(origin.name or ""))
-            content = Content(origin.name or "the source", suffix, files.text_of(source), self.errors)
-            yield content, self._reading(content, origin, wants_table)
-            return
-        for path in [Path("-")] if str(source) == "-" else self._kept(files.find(source), wants_table):
-            is_output = self.destination and self.destination.is_same_file(path)
-            if is_output and path != Path(source) and store.kind_of(path) == "corpus":
-                continue  # It is what an earlier build stored among the source's files.
-            kept = None if str(path) == "-" else self._opening(path)
-            for member, file in enumerate(self.unpack(path, wants_table)):
-                declared = formats.declared(file.suffix, self.source_format, wants_table)
-                content, encoding = formats.decoded(file, declared, self.encoding, self.errors)
-                origin = Origin(file.name, path=kept, member=member, encoding=encoding)
-                yield content, self._reading(content, origin, wants_table)
-
-    def _opening(self, path: Path) -> str:
-        self.paths.append(str(path.absolute()))
-        if self.destination:
-            self.destination.protect([path])
-        return self.paths[-1]
-
-    def _reading(self, content: Content, origin: Origin, wants_table: bool) -> Origin:
-        """Choose a file's format, whether it is a book among notices, and what a document is in it."""
-        named, split = self.source_format, self.split
-        declared = formats.declared(content.suffix, named, wants_table)
-        name = formats.choose(content, declared, declared == named is not None, wants_table, self.line_formats)
-        format = FORMATS[name]
-        if name != declared and name not in ("text", "tsv"):
-            self.choose(format.what, content.name)
-        is_prose = name in ("text", "markup", "gutenberg") and named not in ("text", BY_ENDING)
-        is_prose = is_prose and content.suffix not in formats.CODE_ENDINGS
-        is_book = named == "gutenberg"
-        if not named and (is_prose or name == "html") and (is_book := gutenberg.is_book(content.head)):
-            self.choose(gutenberg.CHOICE, content.name, f"source_format={name!r}")
-        if format.has_paragraphs:
-            split = "file" if split == "file" else "paragraph"
-        elif split is None and is_prose and self._wrapping.has_paragraphs(content.head):
-            self.choose("paragraphs, since its lines break within sentences", content.name, "split='line'")
-            split = "paragraph"
-        return origin._replace(
-            has_rows=bool(format.rows),
-            split=split or "line",
-            has_line_marks=format.has_paragraphs,
-            format=name,
-            is_book=is_book,
-        )
-
-    def again(self, file: files.File, origin: Origin) -> Iterator[Batch]:
-        """A file's batches, read as they were for the corpus that recorded this origin."""
-        name = formats.declared(file.suffix, origin.format, origin.has_rows and origin.format == BY_ENDING)
-        content, _ = formats.decoded(file, name, origin.encoding, self.errors)
-        return self._documents(content, origin, name)
-
-    def _documents(self, content: Content, origin: Origin, name: str | None = None) -> Iterator[Batch]:
-        format = FORMATS[name or origin.format]
-        if format.rows:
-            return self.cells(format.rows(content, [self.column]), origin)
-        text, line, line_end = format.text(content), 1, LINE_END if format.has_paragraphs else "\n"
-        if self.source_format == BY_ENDING and format is FORMATS["html"]:
-            text = pages.html_text(content, keeps_readings=True)
-        if origin.is_book:
-            text = gutenberg.book(content.name, text)
-        if origin.is_book or (format.has_paragraphs and origin.format != BY_ENDING):
-            text, line = plain.from_first_word(text, line_end)
-        split = "paragraph" if format.has_paragraphs and origin.split == "line" else origin.split
-        keeps_blanks = self.a_row_each and not origin.is_book
-        found = plain.documents(content.name, text, split, self.in_pieces, line, line_end, keeps_blanks)
-        return (batch._replace(origin=origin) for batch in found)
-
-
 def _take_batch(run: Iterator[Any], category: str) -> list[Any]:
-    documents, size = [], 0
+    documents = []
+    size = 0
     for item in run:
         if category == "text":
             size += 32 + (len(item) if isinstance(item, str) else 0)
@@ -324,3 +91,299 @@ def _as_text(item: Any, is_among_texts: bool) -> str:
     if not (is_among_texts or isinstance(item, str)):
         raise _not_a_document(item)
     return str(item)
+
+
+def _slices(array: pa.Array) -> Iterator[pa.Array]:
+    rows = max(1, len(array) * files.BLOCK_BYTES // max(1, array.nbytes))
+    return (as_documents(array[start : start + rows]) for start in range(0, len(array), rows))
+
+
+def _is_arrow(column: Any) -> bool:
+    return isinstance(column, pa.Array) or hasattr(column, "__arrow_c_stream__")
+
+
+def _documents_in(column: Any, numbers_are_texts: bool) -> Iterator[Any]:
+    """A column, a batch at a time. One chunk of a column of text may hold only numbers, and so be typed as numbers."""
+    if _is_arrow(column):
+        for array in arrays_of(column):
+            is_text = is_number(array.type) and (numbers_are_texts or array.null_count == len(array))
+            yield from _slices(array.cast(pa.large_string()) if is_text else array)
+        return
+    for category, run in groupby(column, _category):
+        if category not in ("text", "tokens"):
+            raise _not_a_document(next(run))
+        while documents := _take_batch(run, category):
+            yield documents if category == "tokens" else [_as_text(cell, True) for cell in documents]
+
+
+def _joined(cells: list[Any]) -> Any:
+    """Several columns as one: texts with a space between them, or lists one after another."""
+    arrays = [list(map(columns.unpacked, arrays_of(column))) for column in cells]
+    if not any(pa.types.is_nested(array.type) for own in arrays for array in own):
+        texts = ([array.cast(pa.large_string()) for array in own] for own in arrays)
+        return columns.joined_texts([pa.chunked_array(own, pa.large_string()).combine_chunks() for own in texts])
+    rows = zip(*map(cells_of, cells), strict=True)
+    return [[token for cell in row for token in (cell if _is_collection(cell) else [cell])] for row in rows]
+
+
+def _rows_of_table(table: Any, wanted: Wanted) -> Rows:
+    names = columns.column_names(table)
+    is_lazy = hasattr(table, "collect_schema") and hasattr(table, "collect")  # Polars' LazyFrame.
+    may_be_matrix = list(wanted) == [None] and len(names) > 1 and hasattr(table, "to_numpy")
+    if may_be_matrix and guessing.is_matrix(table.head(guessing.SAMPLE_DOCUMENTS).to_numpy()):
+        guessing.refuse_matrix()
+    fields = [(names[place], keys) for place, keys in columns.find_fields("the source", names, wanted)]
+    if is_lazy:
+        table = table.select(*dict.fromkeys(name for name, _ in fields)).collect()
+    return Rows([columns.nested_field(table[name], keys) for name, keys in fields])
+
+
+def _utf8_of(stream: io.TextIOBase) -> Iterator[bytes]:
+    return (block.encode("utf-8", "surrogatepass") for block in iter(partial(stream.read, files.BLOCK_BYTES), ""))
+
+
+class Reader:
+    """One pass over a source, with a record of the files that it read and of what it chose.
+
+    `line_formats` are those that a text file may be taken for. With `in_pieces`, a long document may be divided.
+    """
+
+    def __init__(
+        self, reading: Reading, line_formats: Collection[str], in_pieces: bool, destination: Destination | None = None
+    ) -> None:
+        self._reading = reading
+        self._line_formats = line_formats
+        self._in_pieces = in_pieces
+        self._destination = destination
+        self._wanted: Wanted = [*(reading.column or [None]), *reading.group_by, *reading.other_columns]
+        self._needs_table = bool(reading.group_by or reading.other_columns)
+        self._has_positions = int in map(type, self._wanted)
+        self._wrapping = guessing.Wrapping()
+        self.choices = guessing.Choices()
+        self.paths: list[str] = []
+        self.pool = ThreadPool()  # For every stage of the reading.
+        self._is_stopped: threading.Event | None = None
+
+    def close(self) -> None:
+        if self._is_stopped:
+            self._is_stopped.set()
+        self.pool.close()
+
+    def batches(self, source: Any) -> Iterator[Batch]:
+        if isinstance(source, Kept):
+            self.choices.update(dict.fromkeys(source.choices))
+            yield from source.batches
+        elif self._reading.group_by:
+            grouped = baskets((rows for rows in self._parts(source) if isinstance(rows, Rows)), self._reading)
+            yield from grouped.shared_by(_slices(grouped.documents))
+        else:
+            for part in self._parts(source):
+                if isinstance(part, Batch):
+                    yield part
+                else:
+                    yield from self._cells(part, is_part=not (is_table(source) or _is_arrow(source)))
+
+    def _cells(self, rows: Rows, is_part: bool) -> Iterator[Batch]:
+        count = len(self._reading.column) or 1
+        texts = rows.columns[0] if count == 1 else _joined(rows.columns[:count])
+        whole = Batch(None, False, rows.lines, rows.origin, tuple(map(cells_of, rows.columns[count:])))
+        return whole.shared_by(_documents_in(texts, is_part and not rows.origin.name))
+
+    def _parts(self, source: Any) -> Parts:
+        if isinstance(source, list):
+            is_one_text = len(source) == 1 and type(source[0]) is str and not self._reading.for_corpus
+            yield from [Batch(list(source))] if is_one_text and not self._needs_table else self._items(source)
+        elif isinstance(source, str | os.PathLike):
+            yield from self._files([source])
+        elif isinstance(source, io.TextIOBase):
+            yield from self._open_file(source)
+        elif isinstance(source, Cited):
+            yield from self._cited(*source)
+        elif is_table(source):
+            yield _rows_of_table(source, self._wanted)
+        elif isinstance(source, pa.RecordBatchReader):
+            yield from (_rows_of_table(batch, self._wanted) for batch in source)
+        elif hasattr(source, "tocsr"):  # One of SciPy's.
+            guessing.refuse_matrix()
+        elif self._needs_table and (_is_arrow(source) or not _is_collection(source)):
+            raise _no_columns(source)
+        elif _is_arrow(source):
+            yield from map(Batch, _documents_in(source, False))
+        elif isinstance(source, np.ndarray) and source.ndim == 2 and not (self._needs_table or self._has_positions):
+            yield from self._matrix(source)
+        elif _is_collection(source):
+            yield from self._items(source)
+        else:
+            raise TypeError(
+                f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
+            )
+
+    def _matrix(self, source: Any) -> Parts:
+        if source.size and source.dtype.kind in "iu":
+            for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
+                yield from map(Batch, _slices(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])))
+        else:  # frame[["text"]].values has one column.
+            yield from self._items(source[:, 0] if source.shape[1] == 1 else source)
+
+    def _items(self, items: Iterable[Any]) -> Parts:
+        """Batches that each hold only texts or only lists. A number among texts is a text too."""
+        may_name_files = self._reading.for_corpus
+        if may_name_files and isinstance(items, Sized):
+            guessing.refuse_file_names(items)
+            may_name_files = False
+        has_texts = False
+        # `groupby` asks once more after the end, which pandas' JSON reader answers with an error. `chain` does not.
+        for category, run in groupby(chain(items), _category):
+            if category == "source":
+                yield from chain.from_iterable(map(self._parts, run))
+            elif category == "path":
+                yield from self._files(run)
+            elif category == "record" or (category == "tokens" and self._has_positions):
+                yield from self._records(run)
+            elif self._needs_table:
+                raise _no_columns(next(run))
+            else:
+                while documents := _take_batch(run, category):
+                    if may_name_files:
+                        guessing.refuse_file_names(documents)
+                    may_name_files = False
+                    if category == "text":
+                        has_texts = has_texts or any(isinstance(item, str) for item in documents)
+                        documents = [item if type(item) is str else _as_text(item, has_texts) for item in documents]
+                    yield Batch(documents)
+
+    def _records(self, run: Iterable[Any]) -> Iterator[Rows]:
+        records = Records("the source", self._wanted)
+
+        def sized_rows() -> Iterator[tuple[int, int, list[Any]]]:
+            for record in run:
+                row = records.cells(record if isinstance(record, Mapping) else cells_of(record))
+                records.refuse_absent_columns(at_end=False)
+                yield 0, len(row[0]) if isinstance(row[0], Sized) else 0, row
+            records.refuse_absent_columns(at_end=True)
+
+        return (Rows(rows.columns) for rows in tables.gathered(sized_rows()))
+
+    def without_side_files(self, names: list[Any]) -> list[Any]:
+        """The files of a folder or an archive, without those that stand beside a data set."""
+        reading = self._reading
+        if len(names) < 2 or not reading.detects or (reading.source_format == "text" and not reading.wants_table):
+            return names
+        side = guessing.side_files(names, reading.wants_table)
+        if side:
+            note(f"Left out {len(side):,} files that stand beside the data, such as {min(side)}")
+        return [name for name in names if name not in side] if side else names
+
+    def _paths(self, names: Iterable[Any]) -> Iterator[Path]:
+        for name in names:
+            for path in [Path("-")] if str(name) == "-" else self.without_side_files(files.find(name)):
+                is_output = self._destination and self._destination.is_same_file(path)
+                # An earlier build may have stored its corpus among the source's files.
+                if not (is_output and path != Path(name) and store.kind_of(path) == "corpus"):
+                    yield path
+
+    def _opening(self, path: Path) -> str:
+        self.paths.append(str(path.absolute()))
+        if self._destination:
+            self._destination.protect([path])
+        return self.paths[-1]
+
+    def _files(self, names: Iterable[Any]) -> Parts:
+        reading = self._reading
+        self._is_stopped = self._is_stopped or threading.Event()
+        unpacked = prefetching.unpacked(self._paths(names), self.without_side_files, self.pool, self._is_stopped)
+        for path, members in unpacked:
+            kept = None if str(path) == "-" else self._opening(path)
+            for member, file in enumerate(members):
+                declared = self._declared(file.suffix)
+                content = formats.content_of(file, declared, reading.encoding, reading.errors, reading.revision)
+                origin = Origin(file.name, path=kept, member=member, encoding=content.encoding)
+                yield from self._content(content, self._chosen(content, origin))
+
+    def _open_file(self, stream: io.TextIOBase) -> Parts:
+        name = getattr(stream, "name", None)
+        origin = Origin(os.fspath(name) if isinstance(name, str | os.PathLike) else None)
+        if origin.name:
+            self._opening(Path(origin.name))
+        suffix = files.ending(PurePath(origin.name or ""))
+        rules = self._reading.errors, self._reading.revision
+        content = Content(origin.name or "the source", suffix, _utf8_of(stream), "utf-8", *rules)
+        return self._content(content, self._chosen(content, origin))
+
+    def _cited(self, file: files.File, origin: Origin) -> Parts:
+        name = origin.format or formats.declared(file.suffix, None, origin.has_rows, origin.revision)
+        content = formats.content_of(file, name, origin.encoding, self._reading.errors, origin.revision)
+        return self._content(content, origin, name)
+
+    def _declared(self, suffix: str) -> str | None:
+        reading = self._reading
+        if reading.has_marked_labels and suffix in (".csv", ".tsv") and not (reading.column or reading.source_format):
+            return "text"  # fastText's lines are often saved so.
+        return formats.declared(suffix, reading.source_format, reading.wants_table, reading.revision)
+
+    def _chosen(self, content: Content, origin: Origin) -> Origin:
+        """With the file's format, whether it is a book among notices, and what a document is in it."""
+        reading = self._reading
+        named = reading.source_format
+        declared = self._declared(content.suffix)
+        is_named = declared == named is not None
+        name = guessing.file_format(content, declared, is_named, reading.wants_table, self._line_formats)
+        format = FORMATS[name]
+        if name != declared and name not in ("text", "tsv"):
+            self.choices.add(format.what, content.name)
+        may_guess = reading.detects and named != "text"
+        may_be_matrix = may_guess and reading.for_corpus and reading.revision > 2 and not reading.wants_table
+        if may_be_matrix and name in ("text", "baskets", "csv", "tsv") and guessing.holds_matrix(content):
+            guessing.refuse_matrix()
+        is_prose = may_guess and name in ("text", "markup", "gutenberg") and content.suffix not in formats.CODE_ENDINGS
+        is_book = named == "gutenberg"
+        if may_guess and not named and (is_prose or name == "html") and guessing.is_book(content.head):
+            self.choices.add(gutenberg.CHOICE, content.name, f"source_format={name!r}")
+            is_book = True
+        split = reading.split or ("line" if reading.for_classifier else None)
+        if format.has_paragraphs:
+            split = "file" if split == "file" else "paragraph"
+        elif split is None and is_prose and self._wrapping.has_paragraphs(content.head):
+            self.choices.add("paragraphs, since its lines break within sentences", content.name, "split='line'")
+            split = "paragraph"
+        return origin._replace(
+            has_rows=format.is_table,
+            split=split or "line",
+            has_line_marks=format.has_paragraphs,
+            format=name,
+            is_book=is_book,
+            revision=reading.revision,
+        )
+
+    def _content(self, content: Content, origin: Origin, name: str | None = None) -> Parts:
+        format = FORMATS[str(name or origin.format)]
+        if format.is_table:
+            return (rows._replace(origin=origin) for rows in self._table(content, format))
+        if self._needs_table:
+            raise ValueError(f"{content.name} is {format.what}, and a table is needed")
+        return (Batch(*batch[:3], origin) for batch in self._text(content, format, origin))
+
+    def _table(self, content: Content, format: Format) -> Iterable[Rows]:
+        if format.rows:
+            return format.rows(content, self._wanted, self.pool)
+        if not content.head.strip():
+            return ()
+        lines = files.lines(content.name, content)
+        top = list(islice(lines, guessing.HEADER_WITHIN_LINES))
+        layout = guessing.table_layout(content, top, format.separators, self._wanted)
+        return tables.separated(content, chain(top, lines), layout, self._wanted)
+
+    def _text(self, content: Content, format: Format, origin: Origin) -> Iterator[Batch]:
+        line_end = LINE_END if format.has_paragraphs else "\n"
+        first_line = 1
+        text = format.text(content) if format.text else iter(content)
+        if origin.is_book:
+            text = gutenberg.book(content.name, text)
+        if origin.is_book or (format.has_paragraphs and origin.format):
+            text, first_line = plain.from_first_word(text, line_end)
+        blocks = map(str.encode, text) if format.text or origin.is_book else content.utf8_blocks()
+        split = "paragraph" if format.has_paragraphs and origin.split == "line" else origin.split
+        keeps_empty = self._reading.keeps_empty and not origin.is_book
+        cutting = plain.Cutting(split, content.errors, keeps_empty, first_line, line_end)
+        pieces = plain.in_pieces(content.name, blocks, cutting, self.pool)
+        return pieces if self._in_pieces else plain.whole(content.name, pieces, line_end)

@@ -13,7 +13,7 @@ Tokenize: TypeAlias = Callable[[str], Iterable[Word]]
 
 _NON_SPACE = r"\S+"
 _JOINERS = "'_\u200c\u200d"  # They stay inside a word and are dropped at its edges.
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
+NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
 _NOT_WORD_OR_ASCII = re.compile(r"[^\w\x00-\x7f]")
 _HYPHENS = "\\-\u2010\u2011"
 # Marks that a writer may put in or leave out: stress on Cyrillic, Hebrew points, and Arabic vowels and tatweel.
@@ -40,7 +40,7 @@ _INVISIBLE = re.compile(
 _OTHER_APOSTROPHES = re.compile(r"[\u02bc\u2018](?<=\w.)(?=\w)")
 # What Unicode's word rule (UAX 29) keeps between two letters, besides ASCII's colon and full stop in any width: middle
 # dots, single quotation marks, Hebrew's geresh and gershayim, and Armenian's marks of tone and abbreviation.
-_BETWEEN_LETTERS = "\xb7\u0387\u2027\u2024\u2018\u2019\u05f3\u05f4\u055a\u055b\u055c\u055e\u055f\u058a"
+BETWEEN_LETTERS = "\xb7\u0387\u2027\u2024\u2018\u2019\u05f3\u05f4\u055a\u055b\u055c\u055e\u055f\u058a"
 _HANGUL = r"\u1100-\u11ff\uac00-\ud7af"  # In Korean, as in Chinese, a middle dot parts the items of a list.
 BROKEN_WORD = re.compile("\xad[ \t\r]*[\n\v][ \t\r\n\v]*")  # A soft hyphen at the end of a line.
 # An emoji is a flag's two letters, or symbols tied by zero-width joiners, each with any style, keycap, tone or tags.
@@ -107,7 +107,7 @@ class Tokenizer:
                 raise TypeError(f"{name} must be {getattr(kind, '__name__', kind)}, not {getattr(self, name)!r}")
         if isinstance(self.stop_words, str):
             raise TypeError(f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string")
-        object.__setattr__(self, "stop_words", frozenset(map(self._prepare, self.stop_words)))
+        object.__setattr__(self, "stop_words", frozenset(map(self.fold, self.stop_words)))
         if self.pattern is not None:
             for name in ("punctuation", "hyphens", "characters"):
                 if getattr(self, name):
@@ -128,7 +128,7 @@ class Tokenizer:
         """The text with each word whole that a soft hyphen carried over to the next line."""
         return BROKEN_WORD.sub("", text) if "\xad" in text and self.joins_broken_words else text
 
-    def _prepare(self, text: str) -> str:
+    def fold(self, text: str) -> str:
         if self.normalize and self.revision > 2 and not text.isascii():
             text = _OTHER_SHAPES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _INVISIBLE.sub("", text))
             text = _OTHER_APOSTROPHES.sub("'", text)
@@ -148,12 +148,10 @@ class Tokenizer:
         marks = f"[{found}]*+" if (found := _marks_in(text)) else ""
         letters = rf"[^\W_{UNSPACED if self.characters else ''}]++"
         run = f"(?:{letters}{marks})++" if marks else letters
-        kept = "" if self.punctuation is True else self._prepare(self.punctuation or "")
+        kept = "" if self.punctuation is True else self.fold(self.punctuation or "")
         joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
         link = f"(?:[{joiners}]+|[{_HYPHENS}])" if self.hyphens else f"[{joiners}]+"  # Two hyphens make a dash.
-        inner = (
-            "" if text.isascii() else "".join(mark for mark in _BETWEEN_LETTERS if mark in text and mark not in kept)
-        )
+        inner = "" if text.isascii() else "".join(mark for mark in BETWEEN_LETTERS if mark in text and mark not in kept)
         if inner and self.revision > 2:
             others = rf"\d{UNSPACED}{_HANGUL}"
             link = f"(?:{link}|(?<![{others}])[{inner}](?![{others}]))"
@@ -168,19 +166,19 @@ class Tokenizer:
         return "|".join(kinds)
 
     @cached_property
-    def _ascii_expression(self) -> str:
-        return self._expression("")
+    def _ascii_pattern(self) -> re.Pattern[str]:
+        return re.compile(self._expression(""))
 
     def scan(self, text: str, line_breaks: bool = False) -> list[str]:
         """The tokens. With `line_breaks` each line feed is one too, so that many texts can share a call."""
-        text = self._prepare(text)
-        expression = self._ascii_expression if text.isascii() else self._expression(text)
-        pattern = re.compile(expression + "|\n" * line_breaks)
+        text = self.fold(text)
+        is_usual = text.isascii() and not line_breaks
+        pattern = self._ascii_pattern if is_usual else re.compile(self._expression(text) + "|\n" * line_breaks)
         is_own_rule = self.pattern in (None, _NON_SPACE)
         tokens = pattern.findall(text) if is_own_rule else _matches(pattern, text, self.revision > 2)
         if self.stop_words:
             tokens = [token for token in tokens if token not in self.stop_words]
-        return tokens if self.numbers else [token for token in tokens if not _NUMBER.fullmatch(token)]
+        return tokens if self.numbers else [token for token in tokens if not NUMBER.fullmatch(token)]
 
 
 WHITESPACE = Tokenizer(lowercase=False, normalize=False, pattern=_NON_SPACE)
@@ -204,6 +202,8 @@ def stops_at_spaces(tokenizer: Tokenize) -> bool:
 
 def tokens_of(tokenizer: Tokenize, text: str) -> list[Word]:
     tokens = tokenizer(text)
+    if type(tokenizer) is Tokenizer and type(tokens) is list:
+        return tokens
     if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
         raise TypeError(f"a tokenizer must return a list of tokens, not {type(tokens).__name__}")
     return list(tokens)

@@ -15,6 +15,7 @@ from .._base.atomic import PathLike, owning
 from .._base.destination import Destination
 from .._base.schema import ABSENT, COUNT, FINITE, Interval
 from ..settings import METHODS, make_settings, options_of
+from ..text.batches import REVISION
 from ..vectors import Epoch
 from ..vectors.model import HISTORY
 
@@ -47,17 +48,24 @@ def _from_version_3(header: store.Header) -> store.Header:
     return header | {"reads_by_ending": True, "defaults": defaults, "tally": tally, "chunks": header["steps"]}
 
 
+def _from_version_4(header: store.Header) -> store.Header:
+    """Version 4 knew two revisions of the rules of reading."""
+    return header | {"reading_revision": 1 if header["reads_by_ending"] else 2}
+
+
 _FIELDS = {
     "identity": {"method": tuple(METHODS), "epochs": COUNT},
     "defaults": {"method": (ABSENT, *METHODS)},
     "drops_rare_known_words": bool,
-    "reads_by_ending": bool,
+    "reading_revision": range(1, REVISION + 1),
     "history": HISTORY,
     "tally": [COUNT, float, Interval(0)],
     "chunks": range(1, 2**63),
     "seconds": Interval(0),
 }
-CHECKPOINT_FILE = store.Kind("checkpoint", (_from_version_1, _from_version_2, _from_version_3), _FIELDS)
+CHECKPOINT_FILE = store.Kind(
+    "checkpoint", (_from_version_1, _from_version_2, _from_version_3, _from_version_4), _FIELDS
+)
 INTERVAL_SECONDS = 60.0
 _MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
 
@@ -121,7 +129,7 @@ class Checkpoint:
         # What was chosen for the run when it began. A later release may choose otherwise, and must still resume it.
         self.defaults: dict[str, Any] = header.get("defaults", {})
         self.drops_rare_known_words: bool = header.get("drops_rare_known_words", False)
-        self.reads_by_ending: bool = header.get("reads_by_ending", False)
+        self.reading_revision: int = header.get("reading_revision", REVISION)
 
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse another run's file. The last call's `identity` is saved: the settings, and digests of the inputs."""
@@ -167,7 +175,7 @@ class Checkpoint:
             "identity": self._identity,
             "defaults": self.defaults,
             "drops_rare_known_words": self.drops_rare_known_words,
-            "reads_by_ending": self.reads_by_ending,
+            "reading_revision": self.reading_revision,
             "history": [record._asdict() for record in position.history],
             "tally": position.tally,
             "chunks": chunks,

@@ -28,7 +28,8 @@ from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
-from .._base.parallel import ThreadPool, thread_count
+from .._base.parallel import ThreadPool
+from .._base.threads import thread_count
 from .._version import __version__
 from ..corpus import Corpus
 from .checkpoint import Tally

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.parallel import thread_count
+from .._base.threads import thread_count
 from ..settings import MethodSettings
 from ..vectors import Epoch, Model, Vectors
 from ..vectors.formats import compact

@@ -49,15 +49,16 @@ def _epochs(n_tokens: int, typical: float, fewest: int, most: int) -> int:
 
 
 def are_baskets(is_grouped: bool, given: Options) -> bool:
-    """An explicit `window`, `side` or `positions` turns off the defaults for baskets."""
-    return is_grouped and given.keys().isdisjoint(["window", "side", "positions"])
+    """Another `window` or `side`, or `positions`, says that order counts, and turns off the defaults for baskets."""
+    usual = {"window": _BASKET_WINDOW, "side": "both", "positions": False}
+    return is_grouped and all(given.get(name, value) == value for name, value in usual.items())
 
 
-def method_for(init: Vectors | None, baskets: bool) -> str:
-    """That of a model which can be continued. Otherwise, a basket is best asked for an item that is missing from it."""
+def method_for(init: Vectors | None, baskets: bool, given: Options) -> str:
+    """That of a model which can be continued. CBOW best finds a basket's missing item, and alone has positions."""
     if isinstance(init, Model) and isinstance(init.settings, DescentSettings):
         return init.settings.method
-    return "cbow" if baskets else "skipgram"
+    return "cbow" if baskets or "positions" in given else "skipgram"
 
 
 # Skip-gram and CBOW

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import scratch_array
-from .._base.parallel import ThreadPool, ordered_map, thread_count
+from .._base.parallel import ThreadPool, ordered_map
+from .._base.threads import thread_count
 from ..corpus.bands import Band, Spool
 from ..counts import Cooccurrence
 from ..kernels import atomics, glove

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.notices import progress_bar
-from .._base.parallel import thread_count
+from .._base.threads import thread_count
 from ..corpus.selection import Selection
 from ..counts import Cooccurrence
 from ..counts.cells import no_pairs_error

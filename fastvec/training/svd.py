@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from .._base.parallel import ordered_map, thread_count
+from .._base.parallel import ordered_map
+from .._base.threads import thread_count
 from ..corpus.bands import spans
 from ..counts import Cooccurrence, pmi_matrix
 from ..kernels import sparse

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.parallel import PerThread, thread_count
+from .._base.parallel import PerThread
+from .._base.threads import thread_count
 from ..corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
 from ..corpus.huffman import huffman_tree
 from ..corpus.selection import Selection

@@ -1,7 +1,6 @@
 """Turning one space of vectors so that it lies on another."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from .._base.atomic import PathLike
 from .._base.checks import check_decoding
 from .._base.notices import note, warn
 from ..corpus.vocabulary import word_list
-from ..text import files, layout
+from ..text import delimited, files, guessing
 from ..text.columns import is_table
 from ..text.tokenizer import Word
 from . import neighbours
@@ -43,8 +42,10 @@ def _read_pairs(path: PathLike, encoding: str) -> list[list[str]]:
     check_decoding(encoding, "strict")
     numbered = enumerate(files.read_text(path, encoding).split("\n"), 1)
     lines = {line: text for line, text in numbered if text.strip()}
-    separator = layout.find_separator(list(lines.values()))
-    rows = {line: cells for line, text in lines.items() if (cells := [*filter(None, layout.cells(text, separator))])}
+    separator = guessing.find_separator(list(lines.values()))
+    rows = {
+        row.line: [*filter(None, row.cells)] for row in delimited.read_lines(lines.items(), separator) if any(row.cells)
+    }
     if not (pairs := {line: cells for line, cells in rows.items() if len(cells) == 2}):
         raise ValueError(f"{path} has no line with two cells, a word here and its match in the other")
     first = min(pairs) if len(pairs) > len(rows) / 2 else 0
@@ -53,10 +54,6 @@ def _read_pairs(path: PathLike, encoding: str) -> list[list[str]]:
             raise ValueError(f"{path}, line {line}: expected a word and its match, not {lines[line][:60]!r}")
         note(f"{path}, line {line}: skipped {lines[line][:60]!r}")
     return list(pairs.values())
-
-
-def _as_key(cell: str, space: Space) -> Word:
-    return int(cell) if space.vocabulary.has_integers and re.fullmatch(r"-?\d{1,19}", cell) else cell
 
 
 def _paired_rows(source: Space, target: Space, pairs: Any) -> NDArray[np.int64]:
@@ -79,7 +76,7 @@ def fit(source: Space, target: Space, pairs: Dictionary | None, encoding: str) -
     if source.dim != target.dim:
         raise ValueError(f"cannot turn {source.dim} dimensions onto {target.dim}; train both with the same dim")
     if isinstance(pairs, str | os.PathLike):
-        pairs = [(_as_key(a, source), _as_key(b, target)) for a, b in _read_pairs(pairs, encoding)]
+        pairs = [(a, b) for a, b in _read_pairs(pairs, encoding)]
     rows = _shared_rows(source, target) if pairs is None else np.unique(_paired_rows(source, target, pairs), axis=1)
     ours, theirs = source.matrix[rows[0]], target.matrix[rows[1]]
     # A word that stands in several pairs still fixes only one direction.

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import whole_number
 from .._base.machine import require_memory
 from ..corpus.vocabulary import Vocabulary
@@ -97,7 +98,14 @@ class _SideBySide:
         return mean, moments - np.outer(mean, mean)
 
 
-def blend(sets: Iterable[Vectors | PathLike], *, dim: int | None = None) -> Vectors:
+@long_running
+def blend(
+    sets: Iterable[Vectors | PathLike],
+    *,
+    dim: int | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Vectors:
     """One set of vectors from several, such as those of two methods, or your own and pretrained ones.
 
     It has every word of every set, the most frequent first, and no subwords.

@@ -6,23 +6,22 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate, chain, count, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import machine
 from .._base.notices import warn
-from .._base.parallel import ordered_map
 from ..corpus.vocabulary import Vocabulary, is_word
-from ..text.batches import Batch, holds_texts, listed, sized_up
+from ..text.batches import Batch, holds_texts, listed
 from ..text.columns import is_missing
-from ..text.documents import Documents
-from ..text.encoding import MAX_THREADS, encode_text
+from ..text.documents import Documents, read
+from ..text.encoding import encode
+from ..text.names import as_key
+from ..text.reading import Reading
 from ..text.recipe import Recipe
-from ..text.tokenizer import Tokenize, Tokenizer, Word, resolve, stops_at_spaces
+from ..text.tokenizer import Tokenizer, Word, stops_at_spaces
 from .neighbours import has_vector
 from .space import Space
 
@@ -32,17 +31,14 @@ _LITTLE = 1 << 16  # Characters, or tokens that are given as such. Python takes 
 _AS_TYPED = Recipe(Tokenizer(lowercase=False), cells="markup")  # For vectors whose corpus is unknown.
 
 
-def read(vocabulary: Vocabulary, source: Any, **reading: Any) -> Iterator[Batch]:
+def documents_for(vocabulary: Vocabulary, source: Any, **options: Any) -> Documents:
     """The documents as texts or as tokens, read as the vocabulary's own corpus was."""
     if isinstance(source, np.ndarray) and source.shape[1:] == (1,) and not vocabulary.has_integers:
         # A column of texts, as table[["text"]].values is. A cell that is a known word stays that token.
         source = [[cell] if is_word(cell) and cell in vocabulary.rows else cell for cell in source[:, 0]]
-    return Documents(vocabulary.recipe or _AS_TYPED, known=vocabulary.rows, a_row_each=True, **reading).rows(source)
-
-
-def _recipe(vocabulary: Vocabulary, tokenizer: str | Tokenize | None) -> Recipe:
-    recipe = vocabulary.recipe or _AS_TYPED
-    return recipe if tokenizer is None else replace(recipe, tokenizer=resolve(tokenizer))
+    return read(
+        source, Reading.of(options, like=vocabulary.recipe or _AS_TYPED, known=vocabulary.rows, keeps_empty=True)
+    )
 
 
 def _known_case(vocabulary: Vocabulary, words: list[Any]) -> list[Word]:
@@ -51,16 +47,22 @@ def _known_case(vocabulary: Vocabulary, words: list[Any]) -> list[Word]:
 
 
 def _tokens(vocabulary: Vocabulary, recipe: Recipe, documents: Any) -> list[list[Word]]:
+    if not holds_texts(documents):
+        return [recipe.tokens(_keys(vocabulary, tokens)) for tokens in listed(documents)]
     tokens = list(map(recipe.tokens, listed(documents)))
-    if recipe is _AS_TYPED and holds_texts(documents):
-        return [_known_case(vocabulary, words) for words in tokens]
+    return [_known_case(vocabulary, words) for words in tokens] if recipe is _AS_TYPED else tokens
+
+
+def _keys(vocabulary: Vocabulary, tokens: list[Any]) -> list[Word]:
+    """Words need no second look, but ids may come in another type than they were trained in."""
+    if vocabulary.are_ids or (tokens and not isinstance(tokens[0], str)):
+        return list(map(vocabulary.key, tokens))
     return tokens
 
 
-def tokenized(vocabulary: Vocabulary, source: Any, **reading: Any) -> Iterator[list[Word]]:
-    recipe = _recipe(vocabulary, reading.get("tokenizer"))
-    for batch in read(vocabulary, source, **reading):
-        yield from _tokens(vocabulary, recipe, batch.documents)
+def tokenized(vocabulary: Vocabulary, source: Any, **options: Any) -> Iterator[list[Word]]:
+    documents = documents_for(vocabulary, source, **options)
+    return chain.from_iterable(documents.map(lambda batch, recipe: _tokens(vocabulary, recipe, batch.documents)))
 
 
 def _numbered(tokens: Iterable[Word]) -> tuple[list[Word], NDArray[np.int32]]:
@@ -70,13 +72,18 @@ def _numbered(tokens: Iterable[Word]) -> tuple[list[Word], NDArray[np.int32]]:
     return list(places), ids
 
 
+def _is_id(token: Any) -> bool:
+    return isinstance(as_key(token, True), int)
+
+
 def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
     has_integers = vocabulary.has_integers
     for tokens in documents:
         if tokens and type(tokens[0]) is (int if has_integers else str):
             continue
         if not any(isinstance(token, str) != has_integers and not is_missing(token) for token in tokens):
-            for token in (token for token in tokens if not is_missing(token)):
+            unlike = (token for token in tokens if not (is_missing(token) or (vocabulary.are_ids and _is_id(token))))
+            for token in unlike:
                 raise TypeError(
                     f"a document has tokens like {token!r} where the keys are like {vocabulary.first_words[0]!r}; "
                     f"give each document as a list of {'integers' if has_integers else 'strings'}"
@@ -103,9 +110,11 @@ class _Pooling(NamedTuple):
         table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
         pooled = [np.zeros((len(documents), table.shape[1]), np.float32) for _ in self.names]
         for k, (start, stop) in enumerate(pairwise(accumulate(map(len, documents), initial=0))):
-            if len(rows := table[start:stop].compress(is_found[start:stop], axis=0)):
-                for name, out in zip(self.names, pooled, strict=True):
-                    out[k] = np.add.reduce(rows, dtype=np.float64) / len(rows) if name == "mean" else rows.max(axis=0)
+            rows = table[start:stop]
+            is_own = is_found[start:stop]
+            found = np.count_nonzero(is_own)
+            for name, out in zip(self.names, pooled, strict=True) if found else ():
+                out[k] = is_own.astype(np.float64).dot(rows) / found if name == "mean" else rows[is_own].max(axis=0)
         return pooled
 
     def _encoded(self, documents: Any) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
@@ -115,12 +124,11 @@ class _Pooling(NamedTuple):
         if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
             tokens = self._checked_tokens(documents)
             return *_numbered(chain.from_iterable(tokens)), np.array(list(map(len, tokens)), np.int64)
-        spellings, ids, lengths, _ = encode_text(documents, tokenizer)
-        distinct = spellings.dictionary_encode()
-        words, places = distinct.dictionary.to_numpy(zero_copy_only=False).tolist(), distinct.indices.to_numpy()
-        if self.recipe is _AS_TYPED:
-            words, folded = _numbered(_known_case(vocabulary, words))
-            places = folded[places]
+        spellings, ids, lengths, _ = encode(Batch(documents), tokenizer)
+        words = spellings.to_numpy(zero_copy_only=False).tolist()
+        if self.recipe is not _AS_TYPED:
+            return words, ids, lengths
+        words, places = _numbered(_known_case(vocabulary, words))
         return words, places.take(ids), lengths
 
     def by_kernels(self, batch: Batch) -> list[Matrix]:
@@ -139,20 +147,16 @@ class _Pooling(NamedTuple):
 
 
 def pooled(
-    space: Space,
-    batches: Iterable[Batch],
-    tokenizer: str | Tokenize | None = None,
-    poolings: Sequence[str] = ("mean",),
-    distinct: bool = False,
+    space: Space, documents: Documents, poolings: Sequence[str] = ("mean",), distinct: bool = False
 ) -> Iterator[list[Matrix]]:
     """For each run of documents, the "mean" or the "max" of their tokens' vectors, or of their `distinct` words'."""
-    pooling = _Pooling(space, _recipe(space.vocabulary, tokenizer), poolings, distinct)
-    batches, is_much = sized_up(batches, _LITTLE)
-    if not is_much:
-        return map(pooling.by_numpy, batches)
-    # A user's function holds the GIL, and need not be safe on threads.
-    threads = min(machine.cores(), MAX_THREADS) if type(pooling.recipe.tokenizer) is Tokenizer else 1
-    return ordered_map(pooling.by_kernels, batches, threads)
+
+    def pool(batch: Batch, recipe: Recipe) -> list[Matrix]:
+        pooling = _Pooling(space, recipe, poolings, distinct)
+        is_little = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
+        return pooling.by_numpy(batch) if is_little else pooling.by_kernels(batch)
+
+    return documents.map(pool, _LITTLE)
 
 
 def stacked(blocks: Iterable[Matrix], width: int) -> Matrix:
@@ -164,18 +168,21 @@ def stacked(blocks: Iterable[Matrix], width: int) -> Matrix:
 
 
 def warn_of_blanks(vocabulary: Vocabulary, rows: Matrix) -> None:
-    if np.count_nonzero(rows[:, 0]) < len(rows) / 2 < (blank := np.count_nonzero(~has_vector(rows))):
+    if np.count_nonzero(rows[:, 0]) >= len(rows) / 2:
+        return
+    blank = np.count_nonzero(~has_vector(rows))
+    if blank > len(rows) / 2:
         warn(
             f"{blank:,} of {len(rows):,} documents have no known token, so they get zeros; a document is a text, "
             f"or a list of tokens like {vocabulary.first_words[0]!r}"
         )
 
 
-def mean_vectors(space: Space, batches: Iterable[Batch], tokenizer: str | Tokenize | None = None) -> Matrix:
-    return stacked((means for (means,) in pooled(space, batches, tokenizer)), space.dim)
+def mean_vectors(space: Space, source: Any, **options: Any) -> Matrix:
+    return stacked((means for (means,) in pooled(space, documents_for(space.vocabulary, source, **options))), space.dim)
 
 
-def embed(space: Space, source: Any, **reading: Any) -> Matrix:
-    means = mean_vectors(space, read(space.vocabulary, source, **reading), reading.get("tokenizer"))
+def embed(space: Space, source: Any, **options: Any) -> Matrix:
+    means = mean_vectors(space, source, **options)
     warn_of_blanks(space.vocabulary, means)
     return means

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.checks import check_decoding, whole_number
 from .._base.locks import cached_property
 from .._base.schema import COUNT, FINITE, Interval, matches
@@ -123,6 +124,7 @@ class Model(Vectors):
         """
         return self.predict_batch([words], topn, among=among, skip_unknown=skip_unknown)[0]
 
+    @long_running
     def predict_batch(
         self,
         baskets: Iterable[Word | Iterable[Word]],
@@ -130,6 +132,8 @@ class Model(Vectors):
         *,
         among: Iterable[Word] | None = None,
         skip_unknown: bool = False,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> list[list[tuple[Word, float]]]:
         """What `predict` gives for each basket, faster than a loop."""
         if isinstance(baskets, str) or is_table(baskets):
@@ -242,7 +246,7 @@ def load(
     """What `fastvec.load` does, where only word vectors will do."""
     check_decoding(encoding, errors)
     limit, path = limit if limit is None else whole_number("limit", limit, 1), Path(path).expanduser()
-    if formats.is_parquet(path):
+    if formats.is_parquet(path) and store.kind_of(path):
         contents = compact.read(path, (parquet.VECTORS_FILE, parquet.MODEL_FILE), limit, mmap)
         return from_contents(contents, None, path, is_cut=limit is not None)
     if mmap and path.exists():

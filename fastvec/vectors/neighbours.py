@@ -13,6 +13,7 @@ from .._base.arrays import frozen
 from .._base.checks import whole_number
 from .._base.checksum import Mapped
 from .._base.machine import require_memory
+from .._base.notices import tracked
 from .rounded import Rounded
 
 METRICS = ("cosine", "euclidean")
@@ -130,7 +131,7 @@ def nearest(
         every[absent] = -np.inf
         return highest(every, count)[None]
     step = max(1, _QUERIES * _TILE // max(_TILE, count))
-    batches = (queries[k : k + step] for k in range(0, len(queries), step))
+    batches = tracked((queries[k : k + step] for k in range(0, len(queries), step)), "Ranking", "queries", len(queries))
     return np.concatenate([_nearest_by_tiles(matrix, lengths, batch, count, metric, absent) for batch in batches])
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.checks import whole_number
+from .._base.notices import tracked
 from ..corpus.frequencies import keep_probabilities, noise_shares
 from ..corpus.huffman import huffman_tree
 from ..corpus.vocabulary import is_word, word_list
@@ -79,7 +80,8 @@ class Predictor:
             means.append(found.matrix.sum(axis=0) / max(len(found.rows), 1))
         check_size(len(given), min(topn, len(self._offsets)), PAIR_BYTES)
         rows, answers = np.arange(len(self._offsets))[allowed], []
-        for own, logits in zip(given, self._logits(np.array(means, np.float32).reshape(-1, space.dim)), strict=True):
+        each = zip(given, self._logits(np.array(means, np.float32).reshape(-1, space.dim)), strict=True)
+        for own, logits in tracked(each, "Ranking", "baskets", len(given), lambda _: 1):
             logits[own[own >= 0]] = -np.inf
             best = rows[highest(logits[allowed], topn if len(own) else 0)]
             chances = np.exp(logits - logits.max()) if len(best) else logits

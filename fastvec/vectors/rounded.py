@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import machine
 from .._base.parallel import ordered_map
+from .._base.threads import thread_count
 
 LARGEST_CODE = 127
 _CACHED_VALUES, _JOB_VALUES = 1 << 17, 1 << 24  # What NumPy decodes at once, and what a thread takes at a time.
@@ -38,7 +38,7 @@ class Rounded:
         """`job` takes some rows' codes and steps, and fills in a number for each."""
         codes, out, step = self.codes[:], np.empty(len(self), np.float32), max(1, _JOB_VALUES // self.shape[1])
         parts = [slice(start, start + step) for start in range(0, len(self), step)]
-        threads = min(machine.cores(), len(parts)) if len(parts) > 1 else 1
+        threads = min(thread_count(), len(parts)) if len(parts) > 1 else 1
         list(ordered_map(lambda part: job(codes[part], self.steps[part], out[part]), parts, threads))
         return out
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
+from .._base.calls import long_running
 from .._base.table import Table
 from ..corpus.vocabulary import Vocabulary, is_word, word_list
 from ..text.columns import is_table
@@ -173,6 +174,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             raise ValueError("topn=None scores every word; with among or min_count, give a number")
         return candidates.every_score(query.vector, metric)
 
+    @long_running
     def most_similar_batch(
         self,
         queries: Iterable[Terms],
@@ -181,6 +183,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         *,
         among: Iterable[Word] | None = None,
         min_count: int | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> list[list[tuple[Word, float]]]:
         """What `most_similar` gives for each query, much faster than a loop."""
         if isinstance(queries, str) or is_table(queries):
@@ -211,6 +215,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             for near, _ in found
         )
 
+    @long_running
     def neighbour_table(
         self,
         words: Iterable[Word] | None = None,
@@ -220,6 +225,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         among: Iterable[Word] | None = None,
         min_count: int | None = None,
         skip_unknown: bool = False,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> Table:
         """The neighbours of many words, or all, in rows of `word`, `rank`, `neighbour` and `cosine` or `distance`."""
         candidates = self._space.candidates(among, min_count)
@@ -231,6 +238,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             for place, (neighbour, score) in enumerate(pairs, 1)
         )
 
+    @long_running
     def neighbour_arrays(
         self,
         words: Iterable[Word] | None = None,
@@ -240,6 +248,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         among: Iterable[Word] | None = None,
         min_count: int | None = None,
         skip_unknown: bool = False,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> NeighbourArrays:
         """What `neighbour_table` holds, as the arrays `words`, `neighbours` and `scores`, with a row for each word.
 
@@ -287,6 +297,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             raise ValueError(f"{expected!r} is left out by among or min_count, so it is never an answer")
         return candidates.rank(query.vector, list(query.left_out), row)
 
+    @long_running
     def embed(self, documents: Any, tokenizer: str | Tokenize | None = None, **reading: Any) -> NDArray[np.float32]:
         """Each document's mean vector. Words without a vector are left out, and a document of only those gets zeros.
 
@@ -334,8 +345,16 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def _essentials(self) -> shrinking.Essentials:
         return parquet.essentials_of(self._space.for_queries())
 
+    @long_running
     def save(
-        self, path: PathLike, format: str | None = None, *, compact: bool = False, max_bytes: int | None = None
+        self,
+        path: PathLike,
+        format: str | None = None,
+        *,
+        compact: bool = False,
+        max_bytes: int | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> None:
         """Write "parquet", "word2vec", "word2vec-binary", "glove", "fasttext" or "projector".
 

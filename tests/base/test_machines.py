@@ -139,6 +139,7 @@ def test_the_tightest_limit_of_any_ancestor_holds(tmp_path, monkeypatch, groups,
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     monkeypatch.setattr(machine, "_PROCESS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(machine, "_quotas", machine._quotas.__wrapped__)
     unlimited = machine.memory()
     for name, content in (files | ({"cgroup": groups} if groups else {})).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

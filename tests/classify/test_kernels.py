@@ -15,7 +15,7 @@ from fastvec.classify.features import Features, commonest, tallies_of
 from fastvec.corpus.huffman import huffman_tree
 from fastvec.kernels.features import Bags
 from fastvec.text.batches import Batch
-from fastvec.text.encoding import encode_text
+from fastvec.text.encoding import encode
 from fastvec.text.recipe import Recipe
 from fastvec.training import sgd
 from fastvec.training.supervised import BagStep, Dataset, FullSoftmax, bags_kernel, examples_of
@@ -55,7 +55,7 @@ def test_bags_match_their_twin(ngram_weight, in_arrow):
         Recipe(str.split), *(np.array(list(own), np.uint32) for own in (known, known.values())), 7, ngram_weight
     )
     ((rows, weights, ends),) = table.bags_of(
-        Batch(pa.array(texts, pa.large_list(pa.large_string())) if in_arrow else texts)
+        Batch(pa.array(texts, pa.large_list(pa.large_string())) if in_arrow else texts), table.recipe
     )
     lengths = np.array([1, 1, 0.7 * ngram_weight])
     for kinds, span in zip(expected, pairwise(ends), strict=True):
@@ -189,6 +189,6 @@ def test_the_kernel_for_ascii_gives_the_tokens_of_the_regular_expression(seed):
     )
     alphabet = [*"aZ9''__--  é", *map(chr, generator.integers(128, size=4))]
     texts = ["".join(generator.choice(np.array(alphabet, object), size)) for size in generator.integers(0, 25, 200)]
-    words, ids, lengths, _ = encode_text(pa.array(texts, pa.large_string()), tokenizer)
+    words, ids, lengths, _ = encode(Batch(pa.array(texts, pa.large_string())), tokenizer)
     assert lengths.tolist() == [len(tokenizer(text)) for text in texts]
     assert words.take(ids).to_pylist() == [token for text in texts for token in tokenizer(text)]

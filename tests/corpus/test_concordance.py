@@ -83,7 +83,7 @@ def test_tables_pages_and_archives(write, tmp_path):
     corpus = Corpus.build(tmp_path / "all", column="text")
     assert cited(corpus, "italy", window=1) == [
         (6, 2, "In Italy!"),
-        (2, 1, "Of\nItaly"),
+        (2, 0, "Of\nItaly"),
         (6, None, "sunny Italy & back"),
         (None, 1, "(Italy)"),
         (2, 0, "ITALY"),

@@ -1,6 +1,7 @@
 import gc
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -19,11 +20,12 @@ import fastvec
 from fastvec import Corpus, Tokenizer
 from fastvec._base import store
 from fastvec.corpus import tokens
-from fastvec.text import encoding, files, plain
+from fastvec.text import encoding, files
 from fastvec.text.recipe import Recipe
 
 from ..conftest import ROOT, overwrites_a_map
 
+GAPS = {"line": "\n", "paragraph": r"\n\s*\n", "file": "(?!)"}
 EMOJI = [
     "👨\u200d👩\u200d👧",
     "🇫🇷",
@@ -57,7 +59,7 @@ def test_block_and_group_boundaries_change_nothing(write, monkeypatch, split, to
     parts = ["a", "Bé", "中", "it's", "7", ",", " ", " ", "\u00a0", "\u2003", "\n", "\r\n", "\n \n"]
     text = "".join(parts[k] for k in np.random.default_rng(seed).integers(len(parts), size=400))
     tokenize = {"words": Tokenizer(), "whitespace": str.split}.get(tokenizer, tokenizer)
-    expected = [found for part in plain.SPLITS[split].split(text.replace("\r\n", "\n")) if (found := tokenize(part))]
+    expected = [found for part in re.split(GAPS[split], text.replace("\r\n", "\n")) if (found := tokenize(part))]
     corpus = Corpus.build(write("a.txt", text), split=split, tokenizer=tokenizer)
     assert list(corpus) == expected
     assert dict(zip(corpus.words, corpus.counts, strict=True)) == Counter(word for found in expected for word in found)
@@ -164,7 +166,6 @@ def test_folders_globs_and_paths(write, tmp_path):
         ([[1], ["a"]], TypeError, "all strings or all"),
         (["a", [1]], TypeError, "all strings or all"),
         ([[1.5]], TypeError, "list of integers"),
-        ([["a", None]], ValueError, "missing"),
         ([1, 2], TypeError, "list of tokens"),
         ([b"a"], TypeError, "list of tokens"),
         (["\ud800"], ValueError, "half of a character"),

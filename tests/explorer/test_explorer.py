@@ -226,10 +226,11 @@ def test_the_command_gives_each_set_its_corpus(write, tmp_path, monkeypatch, cap
         "old=1.txt": "give each set one corpus",
         "old=1.txt new=3.html": "new=3.html names none of the sets",
         "odl=1.txt lat=3.html": "odl=1.txt names none of the sets ['old', 'late']",
-        "old=1.txt late=3.html -o 3.html": "also an input",
     }.items():
         assert main([*command, *mistake.split()]) == 1
         assert message in capsys.readouterr().err
+    assert main([*command[:3], "-o", "3.html", "--corpus", "old=1.txt", "late=3.html"]) == 1
+    assert "also an input" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

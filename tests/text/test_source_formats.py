@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from fastvec import Corpus
-from fastvec.text import files, layout
-from fastvec.text.batches import BY_ENDING
+from fastvec.corpus import as_corpus
+from fastvec.text import files, guessing
 
 from .test_sources import zipped
 
@@ -233,7 +233,7 @@ def test_a_line_break_inside_a_word(write):
 
 def test_earlier_corpora_keep_their_ruby_readings(write):
     path = write("a.html", "<ruby>漢<rt>かん</rt></ruby>")
-    assert documents(path, source_format=BY_ENDING, tokenizer="words") == [["漢かん"]]
+    assert list(as_corpus(path, None, 1, tokenizer="words")) == [["漢かん"]]
 
 
 @pytest.mark.parametrize(
@@ -295,7 +295,7 @@ def test_a_folder_of_prose_keeps_every_file(write, tmp_path):
 
 
 def test_rows_past_the_limits_are_refused_before_they_are_parsed(write, monkeypatch):
-    monkeypatch.setattr(layout, "MAX_COLUMNS", 50)
+    monkeypatch.setattr(guessing, "MAX_COLUMNS", 50)
     with pytest.raises(ValueError, match="no header of up to 50 columns"):
         Corpus.build(write("a.csv", "," * 60 + "text\n"), column="text")
     monkeypatch.setattr(files, "MAX_ROW_VALUES", 100)

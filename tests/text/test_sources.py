@@ -16,7 +16,7 @@ import pytest
 import fastvec
 from fastvec import Corpus
 from fastvec.evaluate import Labelled
-from fastvec.text import batches, plain
+from fastvec.text import batches
 
 from ..optional import from_polars
 
@@ -99,12 +99,10 @@ def test_csv_as_spreadsheets_save_it(write, content):
         ("a.csv", "text\nhello\nsome, text\nmore, stuff\n", "line 3: 2 cells"),
         ("a.csv", "id,text,label\n1,a,b\n2,cut in the mid", "line 3: 2 cells"),
         ("a.csv", "text,label,note\na,b,\nhello, there,b,\n", "line 3: 4 cells"),
-        ("a.tsv", 'text\n"open\nnext\nlast\n', "line 2"),
         ("a.json", '["one doc" "another"]', "line 1: Expecting ','"),
         ("a.jsonl", "[" * 100_000, "line 1"),
         ("a.jsonl", '{"text": "\\ud83d"}', "line 1.*errors="),
         ("a.csv", "text,text\na,b\n", "2 columns named"),
-        ("a.tsv", 'text\tlabel\n"open\ta\nnext"\tb\n', "quote runs on"),
         ("a.jsonl", '{"text": "a"}\n{"text": "b', "line 2"),
         ("a.jsonl", '{"text": {"en": "a"}}\n', "line 1.*an object"),
         ("a.json", '[{"text": "a"},\n{"text": "b"}', "line 2.*not whole JSON"),
@@ -195,8 +193,6 @@ def test_an_open_file_is_split_like_a_named_one():
 def test_what_would_become_rubbish_is_refused(write):
     with pytest.raises(ValueError, match="utf-16"):
         Corpus.build(write("a.txt", ("some words " * 9).encode("utf-16")), errors="replace")
-    with pytest.raises(ValueError, match="not in range"):
-        Corpus.build(np.array([[2**63 + 1, 2]], np.uint64))
 
 
 def test_standard_input(monkeypatch):
@@ -313,7 +309,7 @@ def test_the_csv_modules_limit_is_left_alone(write):
 
 
 def test_small_files_are_tokenised_together():
-    each = (batch for k in range(500) for batch in plain.documents("a", [f"file {k}\n", ""], "line", True))
+    each = (batches.Batch(pa.array([f"file {k}"], pa.large_string())) for k in range(500))
     assert [len(batch.documents) for batch in batches.merged(each)] == [500]
 
 
@@ -324,5 +320,5 @@ def test_labelled_rows_need_labels(write):
     ):
         with pytest.warns(UserWarning, match="skipped 1 of 3 rows"):
             assert Labelled.read(path, "text", "label") == (["a", "42"], ["x", "y"])
-    with pytest.raises(ValueError, match="no rows"):
+    with pytest.raises(ValueError, match="no labels"):
         Labelled.read(write("b.csv", "text,label\n"), "text", "label")

@@ -165,7 +165,7 @@ def test_without_subtract_mean_the_vectors_are_as_trained(inflected, monkeypatch
         ({"min_ngram": 2}, "add subwords=True"),
         ({"subwords": True, "min_ngram": 7}, "above max_ngram"),
         ({"subwords": True, "combine": "context"}, "use another"),
-        ({"positions": True}, "'cbow'"),
+        ({"method": "skipgram", "positions": True}, "'cbow'"),
         ({"method": "cbow", "positions": True, "window": 101}, "at most 100"),
         ({"loss": "hierarchical", "negatives": 9}, "draws no noise"),
         ({"loss": "hierarchical", "combine": "sum"}, "no context vectors"),

@@ -58,10 +58,8 @@ def vectors(request):
 )
 def test_kernels_pool_as_numpy_does(monkeypatch, vectors, kind, distinct):
     def call():
-        batches = embedding.read(vectors.vocabulary, kind(texts(1)))
-        return np.vstack(
-            list(map(np.hstack, embedding.pooled(vectors.space, batches, None, ["mean", "max"], distinct)))
-        )
+        documents = embedding.documents_for(vectors.vocabulary, kind(texts(1)))
+        return np.vstack(list(map(np.hstack, embedding.pooled(vectors.space, documents, ["mean", "max"], distinct))))
 
     little, much = both_ways(monkeypatch, call)
     assert little.shape == (60, 2 * vectors.dim)

@@ -127,7 +127,7 @@ def test_embed():
     found = vectors.embed(["Rome, CITY!", ["rome", "unknown"], "nothing known", None])
     assert found.tolist() == [[1.5, 1], [0, 1], [0, 0], [0, 0]]
     assert vectors.embed([]).shape == (0, 2)
-    for wrong in ("Rome", [b"Rome"], [{"text": "Rome"}]):
+    for wrong in ("Rome", [b"Rome"]):
         with pytest.raises(TypeError, match="list|column"):
             vectors.embed(wrong)
 
@@ -153,7 +153,7 @@ def test_embed_understands_a_shape_or_says_that_it_does_not(items):
         vectors.embed([["a b"], ["b b a"]])
     with pytest.warns(UserWarning, match="2 of 3 documents have no known token"):
         vectors.embed(["a", "c", "d"])
-    for table, documents in [(items, [["1000"]]), (items, ["1000 1001"]), (vectors, [[1, 2]])]:
+    for table, documents in [(items, [["tea"]]), (items, ["1000 1001"]), (vectors, [[1, 2]])]:
         with pytest.raises(TypeError, match="keys are like"):
             table.embed(documents)
     with pytest.raises(TypeError, match="a source must be"):

@@ -1,45 +1,76 @@
 """A file as the readers of formats take it."""
 
+import codecs
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 
-from ..._base.locks import cached_property
-from ..files import File
+from .. import files
+from ..batches import REVISION
 
 _HEAD_CHARACTERS = 1 << 20
 _TOP_CHARACTERS = 1 << 13
+_SLICE_BYTES = 1 << 18
 
 
 class Content:
     """Text whose start can be looked at before it is read. Nothing is decoded until it is asked for.
 
-    `file` has the bytes, unless the user opened the file as text.
+    `file` has the bytes, unless the user opened the file as text. `revision` is that of the rules to read it by.
     """
 
-    def __init__(self, name: str, suffix: str, blocks: Iterator[str], errors: str, file: File | None = None) -> None:
-        self.name, self.suffix, self.errors, self.file = name, suffix, errors, file
+    def __init__(
+        self,
+        name: str,
+        suffix: str,
+        blocks: Iterator[bytes],
+        encoding: str,
+        errors: str,
+        revision: int = REVISION,
+        file: files.File | None = None,
+    ) -> None:
+        self.name = name
+        self.suffix = suffix
+        self.encoding = encoding
+        self.errors = errors
+        self.revision = revision
+        self.file = file
         self._blocks = blocks
 
     @cached_property
     def head(self) -> str:
         """The first million characters."""
-        seen, size = [], 0
-        for block in self._blocks:
-            seen.append(block)
-            if (size := size + len(block)) >= _HEAD_CHARACTERS:
+        seen: list[bytes] = []
+
+        def slices() -> Iterator[bytes]:
+            for block in self._blocks:
+                seen.append(block)
+                yield from (block[start : start + _SLICE_BYTES] for start in range(0, len(block), _SLICE_BYTES))
+
+        parts = []
+        size = 0
+        for text in files.decode(self.name, slices(), self.encoding, self.errors):
+            parts.append(text)
+            size += len(text)
+            if size >= _HEAD_CHARACTERS:
                 break
         self._blocks = chain(seen, self._blocks)
-        return "".join(seen)[:_HEAD_CHARACTERS]
+        return "".join(parts)[:_HEAD_CHARACTERS]
 
     @property
     def is_short(self) -> bool:
         """Whether the head is all of it."""
         return len(self.head) < _HEAD_CHARACTERS
 
-    def top_lines(self) -> list[str]:
+    def top_lines(self, start: int = 0) -> list[str]:
         """The first few hundred short lines, or at least the first line, without white space at their ends."""
-        end = self.head.find("\n", _TOP_CHARACTERS)
-        return [line.rstrip() for line in self.head[: end if end > 0 else None].strip().split("\n")]
+        end = self.head.find("\n", start + _TOP_CHARACTERS)
+        return [line.rstrip() for line in self.head[start : end if end > 0 else None].strip().split("\n")]
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._blocks  # Lazily, so that the head may be looked at until reading begins.
+        """It starts lazily, so that the head may be looked at until reading begins."""
+        yield from files.decode(self.name, self._blocks, self.encoding, self.errors)
+
+    def utf8_blocks(self) -> Iterator[bytes]:
+        """For `files.as_clean_utf8`. A file in that encoding is neither decoded nor checked here."""
+        yield from self._blocks if codecs.lookup(self.encoding).name == "utf-8" else map(str.encode, self)

@@ -9,16 +9,15 @@ from ..batches import LINE_END
 CHOICE = "the book between Project Gutenberg's marks"
 # The most characters in a row that notices go without naming Project Gutenberg: amid them, and at their edges.
 _AMID_NOTICES, _AT_EDGES = 4000, 200
-_HEADER = 1 << 16
 
 # Each mark takes in the line feed before it, since a pattern that begins with a fixed character is sought quickly.
-_START = re.compile(
+START = re.compile(
     r"\n[^\S\n]*(?:\*\*\* ?START OF TH(?:E|IS) (?:COPYRIGHTED )?PROJECT GUTENBERG(?:[^*]{0,300}\*\*\*|.*)"
     r"|\*END[* ]*THE SMALL PRINT.*(?:\nVer\..*)?|\* ?SMALL PRINT!.*\*END\*.*)"
     r"(?:\s*(?:Produced|E-?text prepared|This e-?(?:text|book) was (?:produced|prepared)) by .*(?:\n.*\S.*){0,5})?",
     re.IGNORECASE,
 )
-_END = re.compile(
+END = re.compile(
     r"\n[^\S\n]*+(?=[*E])(?:\*\*\* ?END OF TH(?:E|IS) (?:COPYRIGHTED )?|End of (?:th(?:e|is) )?)Project Gutenberg",
     re.IGNORECASE,
 )
@@ -29,17 +28,6 @@ _FIRST_NOTICE = re.compile(
     r"(?i)\W*(?:(?:The |End of .{0,5})?Project Gutenberg(?:'s| E-?(?:text|book)\b)|START\W+(?:THE )?SMALL)"
 )
 _NOT_LINE_ENDS = re.compile(f"[^\n{LINE_END}]+")
-
-
-def is_book(head: str) -> bool:
-    """The start mark follows Project Gutenberg's own header, or else has its end mark."""
-    header = head[:_HEADER]
-    if "*" not in header or not ("GUTENBERG" in header or "Gutenberg" in header):
-        return False
-    if not (start := _START.search("\n" + header.replace(">", "\n"))):  # In a page, the mark may follow a tag.
-        return False
-    before = header[: start.start()]
-    return not before.strip() or "gutenberg" in before.lower() or bool(_END.search(head, start.start()))
 
 
 class _Outside:
@@ -74,7 +62,7 @@ def book(name: str, blocks: Iterator[str]) -> Iterator[str]:
         text, place = "\n" + lines, 0
         parts: list[str] = []
         while place < len(text):
-            mark = (_END if is_inside else _START).search(text, place)
+            mark = (END if is_inside else START).search(text, place)
             end = mark.start() + 1 if mark else len(text)
             part = text[max(place, 1) : end]
             parts += [part] if is_inside else outside.sift(part)

@@ -3,27 +3,31 @@
 import json
 import re
 import reprlib
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
-from .. import files, layout
+import numpy as np
+import pyarrow as pa
+
+from ..._base.parallel import ThreadPool
+from .. import files
 from ..batches import Rows
+from ..columns import Wanted, nested_field
+from ..records import Records
 from .content import Content
 from .tables import gathered
 
-Values: TypeAlias = Iterator[tuple[int, str, Any]]  # Each value after its line and its text.
+Values: TypeAlias = Iterable[tuple[int, str, Any]]  # Each value after its line and its text.
 
+ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
-_OBJECTS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
-_ARRAY_OF_TEXTS = re.compile(r'\s*\[\s*(\[\s*)?"(?:[^"\\\n]|\\.)*+"\s*[,\]]')
-_OPENING = re.compile(r'\s*[\[{"]')
 _SPACE = re.compile(r"\s*")
-_WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
-_SEARCHED_ROWS = 100_000  # For a column, so that a huge file is not read to report a misspelling.
+_ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
     """The text's value, or None if it is not one whole value."""
     try:
         return _DECODER.decode(text)
@@ -31,35 +35,11 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _is_document(value: Any) -> bool:
+def is_document(value: Any) -> bool:
     """Whether a line with this value is one document, and not a whole array of them."""
     if isinstance(value, list):
         return not any(isinstance(item, dict | list) for item in value[:1])
     return value is not None
-
-
-def holds_objects(content: Content) -> bool:
-    return bool(_OBJECTS.match(content.head))
-
-
-def is_json_lines(content: Content) -> bool:
-    if not _OPENING.match(content.head):
-        return False
-    first, *others = filter(None, content.top_lines())
-    if not others and not content.is_short:  # The first line may be longer than the head.
-        return first[0] == "{" and holds_objects(content)
-    value = _parsed(first)
-    if isinstance(value, str):  # Prose may be in quotation marks too, but it has no escapes.
-        return all(isinstance(_parsed(line), str) for line in others) and "\\u" in content.head
-    if isinstance(value, list) and not (others and (len(value) > 1 or all(map(_parsed, others[:10])))):
-        return False
-    return bool(value) and _is_document(value) and sum(line[0] == first[0] for line in others) >= 0.9 * len(others)
-
-
-def is_array(content: Content) -> bool:
-    if not (_ARRAY_OF_TEXTS.match(content.head) or (holds_objects(content) and _ARRAY_OF_OBJECTS.match(content.head))):
-        return False
-    return not content.is_short or holds_objects(content) or _parsed(content.head) is not None
 
 
 def _broken(content: Content, line: int, error: Exception, rule: str) -> ValueError:
@@ -69,10 +49,15 @@ def _broken(content: Content, line: int, error: Exception, rule: str) -> ValueEr
     )
 
 
-def _line_values(content: Content) -> Values:
-    for number, line in enumerate(files.lines(content.name, content), 1):
+def _line_values(content: Content, text: str, first_line: int) -> Values:
+    for number, line in enumerate(files.lines(content.name, [text]), first_line):
+        if len(line) > files.MAX_ROW_VALUES:
+            files.Held(content.name).add(line)
         try:
-            yield number, line, _DECODER.decode(line) if line.strip() else None
+            if line.strip():
+                yield number, line, _DECODER.decode(line)
+            elif content.revision < 3:
+                yield number, line, None
         except (ValueError, RecursionError) as error:
             raise _broken(content, number, error, "JSON Lines has one whole value a line") from None
 
@@ -87,14 +72,19 @@ def _spread_values(content: Content) -> Values:
     def after_space(place: int) -> int:
         return _SPACE.match(text, place).end()  # type: ignore[union-attr]
 
-    place, counted, line, in_array = after_space(0), 0, 1, False
+    place = after_space(0)
+    counted = 0
+    line = 1
+    in_array = False
     try:
         while place < len(text) or in_array:
             if text.startswith("]" if in_array else "[", place):
-                place, in_array = after_space(place + 1), not in_array
+                place = after_space(place + 1)
+                in_array = not in_array
                 continue
             value, end = _DECODER.raw_decode(text, place)
-            line, counted = line + text.count("\n", counted, place), place
+            line += text.count("\n", counted, place)
+            counted = place
             yield line, text[place:end], value
             place = after_space(end)
             if in_array and not text.startswith("]", place):
@@ -105,65 +95,135 @@ def _spread_values(content: Content) -> Values:
         raise _broken(content, getattr(error, "lineno", line), error, "this is not whole JSON") from None
 
 
-def _cell(cell: Any, has_escapes: bool, errors: str) -> Any:
-    if isinstance(cell, dict) or (isinstance(cell, list) and not _is_document(cell)):
-        raise ValueError(
-            f"{reprlib.repr(cell)} holds an object or a nested list, not text or tokens; write one object for each "
-            "document, as pandas does with orient='records'"
-        )
-    if has_escapes and isinstance(cell, str):  # An escape can spell half of a character.
+def _with_whole_characters(cell: Any, errors: str) -> Any:
+    """An escape can spell half of a character."""
+    try:
+        return cell.encode(errors=errors).decode() if isinstance(cell, str) else cell
+    except UnicodeEncodeError:
+        raise ValueError("half of a character; pass errors='replace'") from None
+
+
+def _wanted_cells(content: Content, records: Records, values: Values) -> Iterator[tuple[int, int, list[Any]]]:
+    for line, text, value in values:
         try:
-            return cell.encode(errors=errors).decode()
-        except UnicodeEncodeError:
-            raise ValueError("half of a character; pass errors='replace'") from None
-    return cell
-
-
-def _keys(names: tuple[str, ...], columns: Sequence[str | None]) -> list[str | None]:
-    """Each column's key in an object with these keys, or None where it is absent."""
-    if list(columns) == [None] and "text" in names and _WIKI_KEYS.issuperset(names):
-        return ["text"]
-    present = [column for column in columns if (names if column is None else layout.places_of(names, column))]
-    places = dict(zip(present, layout.find_columns("the object", names, present), strict=True))
-    return [names[places[column]] if column in places else None for column in columns]
-
-
-def _rows(content: Content, values: Values, columns: Sequence[str | None]) -> Iterator[tuple[int, int, list[Any]]]:
-    """Each value is an object that holds the columns, some of which may be absent, or else is the document itself."""
-    unseen = set(columns)
-    others: dict[str, None] = {}
-    keys_of: dict[tuple[str, ...], list[str | None]] = {}  # Objects mostly share their keys, so matches are kept.
-    for count, (line, text, value) in enumerate(values):
-        try:
-            if isinstance(value, dict):
-                if (names := tuple(value)) not in keys_of:
-                    keys_of = keys_of if len(keys_of) < 1000 else {}
-                    keys_of[names] = _keys(names, columns)
-                    unseen -= {column for column, key in zip(columns, keys_of[names], strict=True) if key is not None}
-                    others.update(dict.fromkeys(names if unseen else ()))
-                row = list(map(value.get, keys_of[names]))
-            elif value is None or len(columns) == 1:
-                row = [value] * len(columns)
-            else:
-                raise ValueError(f"{text.strip()[:60]} is not an object, so it has no columns")
-            yield line, len(text), [_cell(cell, "\\u" in text, content.errors) for cell in row]
+            row = records.cells(value)
+            if isinstance(row[0], dict | list) and (isinstance(row[0], dict) or not is_document(row[0])):
+                raise ValueError(
+                    f"{reprlib.repr(row[0])} holds an object or a nested list, not text or tokens; write one object "
+                    "for each document, as pandas does with orient='records', or name an inner key, as in column='a.b'"
+                )
+            yield (
+                line,
+                len(text),
+                [_with_whole_characters(cell, content.errors) for cell in row] if "\\u" in text else row,
+            )
         except ValueError as error:
             raise ValueError(f"{content.name}, line {line}: {error}") from None
-        if others and unseen and count >= _SEARCHED_ROWS:
-            break
-    if others and unseen:
-        raise layout.no_column(content.name, others, next(column for column in columns if column in unseen))
+        records.refuse_absent_columns(at_end=False)
 
 
-def json_lines(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
+class _Schema(NamedTuple):
+    """What Arrow is to take from each object: the keys that lead to each wanted cell, and their types."""
+
+    paths: list[list[str]]
+    fields: pa.Schema
+
+
+def _arrow_fields(example: dict[str, Any], paths: list[list[str]]) -> list[pa.Field]:
+    fields = []
+    for key in dict.fromkeys(path[0] for path in paths):
+        value = example[key]
+        if isinstance(value, dict):
+            kind = pa.struct(_arrow_fields(value, [path[1:] for path in paths if path[0] == key]))
+        else:
+            kind = pa.list_(_ARROW_TYPES[type(value[0])]) if isinstance(value, list) else _ARROW_TYPES[type(value)]
+        fields.append(pa.field(key, kind))
+    return fields
+
+
+def _schema_like(example: Any, records: Records) -> _Schema | None:
+    """None unless this first object has a plain cell in each wanted column."""
+    with suppress(LookupError, TypeError, ValueError):
+        paths: Any = records.paths(example)
+        return _Schema(paths, pa.schema(_arrow_fields(example, paths)))
+    return None
+
+
+def _columns_by_arrow(text: files.Bytes, ends: Any, schema: _Schema) -> list[Any] | None:
+    """None unless each line is one object with all the wanted cells, of the types that the first one had.
+
+    Arrow parses without the GIL, but it cannot say on which line a fault lies, and takes no column of mixed types.
+    """
+    import pyarrow.json
+
+    if not ((text[np.append(0, ends[:-1] + 1)] == ord("{")).all() and (text[ends - 1] == ord("}")).all()):
+        return None
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+    parsing = pyarrow.json.ParseOptions(explicit_schema=schema.fields, unexpected_field_behavior="ignore")
+    with suppress(pa.ArrowException):
+        table = pyarrow.json.read_json(pa.BufferReader(pa.py_buffer(text)), reading, parsing)
+        table.validate(full=True)
+        columns = [nested_field(table[path[0]], path[1:]) for path in schema.paths]
+        if len(table) == len(ends) and not any(column.null_count for column in columns):
+            return columns
+    return None
+
+
+def _parse_block(schema: _Schema | None, errors: str, block: files.Block) -> tuple[list[Any] | files.Bytes, int]:
+    """The wanted columns, or else the text; and how many lines it has."""
+    text = files.as_clean_utf8(block, errors)
+    ends = np.flatnonzero(text == ord("\n"))
+    if len(text) and text[-1] != ord("\n"):
+        ends = np.append(ends, len(text))
+    is_usual = schema is not None and files.SMALL_BYTES <= len(text) <= 4 * files.BLOCK_BYTES
+    columns = _columns_by_arrow(text, ends, schema) if schema and is_usual else None
+    return columns or text, len(ends)
+
+
+def _after_last_line(block: bytes) -> int:
+    """A carriage return at the block's end may have its line feed in the next."""
+    return 1 + (block.rfind(b"\n") if b"\n" in block else block.rfind(b"\r", 0, -1))
+
+
+def _by_lines(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
+    def too_long() -> ValueError:
+        return ValueError(
+            f"{content.name} has a line of over {files.MAX_ROW_CHARACTERS:,} characters; break it into several"
+        )
+
+    records = Records(content.name, columns)
+    schema = _schema_like(parsed(content.top_lines()[0]), records)
+    blocks = files.recut(content.utf8_blocks(), _after_last_line, too_long)
+    line = 1
+    try:
+        for found, count in pool.imap(partial(_parse_block, schema, content.errors), blocks, 1, files.Block.is_small):
+            if isinstance(found, list):
+                yield Rows(found, np.arange(line, line + count))
+            else:
+                yield from gathered(
+                    _wanted_cells(content, records, _line_values(content, str(found.data, "utf-8"), line))
+                )
+            line += count
+    except UnicodeDecodeError as error:
+        raise files.undecodable(content.name, line, error, "utf-8", content.errors) from None
+    records.refuse_absent_columns(at_end=True)
+
+
+def _spread(content: Content, columns: Wanted) -> Iterator[Rows]:
+    records = Records(content.name, columns)
+    yield from gathered(_wanted_cells(content, records, _spread_values(content)))
+    records.refuse_absent_columns(at_end=True)
+
+
+def json_lines(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     """An array, or objects spread over lines, are often saved under this format's name."""
     first = content.top_lines()[0].strip()
-    is_spread = first in ("[", "{") or _ARRAY_OF_OBJECTS.match(first)
-    return gathered(_rows(content, (_spread_values if is_spread else _line_values)(content), columns))
+    is_spread = first in ("[", "{") or ARRAY_OF_OBJECTS.match(first)
+    return _spread(content, columns) if is_spread else _by_lines(content, columns, pool)
 
 
-def json_file(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
+def json_file(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     """JSON Lines is often saved under this format's name."""
     first, _, rest = content.head.strip().partition("\n")
-    is_lines = _is_document(_parsed(first)) if rest else not first.startswith("[")
-    return gathered(_rows(content, (_line_values if is_lines else _spread_values)(content), columns))
+    is_lines = is_document(parsed(first)) if rest else not first.startswith("[")
+    return _by_lines(content, columns, pool) if is_lines else _spread(content, columns)

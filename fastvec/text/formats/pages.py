@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 from .. import files
 from ..batches import LINE_END
-from ..markup import BLOCKS, INLINE, SPACED, TAGS, without_markup
+from ..markup import BLOCKS, INLINE, SPACED, without_markup
 from .content import Content
 
 MAX_MARKUP_CHARACTERS = 1 << 26  # In one tag, comment or script, which the parser scans anew for each block.
@@ -17,16 +17,28 @@ _MAX_RESCANNED = 1 << 24  # For markup that never closes. It takes the parser a 
 _READINGS = {"rt", "rp", "rtc"}  # Ruby: how a word is pronounced, printed above it.
 _RUBY = {*_READINGS, "ruby", "rb"}
 _UNSEEN = {"script", "style", "template", "title", "noscript"}
+_FALLBACKS = {"iframe", "noembed", "noframes"}  # Their content is only for browsers that lack them.
+_FORM_BLOCKS = {"legend", "fieldset", "dialog", "menu", "hgroup", "search"}
+_CONTROLS = {"label", "input", "select", "optgroup", "textarea", "output", *_FALLBACKS}
+_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
+# An element of these kinds needs no end tag, since the next of its like ends it.
+_ENDED_BY = {
+    "p": BLOCKS,
+    "li": {"li"},
+    "tr": {"tr"},
+    "option": {"option"},
+    "dd": {"dd", "dt"},
+    "dt": {"dd", "dt"},
+    "td": {"td", "th", "tr"},
+    "th": {"td", "th", "tr"},
+}
+_NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 # Elements of TEI and its like. The first may stand inside a word, and the second inside a sentence.
 _XML_GLUED = {*INLINE - {"s", "label"}, "hi", "emph", "emphasis", "italic", "bold", "sc", "ex", "supplied", "unclear"}
 _XML_SPACED = {*SPACED, "w", "c", "pc", "wf", "punc", "tok", "token", "word", "mw", "lb", "pb", "name", "ref", "time"}
 _XML_TURNS = {"u"}  # In TEI an utterance, unless it underlines a part of its parent's text.
 _XML_BLOCKS = {"doc", "p", "s", "para", "sentence"}
 
-_HTML_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--[^>]*>\s*)*<(?:!doctype\s+html|html)[\s>]", re.IGNORECASE)
-_XML_START = re.compile(r"\s*<(?:(\?xml\s|!DOCTYPE\s)|([^\W\d][\w.:-]*)(?:\s[^<>=]*=[^<>]*)?>)")
-_FIRST_TAGS = re.compile(r"(?:\s*+<[^<>]*+>){1,20}")
-_OPENED = re.compile(r"<([\w.:-]+)")
 # WikiExtractor may leave an article's own "<" unescaped, and none of its tags is longer than a line.
 _WIKI_START = re.compile(r"\s*<doc id=")
 _BARE_SIGN = re.compile(
@@ -34,10 +46,12 @@ _BARE_SIGN = re.compile(
 )
 _BREAK_IN_WORD = re.compile(r"(?<!\s)\s*+<[lpc]b\s[^<>]*\bbreak=.no\b[^<>]*>\s*+([^\s<]*)")
 _NOT_ASCII_TAG = re.compile(r"<(/?)(?=[^\W\x00-\x7f])")
-# A break or a paragraph's end that touches a sentence, as it does in scraped text and not in prose about HTML.
-_LEFT_IN = re.compile(r"[^\s`'\"(<](?:<br ?/?>|</p>)|<br ?/?> ?<br ?/?>|<br ?/?>\w", re.IGNORECASE)
-_REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|[lr][sd]quo|[mn]dash|hellip|\w(?:acute|grave|uml)|#x?[\da-f]+);")
-_CODE = re.compile(r"[{}]$|\);$|^\s*(?:return|echo|print|def|var|let|const)\b.*[\"'(=]|\w \+?= |^ {4}|^\t|^```")
+_ODD_TAG = re.compile(r"<(/?)(?=[^\W\x00-\x7f]|[_:])")
+_ENTITY = re.compile(r"""<!ENTITY\s++([\w.:-]++)\s++(?:"([^"]*+)"|'([^']*+)')\s*+>""")
+_INTERNAL_SUBSET = re.compile(r"<!DOCTYPE[^<>\[]*+\[(?s:.*?)\]\s*+>")
+_REFERENCE = re.compile(r"&([\w.:-]++);")
+_MAX_ENTITY_CHARACTERS = 1 << 12  # Entities that are made of others can otherwise grow without bound.
+_MAX_EXPANSION = 100
 
 
 class _VisibleText(HTMLParser):
@@ -100,26 +114,62 @@ class _VisibleText(HTMLParser):
         yield self._take()
 
 
-class _Html(_VisibleText):
-    _is_preformatted = False
+def _is_hidden(attributes: dict[str, str | None]) -> bool:
+    """A reader can open what is hidden "until-found"."""
+    is_marked = attributes.get("hidden", "until-found") != "until-found"
+    return is_marked or bool(_NOT_DISPLAYED.search(attributes.get("style") or ""))
 
-    def __init__(self, keeps_readings: bool) -> None:
+
+class _Html(_VisibleText):
+    def __init__(self, revision: int) -> None:
         super().__init__()
-        self._keeps_readings = keeps_readings
+        self._revision = revision
+        self._is_preformatted = False
+        self._blocks = BLOCKS | _FORM_BLOCKS if revision > 2 else BLOCKS
+        self._spaced = SPACED | _CONTROLS if revision > 2 else SPACED
+        self._opened: Counter[str] = Counter()  # Outside any hidden element.
+        self._hidden: list[str] = []  # The outermost hidden element, and those that are open inside it.
+        self._inside: Counter[str] = Counter()
 
     def _tag(self, tag: str, opens: bool) -> None:
-        if not self._keeps_readings:
+        if self._revision > 1:
             self._follow_ruby(tag, opens)
         if tag in _UNSEEN:
             (self._unseen.add if opens else self._unseen.discard)(tag)
-        elif tag in BLOCKS or tag in SPACED:
+        elif (tag in self._blocks or tag in self._spaced) and not self._hidden:
             self._is_preformatted = opens if tag == "pre" else self._is_preformatted
-            self._part("\n\n" if tag in BLOCKS else " ")
+            self._part("\n\n" if tag in self._blocks else " ")
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
+    def _close_hidden(self, outermost: str) -> None:
+        while self._inside[outermost]:
+            closed = self._hidden.pop()
+            self._inside[closed] -= 1
+            if closed == outermost:
+                break
+        if not self._hidden:
+            self._unseen.discard("hidden")
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._hidden and tag in _ENDED_BY.get(self._hidden[-1], ()):
+            self._close_hidden(self._hidden[-1])
         self._tag(tag, True)
+        if tag in _VOID or self._revision < 3:
+            return
+        # A script shows a whole page that is hidden while it loads.
+        if self._hidden or tag in _FALLBACKS or (attrs and tag not in ("html", "body") and _is_hidden(dict(attrs))):
+            self._hidden.append(tag)
+            self._inside[tag] += 1
+            self._unseen.add("hidden")
+        else:
+            self._opened[tag] += 1
 
     def handle_endtag(self, tag: str) -> None:
+        if self._inside[tag]:
+            self._close_hidden(tag)
+        elif self._opened[tag]:  # It also ends whatever was left open inside it.
+            self._opened[tag] -= 1
+            while self._hidden:
+                self._close_hidden(self._hidden[0])
         self._tag(tag, False)
 
     def handle_data(self, data: str) -> None:
@@ -173,26 +223,24 @@ class _Xml(_VisibleText):
             self.handle_data(data.removeprefix("CDATA["))
 
 
-def is_html(content: Content) -> bool:
-    return bool(_HTML_START.match(content.head))
+def html_text(content: Content) -> Iterator[str]:
+    return _Html(content.revision).read(content.name, iter(content))
 
 
-def html_text(content: Content, keeps_readings: bool = False) -> Iterator[str]:
-    return _Html(keeps_readings).read(content.name, iter(content))
+def _with_entities(content: Content, subset: re.Match[str], blocks: Iterator[str]) -> Iterator[str]:
+    """The text with the entities that it declares spelled out. Those that stand for other files stay as they are."""
+    values: dict[str, str] = {}
 
+    def expanded(text: str, most: int) -> str:
+        if sum(len(values.get(name, "")) for name in _REFERENCE.findall(text)) > most:
+            raise ValueError(f"{content.name} has entities that grow to over {most:,} characters; spell them out")
+        return _REFERENCE.sub(lambda found: values.get(found[1], found[0]), text)
 
-def is_xml(content: Content) -> bool:
-    """Prose may begin with a tag such as <unk> or <s>, so without a declaration the text must also end in markup."""
-    if not (start := _XML_START.match(content.head)) or start[1]:
-        return bool(start)
-    if start[2].lower() in TAGS or start[2] == "s":
-        return False
-    if content.is_short:
-        return f"</{start[2]}>" in content.head and content.head.rstrip().endswith(">")
-    first = _FIRST_TAGS.match(
-        content.head
-    )  # The outermost element ends beyond the head, but one just inside it may not.
-    return first is not None and any(f"</{name}>" in content.head for name in _OPENED.findall(first[0]))
+    for name, *value in _ENTITY.findall(subset[0]):
+        values.setdefault(name, expanded("".join(value).replace("\n", " "), _MAX_ENTITY_CHARACTERS))
+    for block in files.whole_lines(content.name, blocks):
+        rest = block.replace(subset[0], "\n" * subset[0].count("\n"))
+        yield expanded(rest, _MAX_ENTITY_CHARACTERS + _MAX_EXPANSION * len(block))
 
 
 def _with_whole_words(text: str) -> str:
@@ -206,19 +254,13 @@ def xml_text(content: Content) -> Iterator[str]:
     blocks: Iterator[str] = map(_with_whole_words, content)
     if _WIKI_START.match(content.head):
         blocks = (_BARE_SIGN.sub("&lt;", block) for block in files.whole_lines(content.name, blocks))
-    if any(tag[1] for tag in _NOT_ASCII_TAG.finditer(content.head)):  # The parser needs names to begin in ASCII.
-        blocks = (_NOT_ASCII_TAG.sub(r"<\1x-", block) for block in files.whole_lines(content.name, blocks))
+    subset = _INTERNAL_SUBSET.search(content.head) if content.revision > 2 and "<!ENTITY" in content.head else None
+    if subset:
+        blocks = _with_entities(content, subset, blocks)
+    odd_tag = _ODD_TAG if content.revision > 2 else _NOT_ASCII_TAG
+    if any(tag[1] for tag in odd_tag.finditer(content.head)):  # The parser needs names to begin with a letter of ASCII.
+        blocks = (odd_tag.sub(r"<\1x-", block) for block in files.whole_lines(content.name, blocks))
     return _Xml().read(content.name, blocks)
-
-
-def has_markup(content: Content) -> bool:
-    """Whether a tenth of the first lines show HTML that was left in prose, and fewer show program code."""
-    top = content.head[: 1 << 16]
-    if "<" not in top and not _REFERENCE.search(top):
-        return False
-    lines = list(filter(None, top.split("\n")))
-    marked = sum(bool((_LEFT_IN if "<" in line else _REFERENCE).search(line)) for line in lines)
-    return marked >= len(lines) / 10 and marked > 2 * sum(bool(_CODE.search(line)) for line in lines)
 
 
 def lines_without_markup(content: Content) -> Iterator[str]:

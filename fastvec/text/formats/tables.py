@@ -1,78 +1,100 @@
 """Columns of a CSV, Parquet or Arrow table."""
 
 import io
-import re
 import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import cells, files, layout
+from ..._base.notices import note
+from ..._base.parallel import ThreadPool
+from .. import delimited, files
 from ..batches import Rows
+from ..columns import Wanted, find_columns, find_fields, nested_field
 from .content import Content
 
-_QUOTED_ROWS = re.compile(r'(?P<header>".*")\n(?P<row>"[^"\n]*"(?P<mark>[ ,;\t]).*)')
-_ESCAPE = re.compile(r'\\(["\\])')
+_WHOLE_GROUP_BLOCKS = 16  # A row group of up to this many blocks is decoded whole, by one thread.
 
 
-def gathered(found: Iterator[tuple[int, int, list[object]]] | Iterator[tuple[int, int, list[str]]]) -> Iterator[Rows]:
+def gathered(found: Iterable[tuple[int, int, Sequence[Any]]]) -> Iterator[Rows]:
     """Rows, each with its line and its length, gathered into columns a block at a time."""
+    rest = iter(found)
     while True:
-        rows: list[object] = []
-        starts, size = [], 0
-        for line, length, row in found:
+        cells: list[Any] = []
+        starts = []
+        size = 0
+        for line, length, row in rest:
             starts.append(line)
-            rows += row
-            if (size := size + 32 + length) >= files.BLOCK_BYTES:
+            cells += row
+            size += 32 + length
+            if size >= files.BLOCK_BYTES:
                 break
         if not starts:
             return
-        width = len(rows) // len(starts)
-        yield Rows([rows[k::width] for k in range(width)], starts)
+        width = len(cells) // len(starts)
+        yield Rows([cells[k::width] for k in range(width)], starts)
 
 
-def _separated(content: Content, columns: Sequence[str | None], separators: str) -> Iterator[Rows]:
-    lines = files.lines(content.name, content)
-    # R's write.table quotes each name, and leaves the column of the rows' names out of the header.
-    if (top := _QUOTED_ROWS.match(content.head[: 1 << 16])) and not top["row"].endswith(mark := top["mark"]):
-        names, row = (layout.cells(_ESCAPE.sub("", line), mark) for line in top.group("header", "row"))
-        if len(row) == len(names) + 1:
-            lines, separators = chain([f'""{mark}{next(lines)}'], lines), mark
-    # Spark and R put a backslash before a quotation mark inside a cell, where the standard doubles the mark.
-    if '\\"' in content.head and re.search(rf'[\n{separators[0]}]"[^"]*\\"[^",;|\t\n]', content.head):
-        lines = (_ESCAPE.sub(lambda found: found[1].replace('"', '""'), line) for line in lines)
-    return gathered(layout.under_header(content.name, lines, separators, columns))
+def _wanted_cells(
+    content: Content, lines: Iterable[str], layout: delimited.Layout, columns: Wanted
+) -> Iterator[tuple[int, int, list[str]]]:
+    rows = delimited.read_table(content.name, lines, layout)
+    header = next(rows).cells if layout.has_header else None
+    names: list[Any] = header or []
+    least = 1 + max((k for k, heading in enumerate(names) if heading.strip()), default=0)
+    places = find_columns(content.name, names[:least], columns) if header else []
+    keeps_all = content.revision < 3
+    width = 0
+    repeats = 0
+    for line, text, cells in rows:
+        if not "".join(cells).strip():
+            if keeps_all or text.strip(" \n"):
+                yield line, 0, [""] * len(columns)
+            continue
+        if cells == header and len(header) > 1 and not keeps_all:
+            repeats += 1
+            continue
+        if not places:
+            names = [None] * len(cells)
+            least = 1 + max((k for k, cell in enumerate(cells) if cell.strip()), default=0)
+            places = find_columns(content.name, names[:least] if None in columns else names, columns)
+            least = max(places) + 1
+        width = width or len(cells)  # Some programs end every row with a spare separator.
+        if not least <= len(cells) <= max(width, len(names)) or "".join(cells[len(names) :]).strip():
+            problem = f"{len(cells)} cells under a {'header' if header else 'first row'} of {len(names)}"
+            raise delimited.broken_row(content.name, line, problem, layout.separator)
+        yield line, len(text), [cells[place] for place in places]
+    if repeats:
+        note(f"{content.name}: skipped {repeats:,} row{'s' * (repeats > 1)} in which the header comes again")
 
 
-def comma_separated(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
-    return _separated(content, columns, ",;\t|")
+def separated(content: Content, lines: Iterable[str], layout: delimited.Layout, columns: Wanted) -> Iterator[Rows]:
+    return gathered(_wanted_cells(content, lines, layout, columns))
 
 
-def tab_separated(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
-    return _separated(content, columns, "\t,;|")
-
-
-def has_a_list_a_line(content: Content) -> bool:
-    return bool(cells.OPENS_LIST.match(content.head)) and cells.are_lists(content.top_lines())
-
-
-def by_line(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
+def by_line(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     """A table with no header, whose one column is its lines."""
+    if len(columns) > 1:
+        raise ValueError(f"{content.name} has a document a line, and no columns; leave out source_format=")
     numbered = enumerate(files.lines(content.name, content), 1)
     return gathered((number, len(line), [line.removesuffix("\n")]) for number, line in numbered)
 
 
-class _Clipped(io.RawIOBase):
-    """Arrow asks for as many bytes as a file claims to have, and Python's `read` would allocate them all first."""
+class _View(io.RawIOBase):
+    """A stream with a position of its own, so that each thread can have one.
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    Arrow asks for as many bytes as a file claims to have, and Python's `read` would allocate them all first.
+    """
+
+    def __init__(self, stream: IO[bytes], size: int, lock: Any) -> None:
         self._stream = stream
-        self._size = stream.seek(0, io.SEEK_END)
-        stream.seek(0)
+        self._size = size
+        self._lock = lock
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -81,14 +103,50 @@ class _Clipped(io.RawIOBase):
         return True
 
     def read(self, size: int = -1, /) -> bytes:
-        return self._stream.read(min(size, self._size))
+        with self._lock:
+            self._stream.seek(self._position)
+            block = self._stream.read(min(size, self._size))
+        self._position += len(block)
+        return block
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        return self._stream.seek(offset, whence)
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
 
 
-def columnar(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
-    if (file := content.file) is None:
+def _chosen(batch: Any, fields: list[tuple[Any, list[str]]]) -> Rows:
+    chosen = batch.select([column for column, _ in fields])
+    chosen.validate(full=True)  # Arrow's readers trust offsets and indices, and so do its kernels and ours.
+    return Rows([nested_field(column, path) for column, (_, path) in zip(chosen.columns, fields, strict=True)])
+
+
+def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
+    options: dict[str, Any] = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
+    parquet = pq.ParquetFile(view(), **options)
+    metadata = parquet.metadata
+    if b"fastvec" in (metadata.metadata or {}):
+        raise ValueError(f"{name} was stored by fastvec and is not text; leave it out of the source")
+    names = parquet.schema_arrow.names
+    fields = [(names[place], path) for place, path in find_fields(name, names, columns)]
+    wanted = sorted({column for column, _ in fields})
+
+    def is_streamed(group: int) -> bool:
+        size = metadata.row_group(group).total_byte_size
+        return metadata.num_row_groups == 1 or not files.SMALL_BYTES < size <= _WHOLE_GROUP_BLOCKS * files.BLOCK_BYTES
+
+    def rows_of(group: int) -> Iterable[Rows]:
+        streams = is_streamed(group)
+        own = parquet if streams else pq.ParquetFile(view(), metadata=metadata, **options)
+        rows = (_chosen(batch, fields) for batch in own.iter_batches(4096, [group], wanted, use_threads=False))
+        return rows if streams else list(rows)
+
+    for rows in pool.imap(rows_of, range(metadata.num_row_groups), 1, is_streamed):
+        yield from rows
+
+
+def columnar(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
+    file = content.file
+    if file is None:
         raise TypeError(f"{content.name} was opened as text, and Parquet and Arrow are binary; pass its path")
     with ExitStack() as stack:
         stream = file.stream
@@ -97,23 +155,20 @@ def columnar(content: Content, columns: Sequence[str | None]) -> Iterator[Rows]:
             stream.writelines(file.blocks())
             stream.seek(0)
         magic = stream.read(4)
-        source = pa.PythonFile(_Clipped(stream), "r")
+        size = stream.seek(0, io.SEEK_END)
+        lock = threading.Lock()
+
+        def view() -> Any:
+            return pa.PythonFile(_View(stream, size, lock), "r")
+
         try:
             if magic == b"PAR1":
-                parquet = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
-                if b"fastvec" in (parquet.metadata.metadata or {}):
-                    raise ValueError(f"{file.name} was stored by fastvec and is not text; leave it out of the source")
-                names = parquet.schema_arrow.names
-                wanted = [names[place] for place in layout.find_columns(file.name, names, columns)]
-                batches = parquet.iter_batches(4096, columns=sorted(set(wanted)), use_threads=False)
-            else:
-                reader = pa.ipc.open_file(source) if magic == b"ARRO" else pa.ipc.open_stream(source)
-                wanted = layout.find_columns(file.name, reader.schema.names, columns)
-                batches = map(reader.get_batch, range(reader.num_record_batches)) if magic == b"ARRO" else reader
-            for batch in batches:
-                chosen = batch.select(wanted)
-                chosen.validate(full=True)  # Arrow's readers trust offsets and indices, and so do its kernels and ours.
-                yield Rows(chosen.columns)
+                yield from _parquet_rows(file.name, view, columns, pool)
+                return
+            reader = pa.ipc.open_file(view()) if magic == b"ARRO" else pa.ipc.open_stream(view())
+            fields = find_fields(file.name, reader.schema.names, columns)
+            for batch in map(reader.get_batch, range(reader.num_record_batches)) if magic == b"ARRO" else reader:
+                yield _chosen(batch, fields)
         except (OSError, UnicodeDecodeError, pa.ArrowException) as error:
             raise ValueError(
                 f"{file.name} is truncated, damaged or not what its name says ({error}); restore it or write it again"

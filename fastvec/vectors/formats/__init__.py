@@ -8,7 +8,7 @@ from ..._base.checks import one_of
 from ..._base.destination import Destination
 from ...text import files
 from ..space import Space
-from . import fasttext, foreign, reading, writing
+from . import columnar, fasttext, foreign, reading, writing
 from .words import Request
 
 __all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "read", "write"]
@@ -69,6 +69,8 @@ def is_parquet(path: Path) -> bool:
 
 def read(path: Path, request: Request) -> Space:
     """Read another tool's file, whose content tells its format."""
+    if is_parquet(path):
+        return columnar.read(path, request)
     foreign.refuse_container(path)
     suffix = path.suffix.lower()
     if suffix == ".tsv" and writing.projector_words(path).exists():

@@ -9,8 +9,9 @@ from itertools import chain, count
 import numpy as np
 
 from ..._base import machine
-from ..._base.notices import note
+from ..._base.notices import note, tracked
 from ..._base.parallel import ordered_map
+from ..._base.threads import thread_count
 from ...text import files
 from ..space import Space
 from . import fasttext, fasttext_file, foreign, lines, tables
@@ -60,7 +61,7 @@ def _text_rows(
     name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: Request
 ) -> Iterator[lines.Parsed]:
     jobs = lines.in_blocks(name, blocks, first_line, request.limit)
-    return ordered_map(lambda job: lines.parse(name, dim, request, *job), jobs, machine.cores())
+    return ordered_map(lambda job: lines.parse(name, dim, request, *job), jobs, thread_count())
 
 
 def _require_room(what: str, rows: int, dim: int) -> None:
@@ -143,7 +144,7 @@ def _reach_checksum(name: str, blocks: Iterator[bytes], most: float) -> None:
 
 def read(file: files.File, size: int | None, codec: str | None, request: Request) -> Space:
     """`size` is the number of bytes that will come, if that is known. `codec` is how they were packed, if at all."""
-    blocks = file.blocks()
+    blocks = tracked(file.blocks(), "Loading", "bytes", size)
     start = next(blocks, b"")
     if fasttext_file.recognises(start):
         return fasttext.read(file.name, chain([start], blocks), start, size, request)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.notices import note
-from ...text import files, layout
+from ...text import delimited, files, guessing
 from . import lines
 from .words import MAX_FILE_DIM, Request
 
@@ -73,7 +73,7 @@ def _is_header(first: list[str], body: list[list[str]], width: int, separator: s
 
 def _shape(name: str, sample: list[str], separator: str | None) -> Shape | None:
     """None unless most rows have one word at most, and otherwise numbers."""
-    rows = [row for line in sample if (row := _trimmed(layout.cells(_with_doubled_quotes(line), separator)))]
+    rows = [row for line in sample if (row := _trimmed(delimited.cells(_with_doubled_quotes(line), separator)))]
     body = rows[1:] or rows
     width = max(multimode(map(len, body)), default=0)
     body = [row for row in body if len(row) == width]
@@ -106,7 +106,7 @@ def find_shape(name: str, start: bytes) -> Shape | None:
     sample = [line.decode("latin-1") for line in lines.sample(start.replace(b"\r", b"\n"))]
     if max(map(len, sample)) > lines.MAX_RECORD_BYTES:
         return None
-    separator = layout.find_separator(sample)
+    separator = guessing.find_separator(sample)
     shape = (separator and _shape(name, sample, separator)) or _shape(name, sample, None)
     if not shape or shape.has_header or shape.separator not in " \t":
         return shape
@@ -127,7 +127,8 @@ def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: Request)
     whole = (b"\n".join([*part, b""]) for _, part in lines.in_blocks(name, blocks, 1, None))
     text = files.decode(name, whole, request.encoding, request.errors)
     escaped = (_with_doubled_quotes(line) for block in text for line in io.StringIO(block))
-    return ((line, cells) for line, cells in layout.rows(name, escaped, shape.separator) if _trimmed(cells))
+    rows = delimited.read_table(name, escaped, delimited.Layout(shape.separator))
+    return ((row.line, row.cells) for row in rows if _trimmed(row.cells))
 
 
 def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> Iterator[lines.Parsed]:
@@ -164,4 +165,4 @@ def unquoted(words: list[str]) -> list[str]:
     pattern = r'"(?:[^"]|"")*"' if are_all else r'"[^"\s]*(?:""|\s)(?:[^"]|"")*"'
     if not marked or not all(re.fullmatch(pattern, word) for word in marked.values()):
         return words
-    return [layout.cells(marked[word], None)[0] if word in marked else word for word in words]
+    return [delimited.cells(marked[word], None)[0] if word in marked else word for word in words]

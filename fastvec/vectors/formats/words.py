@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +40,7 @@ def decoded(place: str, numbers: Iterable[int], words: list[bytes], request: Req
 
 
 def without_duplicates(
-    name: str, words: list[str], matrix: NDArray[np.float32], counts: NDArray[np.int64] | None = None
+    name: str, words: list[Any], matrix: NDArray[np.float32], counts: NDArray[np.int64] | None = None
 ) -> Space:
     if not words:
         raise ValueError(f"{name} holds no vectors")
@@ -48,7 +48,8 @@ def without_duplicates(
         rows = sorted(dict(zip(reversed(words), reversed(range(len(words))), strict=True)).values())
         warn(f"{name} has {len(words) - len(rows):,} duplicate words; the first of each is kept")
         words, matrix, counts = [words[row] for row in rows], matrix[rows], None if counts is None else counts[rows]
-    return Space(Vocabulary(pa.array(words, pa.large_string()), counts), matrix)
+    kind = pa.large_string() if isinstance(words[0], str) else pa.int64()
+    return Space(Vocabulary(pa.array(words, kind), counts), matrix)
 
 
 def spelled(vocabulary: Vocabulary, format: str, forbidden: str) -> pa.Array:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..._base import machine
 from ..._base.destination import Destination
+from ..._base.notices import tracked
 from ..._base.parallel import ordered_map
+from ..._base.threads import thread_count
 from ...text.files import CODECS, compressed
 from ..space import Space
 from .words import spelled
@@ -113,7 +114,7 @@ def _numbers(rows: NDArray[np.float32], separator: str) -> pa.Array:
 def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) -> Iterator[Any]:
     """Map over slices of rows. Formatting a value takes 15 times its size, so few rows are in hand at once."""
     in_hand = max(matrix.size // 256, _FEWEST_VALUES)
-    threads = min(machine.cores(), in_hand // _FEWEST_VALUES)
+    threads = min(thread_count(), in_hand // _FEWEST_VALUES)
     step = max(1, min(in_hand // threads, _MOST_VALUES) // matrix.shape[1])
     return ordered_map(function, (slice(start, start + step) for start in range(0, len(matrix), step)), threads)
 
@@ -135,7 +136,7 @@ def _write(draft: Path, path: Destination, blocks: Iterable[bytes | pa.Buffer]) 
 def write_file(destination: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:
     """Write a whole file or none, compressed if its name says so."""
     with destination.draft() as draft:
-        _write(draft, destination, blocks)
+        _write(draft, destination, tracked(blocks, "Saving", "bytes"))
 
 
 def word2vec(space: Space, format: str) -> Iterator[bytes | pa.Buffer]:

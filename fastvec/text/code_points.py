@@ -1,0 +1,99 @@
+"""What each character is to a `Tokenizer`, as the table that the kernel of its word rule reads.
+
+A character is described when a text first has it. The tokeniser itself is asked, so that its options have one reader.
+"""
+
+import re
+import sys
+import unicodedata
+from dataclasses import replace
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import splitting
+from .tokenizer import BETWEEN_LETTERS, UNSPACED, Tokenizer
+
+# Parts of emoji, and marks that stay in a word only between certain letters.
+_IRREGULAR_IN_WORDS = re.compile(rf"[{BETWEEN_LETTERS}\U0001f1e6-\U0001f1ff\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
+# Apostrophes that are straightened only inside a word, and Korean letters, which compose by a formula.
+_IRREGULAR_IN_NORMALIZING = re.compile(r"[\u02bc\u2018\u1160-\u11ff]")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_LAST_COMPOSED = 0x1FFFF
+
+
+@cache
+def _composing() -> tuple[set[str], set[str]]:
+    """The characters that NFC may compose with a later one, and those that it may compose with an earlier one."""
+    forwards = set()
+    backwards = set()
+    for character in map(chr, range(_LAST_COMPOSED + 1)):
+        parts = unicodedata.decomposition(character)
+        if " " in parts and "<" not in parts and unicodedata.is_normalized("NFC", character):
+            first, second = (chr(int(part, 16)) for part in parts.split())
+            forwards |= {first, character}
+            backwards.add(second)
+    # Since Unicode 16, a second part may itself be the start of a composed character.
+    backwards |= {character for character in forwards if unicodedata.normalize("NFD", character)[0] in backwards}
+    return forwards, backwards
+
+
+def _kind(tokenizer: Tokenizer, character: str) -> int:
+    """Its part in a token, once it is folded."""
+    if tokenizer.pattern is not None:
+        return 0 if character.isspace() else splitting.LETTER
+    if _IRREGULAR_IN_WORDS.match(character):
+        return splitting.IRREGULAR
+    if character.isalnum():
+        return splitting.UNSPACED_LETTER if tokenizer.characters and _UNSPACED.match(character) else splitting.LETTER
+    if unicodedata.category(character)[0] == "M":
+        return splitting.MARK | splitting.ONLY_AFTER_LETTER
+    kind = splitting.SYMBOL if tokenizer(character) else 0
+    if len(tokenizer(f"a{character * 2}a")) == 1:
+        kind |= splitting.JOINER
+    elif len(tokenizer(f"a{character}a")) == 1:
+        kind |= splitting.HYPHEN
+    if character == "\u200d":  # After a symbol, it may tie an emoji together.
+        kind |= splitting.ONLY_AFTER_LETTER
+    return kind
+
+
+def _entry(tokenizer: Tokenizer, character: str) -> int:
+    folded = tokenizer.fold(character)
+    if len(folded) != 1 or len(folded.encode()) > len(character.encode()):
+        return splitting.IRREGULAR
+    entry = int.from_bytes(folded.encode(), "little") | _kind(tokenizer, folded)
+    if tokenizer.lowercase:
+        if folded == "σ" != character:  # At the end of a word, "Σ" becomes "ς".
+            entry |= splitting.ONLY_FIRST_LETTER
+        if folded == "\u0307" or (not character.isalnum() and (character.isupper() or character.islower())):
+            entry |= splitting.IRREGULAR
+    if tokenizer.strip_marks and folded in "\u0300\u0301":
+        entry |= splitting.IRREGULAR
+    if tokenizer.normalize:
+        forwards, backwards = _composing()
+        entry |= unicodedata.combining(folded) << splitting.CLASS_SHIFT
+        entry |= splitting.COMPOSES_FORWARDS * (folded in forwards)
+        entry |= splitting.COMPOSES_BACKWARDS * (folded in backwards)
+        entry |= splitting.IRREGULAR * bool(_IRREGULAR_IN_NORMALIZING.match(folded))
+    return entry
+
+
+class CodePoints:
+    """An entry is written whole, so threads may read the table while another adds to it."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = replace(tokenizer, stop_words=(), numbers=True)
+        self.table = np.zeros(sys.maxunicode + 1, np.int64)
+
+    def describe(self, points: NDArray[np.int64]) -> None:
+        for point in points.tolist():
+            if not self.table[point]:
+                self.table[point] = _entry(self._tokenizer, chr(point)) | splitting.DESCRIBED
+
+
+@lru_cache(maxsize=8)
+def code_points_of(tokenizer: Tokenizer, revision: int) -> CodePoints:
+    """`revision` is the tokeniser's own, which its equality leaves out."""
+    return CodePoints(tokenizer)

@@ -1,4 +1,4 @@
-"""Build, train and count on generated text of any size, with the time and private memory of each step. Linux only."""
+"""From a file of generated text to saved vectors, with the time and private memory of each step. Linux only."""
 
 import argparse
 import re
@@ -45,6 +45,16 @@ def measure(step: str, tokens: int, function: Callable[[], Any]) -> Any:
     return run.result
 
 
+def generated(folder: Path, tokens: int, words: int) -> Path:
+    path = folder / f"{tokens}-tokens-of-{words}-words.txt"
+    if not path.exists():
+        with path.with_suffix(".part").open("w") as file:
+            for batch in text_batches(tokens, words):
+                print(*batch["text"].to_pylist(), sep="\n", file=file)
+        path.with_suffix(".part").rename(path)
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tokens", type=float, nargs="+", help="such as 1e8 1e9")
@@ -55,17 +65,18 @@ def main() -> None:
     parser.add_argument("--window", type=int, default=2, help="for that count")
     parser.add_argument("--piece-tokens", type=float, default=pairs.PIECE_TOKENS, help="counting's memory budget")
     parser.add_argument("--only-count", action="store_true", help="train nothing")
+    parser.add_argument("--texts", type=Path, help="a folder that keeps the generated text for later runs")
     options = parser.parse_args()
     if not options.only_count:
         warm_up()
     pairs.PIECE_TOKENS = 10  # So that the kernel which adds pieces up is loaded too.
-    fastvec.cooccurrence(["a few words"] * 5)
+    fastvec.cooccurrence(["a few words"] * 5000)
     pairs.PIECE_TOKENS = int(options.piece_tokens)
     for tokens in map(int, options.tokens):
         with tempfile.TemporaryDirectory() as folder:
-            text = text_batches(tokens, options.words)
-            build = partial(fastvec.Corpus.build, text, Path(folder, "corpus.parquet"), tokenizer="whitespace")
-            corpus = measure("generate and build", tokens, build)
+            text = generated(options.texts or Path(folder), tokens, options.words)
+            build = partial(fastvec.Corpus.build, text, Path(folder, "corpus.parquet"))
+            corpus = measure(f"build from {text.stat().st_size / 1e9:.1f} GB", tokens, build)
             if not options.only_count:
                 train = partial(fastvec.train, corpus, epochs=1, min_count=1, subsample=1e-4)
                 model = measure("one epoch", tokens, train)
@@ -73,6 +84,7 @@ def main() -> None:
                     f"  tables {8 * len(model) * padded(model.dim) / 1e9:.2f} GB,",
                     f"topic score {topic_score(model):.2f} (chance 0.05)",
                 )
+                measure("save", tokens, partial(model.save, Path(folder, "vectors.parquet")))
                 del model
             if options.glove_words or options.only_count:
                 kept = {"min_count": 1, "max_vocab": options.glove_words or None}

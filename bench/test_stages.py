@@ -7,20 +7,18 @@ import time
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 import fastvec
 from bench.synthetic import text_batches, topic_score
-from fastvec._base import machine
+from fastvec._base.threads import limited_to
 from fastvec.text import files
 
 pytestmark = pytest.mark.benchmark(timer=time.process_time, max_time=0.2, min_rounds=2)
 
 
 @pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
-    monkeypatch.setattr(machine, "cores", lambda: 1)
-    with threadpool_limits(1):  # BLAS's idle threads spin, which would count.
+def one_thread():
+    with limited_to(1):  # Otherwise BLAS's idle threads would spin, and that would count.
         yield
 
 

@@ -22,6 +22,7 @@ from .settings import METHODS, READING_OPTIONS, Columns, TrainOptions, Word2VecS
 from .text.batches import Kept
 from .text.columns import is_table
 from .text.documents import read
+from .text.labels import Verbatim
 from .text.reading import Reading
 from .text.tokenizer import Tokenize
 from .train import train
@@ -306,9 +307,7 @@ class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # t
             options["init"] = loading.load(self.init)
         self._has_columns = import_extra("sklearn.utils.multiclass", "sklearn").is_multilabel(y)
         labels = np.asarray(y) if self._has_columns and is_table(y) else y
-        self.classifier_ = train_classifier(
-            X, labels, label_separator=False, sample_weight=sample_weight, progress=False, **options
-        )
+        self.classifier_ = train_classifier(X, Verbatim(labels), sample_weight=sample_weight, progress=False, **options)
         names = self.classifier_.labels
         self.classes_ = np.array(names, object if isinstance(names[-1], str) else None)
         return self

@@ -14,6 +14,7 @@ from ._base.calls import long_running
 from ._base.checks import one_of
 from ._base.threads import thread_count
 from .corpus import as_corpus
+from .corpus.corpus import spelled_like
 from .corpus.selection import Selection, Text, frequent_words, known_or_frequent
 from .corpus.tokens import corpus_digest
 from .counts import Cooccurrence, opened_if_counts, uncounted
@@ -172,7 +173,10 @@ def train(
         plan = Plan(method, keywords, Controls(threads, progress, on_epoch, saver, init, freeze, cluster))
         if not isinstance(source := opened_if_counts(source), Cooccurrence):
             recipe = None if init is None else init.vocabulary.recipe
-            source = as_corpus(source, recipe, saver.reading_revision if saver else REVISION, **plan.reading)
+            revision = saver.reading_revision if saver else REVISION
+            source = as_corpus(source, recipe, revision, **plan.reading)
+            if init is not None and revision > 2:
+                source = spelled_like(source, init.vocabulary)
             if saver:
                 by_spelling = partial(corpus_digest, source.vocabulary.array, source.tokens)
                 saver.upgrade_digest("corpus", source.tokens.digest, by_spelling)

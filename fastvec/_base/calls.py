@@ -20,7 +20,7 @@ def running(threads: int | None, progress: bool | None) -> Iterator[None]:
 
 
 def long_running(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a function with the keywords `threads` and `progress`."""
+    """For a function with the keyword `threads`, and perhaps `progress`."""
 
     @wraps(function)
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:

@@ -197,7 +197,10 @@ class Classifier:
             summands = shrinking.Summands("features", "rows", lambda: np.float32(1), head.listing)
         return shrinking.Essentials(contents, f"all {len(self._labels):,} labels", (), summands)
 
-    def save(self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None) -> None:
+    @long_running
+    def save(
+        self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None, threads: int | None = None
+    ) -> None:
         """Write a Parquet file, which `fastvec.load` opens.
 
         Args:

@@ -13,7 +13,7 @@ from .._base.threads import thread_count
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import from_documents
 from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, options_of
-from ..text.labels import LabelRows, Labels, in_order, read_labelled
+from ..text.labels import LabelRows, Labels, in_order, one_spelling_each, read_labelled
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
 from ..vectors.formats import compact
@@ -64,7 +64,9 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
         return None
     if not isinstance(class_weight, Mapping | None):
         raise TypeError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}")
-    given, names = class_weight or {}, set(labels.names)
+    names = set(labels.names)
+    spelled = one_spelling_each(dict.fromkeys(class_weight or (), 1), labels.names)
+    given = {spelled[label]: weight for label, weight in (class_weight or {}).items()}
     for label, weight in given.items():
         if label not in names:
             raise ValueError(f"class_weight has {label!r}, which is no label; labels are like {labels.names[0]!r}")

@@ -20,8 +20,7 @@ from ..classify.train import TOKENIZER
 from ..loading import load
 from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
-from ..text.columns import is_missing
-from ..text.names import spelling
+from ..text.names import as_id
 from ..vectors import formats
 from . import flags, output, pictures
 
@@ -62,11 +61,6 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
         yield text.removesuffix("\n").split("\n")
 
 
-def _as_cell(value: Any) -> Any:
-    """An id such as a date or a UUID, in a form that JSON has."""
-    return "" if is_missing(value) else value if isinstance(value, str | int) else spelling(value)
-
-
 def predict(options: Namespace) -> None:
     """Print the likeliest label of each line or row, with its probability."""
     classifier, reading = _classifier(options), flags.given(options, READING_OPTIONS)
@@ -83,7 +77,7 @@ def predict(options: Namespace) -> None:
         documents = classifier._read(source, reading, other_columns=id_columns)  # noqa: SLF001
         documents.observe(lambda batch: ids.extend(chain.from_iterable(batch.columns)))
         for pairs in classifier._tops(documents, k, options.threshold):  # noqa: SLF001
-            own = [_as_cell(ids.popleft())] if id_columns else []
+            own = [as_id(ids.popleft())] if id_columns else []
             write(own + [cell for label, chance in pairs for cell in (label, round(chance, 6))])
         sys.stdout.flush()
 

@@ -94,6 +94,6 @@ def row_writer(names: list[str], options: Namespace) -> Callable[[list[Any]], ob
     if options.json:
         return lambda cells: _print_json_line(dict(zip_longest(names, cells)))
     if not options.csv:
-        return lambda cells: print("\t".join(printable(str(cell)) for cell in cells))
+        return lambda cells: print("\t".join("" if cell is None else printable(str(cell)) for cell in cells))
     _print_csv([names])
     return lambda cells: _print_csv([[cell for _, cell in zip_longest(names, cells)]])

@@ -22,8 +22,10 @@ from .._base.parallel import ordered_map
 from .._base.threads import thread_count
 from ..settings import Columns
 from ..text.batches import REVISION
+from ..text.columns import to_arrow
 from ..text.documents import Documents, read
 from ..text.encoding import Encoded
+from ..text.names import as_key
 from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.sources import hides_its_files
@@ -31,7 +33,7 @@ from ..text.tokenizer import Tokenize, Word
 from . import writing
 from .concordance import Occurrence, find_uses, numbers_of
 from .places import Places
-from .tokens import END, CorpusFile
+from .tokens import END, CorpusFile, encoded
 from .vocabulary import Vocabulary
 
 
@@ -53,7 +55,8 @@ class Corpus(SetOnce):
         self.n_skipped: int = file.header["n_skipped"]
 
     @classmethod
-    def open(cls, path: PathLike) -> Self:
+    @long_running
+    def open(cls, path: PathLike, *, threads: int | None = None) -> Self:
         """Map a stored corpus, after checking that it is whole."""
         return cls._reopen(Path(path))
 
@@ -212,8 +215,16 @@ class Corpus(SetOnce):
         n = whole_number("n", n, 0)
         return list(zip(self.vocabulary.head(n).words, self.counts[:n].tolist(), strict=True))
 
+    @long_running
     def concordance(
-        self, word: Word | Sequence[Word], window: int = 5, limit: int | None = None, *, written: bool = True
+        self,
+        word: Word | Sequence[Word],
+        window: int = 5,
+        limit: int | None = None,
+        *,
+        written: bool = True,
+        threads: int | None = None,
+        progress: bool | None = None,
     ) -> list[Occurrence]:
         """Each use of a word, or the first `limit`, with up to `window` tokens of its document on each side.
 
@@ -285,6 +296,20 @@ def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
 def from_documents(documents: Documents) -> Corpus:
     """A temporary corpus, which cites no places."""
     return Corpus._write(None, documents.encoded, Places, documents.recipe)  # noqa: SLF001
+
+
+def spelled_like(corpus: Corpus, known: Vocabulary) -> Corpus:
+    """The corpus with its ids as `known` has them: as integers, as digits, or with a zero fraction."""
+    own = corpus.vocabulary
+    assert own.recipe
+    if not (known.are_ids and (own.recipe.is_grouped or own.has_integers or known.has_integers)):
+        return corpus
+    keys = [known.key(word) for word in corpus.words]
+    keys = [key if key in known.rows else as_key(key, known.has_integers) for key in keys]
+    if keys == list(corpus.words) or len(set(map(type, keys))) > 1:
+        return corpus
+    words = to_arrow([keys]).flatten()
+    return from_encoded((encoded(words, block) for block in corpus.tokens.blocks()), own.recipe)
 
 
 def is_built(source: Any) -> bool:

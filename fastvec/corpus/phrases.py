@@ -10,7 +10,7 @@ from ..kernels.phrases import join_pairs
 from ..text.encoding import Encoded
 from ..text.recipe import PHRASE_JOINER
 from .pairs import count_bands
-from .tokens import END, GROUP_TOKENS, Tokens
+from .tokens import GROUP_TOKENS, Tokens, encoded
 
 
 def find(
@@ -48,5 +48,4 @@ def join(
         block = np.concatenate([waiting, block])
         joined, used = join_pairs(block, starts, seconds, strengths, len(words))
         waiting = block[used:]
-        lengths = np.diff(np.flatnonzero(joined == END), prepend=-1, append=len(joined)) - 1
-        yield Encoded(with_phrases, joined[joined != END], lengths, unfinished=True)
+        yield encoded(with_phrases, joined)

@@ -22,6 +22,7 @@ from .._base.arrays import SetOnce, recycled, scratch_array
 from .._base.atomic import PathLike
 from .._base.locks import cached_property
 from .._base.schema import COUNT
+from ..text.encoding import Encoded
 from .places import Places
 from .stored import WORD_TYPES, check_recipe
 
@@ -118,6 +119,12 @@ class TokenMap(Tokens):
         stored.check_unchanged()
         if failed[0]:
             raise OSError(f"{stored.path} could not be read; check its disk, or copy it to another")
+
+
+def encoded(words: pa.Array, block: NDArray[np.int32]) -> Encoded:
+    """A block of tokens, to be stored again."""
+    lengths = np.diff(np.flatnonzero(block == END), prepend=-1, append=len(block)) - 1
+    return Encoded(words, block[block != END], lengths, unfinished=True)
 
 
 def words_digest(words: pa.Array, spell: Callable[[object], str] = ascii) -> int:

@@ -26,6 +26,11 @@ def is_word(key: object) -> bool:
     return isinstance(key, (str, int, numbers.Integral, uuid.UUID)) and not isinstance(key, bool)
 
 
+def _whole_number(key: Any) -> int | None:
+    """pandas makes floats of a column of ids that has a gap."""
+    return int(key) if isinstance(key, float | np.floating) and key.is_integer() and abs(float(key)) < 2**53 else None
+
+
 def word_list(name: str, words: Any) -> list[Any]:
     """Any collection of words as a list of Python's own strings or integers."""
     if isinstance(words, str | bytes) or not isinstance(words, Iterable):
@@ -131,8 +136,9 @@ class Vocabulary(SetOnce):
 
     @cached_property
     def are_ids(self) -> bool:
-        """Whether the first keys are all numbers, however they are stored."""
-        return all(str(word).removeprefix("-").removesuffix(".0").isdecimal() for word in self.array[:10].to_pylist())
+        """Whether most of the first keys are numbers, however they are stored."""
+        first = self.array[:10].to_pylist()
+        return 2 * sum(str(word).removeprefix("-").removesuffix(".0").isdecimal() for word in first) > len(first)
 
     @cached_property
     def words(self) -> tuple[Word, ...]:
@@ -179,7 +185,7 @@ class Vocabulary(SetOnce):
 
     def find_all(self, words: Iterable[Word]) -> NDArray[np.int64]:
         """What `find` gives for each word, with -1 for an unknown one."""
-        typed: list[Any] = [word if is_word(word) else None for word in words]
+        typed: list[Any] = [word if is_word(word) else _whole_number(word) for word in words]
         rows = self.rows_of(typed)
         unknown = [k for k in np.flatnonzero(rows < 0).tolist() if typed[k] is not None]
         if unknown:

@@ -9,8 +9,8 @@ import tempfile
 import threading
 import zlib
 from array import array
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
@@ -143,7 +143,7 @@ class Spooled(NamedTuple):
 
 
 # Given what to do with each batch, on any thread, it yields the results in the batches' order.
-Batches: TypeAlias = Callable[[Callable[[Encoded], Spooled]], Iterable[Spooled]]
+Batches: TypeAlias = Callable[[Callable[[Encoded], Spooled]], Generator[Spooled, None, None]]
 
 
 class _Spools(ExitStack):
@@ -216,7 +216,8 @@ def write(destination: Destination, batches: Batches, places: Callable[[], Place
     """`places` and `header` are asked for once the batches are all read."""
     with _Spools(destination.path.parent) as spools:
         skipped = array("q")
-        runs, totals = _in_order(batches(spools.add), skipped)
+        with closing(batches(spools.add)) as spooled:
+            runs, totals = _in_order(spooled, skipped)
         words, counts, ranks = spools.words.ranked()
         del spools.words
         own_places = places()

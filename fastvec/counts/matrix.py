@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import frozen
 from .._base.atomic import PathLike
-from .._base.calls import running
+from .._base.calls import long_running, running
 from .._base.checks import real_number
 from .._base.destination import Destination
 from .._base.schema import Checker
@@ -79,7 +79,8 @@ class Cooccurrence:
         return cls(vocabulary, CooccurrenceSettings(**header["settings"]), header["n_tokens"], header["digest"], cells)
 
     @classmethod
-    def open(cls, path: PathLike) -> Self:
+    @long_running
+    def open(cls, path: PathLike, *, threads: int | None = None) -> Self:
         """Map a saved matrix. GloVe reads it a band at a time; `matrix` reads it all."""
         stored = store.Stored(path, COUNTS_FILE)
         words, counts = (stored.head(name, stored.parquet.metadata.num_rows) for name in ("word", "count"))
@@ -152,7 +153,8 @@ class Cooccurrence:
         """max(PMI - ln(shift), 0) as a CSR array. `smoothing` raises the contexts' sums to that power."""
         return pmi_matrix(self._in_memory(), shift, smoothing, True, np.float64)
 
-    def save(self, path: PathLike) -> None:
+    @long_running
+    def save(self, path: PathLike, *, threads: int | None = None, progress: bool | None = None) -> None:
         """Write one Parquet row a word, with lists of its contexts' numbers and their values."""
         _save(self, path, False)
 

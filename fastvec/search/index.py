@@ -240,7 +240,10 @@ class DocumentIndex:
         what = f"all {len(self):,} documents with their text, {words}"
         return shrinking.Essentials(self._with_documents(contents), what, (*vectors, "ranking.matrix"), summands)
 
-    def save(self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None) -> None:
+    @long_running
+    def save(
+        self, path: PathLike, *, compact: bool = False, max_bytes: int | None = None, threads: int | None = None
+    ) -> None:
         """Write a Parquet file with the passages and the word vectors, which `fastvec.load` opens.
 
         `compact` and `max_bytes` are as for `Vectors.save`. They round the vectors, and keep every passage and word.

@@ -1,6 +1,6 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +18,7 @@ from ..text.batches import Batch, holds_texts
 from ..text.columns import bytes_of, strings_of, to_arrow
 from ..text.documents import read
 from ..text.encoding import Encoded
-from ..text.names import id_arrays, joined_ids
+from ..text.names import as_id
 from ..text.passages import read_again
 from ..text.plain import with_plain_spaces
 from ..text.reading import Reading, columns_in
@@ -36,13 +36,9 @@ class Ids(NamedTuple):
     are_integers: bool
 
     @classmethod
-    def of(cls, ids: pa.Array) -> Self:
-        text, ends = bytes_of(ids.cast(pa.large_string()).fill_null(""))
-        return cls(text[: ends[-1]], ends, ids.type == pa.int64())
-
-    @classmethod
-    def missing(cls, count: int) -> Self:
-        return cls.of(pa.nulls(count, pa.int64()))
+    def of(cls, ids: Sequence[str | int | None]) -> Self:
+        text, ends = bytes_of(pa.array(["" if own is None else str(own) for own in ids], pa.large_string()))
+        return cls(text[: ends[-1]], ends, str not in map(type, ids))
 
     def followed_by(self, more: "Ids") -> "Ids":
         ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
@@ -81,7 +77,9 @@ class Passages(NamedTuple):
         ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
         ids = None
         if self.ids or more.ids:
-            ids = (self.ids or Ids.missing(len(self.places))).followed_by(more.ids or Ids.missing(len(more.places)))
+            ids = (self.ids or Ids.of([None] * len(self.places))).followed_by(
+                more.ids or Ids.of([None] * len(more.places))
+            )
         return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places, ids)
 
     def cited(self, document: int) -> dict[str, Any]:
@@ -161,19 +159,18 @@ def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mappi
     documents = read(source, reading)
     places = Places()
     texts = []
-    ids = []
+    ids: list[str | int | None] = []
 
     def keep(batch: Batch) -> None:
         places.record(batch)
         written = batch.documents if batch.written is None else batch.written
         texts.append(_as_texts(to_arrow(written) if isinstance(written, list) else written))
-        for cells in batch.columns:
-            ids.extend(id_arrays(cells, len(batch.lines) > 0, reading.revision))
+        ids.extend(as_id(cell) for cells in batch.columns for cell in cells)
 
     documents.observe(keep)
     tokens = list(documents.encoded())
     passages = Passages.of(texts, places, names.folders_of(source))
-    return Read(passages._replace(ids=Ids.of(joined_ids(ids))) if id_columns else passages, tokens, documents.recipe())
+    return Read(passages._replace(ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
 
 
 def _read_corpus(corpus: Corpus) -> Read:

@@ -158,7 +158,7 @@ def is_missing(value: Any) -> bool:
     return (
         value is None
         or (isinstance(value, float | np.floating) and math.isnan(value))
-        or type(value).__name__ == "NAType"
+        or type(value).__name__ in ("NAType", "NaTType")
     )
 
 

@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     has_header: bool = True
     has_row_names: bool = False  # R's write.table leaves their column out of the header.
     has_backslashes: bool = False  # Spark and R put one before a quotation mark in a cell, which others double.
+    quotes_tabs: bool = False  # Otherwise a tab-separated cell has none, even between quotation marks.
     quotes_all_text: bool = False  # R does, so there a bare NA is a missing value.
 
 
@@ -137,7 +138,7 @@ def read_table(name: str, lines: Iterable[str], layout: Layout) -> Iterator[Row]
         rest = chain([f'""{separator}{next(rest)}'], rest)
     if layout.has_backslashes:
         rest = map(without_backslashes, rest)
-    if separator == "\t":
+    if separator == "\t" and not layout.quotes_tabs:
         found = ((text, _tab_cells(text.removesuffix("\n"))) for text in _tab_rows(rest))
     elif separator is None or separator == "::":
         found = ((text, first_cells([text], separator)) for text in rest)

@@ -126,7 +126,7 @@ class Documents:
         kind = self._cells or (self._usual_cells if self._has_text else "lists")
         if kind == "references" and not (self._has_tags or reading.is_inherited):
             kind = "markup"  # Tags that training never met tell nothing.
-        choices = tuple(dict.fromkeys([*recipe.choices, *self._reader.choices]))
+        choices = tuple(dict.fromkeys([*recipe.choices, *sorted(self._reader.choices)]))  # Threads change their order.
         is_grouped = reading.source_format == "baskets" or (bool(reading.group_by) and reading.detects)
         return replace(recipe, cells=kind, choices=choices, is_grouped=is_grouped or self._recipe.is_grouped)
 
@@ -139,7 +139,7 @@ class Documents:
         with closing(self._reader):
             yield from self._batches()
 
-    def map(self, function: Callable[[Batch, Recipe], Result], little: int = LITTLE) -> Iterator[Result]:
+    def map(self, function: Callable[[Batch, Recipe], Result], little: int = LITTLE) -> Generator[Result, None, None]:
         """What `function` makes of each run of documents, on all threads, in order.
 
         A source of up to `little` characters or tokens comes in Python's lists, and a larger one ready for kernels.
@@ -168,7 +168,9 @@ class Documents:
             rest.close()
             self._reader.close()
 
-    def encoded(self, then: Callable[[Encoded], Any] = lambda encoded: encoded, little: int = LITTLE) -> Iterator[Any]:
+    def encoded(
+        self, then: Callable[[Encoded], Any] = lambda encoded: encoded, little: int = LITTLE
+    ) -> Generator[Any, None, None]:
         """The tokens as numbers, or what `then` makes of each run of them on the thread that numbered it."""
         return self.map(lambda batch, recipe: then(encode(batch, recipe.as_tokenizer())), little)
 

@@ -8,7 +8,7 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -144,7 +144,7 @@ def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth:
         yield file
 
 
-def unpack(path: Path, select: Select = list) -> Iterator[File]:
+def unpack(path: Path, select: Select = list) -> Generator[File, None, None]:
     """The file itself, or each file inside it whose name `select` keeps. "-" is standard input."""
     if str(path) == "-":
         yield File("standard input", "", sys.stdin.buffer)

@@ -104,7 +104,8 @@ def class_folders(source: Any, mark: str) -> dict[Path, str]:
     root = Path(names[0]).expanduser().absolute() if is_folder else os.path.commonpath([path.parent for path in paths])
     below = {path: path.relative_to(root).parts for path in paths}
     labels = {path: parts[0] for path, parts in below.items() if len(parts) > 1}
-    if len(labels) <= len(paths) / 2 or not next(iter(labels)).is_file():
+    # Tables in folders are more often partitions, or sets for training and testing, whose label_column= was forgotten.
+    if len(labels) <= len(paths) / 2 or any(_is_data(files.ending(path)) for path in labels):
         return {}
     for file in files.unpack(next(iter(labels))):
         if mark.encode() in next(file.blocks(), b"").replace(b"\0", b""):  # UTF-16 has a zero beside each letter.
@@ -398,6 +399,8 @@ HEADER_WITHIN_LINES = 30  # Spreadsheets put titles and blank rows above the hea
 _QUOTED_ROWS = re.compile(r'(?P<header>".*")\n(?P<row>"[^"\n]*"(?P<mark>[ ,;\t]).*)')
 _QUOTED_HEADER = re.compile(r'"[^"\n]*"(?:[ ,;\t]"[^"\n]*")++\n')
 _QUOTED = re.compile(r'"[^"]*+(?:"|$)')
+_QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
+_USUAL_HEADINGS = {"id", "text", "title", "body", "review", "sentence", "label", "category", "class", "sentiment"}
 _LONGEST_NAME = 3  # Words, of a column.
 
 
@@ -446,6 +449,8 @@ def _under_header(name: str, top: list[str], separators: str, column: str) -> La
     else:
         raise _no_header(name, (row for rows in readings for row in rows.values()), column)
     mark = max(naming, key=lambda mark: len(readings[line][mark]))
+    if len(readings[line][mark]) == 1 < len(readings[line][separators[0]]):  # Such as column="text,label".
+        raise no_column(name, readings[line][separators[0]], column)
     filled = [_filled(rows[mark]) for rows in readings]
     # If the row above is just as full, the match is likely a cell of data.
     if line and not top[line - 1].startswith("#") and 1 < filled[line] <= filled[line - 1]:
@@ -479,6 +484,8 @@ def _has_one_column(top: list[str]) -> bool:
     parted = [line for line in lines if any(mark in line for mark in SEPARATORS)]
     if any(re.search(r"\t|\||(?<!\d),\S|,[^\s\d]|;\S", line) for line in parted):
         return False
+    if lines[0] in parted and all(map(_is_name, re.split("[,;]", lines[0]))) and not _SENTENCE_END.search(lines[0]):
+        return False
     clauses = [clause for line in parted for clause in re.split("[,;]", line)]
     return not parted or fmean(len(clause.split()) for clause in clauses) > _LONGEST_NAME - 1
 
@@ -488,11 +495,37 @@ def _are_headings(rows: list[list[str]], columns: Sequence[str]) -> bool:
     first, *others = rows
     if not all(column in first for column in columns):
         return False
-    if [cell for cell in first if cell] == list(map(str, range(_filled(first)))):  # As pandas numbers them.
+    # pandas numbers its columns, but a list of edges may begin with 0 and 1 too.
+    is_numbered = [cell for cell in first if cell] == list(map(str, range(_filled(first))))
+    if is_numbered and (not first[0] or any(_number(cell) is None for row in others for cell in row)):
         return True
     places = list(map(first.index, columns))
     below = [row[place] for row in others for place in places if place < len(row)]
     return max(map(int, columns)) >= len(first) or sum(_number(cell) is None for cell in below) > len(below) / 2
+
+
+def _is_plainly_a_header(rows: list[list[str]]) -> bool:
+    """Whether the first row has only names, of which one stands above numbers or two are usual ones."""
+    if len(rows) < 2 or not all(_number(cell) is None and (_is_name(cell) or not cell) for cell in rows[0]):
+        return False
+    if sum(cell.strip().lower() in _USUAL_HEADINGS for cell in rows[0]) > 1:
+        return True
+    below = zip(*rows[1:], strict=False)
+    return len(rows) > 3 and any(
+        name and None not in map(_number, own) for name, own in zip(rows[0], below, strict=False)
+    )
+
+
+def _is_quoted_throughout(head: str) -> bool:
+    """Whether tab-separated text was written with escaping, as by pandas, so that a quoted cell may hold anything."""
+    quoted = _QUOTED_TAB_CELL.findall(head)
+    whole_rows = _QUOTED_TAB_CELL.sub("", head).partition('\t"')[0]  # The head may end inside a cell.
+    shows_escaping = any('""' in cell or ("\n" in cell and "\t" not in cell) for cell in quoted)
+    return (
+        shows_escaping
+        and '"' not in whole_rows
+        and len(whole_rows) > 0.9 * (len(head) - sum(map(len, quoted)) - 2 * len(quoted))
+    )
 
 
 def _by_positions(content: Content, top: list[str], separators: str, columns: Wanted) -> Layout:
@@ -512,7 +545,12 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
             "columns by their header"
         )
     typed = [column for column in columns if isinstance(column, str)]
-    return Layout(mark, titles, has_header=bool(typed and rows and _are_headings(rows, typed)))
+    if typed and rows and _are_headings(rows, typed):
+        return Layout(mark, titles)
+    has_header = _is_plainly_a_header(rows)
+    if has_header:
+        note(f"{content.name}: skipped its first row, which is a header")
+    return Layout(mark, titles, has_header)
 
 
 def _lone_column(name: str, top: list[str], separators: str) -> Layout:
@@ -556,6 +594,8 @@ def table_layout(content: Content, top: list[str], separators: str, columns: Wan
         layout = _by_positions(content, top, separators, columns)
     else:
         layout = _lone_column(content.name, top, separators)
+    if layout.separator == "\t" and '"' in head:
+        layout = layout._replace(quotes_tabs=_is_quoted_throughout(head))
     quotes_all_text = content.revision > 2 and bool(_QUOTED_HEADER.match(head))
     return layout._replace(
         has_row_names=has_row_names, has_backslashes=has_backslashes, quotes_all_text=quotes_all_text
@@ -586,7 +626,7 @@ def basket_separator(texts: Sequence[str]) -> str:
 # What lists of tokens often hold by mistake: padding, whole sentences, or the rows of a matrix
 
 _PADS = {"", "-1", "<pad>", "<PAD>", "[PAD]", "[pad]"}  # Besides negative integers. 0 is as often a real key.
-_MISSING_ITEMS = {"NA", "nan", "NaN", "<NA>", "None"}
+_MISSING_ITEMS = {"NA", "nan", "NaN", "<NA>", "None", "NULL"}
 _SENTENCE = re.compile(
     r"(\S+\s+){3}.*[a-z\x80-\U0010ffff]{3} ?[.!?]\W*$|.{8,}[。！？]$"
     # Unpunctuated English, which names seldom are: several words in lower case, one of them purely grammatical.
@@ -689,7 +729,7 @@ def is_matrix(rows: Sequence[Sequence[Any]]) -> bool:
 
     The first row and the first column may hold names.
     """
-    if len(rows) < 4 or len(rows[1]) < 4 or any(len(row) != len(rows[1]) for row in rows[2:]):
+    if len(rows) < 4 or len(rows[1]) < 3 or any(len(row) != len(rows[1]) for row in rows[2:]):
         return False
     if _number(rows[1][-1]) is None:
         return False
@@ -721,8 +761,8 @@ def holds_matrix(content: Content) -> bool:
 # Labels
 
 _HALF_OPEN_INTERVAL = re.compile(r"\[[^\[\](),]+,[^\[\](),]+\)|\([^\[\](),]+,[^\[\](),]+\]")
-_YES = {"1", "true", "t", "yes", "y", "x"}
-_NO = {"0", "false", "f", "no", "n"}
+_ANSWERS = {"yes": 1, "no": 0}
+_SHORT_ANSWERS = {"y": 1, "t": 1, "x": 1, "n": 0, "f": 0}
 
 
 def are_intervals(labels: Iterable[Any]) -> bool:
@@ -730,17 +770,31 @@ def are_intervals(labels: Iterable[Any]) -> bool:
     return any(isinstance(label, str) and _HALF_OPEN_INTERVAL.fullmatch(label.strip()) for label in labels)
 
 
-def ticks(rows: Sequence[Sequence[Any]]) -> set[Any] | None:
-    """If these rows say yes or no for each label, and do not list labels, the cells that say yes. None is a gap."""
+def ticks(rows: Sequence[Sequence[Any]], are_named: bool) -> set[Any] | None:
+    """If these rows say yes or no for each label, and do not list labels, the cells that say yes. None is a gap.
+
+    Columns that `are_named` are likelier to be such, and may leave a cell blank in place of no.
+    """
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return None
-    values = {cell for row in rows for cell in row}
-    keys = {label_key(value) for value in values if value is not None}
-    if keys <= _YES | _NO and (None not in values or (keys <= _YES and any(isinstance(own, str) for own in values))):
-        return {value for value in values if label_key(value) in _YES}
-    has_fractions = any(isinstance(value, float) and value % 1 for value in values)
-    if keys <= _YES | _NO | {"-1"} or (has_fractions and not any(isinstance(value, str) for value in values)):
-        raise ValueError("a matrix of labels must hold only zeros and ones; fill its gaps and round it, or pass lists")
+    answers = _ANSWERS | _SHORT_ANSWERS if are_named else _ANSWERS
+    every = [cell for row in rows for cell in row if cell is not None]
+    meanings = {cell: answers.get(label_key(cell), _number(label_key(cell))) for cell in dict.fromkeys(every)}
+    odd = [cell for cell, meaning in meanings.items() if meaning not in (0, 1)]
+    has_gaps = any(None in row and set(row) != {None} for row in rows)
+    if not odd and (not has_gaps or (are_named and 0 not in meanings.values())):
+        return {cell for cell, meaning in meanings.items() if meaning}
+    numbers = set(meanings.values())
+    are_scores = None not in numbers and (numbers <= {0, 1, -1} or any(own % 1 for own in numbers if own))
+    is_matrix = are_scores and (are_named or not any(isinstance(cell, str) for cell in odd))
+    if are_named:  # A list of labels would not repeat one.
+        repeats = len(meanings) <= 3 and any(len(set(row)) < len(row) and None not in row for row in rows)
+        is_matrix = is_matrix or repeats or sum(meanings[cell] in (0, 1) for cell in every) > 0.6 * len(every)
+    if is_matrix:
+        raise ValueError(
+            f"a matrix of labels must hold only zeros and ones, or yes and no, and it has "
+            f"{repr(odd[0]) if odd else 'gaps'}; correct those cells, or pass a list of labels for each row"
+        )
     return None
 
 

@@ -1,6 +1,7 @@
 """The labels of a source's rows: given beside it, in its columns, marked as in fastText, or its folders' names."""
 
 import ast
+import numbers
 import reprlib
 from array import array
 from collections import Counter, defaultdict
@@ -85,7 +86,9 @@ def _label(value: Any, is_from_file: bool) -> Label | None:
 
 def _ticked(scores: Mapping[Any, Any]) -> frozenset[Any]:
     """spaCy's "cats" have 1 or 0 for each label."""
-    if not all(isinstance(score, int | float | None) and score in (0, 1, None) for score in scores.values()):
+    if not all(
+        isinstance(score, numbers.Real | np.bool_ | None) and score in (0, 1, None) for score in scores.values()
+    ):
         raise ValueError(
             f"{reprlib.repr(scores)} stands where a label belongs, and an object must have 1 or 0 for each label; name "
             "the key that holds the label, as in label_column='a.b'"
@@ -102,7 +105,7 @@ def _parsed_object(cell: str) -> Any:
 
 def _cell(cell: Any, is_from_file: bool) -> Hashable:
     """One label or None; a tuple, whose places may count; or a frozenset of labels."""
-    if isinstance(cell, str) and cell.startswith("{") and ":" in cell:
+    if isinstance(cell, str) and cell.startswith("{") and (":" in cell or cell == "{}"):
         parsed = _parsed_object(cell)
         cell = parsed if isinstance(parsed, dict) else cell
     if isinstance(cell, Mapping):
@@ -143,6 +146,12 @@ def one_spelling_each(counts: Mapping[Any, int], known: Sequence[Label] = ()) ->
     return chosen
 
 
+class Verbatim(NamedTuple):
+    """Labels that are all to stay as they are, since scikit-learn compares predictions with its own copy."""
+
+    labels: Any
+
+
 class LabelRows:
     """Gathers each row's cell while a source is read. What the cells mean is settled once they are all known."""
 
@@ -153,6 +162,7 @@ class LabelRows:
         self._cells: dict[Any, int] = {None: 0}  # Each distinct one has a number.
         self._rows = array("i")
         self._blank = 0
+        self._is_verbatim = False
         self.column_names: Sequence[Any] = ()
 
     def add(self, column: Iterable[Any], is_from_file: bool = False) -> None:
@@ -161,12 +171,17 @@ class LabelRows:
             is_plain = type(cell) in (str, int)
             number = remembered.get(cell) if is_plain else None
             if number is None:
-                number = self._cells.setdefault(_cell(cell, is_from_file), len(self._cells))
+                stands = self._is_verbatim and isinstance(cell, str) and cell.strip()
+                number = self._cells.setdefault(str(cell) if stands else _cell(cell, is_from_file), len(self._cells))
                 if is_plain:
                     remembered[cell] = number
             self._rows.append(number)
 
     def add_given(self, labels: Any) -> None:
+        if isinstance(labels, Verbatim):
+            self._is_verbatim = True
+            self._separator = False
+            labels = labels.labels
         if isinstance(labels, str | bytes | Mapping) or not (isinstance(labels, Iterable) or is_table(labels)):
             raise TypeError(f"labels must be a list with a label for each text, not {reprlib.repr(labels)}; {_WAYS}")
         if is_table(labels):
@@ -197,42 +212,52 @@ class LabelRows:
             elif label is not None:
                 yield label
 
-    def _sets(self) -> tuple[list[set[Label]], Sequence[Label]]:
-        """The labels in each distinct cell, after the missing one's; and those that have a column each, if any do."""
+    def _sets(self) -> tuple[list[set[Label] | None], Sequence[Label]]:
+        """The labels in each distinct cell, or None for a missing one; and any that have a column each."""
         distinct = list(self._cells)[1:]
-        are_intervals = guessing.are_intervals(distinct)
-        distinct = [_written_list(cell, are_intervals) for cell in distinct]
-        ticks = guessing.ticks(distinct) if distinct and all(isinstance(cell, tuple) for cell in distinct) else None
-        if ticks is not None:
-            names = self.column_names if len(self.column_names) > 1 else range(len(distinct[0]))
-            sets = [{name for name, cell in zip(names, row, strict=True) if cell in ticks} for row in distinct]
-            return [set(), *sets], names
-        listed_cells = (cell if isinstance(cell, tuple | frozenset) else [cell] for cell in distinct)
-        return [set(), *(set(self._parts(cell)) for cell in listed_cells)], ()
+        if not self._is_verbatim:
+            are_intervals = guessing.are_intervals(distinct)
+            distinct = [_written_list(cell, are_intervals) for cell in distinct]
+        are_named = len(self.column_names) > 1
+        are_rows = bool(distinct) and all(isinstance(cell, tuple) for cell in distinct)
+        ticks = guessing.ticks(distinct, are_named) if are_rows else None
+        blank_is_no = ticks is not None and all(cell is None or cell in ticks for row in distinct for cell in row)
+        names = () if ticks is None else self.column_names if are_named else range(len(distinct[0]))
+
+        def labels_in(cell: Any) -> set[Label] | None:
+            if are_rows and set(cell) == {None} and (are_named or names) and not blank_is_no:
+                return None
+            if ticks is not None:
+                return {name for name, own in zip(names, cell, strict=True) if own in ticks}
+            return set(self._parts(cell if isinstance(cell, tuple | frozenset) else [cell]))
+
+        return [None, *map(labels_in, distinct)], names
 
     def labels(self, rows: int, known: Sequence[Label] = ()) -> Labels:
         """The labels of that many rows, with their names in order. One that is the same as a `known` label is that."""
         if len(self._rows) != rows:
             raise ValueError(f"there are {rows:,} texts but {len(self._rows):,} labels; give each text one")
-        numbers = np.array(self._rows, np.int64)
-        uses = np.bincount(numbers, minlength=len(self._cells)).tolist()
+        cell_numbers = np.array(self._rows, np.int64)
+        uses = np.bincount(cell_numbers, minlength=len(self._cells))
         sets, columns = self._sets()
         counts = Counter(dict.fromkeys(columns, 0))
-        for labels, count in zip(sets, uses, strict=True):
-            counts.update(dict.fromkeys(labels, count))
+        for labels, count in zip(sets, uses.tolist(), strict=True):
+            counts.update(dict.fromkeys(labels or (), count))
         if not counts:
             raise ValueError(f"the source has no labels; {_WAYS}")
         if self._separator is None and not columns:
             guessing.refuse_joined_labels(counts, known)
-        if uses[0] > self._blank:
-            warn(f"skipped {uses[0] - self._blank:,} of {rows - self._blank:,} rows, which have no label")
-        chosen = one_spelling_each(counts, known)
+        is_missing = np.array([labels is None for labels in sets])
+        unlabelled = uses[is_missing].sum() - self._blank
+        if unlabelled:
+            warn(f"skipped {unlabelled:,} of {rows - self._blank:,} rows, which have no label")
+        chosen = {label: label for label in counts} if self._is_verbatim else one_spelling_each(counts, known)
         names = in_order(set(chosen.values()))
         places = {name: place for place, name in enumerate(names)}
-        of_cells = [sorted({places[chosen[label]] for label in labels}) for labels in sets]
+        of_cells = [sorted({places[chosen[label]] for label in labels or ()}) for labels in sets]
         ends = np.cumsum([0, *map(len, of_cells)])
         in_turn = np.fromiter(chain.from_iterable(of_cells), np.int32)
-        return Labels(names, in_turn, ends, np.arange(len(sets)) == 0).of_rows(numbers)
+        return Labels(names, in_turn, ends, is_missing).of_rows(cell_numbers)
 
 
 def read_labelled(
@@ -256,7 +281,7 @@ def read_labelled(
         raise ValueError("with group_by=, name a label_column=, or pass labels= with one for each group")
 
     rows = LabelRows(False if separator is None else separator)
-    folders = guessing.class_folders(source, MARK)
+    folders = {} if reading.column else guessing.class_folders(source, MARK)
     if folders:
         has_a_file_each = len(set(folders.values())) == len(folders)
         split = reading.split or ("line" if has_a_file_each else "file")

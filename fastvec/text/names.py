@@ -9,6 +9,8 @@ import numbers
 import re
 import unicodedata
 import uuid
+from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ from .columns import arrays_of, is_missing, is_text, unpacked
 MISSING_MARKS = ("", "NULL", "\\N", "#N/A", "NaN")
 
 _WITH_ZERO_FRACTION = re.compile(r"^(0|-?[1-9][0-9]*)\.0$")
-_ROUNDED_BY_SPREADSHEET = r"^-?[0-9](?:[.,][0-9]+)?[Ee]\+[0-9][0-9]$"
+_SCIENTIFIC = r"^-?[0-9](?:(?:[.,][0-9]+)?[Ee]\+[0-9][0-9]|\.[0-9]+E[0-9][0-9]?)$"
 _EXACT_FLOATS = 2**53
 
 
@@ -60,6 +62,24 @@ def _refuse_rounded(example: Any) -> None:
     )
 
 
+def _spelled_out(number: str) -> str:
+    """R writes 100000 as 1e+05, and Java 12345678.0 as 1.2345678E7. Only a spreadsheet's "E+" may drop digits."""
+    value = Decimal(number.replace(",", "."))
+    if abs(value) >= _EXACT_FLOATS or ("E+" in number and int(value.as_tuple().exponent) > 0):
+        _refuse_rounded(number)
+    return number if value % 1 else str(int(value))
+
+
+def as_id(value: Any) -> str | int | None:
+    """A row's own id, as it stands, in a type that JSON has."""
+    if isinstance(value, float) and abs(value) >= _EXACT_FLOATS:
+        _refuse_rounded(value)
+    if isinstance(value, str) or is_missing(value):
+        return value if isinstance(value, str) and value else None
+    key: str | int = as_key(value, has_integers=True) if isinstance(value, numbers.Real) else ""
+    return key if type(key) is int and abs(key) < 2**63 else str(value)
+
+
 def _plain(value: Any) -> Any:
     """Arrow takes neither UUIDs among strings nor integers past 64 bits."""
     if isinstance(value, float) and abs(value) >= _EXACT_FLOATS:
@@ -78,13 +98,10 @@ def _arrays(column: Any) -> list[pa.Array]:
     return arrays_of(list(map(_plain, column)))
 
 
-def _tidied_texts(texts: pa.Array, respells: bool) -> pa.Array:
+def _changed(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
     """Ids repeat, so only the distinct ones pass through Python."""
     encoded = texts.dictionary_encode()
-    distinct = pa.array(map(tidied, encoded.dictionary.to_pylist()), pa.large_string())
-    if respells:
-        distinct = _respelled(distinct)
-    return distinct.take(encoded.indices)
+    return pa.array(map(change, encoded.dictionary.to_pylist()), pa.large_string()).take(encoded.indices)
 
 
 def _respelled(texts: pa.Array) -> pa.Array:
@@ -106,19 +123,19 @@ def _ids(array: pa.Array, is_from_text: bool, revision: int) -> pa.Array:
         return array.cast(pa.int64())
     texts = array.cast(pa.large_string())
     if is_from_text and is_text(array.type):
-        texts = _tidied_texts(texts, revision > 2)
-    if revision > 2:
-        rounded = texts.filter(pc.match_substring_regex(texts, _ROUNDED_BY_SPREADSHEET))
-        if len(rounded):
-            _refuse_rounded(rounded[0].as_py())
+        texts = _changed(texts, tidied)
+    if revision > 2 and pc.any(pc.match_substring_regex(texts, _SCIENTIFIC)).as_py():
+        texts = _changed(texts, lambda text: _spelled_out(text) if re.match(_SCIENTIFIC, text) else text)
+    if revision > 2 and pc.any(pc.ends_with(texts, ".0")).as_py():
+        texts = _respelled(texts)
     marks = pa.array(MISSING_MARKS if revision > 2 else [""], pa.large_string())
     return pc.if_else(pc.is_in(texts, marks), None, texts)
 
 
 def id_arrays(column: Any, is_from_text: bool, revision: int) -> list[pa.Array]:
-    """A column of items, keys or ids as integers, or else as text. A missing one is null.
+    """A column of items or keys as integers, or else as text. A missing one is null.
 
-    The strings of a typed table stay exactly as they are, to match the user's own.
+    The strings of a typed table keep their spaces and accents, to match the user's own.
     """
     return [_ids(array, is_from_text, revision) for array in _arrays(column)]
 

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
+from .._base.notices import tracked
 from . import files
 from .batches import LINE_END, Batch, Cited, Origin
 from .columns import Column
 from .documents import read
 from .reading import Reading
 from .recipe import PHRASE_JOINER, Recipe
-from .sources import Reader
+from .sources import without_side_files
 from .tokenizer import BROKEN_WORD, Tokenizer, stops_at_spaces
 
 Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
@@ -52,12 +53,12 @@ def read_again(
     for origin, number in addresses:
         if origin.path:
             wanted.setdefault(origin.path, {}).setdefault(origin.member, (origin, set()))[1].add(number)
-    for name, members in wanted.items():
+    for name, members in tracked(wanted.items(), "Reading", "files", len(wanted), lambda _: 1):
         last = max(members)
         # The pieces are joined here, with their marks for line ends.
         reading = Reading(like=recipe, column=column, errors=errors, in_pieces=True, revision=members[last][0].revision)
         with suppress(OSError, ValueError, TypeError):
-            select = Reader(reading, (), True).without_side_files
+            select = partial(without_side_files, reading)
             # A pipe cannot be read twice.
             for member, file in enumerate(files.unpack(Path(name), select) if Path(name).is_file() else ()):
                 if member in members:

@@ -1,45 +1,54 @@
 """Decompressing the next files on other threads, since a single compressed file can use only one."""
 
 import io
+import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakSet
 
 from .._base.parallel import ThreadPool
 from . import files
 
 _ENDINGS = tuple(files.CODECS)
 _BLOCKS_IN_MEMORY = 4
-_BLOCKS_ON_DISK = 256  # What comes after those is decompressed when its turn has come.
+_MOST_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
+_MOST_OF_FREE_DISK = 0.1  # For all threads together.
 
 
 class _Prefetched(io.RawIOBase):
-    """A stream whose start has been read already. Each read gives one block."""
+    """A stream whose start has been read already, partly into a temporary file. Each read gives one block."""
 
-    def __init__(self, file: files.File, is_stopped: threading.Event) -> None:
+    def __init__(self, file: files.File, most_spilled: float, is_stopped: threading.Event) -> None:
         self._start = file.start()
-        rest = file.blocks()
-        first: list[bytes] = []
         self._spill: IO[bytes] | None = None
-        for number, block in enumerate(rest, 1):
-            if number <= _BLOCKS_IN_MEMORY:
-                first.append(block)
-            else:
-                self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
-                self._spill.write(block)
-            if number == _BLOCKS_IN_MEMORY + _BLOCKS_ON_DISK or is_stopped.is_set():
+        self._sizes: list[int] = []
+        rest = file.blocks()
+        first = list(islice(rest, _BLOCKS_IN_MEMORY))
+        last = []
+        for block in rest:
+            if is_stopped.is_set() or sum(self._sizes) >= most_spilled or not self._has_spilled(block):
+                last = [block]
                 break
-        self._blocks = chain(first, self._spilled(), rest)
+        self._blocks = chain(first, self._spilled(), last, rest)
+
+    def _has_spilled(self, block: bytes) -> bool:
+        """A full disk only ends the prefetching."""
+        with suppress(OSError):
+            self._spill = self._spill or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            if self._spill.write(block) == len(block):
+                self._sizes.append(len(block))
+                return True
+        return False
 
     def _spilled(self) -> Iterator[bytes]:
-        if self._spill:
+        if self._spill and self._sizes:
             self._spill.seek(0)
-            yield from iter(partial(self._spill.read, files.BLOCK_BYTES), b"")
+            yield from map(self._spill.read, self._sizes)
 
     def read(self, size: int = -1, /) -> bytes:
         return next(self._blocks, b"")
@@ -60,21 +69,37 @@ def _is_quick(path: Path) -> bool:
     return True
 
 
-def unpacked(
-    paths: Iterable[Path], select: files.Select, pool: ThreadPool, is_stopped: threading.Event
-) -> Iterator[tuple[Path, Iterator[files.File]]]:
-    """Each path, and what `files.unpack` gives for it. Setting `is_stopped` makes the threads' jobs end soon."""
+class Prefetcher:
+    def __init__(self, pool: ThreadPool, select: files.Select) -> None:
+        self._pool = pool
+        self._select = select
+        self._is_stopped = threading.Event()
+        self._open: WeakSet[Generator[files.File, None, None] | _Prefetched] = WeakSet()
 
-    def prefetch(path: Path) -> tuple[Path, Iterator[files.File]]:
-        members = files.unpack(path, select)
+    def _unpack(self, path: Path) -> tuple[Path, Iterator[files.File]]:
+        members = files.unpack(path, self._select)
+        self._open.add(members)
+        return path, members
+
+    def _prefetch(self, path: Path) -> tuple[Path, Iterator[files.File]]:
+        _, members = self._unpack(path)
         if _is_quick(path):
             return path, members
+        share = _MOST_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
         file = next(members)
-        stream: Any = _Prefetched(file, is_stopped)
+        stream: Any = _Prefetched(file, min(share, _MOST_SPILLED_BYTES), self._is_stopped)
+        self._open.add(stream)
         return path, chain([files.File(file.name, file.suffix, stream)], members)
 
-    rest = iter(paths)
-    for first in rest:  # It is read at once, so it gains nothing.
-        yield first, files.unpack(first, select)
-        if pool.threads > 1:
-            yield from pool.imap(prefetch, rest, 1, _is_quick)
+    def unpacked(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Iterator[files.File]]]:
+        """Each path, and what `files.unpack` gives for it. The first is read at once, so it would gain nothing."""
+        rest = iter(paths)
+        yield from map(self._unpack, rest if self._pool.threads == 1 else islice(rest, 1))
+        yield from self._pool.imap(self._prefetch, rest, 1, _is_quick)
+
+    def close(self) -> None:
+        """End the pool's jobs, and close the files, which an error's traceback would otherwise keep open."""
+        self._is_stopped.set()
+        self._pool.close()
+        for opened in list(self._open):
+            opened.close()

@@ -10,6 +10,7 @@ from .columns import NoColumnError, Wanted, find_fields, nested_value, no_column
 _WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
 _SEARCHED_ROWS = 100_000  # For a column, so that a huge file is not read to report a misspelling.
 _MOST_REMEMBERED = 1000
+_UNKNOWN = object()
 
 
 class Records:
@@ -18,14 +19,18 @@ class Records:
     def __init__(self, name: str, columns: Wanted) -> None:
         self._name = name
         self._columns = columns
+        # A position, or the column that is left, stays the key that it was first, since keys may come in any order.
+        self._names: list[Any] = [_UNKNOWN] * len(columns)
         self._absent = dict.fromkeys(range(len(columns)))
         self._seen_keys: dict[Any, None] = {}
         self._count = 0
         self._paths: dict[tuple[Any, ...], list[list[Any] | None]] = {}  # Records mostly share their keys.
 
     def _find(self, keys: tuple[Any, ...]) -> list[list[Any] | None]:
-        columns = list(self._columns)
-        if columns[0] is None and "text" in keys and "url" in keys and _WIKI_KEYS.issuperset(keys):
+        columns: list[Any] = [
+            own if own in keys else column for own, column in zip(self._names, self._columns, strict=True)
+        ]
+        if columns[0] is None and "text" in keys and _WIKI_KEYS.issuperset(keys):
             columns[0] = "text"
         present = []
         for column in filter(lambda column: column is not None, columns):
@@ -36,7 +41,11 @@ class Records:
         if None in columns and len(keys) > len(present):
             present.append(None)
         fields = dict(zip(present, find_fields("the object", keys, present), strict=True))
-        return [[keys[fields[column][0]], *fields[column][1]] if column in fields else None for column in columns]
+        paths = [[keys[fields[column][0]], *fields[column][1]] if column in fields else None for column in columns]
+        for k, path in enumerate(paths):
+            if path and len(path) == 1 and self._names[k] is _UNKNOWN:
+                self._names[k] = path[0]
+        return paths
 
     def paths(self, record: Mapping[Any, Any]) -> list[list[Any] | None]:
         """For each column, the keys that lead to its cell, or None if this record lacks it."""

@@ -4,7 +4,6 @@ import io
 import numbers
 import os
 import reprlib
-import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
 from functools import partial
 from itertools import chain, groupby, islice
@@ -18,12 +17,13 @@ from .._base import store
 from .._base.destination import Destination
 from .._base.notices import note
 from .._base.parallel import ThreadPool
-from . import columns, files, formats, guessing, plain, prefetching
+from . import columns, files, formats, guessing, plain
 from .baskets import baskets
 from .batches import LINE_END, Batch, Cited, Kept, Origin, Rows
 from .columns import Wanted, arrays_of, as_documents, cells_of, is_missing, is_number, is_table
 from .formats import FORMATS, Format, gutenberg, tables
 from .formats.content import Content
+from .prefetching import Prefetcher
 from .reading import Reading
 from .records import Records
 
@@ -142,6 +142,16 @@ def _utf8_of(stream: io.TextIOBase) -> Iterator[bytes]:
     return (block.encode("utf-8", "surrogatepass") for block in iter(partial(stream.read, files.BLOCK_BYTES), ""))
 
 
+def without_side_files(reading: Reading, names: list[Any]) -> list[Any]:
+    """The files of a folder or an archive, without those that stand beside a data set."""
+    if len(names) < 2 or not reading.detects or (reading.source_format == "text" and not reading.wants_table):
+        return names
+    side = guessing.side_files(names, reading.wants_table)
+    if side:
+        note(f"Left out {len(side):,} files that stand beside the data, such as {min(side)}")
+    return [name for name in names if name not in side] if side else names
+
+
 class Reader:
     """One pass over a source, with a record of the files that it read and of what it chose.
 
@@ -162,12 +172,10 @@ class Reader:
         self.choices = guessing.Choices()
         self.paths: list[str] = []
         self.pool = ThreadPool()  # For every stage of the reading.
-        self._is_stopped: threading.Event | None = None
+        self._prefetcher: Prefetcher | None = None
 
     def close(self) -> None:
-        if self._is_stopped:
-            self._is_stopped.set()
-        self.pool.close()
+        (self._prefetcher or self.pool).close()
 
     def batches(self, source: Any) -> Iterator[Batch]:
         if isinstance(source, Kept):
@@ -187,7 +195,7 @@ class Reader:
         count = len(self._reading.column) or 1
         texts = rows.columns[0] if count == 1 else _joined(rows.columns[:count])
         whole = Batch(None, False, rows.lines, rows.origin, tuple(map(cells_of, rows.columns[count:])))
-        return whole.shared_by(_documents_in(texts, is_part and not rows.origin.name))
+        return whole.shared_by(_documents_in(texts, len(rows.lines) > 0 or (is_part and not rows.origin.name)))
 
     def _parts(self, source: Any) -> Parts:
         if isinstance(source, list):
@@ -264,19 +272,9 @@ class Reader:
 
         return (Rows(rows.columns) for rows in tables.gathered(sized_rows()))
 
-    def without_side_files(self, names: list[Any]) -> list[Any]:
-        """The files of a folder or an archive, without those that stand beside a data set."""
-        reading = self._reading
-        if len(names) < 2 or not reading.detects or (reading.source_format == "text" and not reading.wants_table):
-            return names
-        side = guessing.side_files(names, reading.wants_table)
-        if side:
-            note(f"Left out {len(side):,} files that stand beside the data, such as {min(side)}")
-        return [name for name in names if name not in side] if side else names
-
     def _paths(self, names: Iterable[Any]) -> Iterator[Path]:
         for name in names:
-            for path in [Path("-")] if str(name) == "-" else self.without_side_files(files.find(name)):
+            for path in [Path("-")] if str(name) == "-" else without_side_files(self._reading, files.find(name)):
                 is_output = self._destination and self._destination.is_same_file(path)
                 # An earlier build may have stored its corpus among the source's files.
                 if not (is_output and path != Path(name) and store.kind_of(path) == "corpus"):
@@ -290,9 +288,8 @@ class Reader:
 
     def _files(self, names: Iterable[Any]) -> Parts:
         reading = self._reading
-        self._is_stopped = self._is_stopped or threading.Event()
-        unpacked = prefetching.unpacked(self._paths(names), self.without_side_files, self.pool, self._is_stopped)
-        for path, members in unpacked:
+        self._prefetcher = self._prefetcher or Prefetcher(self.pool, partial(without_side_files, reading))
+        for path, members in self._prefetcher.unpacked(self._paths(names)):
             kept = None if str(path) == "-" else self._opening(path)
             for member, file in enumerate(members):
                 declared = self._declared(file.suffix)

@@ -55,7 +55,8 @@ def _tokens(vocabulary: Vocabulary, recipe: Recipe, documents: Any) -> list[list
 
 def _keys(vocabulary: Vocabulary, tokens: list[Any]) -> list[Word]:
     """Words need no second look, but ids may come in another type than they were trained in."""
-    if vocabulary.are_ids or (tokens and not isinstance(tokens[0], str)):
+    are_items = vocabulary.recipe is not None and vocabulary.recipe.is_grouped
+    if are_items or vocabulary.are_ids or (tokens and not isinstance(tokens[0], str)):
         return list(map(vocabulary.key, tokens))
     return tokens
 

@@ -163,3 +163,46 @@ def test_any_other_flag_twice_is_an_error(flags, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["train", "a.txt", "-o", "out", *flags])
     assert "given twice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "cells", [("1", "0", "NA"), ("yes", "no", "unsure"), (1, 0, 2), ("1", "0", "0.25"), ("ja", "nein", "ja")]
+)
+def test_an_odd_cell_among_yes_and_no_is_shown(cells):
+    yes, no, odd = cells
+    frame = pd.DataFrame({"text": TEXTS, "a": [yes, no, yes, odd], "b": [no, yes, yes, no]})
+    with pytest.raises(ValueError, match=f"it has '?{odd}"):
+        labels_of(frame, None, ["a", "b"])
+
+
+def test_a_row_that_answers_no_column_is_missing(write):
+    with pytest.warns(UserWarning, match="skipped 1 of 2"):
+        assert labels_of(write("a.csv", "text,a,b\nx,1.00,0.00\ny,,\n"), None, ["a", "b"]) == [["a"], None]
+
+
+def test_lists_of_letters_are_no_matrix():
+    assert labels_of(TEXTS[:2], [["x", "y"], ["y", "n"]]) == [["x", "y"], ["n", "y"]]
+
+
+def test_tables_in_folders_need_their_label_column(write, tmp_path):
+    for name in ("train", "test"):
+        write(f"{name}/rows.csv", "text,label\nred,a\nblue,b\n")
+    with pytest.raises(ValueError, match="label_column="):
+        fastvec.train_classifier(tmp_path, column="text")
+
+
+def test_class_weights_name_labels_in_any_spelling():
+    first, second = (
+        fastvec.train_classifier(TEXTS, ["1", "A", "1", "A"], class_weight=weights, threads=1).probabilities(TEXTS)
+        for weights in ({1: 2, "a": 3}, {"1": 2, "A": 3})
+    )
+    np.testing.assert_array_equal(first, second)
+
+
+def test_the_estimator_keeps_the_classes_of_y():
+    pytest.importorskip("sklearn")
+    from fastvec.sklearn import TextClassifier
+
+    y = ["a", "A", "NULL", "['a']"] * 5
+    estimator = TextClassifier().fit(TEXTS * 5, y)
+    assert (estimator.classes_.tolist(), estimator.score(TEXTS * 5, y)) == (sorted(set(y)), 1)

@@ -206,7 +206,7 @@ def test_a_classifier_goes_on_with_new_labels_and_keeps_its_own(classifier, coun
         ((["a", "b"], [0, 1]), {"epoch": 3}, "use epochs="),
         ((["a", "b"], [0, 1]), {"cluster": 3}, "no option 'cluster'"),
         ((["a", "b"], [0, 1]), {"epochs": 0}, "at least 1"),
-        ((["a", "b"], [0, 1]), {"class_weight": {"0": 2}}, "labels are like 0"),
+        ((["a", "b"], [0, 1]), {"class_weight": {"zero": 2}}, "labels are like 0"),
         ((["a", "b"], [0, 1]), {"class_weight": {0: 0}}, "above 0"),
         ((["a", "b"], [0, 1]), {"class_weight": "auto"}, "'balanced' or a dict"),
         ((["a", "b"], [0, 1]), {"sample_weight": [1]}, "each of 2 texts"),

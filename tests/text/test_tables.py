@@ -302,3 +302,47 @@ def test_a_corpus_of_the_last_revision_keeps_its_rules(write):
     assert list(as_corpus(path, None, 2, group_by="order")) == [["7.0"], ["item"], ["tea"]]
     (use,) = as_corpus(path, None, 2, column="item").concordance("tea")
     assert (use.row, use.text) == (3, "tea")
+
+
+def test_a_header_that_is_plainly_one_is_not_learned(write):
+    assert documents(write("a.csv", "text,label\none,a\ntwo,b\n"), column=0) == [["one"], ["two"]]
+    assert documents(write("b.csv", "t,a\none,1\ntwo,0\nsix,1\n"), column="0") == [["one"], ["two"], ["six"]]
+
+
+def test_a_list_of_edges_may_begin_with_0_and_1(write):
+    assert documents(write("a.csv", "0,1\n0,3\n2,1\n"), column="1", group_by="0") == [["1", "3"], ["1"]]
+
+
+def test_pandas_own_tab_separated_cells_may_hold_anything(tmp_path):
+    texts = ["first line\nsecond\tline", 'a "b"', "last"]
+    pd.DataFrame({"label": list("abc"), "text": texts}).to_csv(tmp_path / "a.tsv", sep="\t", index=False)
+    assert documents(tmp_path / "a.tsv", column="text") == list(map(fastvec.Tokenizer(), texts))
+
+
+@pytest.mark.parametrize("column", [None, "review text, product name"])
+def test_two_columns_are_not_taken_for_one(write, column):
+    with pytest.raises(ValueError, match="its columns are 'review text', 'product name'"):
+        documents(write("a.csv", "review text, product name\nthis was a great buy, red kettle deluxe\n"), column=column)
+
+
+def test_exact_ids_in_scientific_notation_are_spelled_out(write):
+    path = write("a.csv", "order,item\n1e+05,1.2345678E7\n100000,1.001E+03\n")
+    assert documents(path, group_by="order") == [["12345678", "1001"]]
+    with pytest.raises(ValueError, match="lost its last digits"):
+        documents(write("b.csv", "order,item\n1.23456789012345677E18,a\n"), group_by="order")
+
+
+@pytest.mark.parametrize("spell", [int, str, "{}.0".format])
+def test_a_model_goes_on_with_ids_of_another_spelling(write, spell):
+    first = fastvec.train([[spell(k), spell(k + 1)] for k in range(4)] * 5, dim=2, epochs=1)
+    path = write("a.csv", "order,item\n" + "".join(f"{k // 2},{k % 5}\n" for k in range(40)))
+    for source, options in [(path, {"group_by": "order"}), ([[1, 2]] * 9, {})]:
+        assert set(fastvec.train(source, init=first, epochs=1, **options).words) == set(first.words)
+    assert len(first.neighbour_table([3.0], topn=1, skip_unknown=True)) == 1
+
+
+def test_an_id_stays_as_it_was_written(write):
+    index = fastvec.DocumentIndex.build(
+        write("a.csv", "id,text\n1.0,a b\n1,a c\n,a d\n"), column="text", id_column="id", dim=2
+    )
+    assert [index.search(word)[0]["id"] for word in "bcd"] == ["1.0", "1", None]

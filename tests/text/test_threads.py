@@ -1,9 +1,11 @@
 """Reading gives one result on any number of threads, and `threads=` holds for all that a call does."""
 
 import gzip
+import io
 import json
 import sys
 import threading
+import types
 import zlib
 
 import numpy as np
@@ -15,10 +17,13 @@ import threadpoolctl
 import fastvec
 from fastvec import evaluate
 from fastvec._base import checksum, machine
-from fastvec.corpus import tokens
-from fastvec.text import files
+from fastvec._base.threads import limited_to
+from fastvec.corpus import tokens, writing
+from fastvec.text import files, prefetching
 from fastvec.text.batches import Batch
+from fastvec.text.documents import read
 from fastvec.text.encoding import encode
+from fastvec.text.reading import Reading
 
 ALPHABETS = ["abcdeß", "ÄÖÜäöü", "абвгдЁ", "αβΣςσά", "कखगािी्", "0129"]
 
@@ -160,3 +165,57 @@ def test_blas_obeys_too_and_gets_its_threads_back(model):
     during = []
     model.embed(["1"], tokenizer=lambda text: during.extend(limits()) or [text], threads=1)
     assert (during, limits()) == ([1] * len(before), before)
+
+
+@pytest.mark.parametrize("count", [9, 9000])
+def test_json_lines_are_read_alike_at_any_size(write, count):
+    def words(rows, **options):
+        corpus = fastvec.Corpus.build(write("a.jsonl", "".join(json.dumps(row) + "\n" for row in rows)), **options)
+        return dict(corpus.most_common())
+
+    assert words([{"text": 7}] * count, column="text") == {"7": count}
+    assert words([{"text": True}] * count, column="text") == {"true": count}
+    assert words([{"a": "one"}] * count + [{"b": "two", "a": "one"}, {"b": "two"}]) == {"one": count + 1, "two": 1}
+    assert words([{"a": "one", "b": "two"}] * count + [{"b": "two", "a": "one"}], column=0) == {"one": count + 1}
+
+
+def test_a_repetitive_row_group_is_not_decoded_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(files, "SMALL_BYTES", 100)
+    pq.write_table(pa.table({"text": ["word " * 40] * 200_000}), tmp_path / "a.parquet", row_group_size=100_000)
+    before = pa.total_allocated_bytes()
+    with limited_to(2):
+        assert max(pa.total_allocated_bytes() for _ in read(tmp_path / "a.parquet", Reading())) < before + 10_000_000
+
+
+@pytest.fixture
+def shards(tmp_path, small_blocks):
+    for k in range(4):
+        (tmp_path / f"{k}.txt.gz").write_bytes(gzip.compress("\n".join(random_lines(300, k)).encode()))
+    return tmp_path
+
+
+def test_a_full_disk_only_ends_the_prefetching(shards, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, block):
+            if self.tell() > 5000:
+                raise OSError(28, "No space left on device")
+            return super().write(block)
+
+    expected = fastvec.Corpus.build(shards, threads=1).tokens.digest
+    fake = types.SimpleNamespace(TemporaryFile=lambda **_: Full(), gettempdir=lambda: shards)
+    monkeypatch.setattr(prefetching, "tempfile", fake)
+    assert fastvec.Corpus.build(shards, threads=3).tokens.digest == expected
+
+
+def test_an_error_that_is_kept_leaves_no_thread_running(shards, monkeypatch):
+    def interrupted(batches, skipped):
+        next(batches)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(writing, "_in_order", interrupted)
+    before = working()
+    with pytest.raises(KeyboardInterrupt) as kept:
+        fastvec.Corpus.build(shards, threads=3)
+    assert kept.traceback
+    assert working() <= before

@@ -24,7 +24,7 @@ Values: TypeAlias = Iterable[tuple[int, str, Any]]  # Each value after its line 
 ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 _SPACE = re.compile(r"\s*")
-_ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), bool: pa.bool_()}
+_ARROW_TYPES = {str: pa.large_string(), int: pa.int64()}
 
 
 def parsed(text: str) -> Any:

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from ..batches import Rows
 from ..columns import Wanted, find_columns, find_fields, nested_field
 from .content import Content
 
-_WHOLE_GROUP_BLOCKS = 16  # A row group of up to this many blocks is decoded whole, by one thread.
+_BLOCKS_AHEAD = 8
 
 
 def gathered(found: Iterable[tuple[int, int, Sequence[Any]]]) -> Iterator[Rows]:
@@ -130,17 +131,23 @@ def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: Thr
     fields = [(names[place], path) for place, path in find_fields(name, names, columns)]
     wanted = sorted({column for column, _ in fields})
 
-    def is_streamed(group: int) -> bool:
-        size = metadata.row_group(group).total_byte_size
-        return metadata.num_row_groups == 1 or not files.SMALL_BYTES < size <= _WHOLE_GROUP_BLOCKS * files.BLOCK_BYTES
+    def is_small(group: int) -> bool:
+        return bool(metadata.num_row_groups == 1 or metadata.row_group(group).total_byte_size <= files.SMALL_BYTES)
 
     def rows_of(group: int) -> Iterable[Rows]:
-        streams = is_streamed(group)
-        own = parquet if streams else pq.ParquetFile(view(), metadata=metadata, **options)
-        rows = (_chosen(batch, fields) for batch in own.iter_batches(4096, [group], wanted, use_threads=False))
-        return rows if streams else list(rows)
+        """A thread decodes a few blocks ahead, and leaves any more of a large group to the caller."""
+        own = parquet if is_small(group) else pq.ParquetFile(view(), metadata=metadata, **options)
+        rest = (_chosen(batch, fields) for batch in own.iter_batches(4096, [group], wanted, use_threads=False))
+        first = []
+        size = 0
+        for rows in rest:
+            first.append(rows)
+            size += sum(column.nbytes for column in rows.columns)
+            if size >= _BLOCKS_AHEAD * files.BLOCK_BYTES or own is parquet:
+                break
+        return chain(first, rest)
 
-    for rows in pool.imap(rows_of, range(metadata.num_row_groups), 1, is_streamed):
+    for rows in pool.imap(rows_of, range(metadata.num_row_groups), 1, is_small):
         yield from rows
 
 

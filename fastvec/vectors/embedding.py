@@ -50,6 +50,8 @@ def _tokens(vocabulary: Vocabulary, recipe: Recipe, documents: Any) -> list[list
     if not holds_texts(documents):
         return [recipe.tokens(_keys(vocabulary, tokens)) for tokens in listed(documents)]
     tokens = list(map(recipe.tokens, listed(documents)))
+    if vocabulary.has_integers:
+        return [_keys(vocabulary, words) for words in tokens]
     return [_known_case(vocabulary, words) for words in tokens] if recipe is _AS_TYPED else tokens
 
 

@@ -30,7 +30,7 @@ def test_init_refusals(model):
     with pytest.raises(ValueError, match="dim=20, not 5"):
         fastvec.train(["a b"] * 9, init=model, dim=5)
     with pytest.raises(TypeError, match="keys like"):
-        fastvec.train([[1, 2]] * 9, init=model)
+        fastvec.train([[1, 2]] * 9, init=fastvec.Vectors(["a", "b"], np.eye(2)))
     with pytest.raises(TypeError, match="fastvec.load"):
         fastvec.train(["a b"] * 9, init="model.parquet")
 

@@ -153,9 +153,10 @@ def test_embed_understands_a_shape_or_says_that_it_does_not(items):
         vectors.embed([["a b"], ["b b a"]])
     with pytest.warns(UserWarning, match="2 of 3 documents have no known token"):
         vectors.embed(["a", "c", "d"])
-    for table, documents in [(items, [["tea"]]), (items, ["1000 1001"]), (vectors, [[1, 2]])]:
+    for table, documents in [(items, [["tea"]]), (items, ["tea time"]), (vectors, [[1, 2]])]:
         with pytest.raises(TypeError, match="keys are like"):
             table.embed(documents)
+    np.testing.assert_array_equal(items.embed(["1000 1001"]), items.embed([[1000, 1001]]))
     with pytest.raises(TypeError, match="a source must be"):
         vectors.embed({"text": ["a"]})
     np.testing.assert_array_equal(items.embed(np.array([[1000], [1001]])), items.matrix[:2])

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import fastvec
+from fastvec._base.linalg import has_vector, unit
 from fastvec._base.table import Table
-from fastvec.vectors.neighbours import has_vector, unit
 
 from .setting import Setting, Timed, run_stages
 

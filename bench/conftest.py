@@ -29,4 +29,4 @@ def pooled_rounds(request, benchmark, pass_number, first_passes):
     first = first_passes.setdefault((request.function, *map(repr, benchmark.params.values())), benchmark.stats)
     if first is not benchmark.stats:
         first.stats.data += benchmark.stats.stats.data
-        request.config._benchmarksession.benchmarks.remove(benchmark.stats)  # noqa: SLF001
+        request.config._benchmarksession.benchmarks.remove(benchmark.stats)

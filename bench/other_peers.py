@@ -43,7 +43,7 @@ model.wv.save_word2vec_format(sys.argv[1], binary=True)
 
 
 def _raw_gibbon() -> list[Path]:
-    return list(fastvec.datasets.fetch("gibbon"))
+    return list(fastvec.datasets._fetch("gibbon"))
 
 
 def _as_keyed(vectors: fastvec.Vectors) -> KeyedVectors:
@@ -144,7 +144,7 @@ def fasttext_file(setting: Setting) -> None:
     vectors, path = _large_vectors(), setting.folder / "fasttext.bin"
     rule = NgramRule(3, 6, len(vectors))
     subwords = Subwords(rule, np.arange(rule.buckets), vectors.matrix)
-    fastvec.Vectors(vectors.vocabulary, vectors.matrix, subwords=subwords).save(path, "fasttext")
+    fastvec.Vectors(vectors._vocabulary, vectors.matrix, subwords=subwords).save(path, "fasttext")
     loading = {"fastvec": partial(fastvec.load, path), "gensim": partial(load_facebook_vectors, path)}
     setting.by_turns("loading fastText's .bin", loading, lambda loaded: {"an unseen word": float(loaded["words"][0])})
 

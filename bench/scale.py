@@ -12,7 +12,7 @@ from typing import Any
 
 import fastvec
 from fastvec.corpus import pairs
-from fastvec.training.table import padded
+from fastvec.kernels.llvm import padded
 
 from .setting import timed, warm_up
 from .synthetic import text_batches, topic_score

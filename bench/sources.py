@@ -14,5 +14,5 @@ def chunks_of(corpus: Corpus, method: str = "skipgram", **options: Any) -> Corpu
     """The source that `train` would hand to its scheduler."""
     settings: Any = Plan(method, options, Controls()).settings_for(corpus)
     words = frequent_words(corpus, settings.min_count, None)
-    step, _ = make_step(words, settings, Start(words.vocabulary, settings))
+    step, _ = make_step(words, settings, Start(words._vocabulary, settings))
     return CorpusChunks(words, settings, step)

@@ -1,6 +1,6 @@
 """Word vectors on a CPU, fast: skip-gram, CBOW, GloVe and PPMI + SVD."""
 
-from . import datasets, evaluate, old_pickles, plot  # noqa: F401 (`old_pickles` works by being imported.)
+from . import datasets, evaluate, plot
 from ._base.shipped import outer_folders
 from ._base.table import Table
 from ._version import __version__

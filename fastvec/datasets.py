@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ._base.checks import InputError
 from ._base.destination import Destination
 from ._base.shipped import shipped_toml
 from .corpus import Corpus
@@ -30,7 +31,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fetch(dataset: str) -> dict[Path, dict[str, Any]]:
+def _fetch(dataset: str) -> dict[Path, dict[str, Any]]:
     """Each of a data set's files, present and verified, with its entry in the catalogue."""
     from http.client import HTTPException
     from urllib.request import urlopen
@@ -40,7 +41,7 @@ def fetch(dataset: str) -> dict[Path, dict[str, Any]]:
     for path, entry in files.items():
         if path.exists():
             if _digest(path) != entry["sha256"]:
-                raise ValueError(
+                raise InputError(
                     f"{path} is not the published file: its SHA-256 differs; delete it to download it again"
                 )
             continue
@@ -65,7 +66,7 @@ def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
     """All six volumes of The Decline and Fall of the Roman Empire, with footnotes. A paragraph is a document."""
 
     def volumes() -> Iterator[Batch]:
-        for path, entry in fetch("gibbon").items():
+        for path, entry in _fetch("gibbon").items():
             reading = Reading(split="paragraph", source_format="gutenberg", encoding=entry["encoding"])
             batches = read(path, reading).kept().batches
             origin = batches[0].origin._replace(name=f"gibbon/{path.name}")
@@ -76,5 +77,5 @@ def gibbon(*, tokenizer: str | Tokenize = "words") -> Corpus:
 
 def banking77() -> tuple[Labelled, Labelled]:
     """The training and test sets of PolyAI's customer queries, with 77 intents (Casanueva et al. 2020, CC BY 4.0)."""
-    training, test = (Labelled.read(path, "text", "category") for path in fetch("banking77"))
+    training, test = (Labelled.read(path, "text", "category") for path in _fetch("banking77"))
     return training, test

@@ -1,45 +1,38 @@
-"""Opening whatever was saved: vectors, a model, a classifier or a document index."""
+"""Every kind of stored file, and `load`, which opens any of them."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from . import vectors
 from ._base import store
-from ._base.atomic import PathLike
 from ._base.calls import running
-from ._base.checks import check_decoding
-from .classify import Classifier
-from .classify.classifier import CLASSIFIER_FILE, from_contents, from_fasttext
-from .search import index
-from .text import files
+from ._base.checks import InputError, PathLike
+from .classify.classifier import CLASSIFIERS, Classifier, from_fasttext
+from .corpus.corpus import CORPORA, Corpus
+from .counts.matrix import COUNTS, Cooccurrence
+from .search.index import INDEXES, DocumentIndex
+from .training.checkpoint import CHECKPOINTS
 from .vectors import Vectors, formats
-from .vectors.formats import compact, fasttext_file
-from .vectors.formats.words import Request, decoded
+from .vectors.fasttext.file import is_classifier
+from .vectors.formats.compact import COMPACT_FILE
+from .vectors.model import MODELS, VECTORS, as_vectors
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
     # To a type checker it is `Vectors`, unless the caller says otherwise: `classifier: Classifier = load(path)`.
-    Loaded = TypeVar("Loaded", bound=Vectors | Classifier | index.DocumentIndex, default=Vectors)
+    Loaded = TypeVar("Loaded", bound=Vectors | Classifier | DocumentIndex | Corpus | Cooccurrence, default=Vectors)
 
-_FASTTEXT = "classifier of fastText's"
-_READERS: dict[Any, tuple[store.Kind, Callable[[store.Contents, None, Path], object]]] = {
-    CLASSIFIER_FILE.name: (CLASSIFIER_FILE, from_contents),
-    index.INDEX_FILE.name: (index.INDEX_FILE, index.from_contents),
-}
+KINDS = {each.kind.name: each for each in (CORPORA, COUNTS, VECTORS, MODELS, CHECKPOINTS, CLASSIFIERS, INDEXES)}
 
 
-def _is_supervised(path: Path) -> bool:
-    """Whether it is one of fastText's classifiers. A file that cannot be read is left to the reader of vectors."""
-    with suppress(OSError, ValueError):
-        for file in files.unpack(path) if path.is_file() else ():
-            with file.reporting_damage():
-                start = file.stream.read(100)
-            return fasttext_file.recognises(start) and fasttext_file.kind_in(start) == fasttext_file.SUPERVISED
-    return False
+def _storable_in(path: Path) -> store.Storable:
+    """Another tool's file holds one of fastText's classifiers, or else vectors."""
+    name = formats.kind_in(path)
+    if name is None:
+        return CLASSIFIERS if is_classifier(path) else VECTORS
+    if name not in KINDS:
+        raise InputError(f"{path} holds a {name}, which this fastvec does not know; upgrade fastvec")
+    return KINDS[name]
 
 
 def load(  # type: ignore[type-var]
@@ -54,34 +47,40 @@ def load(  # type: ignore[type-var]
 ) -> "Loaded":
     """Open fastvec's Parquet, word2vec text or binary, GloVe text, fastText's .vec, .bin or .ftz, or a CSV table.
 
-    Any but the first may be compressed. It returns a `Model`, a `Classifier` or a `DocumentIndex` where one was saved,
-    and else `Vectors`.
+    Any but the first may be compressed. It returns what was stored: a `Model`, a `Classifier`, a `DocumentIndex`, a
+    `Corpus`, a `Cooccurrence`, or else `Vectors`.
 
     Args:
-        limit: Keep only the first words.
+        limit: Keep only the first words of vectors.
         errors, encoding: How to decode the words in other tools' files, as for `open`.
         mmap: Use the numbers where they lie in a Parquet file, so that only what an answer needs is read, and
             processes share it. Replace that file with `save` or `mv`. Once something has written into it, each query
-            is an error.
+            is an error. A corpus and counts are always mapped.
     """
+    path = Path(path).expanduser()
     with running(threads, progress):
-        return cast("Loaded", _loaded(Path(path).expanduser(), limit, errors, encoding, mmap))
+        storable = _storable_in(path)
+        if storable in (VECTORS, MODELS):
+            return cast("Loaded", as_vectors(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap))
+        if storable is CHECKPOINTS:
+            raise InputError(
+                f"{path} is a checkpoint, which has no words; pass it to train as checkpoint= to finish it"
+            )
+        if limit is not None:
+            raise InputError(
+                f"limit= keeps the first words of vectors, and {path} is a {storable.kind.name}; leave it out"
+            )
+        if formats.is_parquet(path):
+            return cast("Loaded", storable.open(path, None, mmap))
+        if mmap:
+            raise InputError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
+        return cast("Loaded", from_fasttext(path, encoding, errors))
 
 
-def _loaded(path: Path, limit: int | None, errors: str, encoding: str, mmap: bool) -> object:
-    kind = compact.kind_held(path) if formats.is_parquet(path) else _is_supervised(path) and _FASTTEXT
-    if kind not in (*_READERS, _FASTTEXT):
-        return vectors.load(path, limit=limit, errors=errors, encoding=encoding, mmap=mmap)
-    if limit is not None:
-        raise ValueError(f"limit= keeps the first words of vectors, and {path} is a {kind}; leave it out")
-    if kind in _READERS:
-        stored_kind, reader = _READERS[kind]
-        return reader(compact.read(path, (stored_kind,), None, mmap), None, path)
-    if mmap:
-        raise ValueError(f"mmap=True needs a classifier that fastvec trained; load {path} without it")
-    from .classify.fasttext_model import FastTextModel  # Only now, because it loads Numba.
-
-    check_decoding(encoding, errors)
-    model = FastTextModel.open(path)
-    labels = decoded(f"{path}, label", count(1), model.labels, Request(None, encoding, errors))
-    return from_fasttext(model, labels, encoding)
+def describe(file: PathLike) -> dict[str, Any]:
+    """The main facts about any file that `load` opens, or about a checkpoint."""
+    path = Path(file).expanduser()
+    storable = _storable_in(path)
+    opened = storable.open(path, None, True) if formats.kind_in(path) else load(path)
+    is_compact = store.kind_of(path) == COMPACT_FILE.name
+    return {"kind": storable.kind.name} | ({"compact": True} if is_compact else {}) | storable.describe(opened)

@@ -4,45 +4,45 @@ import copy
 import functools
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, islice
-from typing import Any, Self, TypeVar, Unpack, cast
+from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import loading
-from ._base.atomic import PathLike
 from ._base.calls import running
-from ._base.checks import import_extra, one_of, suggestion
+from ._base.checks import InputError, InputTypeError, PathLike, import_extra, one_of, suggestion
+from ._base.linalg import zca_whitening
 from .classify import Classifier, train_classifier
 from .corpus import Corpus
-from .old_pickles import _Rescaling  # noqa: F401 (Released pickles look for it here.)
-from .settings import METHODS, READING_OPTIONS, Columns, TrainOptions, Word2VecSettings
+from .corpus.vocabulary import vocabulary_of
+from .settings import METHODS, READING_OPTIONS, ClassifierOptions, TrainOptions, Word2VecSettings
 from .text.batches import Kept
 from .text.columns import is_table
 from .text.documents import read
-from .text.labels import Verbatim
+from .text.labelled import Verbatim, in_order
 from .text.reading import Reading
-from .text.tokenizer import Tokenize
 from .train import train
-from .vectors import Vectors, embedding, load
-from .vectors.formats import shrinking
-from .vectors.model import from_contents
+from .vectors import Vectors, as_vectors, embedding
+from .vectors.model import compacted
+from .vectors.vectors import space_of
 
 __all__ = ["Embedder", "TextClassifier"]
 
-_base, _validation = (import_extra(f"sklearn.{name}", "sklearn") for name in ("base", "utils.validation"))
+_base = import_extra("sklearn.base", "sklearn")
+_class_weights = import_extra("sklearn.utils.class_weight", "sklearn")
+_multiclass = import_extra("sklearn.utils.multiclass", "sklearn")
+_validation = import_extra("sklearn.utils.validation", "sklearn")
 
-Estimator = TypeVar("Estimator")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_OPTIONS = list(TrainOptions.__annotations__)
 # These three were chosen by cross-validation on Banking77's training queries.
 _WHITENING = 0.4  # More whitening amplifies informative rare directions, but also noise.
 _LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
 _SKIPGRAM = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5, "rare_boost": 0}
 _MOST_FITTED = 50_000  # The rescaling is learned from this many documents at most. More would not change it.
+_NO_WEIGHT = 1e-100  # For a class weight of 0, whose logarithm the classifier could not take.
 _LEFT_OUT = "<left out of the pickle>"
 
 
@@ -50,10 +50,10 @@ def _defaults(corpus: Corpus, method: str, options: dict[str, Any]) -> dict[str,
     """A classifier gains from wide vectors, from topical contexts, and from every rare or misspelled word."""
     defaults: dict[str, Any] = {"dim": 300, "window": 15, "min_count": 1 if corpus.n_tokens < 1e6 else 3}
     if method == "svd":
-        return defaults | {"dim": max(1, min(300, len(corpus.vocabulary) // 2))}
+        return defaults | {"dim": max(1, min(300, len(vocabulary_of(corpus)) // 2))}
     defaults |= {"epochs": int(np.clip(1e7 / corpus.n_tokens, 5, 20))}
     if issubclass(METHODS[method], Word2VecSettings):
-        defaults |= {"subwords": not corpus.vocabulary.has_integers, "weight_decay": 0}
+        defaults |= {"subwords": not vocabulary_of(corpus).has_integers, "weight_decay": 0}
     return defaults | (_SKIPGRAM if method == "skipgram" and options.get("loss") != "hierarchical" else {})
 
 
@@ -62,10 +62,9 @@ def _fit_rescaling(features: NDArray[np.float32], length: float) -> tuple[Any, A
     # A few documents say little of the centre or of the directions, so both are shrunk towards changing nothing.
     centre = features.sum(axis=0) / (len(features) + 1)
     centred = features - centre
-    variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
-    variances = np.maximum(variances, 0) / max(variances.mean(), 1e-30) + len(variances) / len(features)
+    moments = (centred.T @ centred).astype(np.float64)
     # ZCA whitening keeps the vectors' own axes, so that scaling each column afterwards does not whiten them fully.
-    return centre, ((directions * variances ** (-_WHITENING / 2)) @ directions.T).astype(np.float32), length
+    return centre, zca_whitening(moments, _WHITENING, ridge=len(moments) / len(features)), length
 
 
 def _rescaled(features: NDArray[np.float32], centre: Any, whitening: Any, length: float) -> NDArray[np.float32]:
@@ -74,15 +73,10 @@ def _rescaled(features: NDArray[np.float32], centre: Any, whitening: Any, length
     return np.asarray(rows * (length / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)))
 
 
-def _compact(vectors: Vectors) -> Vectors:
-    recipe = vectors.vocabulary.recipe
-    return from_contents(shrinking.in_memory(vectors), recipe.function if recipe else None)
-
-
 def _without_training(vectors: Vectors) -> Vectors:
-    if vectors.space.is_compact:
+    if space_of(vectors).is_compact:
         return vectors
-    space = vectors.space.for_queries()
+    space = space_of(vectors).for_queries()
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
 
 
@@ -95,28 +89,60 @@ def _on_own_threads(method: Method) -> Method:
     return cast(Method, run)
 
 
-class _Shipped:
-    """An estimator whose pickle leaves things out. Copies would be made from that, so they are made otherwise."""
+class _Estimator(_base.BaseEstimator):  # type: ignore[name-defined,misc]
+    """Each of the constructor's `**options` is a parameter, which None leaves to its default."""
 
+    _OPTIONS: ClassVar[list[str]]
+    _SHARED: ClassVar[str]  # The parameter that may hold vectors or a classifier.
+
+    def __init_subclass__(cls, options: type | None = None, **keywords: Any) -> None:
+        """scikit-learn finds an estimator's parameters in the signature of its constructor."""
+        if options:
+            cls._OPTIONS = list(options.__annotations__)
+            signature = inspect.signature(cls.__init__)
+            *declared, _ = signature.parameters.values()
+            added = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in cls._OPTIONS]
+            vars(cls.__init__)["__signature__"] = signature.replace(parameters=declared + added)
+            for name in cls._OPTIONS:  # An estimator that was pickled before an option existed lacks it.
+                setattr(cls, name, None)
+        super().__init_subclass__(**keywords)
+
+    def _set_options(self, options: Mapping[str, Any]) -> None:
+        for name in options.keys() - self._OPTIONS:
+            raise InputTypeError(f"{type(self).__name__} has no parameter {name!r}{suggestion(name, self._OPTIONS)}")
+        for name in self._OPTIONS:
+            setattr(self, name, options.get(name))
+
+    def _given(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    # A pickle leaves things out, and copies would be made from one, so they are made otherwise.
     def __copy__(self) -> Self:
-        vars(twin := object.__new__(type(self))).update(vars(self))
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
 
+    def __sklearn_clone__(self) -> Self:
+        """Vectors and classifiers are immutable and may be large, so clones share them."""
+        without = copy.copy(self)
+        setattr(without, self._SHARED, None)
+        twin: Self = _base.BaseEstimator.__sklearn_clone__(without)
+        setattr(twin, self._SHARED, getattr(self, self._SHARED))
+        return twin
 
-def _clone(estimator: Estimator, sharing: str) -> Estimator:
-    """Vectors and classifiers are immutable and may be large, so clones share the parameter that holds one."""
-    setattr(without := copy.copy(estimator), sharing, None)
-    twin: Estimator = _base.BaseEstimator.__sklearn_clone__(without)
-    setattr(twin, sharing, getattr(estimator, sharing))
-    return twin
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
 
 
-class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # type: ignore[name-defined,misc]
     """Turns texts or token lists into features: the mean and the maximum of their distinct words' vectors.
 
     Args:
@@ -132,7 +158,9 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
             their compact form, from which the features are always made.
     """
 
-    # As `fit` left them: the parameter `vectors`, `vectors_`, and the compact form of vectors that it trained.
+    _SHARED = "vectors"
+    # As `fit` left them: the parameter `vectors`, `vectors_`, and the compact form of vectors that it trained. Features
+    # come from that copy, since no other way gives a small pickle, the same features after it, and a whole `vectors_`.
     _fitted: tuple[Any, Vectors | None, Vectors | None] = None, None, None
 
     def __init__(
@@ -145,20 +173,17 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
         threads: int | None = 1,
         **options: Unpack[TrainOptions],
     ) -> None:
-        for name in options.keys() - _OPTIONS:
-            raise TypeError(f"Embedder has no parameter {name!r}{suggestion(name, _OPTIONS)}")
         self.vectors, self.pooling, self.rescale, self.method, self.threads = vectors, pooling, rescale, method, threads
-        for name in _OPTIONS:
-            setattr(self, name, options.get(name))
+        self._set_options(options)
 
     @_on_own_threads
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train or load the vectors, and learn the rescaling. The labels are not used."""
         poolings = one_of("pooling", self.pooling, ["mean", "max", "mean+max"]).split("+")
         if not (source := self._read(X)).batches:
-            raise ValueError("X has no documents")
+            raise InputError("X has no documents")
         self.vectors_, self._poolings = self._vectors_for(source), poolings
-        self._fitted = self.vectors, self.vectors_, _compact(self.vectors_) if self.vectors is None else None
+        self._fitted = self.vectors, self.vectors_, compacted(self.vectors_) if self.vectors is None else None
         self._rescalings: dict[str, tuple[Any, Any, float]] = {}
         if self.rescale:
             every = -(-sum(len(batch.documents) for batch in source.batches) // _MOST_FITTED)
@@ -173,30 +198,25 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
         self.fit(source)
         return self._features(source)
 
-    def _reading(self) -> dict[str, Any]:
-        return {name: value for name in READING_OPTIONS if (value := getattr(self, name)) is not None}
-
     def _read(self, X: Any) -> Kept:
         """Fitting goes over its documents twice, and a generator or an open file can be read only once."""
         if isinstance(X, str | bytes):
-            raise TypeError("X must be a list or column of texts; put a single text in a list")
+            raise InputTypeError("X must be a list or column of texts; put a single text in a list")
         if is_table(X) and self.column is None is self.group_by and (width := getattr(X, "shape", (0, 1))[-1]) > 1:
-            raise TypeError(
+            raise InputTypeError(
                 f"X has {width} columns; pass column=, or the one with the texts, or use a ColumnTransformer"
             )
-        return read(X, Reading.of(self._reading(), keeps_empty=True)).kept()
+        return read(X, Reading.of(self._given(READING_OPTIONS), keeps_empty=True)).kept()
 
     def _vectors_for(self, source: Kept) -> Vectors:
-        training = (name for name in _OPTIONS if name not in READING_OPTIONS)
-        options = {name: value for name in training if (value := getattr(self, name)) is not None}
+        options = self._given(name for name in self._OPTIONS if name not in READING_OPTIONS)
         if self.vectors is not None:
             if name := next(iter(options), None if self.method == "skipgram" else "method"):
-                raise ValueError(f"{name} applies to training, and vectors are given; leave one out")
-            if isinstance(self.vectors, str | os.PathLike):
-                return load(self.vectors)
-            return self.vectors if isinstance(self.vectors, Vectors) else Vectors.from_gensim(self.vectors)
+                raise InputError(f"{name} applies to training, and vectors are given; leave one out")
+            is_ours = isinstance(self.vectors, Vectors | str | os.PathLike)
+            return as_vectors(self.vectors) if is_ours else Vectors.from_gensim(self.vectors)
         method = one_of("method", self.method, METHODS)
-        corpus = Corpus.build(source, progress=False, **self._reading())
+        corpus = Corpus.build(source, progress=False, **self._given(READING_OPTIONS))
         options = _defaults(corpus, method, options) | options
         return train(corpus, method, threads=self.threads, progress=False, **options)
 
@@ -207,12 +227,12 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
     def _pooled(self, source: Kept, every: int = 1) -> NDArray[np.float32]:
         """The poolings side by side, for each document or for one in `every`."""
         vectors = self._compact_form() or self.vectors_
-        documents = embedding.documents_for(vectors.vocabulary, source, **self._reading())
-        blocks: Any = map(np.hstack, embedding.pooled(vectors.space, documents, self._poolings, True))
+        documents = embedding.documents_for(vocabulary_of(vectors), source, **self._given(READING_OPTIONS))
+        blocks: Any = map(np.hstack, embedding.pooled(space_of(vectors), documents, self._poolings, True))
         if every > 1:
             blocks = islice(chain.from_iterable(blocks), 0, None, every)
         features = embedding.stacked(blocks, vectors.dim * len(self._poolings))
-        embedding.warn_of_blanks(vectors.vocabulary, features)
+        embedding.warn_of_blanks(vocabulary_of(vectors), features)
         return features
 
     @_on_own_threads
@@ -242,29 +262,13 @@ class Embedder(_Shipped, _base.TransformerMixin, _base.BaseEstimator):  # type: 
                 state["vectors"] = state["vectors_"]
         return state
 
-    def __sklearn_clone__(self) -> Self:
-        return _clone(self, sharing="vectors")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array, tags.transformer_tags.preserves_dtype = True, False, []
+        tags.transformer_tags.preserves_dtype = []
         return tags
 
 
-def _list_parameters() -> None:
-    """scikit-learn finds an estimator's parameters in the signature of its constructor."""
-    signature = inspect.signature(Embedder.__init__)
-    *declared, _ = signature.parameters.values()
-    options = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in _OPTIONS]
-    vars(Embedder.__init__)["__signature__"] = signature.replace(parameters=declared + options)
-    for name in _OPTIONS:  # An estimator that was pickled before an option existed lacks it.
-        setattr(Embedder, name, None)
-
-
-_list_parameters()
-
-
-class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # type: ignore[name-defined,misc]
+class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOptions):  # type: ignore[name-defined,misc]
     """`fastvec.train_classifier` as an estimator, with the same options. None leaves one to its default.
 
     For several labels a text, `y` is a matrix of zeros and ones, and so are the predictions.
@@ -278,45 +282,69 @@ class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # t
         classes_: The labels, in the order of the columns of `predict_proba`.
     """
 
+    _SHARED = "init"
+
     def __init__(
         self,
         *,
         class_weight: Mapping[Any, float] | str | None = None,
         init: Vectors | Classifier | PathLike | None = None,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        subwords: bool | None = None,
-        max_features: int | None = None,
-        seed: int | None = None,
-        tokenizer: str | Tokenize | None = None,
-        column: Columns | None = None,
-        source_format: str | None = None,
         threads: int | None = 1,
+        **options: Unpack[ClassifierOptions],
     ) -> None:
-        self.class_weight, self.init, self.epochs, self.learning_rate = class_weight, init, epochs, learning_rate
-        self.subwords, self.max_features, self.seed, self.threads = subwords, max_features, seed, threads
-        self.tokenizer, self.column, self.source_format = tokenizer, column, source_format
+        self.class_weight = class_weight
+        self.init = init
+        self.threads = threads
+        self._set_options(options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if isinstance(X, str | bytes) or y is None:
-            raise TypeError("X must be a list or column of texts, and y their labels")
+            raise InputTypeError("X must be a list or column of texts, and y their labels")
         if isinstance(self.init, str) and self.init == _LEFT_OUT:
-            raise ValueError("a fitted TextClassifier's pickle leaves out init; call set_params(init=...) first")
-        options = self.get_params(deep=False)
-        if isinstance(self.init, str | os.PathLike):
-            options["init"] = loading.load(self.init)
-        self._has_columns = import_extra("sklearn.utils.multiclass", "sklearn").is_multilabel(y)
-        labels = np.asarray(y) if self._has_columns and is_table(y) else y
-        self.classifier_ = train_classifier(X, Verbatim(labels), sample_weight=sample_weight, progress=False, **options)
-        names = self.classifier_.labels
-        self.classes_ = np.array(names, object if isinstance(names[-1], str) else None)
+            raise InputError("a fitted TextClassifier's pickle leaves out init; call set_params(init=...) first")
+        self._has_columns = _multiclass.is_multilabel(y)
+        if self._has_columns:
+            labels = np.asarray(y) if is_table(y) else y
+            classes = np.arange(np.shape(labels)[1])
+        else:
+            labels = _validation.column_or_1d(y, warn=True)
+            _multiclass.check_classification_targets(labels)
+            classes = np.unique(labels)
+        self.classifier_ = train_classifier(
+            X,
+            Verbatim(labels),
+            class_weight=self._class_weight(labels, classes, sample_weight),
+            sample_weight=sample_weight,
+            init=self.init,
+            threads=self.threads,
+            progress=False,
+            **self._given(self._OPTIONS),
+        )
+        names = in_order({*classes.tolist(), *self.classifier_.labels})  # `init` may have had more.
+        self.classes_ = (
+            classes if len(names) == len(classes) else np.array(names, object if isinstance(names[-1], str) else None)
+        )
         return self
+
+    def _class_weight(self, labels: Any, classes: NDArray[Any], sample_weight: Any) -> Any:
+        """scikit-learn's rules: a weight may be 0, and a fold may lack a class that has one."""
+        if self._has_columns or not isinstance(self.class_weight, Mapping):
+            return self.class_weight
+        weights = _class_weights.compute_class_weight(dict(self.class_weight), classes=classes, y=labels)
+        has_rows = np.isin(classes, labels if sample_weight is None else labels[np.asarray(sample_weight) > 0])
+        weights[weights == 0] = _NO_WEIGHT
+        return dict(zip(classes[has_rows].tolist(), weights[has_rows].tolist(), strict=True))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         _validation.check_is_fitted(self)
-        return self.classifier_.probabilities(
-            X, column=self.column, source_format=self.source_format, threads=self.threads, progress=False
-        )
+        reading = self._given(name for name in READING_OPTIONS if name != "tokenizer")
+        known = self.classifier_.probabilities(X, threads=self.threads, progress=False, **reading)
+        if known.shape[1] == len(self.classes_):
+            return known
+        # A class whose rows all weigh 0 was not learned, and has the probability 0.
+        probabilities = np.zeros((len(known), len(self.classes_)))
+        probabilities[:, np.isin(self.classes_, self.classifier_.labels)] = known
+        return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
         chances = self.predict_proba(X)
@@ -331,10 +359,17 @@ class TextClassifier(_Shipped, _base.ClassifierMixin, _base.BaseEstimator):  # t
         is_spent = "classifier_" in state and isinstance(self.init, Vectors | Classifier)
         return state | {"init": _LEFT_OUT} if is_spent else state
 
-    def __sklearn_clone__(self) -> Self:
-        return _clone(self, sharing="init")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array, tags.classifier_tags.multi_label = True, False, True
+        tags.classifier_tags.multi_label = True
         return tags
+
+
+class _Rescaling(list[Any]):
+    """In the second release's pickles, an `Embedder` holds an object of this name where it now holds a tuple."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self[:] = state["_centre"], state["_matrix"], state["_length"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)

@@ -9,14 +9,16 @@ from typing import Any, Unpack
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._base.atomic import PathLike
+from fastvec.corpus.tokens import tokens_of
+
 from ._base.calls import long_running
-from ._base.checks import one_of
+from ._base.checks import InputError, InputTypeError, PathLike, one_of
 from ._base.threads import thread_count
 from .corpus import as_corpus
 from .corpus.corpus import spelled_like
-from .corpus.selection import Selection, Text, frequent_words, known_or_frequent
-from .corpus.tokens import corpus_digest
+from .corpus.selection import Selection, frequent_words, known_or_frequent
+from .corpus.tokens import TokenisedText, corpus_digest
+from .corpus.vocabulary import vocabulary_of
 from .counts import Cooccurrence, opened_if_counts, uncounted
 from .settings import (
     METHODS,
@@ -33,6 +35,7 @@ from .training import defaults
 from .training.checkpoint import opened_checkpoint
 from .training.controls import Controls, Method
 from .vectors import Epoch, Model, Vectors
+from .vectors.model import as_vectors
 
 _ARGUMENTS = (*READING_OPTIONS, "threads", "progress", "on_epoch", "checkpoint", "init", "freeze", "cluster")
 
@@ -43,14 +46,14 @@ def _record(method: str) -> Method:
     return {"skipgram": word2vec.SKIPGRAM, "cbow": word2vec.CBOW, "glove": glove.GLOVE, "svd": svd.SVD}[method]
 
 
-def _refuse_next_to_nothing(text: Text, kept: Selection, min_count: int) -> None:
+def _refuse_next_to_nothing(text: TokenisedText, kept: Selection, min_count: int) -> None:
     """Tokens that hardly ever repeat, such as a FASTA file's lines, leave a model of a few stray words."""
-    vocabulary = text.vocabulary
+    vocabulary = vocabulary_of(text)
     if len(kept.counts) >= min(100, 0.02 * len(vocabulary)):
         return
     sizes = vocabulary.counts * pc.binary_length(vocabulary.array.cast(pa.large_string())).to_numpy()
     if sizes[: len(kept.counts)].sum() < sizes.sum() / 3:
-        raise ValueError(
+        raise InputError(
             f"min_count={min_count} keeps only {len(kept.counts)} of {len(vocabulary):,} words, since tokens such as "
             f"{reprlib.repr(vocabulary.array[int(sizes[len(kept.counts) :].argmax()) + len(kept.counts)].as_py())} "
             "hardly repeat; pass a tokenizer= that cuts them into shorter ones, more text, or a min_count"
@@ -85,14 +88,14 @@ class Plan:
         options = {option: options[option] for option in options if option in options_of(METHODS[name])}
         return defaults.choose(name, _record(name).defaults, options, text, init, self._controls.freeze)
 
-    def _words(self, text: Text) -> Selection:
+    def _words(self, text: TokenisedText) -> Selection:
         init, checkpoint, settings = self._controls.init, self._controls.checkpoint, self.unread
         if init is not None and not (checkpoint and checkpoint.drops_rare_known_words):
-            return known_or_frequent(text, init.vocabulary, settings.min_count, settings.max_vocab)
+            return known_or_frequent(text, vocabulary_of(init), settings.min_count, settings.max_vocab)
         words = frequent_words(text, settings.min_count, settings.max_vocab)
         if len(words.counts) == 1 and init is None and settings.max_vocab != 1:
-            raise ValueError(
-                f"only {words.vocabulary.words[0]!r} occurs often enough for min_count={settings.min_count}, and a "
+            raise InputError(
+                f"only {vocabulary_of(words).words[0]!r} occurs often enough for min_count={settings.min_count}, and a "
                 "word is learned from other words around it; pass more text, or lower min_count"
             )
         if "min_count" not in self._given and init is None and settings.max_vocab is None:
@@ -100,11 +103,11 @@ class Plan:
         return words
 
     def _statistics(self, words: Selection) -> defaults.Statistics:
-        recipe = words.vocabulary.recipe
+        recipe = vocabulary_of(words).recipe
         are_baskets = defaults.are_baskets(bool(recipe and recipe.is_grouped), self._given)
         return defaults.Statistics(words.counts, words.n_tokens, words.document_length, are_baskets)
 
-    def settings_for(self, text: Text) -> MethodSettings:
+    def settings_for(self, text: TokenisedText) -> MethodSettings:
         return self._chosen(self._statistics(self._words(text)))[0]
 
     def _implied_by(self, counts: Cooccurrence) -> dict[str, Any]:
@@ -112,12 +115,12 @@ class Plan:
         for name, value in (self.reading | self._given).items():
             if name in READING_OPTIONS or counted.get(name, value) != value:
                 how = f"with {name}={counted[name]!r}" if name in counted else "already"
-                raise ValueError(
+                raise InputError(
                     f"{name}={value!r} contradicts a matrix that was counted {how}; leave it out or count again"
                 )
         return counted
 
-    def fit(self, source: Text | Cooccurrence) -> Model:
+    def fit(self, source: TokenisedText | Cooccurrence) -> Model:
         controls, data = self._controls, source if isinstance(source, Cooccurrence) else self._words(source)
         if isinstance(data, Selection):
             settings, multiplier = self._chosen(self._statistics(data))
@@ -126,7 +129,7 @@ class Plan:
                 defaults.Statistics(data.counts, data.n_tokens), **self._implied_by(data)
             )
         else:
-            raise ValueError(
+            raise InputError(
                 f"method {self.unread.method!r} trains on a corpus, not on counts; pass the corpus, or method='glove' "
                 "or 'svd'"
             )
@@ -150,7 +153,7 @@ def train(
     progress: bool | None = None,
     on_epoch: Callable[[Epoch, Vectors], object] | None = None,
     checkpoint: PathLike | None = None,
-    init: Vectors | None = None,
+    init: Vectors | PathLike | None = None,
     freeze: bool = False,
     cluster: Any = None,
     **keywords: Unpack[TrainOptions],
@@ -165,23 +168,26 @@ def train(
         progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         on_epoch: Called after each epoch with its record and a snapshot of the vectors.
         checkpoint: A file to save the run's state in, and to resume from if it exists.
-        init: A model to continue, or any other vectors to start from.
+        init: A model to continue, or any other vectors to start from; or their file.
         freeze: With `init`, leave the known words' vectors exactly as they are, and place new words among them.
         cluster: A `dask.distributed.Client` whose workers do the training.
     """
+    init = None if init is None else as_vectors(init, "init")
     with opened_checkpoint(checkpoint) as saver:
         plan = Plan(method, keywords, Controls(threads, progress, on_epoch, saver, init, freeze, cluster))
         if not isinstance(source := opened_if_counts(source), Cooccurrence):
-            recipe = None if init is None else init.vocabulary.recipe
+            recipe = None if init is None else vocabulary_of(init).recipe
             revision = saver.reading_revision if saver else REVISION
             source = as_corpus(source, recipe, revision, **plan.reading)
             if init is not None and revision > 2:
-                source = spelled_like(source, init.vocabulary)
+                source = spelled_like(source, vocabulary_of(init))
             if saver:
-                by_spelling = partial(corpus_digest, source.vocabulary.array, source.tokens)
-                saver.upgrade_digest("corpus", source.tokens.digest, by_spelling)
-        if init is not None and init.vocabulary.has_integers != source.vocabulary.has_integers:
-            raise TypeError(f"init has keys like {init.words[0]!r}, but the corpus has tokens like {source.words[0]!r}")
+                by_spelling = partial(corpus_digest, vocabulary_of(source).array, tokens_of(source))
+                saver.upgrade_digest("corpus", tokens_of(source).digest, by_spelling)
+        if init is not None and vocabulary_of(init).has_integers != vocabulary_of(source).has_integers:
+            raise InputTypeError(
+                f"init has keys like {init.words[0]!r}, but the corpus has tokens like {source.words[0]!r}"
+            )
         return plan.fit(source)
 
 

@@ -100,7 +100,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
                 with suppress(OSError):  # Mark the entry as used, unless the folder is read-only.
                     for suffix in _SUFFIXES:
                         os.utime(folder / (name + suffix))
-                return compiler.CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
+                return compiler.CompileResult._rebuild(context, *pickle.loads(content))
         _tell_once("Compiling for this CPU; this takes some seconds, on first use only")
         return None
 
@@ -108,7 +108,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         try:
             if compiled.library.has_dynamic_globals:  # Its code holds addresses that only this process has.
                 return
-            content = serialize.dumps(compiled._reduce())  # noqa: SLF001
+            content = serialize.dumps(compiled._reduce())
             name = self._name(signature, compiled.codegen)
             folder = _folder()
             folder.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,9 @@ import numpy as np
 
 from . import simd
 from .features import Bags
-from .jit import Array, in_place_kernel, inlined, inner
+from .jit import Array, in_place_kernel, inlined, inner, kernel, subroutine
 from .numbering import is_space
+from .pooling import add_weighted
 
 SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
 SMOOTHING = 1e-5  # fastText adds this to a probability before it takes the logarithm.
@@ -114,26 +115,24 @@ def _add_word(dictionary: Dictionary, text: Array, start: int, stop: int, entry:
     return _add_ngrams(dictionary, text, start, stop, rows, count)
 
 
-@in_place_kernel
-def bag_words(dictionary: Dictionary, text: Array, ends: Array, out: Bags) -> None:
-    """A bag for each word text[ends[k] : ends[k + 1]], whose mean is its vector."""
+@subroutine
+def _bag_words(dictionary: Dictionary, text: Array, spans: Array, out: Bags) -> None:
     out.ends[0] = count = simd.imax(0)
-    for word in range(len(ends) - 1):
-        entry = dictionary.slots[_find(dictionary, text, ends[word], ends[word + 1])[1]]
-        entry = entry if entry < dictionary.n_words else -1
-        out.ends[word + 1] = count = _add_word(dictionary, text, ends[word], ends[word + 1], entry, out.rows, count)
+    for word in range(len(spans)):
+        start = spans[word, 0]
+        stop = spans[word, 1]
+        entry = dictionary.slots[_find(dictionary, text, start, stop)[1]]
+        count = _add_word(dictionary, text, start, stop, entry if entry < dictionary.n_words else -1, out.rows, count)
+        out.ends[word + 1] = count
         for k in range(out.ends[word], count):
             out.weights[np.uint64(k)] = 1 / (count - out.ends[word])
 
 
-@in_place_kernel
-def bag_lines(
+@subroutine
+def _bag_lines(
     dictionary: Dictionary, text: Array, spans: Array, adds_end: bool, hashes: Array, out: Bags, labels: Bags
 ) -> None:
-    """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels. A line stops at its first "</s>".
-
-    If it `adds_end`, one stands at the end of each. `hashes` is a buffer for a line's words. Labels get no weights.
-    """
+    """`hashes` is a workspace for a line's words."""
     spelled, ends, slots, places, n_words, _, _, word_ngrams = dictionary
     line_end = len(ends) - 3
     prefix = len(ends) - 2
@@ -184,11 +183,43 @@ def bag_lines(
             out.weights[np.uint64(k)] = share
 
 
+@kernel
+def _empty_bags(dictionary: Dictionary, spans: Array, word_ngrams: int) -> tuple[Bags, int]:
+    """Bags that can hold the rows of these texts, and the most tokens that those can have."""
+    size = 0
+    for text in range(len(spans)):
+        size += spans[text, 1] - spans[text, 0]
+    tokens = size // 2 + 2 * len(spans)  # A token and the space after it take at least two bytes.
+    ngram_lengths = min(max(dictionary.max_ngram - max(dictionary.min_ngram, 1) + 1, 0), size + 2)
+    most = tokens * (1 + max(min(word_ngrams, tokens), 0)) + ngram_lengths * (size + tokens)
+    return Bags(np.empty(most, np.uint32), np.empty(most, np.float32), np.empty(len(spans) + 1, np.int64)), tokens
+
+
+@kernel
+def word_bags(dictionary: Dictionary, text: Array, spans: Array) -> Bags:
+    """A bag for each word text[spans[k, 0] : spans[k, 1]], whose mean is its vector."""
+    bags, _ = _empty_bags(dictionary, spans, simd.imax(0))
+    _bag_words(dictionary, text, spans, bags)
+    return bags
+
+
+@kernel
+def line_bags(dictionary: Dictionary, text: Array, spans: Array, adds_end: bool) -> tuple[Bags, Bags]:
+    """A bag for each line text[spans[k, 0] : spans[k, 1]], and its labels, whose weights mean nothing.
+
+    A line stops at its first "</s>". If it `adds_end`, one stands at the end of each.
+    """
+    bags, tokens = _empty_bags(dictionary, spans, dictionary.word_ngrams)
+    labels = Bags(np.empty(tokens, np.uint32), bags.weights, np.empty(len(spans) + 1, np.int64))
+    _bag_lines(dictionary, text, spans, adds_end, np.empty(tokens, np.int64), bags, labels)
+    return bags, labels
+
+
 @inner
 def _score(output: Output, hidden: Array, exact: bool, least: float, chances: Array) -> None:
     """Each label's probability as fastText reports it, or if `exact` without its smoothing and its table of sigmoids.
 
-    `chances` has room for the subtrees too. One whose probability is below `least` gives its labels 0.
+    `chances` has entries for the subtrees too. One whose probability is below `least` gives its labels 0.
     """
     labels = len(output.rows)
     smoothing = SMOOTHING * (not exact)
@@ -250,17 +281,16 @@ def _move_least_to_end(heap: Array, size: int, chances: Array) -> None:
     _rise(heap, place, last, chances)
 
 
-@in_place_kernel
-def likeliest(output: Output, hidden: Array, threshold: float, chances: Array, labels: Array, found: Array) -> None:
-    """Row t of `labels` gets the count of text t's likeliest labels, then those, and has one place of padding.
-
-    Sigmoids from a table often tie. Labels pass through a binary heap as in fastText, so ties fall as they do there.
-    """
+@subroutine
+def _select(
+    output: Output, hidden: Array, threshold: float, chances: Array, sizes: Array, labels: Array, found: Array
+) -> None:
+    """Sigmoids from a table often tie. Labels pass through a binary heap as in fastText, so ties fall alike."""
     k = found.shape[1]
     least = threshold + SMOOTHING * (1 - 1e-9)
     for text in range(len(found)):
         _score(output, hidden[text][: output.rows.shape[1]], False, least, chances)
-        heap = labels[text][1:]
+        heap = labels[text]
         size = 0
         for label in range(len(output.rows) * (hidden[text, -1] > 0)):
             chances[label] = np.float32(chances[label]) if chances[label] >= least else 0
@@ -270,10 +300,89 @@ def likeliest(output: Output, hidden: Array, threshold: float, chances: Array, l
                 if size > k:
                     _move_least_to_end(heap, size, chances)
                     size -= 1
-        labels[text, 0] = size
+        sizes[text] = size
         for left in range(size, 0, -1):
             _move_least_to_end(heap, left, chances)
             found[text, left - 1] = chances[heap[left - 1]]
+
+
+@kernel
+def likeliest(output: Output, hidden: Array, k: int, threshold: float) -> tuple[Array, Array, Array]:
+    """For each text, how many labels it gets, a row that begins with those, and a row of their probabilities."""
+    k = min(k, len(output.rows)) if k > 0 else len(output.rows)
+    sizes = np.empty(len(hidden), np.int64)
+    labels = np.empty((len(hidden), k + 1), np.int32)  # The heap holds one more for a moment.
+    found = np.empty((len(hidden), k), np.float32)
+    _select(output, hidden, threshold, np.empty(2 * len(output.rows), np.float64), sizes, labels, found)
+    return sizes, labels, found
+
+
+# For one item, a call of a kernel takes longer than its work. So each of the next ones does a whole job.
+
+
+@kernel
+def _whole(text: Array) -> Array:
+    spans = np.empty((1, 2), np.int64)
+    spans[0, 0] = 0
+    spans[0, 1] = len(text)
+    return spans
+
+
+@kernel
+def _hidden(rows: Array, output: Output, bags: Bags) -> Array:
+    hidden = np.empty((len(bags.ends) - 1, output.rows.shape[1] + 1), np.float32)
+    add_weighted(rows, np.empty(0, np.float32), bags, hidden)
+    return hidden
+
+
+@kernel
+def word_vector(dictionary: Dictionary, rows: Array, output: Output, dim: int, word: bytes) -> Array:
+    text = np.frombuffer(word, np.uint8)
+    return np.asarray(_hidden(rows, output, word_bags(dictionary, text, _whole(text)))[0, :dim])
+
+
+@kernel
+def sentence_vector(
+    dictionary: Dictionary, rows: Array, output: Output, dim: int, line: bytes, is_supervised: bool
+) -> Array:
+    """A classifier's hidden vector, or else the mean of the words' unit vectors."""
+    text = np.frombuffer(line, np.uint8)
+    if is_supervised:
+        return np.asarray(_hidden(rows, output, line_bags(dictionary, text, _whole(text), is_supervised)[0])[0, :dim])
+    total = np.zeros(output.rows.shape[1], np.float32)
+    word = _whole(text)
+    count = start = 0
+    for stop in range(len(text) + 1):
+        if stop == len(text) or is_space(text[stop], SPACES - 1):  # Here a zero byte is no space.
+            if start < stop:
+                word[0, 0] = start
+                word[0, 1] = stop
+                vector = _hidden(rows, output, word_bags(dictionary, text, word))[0][: len(total)]
+                length = np.sqrt(simd.dot(vector, vector))
+                if length > 0:
+                    simd.add_scaled(total, total, 1 / length, vector)
+                    count += 1
+            start = stop + 1
+    simd.scale(total, 1 / max(count, 1), total)
+    return total[:dim]
+
+
+@kernel
+def predict_line(
+    dictionary: Dictionary, rows: Array, output: Output, dim: int, line: bytes, adds_end: bool, k: int, threshold: float
+) -> tuple[Array, Array]:
+    text = np.frombuffer(line, np.uint8)
+    bags, _ = line_bags(dictionary, text, _whole(text), adds_end)
+    sizes, labels, found = likeliest(output, _hidden(rows, output, bags), k, threshold)
+    return labels[0, : sizes[0]], found[0, : sizes[0]]
+
+
+@in_place_kernel
+def hash_of(text: bytes) -> int:
+    hashed = _FNV_START
+    for byte in text:
+        hashed = _hash(hashed, byte)
+    return int(hashed)
 
 
 @in_place_kernel

@@ -6,6 +6,7 @@ Numba's private interfaces are used here and in `cache`, and only to save time. 
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -77,7 +78,7 @@ def kernel(function: Function, allocates: bool = True, fastmath: Any = False) ->
     with suppress(ImportError):
         from .cache import KernelCache
 
-        compiled._cache = KernelCache(function)  # noqa: SLF001
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -104,3 +105,11 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part that a kernel calls in one place. Numba pastes it there, and spares a first run compiling it alone too."""
     return cast(Function, numba.njit(function, inline="always"))
+
+
+def bound(kernel: Any, first: tuple[Any, ...], examples: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel with its `first` arguments given, for calls of a few microseconds.
+
+    Numba would take longer than that to find the arguments' types, so the others must have those of the `examples`.
+    """
+    return partial(kernel.compile(tuple(map(numba.typeof, first + examples))), *first)

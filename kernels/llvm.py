@@ -267,3 +267,8 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
+
+
+def padded(dim: int) -> int:
+    """Rows are filled up with zeros to a whole number of registers."""
+    return -(-dim // WIDTH) * WIDTH

@@ -53,6 +53,6 @@ def array_at(_: Any, address: Any, length: Any, dtype: Any) -> Any:
         size = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
         data = builder.inttoptr(arguments[0], array.data.type)
         context.populate_array(array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None)
-        return array._getvalue()  # noqa: SLF001
+        return array._getvalue()
 
     return kind(types.int64, types.intp, dtype), generate

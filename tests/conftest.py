@@ -39,6 +39,54 @@ def model(corpus):
     return fastvec.train(corpus, dim=20, epochs=10, threads=1)
 
 
+_BLOCK_SIZES = {
+    "file_bytes": "text.files.BLOCK_BYTES",
+    "small_file_bytes": "text.files.SMALL_BYTES",
+    "values": "_base.arrays.BLOCK_VALUES",
+    "page_bytes": "_base.pages.PAGE_BYTES",
+    "row_group_bytes": "_base.store.GROUP_BYTES",
+    "checksum_bytes": "_base.checksum.BLOCK_BYTES",
+    "scratch_bytes": "_base.arrays.IN_MEMORY_BYTES",
+    "row_group_tokens": "corpus.tokens.GROUP_TOKENS",
+    "context_tokens": "corpus.selection._BLOCK_TOKENS",
+    "words_in_python": "corpus.vocabulary._MOST_IN_PYTHON",
+    "counted_tokens": "corpus.pairs.PIECE_TOKENS",
+    "files_a_sum": "corpus.pairs.SPOOLS_A_SUM",
+    "csr_cells": "corpus.bands.BAND_CELLS",
+    "spill_bytes": "corpus.bands._SPOOL_MEMORY_BYTES",
+    "neighbour_rows": "vectors.neighbours._TILE",
+    "neighbour_queries": "vectors.neighbours._QUERIES",
+    "int8_values": "vectors.rounded._JOB_VALUES",
+    "int8_by_numpy": "vectors.rounded._VALUES_BY_NUMPY",
+    "embedded_by_numpy": "vectors.embedding._LITTLE",
+    "hashed_ngrams": "vectors.subwords._BLOCK_NGRAMS",
+    "phrase_tokens": "corpus.phrases.GROUP_TOKENS",
+    "glove_cells": "training.glove.BLOCK_CELLS",
+    "glove_cells_a_thread": "training.glove._THREAD_CELLS",
+    "ngram_rows": "training.subwords._JOB_ROWS",
+    "cached_bag_bytes": "training.supervised.CACHE_BYTES",
+    "features_a_thread": "classify.features._THREAD_KEYS",
+    "counted_features": "classify.features._MOST_COUNTED",
+    "analogy_rows": "evaluate.words._TILE",
+    "shift_sums": "evaluate.change._MOST_SUMS",
+    "shift_pairs": "evaluate.change._MOST_PAIRS",
+    "recorded_bytes": "gensim.sentences._SPOOL_BYTES",
+    "gensim_jobs_a_round": "gensim.epochs._READ_JOBS",
+    "gensim_jobs_a_thread": "gensim.epochs._FEWEST_JOBS_A_THREAD",
+}
+
+
+@pytest.fixture
+def block_sizes(monkeypatch):
+    """Sets the sizes in which work is done, so that a small input crosses their bounds. No result may depend on one."""
+
+    def set_sizes(**sizes):
+        for name, size in sizes.items():
+            monkeypatch.setattr(f"fastvec.{_BLOCK_SIZES[name]}", size)
+
+    return set_sizes
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(name, content):

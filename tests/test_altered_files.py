@@ -54,7 +54,7 @@ def uses_of(found):
             lambda: found.similar_batch(range(len(found))),
             lambda: found.add(texts).search(texts[0]),
         ]
-    texts = [[1, 2, 3, 7]] if found.vocabulary.has_integers else [*TEXTS, "catty"]
+    texts = [[1, 2, 3, 7]] if found._vocabulary.has_integers else [*TEXTS, "catty"]
     uses = [
         lambda: found.most_similar(found.words[0]),
         lambda: found.embed(texts),

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastvec
-from fastvec._base import checksum, pages, store
+from fastvec._base import pages, store
 from fastvec.cli import main
 from fastvec.fasttext import load_model
-from fastvec.vectors.formats.fasttext_file import SHAPE, SOFTMAX, SUPERVISED, Arguments, Head
+from fastvec.vectors.fasttext.file import _SHAPE, SOFTMAX, SUPERVISED, FileSettings, Header
 
 from . import altering
 from .altering import Parts, open_any
@@ -181,10 +181,10 @@ def test_a_temporary_corpus_in_a_pickle_is_checked(samples, tmp_path):
         pickle.loads(altering.pickled(*arguments))
 
 
-def test_a_large_mapped_array_is_checked_as_it_is_used(samples, tmp_path, monkeypatch):
+def test_a_large_mapped_array_is_checked_as_it_is_used(samples, tmp_path, block_sizes):
     model = Parts(samples["model"])
     indexes = {part: Parts(samples["index"]) for part in ("ranking.documents", "passages.text")}
-    monkeypatch.setattr(checksum, "BLOCK_BYTES", 32)
+    block_sizes(checksum_bytes=32)
     model.table["vector"][-1] = np.nan
     mapped = fastvec.load(model.save(tmp_path / "altered.model"), mmap=True)
     np.testing.assert_array_equal(mapped[mapped.words[0]], model.table["vector"][0])
@@ -267,10 +267,10 @@ def test_pages_that_claim_many_rows_are_refused(samples, tmp_path, monkeypatch, 
 
 
 def tiny_classifier(buckets, is_pruned):
-    settings = Arguments(1, loss=SOFTMAX, model=SUPERVISED, buckets=buckets, word_ngrams=2)
+    settings = FileSettings(1, loss=SOFTMAX, model=SUPERVISED, buckets=buckets, word_ngrams=2)
     kept = np.empty((0, 2), np.int32) if is_pruned else None
-    head = Head(settings, [b"a", b"__label__a"], np.ones(2, np.int64), 1, 2, kept)
-    matrices = (b"\0" + SHAPE.pack(rows, 1) + struct.pack("<f", 1) for rows in (head.input_rows, 1))
+    head = Header(settings, [b"a", b"__label__a"], np.ones(2, np.int64), 1, 2, kept)
+    matrices = (b"\0" + _SHAPE.pack(rows, 1) + struct.pack("<f", 1) for rows in (head.input_rows, 1))
     return b"".join([*head.blocks(), *matrices])
 
 
@@ -285,9 +285,9 @@ def test_a_tiny_pruned_classifier_may_have_the_usual_buckets(write):
         tiny_classifier(500_000_000, True),
         tiny_classifier(50_000_000, True),
         tiny_classifier(500_000_000, False),
-        b"".join(Head(Arguments(1, buckets=500_000_000, max_ngram=3), [b"a"], np.ones(1, int), 1, 1).blocks())
+        b"".join(Header(FileSettings(1, buckets=500_000_000, max_ngram=3), [b"a"], np.ones(1, int), 1, 1).blocks())
         + b"\0"
-        + SHAPE.pack(500_000_001, 1),
+        + _SHAPE.pack(500_000_001, 1),
         tiny_classifier(0, False).replace(struct.pack("<3i", 2, 1, 1), struct.pack("<3i", 10**7 + 1, 10**7, 1)),
         b"2000000 2\na 1 2\n",
         b"2000000 300\na " + bytes(1200),

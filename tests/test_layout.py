@@ -17,7 +17,7 @@ from .conftest import ROOT
 # Each may import only those before it.
 LAYERS = [
     *("_version", "kernels", "_base", "settings", "text", "corpus", "counts", "vectors", "training", "train"),
-    *("classify", "search", "loading", "datasets", "evaluate", "plot", "explorer", "pickles", "old_pickles", "gensim"),
+    *("classify", "search", "loading", "datasets", "evaluate", "plot", "explorer", "pickles", "gensim"),
     *("fasttext", "sklearn", "cli", "__main__"),
 ]
 MODULES = [path.relative_to(ROOT) for path in sorted((ROOT / "fastvec").rglob("*.py")) if "kernels" not in path.parts]

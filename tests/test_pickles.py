@@ -63,7 +63,7 @@ def test_vectors_and_models(released, tmp_path):
     assert released["vectors"]["function"].tokenizer is shlex.split
     assert released["vectors"]["named function"].tokenizer.name == "split"
     if subwords := released["vectors"].get("subwords"):
-        assert (subwords["bigger"].any(), list(subwords.extras)) == (True, ["positions"])
+        assert (subwords["bigger"].any(), list(subwords._extras)) == (True, ["positions"])
 
 
 def test_counts_and_corpora(released):
@@ -133,8 +133,8 @@ def test_an_explorer_page(model):
 
 
 def test_a_tokenizer_keeps_its_rules_and_what_it_leaves_open():
-    assert again(Tokenizer()).is_undecided
-    assert not again(Tokenizer(characters=False)).is_undecided
+    assert again(Tokenizer())._is_undecided
+    assert not again(Tokenizer(characters=False))._is_undecided
     assert again(replace(Tokenizer(), revision=1))("İ") == ["i\u0307"]
 
 
@@ -144,7 +144,7 @@ def test_corpora_and_counts_carry_their_function(tmp_path, is_stored):
     counts = fastvec.cooccurrence(corpus, path=tmp_path / "n.parquet" if is_stored else None)
     assert (len(pickle.dumps([corpus, counts])) < 1000) == is_stored
     assert (list(again(corpus)), again(corpus).tokenizer) == (list(corpus), shlex.split)
-    assert again(counts).vocabulary.recipe.tokenizer is shlex.split
+    assert again(counts)._vocabulary.recipe.tokenizer is shlex.split
 
 
 def test_a_lambda_needs_cloudpickle_and_a_corpus_does_without_it():

@@ -130,7 +130,7 @@ def test_copies_keep_what_pickles_leave_out_and_later_changes_count():
     embedder, estimator = Embedder(dim=2, rescale=False).fit(TEXTS), TextClassifier(init=model).fit(TEXTS, LABELS)
     for way in (copy.copy, copy.deepcopy):
         assert way(estimator).init == model
-        assert not way(embedder).vectors_.space.is_compact
+        assert not way(embedder).vectors_._space.is_compact
         np.testing.assert_array_equal(way(embedder).transform(TEXTS), embedder.transform(TEXTS))
     assert pickle.loads(pickle.dumps(Embedder(model).fit(TEXTS).set_params(vectors=READY))).vectors == READY
     embedder.vectors_ = READY

@@ -98,7 +98,7 @@ def test_subwords_and_positions(tmp_path):
     resumed = fastvec.train(folder / "corpus.parquet", "cbow", checkpoint=path, threads=1, **vars(model.settings))
     assert resumed.history[0] == model.history[0]
     np.testing.assert_allclose(resumed.input_vectors, model.input_vectors, atol=0.02)
-    np.testing.assert_allclose(resumed.extras["positions"], model.extras["positions"], atol=1e-3)
+    np.testing.assert_allclose(resumed._extras["positions"], model._extras["positions"], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["one-label", "several-labels", "fasttext"])
@@ -114,7 +114,7 @@ def test_a_corpus_of_joined_columns_keeps_its_places():
     corpus = fastvec.Corpus.open(STORED / "corpus-4" / "columns.parquet")
     (use,) = corpus.concordance("naps", written=False)
     assert list(corpus) == [["red", "fox", "it", "runs"], ["dog", "it", "naps"]]
-    assert (use.file, use.line, use.row, corpus.places().column) == ("rows.csv", 3, 1, (1, 2))
+    assert (use.file, use.line, use.row, corpus._file.places().column) == ("rows.csv", 3, 1, (1, 2))
 
 
 def test_a_checkpoint_keeps_the_rules_by_which_its_source_was_read(write, tmp_path):

@@ -1,14 +1,42 @@
-"""Arrays with special memory: read-only ones, those that may outgrow memory, and those that are reused."""
+"""Arrays' memory: blocks that bound it, read-only arrays, those that may outgrow it, and those that are reused."""
 
+import math
 import os
 import tempfile
-from typing import Any
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+Matrix: TypeAlias = NDArray[np.float32]
+
 IN_MEMORY_BYTES = 1 << 29
+BLOCK_VALUES = 1 << 18  # Of a matrix. So many stay in a core's cache, and a temporary copy of them does not count.
+BLOCK_ITEMS = 1 << 11  # Of a list, such as words. So many hide NumPy's cost for each call.
+
+
+def slices(length: int, size: int | None = None) -> list[slice]:
+    """Blocks of `size` items, and a shorter last one."""
+    step = BLOCK_ITEMS if size is None else max(size, 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def row_slices(matrix: Any, values: int | None = None) -> list[slice]:
+    """Blocks of whole rows, with up to so many values in each."""
+    return slices(matrix.shape[0], (values or BLOCK_VALUES) // max(math.prod(matrix.shape[1:]), 1))
+
+
+def row_blocks(matrix: Any) -> Iterator[NDArray[Any]]:
+    return (matrix[rows] for rows in row_slices(matrix))
+
+
+def spans(sizes: NDArray[Any], budget: int) -> list[tuple[int, int]]:
+    """Runs of items whose sizes add up to about `budget`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // budget)) + 1
+    return list(pairwise([0, *cuts.tolist(), len(sizes)]))
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

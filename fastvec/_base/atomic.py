@@ -13,7 +13,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
 
 _SUFFIX = ".fastvec-lock"
 
@@ -28,9 +27,6 @@ else:
 
     def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 class _Claim:

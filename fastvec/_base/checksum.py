@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .checks import InputError
 from .parallel import ordered_map
 from .threads import thread_count
 
@@ -78,8 +79,8 @@ def seal_of(content: mmap.mmap, listed: list[int]) -> tuple[int, bytes]:
     return place, b"%08x" % zlib.crc32(np.array(listed + rest, "<u4").tobytes())
 
 
-def damage(path: object) -> ValueError:
-    return ValueError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
+def damage(path: object) -> InputError:
+    return InputError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
 
 
 class Blocks:
@@ -106,7 +107,7 @@ class Blocks:
         if not os.path.samestat(now, self._status) or (same_size and now.st_mtime_ns == self._status.st_mtime_ns):
             return
         if not same_size or seal_of(self._content, [])[1] != self._seal:
-            raise ValueError(f"{self._path} was overwritten while it was open; open or make it again")
+            raise InputError(f"{self._path} was overwritten while it was open; open or make it again")
         self._status = now  # It was only touched.
 
     def check(self, starts: Any, size: int) -> None:

@@ -12,7 +12,8 @@ from itertools import count
 from pathlib import Path
 
 from . import sharing
-from .atomic import PathLike, sweep, temporary
+from .atomic import sweep, temporary
+from .checks import InputError, PathLike
 from .locks import Lock
 
 _TAG = "[0-9a-f]" * 8  # The random part of a draft's name, as a pattern.
@@ -89,7 +90,7 @@ class Destination(os.PathLike[str]):
         for path in inputs:
             self._inputs.append(path)
             if self.is_same_file(path):
-                raise ValueError(f"{self} is also an input; write under another name")
+                raise InputError(f"{self} is also an input; write under another name")
 
     def sibling(self, path: PathLike) -> "Destination":
         """Another file that the same call writes."""

@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from .checks import InputError
+
 _CGROUP = Path("/sys/fs/cgroup")
 _PROCESS = Path("/proc/self")
 
@@ -72,6 +74,6 @@ def memory() -> float:
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse work that cannot fit, since Linux would grant the memory now and kill the process later."""
     if size > (limit := memory()):
-        raise ValueError(
+        raise InputError(
             f"{what} would need {size / 1e9:,.2f} GB of memory, and the limit is {limit / 1e9:,.2f} GB; {remedy}"
         )

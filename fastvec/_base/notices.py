@@ -24,7 +24,7 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     """Warn that a result covers less than the user gave. The warning points at the caller's own line."""
-    frame, level = sys._getframe(), 1  # noqa: SLF001 (The documented way to walk the stack.)
+    frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastvec."):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(message), stacklevel=level)

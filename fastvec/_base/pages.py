@@ -19,6 +19,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .arrays import row_slices, slices
+from .checks import InputError
 from .parallel import ordered_map
 from .threads import thread_count
 
@@ -67,8 +69,7 @@ def page_bytes(column: Column, rows: int) -> int:
 
 def blocks_of(array: NDArray[Any]) -> Iterator[bytes]:
     """An array's bytes in row order, without a copy of the whole even if it is a strided view."""
-    step = max(1, _BLOCK_BYTES // max(1, array[:1].nbytes))
-    return (array[start : start + step].tobytes() for start in range(0, len(array), step))
+    return (array[rows].tobytes() for rows in row_slices(array, _BLOCK_BYTES // array.dtype.itemsize))
 
 
 def deflated(array: NDArray[Any]) -> Iterator[bytes]:
@@ -98,9 +99,9 @@ class Deflated:
         try:
             content = unpacker.decompress(self.stream.data, self.nbytes + 1)
         except zlib.error as error:
-            raise ValueError(str(error)) from None
+            raise InputError(str(error)) from None
         if len(content) != self.nbytes or not unpacker.eof:
-            raise ValueError(f"it does not inflate to the {self.nbytes:,} bytes of its shape")
+            raise InputError(f"it does not inflate to the {self.nbytes:,} bytes of its shape")
         planes = np.frombuffer(content, np.uint8).reshape(self.dtype.itemsize, -1)
         return np.ascontiguousarray(planes.T).view(self.dtype).reshape(self._stored_shape)[: self.shape[0]][rows]
 
@@ -133,7 +134,7 @@ def _read_varint(stream: BinaryIO) -> int:
         number |= (byte & 127) << shift
         if byte < 128:
             return number
-    raise ValueError("a number does not end")
+    raise InputError("a number does not end")
 
 
 def _read_structure(stream: BinaryIO, depth: int = 0) -> dict[int, Any]:
@@ -147,7 +148,7 @@ def _read_structure(stream: BinaryIO, depth: int = 0) -> dict[int, Any]:
         step, code = divmod(byte, 16)
         number += step
         if not step or code not in (1, 2, 5, 6, 8, 12) or depth > 2:
-            raise ValueError("a page's header has an unknown field")
+            raise InputError("a page's header has an unknown field")
         if code == 12:
             fields[number] = _read_structure(stream, depth + 1)
         elif code == 8:
@@ -170,11 +171,11 @@ def count_plain_values(content: Any, start: int, stop: int) -> int:
         page: Any = header.get(8 if is_v2 else 5)
         is_data = (is_v2 or header.get(1) == _DATA_PAGE) and isinstance(page, dict)
         if not is_data or page.get(4 if is_v2 else 2) != _PLAIN:
-            raise ValueError("a page is not plain")
+            raise InputError("a page is not plain")
         size = header.get(3)
         values = page.get(1)
         if not (isinstance(size, int) and isinstance(values, int) and min(size, values) >= 0):
-            raise ValueError("a page has no size")
+            raise InputError("a page has no size")
         count += values
         start += stream.tell() + size
     return count
@@ -243,8 +244,8 @@ def _lists_page(lists: pa.Array) -> _DataPage:
 
 def _with_lengths(offsets: NDArray[np.int64], content: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
     """Each string after its length."""
-    for start in range(0, len(offsets) - 1, _BLOCK_ROWS):
-        ends = offsets[start : start + _BLOCK_ROWS + 1]
+    for block in slices(len(offsets) - 1):
+        ends = offsets[block.start : block.stop + 1]
         lengths = np.diff(ends).astype("<u4").view("u1")
         yield np.insert(content[ends[0] : ends[-1]], (ends[:-1] - ends[0]).repeat(4), lengths)
 

@@ -9,6 +9,16 @@ from pathlib import Path
 from types import ModuleType
 
 
+def add_stand_ins(folder: str) -> None:
+    """Worker processes inherit `sys.path`, however they start. So there a module in this folder answers the import."""
+    if folder not in sys.path:
+        sys.path.insert(1, folder)  # Programs take the first for their own folder.
+
+
+def remove_stand_ins(folder: str) -> None:
+    sys.path[:] = [other for other in sys.path if other != folder]
+
+
 def _run_script(script: str) -> None:
     """Python leaves `sys.argv[0]` as typed and makes `__file__` absolute, where `runpy` makes them the same."""
     if pkgutil.get_importer(script) or script.endswith(".pyc"):  # A folder or an archive, or compiled code.

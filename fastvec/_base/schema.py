@@ -14,9 +14,10 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from . import checksum, pages
+from .arrays import row_blocks
+from .checks import InputError
 from .machine import require_memory
 
-_CACHED_VALUES = 1 << 16
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -29,9 +30,7 @@ class Interval:
 
     def __call__(self, values: NDArray[Any]) -> bool:
         """Whether it holds all the values. The second pass over a block finds it in cache."""
-        values = np.atleast_1d(values)
-        step = max(1, _CACHED_VALUES // max(1, values[:1].size))
-        blocks = (values[start : start + step] for start in range(0, len(values) if values.size else 0, step))
+        blocks = row_blocks(np.atleast_1d(values)) if values.size else ()
         return all(self.lowest <= block.min().item() and block.max().item() <= self.highest for block in blocks)
 
 
@@ -119,7 +118,7 @@ class Checker:
         self.source = source
 
     def refuse(self, problem: str) -> NoReturn:
-        raise ValueError(f"{self.source} is damaged or was altered: {problem}; restore it or make it again") from None
+        raise InputError(f"{self.source} is damaged or was altered: {problem}; restore it or make it again") from None
 
     def require(self, condition: object, problem: str) -> None:
         if not condition:

@@ -21,7 +21,8 @@ import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 
 from . import checksum, pages, sharing
-from .atomic import PathLike
+from .arrays import row_slices, slices
+from .checks import InputError, PathLike
 from .destination import Destination
 from .notices import warn
 from .pages import Column, PageWriter
@@ -61,7 +62,7 @@ class Kind(NamedTuple):
     def refuse_newer(self, header: Header, source: object) -> None:
         version = header.get("format_version")
         if isinstance(version, int) and version > self.version:
-            raise ValueError(
+            raise InputError(
                 f"{source} has format version {version} and this fastvec reads up to {self.version}; upgrade fastvec"
             )
 
@@ -82,6 +83,45 @@ class Kind(NamedTuple):
         return header
 
 
+class Storable(NamedTuple):
+    """How the objects of one kind of file are handled. `loading.KINDS` lists them all.
+
+    Attributes:
+        cls: Their class, or None if the file holds no object of the user's.
+        open: Opens a file, given its path and the `limit` and `mmap` of `load`.
+        describe: An object's main facts, for `fastvec info`.
+        pickled, unpickled: From an object to plain data, and back. That data is a stored format.
+    """
+
+    kind: Kind
+    cls: type | None
+    open: Callable[[Path, int | None, bool], Any]
+    describe: Callable[[Any], dict[str, Any]]
+    pickled: Callable[[Any], tuple[Any, ...]] | None = None
+    unpickled: Callable[..., Any] | None = None
+
+
+def _column_to_pickle(column: Any) -> Any:
+    """Arrow's columns go in its IPC format, because its own pickles name private functions."""
+    if not isinstance(column, pa.Array):
+        return column
+    batch = pa.record_batch([column], ["column"])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as stream:
+        stream.write_batch(batch)
+    return sink.getvalue().to_pybytes()
+
+
+def _unpickled_column(column: Any) -> Any:
+    if not isinstance(column, bytes):
+        return column
+    errors = OSError, StopIteration, IndexError, UnicodeDecodeError, pa.ArrowException
+    with Checker("the pickle").parsing("table", *errors):
+        batch = pa.ipc.open_stream(column).read_next_batch()
+        batch.validate(full=True)
+        return batch.column(0)
+
+
 class Contents(NamedTuple):
     """All that a stored file holds. An object that fits in memory turns into this to be saved, and to be pickled.
 
@@ -97,6 +137,19 @@ class Contents(NamedTuple):
         """The arrays whose names begin with `group` and a dot, by the rest of their names."""
         prefix = f"{group}."
         return {name.removeprefix(prefix): array for name, array in self.arrays.items() if name.startswith(prefix)}
+
+    def pickled(self) -> tuple[Header, dict[str, Any], dict[str, Any]]:
+        """Arrays are left to the pickler, so joblib can still map them and protocol 5 can pass them out of band."""
+        table = {name: _column_to_pickle(column) for name, column in self.table.items()}
+        return self.kind.stamped(self.header), table, {name: np.asarray(array) for name, array in self.arrays.items()}
+
+    @classmethod
+    def unpickled(cls, kinds: Iterable[Kind], header: Header, table: Mapping[str, Any], arrays: Any) -> "Contents":
+        by_name = {kind.name: kind for kind in kinds}
+        Checker("the pickle").fields(header, {"kind": tuple(by_name)})
+        kind = by_name[header["kind"]]
+        columns = {name: _unpickled_column(column) for name, column in table.items()}
+        return cls(kind, kind.checked(header, "the pickle"), columns, arrays)
 
     def save(self, path: PathLike, deflates: bool = False) -> None:
         """If it `deflates` the arrays, they cannot be mapped."""
@@ -126,9 +179,8 @@ def _row_groups(table: Mapping[str, Column]) -> Iterator[Mapping[str, Column]]:
     rows = max(map(len, table.values()))
     size = max((pages.page_bytes(column, rows) for column in table.values() if not pages.is_matrix(column)), default=0)
     if size > pages.PAGE_BYTES and rows > 1:
-        step = max(1, rows * GROUP_BYTES // size)
-        for start in range(0, rows, step):
-            yield from _row_groups({name: column[start : start + step] for name, column in table.items()})
+        for block in slices(rows, rows * GROUP_BYTES // size):
+            yield from _row_groups({name: column[block] for name, column in table.items()})
     elif rows:
         yield table
 
@@ -149,7 +201,7 @@ def _write_body(
     writer.write_deferred()
     places = {name: writer.add_array(array, deflates) for name, array in arrays.items()}
     if len(text := json.dumps(kind.stamped(header()) | {"arrays": places})) > MAX_HEADER_BYTES:
-        raise ValueError(f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
+        raise InputError(f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
     return writer, text
 
 
@@ -195,7 +247,7 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
         parquet = pq.ParquetFile(source)
         header = json.loads((parquet.metadata.metadata or {}).get(b"fastvec", b"{}"))
     except (OSError, ValueError, RecursionError, pa.ArrowException) as error:
-        raise ValueError(f"{path} is truncated, damaged or not Parquet; restore it or make it again") from error
+        raise InputError(f"{path} is truncated, damaged or not Parquet; restore it or make it again") from error
     return parquet, header if isinstance(header, dict) else {}
 
 
@@ -215,8 +267,8 @@ def kind_of(path: PathLike) -> str | None:
     return None if kind is None else str(kind)
 
 
-def wrong_kind(path: object, found: str, wanted: Kind) -> ValueError:
-    return ValueError(f"{path} is a fastvec {found} file, not a {wanted.name} file")
+def wrong_kind(path: object, found: str, wanted: Kind) -> InputError:
+    return InputError(f"{path} is a fastvec {found} file, not a {wanted.name} file")
 
 
 def _listed_sums(parquet: pq.ParquetFile) -> list[int]:
@@ -236,12 +288,12 @@ class Stored:
         self.path = Path(path).expanduser().absolute()
         with open(self.path, "rb", opener=sharing.opener) as file:
             if file.read(4) != b"PAR1":
-                raise ValueError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
+                raise InputError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
             status = os.fstat(file.fileno())
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self.parquet, self.header = _parse(self.path, pa.BufferReader(pa.py_buffer(self._content)))
         if "kind" not in self.header:
-            raise ValueError(
+            raise InputError(
                 f"{path} is a Parquet table that fastvec did not write, not a fastvec {kinds[0].name} file"
             )
         kind = next((kind for kind in kinds if kind.name == self.header["kind"]), None)
@@ -387,10 +439,9 @@ class Stored:
     def _copy(self, views: list[checksum.Mapped]) -> NDArray[Any]:
         """Their rows as one new array, without holding them in memory twice."""
         rest = whole = np.empty((sum(map(len, views)), *views[0].shape[1:]), views[0].dtype)
-        step = max(1, _COPIED_BYTES // max(1, whole[:1].nbytes))
         for values in (view[:] for view in views):
-            for start in range(0, len(values), step):
-                rest[: len(values)][start : start + step] = values[start : start + step]
+            for rows in row_slices(values, _COPIED_BYTES // values.itemsize):
+                rest[rows] = values[rows]
                 self.release_pages()
             rest = rest[len(values) :]
         return whole

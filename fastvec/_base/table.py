@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
+from .checks import InputKeyError
+
 _MAX_SHOWN, _SHOWN_AT_EACH_END = 100, 10  # Rows. A notebook keeps all that it displays in its file.
 _LONGEST_SHOWN = 200  # Characters in a cell.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -79,7 +81,7 @@ class Table(list[dict[str, Any]]):
         if not isinstance(index, str):
             return Table(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
         if self and not any(index in row for row in self):
-            raise KeyError(f"there is no column {index!r}; the columns are {', '.join(map(repr, _names(self)))}")
+            raise InputKeyError(f"there is no column {index!r}; the columns are {', '.join(map(repr, _names(self)))}")
         return [row.get(index) for row in self]
 
     def _shown(self) -> tuple[list[dict[str, Any]], str]:

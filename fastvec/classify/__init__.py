@@ -1,4 +1,4 @@
-"""Text classifiers. Only `classifier` and `train` load without Numba, and they import the rest on use."""
+"""Text classifiers. Only `classifier`, `scorer` and `train` load without Numba, and they import the rest on use."""
 
 from .classifier import Classifier
 from .train import train_classifier

@@ -10,19 +10,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._base.arrays import recycled
+from .._base.arrays import recycled, slices, spans
 from .._base.locks import cached_property
 from .._base.parallel import ThreadPool
-from ..corpus.bands import spans
 from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
 from ..text.batches import Batch, listed
 from ..text.columns import bytes_of
 from ..text.encoding import encode
 from ..text.recipe import Recipe
-from ..text.tokenizer import Tokenize, Word
+from ..text.tokenizer import Word
 
-Tallies: TypeAlias = NDArray[np.uint64]
+KeyCounts: TypeAlias = NDArray[np.uint64]
 
 _PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
 _PART_TEXTS = 512
@@ -55,9 +54,9 @@ class Part(NamedTuple):
     longest: int
 
     def keys(self, has_ngrams: bool) -> Runs:
-        room = self.size + NGRAM_LENGTHS
+        capacity = self.size + NGRAM_LENGTHS
         ends = np.empty(KINDS * len(self.texts.starts) + 1, np.int64)
-        runs = Runs(recycled(room, np.uint32), recycled(room, np.int32), ends)
+        runs = Runs(recycled(capacity, np.uint32), recycled(capacity, np.int32), ends)
         features.list_keys(self.words, self.texts, has_ngrams, runs)
         return runs
 
@@ -78,24 +77,24 @@ def parts_of(words: Words, texts: Texts, has_ngrams: bool) -> list[tuple[slice, 
     ]
 
 
-def tallies_of(keys: NDArray[np.uint32], counts: Any) -> Tallies:
+def key_counts_of(keys: NDArray[np.uint32], counts: Any) -> KeyCounts:
     """Each is a key in its upper half and a count in its lower half, so one sort brings equal keys together."""
-    tallies = np.left_shift(keys, np.uint64(32), dtype=np.uint64, out=recycled(len(keys), np.uint64))
-    return np.asarray(np.bitwise_or(tallies, np.asarray(counts, np.uint64), out=tallies))
+    key_counts = np.left_shift(keys, np.uint64(32), dtype=np.uint64, out=recycled(len(keys), np.uint64))
+    return np.asarray(np.bitwise_or(key_counts, np.asarray(counts, np.uint64), out=key_counts))
 
 
-def _added_up(tallies: Tallies) -> Tallies:
-    tallies.sort()
-    return tallies[: features.add_counts(tallies)]
+def _added_up(key_counts: KeyCounts) -> KeyCounts:
+    key_counts.sort()
+    return key_counts[: features.add_counts(key_counts)]
 
 
-def counted(part: Part, has_ngrams: bool) -> Tallies:
+def counted(part: Part, has_ngrams: bool) -> KeyCounts:
     """Each key with the number of texts that have it."""
     runs = part.distinct_keys(has_ngrams)
-    return _added_up(tallies_of(runs.keys[: runs.ends[-1]], 1))
+    return _added_up(key_counts_of(runs.keys[: runs.ends[-1]], 1))
 
 
-def _merged(parts: list[Tallies], pool: ThreadPool) -> Tallies:
+def _merged(parts: list[KeyCounts], pool: ThreadPool) -> KeyCounts:
     """Sorted tallies as one. Keys are hashes, so equal ranges of them give the threads equal work."""
     ranges = min(pool.threads, 1 + sum(map(len, parts)) // _THREAD_KEYS)
     bounds = np.arange(1, ranges, dtype=np.uint64) * np.uint64(2**32 // ranges) << np.uint64(32)
@@ -103,26 +102,26 @@ def _merged(parts: list[Tallies], pool: ThreadPool) -> Tallies:
     return np.concatenate(pool.map(lambda own: _added_up(np.concatenate(own)), by_range))
 
 
-def _commonest(tallies: Tallies, most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    by_count = tallies << np.uint64(32) | tallies >> np.uint64(32)
+def _commonest(key_counts: KeyCounts, most: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    by_count = key_counts << np.uint64(32) | key_counts >> np.uint64(32)
     by_count.sort()
     by_count = by_count[::-1][:most]
     return by_count.astype(np.uint32), (by_count >> np.uint64(32)).astype(np.uint32)
 
 
-def commonest(parts: Iterable[Tallies], most: int, threads: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+def commonest(parts: Iterable[KeyCounts], most: int, threads: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """The keys that the most texts have, the commonest first, and their counts. Each part is sorted."""
     kept = max(most, _MOST_COUNTED)
     total = np.empty(0, np.uint64)
-    waiting: list[Tallies] = []
+    waiting: list[KeyCounts] = []
     with closing(ThreadPool(threads)) as pool:
-        for tallies in parts:
-            waiting.append(tallies)
+        for key_counts in parts:
+            waiting.append(key_counts)
             if sum(map(len, waiting)) > max(len(total), _MOST_COUNTED // 4):
                 total = _merged([total, *waiting], pool)
                 waiting = []
                 if len(total) >= 2 * kept:
-                    total = np.sort(tallies_of(*_commonest(total, kept)))
+                    total = np.sort(key_counts_of(*_commonest(total, kept)))
         return _commonest(_merged([total, *waiting], pool), most)
 
 
@@ -140,23 +139,19 @@ class Features:
     texts: int
     ngram_weight: float
 
-    @property
-    def function(self) -> Tokenize | None:
-        return self.recipe.function
-
     @cached_property
     def index(self) -> Index:
         slots = np.zeros((2 << len(self.keys).bit_length(), 2), np.uint32)
         features.fill_slots(self.keys, slots)
-        return Index(slots, self._rarities())
+        return Index(slots, self._idf())
 
-    def _rarities(self) -> NDArray[np.float32]:
+    def _idf(self) -> NDArray[np.float32]:
         counts = np.append(np.float32(0), self.counts.astype(np.float32))
         return np.asarray(1 + np.log((1 + self.texts) / (1 + counts)), np.float32)
 
-    def uses(self) -> NDArray[np.float32]:
+    def squared_weights(self) -> NDArray[np.float32]:
         """About how much each feature's squared weights add up to, over the training texts."""
-        return np.asarray(self.counts.astype(np.float32) * self._rarities()[1:] ** 2, np.float32)
+        return np.asarray(self.counts.astype(np.float32) * self._idf()[1:] ** 2, np.float32)
 
     @cached_property
     def _lengths(self) -> NDArray[np.float32]:
@@ -178,7 +173,7 @@ class Features:
     def bags_of(self, batch: Batch, recipe: Recipe) -> Iterator[Bags]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
         if isinstance(batch.documents, list):
-            runs = (batch.documents[k : k + _PART_TEXTS] for k in range(0, len(batch.documents), _PART_TEXTS))
+            runs = (batch.documents[block] for block in slices(len(batch.documents), _PART_TEXTS))
             return (self.bags(self._part(list(map(recipe.tokens, run)))) for run in runs)
         words, ids, lengths, _ = encode(batch, recipe.as_tokenizer())
         stops = np.cumsum(lengths, dtype=np.int64)
@@ -194,7 +189,7 @@ class Features:
         owners = [*words, *pairs, *np.repeat(np.array(words, object), ngrams)]
         listing, (rows, weights, _) = part.keys(has_ngrams), self.bags(part)
         keys = listing.keys[: listing.ends[-1]].tolist()
-        uses = dict(zip(*(array.tolist() for array in np.unique(keys, return_counts=True)), strict=True))
+        repeats = dict(zip(*(array.tolist() for array in np.unique(keys, return_counts=True)), strict=True))
         places = {key: place for place, key in enumerate(self.keys[rows].tolist())}
         owned: dict[str, list[int]] = {}
         for owner, key in zip(owners, keys, strict=True):
@@ -202,7 +197,7 @@ class Features:
                 owned.setdefault(owner, []).append(key)
         in_turn = list(chain.from_iterable(owned.values()))
         chosen = np.array([places[key] for key in in_turn], np.int64)
-        shares = weights[chosen] / np.array([uses[key] for key in in_turn], np.float32)
+        shares = weights[chosen] / np.array([repeats[key] for key in in_turn], np.float32)
         return list(owned), Bags(rows[chosen], shares, np.array([0, *accumulate(map(len, owned.values()))]))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -13,23 +13,26 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import scratch_array
+from .._base.arrays import Matrix, row_slices, scratch_array
+from .._base.checks import InputError
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
 from .._base.parallel import ordered_map
 from ..corpus import Corpus
-from ..corpus.tokens import END
+from ..corpus.corpus import places_of
+from ..corpus.tokens import END, tokens_of
+from ..corpus.vocabulary import vocabulary_of
 from ..kernels.classifier import Examples
 from ..kernels.features import Texts, Words, hash_texts
 from ..settings import ClassifierSettings
-from ..text.labels import Labels
+from ..text.labelled import Labels
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
-from ..training.table import Matrix, blocks
 from ..vectors import Vectors
-from .classifier import Classifier, hidden_vectors
+from ..vectors.pooling import hidden_vectors
 from .features import Features, Part, commonest, counted, parts_of, words_of
-from .head import Calibration, Head, HeldOut, Numbers, base_logits, calibrated
-from .start import Start, start_from
+from .head import Calibration, HeldOut, Numbers, OutputLayer, base_logits, calibrated
+from .scorer import TfidfScorer
+from .start import Initialiser, initialiser_for
 
 Item = TypeVar("Item")
 
@@ -64,7 +67,8 @@ class _Piece(NamedTuple):
 
 def _ngram_weight(corpus: Corpus) -> float:
     """N-grams help wherever words are seldom seen. In many long texts they only take five times as long."""
-    if corpus.vocabulary.has_integers or (corpus.vocabulary.recipe and corpus.vocabulary.recipe.is_grouped):
+    vocabulary = vocabulary_of(corpus)
+    if vocabulary.has_integers or (vocabulary.recipe and vocabulary.recipe.is_grouped):
         return 0.0
     return float(np.clip(3 - min(corpus.n_tokens / len(corpus) / 40, corpus.n_tokens / 500_000), 0, 1))
 
@@ -76,8 +80,8 @@ def _output_multiplier(labels: int) -> float:
 
 def _texts(corpus: Corpus) -> Texts:
     """The tokens side by side, since texts are read in any order."""
-    ids, stops, done = scratch_array(len(corpus.tokens), np.int32), [], 0
-    for block in corpus.tokens.blocks():
+    ids, stops, done = scratch_array(len(tokens_of(corpus)), np.int32), [], 0
+    for block in tokens_of(corpus).blocks():
         ids[done : done + len(block)] = block
         stops.append(done + np.flatnonzero(block == END))
         done += len(block)
@@ -98,9 +102,9 @@ def _held_out_first(words: Words, texts: Texts, generator: np.random.Generator) 
 def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], list[range]]:
     """The texts that take part, in a random order, and the runs of pieces that are to be held out in turn."""
     corpus, (ids, starts, stops), generator = data.corpus, _texts(data.corpus), np.random.default_rng(seed)
-    rows, words = corpus.places().documents(np.arange(len(corpus))), words_of(corpus.vocabulary.array)
+    rows, words = places_of(corpus).documents(np.arange(len(corpus))), words_of(vocabulary_of(corpus).array)
     if not len(order := np.flatnonzero(data.weights[rows])):
-        raise ValueError("no row has both a text and a label; check column= and label_column=")
+        raise InputError("no row has both a text and a label; check column= and label_column=")
     order = order[_held_out_first(words, Texts(ids, starts[order], stops[order]), generator)]
     # Where most rows are alike, it takes more of them to meet enough of the others.
     counts, labelled = np.bincount(data.labels.numbers), np.count_nonzero(~data.labels.is_missing)
@@ -117,7 +121,7 @@ def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], li
     return pieces, [range(*span) for span in pairwise(firsts[: turns + 1])]
 
 
-def _examples(start: Start, data: Data, piece: _Piece) -> Examples:
+def _examples(start: Initialiser, data: Data, piece: _Piece) -> Examples:
     labels = data.labels.of_rows(piece.rows)
     return examples_of(start.bags(piece.part), labels.numbers, labels.ends, data.weights[piece.rows])
 
@@ -130,7 +134,12 @@ class _Learner:
     """
 
     def __init__(
-        self, start: Start, dataset: Dataset[_Piece], loss: FullSoftmax, settings: ClassifierSettings, threads: int
+        self,
+        start: Initialiser,
+        dataset: Dataset[_Piece],
+        loss: FullSoftmax,
+        settings: ClassifierSettings,
+        threads: int,
     ) -> None:
         self._start = start
         self._dataset = dataset
@@ -169,7 +178,7 @@ class _Learner:
         """The true rows. They move to the front of the table, since fresh memory is slow to fill."""
         trained = self.table["inputs"]
         rows = self.table.rows.reshape(-1)[: trained.size].reshape(trained.shape)
-        for block in blocks(trained):
+        for block in row_slices(trained):
             rows[block] = trained[block] * self._roots[block, None]
         return self._start.final_rows(rows if 2 * rows.size > self.table.rows.size else rows.copy())
 
@@ -198,15 +207,16 @@ def _calibration(held: list[HeldOut], labels: Labels, base: Numbers, exclusive: 
 def fit(
     data: Data,
     class_weights: Numbers | None,
-    init: Vectors | Classifier | None,
+    init: Vectors | TfidfScorer | None,
     settings: ClassifierSettings,
     threads: int,
     progress: bool | None,
-) -> Classifier:
+) -> TfidfScorer:
     """No `class_weights` stand for balanced ones."""
     corpus, labels, weights = data
-    assert corpus.vocabulary.recipe
-    start = start_from(init, labels.names, settings.seed)
+    recipe = vocabulary_of(corpus).recipe
+    assert recipe
+    start = initialiser_for(init, labels.names, settings.seed)
     ngram_weight = start.ngram_weight(_ngram_weight(corpus), settings.subwords)
     pieces, folds = _shuffled(data, ngram_weight > 0, settings.seed)
     texts = sum(len(piece.rows) for piece in pieces)
@@ -224,11 +234,11 @@ def fit(
                 yield item
                 bar.update()
 
-        tallies = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
+        key_counts = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
         most = settings.max_features or _MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
-        keys, uses = commonest(chain(tallies, map(np.sort, start.tallies())), most, threads)
+        keys, document_frequencies = commonest(chain(key_counts, map(np.sort, start.key_counts())), most, threads)
         require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
-        start.take(Features(corpus.vocabulary.recipe, keys, uses, texts + start.texts, ngram_weight))
+        start.take(Features(recipe, keys, document_frequencies, texts + start.texts, ngram_weight))
         dataset = Dataset(pieces, partial(_examples, start, data), start.size, threads, bar.update)
         loss = FullSoftmax(base, _MARGIN, exclusive, _output_multiplier(len(base)) * exclusive, normalised=True)
         held: list[HeldOut] = []
@@ -244,5 +254,5 @@ def fit(
     # Even odds for each of many independent labels would give a text half of them, so those are raised only halfway.
     balanced = np.exp(-base_logits(counts, labelled, exclusive) / (1 if exclusive else 2))
     odds = balanced if class_weights is None else class_weights
-    head = Head(learner.table["labels"].copy(), exclusive, counts, labelled, odds, calibration)
-    return Classifier(labels.names, start.features, learner.final_rows(), head)
+    output = OutputLayer(learner.table["labels"].copy(), exclusive, counts, labelled, odds, calibration)
+    return TfidfScorer(labels.names, start.features, learner.final_rows(), output)

@@ -31,7 +31,7 @@ _SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which s
 _LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
 
 
-def _rarities(base: NDArray[Any]) -> NDArray[Any]:
+def _label_rarity(base: NDArray[Any]) -> NDArray[Any]:
     """From 0 for the commonest label up to 1 for the rarest, unless those are about as common."""
     return np.asarray((base.max() - base) / max(np.ptp(base), 2))
 
@@ -72,8 +72,8 @@ class HeldOut(NamedTuple):
 def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
     known, weights, base32 = held.known[:, None], held.weights[:, None], base.astype(np.float32)
-    relative, rarities = _relative(held.scores), _rarities(base32).astype(np.float32)
-    rare = rarities * relative
+    relative, rarity = _relative(held.scores), _label_rarity(base32).astype(np.float32)
+    rare = rarity * relative
     terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, known, -base32 * known))
     usual = np.array(Calibration())
 
@@ -100,15 +100,15 @@ def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
-    """Label c scores output[c] . hidden. If the labels are `exclusive`, a text has exactly one.
+class OutputLayer:
+    """Label c scores weights[c] . hidden. If the labels are `exclusive`, a text has exactly one.
 
     Attributes:
         counts: How many of the `texts` had each label, by their weights.
         class_weights: What each label's odds are multiplied by. A loss with those weights has that as its optimum.
     """
 
-    output: NDArray[np.float32]
+    weights: NDArray[np.float32]
     exclusive: bool
     counts: Numbers
     texts: float
@@ -120,14 +120,12 @@ class Head:
         """Of the scores, the relative scores, what is known, and 1."""
         scale, common_lead, rare_lead, shift, correction = self.calibration
         base = base_logits(self.counts, self.texts, self.exclusive)
-        leads = common_lead + (rare_lead - common_lead) * _rarities(base)
+        leads = common_lead + (rare_lead - common_lead) * _label_rarity(base)
         return scale, leads, shift - correction * base, base + np.log(self.class_weights)
 
-    def logs(self, hidden: NDArray[np.float32], exact: bool = True) -> Numbers:
-        """ln p for each text and label. The last number of a hidden vector is how much is known of its text.
-
-        Unlike fastText's, these are always `exact`.
-        """
-        (scale, leads, shifts, offsets), scores = self._factors, hidden[:, :-1] @ self.output.T
+    def log_probabilities(self, hidden: NDArray[np.float32]) -> Numbers:
+        """For each text and label. The last number of a hidden vector is how much of its text is known."""
+        scale, leads, shifts, offsets = self._factors
+        scores = hidden[:, :-1] @ self.weights.T
         logits = offsets + scale * scores + leads * _relative(scores) + shifts * hidden[:, -1:]
         return log_probabilities(logits, self.exclusive)

@@ -1,20 +1,24 @@
 """What a classifier starts from: nothing, word vectors, or an earlier classifier."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix, row_slices
+from .._base.checks import InputError
+from ..corpus.vocabulary import vocabulary_of
 from ..kernels.features import Bags
-from ..text.labels import Label
-from ..training.table import Matrix, VectorTable, blocks
+from ..text.labelled import Label
+from ..training.table import VectorTable
 from ..vectors import Vectors
-from .classifier import Classifier, hidden_vectors
-from .features import Features, Part, Tallies, tallies_of, words_of
+from ..vectors.pooling import hidden_vectors
+from ..vectors.vectors import space_of
+from .features import Features, KeyCounts, Part, key_counts_of, words_of
 from .head import Calibration
+from .scorer import TfidfScorer
 
 _MOST_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
 _MOST_WORDS = 200_000  # Of given vectors. Each takes a row of the classifier, and later words are seldom met.
@@ -35,7 +39,7 @@ def _places(keys: NDArray[np.uint32], among: NDArray[np.uint32]) -> tuple[NDArra
     return own, other
 
 
-class Start:
+class Initialiser:
     """From nothing.
 
     Attributes:
@@ -56,7 +60,7 @@ class Start:
     def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
         return chosen if subwords is None else float(subwords)
 
-    def tallies(self) -> list[Tallies]:
+    def key_counts(self) -> list[KeyCounts]:
         """Keys that are features whether or not the new texts have them, with their counts."""
         return []
 
@@ -83,7 +87,7 @@ class Start:
         return learned
 
 
-class FromVectors(Start):
+class FromVectors(Initialiser):
     """The weighted sum of a text's word vectors gives it one more feature for each of their dimensions.
 
     That is linear, so in the end each word's row takes in what its vector would add, and the vectors are not needed.
@@ -91,17 +95,17 @@ class FromVectors(Start):
 
     def __init__(self, labels: Sequence[Label], seed: int, vectors: Vectors) -> None:
         super().__init__(labels, seed)
-        words = vectors.vocabulary.array[:_MOST_WORDS].cast(pa.large_string())
+        words = vocabulary_of(vectors).array[:_MOST_WORDS].cast(pa.large_string())
         # A word in lower case is found under its own spelling if that is there, or else under the commonest other.
         keys = np.concatenate([words_of(each).hashes for each in (words, pc.utf8_lower(words))]).astype(np.uint32)
         self._keys, rows = np.unique(keys, return_index=True)
-        units = vectors.space.matrix[rows % len(words)]
+        units = space_of(vectors).matrix[rows % len(words)]
         lengths = np.linalg.norm(units, axis=1, keepdims=True)
         units /= np.maximum(lengths, 1e-30)
         self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(_VECTOR_LENGTH)
 
-    def tallies(self) -> list[Tallies]:
-        return [tallies_of(self._keys, 1)]
+    def key_counts(self) -> list[KeyCounts]:
+        return [key_counts_of(self._keys, 1)]
 
     def take(self, features: Features) -> None:
         super().take(features)
@@ -125,27 +129,29 @@ class FromVectors(Start):
         return rows
 
 
-class FromClassifier(Start):
+class FromClassifier(Initialiser):
     """It keeps its labels and features, and the new texts may add to both."""
 
-    def __init__(self, labels: Sequence[Label], seed: int, earlier: Any) -> None:
+    def __init__(self, labels: Sequence[Label], seed: int, earlier: TfidfScorer) -> None:
         super().__init__(labels, seed)
-        self._earlier, self._head, self._earlier_rows = earlier._features, earlier._head, earlier._rows[:]  # noqa: SLF001
-        self.texts, self.labelled, self.exclusive = self._earlier.texts, self._head.texts, self._head.exclusive
+        self._earlier = earlier.features
+        self._layer = earlier.output
+        self._earlier_rows = earlier.rows[:]
+        self.texts, self.labelled, self.exclusive = self._earlier.texts, self._layer.texts, self._layer.exclusive
         places = {label: place for place, label in enumerate(labels)}
         known = [places[label] for label in earlier.labels]
-        self.label_counts[known] = self._head.counts
+        self.label_counts[known] = self._layer.counts
         new = np.setdiff1d(np.arange(len(labels)), known)
         self._output[new] = self._output[len(known) :].copy()  # The axes that the earlier labels have left free.
-        self._output[known] = np.pad(self._head.output, ((0, 0), (0, self.dim - self._head.output.shape[1])))
+        self._output[known] = np.pad(self._layer.weights, ((0, 0), (0, self.dim - self._layer.weights.shape[1])))
 
     def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
         if subwords not in (None, self._earlier.ngram_weight > 0):
-            raise ValueError(f"subwords={subwords} contradicts the classifier of init; leave it out")
+            raise InputError(f"subwords={subwords} contradicts the classifier of init; leave it out")
         return float(self._earlier.ngram_weight)
 
-    def tallies(self) -> list[Tallies]:
-        return [tallies_of(self._earlier.keys, self._earlier.counts)]
+    def key_counts(self) -> list[KeyCounts]:
+        return [key_counts_of(self._earlier.keys, self._earlier.counts)]
 
     def take(self, features: Features) -> None:
         self._own, self._theirs = _places(features.keys, self._earlier.keys)
@@ -158,7 +164,7 @@ class FromClassifier(Start):
 
     def load_into(self, table: VectorTable, divisors: NDArray[np.float32]) -> None:
         super().load_into(table, divisors)
-        for block in blocks(self._earlier_rows):
+        for block in row_slices(self._earlier_rows):
             own, rows = self._own[block], self._earlier_rows[self._theirs[block]]
             table["inputs"][own, : rows.shape[1]] = rows / divisors[own, None]
 
@@ -166,10 +172,10 @@ class FromClassifier(Start):
         """The new texts may lack most labels, so the earlier fit counts for as many texts as it had."""
         if exclusive != self.exclusive:
             return fitted
-        return Calibration(*np.average([fitted, self._head.calibration], 0, [texts, self.texts]).tolist())
+        return Calibration(*np.average([fitted, self._layer.calibration], 0, [texts, self.texts]).tolist())
 
 
-def start_from(init: Vectors | Classifier | None, labels: Sequence[Label], seed: int) -> Start:
+def initialiser_for(init: Vectors | TfidfScorer | None, labels: Sequence[Label], seed: int) -> Initialiser:
     if isinstance(init, Vectors):
         return FromVectors(labels, seed, init)
-    return Start(labels, seed) if init is None else FromClassifier(labels, seed, init)
+    return Initialiser(labels, seed) if init is None else FromClassifier(labels, seed, init)

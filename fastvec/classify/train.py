@@ -1,25 +1,23 @@
 """The one call that makes a classifier: its arguments, and the reading of its texts and labels."""
 
-import os
 from collections.abc import Mapping
-from typing import Any, Literal, Unpack, cast
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.calls import long_running
-from .._base.checks import real_number, suggestion
+from .._base.checks import InputError, InputTypeError, PathLike, real_number, suggestion
 from .._base.threads import thread_count
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import from_documents
-from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, options_of
-from ..text.labels import LabelRows, Labels, in_order, one_spelling_each, read_labelled
+from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, lists_options, options_of
+from ..text.labelled import LabelRows, Labels, in_order, one_spelling_each, read_labelled
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
-from ..vectors.formats import compact
-from ..vectors.rounded import Rounded
-from .classifier import Classifier
-from .head import Head
+from ..vectors.model import as_vectors
+from .classifier import Classifier, opened_if_classifier, scorer_of
+from .scorer import TfidfScorer
 
 # A question mark or an emoji often tells as much as a word. Pairs of characters stand in for Chinese or Thai words,
 # whether or not spaces part those.
@@ -39,22 +37,24 @@ def _settings(options: Mapping[str, Any]) -> ClassifierSettings:
     ]
     for name in options.keys() - known:
         hint = f"; use {_FASTTEXT_NAMES[name]}" if name in _FASTTEXT_NAMES else suggestion(name, known)
-        raise TypeError(f"there is no option {name!r}{hint or '; there are ' + ', '.join(known)}")
+        raise InputTypeError(f"there is no option {name!r}{hint or '; there are ' + ', '.join(known)}")
     return ClassifierSettings(**{name: options[name] for name in options if name not in READING_OPTIONS})
 
 
 def _row_weights(sample_weight: ArrayLike | None, labels: Labels) -> NDArray[np.float64]:
     """With a mean of 1 among the rows that take part, and 0 for the others."""
     if isinstance(sample_weight, str):
-        raise TypeError(f"sample_weight must be a number for each text, such as table[{sample_weight!r}], not a name")
+        raise InputTypeError(
+            f"sample_weight must be a number for each text, such as table[{sample_weight!r}], not a name"
+        )
     weights = np.ones(len(labels.is_missing)) if sample_weight is None else np.array(sample_weight, np.float64)
     if weights.shape != labels.is_missing.shape:
-        raise ValueError(
+        raise InputError(
             f"sample_weight needs a number for each of {len(labels.is_missing):,} texts, not {weights.shape}"
         )
     weights[labels.is_missing] = 0
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("each sample_weight must be a finite number of 0 or more, and some must be above 0")
+        raise InputError("each sample_weight must be a finite number of 0 or more, and some must be above 0")
     return np.asarray(weights / weights[weights > 0].mean())
 
 
@@ -63,29 +63,25 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
     if isinstance(class_weight, str) and class_weight == "balanced":
         return None
     if not isinstance(class_weight, Mapping | None):
-        raise TypeError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}")
+        raise InputTypeError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}")
     names = set(labels.names)
     spelled = one_spelling_each(dict.fromkeys(class_weight or (), 1), labels.names)
     given = {spelled[label]: weight for label, weight in (class_weight or {}).items()}
     for label, weight in given.items():
         if label not in names:
-            raise ValueError(f"class_weight has {label!r}, which is no label; labels are like {labels.names[0]!r}")
+            raise InputError(f"class_weight has {label!r}, which is no label; labels are like {labels.names[0]!r}")
         if real_number(f"the class_weight of {label!r}", weight, 0) == 0:
-            raise ValueError(f"the class_weight of {label!r} must be above 0; to drop a label, leave its rows out")
+            raise InputError(f"the class_weight of {label!r} must be above 0; to drop a label, leave its rows out")
     return np.array([given.get(label, 1) for label in labels.names], np.float64)
 
 
-def _read(source: Any, given: Any, label_column: Any, separator: Any, init: Any, reading: Any) -> tuple[Corpus, Labels]:
-    if isinstance(init, Classifier) and isinstance(init._rows, Rounded):  # noqa: SLF001
-        compact.refuse_training()
-    if isinstance(init, Classifier) and not isinstance(init._head, Head):  # noqa: SLF001
-        raise ValueError(
-            "a classifier that fastText trained has other features, and cannot be continued; leave out init"
-        )
-    like = init._features.recipe if isinstance(init, Classifier) else None  # noqa: SLF001
+def _read(
+    source: Any, given: Any, label_column: Any, separator: Any, earlier: TfidfScorer | None, reading: Any
+) -> tuple[Corpus, Labels]:
+    like = earlier.recipe if earlier else None
     if is_built(source):
         if given is None or label_column is not None:
-            raise ValueError("a built corpus has no labels; pass labels= with one for each document of its source")
+            raise InputError("a built corpus has no labels; pass labels= with one for each document of its source")
         corpus = as_corpus(source, **reading)
         rows = LabelRows(separator)
         rows.add_given(given)
@@ -93,9 +89,10 @@ def _read(source: Any, given: Any, label_column: Any, separator: Any, init: Any,
         options = ({} if like or "group_by" in reading else {"tokenizer": TOKENIZER}) | reading
         documents, rows = read_labelled(source, given, label_column, separator, options, like=like, for_corpus=True)
         corpus = from_documents(documents)
-    return corpus, rows.labels(len(corpus) + corpus.n_skipped, init.labels if like else ())
+    return corpus, rows.labels(len(corpus) + corpus.n_skipped, earlier.labels if earlier else ())
 
 
+@lists_options
 @long_running
 def train_classifier(
     source: Any,
@@ -105,7 +102,7 @@ def train_classifier(
     label_separator: str | Literal[False] | None = None,
     class_weight: Mapping[Any, float] | str | None = None,
     sample_weight: ArrayLike | None = None,
-    init: Vectors | Classifier | None = None,
+    init: Vectors | Classifier | PathLike | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Unpack[ClassifierOptions],
@@ -121,25 +118,28 @@ def train_classifier(
         label_separator: What stands between several labels in a cell, such as ",". False keeps each cell whole.
         class_weight: How much each label counts, as a dict or as "balanced". It multiplies the label's odds.
         sample_weight: How much each text counts.
-        init: Word vectors, which tell what words mean that the texts seldom use, or a classifier to continue.
+        init: Word vectors, which tell what words mean that the texts seldom use, or a classifier to continue; or
+            the file of either.
         threads: By default, or with -1, every core. With 1, a run repeats exactly.
         progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
-        **options: The options of `Corpus.build`, and `epochs`, `learning_rate`, `subwords`, `max_features` and `seed`.
     """
     from .fitting import Data, fit  # Only now, because it loads Numba.
 
     given = {name: value for name, value in options.items() if value is not None}
-    settings, cores = _settings(given), thread_count(threads)
-    if not isinstance(init, Vectors | Classifier | None):
-        hint = "; open it with fastvec.load" if isinstance(init, str | os.PathLike) else ""
-        raise TypeError(f"init must be word vectors or a classifier, not {type(init).__name__}{hint}")
+    settings = _settings(given)
     reading = {name: given[name] for name in READING_OPTIONS if name in given}
-    corpus, found = _read(source, labels, label_column, label_separator, init, reading)
-    found = found.only((weights := _row_weights(sample_weight, found)) > 0)
-    if isinstance(init, Classifier):
-        found = found.renamed(in_order({*init.labels, *found.names}))
+    init = opened_if_classifier(init)
+    earlier = scorer_of(init).to_continue() if isinstance(init, Classifier) else None
+    start = earlier or (None if init is None else as_vectors(init, "init, unless it is a classifier,"))
+
+    corpus, found = _read(source, labels, label_column, label_separator, earlier, reading)
+    weights = _row_weights(sample_weight, found)
+    found = found.only(weights > 0)
+    if earlier:
+        found = found.renamed(in_order({*earlier.labels, *found.names}))
         if class_weight is None:
-            class_weight = dict(zip(init.labels, cast(Head, init._head).class_weights.tolist(), strict=True))  # noqa: SLF001
+            class_weight = dict(zip(earlier.labels, earlier.output.class_weights.tolist(), strict=True))
     if len(found.names) == 1 and found.are_exclusive:
-        raise ValueError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
-    return fit(Data(corpus, found, weights), _class_weights(class_weight, found), init, settings, cores, progress)
+        raise InputError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
+    data = Data(corpus, found, weights)
+    return Classifier(fit(data, _class_weights(class_weight, found), start, settings, thread_count(), progress))

@@ -12,12 +12,14 @@ from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
 from .._base.calls import running
+from .._base.checks import UserError
 from .._base.table import printable
 from .._version import __version__
 from . import classify, demo, explore, fasttext, making, output, queries, scores, search
 
-# A keyword in a message, as in "pass column=", "add subwords=True" or "min_count=5 leaves no words".
-_KEYWORD = re.compile(r"(?<![^\s(])([a-z_]+)=(\d+|'[^']*'|\"[^\"]*\"|True|False|)(?![^\s,;)])")
+_QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
+# A keyword in a message, as in "add subwords=True" or "min_count=5 leaves no words"; or else the user's own text.
+_KEYWORD = re.compile(rf"(?<![^\s(])(?:([a-z_]+)=(\d+|{_QUOTED}|True|False|)(?![^\s,;)])|{_QUOTED})")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,9 +39,11 @@ class _Notes(logging.Handler):
 
 
 def _one_line(problem: BaseException | str, usage: str) -> str:
-    """The library's messages name keywords. Those that `usage` has as flags are respelled."""
+    """Keywords that `usage` has as flags are respelled, since the only other way is to write each message twice."""
 
     def as_flag(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
         name, value = match[1].replace("_", "-"), match[2]
         flag = f"--no-{name}" if value == "False" else f"--{name}"
         if flag not in re.findall(r"--[\w-]+", usage):
@@ -81,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, TypeError, KeyError, OSError, ImportError, MemoryError) as error:
+    except (UserError, OSError, MemoryError) as error:
         print(f"fastvec: error: {_one_line(error, options.usage())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

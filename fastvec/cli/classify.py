@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import evaluate, plot
-from .._base.checks import check_decoding, whole_number
+from .._base.checks import InputError, check_decoding, whole_number
 from .._base.table import Table
-from ..classify import Classifier, train_classifier
+from ..classify import train_classifier
+from ..classify.classifier import as_classifier, scorer_of
 from ..classify.train import TOKENIZER
-from ..loading import load
 from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
 from ..text.names import as_id
@@ -27,23 +27,13 @@ from . import flags, output, pictures
 _SHOWN = 10  # Rows of each table that `test` prints for people.
 
 
-def _classifier(options: Namespace) -> Classifier:
-    """It is not mapped, since `predict` may answer for days, and its file may be overwritten meanwhile."""
-    found: Any = load(options.classifier)
-    if not isinstance(found, Classifier):
-        raise TypeError(f"{options.classifier} is not a classifier; make one with: fastvec classify train")
-    return found
-
-
 def train(options: Namespace) -> None:
     """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
     formats.check_name(path := flags.output_of(options), "a classifier")
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
-    keywords |= flags.given(options, ["label_column", "label_separator", "class_weight"])
+    keywords |= flags.given(options, ["label_column", "label_separator", "class_weight", "init"])
     started = time.perf_counter()
-    classifier = train_classifier(
-        flags.source_of(options), init=load(options.init) if "init" in options else None, **keywords
-    )
+    classifier = train_classifier(flags.source_of(options), **keywords)
     seconds = time.perf_counter() - started
     classifier.save(path)
     print(f"{path}: {classifier}, trained in {seconds:.1f} s")
@@ -57,26 +47,27 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
         files.whole_lines("standard input", files.decode("standard input", blocks, encoding, errors))
     ):
         if not k and re.match(r'\{\s*"[^"\n]*"\s*:', text):
-            raise ValueError("standard input holds JSON; pass column= for the text, or source_format='text'")
+            raise InputError("standard input holds JSON; pass column= for the text, or source_format='text'")
         yield text.removesuffix("\n").split("\n")
 
 
 def predict(options: Namespace) -> None:
     """Print the likeliest label of each line or row, with its probability."""
-    classifier, reading = _classifier(options), flags.given(options, READING_OPTIONS)
+    scorer = scorer_of(as_classifier(options.classifier))
+    reading = flags.given(options, READING_OPTIONS)
     k = whole_number("k", options.k, 1)
     sources: Any = [[Path(name) for name in options.source]]
     id_columns = tuple(flags.given(options, ["id_column"]).values())
     if options.source == ["-"] and reading.keys() <= {"encoding", "errors"} and not id_columns:
         sources, reading = arriving_lines(**reading), {}
-    ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(classifier.labels))))]
+    ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(scorer.labels))))]
     names = [f"{name}{rank}" for rank in ranks for name in ("label", "probability")]
     write = output.row_writer(["id"] * len(id_columns) + names, options)
     ids: deque[Any] = deque()
     for source in sources:
-        documents = classifier._read(source, reading, other_columns=id_columns)  # noqa: SLF001
+        documents = scorer.read(source, reading, other_columns=id_columns)
         documents.observe(lambda batch: ids.extend(chain.from_iterable(batch.columns)))
-        for pairs in classifier._tops(documents, k, options.threshold):  # noqa: SLF001
+        for pairs in scorer.top(documents, k, options.threshold):
             own = [as_id(ids.popleft())] if id_columns else []
             write(own + [cell for label, chance in pairs for cell in (label, round(chance, 6))])
         sys.stdout.flush()
@@ -86,7 +77,7 @@ def test(options: Namespace) -> None:
     """Score a classifier on labelled texts."""
     draw = pictures.drawing(options, plot.confusions)
     keywords = flags.given(options, [*READING_OPTIONS, "label_column", "label_separator"])
-    score = evaluate.classification(_classifier(options), flags.source_of(options), **keywords)
+    score = evaluate.classification(options.classifier, flags.source_of(options), **keywords)
     summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
     summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]} | summary
     if options.json:
@@ -105,7 +96,7 @@ def _add_use(commands: Any, run: Any, what: str, **source: Any) -> ArgumentParse
     parser = flags.command(commands, run.__name__, run)
     parser.add_argument("classifier", type=flags.Input, help="a classifier's file")
     parser.add_argument("source", type=flags.Input, help=what, **source)
-    flags.add_reading(parser.add_argument_group("reading text"), "(default: the classifier's own)")
+    flags.add_reading(parser.add_argument_group("reading text"), "the classifier's own")
     output.add_formats(parser)
     return parser
 

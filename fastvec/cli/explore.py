@@ -6,23 +6,23 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
+from .._base.checks import InputError
 from ..explorer import explore, page_destination
-from ..text.labelled import Labelled
-from ..vectors import load
+from ..vectors import as_vectors
 from . import flags
 
 
 def _named_files(arguments: list[str]) -> dict[str, str]:
     """By the name in NAME=FILE, or else by the file's own, or by its whole path if those clash."""
     if len(set(arguments)) < len(arguments):
-        raise ValueError("a vector file is given twice; give each once")
+        raise InputError("a vector file is given twice; give each once")
     stems, files = [Path(argument).stem for argument in arguments], {}
     for argument, stem in zip(arguments, stems, strict=True):
         name, equals, file = argument.partition("=")
         if not equals or Path(argument).exists():
             name, file = stem if stems.count(stem) == 1 else argument, argument
         if name in files:
-            raise ValueError(f"two sets are named {name!r}; name each differently, as in NAME=FILE")
+            raise InputError(f"two sets are named {name!r}; name each differently, as in NAME=FILE")
         files[name] = file
     return files
 
@@ -45,7 +45,7 @@ def _named_texts(arguments: list[str], names: Collection[str]) -> dict[str, list
             texts.setdefault(name, []).append(argument.removeprefix(f"{name}="))
     strays = unnamed if texts else list(filter(_seems_named, unnamed))
     if strays:
-        raise ValueError(
+        raise InputError(
             f"{strays[0]} names none of the sets {list(names)}; write every source as NAME=SOURCE, or none of them"
         )
     return texts
@@ -62,16 +62,15 @@ def exploring(options: Namespace) -> None:
     output = flags.output_of(options, *files.values(), *(text for own in named.values() for text in own))
     page_destination(output)
     if not texts and flags.given(options, ["split", "group_by", "source_format", "tokenizer", "errors"]):
-        raise ValueError(
+        raise InputError(
             "--split, --group-by, --source-format, --tokenizer and --errors concern a corpus; add --corpus"
         )
-    sets, keywords = {name: load(file) for name, file in files.items()}, flags.given(options, ["max_words"])
+    sets, keywords = {name: as_vectors(file) for name, file in files.items()}, flags.given(options, ["max_words"])
     if "labelled" in options:
-        columns = getattr(options, "text_column", getattr(options, "column", "text")), options.label_column
-        keywords["labelled"] = Labelled.read(options.labelled, *columns, **flags.given(options, ["encoding"]))
+        keywords["labelled"] = flags.labelled_in(options.labelled, options)
     if texts:
         corpora = {name: flags.source_of(Namespace(source=own)) for name, own in named.items()}
-        keywords |= {"corpus": corpora or flags.source_of(options), **flags.reading_of(options)}
+        keywords |= {"corpus": corpora or flags.source_of(options), **flags.corpus_reading(options)}
     announce(explore(sets, output, **keywords))
 
 
@@ -79,7 +78,7 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "explore", exploring)
     parser.add_argument("vectors", nargs="+", help="vector files in any format; NAME=FILE names a set")
     flags.add_output(parser, "where to write the page, such as page.html")
-    parser.add_argument("--max-words", type=int, metavar="N", help="keep the most frequent words (default: 20000)")
+    flags.add_keyword(parser, explore, "max_words", "keep the most frequent words")
     group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
     group.add_argument(
         "--corpus",
@@ -90,8 +89,6 @@ def add_commands(commands: Any) -> None:
         metavar="SOURCE",
         help="text, or a stored corpus; NAME=SOURCE gives it to one set",
     )
-    flags.add_reading(group, "(default: the one that each model was trained with)")
+    flags.add_reading(group, "the one that each model was trained with")
     group = parser.add_argument_group("labels that colour the map")
-    group.add_argument("--labelled", type=flags.Input, metavar="FILE", help="a table of documents and labels")
-    group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")
-    group.add_argument("--label-column", metavar="NAME", default="label", help="the labels' column (default: label)")
+    flags.add_labelled(group, "a table of documents and labels")

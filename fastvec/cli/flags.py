@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import inspect
 import re
 from argparse import SUPPRESS, Action, ArgumentError, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
@@ -10,16 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from .._base import store
+from .._base.checks import InputError
 from .._base.destination import Destination
 from ..corpus import Corpus
+from ..corpus.corpus import places_of
 from ..corpus.vocabulary import Vocabulary
-from ..settings import READING_OPTIONS, options_of
-from ..settings.signature import describe
+from ..settings import READING_OPTIONS, Option, ReadingSettings, describe_option, options_of
 from ..text import files
 from ..text.formats import FORMATS
-from ..text.plain import SPLITS
+from ..text.labelled import Labelled
 from ..text.tokenizer import PRESETS, Tokenizer, Word
-from ..vectors import Vectors, formats, load
+from ..vectors import Vectors, as_vectors, formats
 from ..vectors.formats.writing import projector_words
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
@@ -63,19 +65,31 @@ def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names if name in options}
 
 
-def add_reading(group: Any, tokenizer_help: str) -> None:
+def _add_option(group: Any, name: str, option: Option, what: str) -> None:
+    how: dict[str, Any]
+    if option.kind is bool:
+        how = {"action": BooleanOptionalAction}
+    elif option.choices:
+        how = {"choices": option.choices}
+    else:
+        how = {"type": option.kind, "metavar": option.metavar} | ({"action": "append"} if option.repeats else {})
+    group.add_argument(f"--{name.replace('_', '-')}", help=what, **how)
+
+
+def add_keyword(group: Any, function: Callable[..., Any], name: str, what: str, *short: str, **how: Any) -> None:
+    """A flag for one of a function's keywords, whose default gives its type and ends its help."""
+    default = inspect.signature(function).parameters[name].default
+    how = how or {"type": type(default), "metavar": "N"}
+    group.add_argument(*short, f"--{name.replace('_', '-')}", help=f"{what} [{default}]".lstrip(), **how)
+
+
+def add_reading(group: Any, usual_tokenizer: str | None = None) -> None:
     """A flag for each of `Corpus.build`'s options."""
-    group.add_argument(
-        "--split", choices=SPLITS, help="what a document is in a text file (default: a line, unless hard-wrapped)"
-    )
-    add_columns(group, "--column", "a table's column of documents")
-    add_columns(group, "--group-by", "a column whose equal rows are one document, an item a row")
-    group.add_argument(
-        "--source-format", metavar="NAME", help=f"one of {', '.join(FORMATS)} (default: as each file shows)"
-    )
-    group.add_argument("--encoding", help="the files' encoding (default: utf-8)")
-    group.add_argument("--errors", help="'replace' lets undecodable bytes pass (default: strict)")
-    group.add_argument("--tokenizer", choices=PRESETS, help=tokenizer_help)
+    helps = {name: describe_option(name, {"": ReadingSettings}) for name in READING_OPTIONS}
+    helps["tokenizer"] = f"(by default {usual_tokenizer})" if usual_tokenizer else helps["tokenizer"].partition(";")[0]
+    helps["source_format"] += f": one of {', '.join(FORMATS)}"
+    for name, option in options_of(ReadingSettings).items():
+        _add_option(group, name, option, helps[name])
 
 
 def add_source(
@@ -83,9 +97,7 @@ def add_source(
 ) -> None:
     parser.add_argument("source", type=Input, nargs="+", help=what)
     group = parser.add_argument_group("reading text")
-    add_reading(
-        group, "lower-cased words, single characters, or tokens as they stand (default: words, if spaces part them)"
-    )
+    add_reading(group)
     group.add_argument("--lowercase", action=BooleanOptionalAction, help="lower-case the text")
     group.add_argument("--numbers", action=BooleanOptionalAction, help="keep numbers")
     group.add_argument("--hyphens", action=BooleanOptionalAction, help="keep hyphenated words whole")
@@ -119,14 +131,34 @@ def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, 
 def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
     """A flag for each option of these settings classes, with the default of each."""
     group = parser.add_argument_group("settings")
-    for name, option in {name: option for kind in kinds.values() for name, option in options_of(kind).items()}.items():
-        how: dict[str, Any] = {"action": BooleanOptionalAction} if option.kind is bool else {"type": option.kind}
-        how |= {"choices": option.choices} if option.choices else {} if option.kind is bool else {"metavar": "N"}
-        group.add_argument(f"--{name.replace('_', '-')}", help=describe(name, kinds), **how)
+    options = {name: option for kind in kinds.values() for name, option in options_of(kind).items()}
+    for name, option in options.items():
+        _add_option(group, name, option, describe_option(name, kinds))
 
 
 def settings_of(options: Namespace, kinds: Iterable[type]) -> dict[str, Any]:
     return given(options, ["threads", *(name for kind in kinds for name in options_of(kind))])
+
+
+def add_labelled(group: Any, what: str) -> None:
+    group.add_argument("--labelled", type=Input, metavar="FILE", help=f"{what}; --column names the documents' [text]")
+    group.add_argument("--label-column", metavar="COLUMN", default="label", help="the labels' column [label]")
+
+
+def labelled_in(name: str, options: Namespace) -> Labelled:
+    column = getattr(options, "column", "text")
+    return Labelled.read(name, column, options.label_column, **given(options, ["encoding"]))
+
+
+def corpus_reading(options: Namespace) -> dict[str, Any]:
+    """Beside --labelled, --column is for that table alone, unless the corpus is a table too."""
+    reading = reading_of(options)
+    if "labelled" in options and "source_format" not in reading:
+        names = [name.rpartition("=")[2] for name in options.source if not store.kind_of(name)]
+        endings = {files.ending(path) for name in names for path in _files_behind(name)}
+        if not any(format.is_table and endings.intersection(format.endings) for format in FORMATS.values()):
+            reading.pop("column", None)
+    return reading
 
 
 def add_output(parser: ArgumentParser, what: str) -> None:
@@ -138,7 +170,7 @@ def _files_behind(name: str) -> list[Path]:
     if name == "-":
         return [Path(name)]
     if store.kind_of(name) == "corpus":
-        return [Path(name), *map(Path, Corpus.open(name).places().paths())]
+        return [Path(name), *map(Path, places_of(Corpus.open(name)).paths())]
     with suppress(FileNotFoundError):
         return files.find(name)
     return []
@@ -148,7 +180,7 @@ def output_of(options: Namespace, *other_inputs: str) -> Destination:
     """The file that the command will write, which knows of every `Input` among its arguments."""
     output = Destination(options.output)
     if "checkpoint" in options and Destination(options.checkpoint).path == output.path:
-        raise ValueError(f"{output} is also an input, as the checkpoint; write under another name")
+        raise InputError(f"{output} is also an input, as the checkpoint; write under another name")
     values = chain.from_iterable(value if isinstance(value, list) else [value] for value in vars(options).values())
     for name in [*other_inputs, *(value for value in values if isinstance(value, Input))]:
         output.protect(_files_behind(name))
@@ -174,12 +206,12 @@ def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a ve
 
 
 def mapping(name: str) -> dict[str, Any]:
-    """An option of `load`. A command that soon ends maps our own files, and reads only what it needs of them."""
-    return {"mmap": formats.is_parquet(Path(name).expanduser()) and bool(store.kind_of(name))}
+    """An option of `as_vectors`. A command that soon ends maps our own files, and reads only what it needs of them."""
+    return {"mmap": bool(formats.kind_in(name))}
 
 
 def vectors_of(options: Namespace) -> Vectors:
-    return load(options.vectors, **given(options, ["limit", "encoding", "errors"]), **mapping(options.vectors))
+    return as_vectors(options.vectors, **given(options, ["limit", "encoding", "errors"]), **mapping(options.vectors))
 
 
 def vector_output(options: Namespace) -> tuple[Destination, str]:

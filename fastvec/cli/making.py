@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import loading
-from .._base.checks import import_extra
+from .._base.checks import InputError, import_extra
 from .._base.destination import Destination, free_name
+from ..classify import Classifier
 from ..corpus import Corpus, as_corpus
 from ..counts import cooccurrence
+from ..search import DocumentIndex
 from ..settings import METHODS, CooccurrenceSettings
 from ..train import train
-from ..vectors import Vectors, blend, formats, load
-from ..vectors.formats import compact
+from ..vectors import Vectors, as_vectors, blend, formats
 from . import flags
 
 
@@ -44,10 +45,8 @@ def train_vectors(options: Namespace) -> None:
     """Train vectors."""
     output, format = flags.vector_output(options)
     keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
-    keywords |= flags.given(options, ["method", "checkpoint", "freeze"])
+    keywords |= flags.given(options, ["method", "checkpoint", "init", "freeze"])
     with ExitStack() as stack:
-        if "init" in options:
-            keywords["init"] = load(options.init)
         if "cluster" in options:
             keywords["cluster"] = stack.enter_context(
                 import_extra("distributed", "cluster").Client(options.cluster, timeout=10)
@@ -57,25 +56,28 @@ def train_vectors(options: Namespace) -> None:
     print(f"{output}: {len(model):,} words, {model.dim} dimensions, trained in {time.perf_counter() - started:.1f} s")
     try:
         model.save(output, format)
-    except ValueError as error:  # The format cannot hold some word, and the training must not be lost to that.
+    except InputError as error:  # The format cannot hold some word, and the training must not be lost to that.
         rescue = free_name(Path(f"{output}.parquet").expanduser())
         model.save(rescue)
-        raise ValueError(f"{error}; the model is in {rescue}") from None
+        raise InputError(f"{error}; the model is in {rescue}") from None
 
 
 def convert(options: Namespace) -> None:
     """Write vectors in another format, or make any model or index compact."""
     output, format = flags.vector_output(options)
-    if limits := flags.given(options, ["compact", "max_bytes"]):
+    limits = flags.given(options, ["compact", "max_bytes"])
+    if limits:
         formats.choose(output, format, is_compact=True)
-        reading = flags.given(options, ["limit", "encoding", "errors"]) | flags.mapping(options.vectors)
-        whole: Any = loading.load(options.vectors, **reading)
-        whole.save(output, **limits, **({"format": format} if isinstance(whole, Vectors) else {}))
-        print(f"{output}: {whole}, in {output.path.stat().st_size:,} bytes")
+    reading = flags.given(options, ["limit", "encoding", "errors"]) | flags.mapping(options.vectors)
+    vectors: Any = loading.load(options.vectors, **reading)
+    if not isinstance(vectors, Vectors | Classifier | DocumentIndex):
+        raise InputError(f"{options.vectors} is {vectors}, which has no other format; convert vectors")
+    if limits:
+        vectors.save(output, **(limits | {"format": format} if isinstance(vectors, Vectors) else limits))
+        print(f"{output}: {vectors}, in {output.path.stat().st_size:,} bytes")
         return
-    if (kind := compact.kind_held(options.vectors)) in ("classifier", "document index"):
-        raise ValueError(f"{options.vectors} is a {kind}, which has no other format; pass --compact or --max-bytes")
-    vectors = flags.vectors_of(options)
+    if not isinstance(vectors, Vectors):
+        raise InputError(f"{options.vectors} is {vectors}, which has no other format; pass --compact or --max-bytes")
     vectors.save(output, format)
     lost = ", without the subwords that parquet and fasttext keep"
     lost = lost if vectors.subwords and format not in ("parquet", "fasttext") else ""
@@ -85,7 +87,7 @@ def convert(options: Namespace) -> None:
 def blend_vectors(options: Namespace) -> None:
     """Join several sets of vectors into one."""
     output, format = flags.vector_output(options)
-    sets = [load(path, **flags.given(options, ["limit", "encoding", "errors"])) for path in options.vectors]
+    sets = [as_vectors(path, **flags.given(options, ["limit", "encoding", "errors"])) for path in options.vectors]
     vectors = blend(sets, **flags.given(options, ["dim"]))
     vectors.save(output, format)
     print(f"{output}: {len(vectors):,} words, {vectors.dim} dimensions")
@@ -104,8 +106,8 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "phrases", phrases)
     flags.add_source(parser)
     flags.add_output(parser, "where to store the new corpus")
-    parser.add_argument("--min-count", type=int, metavar="N", help="how often a phrase must occur (default: 5)")
-    parser.add_argument("--threshold", type=float, metavar="N", help="the least normalised PMI, up to 1 (default: 0.5)")
+    flags.add_keyword(parser, Corpus.join_phrases, "min_count", "how often a phrase must occur")
+    flags.add_keyword(parser, Corpus.join_phrases, "threshold", "the least normalised PMI, up to 1")
 
     parser = flags.command(commands, "cooccur", cooccur)
     flags.add_source(parser)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._base.checks import one_of
+from .._base.checks import InputError, one_of
 from .._base.destination import Destination
 from ..plot.canvas import blank_figure, lettering
 from . import flags
@@ -28,7 +28,7 @@ def drawing(options: Namespace, picture: Callable[..., Any]) -> Callable[[Any], 
     """What to do with the result for --plot. Whatever could stop the picture comes out now, before the long work."""
     if "output" not in options:
         if "font" in options:
-            raise ValueError("--font applies to the picture; add --plot FILE, or leave it out")
+            raise InputError("--font applies to the picture; add --plot FILE, or leave it out")
         return lambda _: None
     path, font = flags.output_of(options), getattr(options, "font", None)
     one_of("the picture's format", _format_of(path), blank_figure((1, 1)).canvas.get_supported_filetypes())

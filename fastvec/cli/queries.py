@@ -3,28 +3,22 @@
 import logging
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
-from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from .._base import store
-from .._base.table import Table, joined, printable
-from ..classify import Classifier
+from .._base.checks import InputError, InputTypeError
+from .._base.table import Table, printable
 from ..corpus import Corpus, Occurrence, as_corpus
-from ..corpus.vocabulary import Vocabulary
-from ..counts import Cooccurrence
-from ..loading import load
-from ..search import DocumentIndex
+from ..corpus.vocabulary import vocabulary_of
+from ..loading import describe
 from ..text.batches import listed
 from ..text.documents import read
 from ..text.reading import Reading
 from ..text.tokenizer import Word
-from ..training.checkpoint import CHECKPOINT_FILE
 from ..vectors import Model, Vectors
-from ..vectors.formats import compact
-from ..vectors.model import summary
 from ..vectors.neighbours import METRICS
+from ..vectors.vectors import space_of
 from . import flags, output
 
 
@@ -38,7 +32,9 @@ def _sides(use: Occurrence) -> list[str]:
 def concordance(options: Namespace) -> None:
     """Show the uses of a word, or of several words in a row, with their files and lines."""
     corpus = as_corpus(flags.source_of(options), **flags.reading_of(options))
-    query = flags.typed(corpus.vocabulary, options.word.split()) if corpus.vocabulary.has_integers else options.word
+    query = (
+        flags.typed(vocabulary_of(corpus), options.word.split()) if vocabulary_of(corpus).has_integers else options.word
+    )
     uses = corpus.concordance(query, written=options.cite, **flags.given(options, ["window", "limit"]))
     if output.is_for_programs(options):
         rows = (
@@ -57,7 +53,7 @@ def concordance(options: Namespace) -> None:
 
 
 def _words_in(name: str, options: Namespace, vectors: Vectors) -> list[Word]:
-    return flags.typed(vectors.vocabulary, flags.lines_in(name, options))
+    return flags.typed(vocabulary_of(vectors), flags.lines_in(name, options))
 
 
 def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
@@ -67,7 +63,7 @@ def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
 
 def _known(options: Namespace, vectors: Vectors, words: list[Word]) -> list[Word]:
     """The words that have vectors. Any other is an error, or with --skip-unknown gets a note."""
-    known = vectors.space.look_up(words, options.skip_unknown, "--skip-unknown").given
+    known = space_of(vectors).look_up(words, options.skip_unknown, "--skip-unknown").given
     if skipped := len(words) - len(known):
         logging.getLogger("fastvec").info(f"Skipped {skipped:,} of {len(words):,} words as unknown")
     return known
@@ -77,7 +73,7 @@ def similar(options: Namespace) -> None:
     """List the neighbours of words."""
     vectors = flags.vectors_of(options)
     query = flags.given(options, ["topn", "metric"]) | _limits(options, vectors)
-    words = _known(options, vectors, flags.typed(vectors.vocabulary, options.words))
+    words = _known(options, vectors, flags.typed(vocabulary_of(vectors), options.words))
     tables = {word: vectors.neighbours(word, **query) for word in words}
     if output.is_for_programs(options):
         output.show(Table({"query": word} | row for word, table in tables.items() for row in table), options)
@@ -97,7 +93,7 @@ def neighbours(options: Namespace) -> None:
 def analogy(options: Namespace) -> None:
     """Find the words nearest to A - B + C."""
     vectors = flags.vectors_of(options)
-    a, b, c, *expected = flags.typed(vectors.vocabulary, flags.given(options, ["a", "b", "c", "expect"]).values())
+    a, b, c, *expected = flags.typed(vocabulary_of(vectors), flags.given(options, ["a", "b", "c", "expect"]).values())
     limits = _limits(options, vectors)
     ranks = {word: vectors.analogy_rank(a, b, c, word, **limits) for word in expected}
     answers = vectors.analogy(a, b, c, **flags.given(options, ["topn"]), **limits)
@@ -113,15 +109,17 @@ def analogy(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     """List the words or items most likely to occur with some others."""
     if not isinstance(model := flags.vectors_of(options), Model):
-        raise TypeError(f"{options.vectors} has only word vectors, and predict needs a model as fastvec train saves it")
+        raise InputTypeError(
+            f"{options.vectors} has only word vectors, and predict needs a model as fastvec train saves it"
+        )
     if bool(options.words) == ("baskets" in options):
-        raise ValueError("give either some words or --baskets FILE")
+        raise InputError("give either some words or --baskets FILE")
     if options.words:
         baskets = [options.words]
     else:
         reading = Reading.of({"source_format": "baskets"} | flags.given(options, ["encoding"]), keeps_empty=True)
         baskets = [basket for batch in read(Path(options.baskets), reading) for basket in listed(batch.documents)]
-    baskets = [flags.typed(model.vocabulary, map(str, basket)) for basket in baskets]
+    baskets = [flags.typed(vocabulary_of(model), map(str, basket)) for basket in baskets]
     _known(options, model, list(chain.from_iterable(baskets)))
     limits = flags.given(options, ["topn"]) | _limits(options, model)
     rows = (
@@ -132,52 +130,9 @@ def predict(options: Namespace) -> None:
     output.show(Table(rows), options)
 
 
-def _describe(vocabulary: Vocabulary) -> dict[str, Any]:
-    facts: dict[str, Any] = {"words": len(vocabulary), "first words": ", ".join(map(str, vocabulary.head(10).words))}
-    if vocabulary.recipe:
-        recipe = vocabulary.recipe.to_json()
-        options = {
-            name: len(value) if isinstance(value, list) else value for name, value in recipe["tokenizer"].items()
-        }
-        facts["tokenizer"] = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        facts["phrases"] = sum(map(len, recipe["phrases"]))
-        facts["read as"] = "; ".join(recipe["choices"]) or "the options said"
-    return facts
-
-
 def info(options: Namespace) -> None:
     """Describe a vector file, or any file that fastvec stored."""
-    kind = compact.kind_held(options.file) or "vectors"
-    if kind == "corpus":
-        corpus = Corpus.open(options.file)
-        facts: dict[str, Any] = {
-            "tokens": corpus.n_tokens,
-            "documents": corpus.n_documents,
-            "empty documents skipped": corpus.n_skipped,
-        }
-        facts |= _describe(corpus.vocabulary)
-    elif kind == "co-occurrence":
-        counts = Cooccurrence.open(options.file)
-        facts = {"cells": counts.cells.most()} | _describe(counts.vocabulary) | asdict(counts.settings)
-    elif kind == "checkpoint":
-        header = store.Stored(options.file, CHECKPOINT_FILE).header
-        facts = {"epochs done": len(header["history"])} | header["identity"]
-    elif isinstance(vectors := cast(Any, load(options.file, **flags.mapping(options.file))), Classifier):
-        kind, facts = "classifier", {"labels": len(vectors.labels), "one label a text": vectors.exclusive}
-        facts |= {"features": len(vectors._rows), "first labels": joined(vectors.labels[:10])}  # noqa: SLF001
-    elif isinstance(vectors, DocumentIndex):
-        ranking = vectors._state.ranking  # noqa: SLF001
-        facts = {"documents": len(vectors), "dim": ranking.space.dim, "words with vectors": len(ranking.space.matrix)}
-        facts |= _describe(Vocabulary(ranking.words.array, recipe=vectors._recipe))  # noqa: SLF001
-    else:
-        facts = summary(vectors) | _describe(vectors.vocabulary)
-        if vectors.subwords:
-            facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
-        if isinstance(vectors, Model):
-            facts |= {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
-    facts = (
-        {"kind": kind} | ({"compact": True} if store.kind_of(options.file) == compact.COMPACT_FILE.name else {}) | facts
-    )
+    facts = describe(options.file)
     if output.is_for_programs(options):
         output.show(Table([facts]), options)
         return
@@ -189,7 +144,7 @@ def info(options: Namespace) -> None:
 def _add_query(commands: Any, run: Callable[[Namespace], None]) -> ArgumentParser:
     parser = flags.command(commands, run.__name__, run)
     flags.add_vectors(parser)
-    parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
+    flags.add_keyword(parser, Vectors.most_similar, "topn", "how many answers", "-n")
     parser.add_argument("--among", metavar="FILE", help="answer only with the words in this file, one a line")
     if run is not predict:
         parser.add_argument("--min-count", type=int, metavar="N", help="answer only with words seen this often")
@@ -201,7 +156,7 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "concordance", concordance)
     flags.add_source(parser)
     parser.add_argument("word", help="a word, or several in quotes")
-    parser.add_argument("--window", type=int, metavar="N", help="tokens on each side (default: 5)")
+    flags.add_keyword(parser, Corpus.concordance, "window", "tokens on each side")
     parser.add_argument("--limit", type=int, metavar="N", help="show only the first uses")
     cite = "show files, lines and the text as written, as by default, or else bare tokens"
     parser.add_argument("--cite", action=BooleanOptionalAction, default=True, help=cite)
@@ -211,7 +166,7 @@ def add_commands(commands: Any) -> None:
     few.add_argument("words", nargs="+")
     many.add_argument("--words", metavar="FILE", help="one word a line, or - for standard input (default: every word)")
     for parser in (few, many):
-        parser.add_argument("--metric", choices=METRICS, help="(default: cosine)")
+        flags.add_keyword(parser, Vectors.most_similar, "metric", "", choices=METRICS)
         parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
 
     parser = _add_query(commands, analogy)

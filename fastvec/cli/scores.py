@@ -4,15 +4,15 @@ from argparse import SUPPRESS, ArgumentError, ArgumentParser, Namespace
 from typing import Any
 
 from .. import evaluate, plot
-from .._base.checks import whole_number
+from .._base.checks import InputError, whole_number
 from .._base.table import Table
 from ..corpus import as_corpus
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
-from ..evaluate import Labelled
 from ..evaluate.comparison import compare
 from ..plot.statistics import HEAT_MAP_VALUES, MAX_PANELS
 from ..settings import METHODS
-from ..vectors import load
+from ..vectors import as_vectors
 from . import flags
 from .output import add_formats, show
 from .pictures import add_font, drawing, save_figure
@@ -25,19 +25,14 @@ def _add_tests(parser: ArgumentParser) -> None:
     group.add_argument(
         "--columns", nargs="+", metavar="COLUMN", help="the words' and the rating's, by name or by number from 0"
     )
-    group.add_argument("--labelled", metavar="FILE", help="a table of documents and labels, for purity and the probe")
+    flags.add_labelled(group, "a table of documents and labels, for purity and the probe")
     group.add_argument("--test", metavar="FILE", help="such a table to score the probe on (default: a held-out fifth)")
-    group.add_argument("--text-column", metavar="NAME", help="the documents' column (default: text)")
-    group.add_argument("--label-column", metavar="NAME", default="label", help="the labels' column (default: label)")
     add_formats(parser)
 
 
 def _tests_of(options: Namespace) -> dict[str, Any]:
-    columns = getattr(options, "text_column", getattr(options, "column", "text")), options.label_column
     tables = flags.given(options, ["labelled", "test"])
-    labelled = {
-        name: Labelled.read(path, *columns, **flags.given(options, ["encoding"])) for name, path in tables.items()
-    }
+    labelled = {name: flags.labelled_in(path, options) for name, path in tables.items()}
     chosen = [int(name) if name.isdecimal() else name for name in getattr(options, "columns", ())]
     return flags.given(options, ["similarity", "analogies"]) | labelled | {"columns": chosen or None}
 
@@ -45,18 +40,18 @@ def _tests_of(options: Namespace) -> dict[str, Any]:
 def evaluating(options: Namespace) -> None:
     """Score vectors on word similarity, analogies and labelled documents."""
     keywords = _tests_of(options) | flags.given(options, ["encoding"])
-    show(evaluate.report(load(options.vectors), **keywords), options)
+    show(evaluate.report(as_vectors(options.vectors), **keywords), options)
 
 
 def bias(options: Namespace) -> None:
     """Rank words along a direction such as he - she, or with --x and --y, run WEAT."""
-    vectors = load(options.vectors)
+    vectors = as_vectors(options.vectors)
     sets = {
-        name: flags.typed(vectors.vocabulary, words)
+        name: flags.typed(vocabulary_of(vectors), words)
         for name, words in flags.given(options, ["x", "y", "a", "b", "words"]).items()
     }
     if ("x" in sets) != ("y" in sets) or ("x" in sets and "words" in sets):
-        raise ValueError("WEAT needs both --x and --y, and takes no --words")
+        raise InputError("WEAT needs both --x and --y, and takes no --words")
     if "x" in sets:
         score = evaluate.weat(vectors, sets["x"], sets["y"], sets["a"], sets["b"])
         show(Table([vars(score)]), options)
@@ -74,9 +69,9 @@ def _recipe(text: str) -> dict[str, Any]:
     try:
         settings, unknown = parser.parse_known_args([f"--{name.replace('_', '-')}" for name in parts])
     except ArgumentError as error:
-        raise ValueError(f"in the recipe {text}, {error}") from None
+        raise InputError(f"in the recipe {text}, {error}") from None
     if unknown:
-        raise ValueError(
+        raise InputError(
             f"the recipe {text} has no option {unknown[0][2:]!r}; write one such as cbow+subwords+window=8"
         )
     return {"method": method} | vars(settings)
@@ -84,7 +79,7 @@ def _recipe(text: str) -> dict[str, Any]:
 
 def comparing(options: Namespace) -> None:
     """Train several methods or recipes on one corpus, and score them beside any other vectors."""
-    keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
+    keywords = flags.corpus_reading(options) | flags.settings_of(options, METHODS.values())
     keywords["methods"] = {text: _recipe(text) for text in getattr(options, "methods", METHODS)}
     others = {path: path for path in getattr(options, "vectors", ())}
     show(compare(flags.source_of(options), vectors=others, **keywords, **_tests_of(options)), options)
@@ -98,9 +93,9 @@ def stability(options: Namespace) -> None:
     """Train on many samples of the documents, and show which neighbours some words keep."""
     draw = drawing(options, plot.stability)
     if "output" in options and len(options.words) > MAX_PANELS:
-        raise ValueError(f"--plot takes up to {MAX_PANELS} words, not {len(options.words):,}")
+        raise InputError(f"--plot takes up to {MAX_PANELS} words, not {len(options.words):,}")
     corpus = as_corpus(flags.source_of(options), **flags.reading_of(options))
-    table = evaluate.stability(corpus, flags.typed(corpus.vocabulary, options.words), **_resampling_of(options))
+    table = evaluate.stability(corpus, flags.typed(vocabulary_of(corpus), options.words), **_resampling_of(options))
     show(table, options)
     draw(table)
 
@@ -108,7 +103,7 @@ def stability(options: Namespace) -> None:
 def shift(options: Namespace) -> None:
     """List the words whose use differs between two sources by more than chance explains."""
     if len(options.source) != 2:
-        raise ValueError(f"shift takes two sources, not {len(options.source)}; put a glob in quotes, or name a folder")
+        raise InputError(f"shift takes two sources, not {len(options.source)}; put a glob in quotes, or name a folder")
     draw = drawing(options, plot.shift)
     whole = options.csv or options.json
     limit = whole_number("--limit", options.limit, 1) if "limit" in options else None if whole else 20
@@ -118,10 +113,10 @@ def shift(options: Namespace) -> None:
     draw(table)
 
 
-def _add_resampling(parser: ArgumentParser, runs: str, topn: str) -> None:
+def _add_resampling(parser: ArgumentParser, function: Any, runs: str, topn: str) -> None:
     parser.epilog = "Without --epochs, each run takes half as many as train would, and at least 3."
-    parser.add_argument("--runs", type=int, metavar="N", help=runs)
-    parser.add_argument("--topn", type=int, metavar="N", help=topn)
+    flags.add_keyword(parser, function, "runs", runs)
+    flags.add_keyword(parser, function, "topn", topn)
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
     parser.add_argument("--plot", dest="output", metavar="FILE", help="also draw the result, as .png, .svg or .pdf")
     add_font(parser)
@@ -134,12 +129,14 @@ def _draw(options: Namespace) -> Any:
         counts = opened_if_counts(options.file)
         counts = counts if isinstance(counts, Cooccurrence) else cooccurrence(counts)
         return plot.heat_map(
-            counts, flags.typed(counts.vocabulary, options.words), **flags.given(options, ["values", "shift", "font"])
+            counts,
+            flags.typed(vocabulary_of(counts), options.words),
+            **flags.given(options, ["values", "shift", "font"]),
         )
-    vectors: Any = load(options.file)
+    vectors: Any = as_vectors(options.file)
     if options.picture == "pmi-fit":
         return plot.pmi_fit(evaluate.pmi_fit(vectors, options.corpus))
-    words = flags.typed(vectors.vocabulary, getattr(options, "words", ()))
+    words = flags.typed(vocabulary_of(vectors), getattr(options, "words", ()))
     return getattr(plot, options.picture.replace("-", "_"))(
         vectors, *([words] if options.picture == "word-map" else words), **flags.given(options, ["labels", "font"])
     )
@@ -155,7 +152,8 @@ def plotting(options: Namespace) -> None:
 def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "evaluate", evaluating)
     parser.add_argument("vectors", help="a vector file in any format")
-    parser.add_argument("--encoding", help="the evaluation files' encoding (default: utf-8)")
+    parser.add_argument("--encoding", help="the evaluation files' encoding, if not UTF-8")
+    flags.add_columns(parser, "--column", "the labelled tables' column of documents")
     _add_tests(parser)
 
     parser = flags.command(commands, "bias", bias)
@@ -182,12 +180,12 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "stability", stability)
     flags.add_source(parser)
     parser.add_argument("--words", nargs="+", required=True, metavar="WORD", help="whose neighbours are in question")
-    _add_resampling(parser, "how many samples (default: 20)", "how many neighbours a run lists (default: 10)")
+    _add_resampling(parser, evaluate.stability, "how many samples", "how many neighbours a run lists")
 
     parser = flags.command(commands, "shift", shift)
     flags.add_source(parser, "the earlier source and the later, each a file, folder, quoted glob or stored corpus")
     parser.add_argument("--limit", type=int, metavar="N", help="rows to print (default: 20, or all as CSV or JSON)")
-    _add_resampling(parser, "how many models are averaged (default: 10)", "neighbours a side (default: 5)")
+    _add_resampling(parser, evaluate.shift, "how many models are averaged", "neighbours a side")
 
     parser = flags.command(commands, "plot", plotting)
     pictures = parser.add_subparsers(required=True, dest="picture", metavar="PICTURE")
@@ -209,7 +207,7 @@ def add_commands(commands: Any) -> None:
     add_font(sub)
     sub = picture("heat-map", "counts or PPMI between words", "stored counts, or a corpus to count")
     sub.add_argument("words", nargs="+")
-    sub.add_argument("--values", choices=HEAT_MAP_VALUES, help="(default: ppmi)")
+    flags.add_keyword(sub, plot.heat_map, "values", "", choices=HEAT_MAP_VALUES)
     sub.add_argument("--shift", type=float, metavar="K", help="subtract ln K from PMI")
     add_font(sub)
     picture("pmi-fit", "v . u against PMI - ln K").add_argument(

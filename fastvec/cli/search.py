@@ -6,9 +6,11 @@ from argparse import Namespace
 from typing import Any
 
 from .._base import store
+from .._base.checks import InputError, InputTypeError
 from .._base.table import Table, printable
 from ..loading import load
 from ..search import DocumentIndex
+from ..search.index import terms_of
 from ..settings import METHODS
 from ..vectors import formats
 from . import flags, output
@@ -19,7 +21,7 @@ _EXCERPT, _LEAD = 240, 60  # The characters of a passage that are shown, and how
 
 def _opened(name: str) -> DocumentIndex:
     if not isinstance(found := load(name, **flags.mapping(name)), DocumentIndex):
-        raise TypeError(f"{name} is not a document index; make one with: fastvec index")
+        raise InputTypeError(f"{name} is not a document index; make one with: fastvec index")
     return found
 
 
@@ -29,7 +31,7 @@ def _built(options: Namespace) -> DocumentIndex:
     if "add_to" not in options:
         return DocumentIndex.build(flags.source_of(options), **keywords)
     for name in keywords.keys() - flags.reading_of(options).keys() - {"id_column", "threads"}:
-        raise ValueError(f"{name}= does not apply to --add-to, which keeps the index's vectors; leave it out")
+        raise InputError(f"{name}= does not apply to --add-to, which keeps the index's vectors; leave it out")
     return _opened(options.add_to).add(flags.source_of(options), **keywords)
 
 
@@ -52,25 +54,25 @@ def _excerpt(text: str, query: str) -> str:
 
 def _lines(name: str, options: Namespace) -> list[str]:
     if not (lines := flags.lines_in(name, options)):
-        raise ValueError(f"{name} is empty; write one entry a line")
+        raise InputError(f"{name} is empty; write one entry a line")
     return lines
 
 
 def _numbers(name: str, options: Namespace) -> list[int]:
     lines = _lines(name, options)
     for line in (line for line in lines if not line.isdecimal()):
-        raise ValueError(f"{name} must hold documents' numbers, one a line, and it has {line!r}")
+        raise InputError(f"{name} must hold documents' numbers, one a line, and it has {line!r}")
     return list(map(int, lines))
 
 
 def search(options: Namespace) -> None:
     """Find the documents that best answer a query, or that are most like one of them."""
     if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
-        raise ValueError("give one of: a query, --queries FILE or --similar NUMBER")
+        raise InputError("give one of: a query, --queries FILE or --similar NUMBER")
     is_stored = store.kind_of(options.index) not in (None, "corpus")
     reading = flags.reading_of(options) | flags.given(options, ["id_column"])
     for name in reading.keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
-        raise ValueError(f"{name}= applies to raw text, and this index is already built; leave it out")
+        raise InputError(f"{name}= applies to raw text, and this index is already built; leave it out")
     found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **reading)
     limits = flags.given(options, ["topn"])
     limits["among"] = _numbers(options.among, options) if "among" in options else None
@@ -78,7 +80,7 @@ def search(options: Namespace) -> None:
         queries, tables = options.similar, found.similar_batch(options.similar, **limits)
     else:
         queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
-        words = found._state.ranking.words  # noqa: SLF001
+        words = terms_of(found)
         asked = [flags.typed(words, query.split()) for query in queries] if words.has_integers else queries
         tables = found.search_batch(asked, **limits)
     if output.is_for_programs(options):
@@ -114,8 +116,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("query", nargs="*", default=[], help="any text")
     parser.add_argument("--queries", metavar="FILE", help="one query a line, or - for standard input")
     parser.add_argument("--similar", type=int, nargs="+", metavar="NUMBER", help="documents to find others like")
-    parser.add_argument("-n", "--topn", type=int, metavar="N", help="how many answers (default: 10)")
+    flags.add_keyword(parser, DocumentIndex.search, "topn", "how many answers", "-n")
     parser.add_argument("--among", metavar="FILE", help="answer only with the documents' numbers in this file")
     parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
-    flags.add_reading(parser.add_argument_group("reading text"), "(default: words, if spaces part them)")
+    flags.add_reading(parser.add_argument_group("reading text"))
     output.add_formats(parser)

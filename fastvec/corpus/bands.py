@@ -3,12 +3,13 @@
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, starmap
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._base.arrays import spans
 from .._base.parallel import ordered_map
 
 BAND_CELLS = 1 << 20  # With more, each thread holds more memory; with fewer, Python's share of the time grows.
@@ -36,12 +37,6 @@ class Band(NamedTuple):
     def rows(self) -> NDArray[np.int32]:
         """The row of each cell."""
         return np.repeat(np.arange(self.first, self.stop, dtype=np.int32), np.diff(self.indptr))
-
-
-def spans(sizes: NDArray[Any], budget: int) -> list[tuple[int, int]]:
-    """Runs of items whose sizes add up to about `budget`."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // budget)) + 1
-    return list(pairwise([0, *cuts.tolist(), len(sizes)]))
 
 
 def band_spans(cells: NDArray[Any]) -> list[tuple[int, int]]:

@@ -1,26 +1,27 @@
 """A tokenised corpus, stored in one memory-mapped Parquet file."""
 
 import os
+import pickle
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import SetOnce
-from .._base.atomic import PathLike, temporary_folder
+from .._base.atomic import temporary_folder
 from .._base.calls import long_running
-from .._base.checks import real_number, whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, real_number, whole_number
 from .._base.destination import Destination
 from .._base.notices import note, tracked
 from .._base.parallel import ordered_map
 from .._base.threads import thread_count
-from ..settings import Columns
+from ..settings import ReadingOptions, lists_options
 from ..text.batches import REVISION
 from ..text.columns import to_arrow
 from ..text.documents import Documents, read
@@ -33,11 +34,11 @@ from ..text.tokenizer import Tokenize, Word
 from . import writing
 from .concordance import Occurrence, find_uses, numbers_of
 from .places import Places
-from .tokens import END, CorpusFile, encoded
-from .vocabulary import Vocabulary
+from .tokens import CORPUS_FILE, END, CorpusFile, TokenisedText, encoded, tokens_of
+from .vocabulary import Vocabulary, vocabulary_of
 
 
-class Corpus(SetOnce):
+class Corpus(SetOnce, TokenisedText):
     """Documents as word numbers. Make one with `Corpus.build`, or reopen one with `Corpus.open`.
 
     It keeps every word, so one corpus serves any `min_count`. Iterating gives each document's tokens.
@@ -47,11 +48,9 @@ class Corpus(SetOnce):
         """`function` is the user's own tokeniser, of which the file has only the name."""
         self._file, self._is_temporary = file, is_temporary
         self._recipe = Recipe.from_json(file.header, function)
-        self.tokens = file.tokens()
-        self.vocabulary = Vocabulary(file.words, file.counts, self._recipe)
+        vocabulary = Vocabulary(file.words, file.counts, self._recipe)
+        super().__init__(vocabulary, file.tokens(), file.header["n_tokens"], file.header["n_documents"])
         self.path: Path = file.path
-        self.n_tokens: int = file.header["n_tokens"]
-        self.n_documents: int = file.header["n_documents"]
         self.n_skipped: int = file.header["n_skipped"]
 
     @classmethod
@@ -61,48 +60,31 @@ class Corpus(SetOnce):
         return cls._reopen(Path(path))
 
     @classmethod
+    @lists_options
     @long_running
     def build(
         cls,
         source: Any,
         path: PathLike | None = None,
         *,
-        split: str | None = None,
-        tokenizer: str | Tokenize | None = None,
-        column: Columns | None = None,
-        group_by: Columns | None = None,
-        source_format: str | None = None,
-        encoding: str | None = None,
-        errors: str = "strict",
         threads: int | None = None,
         progress: bool | None = None,
+        **options: Unpack[ReadingOptions],
     ) -> Self:
         """Read `source` once, tokenise it, and store it at `path`, or in a temporary file.
 
         Args:
             source: A file, folder or glob; a table or column; or an iterable of strings, Paths or token lists.
-            split: What a document is in a text file: a "line", a "paragraph" or the "file". By default a line, unless
-                the text is hard-wrapped.
-            tokenizer: "words", "whitespace", "characters", a `Tokenizer`, or a function from text to tokens. By
-                default words, or characters where no spaces part the words.
-            column: The name or the position of a table's column of documents. The cells of several are joined.
-            group_by: A column or several, such as an order's id, whose rows make one document with a token a row.
-            source_format: Such as "jsonl", "xml" or "baskets"; "text" takes the source as it stands. By default each
-                file's ending or its start decides.
-            encoding: The files' encoding, if not UTF-8.
-            errors: What to do with undecodable bytes, as for `open`.
             threads: By default, or with -1, every core. The corpus is the same for any number.
             progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
         """
-        options = {"split": split, "tokenizer": tokenizer, "column": column, "group_by": group_by}
-        options |= {"source_format": source_format, "encoding": encoding, "errors": errors}
         return cls._build(source, path, Reading.of(options, for_corpus=True))
 
     @classmethod
     def _build(cls, source: Any, path: PathLike | None, reading: Reading) -> Self:
         destination = None if path is None else Destination.of(path)
         protect_source(destination, source)
-        documents = read(source, reading._replace(in_pieces=True), destination)
+        documents = read(source, replace(reading, in_pieces=True), destination)
         places = Places(reading.column, reading.errors)
         documents.observe(places.record)
 
@@ -146,12 +128,8 @@ class Corpus(SetOnce):
             file = CorpusFile(path)
             cleanup.callback(file.close)  # This runs before the removal, which Windows refuses for a mapped file.
             corpus = cls(file, function(), is_temporary=True)
-            weakref.finalize(corpus.tokens, cleanup.pop_all().close)
+            weakref.finalize(corpus._tokens, cleanup.pop_all().close)
         return corpus
-
-    def _path_or_content(self) -> str | bytes:
-        """What a pickle holds. A temporary file may be gone by the time the pickle is loaded."""
-        return self._file.content() if self._is_temporary else str(self.path)
 
     @classmethod
     def _reopen(cls, source: PathLike | bytes, function: Tokenize | None = None, digest: int | None = None) -> Self:
@@ -160,19 +138,16 @@ class Corpus(SetOnce):
             return cls._temporary(lambda path: path.write_bytes(source), lambda: function)
         file = CorpusFile(source)
         if digest not in (None, file.header["digest"]):
-            raise ValueError(f"{source} holds another corpus than the one that was pickled; build it again")
+            raise InputError(f"{source} holds another corpus than the one that was pickled; build it again")
         file.check_counts()
         return cls(file, function)
 
-    @property
-    def words(self) -> tuple[Word, ...]:
-        """Every distinct token, the most frequent first. Ties are in sorted order."""
-        return self.vocabulary.words
+    _from_content = _reopen  # The first release's pickles call it so.
 
     @property
     def counts(self) -> NDArray[np.int64]:
-        assert self.vocabulary.counts is not None
-        return self.vocabulary.counts
+        assert self._vocabulary.counts is not None
+        return self._vocabulary.counts
 
     @property
     def tokenizer(self) -> Tokenize:
@@ -183,17 +158,13 @@ class Corpus(SetOnce):
         """The pairs of tokens that `join_phrases` made into one."""
         return [(str(a), str(b)) for pairs in self._recipe.phrases for a, b in sorted(pairs)]
 
-    def places(self) -> Places:
-        """Where in the source each document stood."""
-        return self._file.places()
-
     def __len__(self) -> int:
         return self.n_documents
 
     def __iter__(self) -> Iterator[list[Word]]:
         words = np.array([*self.words, None], object)
         document: list[Word] = []
-        for block in self.tokens.blocks():
+        for block in self._tokens.blocks():
             spelled, start = words[block].tolist(), 0
             for end in np.flatnonzero(block == END).tolist():
                 yield document + spelled[start:end]
@@ -201,19 +172,19 @@ class Corpus(SetOnce):
             document += spelled[start:]
 
     def __repr__(self) -> str:
-        return f"<Corpus: {self.n_tokens:,} tokens, {self.n_documents:,} documents, {len(self.vocabulary):,} words>"
+        return f"<Corpus: {self.n_tokens:,} tokens, {self.n_documents:,} documents, {len(self._vocabulary):,} words>"
 
     def count(self, word: Word) -> int:
         """How often a word occurs; 0 if it never does."""
         try:
-            return int(self.counts[self.vocabulary.find(word)])
+            return int(self.counts[self._vocabulary.find(word)])
         except KeyError:
             return 0
 
     def most_common(self, n: int = 10) -> list[tuple[Word, int]]:
         """The `n` most frequent words, with their counts."""
         n = whole_number("n", n, 0)
-        return list(zip(self.vocabulary.head(n).words, self.counts[:n].tolist(), strict=True))
+        return list(zip(self._vocabulary.head(n).words, self.counts[:n].tolist(), strict=True))
 
     @long_running
     def concordance(
@@ -231,10 +202,10 @@ class Corpus(SetOnce):
         `word` may be several words in a row, as a string or a list. With `written`, the source's files are read again
         for the text as it was written.
         """
-        numbers, window = numbers_of(self.vocabulary, word), whole_number("window", window, 0)
+        numbers, window = numbers_of(self._vocabulary, word), whole_number("window", window, 0)
         most = int(self.counts[numbers].min())
         limit = most if limit is None else min(most, whole_number("limit", limit, 0))
-        return find_uses(self.tokens, self.vocabulary, self.places(), numbers, window, limit, written)
+        return find_uses(self._tokens, self._vocabulary, self._file.places(), numbers, window, limit, written)
 
     @long_running
     def join_phrases(
@@ -256,14 +227,47 @@ class Corpus(SetOnce):
         destination = None if path is None else Destination.of(path)
         protect_source(destination, self)
         min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
-        if self.vocabulary.has_integers:
-            raise TypeError("phrases are made of strings, and this corpus holds integers")
-        pairs, strengths = phrases.find(self.tokens, self.counts, min_count, threshold, thread_count())
+        if self._vocabulary.has_integers:
+            raise InputTypeError("phrases are made of strings, and this corpus holds integers")
+        pairs, strengths = phrases.find(self._tokens, self.counts, min_count, threshold, thread_count())
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
-        batches = phrases.join(self.tokens, self.vocabulary.array, pairs, strengths, spelled)
-        return self._from_encoded(batches, recipe, destination, self.places())
+        batches = phrases.join(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
+        return self._from_encoded(batches, recipe, destination, self._file.places())
+
+
+def places_of(corpus: Corpus) -> Places:
+    """Where in the source each document stood."""
+    return corpus._file.places()
+
+
+def _describe(corpus: Corpus) -> dict[str, Any]:
+    sizes = {"tokens": corpus.n_tokens, "documents": corpus.n_documents, "empty documents skipped": corpus.n_skipped}
+    return sizes | vocabulary_of(corpus).describe()
+
+
+def _pickled(corpus: Corpus) -> tuple[str | bytes, Tokenize | None, int]:
+    """The file's path, or the content of a temporary one, which may be gone by the time the pickle is loaded.
+
+    A corpus serves without its tokenising function, so one that cannot be pickled, such as a lambda, is left out.
+    """
+    function = corpus._recipe.function
+    try:
+        pickle.dumps(function)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        function = None
+    return corpus._file.content() if corpus._is_temporary else str(corpus.path), function, tokens_of(corpus).digest
+
+
+def _unpickled(source: str | bytes, *parts: Any) -> Corpus:
+    corpus = Corpus._reopen(source, *parts)
+    if isinstance(source, bytes):  # A temporary corpus is otherwise trusted, as one that was just built.
+        corpus._file.check_counts()
+    return corpus
+
+
+CORPORA = store.Storable(CORPUS_FILE, Corpus, lambda path, *_: Corpus.open(path), _describe, _pickled, _unpickled)
 
 
 def protect_source(
@@ -277,30 +281,30 @@ def protect_source(
         return
     if is_built(source):
         corpus = as_corpus(source)
-        cited = corpus.places().paths()
+        cited = places_of(corpus).paths()
         destination.protect([corpus.path, *cited])
         is_hidden = not cited
     else:
         is_hidden = hides_its_files(source)
     if is_hidden and destination.path.stat().st_size and not is_ours(destination.path):
-        raise ValueError(
+        raise InputError(
             f"{destination} is not a fastvec file, and may be an input; write under another name, or delete it"
         )
 
 
 def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
     """A temporary corpus of text that is already tokenised."""
-    return Corpus._from_encoded(batches, recipe, None, Places())  # noqa: SLF001
+    return Corpus._from_encoded(batches, recipe, None, Places())
 
 
 def from_documents(documents: Documents) -> Corpus:
     """A temporary corpus, which cites no places."""
-    return Corpus._write(None, documents.encoded, Places, documents.recipe)  # noqa: SLF001
+    return Corpus._write(None, documents.encoded, Places, documents.recipe)
 
 
 def spelled_like(corpus: Corpus, known: Vocabulary) -> Corpus:
     """The corpus with its ids as `known` has them: as integers, as digits, or with a zero fraction."""
-    own = corpus.vocabulary
+    own = vocabulary_of(corpus)
     assert own.recipe
     if not (known.are_ids and (own.recipe.is_grouped or own.has_integers or known.has_integers)):
         return corpus
@@ -309,7 +313,7 @@ def spelled_like(corpus: Corpus, known: Vocabulary) -> Corpus:
     if keys == list(corpus.words) or len(set(map(type, keys))) > 1:
         return corpus
     words = to_arrow([keys]).flatten()
-    return from_encoded((encoded(words, block) for block in corpus.tokens.blocks()), own.recipe)
+    return from_encoded((encoded(words, block) for block in tokens_of(corpus).blocks()), own.recipe)
 
 
 def is_built(source: Any) -> bool:
@@ -320,9 +324,9 @@ def as_corpus(source: Any, like: Recipe | None = None, revision: int = REVISION,
     """The corpus that `source` is or names, or else a temporary one built from it, by default as `like` was."""
     if not is_built(source):
         reading = Reading.of(build_options, for_corpus=True, like=like, revision=revision)
-        return Corpus._build(source, None, reading)  # noqa: SLF001
+        return Corpus._build(source, None, reading)
     if build_options:
-        raise ValueError(
+        raise InputError(
             f"{next(iter(build_options))}= applies to raw text, and this corpus is already built; leave it out"
         )
     return source if isinstance(source, Corpus) else Corpus.open(source)

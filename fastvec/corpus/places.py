@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .._base.locks import cached_property
 from .._base.schema import ABSENT, Checker, Interval, is_ascending, is_encoding, matches
+from ..settings import SPLITS
 from ..text.batches import REVISION, Batch, Origin
 from ..text.columns import Column
 from ..text.formats import FORMATS
-from ..text.plain import SPLITS
 from ..text.reading import columns_in
 
 _NUMBER = range(2**48)  # Of a document or a line. Sums of a few of them still fit in 64 bits.
@@ -62,7 +63,7 @@ def _array_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
     """The data of a member of an .npz. Unlike `np.load`, this inflates nothing, and allocates nothing from a shape."""
     member = archive.getinfo(f"{name}.npy")
     if member.compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed")
+        raise InputError(f"{name} is compressed")
     content = archive.read(member)
     return content[10 + int.from_bytes(content[8:10], "little") :]
 

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .corpus import Corpus
-from .tokens import END, Tokens
-from .vocabulary import Vocabulary
+from .tokens import END, TokenisedText, Tokens, tokens_of
+from .vocabulary import Vocabulary, vocabulary_of
 
 FEWEST_DOCUMENTS = 10  # With fewer, samples repeat each other and their spread means little.
 _BLOCKS = 128  # In a pool. More would cut a book's chapters finer, and fewer would leave too few ways to draw them.
@@ -20,7 +21,7 @@ _FEWEST_BLOCKS = 16  # In a pool's smallest corpus, if it has the documents.
 def _document_lengths(corpus: Corpus) -> NDArray[np.int64]:
     """Each includes the mark that ends the document."""
     ends, start = [], 0
-    for block in corpus.tokens.blocks():
+    for block in tokens_of(corpus).blocks():
         ends.append(start + np.flatnonzero(block == END))
         start += len(block)
     return np.diff(np.concatenate(ends), prepend=-1).astype(np.int64)
@@ -29,11 +30,11 @@ def _document_lengths(corpus: Corpus) -> NDArray[np.int64]:
 def check_enough_documents(corpus: Corpus) -> None:
     remedy = "cut the text into more, such as paragraphs or sentences"
     if len(corpus) < FEWEST_DOCUMENTS:
-        raise ValueError(
+        raise InputError(
             f"too few documents to resample: a source has {len(corpus)}, and needs {FEWEST_DOCUMENTS}; {remedy}"
         )
-    if corpus.tokens.longest_document > corpus.n_tokens / 2:
-        raise ValueError(f"too few documents to resample: one holds over half of a source's tokens; {remedy}")
+    if tokens_of(corpus).longest_document > corpus.n_tokens / 2:
+        raise InputError(f"too few documents to resample: one holds over half of a source's tokens; {remedy}")
 
 
 class Pool:
@@ -46,7 +47,7 @@ class Pool:
 
     def __init__(self, corpora: Sequence[Corpus]) -> None:
         self.corpora = corpora  # A temporary corpus's file lasts only as long as the corpus.
-        encoded = pa.chunked_array([corpus.vocabulary.array for corpus in corpora]).dictionary_encode()
+        encoded = pa.chunked_array([vocabulary_of(corpus).array for corpus in corpora]).dictionary_encode()
         self.words: pa.Array = encoded.chunks[-1].dictionary
         # Each corpus's word numbers as numbers of `words`. The spare entry, at index -1, keeps END as it is.
         self.numbers = [np.append(chunk.indices.to_numpy(), END) for chunk in encoded.chunks]
@@ -69,7 +70,7 @@ class Pool:
 
     def splits(self, generator: np.random.Generator, deals: int) -> NDArray[np.bool_]:
         """Rows that mark blocks: the first corpus's, and then `deals` random sets with about as many tokens."""
-        lengths, wanted = np.diff(self.bounds), len(self.corpora[0].tokens)
+        lengths, wanted = np.diff(self.bounds), len(tokens_of(self.corpora[0]))
         marked = np.zeros((deals + 1, len(lengths)), bool)
         marked[0] = self.bounds[:-1] < wanted
         for row in marked[1:]:
@@ -83,9 +84,9 @@ class _Excerpts(Tokens):
 
     def __init__(self, pool: Pool, documents: NDArray[np.int64], rank: NDArray[Any]) -> None:
         lengths = pool.lengths[documents]
-        sources = repr([corpus.tokens.digest for corpus in pool.corpora]).encode()
+        sources = repr([tokens_of(corpus).digest for corpus in pool.corpora]).encode()
         super().__init__(int(lengths.sum()), int(lengths.max()) - 1, zlib.crc32(documents.data, zlib.crc32(sources)))
-        self._sources = [corpus.tokens for corpus in pool.corpora]
+        self._sources = [tokens_of(corpus) for corpus in pool.corpora]
         self._source_starts = np.cumsum([0, *map(len, self._sources)])
         self._numberings = [np.append(rank, END).astype(np.int32)[numbers] for numbers in pool.numbers]
         self._bounds = np.concatenate([[0], np.cumsum(lengths)])
@@ -106,8 +107,8 @@ class _Excerpts(Tokens):
         return np.asarray(self._numberings[source].take(tokens))
 
 
-class Sample:
-    """Documents of a pool, by number, with their own vocabulary and counts. It is a `Text` to train on.
+class Sample(TokenisedText):
+    """Documents of a pool, by number, with their own vocabulary and counts.
 
     Those of the pool's `first_words` that occur come before all other words, and `n_first` says how many they are.
     So `max_vocab=n_first` trains on a vocabulary that was fixed before the draw.
@@ -120,7 +121,7 @@ class Sample:
             np.add.at(counts, block[block != END], 1)
         order = np.lexsort((-counts, numbers >= first_words, counts == 0))
         present = order[: np.count_nonzero(counts)]
-        self.tokens = _Excerpts(pool, documents, np.argsort(order))
-        self.vocabulary = Vocabulary(pool.words.take(present), counts[present], pool.corpora[0].vocabulary.recipe)
-        self.n_tokens, self.n_documents = int(counts.sum()), len(documents)
+        tokens = _Excerpts(pool, documents, np.argsort(order))
+        vocabulary = Vocabulary(pool.words.take(present), counts[present], vocabulary_of(pool.corpora[0]).recipe)
+        super().__init__(vocabulary, tokens, int(counts.sum()), len(documents))
         self.n_first = int(np.count_nonzero(counts[:first_words]))

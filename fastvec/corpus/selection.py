@@ -1,7 +1,7 @@
 """A corpus as training sees it: only the words that are kept."""
 
 import logging
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,21 +9,10 @@ from numpy.typing import NDArray
 
 from .._base.parallel import ordered_map
 from .corpus import Corpus
-from .tokens import END, Tokens
-from .vocabulary import Vocabulary
+from .tokens import END, TokenisedText, Tokens, tokens_of
+from .vocabulary import HasVocabulary, Vocabulary, vocabulary_of
 
 _BLOCK_TOKENS = 1 << 19
-
-
-class Text(Protocol):
-    """Documents to train on: a corpus, or a sample of some. The vocabulary has counts, and numbers the tokens."""
-
-    n_tokens: int
-    n_documents: int
-    vocabulary: Vocabulary
-
-    @property
-    def tokens(self) -> Tokens: ...
 
 
 class _Renumbered(Tokens):
@@ -35,29 +24,29 @@ class _Renumbered(Tokens):
         return self._numbers.take(self._tokens.read(start, stop))
 
 
-class Selection:
+class Selection(HasVocabulary):
     """The words with the ascending numbers `rows`, numbered anew from 0. Any token past them is to be skipped.
 
     `tokens` has the new numbers. Token t of the `text` becomes numbers[t], unless that array is empty.
     """
 
-    def __init__(self, text: Text, rows: NDArray[np.int64]) -> None:
-        whole = text.vocabulary
+    def __init__(self, text: TokenisedText, rows: NDArray[np.int64]) -> None:
+        whole = vocabulary_of(text)
         self.text = text
         self.rows = rows
-        self.tokens = text.tokens
+        self.tokens = tokens_of(text)
         self.n_tokens = text.n_tokens
-        self.digest = text.tokens.digest
+        self.digest = tokens_of(text).digest
         self.corpus = text if isinstance(text, Corpus) else None
         self.counts: NDArray[np.int64] = np.asarray(whole.counts)[rows]
         self.document_length = text.n_tokens / text.n_documents  # The mean.
-        self.vocabulary = Vocabulary(whole.array.take(rows), self.counts, whole.recipe)
+        super().__init__(Vocabulary(whole.array.take(rows), self.counts, whole.recipe))
         self.numbers = np.empty(0, np.int32)
         if rows[-1] >= len(rows):
             self.numbers = np.full(len(whole) + 1, len(rows), np.int32)
             self.numbers[rows] = np.arange(len(rows))
             self.numbers[END] = END
-            self.tokens = _Renumbered(text.tokens, self.numbers)
+            self.tokens = _Renumbered(tokens_of(text), self.numbers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Selection, (self.text, self.rows)
@@ -78,14 +67,14 @@ class Selection:
         return marks
 
 
-def frequent_words(text: Text, min_count: int, max_vocab: int | None) -> Selection:
-    return Selection(text, np.arange(len(text.vocabulary.frequent(min_count, max_vocab))))
+def frequent_words(text: TokenisedText, min_count: int, max_vocab: int | None) -> Selection:
+    return Selection(text, np.arange(len(vocabulary_of(text).frequent(min_count, max_vocab))))
 
 
-def known_or_frequent(text: Text, known: Vocabulary, min_count: int, max_vocab: int | None) -> Selection:
+def known_or_frequent(text: TokenisedText, known: Vocabulary, min_count: int, max_vocab: int | None) -> Selection:
     """`min_count` decides only which new words get a vector. A known word goes on learning from every use."""
-    is_known = pc.is_in(text.vocabulary.array, known.array).to_numpy(zero_copy_only=False)
-    rows = np.flatnonzero(is_known | (np.asarray(text.vocabulary.counts) >= min_count))
+    is_known = pc.is_in(vocabulary_of(text).array, known.array).to_numpy(zero_copy_only=False)
+    rows = np.flatnonzero(is_known | (np.asarray(vocabulary_of(text).counts) >= min_count))
     if left_out := len(is_known) - len(rows):
         message = "Left out %s new words that occur fewer than min_count=%d times"
         logging.getLogger("fastvec").warning(message, f"{left_out:,}", min_count)

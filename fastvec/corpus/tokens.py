@@ -18,13 +18,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.arrays import SetOnce, recycled, scratch_array
-from .._base.atomic import PathLike
+from .._base.arrays import SetOnce, recycled, scratch_array, slices
+from .._base.checks import InputError, PathLike
 from .._base.locks import cached_property
 from .._base.schema import COUNT
 from ..text.encoding import Encoded
 from .places import Places
 from .stored import WORD_TYPES, check_recipe
+from .vocabulary import HasVocabulary, Vocabulary
 
 if TYPE_CHECKING:
     from ..kernels.sampling import TokenStream
@@ -72,6 +73,20 @@ class Tokens(SetOnce, ABC):
             ids[done : done + len(block)] = block
             done += len(block)
         return TokenMap([ids], self.longest_document, self.digest)
+
+
+class TokenisedText(HasVocabulary):
+    """Documents to train on: a corpus, or a sample of some. The vocabulary has counts, and numbers the tokens."""
+
+    def __init__(self, vocabulary: Vocabulary, tokens: Tokens, n_tokens: int, n_documents: int) -> None:
+        super().__init__(vocabulary)
+        self._tokens = tokens
+        self.n_tokens = n_tokens
+        self.n_documents = n_documents
+
+
+def tokens_of(text: TokenisedText) -> Tokens:
+    return text._tokens
 
 
 class TokenMap(Tokens):
@@ -130,8 +145,8 @@ def encoded(words: pa.Array, block: NDArray[np.int32]) -> Encoded:
 def words_digest(words: pa.Array, spell: Callable[[object], str] = ascii) -> int:
     """Where a corpus's digest starts. `repr` would depend on which characters this Python's Unicode has."""
     digest = 0
-    for start in range(0, len(words), 1 << 16):
-        digest = zlib.crc32(spell(words[start : start + (1 << 16)].to_pylist()).encode(), digest)
+    for block in slices(len(words), 1 << 16):
+        digest = zlib.crc32(spell(words[block].to_pylist()).encode(), digest)
     return digest
 
 
@@ -158,8 +173,8 @@ class CorpusFile:
         self.words = check.column("word", self.stored.head("word", size), WORD_TYPES)
         self.counts = check.column("count", self.stored.head("count", size), [pa.int64()]).to_numpy()
 
-    def _inconsistent(self) -> ValueError:
-        return ValueError(f"{self.path} is damaged: its tokens, counts and sizes disagree; build it again")
+    def _inconsistent(self) -> InputError:
+        return InputError(f"{self.path} is damaged: its tokens, counts and sizes disagree; build it again")
 
     def tokens(self) -> TokenMap:
         return TokenMap(self._groups, self.header["longest_document"], self.header["digest"], self)

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arrays import SetOnce, frozen
-from .._base.checks import suggestion
+from .._base.arrays import SetOnce, frozen, slices
+from .._base.checks import InputError, InputKeyError, InputTypeError, suggestion
 from .._base.locks import cached_property
 from ..text.columns import integers_of, is_table, to_arrow
 from ..text.names import as_key
 from ..text.recipe import Recipe
-from ..text.tokenizer import Word
+from ..text.tokenizer import Tokenize, Word
 
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
 _MOST_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so more words stay in Arrow.
@@ -34,15 +34,15 @@ def _whole_number(key: Any) -> int | None:
 def word_list(name: str, words: Any) -> list[Any]:
     """Any collection of words as a list of Python's own strings or integers."""
     if isinstance(words, str | bytes) or not isinstance(words, Iterable):
-        raise TypeError(f"{name} must be a list of words, not {words!r}")
+        raise InputTypeError(f"{name} must be a list of words, not {words!r}")
     if is_table(words) or getattr(words, "ndim", 1) != 1:
-        raise TypeError(f"{name} must be one column of words, such as table['item']")
+        raise InputTypeError(f"{name} must be one column of words, such as table['item']")
     if isinstance(words, pa.Array | pa.ChunkedArray):
         return list(words.to_pylist())
     return list(words.tolist() if isinstance(words, np.ndarray) else words)
 
 
-class UnknownWordError(KeyError):
+class UnknownWordError(InputKeyError):
     """Close spellings are sought only when the message is read, so that catching it stays cheap."""
 
     def __init__(self, word: Any, known: tuple[Word, ...] = (), note: str = "") -> None:
@@ -72,8 +72,8 @@ class _HashedRows(Mapping[Word, int]):
 
     def __init__(self, array: pa.Array) -> None:
         self._array, self._entries = array, np.arange(len(array), dtype=np.int64)
-        for start in range(0, len(array), step := 1 << 14):
-            self._entries[start : start + step] |= _keys(array[start : start + step].to_pylist()) << 32
+        for block in slices(len(array)):
+            self._entries[block] |= _keys(array[block].to_pylist()) << 32
         self._entries.sort()
 
     def __getitem__(self, word: Word) -> int:
@@ -118,9 +118,9 @@ class Vocabulary(SetOnce):
         self = cls(to_arrow([word_list("words", words)]).flatten(), tally)
         if len(self.array.unique()) < len(self):
             twice = next(word for row, word in enumerate(self.words) if self.rows[word] != row)
-            raise ValueError(f"{twice!r} is among the words more than once; remove the duplicates")
+            raise InputError(f"{twice!r} is among the words more than once; remove the duplicates")
         if tally is not None and tally.shape != (len(self),):
-            raise ValueError(f"there are {len(self):,} words but counts has shape {tally.shape}")
+            raise InputError(f"there are {len(self):,} words but counts has shape {tally.shape}")
         return self
 
     def __len__(self) -> int:
@@ -207,6 +207,25 @@ class Vocabulary(SetOnce):
         """The rows of those tokens that are in the vocabulary."""
         return [row for row in map(self.rows.get, tokens) if row is not None]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the pickles of a user's subclass of `Vectors`, and those of the first releases."""
+        Vocabulary.__init__(self, state["array"], state.get("_counts", state.get("counts")), state["recipe"])
+
+    def describe(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"words": len(self), "first words": ", ".join(map(str, self.head(10).words))}
+        if self.recipe:
+            recipe = self.recipe.to_json()
+            options = {name: len(own) if isinstance(own, list) else own for name, own in recipe["tokenizer"].items()}
+            facts["tokenizer"] = ", ".join(f"{name}={value!r}" for name, value in options.items())
+            facts["phrases"] = sum(map(len, recipe["phrases"]))
+            facts["read as"] = "; ".join(recipe["choices"]) or "the options said"
+        return facts
+
+    @property
+    def function(self) -> Tokenize | None:
+        """The user's own tokeniser, if the words came from one."""
+        return self.recipe.function if self.recipe else None
+
     def head(self, size: int | None) -> "Vocabulary":
         return Vocabulary(self.array[:size], None if self.counts is None else self.counts[:size], self.recipe)
 
@@ -215,8 +234,24 @@ class Vocabulary(SetOnce):
         assert self.counts is not None
         size = int(np.count_nonzero(self.counts >= min_count))
         if not size:
-            raise ValueError(
+            raise InputError(
                 f"min_count={min_count} leaves no words: the corpus has {self.counts.sum():,} tokens and its most "
                 f"frequent word has a count of {self.counts[0]:,}; lower min_count"
             )
         return self.head(min(size, max_vocab or size))
+
+
+class HasVocabulary:
+    """A corpus, counts or vectors. Other modules reach the vocabulary by `vocabulary_of`, and users not at all."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """From a corpus, the most frequent come first, and ties are in sorted order."""
+        return self._vocabulary.words
+
+
+def vocabulary_of(owner: HasVocabulary) -> Vocabulary:
+    return owner._vocabulary

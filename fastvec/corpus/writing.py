@@ -23,7 +23,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.arrays import recycled
+from .._base.arrays import recycled, slices
+from .._base.checks import InputError, InputTypeError
 from .._base.checksum import joined_crc
 from .._base.destination import Destination
 from .._base.pages import Deferred
@@ -76,19 +77,19 @@ class _Words:
         number_strings(spelled, ends, *self._table_and_size, False, numbers)
         sizes = np.diff(ends)[numbers < 0]
         if sizes.max(initial=0) > MAX_TOKEN_BYTES:
-            raise ValueError(
+            raise InputError(
                 f"a token is over {MAX_TOKEN_BYTES:,} bytes long; remove it, or pass a tokenizer= that splits it"
             )
         with self._lock:
             if self._type not in (None, words.type):
-                raise TypeError("tokens must be all strings or all integers, and this source has both")
+                raise InputTypeError("tokens must be all strings or all integers, and this source has both")
             self._type = words.type
             table, known = self._table_and_size
             table = self._with_room(table, known, len(sizes), int(sizes.sum()))
             known = number_strings(spelled, ends, table, known, True, numbers)
             self._table_and_size = table, known
         if known > tokens.MAX_WORDS:
-            raise ValueError(f"the source has over {tokens.MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
+            raise InputError(f"the source has over {tokens.MAX_WORDS:,} distinct tokens; is it tokenised as you meant?")
         return numbers
 
     def count(self, numbers: NDArray[np.int32], counts: NDArray[np.int64]) -> None:
@@ -208,7 +209,7 @@ def _in_order(batches: Iterable[Spooled], skipped: "array[int]") -> tuple[list[_
         totals.n_skipped += len(empty)
         totals.longest_document = max(totals.longest_document, int(lengths.max(initial=0)))
     if not totals.n_tokens:
-        raise ValueError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
+        raise InputError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
     return runs, totals
 
 
@@ -234,8 +235,8 @@ def write(destination: Destination, batches: Batches, places: Callable[[], Place
             for k in range(bisect.bisect(starts, group.start) - 1, bisect.bisect_left(starts, group.stop)):
                 first = max(starts[k], group.start)
                 runs[k].read(first - starts[k], numbers[first - group.start : starts[k + 1] - group.start])
-            for start in range(0, len(numbers), 1 << 16):  # `take` first widens all of its indices.
-                part = numbers[start : start + (1 << 16)]
+            for block in slices(len(numbers), 1 << 16):  # `take` first widens all of its indices.
+                part = numbers[block]
                 ranks.take(part, out=part, mode="wrap")
             sums[group] = zlib.crc32(numbers.data)
             return numbers

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._base import machine, store
 from .._base.arrays import SetOnce, frozen
+from .._base.checks import InputError
 from .._base.notices import progress_bar
 from .._base.schema import COUNT, POSITIVE, Checker, Interval
 from ..corpus.bands import Band, band_spans
@@ -24,9 +25,9 @@ _SAMPLE_EVERY = 32  # An estimate of the size counts one row in this many. More 
 Advance: TypeAlias = Callable[[int], object]  # Moves a progress bar on by a number of tokens.
 
 
-def no_pairs_error(subsampled: bool = False) -> ValueError:
+def no_pairs_error(subsampled: bool = False) -> InputError:
     cause, remedy = (" and survive subsampling", "set subsample=0, ") if subsampled else ("", "")
-    return ValueError(
+    return InputError(
         f"the corpus has no pairs: no document holds two words that reach min_count{cause}; "
         f"{remedy}lower min_count, or make longer documents with split="
     )

@@ -12,17 +12,16 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.atomic import PathLike
 from .._base.calls import long_running, running
-from .._base.checks import real_number
+from .._base.checks import InputError, InputTypeError, PathLike, real_number
 from .._base.destination import Destination
 from .._base.schema import Checker
 from .._base.threads import thread_count
 from ..corpus import as_corpus
 from ..corpus.bands import Band
-from ..corpus.corpus import protect_source
+from ..corpus.corpus import places_of, protect_source
 from ..corpus.selection import Selection, frequent_words
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import HasVocabulary, Vocabulary, vocabulary_of
 from ..settings import CooccurrenceSettings, ReadingOptions
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize, Word
@@ -36,7 +35,7 @@ def _pmi_bands(
 ) -> Iterator[Band]:
     """ln X_ij - ln X_i - ln p(j) - ln shift, with p(j) in proportion to X_j ** smoothing. `sums` has each X_i."""
     if real_number("shift", shift) <= 0:
-        raise ValueError(f"shift must be above 0, not {shift}")
+        raise InputError(f"shift must be above 0, not {shift}")
     logs = np.log(np.maximum(sums, np.finfo(float).tiny))
     of_word = logs + math.log(shift)
     of_context = real_number("smoothing", smoothing, 0, 1) * logs - np.log(np.sum(sums**smoothing, where=sums > 0))
@@ -61,7 +60,7 @@ def pmi_matrix(
     return to_csr(bands, len(sums), cells.room(cell_bytes), dtype, cell_bytes)
 
 
-class Cooccurrence:
+class Cooccurrence(HasVocabulary):
     """How often each word has each other word in its window. `fastvec.cooccurrence` makes one.
 
     `counts["roman", "empire"]` is one cell, and `matrix` has them all. `settings` has the options that counted it.
@@ -70,8 +69,18 @@ class Cooccurrence:
     def __init__(
         self, vocabulary: Vocabulary, settings: CooccurrenceSettings, n_tokens: int, digest: int, cells: Cells
     ) -> None:
-        self._vocabulary, self.settings, self.n_tokens = vocabulary, settings, n_tokens
-        self.digest, self._cells = digest, cells
+        super().__init__(vocabulary)
+        self.settings = settings
+        self.n_tokens = n_tokens
+        self._digest = digest
+        self._cells = cells
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the first releases' pickles. The very first held the SciPy array itself."""
+        vocabulary = state["_vocabulary"]
+        cells = MemoryCells(vocabulary.counts, state["matrix"]) if "matrix" in state else state["_cells"]
+        digest = state["digest"] if "digest" in state else state["_digest"]
+        Cooccurrence.__init__(self, vocabulary, state["settings"], state["n_tokens"], digest, cells)
 
     @classmethod
     def _described(cls, header: store.Header, words: pa.Array, cells: Cells, function: Tokenize | None = None) -> Self:
@@ -90,39 +99,6 @@ class Cooccurrence:
         cells.check()
         return cls._described(stored.header, words, cells)
 
-    def _contents(self) -> store.Contents:
-        """What a pickle holds: the file's header and words, and the cells as CSR arrays unless they are in a file."""
-        if isinstance(self._cells, StoredCells):
-            return store.Contents(COUNTS_FILE, _header(self), {}, {})
-        arrays = {name: getattr(self.matrix, name) for name in _CSR_ARRAYS}
-        return store.Contents(COUNTS_FILE, _header(self), {"word": self.vocabulary.array, "count": self.counts}, arrays)
-
-    @classmethod
-    def _from_contents(cls, contents: store.Contents, function: Tokenize | None, path: str | None) -> Self:
-        _, header, table, arrays = contents
-        check = Checker("the pickle")
-        if path is None:
-            check_words(check, header, table.get("word"), table.get("count"))
-            matrix = checked_matrix(check, arrays, len(table["count"]))
-            return cls._described(header, table["word"], MemoryCells(table["count"], matrix), function)
-        stored = cls.open(path)
-        check_words(check, header, stored.vocabulary.array, stored.counts)
-        if (stored.digest, stored.settings) != (header["digest"], CooccurrenceSettings(**header["settings"])):
-            raise ValueError(f"{path} holds other counts than those that were pickled; count again")
-        return cls._described(header, stored.vocabulary.array, stored.cells, function)
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return self._vocabulary
-
-    @property
-    def cells(self) -> Cells:
-        return self._cells
-
-    @property
-    def words(self) -> tuple[Word, ...]:
-        return self.vocabulary.words
-
     @property
     def counts(self) -> NDArray[np.int64]:
         """How often each word occurs in the corpus."""
@@ -139,11 +115,13 @@ class Cooccurrence:
 
     def __getitem__(self, pair: tuple[Word, Word]) -> float:
         if not isinstance(pair, tuple) or len(pair) != 2:
-            raise TypeError(f"a cell takes two words, as in counts['roman', 'empire'], not {pair!r}")
-        return float(self.matrix[self.vocabulary.find(pair[0]), self.vocabulary.find(pair[1])])
+            raise InputTypeError(f"a cell takes two words, as in counts['roman', 'empire'], not {pair!r}")
+        return float(self.matrix[self._vocabulary.find(pair[0]), self._vocabulary.find(pair[1])])
 
     def __repr__(self) -> str:
-        return f"<Cooccurrence: {len(self.counts):,} words, {self.cells.most():,} cells, window {self.settings.window}>"
+        return (
+            f"<Cooccurrence: {len(self.counts):,} words, {self._cells.most():,} cells, window {self.settings.window}>"
+        )
 
     def pmi(self, shift: float = 1, smoothing: float = 1) -> Any:
         """PMI - ln(shift) as a CSR array. A pair that never met has no cell: its PMI is minus infinity, not 0."""
@@ -159,20 +137,30 @@ class Cooccurrence:
         _save(self, path, False)
 
 
+def cells_of(counts: Cooccurrence) -> Cells:
+    return counts._cells
+
+
+def digest_of(counts: Cooccurrence) -> int:
+    """That of the corpus which was counted."""
+    return counts._digest
+
+
 def _header(counts: Cooccurrence) -> store.Header:
-    assert counts.vocabulary.recipe
-    facts = {"settings": asdict(counts.settings), "n_tokens": counts.n_tokens, "digest": counts.digest}
-    return facts | counts.vocabulary.recipe.to_json()
+    recipe = vocabulary_of(counts).recipe
+    assert recipe
+    facts = {"settings": asdict(counts.settings), "n_tokens": counts.n_tokens, "digest": counts._digest}
+    return facts | recipe.to_json()
 
 
 def _save(counts: Cooccurrence, path: PathLike, progress: bool | None) -> None:
     sizes = []
 
     def groups() -> Iterator[dict[str, Any]]:
-        for band in counts.cells.bands(progress):
+        for band in counts._cells.bands(progress):
             sizes.append(len(band.values))
             yield {
-                "word": counts.vocabulary.array[band.first : band.stop],
+                "word": vocabulary_of(counts).array[band.first : band.stop],
                 "count": pa.array(counts.counts[band.first : band.stop]),
                 "contexts": pa.LargeListArray.from_arrays(band.indptr, band.columns),
                 "values": pa.LargeListArray.from_arrays(band.indptr, band.values),
@@ -181,10 +169,45 @@ def _save(counts: Cooccurrence, path: PathLike, progress: bool | None) -> None:
     store.write(path, COUNTS_FILE, lambda: _header(counts) | {"n_cells": sum(sizes)}, groups())
 
 
+def _describe(counts: Cooccurrence) -> dict[str, Any]:
+    return {"cells": counts._cells.most()} | vocabulary_of(counts).describe() | asdict(counts.settings)
+
+
+def _pickled(counts: Cooccurrence) -> tuple[Any, ...]:
+    """The file's header, words and CSR arrays. Cells in a file need not fit in memory, so they pickle as its path."""
+    vocabulary = vocabulary_of(counts)
+    if isinstance(counts._cells, StoredCells):
+        header_alone = store.Contents(COUNTS_FILE, _header(counts), {}, {})
+        return *header_alone.pickled(), vocabulary.function, str(counts._cells.path)
+    table = {"word": vocabulary.array, "count": counts.counts}
+    arrays = {name: getattr(counts.matrix, name) for name in _CSR_ARRAYS}
+    return *store.Contents(COUNTS_FILE, _header(counts), table, arrays).pickled(), vocabulary.function, None
+
+
+def _unpickled(header: Any, table: Any, arrays: Any, function: Tokenize | None, path: str | None) -> Cooccurrence:
+    _, header, table, arrays = store.Contents.unpickled([COUNTS_FILE], header, table, arrays)
+    check = Checker("the pickle")
+    if path is None:
+        check_words(check, header, table.get("word"), table.get("count"))
+        matrix = checked_matrix(check, arrays, len(table["count"]))
+        return Cooccurrence._described(header, table["word"], MemoryCells(table["count"], matrix), function)
+    stored = Cooccurrence.open(path)
+    words = vocabulary_of(stored).array
+    check_words(check, header, words, stored.counts)
+    if (stored._digest, stored.settings) != (header["digest"], CooccurrenceSettings(**header["settings"])):
+        raise InputError(f"{path} holds other counts than those that were pickled; count again")
+    return Cooccurrence._described(header, words, stored._cells, function)
+
+
+COUNTS = store.Storable(
+    COUNTS_FILE, Cooccurrence, lambda path, *_: Cooccurrence.open(path), _describe, _pickled, _unpickled
+)
+
+
 def uncounted(corpus: Selection, settings: CooccurrenceSettings, threads: int) -> Cooccurrence:
     """A matrix whose cells are counted only when they are read."""
     cells = CorpusCells(corpus.counts, corpus, settings, threads)
-    return Cooccurrence(corpus.vocabulary, settings, corpus.n_tokens, corpus.tokens.digest, cells)
+    return Cooccurrence(vocabulary_of(corpus), settings, corpus.n_tokens, corpus.tokens.digest, cells)
 
 
 def opened_if_counts(source: Any) -> Any:
@@ -218,7 +241,7 @@ def cooccurrence(
         corpus = as_corpus(corpus, **reading)
         counts = uncounted(frequent_words(corpus, settings.min_count, settings.max_vocab), settings, thread_count())
         if destination is not None:
-            destination.protect(corpus.places().paths())
+            destination.protect(places_of(corpus).paths())
             _save(counts, destination, progress)
-        cells = counts.cells.in_memory(progress) if destination is None else Cooccurrence.open(destination.path).cells
-    return Cooccurrence(counts.vocabulary, settings, counts.n_tokens, counts.digest, cells)
+        cells = counts._cells.in_memory(progress) if destination is None else Cooccurrence.open(destination.path)._cells
+    return Cooccurrence(vocabulary_of(counts), settings, counts.n_tokens, counts._digest, cells)

@@ -9,9 +9,12 @@ from itertools import combinations, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import whole_number
+from .._base.arrays import slices
+from .._base.checks import InputError, InputTypeError, PathLike, whole_number
+from .._base.linalg import unit
 from ..text.tokenizer import Word
-from ..vectors import Terms, Vectors, neighbours
+from ..vectors import Terms, Vectors, as_vectors, neighbours
+from ..vectors.vectors import space_of
 
 MAX_PERMUTATIONS = 10_000_000  # These give a p-value to seven places.
 _BLOCK_WORDS = 1 << 20  # Permutations are drawn in blocks of this many words, which bounds the memory.
@@ -39,7 +42,7 @@ def _divisions(total: int, size: int, permutations: int, seed: int) -> Iterator[
 
 
 def weat(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     x: Iterable[Word],
     y: Iterable[Word],
     a: Iterable[Word],
@@ -53,22 +56,23 @@ def weat(
     The one-sided p-value is the share of ways to divide x and y anew that do at least as well. It is exact if there
     are at most `permutations` ways, and sampled otherwise. Unknown words are left out and listed.
     """
+    space = space_of(as_vectors(vectors))
     permutations, missing, sets = whole_number("permutations", permutations, 1, MAX_PERMUTATIONS), [], []
     for name, words in zip("xyab", (x, y, a, b), strict=True):
         if isinstance(words, str):
-            raise TypeError(f"{name} must be a list of words, not one string")
+            raise InputTypeError(f"{name} must be a list of words, not one string")
         rows = []
         for word in words:
             missing.append(word)
             with suppress(KeyError):
-                rows.append(vectors.space.row_of(word))
+                rows.append(space.row_of(word))
                 missing.pop()
         if not rows:
-            raise ValueError(f"no coverage: the vectors know no word of the set {name}; use other words")
-        sets.append(neighbours.unit(vectors.space.matrix[rows]).astype(np.float64))
+            raise InputError(f"no coverage: the vectors know no word of the set {name}; use other words")
+        sets.append(unit(space.matrix[rows]).astype(np.float64))
     leanings, size = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0)), len(sets[0])
     if np.ptp(leanings) == 0:
-        raise ValueError(
+        raise InputError(
             "every word of x and y is equally close to a and b, so there is no effect size; use other words"
         )
     observed = leanings[:size].sum() - 1e-12
@@ -83,20 +87,19 @@ def weat(
 
 
 def rank_along(
-    vectors: Vectors, positive: Terms, negative: Terms, words: Iterable[Word] | None = None
+    vectors: Vectors | PathLike, positive: Terms, negative: Terms, words: Iterable[Word] | None = None
 ) -> list[tuple[Word, float]]:
     """`words`, or all other words, ranked by their cosine with a direction such as "he" - "she"."""
-    ends = [vectors.space.query(terms, (), "cosine") for terms in (positive, negative)]
+    space = space_of(as_vectors(vectors))
+    ends = [space.query(terms, (), "cosine") for terms in (positive, negative)]
     direction = ends[0].vector - ends[1].vector
     if not direction.any():
-        raise ValueError("the two ends are the same, so they give no direction")
+        raise InputError("the two ends are the same, so they give no direction")
     if words is None:
-        lengths = vectors.space.candidates(None, None).lengths
+        lengths = space.candidates(None, None).lengths
         rows = np.setdiff1d(np.flatnonzero(lengths), list(ends[0].left_out | ends[1].left_out))
     else:
-        rows = np.array(
-            [vectors.space.row_of(word) for word in ([words] if isinstance(words, str) else words)], np.int64
-        )
-    parts = np.array_split(rows, 1 + len(rows) // 4096)
-    scores = np.concatenate([neighbours.scores(vectors.space.matrix[part], direction, "cosine") for part in parts])
-    return [(vectors.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]
+        rows = np.array([space.row_of(word) for word in ([words] if isinstance(words, str) else words)], np.int64)
+    parts = [neighbours.scores(space.matrix[rows[block]], direction, "cosine") for block in slices(len(rows))]
+    scores = np.concatenate([np.empty(0), *parts])
+    return [(space.vocabulary.words[rows[k]], float(scores[k])) for k in np.argsort(-scores, kind="stable")]

@@ -6,28 +6,26 @@ trained on both sources, so a random split costs a sum and not a training, and a
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix, slices
 from .._base.calls import long_running
-from .._base.checks import whole_number
+from .._base.checks import InputError, whole_number
+from .._base.linalg import norms, procrustes, unit
 from .._base.notices import progress_bar, showing_progress
 from .._base.table import Table
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.samples import Pool, Sample, check_enough_documents
-from ..corpus.selection import Text
-from ..corpus.tokens import END
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.tokens import END, TokenisedText, tokens_of
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import MethodSettings, TrainOptions, lists_options
 from ..vectors import Model, neighbours
-from ..vectors.alignment import rotation
 from .retraining import MAX_RUNS, Retraining
-
-Floats: TypeAlias = NDArray[np.float32]
 
 FALSE_DISCOVERY_RATE = 0.05
 _DEALS = 400  # A word's standard deviation by chance is then known to about 1 / sqrt(2 * 400), or 4%.
@@ -44,15 +42,15 @@ def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
     built = {k: as_corpus(source) for k, source in enumerate(sources) if is_built(source)}
     if len(built) != 1:
         return [as_corpus(built.get(k, source), **reading) for k, source in enumerate(sources)]
-    (recipe,) = (corpus.vocabulary.recipe for corpus in built.values())
+    (recipe,) = (vocabulary_of(corpus).recipe for corpus in built.values())
     return [built.get(k) or as_corpus(source, recipe, **reading) for k, source in enumerate(sources)]
 
 
 def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> pa.Array:
-    first, second = (corpus.vocabulary.frequent(settings.min_count, settings.max_vocab) for corpus in corpora)
+    first, second = (vocabulary_of(corpus).frequent(settings.min_count, settings.max_vocab) for corpus in corpora)
     words = first.array.filter(pc.is_in(first.array, second.array)) if first.has_integers == second.has_integers else []
     if len(words) < _FEWEST_WORDS:
-        raise ValueError(
+        raise InputError(
             f"the sources have {len(words) or 'no'} shared words that each uses {settings.min_count} times, and "
             f"{_FEWEST_WORDS} are needed; their commonest are {first.words[0]!r} and {second.words[0]!r}. Read them "
             "alike, lower min_count, or use more text"
@@ -65,7 +63,7 @@ def _rows(words: pa.Array, vocabulary: Vocabulary) -> NDArray[np.int64]:
     return np.asarray(pc.index_in(words, vocabulary.array).fill_null(-1).to_numpy(), np.int64)
 
 
-def _context_vectors(models: Iterable[Model]) -> tuple[Floats, int]:
+def _context_vectors(models: Iterable[Model]) -> tuple[Matrix, int]:
     """What each word adds to a sum of contexts, and the window of the models, which share a vocabulary.
 
     A row is the word's unit vector, averaged over the models after rotating them onto each other, and then a 1, which
@@ -74,43 +72,43 @@ def _context_vectors(models: Iterable[Model]) -> tuple[Floats, int]:
     """
     total = None
     for model in models:
-        units = neighbours.unit(model.matrix)
-        total = units if total is None else total + units @ rotation(units, total)
+        units = unit(model.matrix)
+        total = units if total is None else total + units @ procrustes(units, total)
     assert total is not None
     counts = np.asarray(model.counts)
     weights = np.minimum(1, np.sqrt(_SUBSAMPLE * counts.sum() / counts))
-    rows = np.column_stack([neighbours.unit(total), np.ones(len(counts))]) * weights[:, None]
+    rows = np.column_stack([unit(total), np.ones(len(counts))]) * weights[:, None]
     return np.pad(rows, ((0, 1), (0, 0))).astype(np.float32), model.settings.window
 
 
 class _Contexts:
     """The contexts of words in each block of a pool. `text` is the whole pool, and numbers the words."""
 
-    def __init__(self, pool: Pool, text: Sample, vectors: Floats, window: int) -> None:
+    def __init__(self, pool: Pool, text: Sample, vectors: Matrix, window: int) -> None:
         self._pool, self._text, self._vectors, self._window = pool, text, vectors, window
-        reach = min(window, text.tokens.longest_document)
+        reach = min(window, tokens_of(text).longest_document)
         self._offsets = np.delete(np.arange(-reach, reach + 1), reach)
 
     def _stretches(self) -> Iterator[tuple[int, NDArray[np.int32], NDArray[np.int32]]]:
         """A block's number, some of its tokens, and their rows of the vectors."""
         last = len(self._vectors) - 1
         for block, (start, stop) in enumerate(pairwise(self._pool.bounds.tolist())):
-            for tokens in self._text.tokens.blocks(1 << 16, start, stop):
+            for tokens in tokens_of(self._text).blocks(1 << 16, start, stop):
                 yield block, tokens, np.where(tokens == END, last, np.minimum(tokens, last))
 
-    def _totals(self) -> Floats:
+    def _totals(self) -> Matrix:
         """For each block, the sum of all its tokens' vectors."""
         totals = np.zeros((len(self._pool.bounds) - 1, self._vectors.shape[1]), np.float32)
         for block, _, rows in self._stretches():
             totals[block] += self._vectors[rows].sum(axis=0)
         return totals
 
-    def _sums(self, words: NDArray[np.int64]) -> Floats:
+    def _sums(self, words: NDArray[np.int64]) -> Matrix:
         """For each block and word, the sum of its contexts' vectors. One r away weighs (window - r + 1) / window."""
         from scipy.sparse import coo_array
 
         sums = np.zeros((len(self._pool.bounds) - 1, len(words), self._vectors.shape[1]), np.float32)
-        place_of = np.full(len(self._text.vocabulary) + 1, -1)  # The spare entry, at index -1, is for END.
+        place_of = np.full(len(vocabulary_of(self._text)) + 1, -1)  # The spare entry, at index -1, is for END.
         place_of[words] = np.arange(len(words))
         weights = (1 - (np.abs(self._offsets) - 1) / self._window).astype(np.float32)
         for block, tokens, rows in self._stretches():
@@ -124,7 +122,7 @@ class _Contexts:
                 sums[block] += coo_array(pairs, (len(words), len(self._vectors))) @ self._vectors
         return sums
 
-    def distances(self, words: NDArray[np.int64], splits: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def distances(self, words: NDArray[np.int64], splits: NDArray[np.bool_]) -> tuple[Matrix, Matrix]:
         """For each split and word, 1 less the cosine between its mean contexts in the marked blocks and in the rest.
 
         Each part's own mean vector is subtracted first, so that a difference in the sources' subjects or styles as a
@@ -134,9 +132,9 @@ class _Contexts:
         parts, totals = np.array([splits, ~splits], np.float32), self._totals()
         means = (parts @ totals)[:, :, None]
         means /= np.maximum(means[..., -1:], 1e-30)
-        found, step = [], max(1, _MOST_SUMS // totals.size)
-        for start in range(0, len(words), step):
-            sums = self._sums(words[start : start + step])
+        found = []
+        for block in slices(len(words), _MOST_SUMS // totals.size):
+            sums = self._sums(words[block])
             for few in np.array_split(sums, -(-sums.shape[1] // 16), axis=1):  # 16 words' deals fit the cache.
                 both = np.tensordot(parts, few, 1)
                 weights = both[..., -1].copy()
@@ -149,7 +147,7 @@ class _Contexts:
         return distances, errors
 
 
-def standard_scores(distances: Floats, errors: Floats) -> Floats:
+def standard_scores(distances: Matrix, errors: Matrix) -> Matrix:
     """How far each distance stands above its word's distances by chance, which are the rows after the first.
 
     The scores by chance have a standard deviation of 1. A word that lacks the distances to tell has the score NaN.
@@ -157,7 +155,7 @@ def standard_scores(distances: Floats, errors: Floats) -> Floats:
     measured = np.isfinite(distances) & np.isfinite(errors)
     known = measured[1:].any(axis=0)
     if not known.any():
-        raise ValueError("the shared words have no contexts in random parts of these sources; use more text")
+        raise InputError("the shared words have no contexts in random parts of these sources; use more text")
     distances, errors = (np.where(measured, values, np.nan)[:, known] for values in (distances, errors))
     # A mean of few contexts is noisy, so a word that only became rare would seem to have changed. By chance,
     # d / (1 - d) grows as the error does, so r times the usual error multiplies the usual d by r / (1 - d + d r).
@@ -171,7 +169,7 @@ def standard_scores(distances: Floats, errors: Floats) -> Floats:
     return scores / max(float(np.nanstd(scores[1:])), 0.1)
 
 
-def p_values(scores: Floats, by_chance: Floats) -> NDArray[np.float64]:
+def p_values(scores: Matrix, by_chance: Matrix) -> NDArray[np.float64]:
     """(1 + the number of chance scores that are as high) / (1 + the number of chance scores)."""
     by_chance = np.sort(by_chance[~np.isnan(by_chance)])
     return np.asarray(1 - by_chance.searchsorted(scores) / (len(by_chance) + 1))
@@ -185,8 +183,8 @@ def discoveries(p: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def _description(words: pa.Array, model: Model, side: str, topn: int) -> dict[str, list[Any]]:
-    rows = _rows(words, model.vocabulary)
-    nearest = neighbours.nearest(model.matrix, neighbours.norms(model.matrix), model.matrix[rows], topn + 1, "cosine")
+    rows = _rows(words, vocabulary_of(model))
+    nearest = neighbours.nearest(model.matrix, norms(model.matrix), model.matrix[rows], topn + 1, "cosine")
     listed = zip(rows.tolist(), nearest.tolist(), strict=True)
     return {
         f"{side}_count": np.asarray(model.counts)[rows].tolist(),
@@ -225,7 +223,7 @@ def shift(
     title = f"Training on each source, and {runs} times on both"
     with progress_bar(progress, title, (runs + 1) * text.n_tokens) as bar, showing_progress(False):
 
-        def trained(part: Text) -> Model:
+        def trained(part: TokenisedText) -> Model:
             model = retrain(part)
             bar.update(part.n_tokens)
             return model
@@ -234,7 +232,7 @@ def shift(
         columns |= _description(words, trained(corpora[1]), "after", topn)
         contexts = _Contexts(pool, text, *_context_vectors(trained(text) for _ in range(runs)))
         splits = pool.splits(retrain.generator, _DEALS)
-        distances, errors = contexts.distances(_rows(words, text.vocabulary), splits)
+        distances, errors = contexts.distances(_rows(words, vocabulary_of(text)), splits)
     scores = standard_scores(distances, errors)
     scores[0] = np.nan_to_num(scores[0])  # A word that has no contexts on one side shows no change.
     significant = discoveries(p_values(scores[0], scores[1:]))

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.calls import long_running
+from .._base.checks import InputError, PathLike
 from .._base.notices import warn
 from .._base.table import Table
 from ..classify import Classifier
+from ..classify.classifier import as_classifier, scorer_of
 from ..settings import AskingOptions, Columns
-from ..text.labels import Labels, read_labelled
+from ..text.labelled import Labels, read_labelled
 
 _Z = 1.96  # Standard deviations that hold 95% of a normal distribution.
 _BINS = 15
@@ -52,7 +54,7 @@ def _wilson(share: float, total: int) -> tuple[float, float]:
     return max(0.0, (centre - spread) / (1 + _Z**2 / total)), min(1.0, (centre + spread) / (1 + _Z**2 / total))
 
 
-def label_tallies(given: NDArray[np.int64], true: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+def label_counts(given: NDArray[np.int64], true: NDArray[np.int64], size: int) -> NDArray[np.int64]:
     """How often each of `size` labels was rightly given, was given, and was right. A cell is text * size + label."""
     return np.array([np.bincount(cells % size, minlength=size) for cells in (np.intersect1d(given, true), given, true)])
 
@@ -60,7 +62,7 @@ def label_tallies(given: NDArray[np.int64], true: NDArray[np.int64], size: int) 
 def _by_label(truth: Labels, given: list[list[int]]) -> Table:
     size = len(truth.names)
     guessed = np.array([row * size + label for row, own in enumerate(given) for label in own], np.int64)
-    counts = label_tallies(guessed, truth.owners() * size + truth.numbers, size).tolist()
+    counts = label_counts(guessed, truth.owners() * size + truth.numbers, size).tolist()
     return Table(
         {
             "label": name,
@@ -86,7 +88,7 @@ def _answered(chances: NDArray[np.float64], is_right: NDArray[np.bool_]) -> Tabl
 
 @long_running
 def classification(
-    classifier: Classifier,
+    classifier: Classifier | PathLike,
     texts: Any,
     labels: Any = None,
     *,
@@ -99,26 +101,24 @@ def classification(
     Where a text may have any number of labels, it is given those with a probability of 0.5 or more. Precision and
     recall count those, and a text that has no label is right if it is given none.
     """
-    if not isinstance(classifier, Classifier):
-        raise TypeError(f"this scores what train_classifier returns, not {type(classifier).__name__}")
+    scorer = scorer_of(as_classifier(classifier))
 
     def guesses(logs: NDArray[np.float64]) -> list[tuple[int, float, list[int]]]:
         best = logs.argmax(axis=1).tolist()
         likely = (
             ([own] for own in best)
-            if classifier.exclusive
+            if scorer.exclusive
             else (np.flatnonzero(row).tolist() for row in logs >= math.log(0.5))
         )
         return list(zip(best, np.exp(logs.max(axis=1)).tolist(), likely, strict=True))
 
-    names = classifier.labels
-    like = classifier._features.recipe  # noqa: SLF001
-    documents, label_rows = read_labelled(texts, labels, label_column, label_separator, reading, like=like)
-    found = [each for part in classifier._answers(documents, guesses) for each in part]  # noqa: SLF001
+    names = list(scorer.labels)
+    documents, label_rows = read_labelled(texts, labels, label_column, label_separator, reading, like=scorer.recipe)
+    found = [each for part in scorer.score(documents, guesses) for each in part]
     truth = label_rows.labels(len(found), names)
     known = set(names)
     if len(unknown := [name for name in truth.names if name not in known]) == len(truth.names):
-        raise ValueError(f"no test label, such as {unknown[0]!r}, is among the classifier's, such as {names[0]!r}")
+        raise InputError(f"no test label, such as {unknown[0]!r}, is among the classifier's, such as {names[0]!r}")
     if unknown:
         warn(f"the classifier lacks {len(unknown):,} of the test labels, such as {unknown[0]!r}, so it misses those")
     rows = np.flatnonzero(~truth.is_missing)

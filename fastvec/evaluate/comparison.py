@@ -8,18 +8,17 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pyarrow as pa
 
-from .._base.atomic import PathLike
 from .._base.calls import long_running
-from .._base.checks import one_of
+from .._base.checks import InputError, InputTypeError, PathLike, one_of
+from .._base.linalg import has_vector
 from .._base.table import Table
 from ..corpus import as_corpus
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import METHODS, READING_OPTIONS, TrainOptions, lists_options, options_of
 from ..text.labelled import Labelled
 from ..train import Plan, load_kernels, train
 from ..training.controls import Controls
-from ..vectors import Vectors, load
-from ..vectors.neighbours import has_vector
+from ..vectors import Vectors, as_vectors
 from .sheets import Columns
 from .summary import Paths, Test, prepare_tests
 
@@ -32,10 +31,10 @@ def _on_shared_words(entries: dict[str, Vectors]) -> dict[str, Vectors]:
     known = [set(compress(entry.words, has_vector(entry.matrix))) for entry in entries.values()]
     words = [word for word in first.words if all(word in each for each in known)]
     if not words:
-        raise ValueError(f"{', '.join(entries)} have no word in common; were they tokenised alike?")
-    shared = Vocabulary(pa.array(words, first.vocabulary.array.type), None, first.vocabulary.recipe)
+        raise InputError(f"{', '.join(entries)} have no word in common; were they tokenised alike?")
+    shared = Vocabulary(pa.array(words, vocabulary_of(first).array.type), None, vocabulary_of(first).recipe)
     return {
-        name: Vectors(shared, entry.matrix[np.array(entry.vocabulary.known_rows(words))], subwords=entry.subwords)
+        name: Vectors(shared, entry.matrix[np.array(vocabulary_of(entry).known_rows(words))], subwords=entry.subwords)
         for name, entry in entries.items()
     }
 
@@ -47,7 +46,7 @@ def _runs(methods: Methods, shared: dict[str, Any]) -> dict[str, dict[str, Any]]
     runs = {}
     for name, recipe in methods.items():
         if not isinstance(recipe, Mapping):
-            raise TypeError(f"the recipe {name!r} must be a dict of options, such as {{'method': 'cbow'}}")
+            raise InputTypeError(f"the recipe {name!r} must be a dict of options, such as {{'method': 'cbow'}}")
         known = options_of(METHODS[one_of("method", recipe.get("method") or "skipgram", METHODS)])
         runs[name] = {"method": None} | {option: shared[option] for option in shared if option in known} | dict(recipe)
     unclaimed = {option: shared[option] for option in shared if not any(option in run for run in runs.values())}
@@ -76,8 +75,8 @@ def compare(
     vectors: Mapping[str, Vectors | PathLike] | None = None,
     similarity: Paths = (),
     analogies: Paths = (),
-    labelled: Labelled | None = None,
-    test: Labelled | None = None,
+    labelled: Labelled | PathLike | None = None,
+    test: Labelled | PathLike | None = None,
     columns: Columns | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -94,12 +93,12 @@ def compare(
     encoding = reading.get("encoding") or "utf-8"
     tests = prepare_tests(similarity, analogies, labelled, test, columns, encoding, detailed=False)
     if vectors is not None and not isinstance(vectors, Mapping):
-        raise TypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
-    loaded = {name: entry if isinstance(entry, Vectors) else load(entry) for name, entry in (vectors or {}).items()}
+        raise InputTypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
+    loaded = {name: as_vectors(entry) for name, entry in (vectors or {}).items()}
     if clashes := loaded.keys() & runs:
-        raise ValueError(f"{clashes.pop()!r} names both a method and loaded vectors; rename the vectors")
+        raise InputError(f"{clashes.pop()!r} names both a method and loaded vectors; rename the vectors")
     if not runs and not loaded:
-        raise ValueError("there is nothing to compare; give methods or vectors")
+        raise InputError("there is nothing to compare; give methods or vectors")
 
     corpus = as_corpus(source, **reading) if runs else None
     trained: dict[str, Vectors] = {}

@@ -6,7 +6,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from .._base.atomic import PathLike
+from .._base.checks import InputError, PathLike
 from .._base.notices import note
 from .sheets import UNRATED, Columns, Row, Sheet, lines_of, number
 
@@ -41,7 +41,7 @@ class Questions(NamedTuple):
 
 def _check_count(columns: Columns, counts: tuple[int, ...], what: str) -> None:
     if isinstance(columns, str) or len(columns) not in counts:
-        raise ValueError(f"columns= takes a list of the names or numbers of {what}, not {columns!r}")
+        raise InputError(f"columns= takes a list of the names or numbers of {what}, not {columns!r}")
 
 
 def _named_ratings(header: Row, among: list[int]) -> list[int]:

@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.calls import long_running
-from .._base.checks import import_extra, whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, import_extra, whole_number
+from .._base.linalg import norms
 from ..corpus import Corpus
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import cooccurrence
-from ..settings import AskingOptions
-from ..text.labelled import Labelled
-from ..text.labels import one_spelling_each
+from ..settings import AskingOptions, Columns
+from ..text.labelled import Labelled, as_labelled, labelled_argument, one_spelling_each
 from ..text.names import is_missing_name
 from ..text.tokenizer import Word
-from ..vectors import Vectors, neighbours
+from ..vectors import Vectors, as_vectors, neighbours
 from ..vectors.embedding import mean_vectors, tokenized
+from ..vectors.vectors import space_of
 
 _BASELINE_CONTEXTS = 2000  # The width of a log-count row.
 
@@ -44,57 +46,66 @@ class ProbeScore:
 
 
 def _checked(
-    vectors: Vectors, source: Any, labels: Iterable[Hashable], reading: AskingOptions, known: Sequence[Any] = ()
+    vectors: Vectors, source: Any, labels: Any, label_column: Any, reading: Any, known: Sequence[Any] = ()
 ) -> Labelled:
     """Each document's tokens, and its label. Test documents come with the labels that are `known` from training."""
+    if labels is None or label_column is not None:
+        source, labels = as_labelled(source, labels, label_column, reading)
+        reading = {"tokenizer": reading.get("tokenizer")}
     if isinstance(source, str) or isinstance(labels, str):
-        raise TypeError("documents and labels must be lists or columns; Labelled.read gets them from a file")
+        raise InputTypeError("documents and labels must be lists or columns; for a file, pass label_column= instead")
     names = [label.as_py() if hasattr(label, "as_py") else label for label in labels]
-    data = Labelled(list(tokenized(vectors.vocabulary, source, **reading)), names)
+    data = Labelled(list(tokenized(vocabulary_of(vectors), source, **reading)), names)
     if len(data.documents) != len(names):
-        raise ValueError(f"there are {len(data.documents):,} documents but {len(names):,} labels; give each one label")
+        raise InputError(f"there are {len(data.documents):,} documents but {len(names):,} labels; give each one label")
     for row, label in enumerate(names):
         if is_missing_name(label):
-            raise ValueError(f"document {row + 1:,} has no label; label it or leave it out")
+            raise InputError(f"document {row + 1:,} has no label; label it or leave it out")
     chosen = one_spelling_each(Counter(names), known)
     names = list(map(chosen.__getitem__, names))
     fewest_labels = 1 if known else 2
     if len(set(names)) < fewest_labels:
-        raise ValueError(f"this needs at least {fewest_labels} different labels, and there are {len(set(names))}")
+        raise InputError(f"this needs at least {fewest_labels} different labels, and there are {len(set(names))}")
     return data._replace(labels=names)
 
 
 @long_running
 def purity(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     documents: Any,
-    labels: Iterable[Hashable],
+    labels: Iterable[Hashable] | None = None,
     *,
+    label_column: Columns | None = None,
     min_count: int = 20,
     topn: int = 10,
     **reading: Unpack[AskingOptions],
 ) -> PurityScore:
     """The mean share of a word's `topn` neighbours that have its label, which is the one whose documents use it most.
 
-    Only words seen `min_count` times take part. `chance` is the probability that two of them share a label.
+    Labels come as for `train_classifier`. Only words seen `min_count` times take part. `chance` is the
+    probability that two of them share a label.
     """
-    data, topn = _checked(vectors, documents, labels, reading), whole_number("topn", topn, 1)
-    uses: dict[int, Counter[Hashable]] = {}
+    vectors = as_vectors(vectors)
+    topn = whole_number("topn", topn, 1)
+    data = _checked(vectors, documents, labels, label_column, reading)
+    frequencies: dict[int, Counter[Hashable]] = {}
     for tokens, label in zip(data.documents, data.labels, strict=True):
-        for row in vectors.vocabulary.known_rows(tokens):
-            uses.setdefault(row, Counter())[label] += 1
+        for row in vocabulary_of(vectors).known_rows(tokens):
+            frequencies.setdefault(row, Counter())[label] += 1
     rows = sorted(
-        row for row, counts in uses.items() if counts.total() >= min_count and vectors.space.matrix[row].any()
+        row
+        for row, counts in frequencies.items()
+        if counts.total() >= min_count and space_of(vectors).matrix[row].any()
     )
     if len(rows) <= topn:
-        raise ValueError(
+        raise InputError(
             f"no coverage: purity needs over {topn} known words that are seen {min_count} times, and there are "
             f"{len(rows)}; use more documents, or lower min_count or topn"
         )
-    chosen = [min(uses[row].items(), key=lambda use: (-use[1], str(use[0])))[0] for row in rows]
+    chosen = [min(frequencies[row].items(), key=lambda use: (-use[1], str(use[0])))[0] for row in rows]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(chosen))}
-    classes, matrix = np.array([numbers[label] for label in chosen]), vectors.space.matrix[rows]
-    nearest = neighbours.nearest(matrix, neighbours.norms(matrix), matrix, topn + 1, "cosine")
+    classes, matrix = np.array([numbers[label] for label in chosen]), space_of(vectors).matrix[rows]
+    nearest = neighbours.nearest(matrix, norms(matrix), matrix, topn + 1, "cosine")
     others = np.array([near[near != row][:topn] for row, near in enumerate(nearest)])
     sizes = np.bincount(classes)
     return PurityScore(
@@ -114,7 +125,7 @@ def _hold_out(data: Labelled, seed: int) -> tuple[Labelled, Labelled]:
         is_held_out = seen[data.labels[row]] % 5 == 2
         parts[is_held_out].append(row)
     if not parts[1]:
-        raise ValueError("no label has two documents, so none can be held out; use more documents, or pass test=")
+        raise InputError("no label has two documents, so none can be held out; use more documents, or pass test=")
     training, test = (
         Labelled([data.documents[row] for row in part], [data.labels[row] for row in part]) for part in parts
     )
@@ -131,31 +142,39 @@ def _log_count_rows(documents: list[list[Word]]) -> Vectors:
 
 @long_running
 def probe(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     documents: Any,
-    labels: Iterable[Hashable],
+    labels: Iterable[Hashable] | None = None,
     *,
-    test: tuple[Any, Iterable[Hashable]] | None = None,
+    label_column: Columns | None = None,
+    test: Any = None,
     baselines: bool = True,
     seed: int = 0,
     **reading: Unpack[AskingOptions],
 ) -> ProbeScore:
     """Fit a logistic regression on each document's mean vector, and score it on `test` or on a held-out fifth.
 
+    Labels come as for `train_classifier`, and `test` is a pair of documents and labels or a source like the first.
     The baselines do the same with TF-IDF, and with the mean of rows of log co-occurrence counts.
     """
-    data = _checked(vectors, documents, labels, reading)
-    training, held_out = (
-        _hold_out(data, seed) if test is None else (data, _checked(vectors, *test, reading, list(set(data.labels))))
-    )
+    vectors = as_vectors(vectors)
+    training = _checked(vectors, documents, labels, label_column, reading)
+    if test is None:
+        training, held_out = _hold_out(training, seed)
+    else:
+        test_documents, test_labels = (
+            (test, None) if labels is None and not isinstance(test, tuple) else labelled_argument("test", test)
+        )
+        test_column = label_column if test_labels is None else None
+        held_out = _checked(vectors, test_documents, test_labels, test_column, reading, list(set(training.labels)))
     linear, text = (import_extra(f"sklearn.{name}", "sklearn") for name in ("linear_model", "feature_extraction.text"))
     seen, unseen = list(training.documents), list(held_out.documents)
     numbers = {label: number for number, label in enumerate(dict.fromkeys(training.labels))}
     if numbers.keys().isdisjoint(held_out.labels):
-        raise ValueError(f"no test label, such as {held_out.labels[0]!r}, is among the training labels")
-    known = sum(len(vectors.vocabulary.known_rows(tokens)) for tokens in unseen)
+        raise InputError(f"no test label, such as {held_out.labels[0]!r}, is among the training labels")
+    known = sum(len(vocabulary_of(vectors).known_rows(tokens)) for tokens in unseen)
     if not known:
-        raise ValueError("no coverage: the vectors know no word of the held-out documents")
+        raise InputError("no coverage: the vectors know no word of the held-out documents")
 
     def accuracy(features: Any, test_features: Any, strength: float) -> float:
         classifier = linear.LogisticRegression(C=strength, max_iter=2000, tol=1e-3 / len(numbers))
@@ -163,7 +182,7 @@ def probe(
         return float(np.mean(guesses == [numbers.get(label, -1) for label in held_out.labels]))
 
     def mean_vector_accuracy(table: Vectors) -> float:
-        features, test_features = (mean_vectors(table.space, part, source_format="text") for part in (seen, unseen))
+        features, test_features = (mean_vectors(space_of(table), part, source_format="text") for part in (seen, unseen))
         centre: NDArray[Any] = features.mean(axis=0)
         spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
         return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)
@@ -175,6 +194,6 @@ def probe(
     tfidf_score = accuracy(tfidf.fit_transform(seen), tfidf.transform(unseen), 10)
     try:
         count_rows = _log_count_rows(seen)
-    except ValueError:  # One-word documents have no pairs to count.
+    except InputError:  # One-word documents have no pairs to count.
         return ProbeScore(score, coverage, tfidf_score, None)
     return ProbeScore(score, coverage, tfidf_score, mean_vector_accuracy(count_rows))

@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.arrays import slices
 from .._base.calls import long_running
+from .._base.checks import InputError, PathLike
 from ..corpus import as_corpus
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
 from ..settings import ReadingOptions
 from ..text.tokenizer import Word
-from ..vectors import Model
+from ..vectors import Model, Vectors, as_vectors
 from .words import correlation
-
-_BLOCK = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class PmiFit:
 
 @long_running
 def pmi_fit(
-    model: Model,
+    model: Vectors | PathLike,
     source: Any,
     *,
     min_meetings: float = 5,
@@ -45,27 +46,28 @@ def pmi_fit(
     `source` is a `Cooccurrence` or its path, or a corpus or text to count with uniform weights and the model's window.
     Text takes `Corpus.build`'s options.
     """
+    model = as_vectors(model, "model")
     if not isinstance(model, Model) or model.settings.method != "skipgram":
-        raise ValueError("the fit to PMI needs a model that was trained with method='skipgram'")
+        raise InputError("the fit to PMI needs a model that was trained with method='skipgram'")
     settings, inputs, outputs = model.settings, model.input_vectors, model.context_vectors
     if (settings.loss, settings.side) != ("negative", "both"):
-        raise ValueError(
+        raise InputError(
             "PMI is what negative sampling learns from both sides of a word, and this model has "
             f"loss={settings.loss!r} and side={settings.side!r}; train one without those options"
         )
-    counts, recipe = opened_if_counts(source), model.vocabulary.recipe
+    counts, recipe = opened_if_counts(source), vocabulary_of(model).recipe
     if not isinstance(counts, Cooccurrence):
         corpus = as_corpus(source, recipe, **reading)
         counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
     elif reading:
-        raise ValueError(f"{next(iter(reading))}= applies to raw text, and these are counts; leave it out")
-    rows = pc.index_in(counts.vocabulary.array, model.vocabulary.array).fill_null(-1).to_numpy()
+        raise InputError(f"{next(iter(reading))}= applies to raw text, and these are counts; leave it out")
+    rows = pc.index_in(vocabulary_of(counts).array, vocabulary_of(model).array).fill_null(-1).to_numpy()
     cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
     chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)
     words, contexts, pmi = rows[cells.row[chosen]], rows[cells.col[chosen]], cells.data[chosen]
     if len(pmi) < 3:
-        raise ValueError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
-    parts = (slice(start, start + _BLOCK) for start in range(0, len(pmi), _BLOCK))
+        raise InputError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
+    parts = slices(len(pmi))
     dots = np.concatenate([np.einsum("ij,ij->i", inputs[words[k]], outputs[contexts[k]]) for k in parts], dtype=float)
     r = correlation(pmi, dots, "the dot products or the PMI values")
     slope, intercept = np.polyfit(pmi, dots, 1).tolist()

@@ -8,17 +8,19 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.arrays import slices
 from .._base.calls import long_running
-from .._base.checks import whole_number
+from .._base.checks import InputError, InputKeyError, whole_number
+from .._base.linalg import unit
 from .._base.machine import require_memory
 from .._base.notices import progress_bar, showing_progress
 from .._base.table import Table
 from ..corpus import Corpus, as_corpus
 from ..corpus.samples import Pool, check_enough_documents
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import TrainOptions, lists_options
 from ..text.tokenizer import Word
-from ..vectors import Vectors, neighbours
+from ..vectors import Vectors
 from .retraining import MAX_RUNS, Retraining
 
 _BLOCK_COSINES = 1 << 22  # Worked out at once, in 16 MB.
@@ -37,12 +39,11 @@ class _Figures:
 
     def add(self, run: Vectors) -> None:
         """A word that the run's sample lacks has no neighbours in it, and is nobody's neighbour."""
-        rows = pc.index_in(run.vocabulary.array, self._vocabulary.array).to_numpy()
+        rows = pc.index_in(vocabulary_of(run).array, self._vocabulary.array).to_numpy()
         units, present = np.zeros((len(self._vocabulary), run.dim), np.float32), np.zeros(len(self._vocabulary), bool)
-        units[rows], present[rows] = neighbours.unit(run.matrix), True
+        units[rows], present[rows] = unit(run.matrix), True
         self._present.append(present)
-        step = max(1, _BLOCK_COSINES // len(units))
-        for block in (slice(start, start + step) for start in range(0, len(self._asked), step)):
+        for block in slices(len(self._asked), _BLOCK_COSINES // len(units)):
             cosines = units[self._asked[block]] @ units.T
             self._sums[block] += cosines
             self._squares[block] += cosines**2
@@ -73,11 +74,11 @@ class _Figures:
 
 def _rows_of(words: Word | Iterable[Word], corpus: Corpus, kept: Vocabulary) -> list[int]:
     listed = [words] if isinstance(words, str) or not isinstance(words, Iterable) else words
-    rows = list(dict.fromkeys(map(corpus.vocabulary.find, listed)))
+    rows = list(dict.fromkeys(map(vocabulary_of(corpus).find, listed)))
     if not rows:
-        raise ValueError("words is empty; name the words whose neighbours are in question")
+        raise InputError("words is empty; name the words whose neighbours are in question")
     if (row := max(rows)) >= len(kept):
-        raise KeyError(
+        raise InputKeyError(
             f"{corpus.words[row]!r} has a count of {corpus.counts[row]:,}, so training leaves it out; "
             "lower min_count or raise max_vocab"
         )
@@ -110,7 +111,7 @@ def stability(
     retrain = Retraining(method, threads, keywords)
     corpus = as_corpus(source, **retrain.reading)
     check_enough_documents(corpus)
-    pool, kept = Pool([corpus]), corpus.vocabulary.frequent(retrain.settings.min_count, retrain.settings.max_vocab)
+    pool, kept = Pool([corpus]), vocabulary_of(corpus).frequent(retrain.settings.min_count, retrain.settings.max_vocab)
     figures = _Figures(kept, _rows_of(words, corpus, kept), topn)
     with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar, showing_progress(False):
         for _ in range(runs):

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..corpus.selection import Text
+from .._base.checks import InputTypeError
+from ..corpus.tokens import TokenisedText
 from ..train import Plan
 from ..training.controls import Controls
 from ..vectors import Model
@@ -21,13 +22,13 @@ class Retraining:
 
     def __init__(self, method: str | None, threads: int | None, keywords: Mapping[str, Any]) -> None:
         if name := next((name for name in _FOR_ONE_RUN if name in keywords), None):
-            raise TypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
+            raise InputTypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
         self._method, self._keywords, self._controls = method, dict(keywords), Controls(threads, progress=False)
         plan = Plan(method, keywords, self._controls)
         self.reading, self.settings = plan.reading, plan.unread
         self.generator = np.random.default_rng(self.settings.seed)
 
-    def __call__(self, text: Text, **changes: Any) -> Model:
+    def __call__(self, text: TokenisedText, **changes: Any) -> Model:
         options = self._keywords | changes | {"seed": int(self.generator.integers(1 << 31))}
         usual = asdict(Plan(self._method, options, self._controls).settings_for(text)).get("epochs")
         if usual and options.get("epochs") is None:

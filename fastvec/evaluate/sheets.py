@@ -8,8 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from .._base.atomic import PathLike
-from .._base.checks import check_decoding, whole_number
+from .._base.checks import InputError, PathLike, check_decoding, whole_number
 from .._base.notices import note, warn
 from ..text import delimited, files, guessing
 from ..text.columns import find_columns
@@ -129,7 +128,7 @@ class Sheet:
             for column in columns
         ]
         if len(set(places)) < len(places):
-            raise ValueError(f"columns={list(columns)} names a column twice")
+            raise InputError(f"columns={list(columns)} names a column twice")
         return header, places
 
     def index(self, rows: list[Row], needed: int) -> list[int]:
@@ -157,7 +156,7 @@ class Sheet:
         items = (row for row in self.rows if row.filled >= self._fewest and self._has_numbers(row))
         if len(columns) > count and all(any(row.cells[columns[count] :]) for row in items):
             listed = ", ".join(f"{k} ({' / '.join(row.cell(k)[:20] for row in self.body[:2])})" for k in columns[:12])
-            raise ValueError(
+            raise InputError(
                 f"{self.path}: the columns {listed} could each hold {what}; choose with columns=, by name or by "
                 f"number from 0, giving those of {self.item}"
             )
@@ -194,7 +193,7 @@ class Sheet:
         if not items:
             raise self.no_items_error()
         if wrong := next((row for row in items if not is_item(row) and not is_unrated(row)), None):
-            raise ValueError(
+            raise InputError(
                 f"{self.path}, line {wrong.line}: expected {self.item}, in {self.width} cells, not "
                 f"{wrong.text[:60]!r}; correct the line, or choose other columns with columns="
             )
@@ -206,5 +205,5 @@ class Sheet:
                 note(message)
         return items
 
-    def no_items_error(self) -> ValueError:
-        return ValueError(f"{self.path} has no line with {self.item}")
+    def no_items_error(self) -> InputError:
+        return InputError(f"{self.path} has no line with {self.item}")

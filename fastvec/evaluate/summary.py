@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._base.atomic import PathLike
 from .._base.calls import long_running
+from .._base.checks import InputError, PathLike
 from .._base.shipped import shipped_toml
 from .._base.table import Table
 from ..text import files
-from ..text.labelled import Labelled
-from ..vectors import Vectors
+from ..text.labelled import Labelled, labelled_argument
+from ..vectors import Vectors, as_vectors
 from . import bias, labels, words
 from .files import Pairs, Questions, read_pairs, read_questions
 from .sheets import Columns
@@ -44,7 +44,7 @@ def _similarity(name: str, pairs: Pairs, vectors: Vectors) -> Results:
     score = words.score_pairs(vectors, pairs)
     more: dict[str, float | None] = {"composed": score.composed} if vectors.subwords else {}
     if score.composed:  # Without those pairs, the score can be set beside one of vectors that have no subwords.
-        with suppress(ValueError):
+        with suppress(InputError):
             more["uncomposed"] = words.score_pairs(vectors, pairs, compose=False).spearman
     yield _row(name, "spearman", score.spearman, score.coverage, **more)
 
@@ -69,7 +69,7 @@ def _labelled(labelled: Labelled, test: Labelled | None, baselines: bool, vector
     try:
         pure = labels.purity(vectors, *labelled)
         yield _row("purity", "share", pure.purity, chance=pure.chance)
-    except ValueError:  # Too few frequent words; the probe has already checked the labels.
+    except InputError:  # Too few frequent words; the probe has already checked the labels.
         yield _row("purity", "not covered", None, 0.0)
     yield _row("probe", "accuracy", probe.accuracy, probe.coverage)
     if baselines:
@@ -89,10 +89,10 @@ def _built_in(detailed: bool, vectors: Vectors) -> Results:
     for name, test in tests.items():
         try:
             rows += test(vectors)
-        except ValueError:  # The user did not choose these lists, so one with no coverage is not an error.
+        except InputError:  # The user did not choose these lists, so one with no coverage is not an error.
             rows.append(_row(name, "not covered", None, 0.0))
     if all(row["score"] is None for row in rows):
-        raise ValueError(
+        raise InputError(
             "no coverage: the vectors know too few of the built-in English words; give your own files or labels"
         )
     yield from rows
@@ -101,18 +101,20 @@ def _built_in(detailed: bool, vectors: Vectors) -> Results:
 def prepare_tests(
     similarity: Paths,
     analogies: Paths,
-    labelled: Labelled | None,
-    test: Labelled | None,
+    labelled: Labelled | PathLike | None,
+    test: Labelled | PathLike | None,
     columns: Columns | None,
     encoding: str,
     detailed: bool,
 ) -> list[Test]:
     """The evaluations that were asked for, with their files read, ready for any number of vectors."""
     if test is not None and labelled is None:
-        raise ValueError("test documents need labelled documents to fit the probe on")
+        raise InputError("test documents need labelled documents to fit the probe on")
+    labelled = None if labelled is None else labelled_argument("labelled", labelled)
+    test = None if test is None else labelled_argument("test", test)
     pairs, questions = _named(similarity), _named(analogies)
     if columns is not None and not (pairs or questions):
-        raise ValueError("columns= applies to similarity and analogy files, and none was given")
+        raise InputError("columns= applies to similarity and analogy files, and none was given")
     are_for_pairs = not questions or (pairs and len(columns or ()) == 3)
     of_pairs, of_questions = (columns, None) if are_for_pairs else (None, columns)
     tests: list[Test] = [
@@ -128,12 +130,12 @@ def prepare_tests(
 
 @long_running
 def report(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     *,
     similarity: Paths = (),
     analogies: Paths = (),
-    labelled: Labelled | None = None,
-    test: Labelled | None = None,
+    labelled: Labelled | PathLike | None = None,
+    test: Labelled | PathLike | None = None,
     columns: Columns | None = None,
     encoding: str = "utf-8",
     detailed: bool = True,
@@ -146,4 +148,5 @@ def report(
     `encoding` is theirs too. `detailed` adds analogy sections, 3CosMul, baselines and the built-in WEAT.
     """
     tests = prepare_tests(similarity, analogies, labelled, test, columns, encoding, detailed)
+    vectors = as_vectors(vectors)
     return Table(row for run in tests for row in run(vectors))

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
+from .._base.arrays import slices
 from .._base.calls import long_running
-from .._base.checks import one_of, whole_number
+from .._base.checks import InputError, PathLike, one_of, whole_number
+from .._base.linalg import has_vector, unit
 from .._base.shipped import shipped_path
-from ..vectors import Vectors, neighbours
-from ..vectors.neighbours import has_vector
+from ..corpus.vocabulary import vocabulary_of
+from ..vectors import Vectors, as_vectors, neighbours
+from ..vectors.vectors import space_of
 from .files import Pairs, Questions, read_pairs, read_questions
 from .sheets import Columns
 
@@ -37,7 +39,7 @@ class Spellings:
 
     def __init__(self, vectors: Vectors, max_vocab: int | None) -> None:
         size = None if max_vocab is None else whole_number("max_vocab", max_vocab, 1)
-        self._has_vector = has_vector(vectors.space.matrix[:size])
+        self._has_vector = has_vector(space_of(vectors).matrix[:size])
         rows = np.flatnonzero(self._has_vector).tolist()
         self._exact = {str(vectors.words[row]): row for row in rows}
         self._first: dict[str, int] = {}
@@ -100,7 +102,7 @@ class AnalogyScore(_Covered):
 
 def correlation(x: NDArray[Any], y: NDArray[Any], what: str) -> float:
     if np.ptp(x) == 0 or np.ptp(y) == 0:
-        raise ValueError(f"no correlation is defined, because {what} are all the same")
+        raise InputError(f"no correlation is defined, because {what} are all the same")
     return float(np.corrcoef(x, y)[0, 1])
 
 
@@ -118,9 +120,9 @@ def score_pairs(
     from scipy.stats import rankdata
 
     words, rows = _rows_of(vectors, pairs, max_vocab)
-    found, is_composed = vectors.space.matrix[rows], np.zeros(len(rows), bool)
+    found, is_composed = space_of(vectors).matrix[rows], np.zeros(len(rows), bool)
     if compose and vectors.subwords:
-        recipe = vectors.vocabulary.recipe
+        recipe = vocabulary_of(vectors).recipe
         spelled = {k: str(recipe.spelling(words[k])) if recipe else words[k] for k in np.flatnonzero(rows < 0).tolist()}
         unseen = [k for k in spelled if spelled[k] not in vectors]  # Words past `max_vocab` stay left out.
         found[unseen] = vectors.subwords.compose([spelled[k] for k in unseen])
@@ -128,7 +130,7 @@ def score_pairs(
     ratings = np.array([rating for _, _, rating in pairs.items])
     covered = ((rows >= 0) | is_composed).reshape(-1, 2).all(axis=1) & ~np.isnan(ratings)
     if covered.sum() < 2:
-        raise ValueError(
+        raise InputError(
             f"no coverage: the vectors know {covered.sum()} of the {len(pairs.items):,} pairs in {pairs.path}, which "
             f"begin with {pairs.items[0][:2]}; use other pairs, or choose other columns with columns="
         )
@@ -145,7 +147,7 @@ def score_pairs(
 
 
 def similarity(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     path: PathLike | None = None,
     *,
     max_vocab: int | None = MAX_VOCAB,
@@ -157,7 +159,7 @@ def similarity(
     `columns` gives the two words' columns and the rating's, by name or by number from 0, where the file leaves doubt.
     """
     pairs = read_pairs(BUILT_IN_PAIRS, columns) if path is None else read_pairs(path, columns, encoding)
-    return score_pairs(vectors, pairs, max_vocab)
+    return score_pairs(as_vectors(vectors), pairs, max_vocab)
 
 
 def _answers(
@@ -165,17 +167,17 @@ def _answers(
 ) -> NDArray[Any]:
     """The best row for each (a, b, c). Questions reuse few words, so each word's cosines are worked out once."""
     words, places = np.unique(questions, return_inverse=True)
-    asked, (a, b, c) = neighbours.unit(matrix[words]), places.reshape(-1, 3).T
+    asked, (a, b, c) = unit(matrix[words]), places.reshape(-1, 3).T
     best, answers = np.full(len(questions), -np.inf, np.float32), np.full(len(questions), -1)
-    for start in range(0, len(identities), _TILE):
-        tile = identities[start : start + _TILE]
-        cosines = asked @ neighbours.unit(matrix[start : start + len(tile)]).T
+    for rows in slices(len(identities), _TILE):
+        tile = identities[rows]
+        cosines = asked @ unit(matrix[rows]).T
         # With logarithms, 3CosMul's b * c / a is the same sum as 3CosAdd's b + c - a.
         halves = np.maximum(1 + cosines, 1e-30) / 2
         gain, cost = (np.log(halves), -np.log(halves + 1e-6)) if method == "3cosmul" else (cosines, -cosines)
         own = (words[:, None] == tile) | (tile < 0)  # A question's words are never its answer, nor is a zero row.
         gain[own] = cost[own] = -np.inf
-        for part in (slice(k, k + _QUESTIONS) for k in range(0, len(questions), _QUESTIONS)):
+        for part in slices(len(questions), _QUESTIONS):
             scores = gain[b[part]]
             scores += gain[c[part]]
             scores += cost[a[part]]
@@ -193,7 +195,7 @@ def score_questions(
     rows = np.array([[spellings.row(word) for word in words] for _, words in questions.items])
     covered = rows.min(axis=1) >= 0
     if not covered.any():
-        raise ValueError(
+        raise InputError(
             f"no coverage: the vectors know none of the {len(rows):,} questions in {questions.path}, which begin with "
             f"{questions.items[0][1]}; use other questions, or choose other columns with columns="
         )
@@ -213,7 +215,7 @@ def score_questions(
 
 @long_running
 def analogies(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     path: PathLike | None = None,
     *,
     method: str = "3cosadd",
@@ -230,4 +232,4 @@ def analogies(
     """
     one_of("method", method, ANALOGY_METHODS)
     questions = read_questions(BUILT_IN_QUESTIONS, columns) if path is None else read_questions(path, columns, encoding)
-    return score_questions(vectors, questions, method, max_vocab)
+    return score_questions(as_vectors(vectors), questions, method, max_vocab)

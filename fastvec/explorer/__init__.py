@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack, overload
 
-from .._base.atomic import PathLike
 from .._base.calls import long_running
-from .._base.checks import whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.destination import Destination
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
@@ -29,7 +28,7 @@ MAX_PAGE_WORDS = 200_000  # At 100 dimensions such a page takes 30 MB, and a bro
 def page_destination(path: PathLike) -> Destination:
     """Refuse a path that is not named as a page or cannot be written, before any long work is spent on it."""
     if Path(path).suffix.lower() not in (".html", ".htm", ""):
-        raise ValueError(f"{path} must end in .html, or browsers will not show it as a page")
+        raise InputError(f"{path} must end in .html, or browsers will not show it as a page")
     return Destination.of(path)
 
 
@@ -39,7 +38,7 @@ def explore(
     path: None = None,
     *,
     corpus: Any = None,
-    labelled: Labelled | None = None,
+    labelled: Labelled | PathLike | None = None,
     max_words: int = ...,
     threads: int | None = None,
     progress: bool | None = None,
@@ -51,7 +50,7 @@ def explore(
     path: PathLike,
     *,
     corpus: Any = None,
-    labelled: Labelled | None = None,
+    labelled: Labelled | PathLike | None = None,
     max_words: int = ...,
     threads: int | None = None,
     progress: bool | None = None,
@@ -63,7 +62,7 @@ def explore(
     path: PathLike | None = None,
     *,
     corpus: Any = None,
-    labelled: Labelled | None = None,
+    labelled: Labelled | PathLike | None = None,
     max_words: int = 20_000,
     threads: int | None = None,
     progress: bool | None = None,
@@ -86,10 +85,10 @@ def explore(
         given = vectors.values() if is_dict_of_sets(vectors) else [vectors]
         destination.protect(name for name in given if isinstance(name, str | os.PathLike))
     if reading and corpus is None:
-        raise TypeError(f"{next(iter(reading))}= says how to read a corpus; add corpus=, or leave it out")
+        raise InputTypeError(f"{next(iter(reading))}= says how to read a corpus; add corpus=, or leave it out")
     sets = named_sets(vectors)
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
-        raise ValueError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
+        raise InputError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
     corpora = [] if corpus is None else corpora_of(sets, corpus, destination, **reading)
     data = contents(sets, corpora, labelled, max_words)
     log = logging.getLogger("fastvec")

@@ -10,16 +10,19 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from .._base.checks import InputError
+from .._base.linalg import norms, unit
 from .._base.shipped import shipped_path
 from ..corpus import Corpus
+from ..corpus.vocabulary import vocabulary_of
 from ..evaluate.files import read_questions
 from ..evaluate.labels import purity
-from ..text.labelled import Labelled
+from ..text.labelled import Labelled, labelled_argument
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors, load
-from ..vectors.neighbours import norms, unit
+from ..vectors import Model, Vectors, as_vectors
+from ..vectors.rounded import Int8Matrix
 from .corpora import counts_in, cut_otherwise, known_recipe, origin
-from .evidence import contexts, counting_for, lessons, passages
+from .evidence import contexts, counting_for, passages, training_examples
 from .maps import maps
 from .spelling import character_classes, phrase_strengths, tokenizer_options
 from .words import PageWords
@@ -58,7 +61,7 @@ def _analogy(vectors: Vectors) -> list[Word]:
     solved = [
         (SequenceMatcher(None, a + c, b + d).ratio(), b, a, c)
         for a, b, c, d in questions
-        if all(word in vectors.vocabulary.rows for word in (a, b, c, d)) and vectors.analogy_rank(b, a, c, d) == 1
+        if all(word in vocabulary_of(vectors).rows for word in (a, b, c, d)) and vectors.analogy_rank(b, a, c, d) == 1
     ]
     return list(min(solved)[1:]) if solved else []
 
@@ -66,22 +69,16 @@ def _analogy(vectors: Vectors) -> list[Word]:
 def _examples(vectors: Vectors, words: PageWords) -> dict[str, Any]:
     """The `Examples` of page/data.js."""
     starters = _starters(vectors)
-    opposites = (pair for pair in _OPPOSITES if all(word in vectors.vocabulary.rows for word in pair))
+    opposites = (pair for pair in _OPPOSITES if all(word in vocabulary_of(vectors).rows for word in pair))
     chosen = {"words": starters, "analogy": _analogy(vectors), "axis": next(opposites, starters[:2])}
     return {kind: words.ids(example).tolist() for kind, example in chosen.items()}
-
-
-def _checked_labelled(labelled: Any) -> Labelled:
-    if not isinstance(labelled, tuple | list) or len(labelled) != 2 or any(isinstance(part, str) for part in labelled):
-        raise TypeError("labelled must be a pair of documents and labels; Labelled.read gets them from a file")
-    return Labelled(*map(list, labelled))
 
 
 def _label_colouring(whole: Vectors, shown: Vectors, labelled: Labelled) -> dict[str, Any]:
     """The `Labels` of page/data.js. Purity is that of the whole set, as `fastvec.evaluate` reports it."""
     documents, labels = labelled
     for limits in _LIMITS:
-        with suppress(ValueError):
+        with suppress(InputError):
             score = purity(whole, documents, labels, **limits)
             break
     else:
@@ -105,43 +102,34 @@ def is_dict_of_sets(vectors: Any) -> TypeGuard[Mapping[Any, Any]]:
 
 
 def named_sets(vectors: Any) -> dict[str, Vectors]:
-    def opened(source: Any) -> Vectors:
-        if isinstance(source, str | os.PathLike):
-            return load(source)
-        if not isinstance(source, Vectors):
-            raise TypeError(
-                f"vectors must be Vectors, their file, or a dict of those by name, not {type(source).__name__}"
-            )
-        return source
-
     if is_dict_of_sets(vectors):
-        sets = {str(name): opened(source) for name, source in vectors.items()}
+        sets = {str(name): as_vectors(source) for name, source in vectors.items()}
         if not sets or len(sets) < len(vectors):
-            raise ValueError("a dict of vectors needs at least one set, and a different name for each")
+            raise InputError("a dict of vectors needs at least one set, and a different name for each")
         return sets
-    only = opened(vectors)
+    only = as_vectors(vectors)
     if isinstance(vectors, str | os.PathLike):
         return {Path(vectors).stem: only}
     return {only.settings.method if isinstance(only, Model) else "vectors": only}
 
 
 def _quantised(vectors: Vectors) -> dict[str, Any]:
-    """A row is norm * unit(centre + scale * steps), at one byte a step. That moves a cosine by about 0.001.
+    """A row is norm * unit(centre + scale * codes), at one byte a code. That moves a cosine by about 0.001.
 
-    Taking out the centre keeps the steps fine where all vectors point much the same way.
+    Taking out the centre keeps the scales small where all vectors point much the same way.
     """
     directions = unit(vectors.matrix)
     centre = directions.mean(axis=0)
     directions -= centre
-    scales = np.maximum(np.abs(directions).max(axis=1) / 127, np.float32(1e-30))
-    steps = np.rint(directions / scales[:, None]).astype(np.int8)
-    return {"dim": vectors.dim, "centre": centre, "scales": scales, "steps": steps, "norms": norms(vectors.matrix)}
+    int8 = Int8Matrix.of(directions)
+    lengths = norms(vectors.matrix)
+    return {"dim": vectors.dim, "centre": centre, "scales": int8.scales, "codes": int8.codes, "norms": lengths}
 
 
 def _reading(vectors: Vectors, corpus: Corpus | None, words: PageWords) -> dict[str, Any]:
     """How typed text is read for a set: as its own text was or, if that is not on record, as its corpus was."""
-    own = known_recipe(vectors.vocabulary)
-    recipe = own or (None if corpus is None else known_recipe(corpus.vocabulary)) or vectors.vocabulary.recipe
+    own = known_recipe(vocabulary_of(vectors))
+    recipe = own or (None if corpus is None else known_recipe(vocabulary_of(corpus))) or vocabulary_of(vectors).recipe
     return {
         "tokenizer": tokenizer_options(recipe),
         "hasOwnTokenizer": own is not None,
@@ -168,7 +156,7 @@ def _evidence(
             "cutOtherwise": recut,
             "givesCounts": vectors.counts is None,
         }
-        of_sets.append({"evidence": evidence, "lessons": lessons(vectors, corpus, words)})
+        of_sets.append({"evidence": evidence, "training": training_examples(vectors, corpus, words)})
         if vectors.counts is None:
             of_sets[-1]["counts"] = np.where(
                 np.isin(words.ids(part.words), recut), np.nan, counts_in(corpus, part.words)
@@ -185,13 +173,11 @@ def _evidence(
     return {"corpora": described, "contexts": counted}, of_sets
 
 
-def contents(
-    sets: dict[str, Vectors], corpora: list[Corpus], labelled: Labelled | None, max_words: int
-) -> dict[str, Any]:
+def contents(sets: dict[str, Vectors], corpora: list[Corpus], labelled: Any, max_words: int) -> dict[str, Any]:
     """The `PageData` of page/data.js. `corpora` has one for each set, or none."""
     words = PageWords(list(sets.values()), max_words)
     shown = [vectors.subset(words.held_by(vectors)) for vectors in sets.values()]
-    labelled = None if labelled is None else _checked_labelled(labelled)
+    labelled = None if labelled is None else Labelled(*map(list, labelled_argument("labelled", labelled)))
     described = [
         {
             "name": name,
@@ -203,7 +189,7 @@ def contents(
             **placed,
             "labels": None if labelled is None else _label_colouring(whole, part, labelled),
             "evidence": None,
-            "lessons": None,
+            "training": None,
         }
         for (name, whole), part, placed, corpus in zip_longest(sets.items(), shown, maps(shown, words), corpora)
     ]

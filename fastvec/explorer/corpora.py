@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .._base.destination import Destination
 from ..corpus import Corpus, as_corpus, is_built
-from ..corpus.corpus import protect_source
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.corpus import places_of, protect_source
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..text.recipe import PHRASE_JOINER, NamedOnly, Recipe
 from ..text.sources import hides_its_files
 from ..text.tokenizer import WHITESPACE, Tokenizer, Word
@@ -36,15 +37,15 @@ def _phrases(recipe: Recipe) -> set[Word]:
 
 
 def _are_cut_alike(vectors: Vectors, corpus: Corpus) -> bool:
-    first, second = known_recipe(vectors.vocabulary), known_recipe(corpus.vocabulary)
+    first, second = known_recipe(vocabulary_of(vectors)), known_recipe(vocabulary_of(corpus))
     return bool(first and second and (first.tokenizer, first.phrases) == (second.tokenizer, second.phrases))
 
 
 def cut_otherwise(words: Sequence[Word], vectors: Vectors, corpus: Corpus) -> list[Word]:
     """Those of a set's words that are no token of the corpus, although its text may use them."""
-    if _are_cut_alike(vectors, corpus) or corpus.vocabulary.has_integers:
+    if _are_cut_alike(vectors, corpus) or vocabulary_of(corpus).has_integers:
         return []
-    rows, recipe = corpus.vocabulary.rows, known_recipe(corpus.vocabulary) or Recipe(Tokenizer())
+    rows, recipe = vocabulary_of(corpus).rows, known_recipe(vocabulary_of(corpus)) or Recipe(Tokenizer())
     pieces = set(_PIECE.findall(" ".join(map(str, corpus.words)).lower()))
     return [
         word
@@ -60,7 +61,7 @@ def _own_words_cut_otherwise(vectors: Vectors, corpus: Corpus) -> list[Word]:
     It does if the text lacks no other word of it, and its frequent words are mostly in the order of the text's counts.
     """
     words = vectors.words[:_CHECKED_WORDS]
-    rows, recut = corpus.vocabulary.rows_of(list(words)), cut_otherwise(words, vectors, corpus)
+    rows, recut = vocabulary_of(corpus).rows_of(list(words)), cut_otherwise(words, vectors, corpus)
     steps = np.diff(corpus.counts[rows[rows >= 0][:_FREQUENT_WORDS]])
     return recut if len(recut) == (rows < 0).sum() and (steps <= 0).sum() > _IN_ORDER * len(steps) else []
 
@@ -82,7 +83,7 @@ def _difference(name: str, vectors: Vectors, corpus: Corpus) -> tuple[str, list[
     One word is proof if both tokenisers are on record, or if the set comes from this text. Otherwise it takes a share
     of the frequent words, since pretrained vectors have a few, such as "," and "n't", that fit nobody's text.
     """
-    sides = {f"the set {name!r}": vectors.vocabulary, "the corpus": corpus.vocabulary}
+    sides = {f"the set {name!r}": vocabulary_of(vectors), "the corpus": vocabulary_of(corpus)}
     are_on_record = all(map(known_recipe, sides.values()))
     checked, share = (_CHECKED_WORDS, 0.0) if are_on_record else (_FREQUENT_WORDS, _TOLERATED_SHARE)
     for (holder, ours), theirs in zip(sides.items(), reversed(sides.values()), strict=True):
@@ -100,11 +101,11 @@ def _check_tokens(name: str, vectors: Vectors, corpus: Corpus, is_spent: bool) -
     holder, tokens = difference
     if is_spent:
         remedy = "the text as a list or as files, since this source can be read only once"
-    elif known_recipe(vectors.vocabulary):
+    elif known_recipe(vocabulary_of(vectors)):
         remedy = "the raw text with no tokenizer="
     else:
         remedy = "the raw text with a tokenizer= that makes the set's words"
-    raise ValueError(
+    raise InputError(
         f"the corpus is tokenised otherwise than the set {name!r}: only {holder} has tokens such as "
         f"{', '.join(map(repr, tokens[:3]))}; pass the Corpus that the set was trained on, or {remedy}"
     )
@@ -115,7 +116,7 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
         return dict.fromkeys(sets, corpus)
     sources = {str(name): source for name, source in corpus.items() if source is not None}
     if sources.keys() != sets.keys() or len(sources) < len(corpus):
-        raise ValueError(
+        raise InputError(
             f"the sets are named {list(sets)}, but there are corpora for {list(sources)}; give each set one corpus "
             "under its own name"
         )
@@ -128,10 +129,14 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination |
     readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
     # Where some sets record no tokeniser, tokenizer= is meant for those alone.
     of_recorded = dict(reading)
-    if not all(known_recipe(vectors.vocabulary) for vectors in sets.values()):
+    if not all(known_recipe(vocabulary_of(vectors)) for vectors in sets.values()):
         of_recorded.pop("tokenizer", None)
     for name, vectors in sets.items():
-        source, recipe, is_recorded = sources[name], vectors.vocabulary.recipe, bool(known_recipe(vectors.vocabulary))
+        source, recipe, is_recorded = (
+            sources[name],
+            vocabulary_of(vectors).recipe,
+            bool(known_recipe(vocabulary_of(vectors))),
+        )
         earlier = readings.setdefault(os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), [])
         is_spent = bool(earlier) and not is_built(source) and hides_its_files(source)
         can_vary = (is_recorded or "tokenizer" in reading) and not (is_built(source) or is_spent)
@@ -140,7 +145,7 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination |
             protect_source(destination, source, is_page)
             built = as_corpus(source, recipe, **(of_recorded if is_recorded else reading))
             if destination:
-                destination.protect(built.places().paths())
+                destination.protect(places_of(built).paths())
             earlier.append((recipe, built))
         _check_tokens(name, vectors, built, is_spent)
         corpora.append(built)
@@ -149,7 +154,7 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination |
 
 def counts_in(corpus: Corpus, words: Sequence[Word]) -> NDArray[np.int64]:
     """How often the corpus has exactly each word. `Corpus.count` would give "Rome" the count of "rome"."""
-    rows = corpus.vocabulary.rows_of(list(words))
+    rows = vocabulary_of(corpus).rows_of(list(words))
     return np.where(rows >= 0, corpus.counts[rows], 0)
 
 

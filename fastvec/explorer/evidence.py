@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 from .._base.threads import thread_count
 from ..corpus import Corpus
 from ..corpus.bands import Band
+from ..corpus.corpus import places_of
 from ..corpus.frequencies import keep_probabilities, noise_shares
 from ..corpus.selection import frequent_words
-from ..corpus.tokens import END, Tokens
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.tokens import END, Tokens, tokens_of
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..counts import uncounted
+from ..counts.matrix import cells_of
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
+from ..vectors.vectors import space_of
 from .corpora import was_trained_on
 from .document import packed
 from .words import PageWords
@@ -64,13 +67,13 @@ def _tokens_at(tokens: Tokens, places: NDArray[np.int64]) -> tuple[NDArray[np.in
 
 def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> dict[str, Any]:
     """The `Passages` of page/data.js. `numbers` has the corpus's number for each of the page's words."""
-    id_of_token = np.full(len(corpus.vocabulary) + 1, -1)  # The spare entry, at index -1, is for END.
+    id_of_token = np.full(len(vocabulary_of(corpus)) + 1, -1)  # The spare entry, at index -1, is for END.
     id_of_token[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
-    uses = _chosen_uses(corpus.tokens, id_of_token, words.size)
+    uses = _chosen_uses(tokens_of(corpus), id_of_token, words.size)
     around = uses[uses >= 0][:, None] + np.arange(-REACH, REACH + 1)
     places, windows = np.unique(around.ravel(), return_inverse=True)
     windows = windows.reshape(around.shape)
-    tokens, documents = _tokens_at(corpus.tokens, places)
+    tokens, documents = _tokens_at(tokens_of(corpus), places)
 
     # The page must hold no text that it does not show, so what lies past a document's end is blanked.
     shown = np.zeros(len(tokens), bool)
@@ -82,7 +85,7 @@ def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> di
 
     centres, in_documents = np.full(uses.shape, -1, np.int32), np.zeros(uses.shape)
     centres[uses >= 0] = windows[:, REACH]
-    in_documents[uses >= 0] = corpus.places().documents(documents[windows[:, REACH]])
+    in_documents[uses >= 0] = places_of(corpus).documents(documents[windows[:, REACH]])
     return {"each": EACH, "reach": REACH, "text": text, "centres": centres, "documents": in_documents}
 
 
@@ -119,7 +122,7 @@ def contexts(corpus: Corpus, numbers: NDArray[np.int64], settings: CooccurrenceS
     size = 0
     if corpus.counts[0] >= settings.min_count:
         counted = frequent_words(corpus, settings.min_count, settings.max_vocab)
-        bands, size = uncounted(counted, settings, thread_count(None)).cells.bands(), len(counted.counts)
+        bands, size = cells_of(uncounted(counted, settings, thread_count(None))).bands(), len(counted.counts)
     is_counted = (numbers >= 0) & (numbers < size)
     id_of_row = np.full(size, -1)
     id_of_row[numbers[is_counted]] = np.flatnonzero(is_counted)
@@ -140,12 +143,12 @@ def _documents(corpus: Corpus, model: Model) -> list[tuple[tuple[Word, ...], boo
     """From each of several places, the document with the most known words, and whether it had to be cut."""
 
     def merit(document: tuple[Word, ...]) -> float:
-        known = {word for word in document[:_TOKENS] if word in model.vocabulary.rows}
+        known = {word for word in document[:_TOKENS] if word in vocabulary_of(model).rows}
         return sum(len(str(word)) for word in known) * (1 if len(document) <= _TOKENS else 0.5)
 
     found = []
-    for start in range(0, len(corpus.tokens), -(-len(corpus.tokens) // _DOCUMENTS)):
-        block = corpus.tokens.read(start, start + _SEARCHED)
+    for start in range(0, len(tokens_of(corpus)), -(-len(tokens_of(corpus)) // _DOCUMENTS)):
+        block = tokens_of(corpus).read(start, start + _SEARCHED)
         parts = np.split(block, np.flatnonzero(block == END))
         # The first part may lack its beginning, and the last its end, which matters unless it is to be cut anyway.
         parts = parts[bool(start) : None if len(parts[-1]) > _TOKENS + 1 else -1]
@@ -170,27 +173,27 @@ def _trained_words(model: Model, corpus: Corpus) -> Vocabulary | None:
     settings = model.settings
     if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
         frequent = corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]
-        return corpus.vocabulary.head(max(len(model), len(frequent)))
+        return vocabulary_of(corpus).head(max(len(model), len(frequent)))
     # A limit is not on record, but a list that goes on to where training stopped can have lost little or nothing.
     is_whole = len(model) == settings.max_vocab or np.asarray(model.counts).min() <= settings.min_count
-    return model.vocabulary if is_whole else None
+    return vocabulary_of(model) if is_whole else None
 
 
-def lessons(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] | None:
-    """The `Lessons` of page/data.js, or None if the model learnt in another way."""
+def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] | None:
+    """The `Training` of page/data.js, or None if the model learnt in another way."""
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
     settings, counts = model.settings, np.maximum(model.counts, 1)
-    if settings.loss != "negative" or model.space.is_compact:
+    if settings.loss != "negative" or space_of(model).is_compact:
         return None
     assert settings.noise_exponent is not None
     known = _trained_words(model, corpus)
-    trained = known or model.vocabulary
+    trained = known or vocabulary_of(model)
     keep = keep_probabilities(np.maximum(np.asarray(trained.counts), 1), settings.subsample or 0)
     noise = np.random.default_rng(0).choice(len(model), _NOISE_DRAWS, p=noise_shares(counts, settings.noise_exponent))
     documents = []
     for document, is_cut in _documents(corpus, model):
-        rows, in_training = (vocabulary.rows_of(list(document)) for vocabulary in (model.vocabulary, trained))
+        rows, in_training = (vocabulary.rows_of(list(document)) for vocabulary in (vocabulary_of(model), trained))
         documents.append(
             {
                 "tokens": words.ids(document),

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.linalg import principal_axes, procrustes, unit
+from ..corpus.vocabulary import vocabulary_of
 from ..vectors import Vectors
-from ..vectors.alignment import rotation
-from ..vectors.neighbours import unit
 from .words import PageWords
 
 _CENTRES = 400  # More keep more neighbours together, and t-SNE's time grows with the square.
@@ -89,14 +89,16 @@ class _ClusterMap:
 def _centred(vectors: Vectors, dim: int) -> Vectors:
     """Directions about their mean. Added zeros change no cosine, and let sets of any length be aligned."""
     directions = unit(vectors.matrix)
-    return Vectors(vectors.vocabulary, np.pad(directions - directions.mean(axis=0), ((0, 0), (0, dim - vectors.dim))))
+    return Vectors(
+        vocabulary_of(vectors), np.pad(directions - directions.mean(axis=0), ((0, 0), (0, dim - vectors.dim)))
+    )
 
 
 def _aligned(vectors: Vectors, target: Vectors) -> tuple[Vectors, bool]:
     """The vectors turned onto the target, and whether they share enough words for that to mean anything."""
     shared = [word for word in vectors.words if word in target]
-    turn = rotation(vectors[shared], target[shared]) if shared else np.eye(vectors.dim, dtype=np.float32)
-    return Vectors(vectors.vocabulary, vectors.matrix @ turn), len(shared) >= min(vectors.dim, len(vectors))
+    turn = procrustes(vectors[shared], target[shared]) if shared else np.eye(vectors.dim, dtype=np.float32)
+    return Vectors(vocabulary_of(vectors), vectors.matrix @ turn), len(shared) >= min(vectors.dim, len(vectors))
 
 
 def _steps(points: list[NDArray[Any]]) -> list[NDArray[np.int16]]:
@@ -116,7 +118,8 @@ def maps(sets: list[Vectors], words: PageWords) -> list[dict[str, Any]]:
     for space, rows in zip(spaces, directions, strict=True):
         mean[words.ids(space.words)] += rows
     mean = unit(mean)
-    plane, cluster_map = np.linalg.eigh(np.cov(mean.T, bias=True))[1][:, :-3:-1], _ClusterMap(mean)
+    plane = principal_axes(np.cov(mean.T, bias=True))[1][:, :2]
+    cluster_map = _ClusterMap(mean)
     by_pca = _steps([rows @ plane for rows in directions])
     by_clusters = _steps([cluster_map.place(rows) for rows in directions])
     return [

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import (
-    _HANGUL,
-    _INVISIBLE,
-    _OPTIONAL_MARKS,
-    _OTHER_SHAPES,
     BETWEEN_LETTERS,
+    HANGUL,
+    INVISIBLE,
+    OPTIONAL_MARKS,
+    OTHER_SHAPES,
     UNSPACED,
     WHITESPACE,
     Tokenizer,
@@ -19,12 +19,12 @@ from ..text.tokenizer import (
 def character_classes() -> dict[str, str]:
     """The `Characters` of page/data.js: the tokeniser's own tables, with JavaScript's form of a long escape."""
     tables = {
-        "invisible": _INVISIBLE.pattern,
-        "otherShapes": _OTHER_SHAPES.pattern,
-        "optionalMarks": _OPTIONAL_MARKS.pattern,
+        "invisible": INVISIBLE.pattern,
+        "otherShapes": OTHER_SHAPES.pattern,
+        "optionalMarks": OPTIONAL_MARKS.pattern,
         "betweenLetters": BETWEEN_LETTERS,
         "unspaced": UNSPACED,
-        "hangul": _HANGUL,
+        "hangul": HANGUL,
     }
     return {name: re.sub(r"\\U(\w{8})", r"\\u{\1}", table) for name, table in tables.items()}
 

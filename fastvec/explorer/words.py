@@ -6,10 +6,12 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import InputError, InputTypeError
+from .._base.linalg import has_vector
 from ..corpus import Corpus
+from ..corpus.vocabulary import vocabulary_of
 from ..text.tokenizer import Word
 from ..vectors import Vectors
-from ..vectors.neighbours import has_vector
 
 
 def _most_frequent(vectors: Vectors, limit: int) -> list[Word]:
@@ -22,8 +24,8 @@ class PageWords:
     """The first `size` words have vectors on the page. Those added later only stand in passages."""
 
     def __init__(self, sets: list[Vectors], max_words: int) -> None:
-        if len({vectors.vocabulary.has_integers for vectors in sets}) > 1:
-            raise TypeError("some sets have integer keys and others have strings; give each kind its own page")
+        if len({vocabulary_of(vectors).has_integers for vectors in sets}) > 1:
+            raise InputTypeError("some sets have integer keys and others have strings; give each kind its own page")
         # The sets take turns, so that none loses its frequent words to another's rare ones.
         turns = zip_longest(*(_most_frequent(vectors, max_words) for vectors in sets))
         self._chosen = list(dict.fromkeys(word for turn in turns for word in turn if word is not None))[:max_words]
@@ -34,16 +36,16 @@ class PageWords:
     def held_by(self, vectors: Vectors) -> list[Word]:
         held = [word for word in self._chosen if word in vectors and vectors[word].any()]
         if not vectors.matrix.any():
-            raise ValueError("every vector of one of the sets is all zeros, so there is nothing to show")
+            raise InputError("every vector of one of the sets is all zeros, so there is nothing to show")
         if not held:
-            raise ValueError(f"max_words={self.size} leaves one of the sets with no words; raise it")
+            raise InputError(f"max_words={self.size} leaves one of the sets with no words; raise it")
         return held
 
     def numbers_in(self, corpus: Corpus) -> NDArray[np.int64]:
         """The corpus's number for each of the first `size` words, or -1."""
-        numbers = np.array([corpus.vocabulary.rows.get(word, -1) for word in self._chosen], np.int64)
+        numbers = np.array([vocabulary_of(corpus).rows.get(word, -1) for word in self._chosen], np.int64)
         if (numbers < 0).all():
-            raise ValueError(
+            raise InputError(
                 f"the corpus has none of the vectors' words: its tokens are like {corpus.words[0]!r} and theirs like "
                 f"{self._chosen[0]!r}; pass the text that they were trained on, tokenised in the same way"
             )

@@ -7,10 +7,9 @@ from enum import Enum
 from typing import Any
 
 from .._base import machine
-from .._base.checks import one_of, real_number, whole_number
+from .._base.checks import InputError, InputTypeError, one_of, real_number, whole_number
 from .._base.notices import warn
-from ..vectors.formats.fasttext_file import Arguments
-from ..vectors.formats.words import MAX_FILE_DIM
+from ..vectors.fasttext.file import MAX_FILE_DIM, FileSettings
 from ..vectors.subwords import MAX_DENSE_BUCKETS
 
 
@@ -29,6 +28,8 @@ class model_name(_Named):
 
 
 SUPERVISED = {"lr": 0.1, "minCount": 1, "minn": 0, "maxn": 0, "loss": "softmax", "model": "supervised"}
+# What `getArgs` has besides the arguments of training.
+UNUSED = {"output": "", "saveOutput": False, "cutoff": 0, "dsub": 2, "qnorm": False, "retrain": False}
 _ALIASES = {
     "min_count": "minCount",
     "word_ngrams": "wordNgrams",
@@ -89,20 +90,22 @@ class Args:
     def of_call(cls, defaults: Mapping[str, Any], positional: Sequence[Any], keywords: Mapping[str, Any]) -> "Args":
         names, given = [field.name for field in fields(cls) if field.name != "model" or not defaults], {}
         if len(positional) > len(names):
-            raise TypeError(f"there are at most {len(names)} positional arguments, not {len(positional)}")
+            raise InputTypeError(f"there are at most {len(names)} positional arguments, not {len(positional)}")
         for typed, value in [*zip(names, positional, strict=False), *keywords.items()]:
             if (name := _ALIASES.get(typed, typed)) in _AUTOTUNE:
                 if name == "autotuneValidationFile" and value:  # As in fastText, the others then have no effect.
-                    raise ValueError(f"{name} is not supported; fastvec.train_classifier needs no tuning, so use that")
+                    raise InputError(f"{name} is not supported; fastvec.train_classifier needs no tuning, so use that")
             elif name not in names or name in given:
-                raise TypeError(f"{'multiple values for' if name in given else 'unexpected keyword'} argument '{name}'")
+                raise InputTypeError(
+                    f"{'multiple values for' if name in given else 'unexpected keyword'} argument '{name}'"
+                )
             else:
                 given[name] = value
-        return cls(**{**defaults, **given})._checked()  # noqa: SLF001
+        return cls(**{**defaults, **given})._checked()
 
     def _checked(self) -> "Args":
         if not isinstance(self.input, str | os.PathLike):
-            raise TypeError(f"input must be the path of a text file, not {self.input!r}")
+            raise InputTypeError(f"input must be the path of a text file, not {self.input!r}")
         self.verbose, self.seed = max(int(self.verbose), 0), whole_number("seed", self.seed, -(2**31)) % 2**31
         for name, value in vars(self).items():
             if type(getattr(Args, name)) is int:
@@ -114,21 +117,24 @@ class Args:
         if self.wordNgrams <= 1 and not self.maxn:
             self.bucket = 0
         elif not self.bucket:
-            raise ValueError("bucket=0 leaves no room for n-grams; raise it, or pass maxn=0 and wordNgrams=1")
+            raise InputError("bucket=0 leaves no room for n-grams; raise it, or pass maxn=0 and wordNgrams=1")
         if self.lrUpdateRate != Args.lrUpdateRate:
             warn("lrUpdateRate has no effect: the rate falls in the same straight line, in steps of a few milliseconds")
         return self
 
     @classmethod
-    def of_file(cls, settings: Arguments) -> "Args":
+    def of_file(cls, settings: FileSettings) -> "Args":
         args = cls(**dict[str, Any](zip(_IN_FILE, settings, strict=True)))
         args.loss, args.model = loss_name(args.loss), model_name(args.model)
         return args
 
-    def for_file(self) -> Arguments:
-        return Arguments(*(getattr(value := getattr(self, name), "value", value) for name in _IN_FILE))
+    def for_file(self) -> FileSettings:
+        return FileSettings(*(getattr(value := getattr(self, name), "value", value) for name in _IN_FILE))
 
     @property
     def threads(self) -> int:
         """More than there are cores would only wait for each other."""
         return min(self.thread, machine.cores())
+
+
+SHOWN = [field.name for field in fields(Args) if field.name not in ("input", "model", "seed")]  # By `set_args`.

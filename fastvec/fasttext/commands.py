@@ -8,21 +8,29 @@ from inspect import signature
 from itertools import chain
 from typing import Any
 
+from .._base.arrays import Matrix, slices
+from .._base.checks import InputError
 from .._base.destination import Destination
 from .._base.notices import warn
 from .._base.table import printable
-from ..classify.fasttext_model import TOKEN, Lines
 from ..text.files import BLOCK_BYTES
-from ..training.table import Matrix
+from ..vectors.fasttext.model import TOKEN, Lines
 from ..vectors.formats.writing import write_file
 from .arguments import Args
-from .FastText import _FastText, train_supervised, train_unsupervised
+from .FastText import _FastText, model_of, predict_lines, scores, train_supervised, train_unsupervised
 from .text_files import lines_in, lines_of
 
 _SWITCHES = ("saveOutput", "qnorm", "retrain", "qout")
 _QUANTISING = ("cutoff", "retrain", "qnorm", "qout", "dsub")
 _THREADS = 12  # The command line's default, unlike the module's.
 _AS_BYTES = "surrogateescape"  # What is not UTF-8 is printed as it was read.
+
+
+def _number(kind: type, typed: Any, name: str = "the command") -> Any:
+    try:
+        return kind(typed)
+    except ValueError:
+        raise InputError(f"{name} takes a{' whole' * (kind is int)} number, not {typed!r}") from None
 
 
 def _flags(words: list[str]) -> dict[str, Any]:
@@ -32,17 +40,14 @@ def _flags(words: list[str]) -> dict[str, Any]:
     known = ", -".join([*kinds, *_SWITCHES])
     for flag in rest:
         if flag.startswith("-autotune"):
-            raise ValueError(f"{flag} is not supported; `fastvec classify train` needs no tuning, so use that")
+            raise InputError(f"{flag} is not supported; `fastvec classify train` needs no tuning, so use that")
         if not flag.startswith("-") or (name := flag[1:]) not in (*kinds, *_SWITCHES):
-            raise ValueError(f"{'' if flag == '-h' else f'Unknown argument: {flag}. '}The flags are -{known}")
+            raise InputError(f"{'' if flag == '-h' else f'Unknown argument: {flag}. '}The flags are -{known}")
         if (value := name in _SWITCHES or next(rest, None)) is None:
-            raise ValueError(f"{flag} is missing an argument")
-        try:
-            found[name] = kinds.get(name, bool)(value)
-        except ValueError:
-            raise ValueError(f"{flag} takes a{' whole' * (kinds[name] is int)} number, not {value!r}") from None
+            raise InputError(f"{flag} is missing an argument")
+        found[name] = _number(kinds[name], value, flag) if kinds.get(name) in (int, float) else value
     if not (found.get("input") and found.get("output")):
-        raise ValueError("Empty input or output path. Pass -input FILE and -output NAME")
+        raise InputError("Empty input or output path. Pass -input FILE and -output NAME")
     return found
 
 
@@ -90,11 +95,11 @@ def train(kind: str, *words: str) -> None:
     del flags["output"]
     model = train_supervised(**flags) if kind == "supervised" else train_unsupervised(model=kind, **flags)
     model.save_model(model_path)
-    head = model._model.head
-    vectors = (_rows(*block) for block in model._all_vectors())
-    outputs = [_rows(head.entries[-head.output_rows :], model.get_output_matrix())] if paths[1:] else []
-    for path, size, blocks in zip(paths, (head.n_words, head.output_rows), (vectors, outputs), strict=False):
-        write_file(path, chain([b"%d %d\n" % (size, head.settings.dim)], blocks))
+    header = model_of(model).header
+    vectors = (_rows(*block) for block in model_of(model).all_word_vectors())
+    outputs = [_rows(header.entries[-header.output_rows :], model.get_output_matrix())] if paths[1:] else []
+    for path, size, blocks in zip(paths, (header.n_words, header.output_rows), (vectors, outputs), strict=False):
+        write_file(path, chain([b"%d %d\n" % (size, header.settings.dim)], blocks))
 
 
 def quantize(*words: str) -> None:
@@ -109,10 +114,10 @@ def quantize(*words: str) -> None:
 
 def score(by_label: bool, model: str, path: str, k: str = "1", threshold: str = "0") -> None:
     own = _FastText(model)
-    (examples, precision, recall), labels = own._scores(path, int(k), float(threshold))
+    (examples, precision, recall), labels = scores(own, path, _number(int, k), _number(float, threshold))
     names = {"F1-Score": "f1score", "Precision": "precision", "Recall": "recall"}
-    for label, scores in labels.items() if by_label else ():
-        cells = (f"{title} : {scores[name]:.6f}  ".replace("nan", "-" * 8) for title, name in names.items())
+    for label, figures in labels.items() if by_label else ():
+        cells = (f"{title} : {figures[name]:.6f}  ".replace("nan", "-" * 8) for title, name in names.items())
         _print(f"{''.join(cells)} {label}\n")
     digits = ".3f" if by_label else ".3g"
     _print(f"N\t{examples}\nP@{k}\t{precision:{digits}}\nR@{k}\t{recall:{digits}}\n")
@@ -121,8 +126,9 @@ def score(by_label: bool, model: str, path: str, k: str = "1", threshold: str = 
 def predict(with_chances: bool, model: str, path: str, k: str = "1", threshold: str = "0") -> None:
     own = _FastText(model)
     for text, spans in map(lines_in, _arriving()) if path == "-" else [lines_of(path, "predicting")]:
-        for first in range(0, len(spans), 1 << 16):
-            found = own._predictions(Lines(text, spans[first : first + (1 << 16)]), int(k), float(threshold), _AS_BYTES)
+        for block in slices(len(spans), 1 << 16):
+            lines = Lines(text, spans[block])
+            found = predict_lines(own, lines, _number(int, k), _number(float, threshold), _AS_BYTES)
             rows = (map("{} {:g}".format, *row) if with_chances else row[0] for row in zip(*found, strict=True))
             _print("".join(" ".join(row) + "\n" for row in rows))
 
@@ -130,7 +136,7 @@ def predict(with_chances: bool, model: str, path: str, k: str = "1", threshold: 
 def print_word_vectors(model: str) -> None:
     own = _FastText(model)
     for words in map(TOKEN.findall, _arriving()):
-        _print(_rows(words, own._vectors(words)))
+        _print(_rows(words, model_of(own).word_vectors(words)))
 
 
 def print_sentence_vectors(model: str) -> None:
@@ -142,13 +148,13 @@ def print_sentence_vectors(model: str) -> None:
 
 def print_ngrams(model: str, word: str) -> None:
     ngrams, rows = (own := _FastText(model)).get_subwords(word)
-    _print(_rows([ngram.encode() for ngram in ngrams[: len(rows)]], own._model.input_rows(rows)))
+    _print(_rows([ngram.encode() for ngram in ngrams[: len(rows)]], model_of(own).input_rows(rows)))
 
 
 def _answer_questions(prompt: str, size: int, ask: Callable[..., list[tuple[float, str]]], k: str) -> None:
     _print(prompt)
     for question in zip(*[_typed_words()] * size, strict=False):
-        _print("".join(f"{word} {cosine:g}\n" for cosine, word in ask(*question, int(k), _AS_BYTES)) + prompt)
+        _print("".join(f"{word} {cosine:g}\n" for cosine, word in ask(*question, _number(int, k), _AS_BYTES)) + prompt)
 
 
 def nn(model: str, k: str = "10") -> None:
@@ -181,7 +187,7 @@ def run(name: str = "", *words: str) -> None:
             f"usage: fastvec fasttext <command> <args>, with fastText's flags; the commands are {', '.join(COMMANDS)}"
         )
         if name not in ("-h", "--help"):
-            raise ValueError(usage)
+            raise InputError(usage)
         return print(usage)
     try:
         (wanted := signature(COMMANDS[name])).bind(*words)
@@ -189,5 +195,5 @@ def run(name: str = "", *words: str) -> None:
         parts = (
             f"<{own.name}>" if own.default is own.empty else f"[<{own.name}>]" for own in wanted.parameters.values()
         )
-        raise ValueError(f"usage: fastvec fasttext {name} {' '.join(parts)}") from None
+        raise InputError(f"usage: fastvec fasttext {name} {' '.join(parts)}") from None
     COMMANDS[name](*words)

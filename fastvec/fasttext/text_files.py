@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import sharing
+from .._base.arrays import slices, spans
+from .._base.checks import InputError
 from .._base.notices import warn
 from .._base.parallel import ordered_map
-from ..classify.fasttext_model import LINE_END, TOKEN, Lines
-from ..corpus.bands import spans
 from ..kernels.fasttext import SPACES
 from ..text import files
 from ..text.encoding import MAX_TOKEN_BYTES, Encoded, pieces_of
-from ..vectors.formats.fasttext_file import Head
+from ..vectors.fasttext.file import Header
+from ..vectors.fasttext.model import LINE_END, TOKEN, Lines
 from .arguments import Args
 
 _WRITTEN_END = re.compile(rb"</s>(?<![^\0\s]</s>)(?![^\0\s])")
@@ -29,10 +30,8 @@ _BLOCK_BYTES = files.BLOCK_BYTES // 2
 def lines_in(content: Any) -> Lines:
     """A line ends at a line feed or after "</s>". The last needs neither, and a byte-order mark is left out."""
     text, start = np.frombuffer(content, np.uint8), len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8)
-    feeds = (
-        first + 1 + np.flatnonzero(text[first : first + _BLOCK_BYTES] == ord("\n"))
-        for first in range(0, len(text), _BLOCK_BYTES)
-    )
+    blocks = slices(len(text), _BLOCK_BYTES)
+    feeds = (block.start + 1 + np.flatnonzero(text[block] == ord("\n")) for block in blocks)
     written = [found.end() for found in _WRITTEN_END.finditer(content)]
     ends = np.unique(np.concatenate([[start, len(text), *written], *feeds], dtype=np.int64))
     return Lines(text, np.column_stack([ends[:-1], ends[1:]]))
@@ -47,13 +46,13 @@ def lines_of(name: Any, purpose: str) -> Lines:
         else:
             content = b"\n".join(b"".join(file.blocks()) for file in files.unpack(path))
     except OSError as error:
-        raise ValueError(f"{name} cannot be opened for {purpose}! ({error.strerror})") from None
+        raise InputError(f"{name} cannot be opened for {purpose}! ({error.strerror})") from None
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        raise ValueError(f"{name} is UTF-16; save it as UTF-8")
+        raise InputError(f"{name} is UTF-16; save it as UTF-8")
     if content.find(b"\n") < 0 and content.find(b"\r") >= 0:  # Old Macs end lines with a carriage return alone.
         content = bytes(content).replace(b"\r", b"\n")
     if purpose == "training" and not TOKEN.search(content):
-        raise ValueError(f"{name} is empty")
+        raise InputError(f"{name} is empty")
     return lines_in(content)
 
 
@@ -84,7 +83,7 @@ def _tally(words: pa.Array | list[bytes], counts: NDArray[Any] | list[int]) -> p
     return pa.table({"word": pa.array(words, pa.large_binary()), "n": pa.array(counts, pa.int64())})
 
 
-def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Head:
+def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Header:
     """Words and then labels, each from the commonest on. `more_words` are kept however rare they are."""
     tables = [_tally([LINE_END], [len(lines.spans)])]
     for words, ids, _, _ in tokens_in(lines, args.threads):
@@ -99,12 +98,12 @@ def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Head:
     is_label = pc.starts_with(table["word"], args.label).to_numpy()
     order, n_words = np.lexsort([-table["n"].to_numpy(), is_label]), int(np.count_nonzero(~is_label))
     if not n_words:
-        raise ValueError("Empty vocabulary. Try a smaller -minCount value.")
+        raise InputError("Empty vocabulary. Try a smaller -minCount value.")
     entries = table["word"].take(order).to_numpy().tolist()
     if max(map(len, entries)) > MAX_TOKEN_BYTES:
-        raise ValueError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
+        raise InputError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
     if label := next((label for label in entries[n_words:] if "\xa0".encode() in label), None):
         warn(
             f"a no-break space does not end a label, so {label.decode('utf-8', 'replace')!r} is one; use a plain space"
         )
-    return Head(args.for_file(), entries, table["n"].to_numpy()[order], n_words, int(counts.sum()))
+    return Header(args.for_file(), entries, table["n"].to_numpy()[order], n_words, int(counts.sum()))

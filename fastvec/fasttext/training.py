@@ -5,19 +5,22 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.arrays import Matrix
 from .._base.calls import running
+from .._base.checks import InputError
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from ..classify.fasttext_model import LINE_END, FastTextModel, Lines, joins_of, places_in
 from ..corpus.corpus import from_encoded
 from ..corpus.frequencies import noise_shares
 from ..corpus.huffman import Tree, tree_of
+from ..corpus.vocabulary import vocabulary_of
 from ..kernels.classifier import Examples
 from ..kernels.features import Bags, Runs, count_repeats
 from ..text.encoding import Encoded
@@ -27,9 +30,10 @@ from ..train import train
 from ..training import sgd
 from ..training.loop import Diverged
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
-from ..training.table import Matrix, randomise, usual_bound
-from ..vectors import Vectors, load
-from ..vectors.formats.fasttext_file import Head
+from ..training.table import randomise, usual_bound
+from ..vectors import Vectors, formats
+from ..vectors.fasttext.file import Header
+from ..vectors.fasttext.model import LINE_END, FastTextModel, Lines, joins_of, places_in
 from .arguments import Args, loss_name
 from .text_files import dictionary_of, lines_of, tokens_in
 
@@ -41,23 +45,26 @@ def _shows_progress(args: Args) -> bool | None:
     return None if args.verbose > 1 else False
 
 
-def _report(head: Head, args: Args) -> None:
+def _report(header: Header, args: Args) -> None:
     if args.verbose > 0:
-        sizes = f"Number of words:  {head.n_words}\nNumber of labels: {len(head.entries) - head.n_words}"
-        print(f"Read {head.n_tokens // 10**6}M words\n{sizes}", file=sys.stderr)
+        sizes = f"Number of words:  {header.n_words}\nNumber of labels: {len(header.entries) - header.n_words}"
+        print(f"Read {header.n_tokens // 10**6}M words\n{sizes}", file=sys.stderr)
 
 
-def _pretrained(args: Args) -> Vectors | None:
+def _pretrained(args: Args) -> tuple[dict[bytes, int], Matrix]:
+    """Each word's row, and the matrix. As in fastText, words are bytes, and the header's count of rows may be wrong."""
     if not args.pretrainedVectors:
-        return None
-    if (vectors := load(args.pretrainedVectors)).dim != args.dim:
-        raise ValueError(f"Dimension of pretrained vectors ({vectors.dim}) does not match dimension ({args.dim})!")
-    return vectors
+        return {}, np.empty((0, args.dim), np.float32)
+    request = formats.Request(errors="surrogateescape", checks_row_count=False)
+    words, matrix = formats.read_rows(Path(args.pretrainedVectors).expanduser(), request)
+    if matrix.shape[1] != args.dim:
+        raise InputError(f"Dimension of pretrained vectors ({matrix.shape[1]}) does not match dimension ({args.dim})!")
+    return {str(word).encode("utf-8", "surrogateescape"): row for row, word in enumerate(words)}, matrix
 
 
-def _loss(head: Head, args: Args) -> FullSoftmax | sgd.NegativeSampling | sgd.HierarchicalSoftmax:
-    counts = head.counts[head.n_words :]
-    rows = range(head.output_rows)
+def _loss(header: Header, args: Args) -> FullSoftmax | sgd.NegativeSampling | sgd.HierarchicalSoftmax:
+    counts = header.counts[header.n_words :]
+    rows = range(header.output_rows)
     if args.loss == loss_name.ns:
         one_target = sgd.Cbow(sgd.Window(1, 2), 2, 1)  # Each hidden vector has one target, as in CBOW.
         shares = noise_shares(counts, _NOISE_EXPONENT)
@@ -81,27 +88,27 @@ def _examples(model: FastTextModel, lines: Lines) -> Examples:
 
 def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matrix], None]) -> FastTextModel:
     """Train the model's rows that these lines use. `start` fills the words' rows, or all of a pruned model's."""
-    head = model.head
+    header = model.header
     generator = np.random.default_rng(args.seed)
     parts = Lines(lines.text, generator.permutation(lines.spans)).parts()
-    dataset = Dataset(parts, partial(_examples, model), head.input_rows, args.threads)
+    dataset = Dataset(parts, partial(_examples, model), header.input_rows, args.threads)
     if not dataset.visits:
-        raise ValueError("no line of the input has one of the model's labels; pass the file that it was trained on")
+        raise InputError("no line of the input has one of the model's labels; pass the file that it was trained on")
 
     # Words keep their rows. The buckets that occur follow, the weightiest first, and the others share a row of zeros.
-    fixed = head.input_rows if head.kept is not None else head.n_words
+    fixed = header.input_rows if header.kept is not None else header.n_words
     used = fixed + np.flatnonzero(dataset.squares[fixed:])
     trained = fixed + len(used)
-    numbers = np.arange(head.input_rows, dtype=np.uint32)
+    numbers = np.arange(header.input_rows, dtype=np.uint32)
     numbers[fixed:] = trained
     numbers[used[np.argsort(-dataset.squares[used], kind="stable")]] = np.arange(fixed, trained)
-    count = trained + (fixed < head.input_rows)
-    if fixed < head.input_rows:
+    count = trained + (fixed < header.input_rows)
+    if fixed < header.input_rows:
         dataset.edit(lambda bags: numbers.take(bags.rows, out=bags.rows, mode="clip"))
 
     require_memory(4 * count * args.dim, f"{count:,} rows by {args.dim} dimensions", "lower bucket or dim")
     schedule = [part for _ in range(args.epoch) for part in generator.permutation(len(parts)).tolist()]
-    step = BagStep(_loss(head, args), head.output_rows, count, args.dim, draws_label=args.loss != loss_name.ova)
+    step = BagStep(_loss(header, args), header.output_rows, count, args.dim, draws_label=args.loss != loss_name.ova)
     # Merging private copies of rows would damp the steps, and `lr` would mean less than it does in fastText.
     trainer = Supervised(dataset, step, max(args.epoch, 1), args.seed, args.threads, has_hot_rows=False)
     table = trainer.table
@@ -120,26 +127,26 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
             table.rows[:] = 0
             step.batch = 1
             attempt()
-    places = model.places if head.kept is not None else numbers[head.n_words :].view(np.int32)
+    places = model.places if header.kept is not None else numbers[header.n_words :].view(np.int32)
     return replace(model, rows=table.rows[table.layout.part("inputs")], places=places, output=table["labels"].copy())
 
 
 def supervised(args: Args) -> FastTextModel:
-    lines, vectors = lines_of(args.input, "training"), _pretrained(args)
-    known = {} if vectors is None else {str(word).encode(): row for row, word in enumerate(vectors.words)}
-    head = dictionary_of(lines, args, list(known))
-    if not head.output_rows:
-        raise ValueError(f"{args.input} has no labels that begin with {args.label!r}; check label and minCountLabel")
-    _report(head, args)
+    lines = lines_of(args.input, "training")
+    known, pretrained = _pretrained(args)
+    header = dictionary_of(lines, args, list(known))
+    if not header.output_rows:
+        raise InputError(f"{args.input} has no labels that begin with {args.label!r}; check label and minCountLabel")
+    _report(header, args)
 
     def start(rows: Matrix) -> None:
-        if vectors is not None:
-            theirs = np.array([known.get(word, -1) for word in head.entries[: head.n_words]])
-            rows[theirs >= 0] = vectors.matrix[theirs[theirs >= 0]]
+        if known:
+            theirs = np.array([known.get(word, -1) for word in header.entries[: header.n_words]])
+            rows[theirs >= 0] = pretrained[theirs[theirs >= 0]]
 
-    output = np.zeros((head.output_rows, args.dim), np.float32)
+    output = np.zeros((header.output_rows, args.dim), np.float32)
     return learn(
-        FastTextModel(head, output[:0], places_in(head), output, prefix=args.label.encode()), lines, args, start
+        FastTextModel(header, output[:0], places_in(header), output, prefix=args.label.encode()), lines, args, start
     )
 
 
@@ -159,7 +166,7 @@ def _words(lines: Lines, args: Args) -> Iterator[Encoded]:
 
 def unsupervised(args: Args) -> FastTextModel:
     if args.loss not in (loss_name.ns, loss_name.hs):
-        raise ValueError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
+        raise InputError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
     lines, progress = lines_of(args.input, "training"), _shows_progress(args)
     with running(args.threads, progress):
         corpus = from_encoded(_words(lines, args), Recipe(WHITESPACE))
@@ -174,15 +181,18 @@ def unsupervised(args: Args) -> FastTextModel:
     )
     if args.maxn >= max(args.minn, 1):
         options |= {"subwords": True, "min_ngram": max(args.minn, 1), "max_ngram": args.maxn, "buckets": args.bucket}
-    model = train(corpus, args.model.name, threads=args.threads, progress=progress, init=_pretrained(args), **options)
+    known, pretrained = _pretrained(args)
+    rows_of_words = {word.decode("utf-8", "replace"): row for word, row in known.items()}
+    init = Vectors(rows_of_words, pretrained[list(rows_of_words.values())]) if known else None
+    model = train(corpus, args.model.name, threads=args.threads, progress=progress, init=init, **options)
 
     counts = np.array([max(corpus.count(word), 1) for word in model.words]) if model.counts is None else model.counts
-    order, words, subwords = np.argsort(-counts, kind="stable"), model.vocabulary.array, model.subwords
+    order, words, subwords = np.argsort(-counts, kind="stable"), vocabulary_of(model).array, model.subwords
     entries = words.cast(pa.large_binary()).take(order).to_pylist()
-    _report(head := Head(args.for_file(), entries, counts[order], len(model), corpus.n_tokens), args)
+    _report(header := Header(args.for_file(), entries, counts[order], len(model), corpus.n_tokens), args)
     own = np.concatenate(list(subwords.own_rows(words, model.matrix))) if subwords else model.matrix
     rows = np.concatenate([own[order], np.zeros_like(own[:1]), *([subwords.matrix[:]] if subwords else [])])
     places = np.full(args.bucket, len(model), np.int32)
     if subwords:
         places[subwords.used] = np.arange(len(model) + 1, len(rows))
-    return FastTextModel(head, rows, places, model.context_vectors[order], prefix=args.label.encode())
+    return FastTextModel(header, rows, places, model.context_vectors[order], prefix=args.label.encode())

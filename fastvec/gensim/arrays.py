@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
+from .._base.arrays import Matrix
+from .._base.checks import InputError
 from ..corpus.huffman import tree_of
-from ..training.table import Matrix, over_blocks
+from ..training.table import over_blocks
+from ..vectors.pooling import pool
 from .translation import has_ngrams, ngram_buckets, written_in
 
 
@@ -70,18 +72,18 @@ def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:
 def _compose(model: Any) -> None:
     (starts, buckets), words = ngram_buckets(model), model.wv
     rows = len(words.vectors_ngrams)
-    if len(buckets) and not 0 <= buckets.min() <= buckets.max() < rows:  # SciPy's product checks no bounds.
-        raise ValueError(
+    if len(buckets) and not 0 <= buckets.min() <= buckets.max() < rows:  # Kernels check no bounds.
+        raise InputError(
             f"buckets_word names rows outside the {rows:,} of vectors_ngrams; call recalc_char_ngram_buckets()"
         )
-    parts = csr_array((np.ones(len(buckets), np.float32), buckets, starts), (len(words), words.bucket))
-    words.vectors = words.vectors_vocab + parts @ words.vectors_ngrams
-    words.vectors /= 1 + np.diff(starts)[:, None].astype(np.float32)
+    sizes = np.diff(starts)
+    words.vectors = words.vectors_vocab + pool(words.vectors_ngrams, buckets.astype(np.int32), sizes, "sum")
+    words.vectors /= 1 + sizes[:, None].astype(np.float32)
 
 
 @contextmanager
 def composing_at_once(model: Any) -> Iterator[None]:
-    """Meanwhile, `adjust_vectors` is one sparse product. The class of `wv` stays gensim's, since files name it."""
+    """Meanwhile, `adjust_vectors` is one pass of a kernel. The class of `wv` stays gensim's, since files name it."""
     if has_ngrams(model) and len(model.wv) and written_in(model.wv.adjust_vectors, "gensim"):
         model.wv.adjust_vectors = partial(_compose, model)
         try:

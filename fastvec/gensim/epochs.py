@@ -245,7 +245,7 @@ class Epochs:
                 rates = []
                 for job in batch:
                     share = progress / (total_examples or total_words or 1)
-                    rates.append(float(model._get_next_alpha(share, cur_epoch)))  # noqa: SLF001
+                    rates.append(float(model._get_next_alpha(share, cur_epoch)))
                     progress += job.sentences if total_examples else job.words
                 yield copy.source.batch_of(batch, rates, int(generator.integers(1 << 60)))
 
@@ -269,7 +269,7 @@ class Epochs:
                     kept += batch.kept()
                     elapsed = time.perf_counter() - started
                     if elapsed >= next_report and (total_examples or total_words):
-                        model._log_progress(None, SimpleQueue(), *report())  # noqa: SLF001
+                        model._log_progress(None, SimpleQueue(), *report())
                         next_report = elapsed + report_delay
                 copy.trainer.check_loss(tally)
         except Diverged:
@@ -280,6 +280,6 @@ class Epochs:
             model.running_training_loss += tally.loss
         if not tally.chunks and not model.train_count:
             logging.getLogger("fastvec").warning("train() found no sentences; an iterator can be read only once")
-        model._log_epoch_end(*report(), False)  # noqa: SLF001
+        model._log_epoch_end(*report(), False)
         model.total_train_time += time.perf_counter() - started
         return kept, read, tally.chunks

@@ -11,10 +11,12 @@ import numpy as np
 from gensim.models import doc2vec
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix
+from .._base.checks import InputError
 from ..kernels import inference
 from ..kernels.llvm import GROUP
 from ..kernels.tiles import BATCH
-from ..training.table import Matrix, aligned_rows
+from ..training.table import aligned_rows
 from .translation import check_nodes, concatenates, per_word, replaced_kernel
 
 # A noise word stands for up to this many negative terms. A short text's vector is the noisiest, so it gets at least
@@ -24,15 +26,15 @@ _DBOW_TERMS_A_DRAW, _DM_TERMS_A_DRAW, _FEWEST_DRAWS = 5, 2.5, 600
 
 def _matrix(model: Any, name: str, values: NDArray[Any]) -> Matrix:
     if values.ndim != 2:
-        raise ValueError(f"{name} must have a row for each word, not the shape {values.shape}")
+        raise InputError(f"{name} must have a row for each word, not the shape {values.shape}")
     if values.shape[1] != model.dv.vector_size:
-        raise ValueError(f"{name} has {values.shape[1]} columns, but vector_size is {model.dv.vector_size}")
+        raise InputError(f"{name} has {values.shape[1]} columns, but vector_size is {model.dv.vector_size}")
     return np.ascontiguousarray(per_word(model, name, values), np.float32)
 
 
 def _numbers(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
     if values.ndim != 1 or values.dtype.kind not in "iu":
-        raise ValueError(f"{name} must have an integer for each word, not {values.dtype} of the shape {values.shape}")
+        raise InputError(f"{name} must have an integer for each word, not {values.dtype} of the shape {values.shape}")
     return per_word(model, name, values)
 
 
@@ -46,7 +48,7 @@ def _noise(model: Any, length: int) -> inference.Noise:
     negatives, terms_a_draw = int(model.negative), _DBOW_TERMS_A_DRAW if model.sg else _DM_TERMS_A_DRAW
     each = math.ceil(min(negatives, max(negatives / terms_a_draw, _FEWEST_DRAWS / length)))
     if each < 1:
-        raise ValueError(f"negative must be a whole number of 0 or more, not {model.negative}")
+        raise InputError(f"negative must be a whole number of 0 or more, not {model.negative}")
     vectors = _matrix(model, "syn1neg", model.syn1neg)
     cumulative = np.ascontiguousarray(_numbers(model, "cum_table", model.cum_table), np.uint32)
     return inference.Noise(vectors, cumulative, negatives, each, *np.zeros((2, (length + BATCH) * each), np.uint32))
@@ -55,7 +57,7 @@ def _noise(model: Any, length: int) -> inference.Noise:
 def _paths(model: Any, words: NDArray[np.uint32]) -> inference.Paths:
     codes, points = (per_word(model, name, model.wv.expandos[name])[words] for name in ("code", "point"))
     if any(np.ndim(code) != 1 or np.shape(code) != np.shape(point) for code, point in zip(codes, points, strict=True)):
-        raise ValueError("the Huffman tree's codes and points disagree; call create_binary_tree() again")
+        raise InputError("the Huffman tree's codes and points disagree; call create_binary_tree() again")
     nodes, turns = np.concatenate(points).astype(np.uint32), np.concatenate(codes).astype(bool)
     check_nodes(nodes, len(model.wv))
     return inference.Paths(_matrix(model, "syn1", model.syn1), np.cumsum([0, *map(len, codes)]), nodes, turns)

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sized
 from contextlib import closing, contextmanager
 from functools import partial, wraps
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, Self
 
 import gensim.models
@@ -16,6 +17,7 @@ import numpy as np
 from gensim.models.doc2vec import TaggedDocument, TaggedLineDocument
 
 from .._base import machine
+from .._base.checks import InputError
 from .arrays import composing_at_once, cumulative_noise, huffman_codes, random_rows
 from .epochs import Epochs, job_words
 from .inference import infer
@@ -111,7 +113,7 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
         """An epoch on our kernels if they can train it, and otherwise on gensim's."""
         # gensim's workers would die, and leave it waiting for ever.
         if self.window < 1 and self.shrink_windows and has_windows(self) and not concatenates(self):
-            raise ValueError(f"window must be at least 1, not {self.window}")
+            raise InputError(f"window must be at least 1, not {self.window}")
         is_overridden = not all(
             written_in(each, "fastvec") for each in (self._train_epoch, self._train_epoch_corpusfile)
         )
@@ -221,8 +223,18 @@ def adopt(model: Any) -> Any:
 
 def pickle_by_gensims_name(model: Any) -> tuple[Any, ...]:
     """The pickle names only gensim's class, so it loads where fastvec is not installed."""
-    return copyreg._reconstructor, (class_in_gensim(type(model)), object, None), model.__getstate__()  # type: ignore[attr-defined]  # noqa: SLF001
+    return copyreg._reconstructor, (class_in_gensim(type(model)), object, None), model.__getstate__()  # type: ignore[attr-defined]
+
+
+def _pickle_for_worker(model: Any) -> tuple[Any, ...]:
+    """A worker process has fastvec, so there the model is of our class again."""
+    return _blank, (type(model).__name__,), model.__getstate__()
+
+
+def _blank(name: str) -> Any:
+    return object.__new__(next(kind for kind in ORIGINALS if kind.__name__ == name))
 
 
 for _kind in ORIGINALS:
     copyreg.pickle(_kind, pickle_by_gensims_name)
+    ForkingPickler.register(_kind, _pickle_for_worker)

@@ -16,6 +16,7 @@ from gensim.models.doc2vec import Doc2Vec, TaggedBrownCorpus, TaggedLineDocument
 from gensim.models.word2vec import BrownCorpus, LineSentence, PathLineSentences, Text8Corpus
 from numpy.typing import NDArray
 
+from .._base.arrays import slices
 from ..corpus.tokens import END
 
 Sentences = Iterable[Any]
@@ -36,7 +37,7 @@ class CorpusFile:
         with utils.open(self.path, "rb") as file:
             for line in filter(None, map(bytes.split, file)):
                 words = b" ".join(line).decode(errors="surrogateescape").split(" ")
-                yield from (words[start : start + LONGEST_PIECE] for start in range(0, len(words), LONGEST_PIECE))
+                yield from (words[piece] for piece in slices(len(words), LONGEST_PIECE))
 
 
 _READERS = (

@@ -3,14 +3,17 @@
 import copyreg
 import sys
 from functools import wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from gensim.models import fasttext
 
+from .._base.programs import add_stand_ins, remove_stand_ins
 from .models import ORIGINALS, Word2Vec, adopt, pickle_by_gensims_name, stand_in
 
-_read_facebook_model = fasttext._load_fasttext_format  # noqa: SLF001
+_read_facebook_model = fasttext._load_fasttext_format
+_FOR_WORKERS = str(Path(__file__).with_name("stand_in"))
 _GENSIMS_BASES = ORIGINALS[Word2Vec].__bases__
 
 
@@ -27,7 +30,7 @@ class _Swapped(ModuleType):
 class _PassesForOurs:
     """A base of gensim's classes while ours stand in for them, so that `isinstance` still knows their instances.
 
-    A metaclass of ours could do that too, but no subclass could then have a metaclass of its own.
+    The only other way is a metaclass of ours, and then no subclass could have a metaclass of its own.
     """
 
     @property  # type: ignore[misc]
@@ -61,7 +64,8 @@ def install() -> None:
         ours.__module__ = original.__module__
         copyreg.pickle(original, pickle_by_gensims_name)
     ORIGINALS[Word2Vec].__bases__ = (*_GENSIMS_BASES, _PassesForOurs)
-    fasttext._load_fasttext_format = _adopt_facebook_model  # noqa: SLF001
+    fasttext._load_fasttext_format = _adopt_facebook_model
+    add_stand_ins(_FOR_WORKERS)
 
 
 def uninstall() -> None:
@@ -72,4 +76,9 @@ def uninstall() -> None:
         copyreg.dispatch_table.pop(original, None)
         sys.modules[original.__module__].__class__ = ModuleType
     ORIGINALS[Word2Vec].__bases__ = _GENSIMS_BASES
-    fasttext._load_fasttext_format = _read_facebook_model  # noqa: SLF001
+    fasttext._load_fasttext_format = _read_facebook_model
+    remove_stand_ins(_FOR_WORKERS)
+
+
+if _FOR_WORKERS in sys.path:  # This is a worker of a process that has installed them.
+    install()

@@ -6,6 +6,7 @@ import numpy as np
 from gensim.models import Doc2Vec, FastText, doc2vec, fasttext, word2vec
 from numpy.typing import NDArray
 
+from .._base.checks import InputError, UserError
 from ..corpus.huffman import LONGEST_PATH, Tree
 from ..settings import checked_options
 from ..training import defaults, sgd
@@ -53,8 +54,8 @@ def has_windows(model: Any) -> bool:
 
 
 def written_in(function: Any, package: str) -> bool:
-    """A function's globals say where it was written, even if it is a wrapper that has copied another's names."""
-    return str(getattr(function, "__globals__", {}).get("__name__")).startswith(f"{package}.")
+    """A wrapper copies the module's name from what it wraps, so it never counts."""
+    return str(getattr(function, "__module__", "")).startswith(f"{package}.") and not hasattr(function, "__wrapped__")
 
 
 def replaced_kernel(model: Any) -> str | None:
@@ -92,14 +93,14 @@ def check_supported(model: Any, tokens: int | None) -> None:
     window = model.window if has_windows(model) else 1
     try:
         checked_options("cbow", {"dim": model.wv.vector_size, "window": window, "negatives": model.negative or 1})
-    except (TypeError, ValueError) as error:
+    except UserError as error:
         raise Unsupported(f"in fastvec, {error}") from error
 
 
 def per_word(model: Any, name: str, values: NDArray[Any]) -> NDArray[Any]:
     """The part of an array that belongs to the vocabulary's words. gensim would read past the end of a short one."""
     if len(values) < len(model.wv):
-        raise ValueError(
+        raise InputError(
             f"the model has {len(model.wv):,} words, but {name} has only {len(values):,}; "
             "add words with build_vocab(..., update=True)"
         )
@@ -117,7 +118,7 @@ def arrays_of(model: Any) -> dict[str, NDArray[np.float32]]:
     if isinstance(model, Doc2Vec):
         arrays["tags"] = model.dv.vectors
         if len(model.dv) > len(model.dv.vectors):
-            raise ValueError(f"the model has {len(model.dv):,} tags, but vectors for only {len(model.dv.vectors):,}")
+            raise InputError(f"the model has {len(model.dv):,} tags, but vectors for only {len(model.dv.vectors):,}")
     return arrays
 
 
@@ -135,7 +136,7 @@ def ngram_buckets(model: Any) -> tuple[NDArray[np.int64], NDArray[Any]]:
 
 def check_nodes(nodes: NDArray[Any], words: int) -> None:
     if nodes.max(initial=0) >= words:
-        raise ValueError("the Huffman tree has more nodes than there are words; call create_binary_tree() again")
+        raise InputError("the Huffman tree has more nodes than there are words; call create_binary_tree() again")
 
 
 def _tree(model: Any) -> Tree:

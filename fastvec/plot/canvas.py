@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
-from .._base.checks import import_extra, suggestion
+from .._base.checks import InputError, PathLike, import_extra, suggestion
 from .._base.notices import note
 
 if TYPE_CHECKING:
@@ -23,10 +22,10 @@ def _family(fonts: Any, font: PathLike) -> str:
         try:
             fonts.fontManager.addfont(path)
         except RuntimeError as error:
-            raise ValueError(f"{path} is not a font file ({error})") from None
+            raise InputError(f"{path} is not a font file ({error})") from None
         return str(fonts.get_font(path).family_name)
     if (name := os.fspath(font)).lower() not in map(str.lower, known := fonts.get_font_names()):
-        raise ValueError(f"font= takes a font file or an installed font's name, not {name!r}{suggestion(name, known)}")
+        raise InputError(f"font= takes a font file or an installed font's name, not {name!r}{suggestion(name, known)}")
     return name
 
 
@@ -57,7 +56,7 @@ def lettering(words: Iterable[object], font: PathLike | None) -> dict[str, Any]:
             note(f"{families[0]} lacks {len(missing) - len(left)} of these words' characters, so {family} draws them")
             families, missing = [*families, family], left
     if missing:
-        raise ValueError(
+        raise InputError(
             f"no font that Matplotlib knows has {len(missing)} of these words' characters, such as {missing[0]!r}; "
             "pass font= with the file of one that does, such as a Noto font, or leave those words out"
         )
@@ -122,4 +121,4 @@ def name_points(
                 taken = np.vstack([taken, free[0]])
                 break
         else:
-            raise ValueError(f"there is no room to write {str(name)[:40]!r}; draw fewer or shorter words")
+            raise InputError(f"there is no room to write {str(name)[:40]!r}; draw fewer or shorter words")

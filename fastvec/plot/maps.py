@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
-from .._base.checks import import_extra, whole_number
+from .._base.checks import InputError, PathLike, import_extra, whole_number
+from .._base.linalg import principal_axes, unit
+from ..corpus.vocabulary import vocabulary_of
 from ..text.tokenizer import Word
-from ..vectors import Vectors
-from ..vectors.neighbours import unit
+from ..vectors import Vectors, as_vectors
+from ..vectors.vectors import space_of
 from .canvas import lettering, name_points, new_figure
 
 if TYPE_CHECKING:
@@ -24,13 +25,13 @@ _MARKERS = "os^Dv*PX"
 def _plane(rows: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
     """The first two principal directions as columns, and a name for each."""
     centred = np.pad(rows - rows.mean(axis=0), ((0, 0), (0, 1)))  # The extra column gives one dimension a second.
-    _, singular, directions = np.linalg.svd(centred.astype(np.float64), full_matrices=False)
-    shares = singular**2 / max(np.sum(singular**2), 1e-30)
-    return directions[:2, :-1].T, [f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
+    variances, axes = principal_axes(centred.T.astype(np.float64) @ centred)
+    shares = variances.clip(0) / max(variances.sum(), 1e-30)
+    return axes[:-1, :2], [f"component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
 
 
 def word_map(
-    vectors: Vectors,
+    vectors: Vectors | PathLike,
     words: Iterable[Word],
     labels: Iterable[Hashable] | Mapping[Word, Hashable] | None = None,
     *,
@@ -42,13 +43,14 @@ def word_map(
     """
     words = [words] if isinstance(words, str) else list(words)
     if not 2 <= len(words) <= MAX_MAP_WORDS:
-        raise ValueError(f"a map takes 2 to {MAX_MAP_WORDS} words, not {len(words):,}")
+        raise InputError(f"a map takes 2 to {MAX_MAP_WORDS} words, not {len(words):,}")
     if isinstance(labels, Mapping):
         labels = [labels.get(word, "other") for word in words]
     groups = [None] * len(words) if labels is None else list(labels)
     if len(groups) != len(words):
-        raise ValueError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
-    rows = unit(vectors.space.matrix[[vectors.space.row_of(word) for word in words]])
+        raise InputError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
+    space = space_of(as_vectors(vectors))
+    rows = unit(space.matrix[[space.row_of(word) for word in words]])
     style = lettering([*words, *groups], font)
     plane, axis_names = _plane(rows)
     points = (rows - rows.mean(axis=0)) @ plane
@@ -76,11 +78,16 @@ def word_map(
     return figure
 
 
-def analogy(vectors: Vectors, a: Word, b: Word, c: Word, topn: int = 3, *, font: PathLike | None = None) -> "Figure":
+def analogy(
+    vectors: Vectors | PathLike, a: Word, b: Word, c: Word, topn: int = 3, *, font: PathLike | None = None
+) -> "Figure":
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
+    vectors = as_vectors(vectors)
     answers = vectors.analogy(a, b, c, whole_number("topn", topn, 0, MAX_MAP_WORDS))
     rows = unit(
-        vectors.space.matrix[[vectors.vocabulary.find(word) for word in (a, b, c, *(word for word, _ in answers))]]
+        space_of(vectors).matrix[
+            [vocabulary_of(vectors).find(word) for word in (a, b, c, *(word for word, _ in answers))]
+        ]
     )
     # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
     points = rows @ _plane(rows[:4])[0]

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
-from .._base.checks import one_of, real_number, whole_number
+from .._base.checks import InputError, PathLike, one_of, real_number, whole_number
 from .._base.table import printable
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence
 from ..evaluate.classes import ClassificationScore
 from ..evaluate.pmi import PmiFit
+from ..loading import load
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors
+from ..vectors import Model, Vectors, as_vectors
+from ..vectors.vectors import space_of
 from .canvas import blank_figure, lettering, name_points, new_figure
 
 if TYPE_CHECKING:
@@ -32,16 +34,17 @@ _MAX_NAMES = 100
 
 def _counts_of(source: Vectors | Corpus) -> NDArray[np.int64]:
     if source.counts is None or not (source.counts > 0).all():
-        raise ValueError(
+        raise InputError(
             "this picture needs each word's count, and these vectors lack them; use a model trained by fastvec"
         )
     return source.counts
 
 
-def loss(model: Model) -> "Figure":
+def loss(model: Vectors | PathLike) -> "Figure":
     """The mean loss in each epoch."""
-    if not getattr(model, "history", None):
-        raise ValueError("these vectors have no loss history; only skip-gram, CBOW and GloVe models do")
+    model = as_vectors(model, "model")
+    if not (isinstance(model, Model) and model.history):
+        raise InputError("these vectors have no loss history; only skip-gram, CBOW and GloVe models do")
     figure, axes = new_figure(f"Training loss ({model.settings.method})", "epoch", "mean loss")
     axes.plot([record.epoch for record in model.history], [record.loss for record in model.history], marker=".")
     axes.locator_params(axis="x", integer=True)
@@ -49,16 +52,22 @@ def loss(model: Model) -> "Figure":
 
 
 def heat_map(
-    counts: Cooccurrence, words: Iterable[Word], values: str = "ppmi", *, shift: float = 1, font: PathLike | None = None
+    counts: Cooccurrence | PathLike,
+    words: Iterable[Word],
+    values: str = "ppmi",
+    *,
+    shift: float = 1,
+    font: PathLike | None = None,
 ) -> "Figure":
     """The words against each other, as "counts" or as "ppmi", which `shift` turns into max(PMI - ln shift, 0)."""
     words = [words] if isinstance(words, str) else list(words)
     if not 1 <= len(words) <= MAX_HEAT_MAP_WORDS:
-        raise ValueError(f"a heat map takes 1 to {MAX_HEAT_MAP_WORDS} words, not {len(words):,}")
+        raise InputError(f"a heat map takes 1 to {MAX_HEAT_MAP_WORDS} words, not {len(words):,}")
     is_counts = one_of("values", values, HEAT_MAP_VALUES) == "counts"
     if is_counts and shift != 1:
-        raise ValueError("shift applies to values='ppmi', not to counts")
-    rows = [counts.vocabulary.find(word) for word in words]
+        raise InputError("shift applies to values='ppmi', not to counts")
+    counts = counts if isinstance(counts, Cooccurrence) else Cooccurrence.open(counts)
+    rows = [vocabulary_of(counts).find(word) for word in words]
     cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
     title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
     side, style = max(5, 2 + 0.22 * len(words)), lettering(words, font)
@@ -112,12 +121,13 @@ def pmi_fit(fit: PmiFit) -> "Figure":
     return figure
 
 
-def noise(source: Vectors | Corpus, exponent: float | None = None) -> "Figure":
+def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None) -> "Figure":
     """Each word's chance of being drawn as noise, against its share of the text. A model supplies its own exponent."""
+    source = source if isinstance(source, Vectors | Corpus) else load(source)
     if exponent is None:
         settings = getattr(source, "settings", None)
         if getattr(settings, "loss", None) == "hierarchical":
-            raise ValueError("hierarchical softmax draws no noise; use a model trained with loss='negative'")
+            raise InputError("hierarchical softmax draws no noise; use a model trained with loss='negative'")
         exponent = getattr(settings, "noise_exponent", 0.75)
     counts = _counts_of(source)
     distinct, rows = np.unique(counts, return_index=True)
@@ -129,13 +139,14 @@ def noise(source: Vectors | Corpus, exponent: float | None = None) -> "Figure":
     return figure
 
 
-def norms(vectors: Vectors) -> "Figure":
+def norms(vectors: Vectors | PathLike) -> "Figure":
     """Each vector's length against its word's count; or against its row, where there are no counts."""
+    vectors = as_vectors(vectors)
     x: NDArray[Any] = np.arange(1, len(vectors) + 1) if vectors.counts is None else vectors.counts
     figure, axes = new_figure(
         "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
     )
-    lengths = vectors.space.candidates(None, None).lengths
+    lengths = space_of(vectors).candidates(None, None).lengths
     axes.semilogx(x, lengths, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
     return figure
 
@@ -143,7 +154,7 @@ def norms(vectors: Vectors) -> "Figure":
 def _rows(table: Rows, column: str, maker: str) -> list[Mapping[str, Any]]:
     rows = list(table)
     if not rows or not all(isinstance(row, Mapping) and column in row for row in rows):
-        raise ValueError(f"this picture needs rows of the table that evaluate.{maker} returns")
+        raise InputError(f"this picture needs rows of the table that evaluate.{maker} returns")
     return rows
 
 
@@ -155,7 +166,7 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
         if len(panel := panels.setdefault(row["word"], [])) < topn:
             panel.append(row)
     if len(panels) > MAX_PANELS:
-        raise ValueError(f"this picture takes up to {MAX_PANELS} words, not {len(panels):,}; pass the rows of fewer")
+        raise InputError(f"this picture takes up to {MAX_PANELS} words, not {len(panels):,}; pass the rows of fewer")
     style = lettering([*panels, *(row["neighbour"] for rows in panels.values() for row in rows)], font)
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down, height = -(-len(panels) // across), 0.9 + 0.23 * max(map(len, panels.values()))

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.atomic import PathLike
 from .._base.calls import long_running
-from .._base.checks import one_of, whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, one_of, whole_number
+from .._base.linalg import has_vector
 from .._base.locks import Lock
 from .._base.notices import tracked, warn
 from .._base.schema import POSITIVE, Interval
 from .._base.table import Table
 from ..corpus.corpus import from_encoded
 from ..corpus.stored import WORD_TYPES, check_recipe
-from ..corpus.vocabulary import Vocabulary
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import METHODS, READING_OPTIONS, AskingOptions, ReadingOptions
 from ..text.columns import Column, bytes_of, strings_of
 from ..text.documents import read
@@ -30,12 +30,14 @@ from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
 from ..train import train
 from ..training import defaults
-from ..vectors import Vectors, formats, load
+from ..vectors import Vectors, as_vectors, formats
 from ..vectors.formats import parquet, shrinking
+from ..vectors.formats.compact import packed, storable
 from ..vectors.formats.parts import Parts
-from ..vectors.neighbours import check_size, has_vector, highest
-from ..vectors.rounded import Rounded
+from ..vectors.neighbours import check_size, highest
+from ..vectors.rounded import Int8Matrix
 from ..vectors.space import ROW_BYTES, Space
+from ..vectors.vectors import space_of
 from .passages import Passages, Read, expect_passages, read_source
 from .ranking import Queries, Ranking
 from .terms import TermCounts
@@ -66,7 +68,7 @@ def _trained(found: Read, options: Mapping[str, Any]) -> Vectors:
 
 def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
     """Without what only training needs. If other tools' words have capitals, each stands for its commonest spelling."""
-    space, tokenizer = vectors.space.for_queries(), recipe.tokenizer
+    space, tokenizer = space_of(vectors).for_queries(), recipe.tokenizer
     if space.vocabulary.recipe or space.vocabulary.has_integers or not getattr(tokenizer, "lowercase", False):
         return space
     folded = pc.utf8_lower(space.vocabulary.array)
@@ -78,7 +80,7 @@ def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
 
 def _check_kind(terms: TermCounts, known: Vocabulary, what: str) -> None:
     if len(terms.words) and pa.types.is_integer(terms.words.type) != known.has_integers:
-        raise TypeError(
+        raise InputTypeError(
             f"these tokens are like {terms.words[0].as_py()!r}, and {what} like {known.array[0].as_py()!r}; "
             f"give each document as a list of {'integers' if known.has_integers else 'strings'}"
         )
@@ -115,18 +117,17 @@ class DocumentIndex:
         """
         training = {name: value for name, value in options.items() if value is not None}
         reading = {name: training.pop(name) for name in READING_OPTIONS if name in training}
-        if isinstance(vectors, str | os.PathLike):
-            vectors = load(vectors)
-        if not isinstance(vectors, Vectors | None):
-            raise TypeError(f"vectors must be Vectors or their file, not {type(vectors).__name__}")
+        vectors = None if vectors is None else as_vectors(vectors)
+        if "init" in training:
+            training["init"] = as_vectors(training["init"], "init")
         for name in () if vectors is None else training:
-            raise ValueError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
+            raise InputError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
         earlier = training.get("init") if vectors is None else vectors
         found = read_source(
-            source, earlier.vocabulary.recipe if isinstance(earlier, Vectors) else None, id_column, reading
+            source, vocabulary_of(earlier).recipe if isinstance(earlier, Vectors) else None, id_column, reading
         )
         if not len((terms := TermCounts.counted(found.tokens)).words):
-            raise ValueError("the source is empty: it has no tokens; check its content, and column= if given")
+            raise InputError("the source is empty: it has no tokens; check its content, and column= if given")
         space = _for_lookup(_trained(found, training) if vectors is None else vectors, found.recipe)
         _check_kind(terms, space.vocabulary, "the vectors' keys are")
         ranking = Ranking.of(terms, space)
@@ -154,8 +155,8 @@ class DocumentIndex:
             passages, ranking = self._state
             terms = TermCounts.counted(found.tokens, ranking.terms)
             ranked = Ranking.of(terms, ranking.space)
-            if isinstance(ranking.matrix, Rounded):
-                ranked = replace(ranked, matrix=shrinking.rounded(ranked.matrix).at_unit_length())
+            if isinstance(ranking.matrix, Int8Matrix):
+                ranked = replace(ranked, matrix=Int8Matrix.of(ranked.matrix).at_unit_length())
             self._state = _State(passages.followed_by(found.passages), ranked)
         return self
 
@@ -187,7 +188,7 @@ class DocumentIndex:
     ) -> Table:
         """The documents that best answer a text, or a list of tokens. `among` limits them to those numbers."""
         if isinstance(query, os.PathLike):
-            raise TypeError("a query is a text; for a file of queries, use search_batch")
+            raise InputTypeError("a query is a text; for a file of queries, use search_batch")
         return self.search_batch([query], topn, among=among, tokenizer=tokenizer)[0]
 
     @long_running
@@ -201,7 +202,9 @@ class DocumentIndex:
     def similar(self, document: int, topn: int = 10, *, among: Iterable[int] | None = None) -> Table:
         """The documents that are most like the one with this number, which is left out."""
         if isinstance(document, str | Iterable):
-            raise TypeError("similar takes one document's number; use search for a text, and similar_batch for several")
+            raise InputTypeError(
+                "similar takes one document's number; use search for a text, and similar_batch for several"
+            )
         return self.similar_batch([document], topn, among=among)[0]
 
     @long_running
@@ -235,10 +238,10 @@ class DocumentIndex:
     def _contents(self) -> store.Contents:
         return self._with_documents(parquet.contents_of(self._state.ranking.space))
 
-    def _essentials(self) -> shrinking.Essentials:
-        contents, words, vectors, summands = parquet.essentials_of(self._state.ranking.space)
+    def _inference_state(self) -> shrinking.InferenceState:
+        contents, words, vectors, prunable = parquet.inference_state_of(self._state.ranking.space)
         what = f"all {len(self):,} documents with their text, {words}"
-        return shrinking.Essentials(self._with_documents(contents), what, (*vectors, "ranking.matrix"), summands)
+        return shrinking.InferenceState(self._with_documents(contents), what, (*vectors, "ranking.matrix"), prunable)
 
     @long_running
     def save(
@@ -249,20 +252,25 @@ class DocumentIndex:
         `compact` and `max_bytes` are as for `Vectors.save`. They round the vectors, and keep every passage and word.
         """
         formats.check_name(path, "a document index")
-        shrinking.save(self, path, shrinking.is_asked(compact, max_bytes), max_bytes)
+        if shrinking.is_asked(compact, max_bytes):
+            shrinking.save(self._inference_state(), path, max_bytes)
+        else:
+            packed(self._contents()).save(path)
 
 
 def _numbers(name: str, documents: Any, size: int) -> NDArray[np.int64]:
     """Documents' numbers, which may be given as a bool for each document."""
     if not isinstance(documents, Iterable):
-        raise TypeError(f"{name} takes a list of documents' numbers, not {documents!r}")
+        raise InputTypeError(f"{name} takes a list of documents' numbers, not {documents!r}")
     numbers = np.asarray(documents if hasattr(documents, "__array__") else list(documents))
     if numbers.dtype == bool and numbers.shape == (size,) and name == "among":
         return np.flatnonzero(numbers)
     if numbers.ndim != 1 or (len(numbers) and numbers.dtype.kind not in "iu"):
-        raise TypeError(f"{name} takes documents' numbers, from 0 to {size - 1:,}, not {numbers.flat[:1].tolist()}")
+        raise InputTypeError(
+            f"{name} takes documents' numbers, from 0 to {size - 1:,}, not {numbers.flat[:1].tolist()}"
+        )
     for number in numbers[(numbers < 0) | (numbers >= size)][:1]:
-        raise ValueError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
+        raise InputError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
     return numbers.astype(np.int64)
 
 
@@ -322,18 +330,31 @@ def _expect_index(parts: Parts) -> pa.Array:
     return words
 
 
-def from_contents(
-    contents: store.Contents, function: Tokenize | None = None, source: object = "the pickle"
-) -> DocumentIndex:
-    """The index that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`."""
+def _from_contents(contents: store.Contents, function: Tokenize | None, source: object) -> DocumentIndex:
     stored = Parts(contents, source)
     words = _expect_index(stored)
     contents = stored.checked()
     header = contents.header
     arrays = {name: contents.arrays[f"ranking.{name}"] for name in _RANKING_ARRAYS}
     arrays["centre"] = arrays["centre"][:]
-    if isinstance(arrays["matrix"], Rounded):  # Rounding changes the rows' lengths, and a score takes them to be 1.
+    if isinstance(arrays["matrix"], Int8Matrix):  # Rounding changes the rows' lengths, and a score takes them to be 1.
         arrays["matrix"] = arrays["matrix"].at_unit_length()
     parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
     ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
     return DocumentIndex(Recipe.from_json(header["reading"], function), Passages.restored(contents), ranking)
+
+
+def terms_of(index: DocumentIndex) -> Vocabulary:
+    """The words that its documents have."""
+    return Vocabulary(index._state.ranking.words.array, recipe=index._recipe)
+
+
+def _describe(index: DocumentIndex) -> dict[str, Any]:
+    space = index._state.ranking.space
+    sizes = {"documents": len(index), "dim": space.dim, "words with vectors": len(space.matrix)}
+    return sizes | terms_of(index).describe()
+
+
+INDEXES = storable(
+    INDEX_FILE, DocumentIndex, lambda index: (index._contents(), index._recipe.function), _from_contents, _describe
+)

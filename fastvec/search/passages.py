@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
+from .._base.checks import InputError
 from .._base.schema import Interval
 from ..corpus import Corpus, as_corpus, is_built
+from ..corpus.corpus import places_of
 from ..corpus.places import Places
-from ..corpus.tokens import END
+from ..corpus.tokens import END, tokens_of
+from ..corpus.vocabulary import vocabulary_of
 from ..text.batches import Batch, holds_texts
 from ..text.columns import bytes_of, strings_of, to_arrow
 from ..text.documents import read
@@ -152,7 +155,7 @@ def _as_texts(documents: pa.Array) -> pa.Array:
 def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any]) -> Read:
     id_columns = columns_in("id_column", id_column)
     if len(id_columns) > 1:
-        raise ValueError(f"id_column must be one column, not {list(id_columns)}; join them into one first")
+        raise InputError(f"id_column must be one column, not {list(id_columns)}; join them into one first")
     if is_built(source):
         return _read_corpus(as_corpus(source, **options, **({"id_column": id_column} if id_columns else {})))
     reading = Reading.of(options, like=like, for_corpus=True, other_columns=id_columns)
@@ -175,15 +178,15 @@ def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mappi
 
 def _read_corpus(corpus: Corpus) -> Read:
     """As in a concordance, a passage is the text as written if its file still gives the corpus's tokens."""
-    places, recipe, words = corpus.places(), corpus.vocabulary.recipe, corpus.vocabulary.array
+    places, recipe, words = places_of(corpus), vocabulary_of(corpus).recipe, vocabulary_of(corpus).array
     assert recipe
-    ids, kept = np.concatenate(list(corpus.tokens.blocks())), places.documents(np.arange(corpus.n_documents))
+    ids, kept = np.concatenate(list(tokens_of(corpus).blocks())), places.documents(np.arange(corpus.n_documents))
     # A corpus with phrases counts no empty documents of its own, and its places keep those of the source.
     lengths = np.zeros(corpus.n_documents + max(corpus.n_skipped, len(places.skipped)), np.int64)
     lengths[kept] = np.diff(np.flatnonzero(ids == END), prepend=-1) - 1
     tokens = Encoded(words, ids[ids != END], lengths)
     texts = _as_texts(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), words.take(tokens.ids)))
-    if places.paths() and not isinstance(recipe.tokenizer, NamedOnly) and not corpus.vocabulary.has_integers:
+    if places.paths() and not isinstance(recipe.tokenizer, NamedOnly) and not vocabulary_of(corpus).has_integers:
         numbers = {(place.origin, place.number): place.document for place in map(places.of, range(len(kept)))}
         found = [""] * len(lengths)
         for address, text in read_again(numbers, recipe, places.column, places.errors, as_written=True):

@@ -19,17 +19,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import machine
-from .._base.arrays import frozen
+from .._base.arrays import Matrix, frozen, spans
+from .._base.linalg import has_vector, unit
 from .._base.locks import cached_property
 from .._base.parallel import ordered_map
 from .._base.threads import thread_count
-from ..corpus.bands import spans
 from ..corpus.vocabulary import Vocabulary
-from ..vectors.neighbours import Storage, has_vector, products, unit
+from ..vectors.neighbours import Storage, products
 from ..vectors.space import Space
 from .terms import TermCounts, sparse_rows
-
-Matrix = NDArray[np.float32]
 
 _MOST_USES = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
 _DAMPED = 1 + np.log(np.arange(_MOST_USES + 1).clip(1), dtype=np.float32)

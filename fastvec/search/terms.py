@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._base.checks import InputTypeError
 from ..text.encoding import Encoded
 
 
@@ -32,7 +33,7 @@ class TermCounts(NamedTuple):
         parts = [part for part in parts if len(part[1])] or [(pa.array([], pa.large_string()), *np.empty((3, 0), int))]
         words, ids, _, uses = zip(*parts, strict=True)
         if len({array.type for array in words}) > 1:
-            raise TypeError("tokens must be all strings or all integers, and these documents have both")
+            raise InputTypeError("tokens must be all strings or all integers, and these documents have both")
         distinct = pa.concat_arrays(words).dictionary_encode()
         numbers = np.split(distinct.indices.to_numpy(), np.cumsum(list(map(len, words))))
         columns = np.concatenate(list(map(np.take, numbers, ids)))

@@ -1,6 +1,26 @@
-"""The options in methods.py, as keywords. `python -m tools.keywords` writes this file; do not edit it."""
+"""The declared options, as keywords. `python -m tools.keywords` writes this file; do not edit it."""
 
-from .reading import ReadingOptions
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias, TypedDict
+
+Columns: TypeAlias = str | int | Sequence[str | int]  # A name, a position from 0, or a list of those.
+
+
+class ReadingOptions(TypedDict, total=False):
+    column: str | int | Sequence[str | int] | None
+    encoding: str | None
+    errors: str | None
+    group_by: str | int | Sequence[str | int] | None
+    source_format: str | None
+    split: str | None
+    tokenizer: str | Callable[[str], Iterable[str | int]] | None
+
+
+class AskingOptions(ReadingOptions, total=False):
+    """The keywords of a call that answers for each of many texts."""
+
+    threads: int | None
+    progress: bool | None
 
 
 class TrainOptions(ReadingOptions, total=False):
@@ -38,3 +58,11 @@ class TrainOptions(ReadingOptions, total=False):
     whiten: float | None
     window: int | None
     x_max: float | None
+
+
+class ClassifierOptions(ReadingOptions, total=False):
+    epochs: int | None
+    learning_rate: float | None
+    max_features: int | None
+    seed: int | None
+    subwords: bool | None

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .._base.notices import warn
 from .batches import Batch, Origin, Rows
 from .columns import Column, joined_texts
@@ -35,7 +36,7 @@ def _of_each(name: Column, cells: pa.Array, numbers: NDArray[np.int64]) -> list[
     own = cells.take(pa.array(rows, mask=rows < 0))
     for row in pc.indices_nonzero(pc.not_equal(cells, own.take(numbers)).fill_null(False))[:1].to_pylist():
         both = f"{cells[row].as_py()!r} and {own[numbers[row]].as_py()!r}"
-        raise ValueError(f"the rows of one group have {both} in the column {name!r}; give each group one")
+        raise InputError(f"the rows of one group have {both} in the column {name!r}; give each group one")
     return list(own.to_pylist())
 
 

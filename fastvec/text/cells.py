@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from . import delimited
 from .columns import bytes_of
 from .markup import LINE_BREAK, without_markup
@@ -73,7 +74,7 @@ def _items(cell: str, must_be_list: bool, may_be_unquoted: bool) -> Any:
     if items is not None and ... not in items:
         return items
     if must_be_list:
-        raise ValueError(
+        raise InputError(
             f"{reprlib.repr(cell)} stands among lists, and is not a whole list of strings or integers; repair it, or "
             "pass source_format='text' to tokenise each cell as text"
         )

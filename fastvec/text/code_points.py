@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import splitting
-from .tokenizer import BETWEEN_LETTERS, UNSPACED, Tokenizer
+from .tokenizer import BETWEEN_LETTERS, UNSPACED, Tokenizer, fold_as
 
 # Parts of emoji, and marks that stay in a word only between certain letters.
 _IRREGULAR_IN_WORDS = re.compile(rf"[{BETWEEN_LETTERS}\U0001f1e6-\U0001f1ff\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")
@@ -30,7 +30,9 @@ def _composing() -> tuple[set[str], set[str]]:
     backwards = set()
     for character in map(chr, range(_LAST_COMPOSED + 1)):
         parts = unicodedata.decomposition(character)
-        if " " in parts and "<" not in parts and unicodedata.is_normalized("NFC", character):
+        # Some versions of Python give Hangul's parts too, which the tokeniser's regular expression takes.
+        is_hangul = "\uac00" <= character <= "\ud7a3"
+        if " " in parts and not is_hangul and "<" not in parts and unicodedata.is_normalized("NFC", character):
             first, second = (chr(int(part, 16)) for part in parts.split())
             forwards |= {first, character}
             backwards.add(second)
@@ -60,7 +62,7 @@ def _kind(tokenizer: Tokenizer, character: str) -> int:
 
 
 def _entry(tokenizer: Tokenizer, character: str) -> int:
-    folded = tokenizer.fold(character)
+    folded = fold_as(tokenizer, character)
     if len(folded) != 1 or len(folded.encode()) > len(character.encode()):
         return splitting.IRREGULAR
     entry = int.from_bytes(folded.encode(), "little") | _kind(tokenizer, folded)

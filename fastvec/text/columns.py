@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import frozen
+from .._base.checks import InputError, InputTypeError
 
 Column: TypeAlias = str | int  # A name, or a position from 0.
 Wanted: TypeAlias = Sequence[Column | None]  # None stands for the one column that the others leave.
 
 
-class NoColumnError(ValueError):
+class NoColumnError(InputError):
     pass
 
 
@@ -54,7 +55,7 @@ def as_position(column: Column | None) -> int | None:
 def _find_field(table: str, names: Sequence[Any], column: Column, nests: bool) -> tuple[int, list[str]]:
     places = places_of(names, column)
     if len(places) > 1:
-        raise ValueError(f"{table} has {len(places)} columns named {column!r}; rename all but one")
+        raise InputError(f"{table} has {len(places)} columns named {column!r}; rename all but one")
     if places:
         return places[0], []
     position = as_position(column)
@@ -97,7 +98,7 @@ def nested_field(column: Any, keys: Sequence[str]) -> Any:
         with suppress(pa.ArrowException):
             return pc.struct_field(column, list(keys))
     else:
-        cells = [nested_value(cell, keys) for cell in cells_of(column)]
+        cells = [nested_value(cell, keys) for cell in record_cells(column)]
         if any(cell is not None for cell in cells):
             return cells
     raise NoColumnError(f"no cell of the column has the key {'.'.join(keys)!r} inside it; check the dotted name")
@@ -109,7 +110,7 @@ def column_names(table: Any) -> list[Any]:
     return list(table.column_names if hasattr(table, "column_names") else table.columns)
 
 
-def cells_of(column: Any) -> list[Any]:
+def record_cells(column: Any) -> list[Any]:
     """In Python's own types."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":  # The finest would become integers.
         return list(column)
@@ -187,7 +188,7 @@ def _validated(array: pa.Array) -> pa.Array:
     try:
         array.validate(full=True)
     except pa.ArrowException as error:
-        raise ValueError(f"the column is damaged ({error}); read it again from a sound file") from None
+        raise InputError(f"the column is damaged ({error}); read it again from a sound file") from None
     return array
 
 
@@ -205,7 +206,7 @@ def _chunks(column: Any) -> list[pa.Array]:
         except (pa.ArrowTypeError, pa.ArrowInvalid):
             return list(pa.chunked_array([list(map(_plain, column))]).chunks)
     except (pa.ArrowTypeError, pa.ArrowInvalid, OverflowError) as error:
-        raise TypeError(f"the column must hold only text or only lists of tokens; convert it ({error})") from None
+        raise InputTypeError(f"the column must hold only text or only lists of tokens; convert it ({error})") from None
 
 
 def unpacked(array: pa.Array) -> pa.Array:
@@ -256,7 +257,7 @@ def as_documents(array: pa.Array) -> pa.Array:
     hint = "; for a table with one item a row, pass group_by=" if is_number(array.type) else ""
     if is_list and pa.types.is_floating(array.type.value_type):
         hint = "; ids must be whole numbers, and floats lose their last digits past 2**53, so read them as text"
-    raise TypeError(f"a document must be text, a list of strings or a list of integers, not {array.type}{hint}")
+    raise InputTypeError(f"a document must be text, a list of strings or a list of integers, not {array.type}{hint}")
 
 
 def _is_long_id(token: Any) -> bool:
@@ -273,6 +274,6 @@ def to_arrow(documents: list[Any]) -> pa.Array:
                 lists = [list(map(str, tokens)) for tokens in lists]
             return as_documents(pa.array(lists))
     except (pa.ArrowException, OverflowError) as error:
-        raise TypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
+        raise InputTypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
     except UnicodeEncodeError as error:
-        raise ValueError(f"a document holds {error.object[error.start]!r}, half of a character; remove it") from None
+        raise InputError(f"a document holds {error.object[error.start]!r}, half of a character; remove it") from None

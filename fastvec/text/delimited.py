@@ -1,13 +1,13 @@
 """The one reader of tables in text, for corpora, baskets, evaluation files, tables of vectors and pairs of words."""
 
-import csv
+import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._base.locks import Lock
+from .._base.checks import InputError
 from . import files
 
 SEPARATORS = "\t;,|"
@@ -19,7 +19,19 @@ _OPEN_TAB_CELL = re.compile(r'(?<![^\t]) *"(?:[^"\t]|"")*+$')
 _INSIDE_TAB_CELL = re.compile(r'(?:[^"\t]|"")*+')
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _ESCAPE = re.compile(r'\\(["\\])')
-_CSV_LIMIT = Lock()
+
+
+def _own_csv_module() -> Any:
+    """The limit on a cell is too low for documents. It is a module's setting, so we load an instance of our own."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(files.MAX_ROW_CHARACTERS)
+    return module
+
+
+_CSV = _own_csv_module()
+CsvError = _CSV.Error
 
 
 class Layout(NamedTuple):
@@ -40,14 +52,8 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
-    """The `csv` module's limit on a cell is too low for documents. The whole process shares it, so it is put back."""
-    with _CSV_LIMIT:
-        usual = csv.field_size_limit(files.MAX_ROW_CHARACTERS)
-        try:
-            return next(reader, None)
-        finally:
-            csv.field_size_limit(usual)
+def _csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return _CSV.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
 
 
 def _tab_cells(text: str) -> list[str]:
@@ -70,7 +76,7 @@ def first_cells(lines: Iterable[str], separator: str | None) -> list[str]:
         if separator is None:
             return [quoted.replace('""', '"') or bare for quoted, bare in _SPACED_CELL.findall(line)]
         return _tab_cells(line) if separator == "\t" else line.split(separator)
-    return _next_row(csv.reader(lines, delimiter=str(separator), skipinitialspace=True)) or []
+    return next(_csv_reader(lines, str(separator)), [])
 
 
 def cells(line: str, separator: str | None) -> list[str]:
@@ -118,14 +124,13 @@ def _csv_rows(lines: Iterator[str], separator: str) -> Iterator[tuple[str, list[
             taken.append(line)
             yield line
 
-    reader = csv.reader(taking(), delimiter=separator, strict=True, skipinitialspace=True)
-    while (row := _next_row(reader)) is not None:
+    for row in _csv_reader(taking(), separator, strict=True):
         yield "".join(taken), row
         taken.clear()
 
 
-def broken_row(name: str, line: int, problem: str, separator: str | None) -> ValueError:
-    return ValueError(
+def broken_row(name: str, line: int, problem: str, separator: str | None) -> InputError:
+    return InputError(
         f"{name}, line {line}: {problem}; is the file whole, and each cell with {separator!r} or '\"' quoted?"
     )
 
@@ -151,7 +156,7 @@ def read_table(name: str, lines: Iterable[str], layout: Layout) -> Iterator[Row]
                 row = ["" if cell == "NA" else cell for cell in row]
             yield Row(line, text, row)
             line += text.count("\n")
-    except csv.Error as error:
+    except CsvError as error:
         raise broken_row(name, line, str(error), separator) from None
 
 

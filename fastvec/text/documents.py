@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.checks import InputError, InputTypeError
 from .._base.destination import Destination
 from .._base.notices import progress_is_asked_for, tracked
 from . import cells, files, formats, guessing
@@ -25,7 +26,7 @@ from .guessing import SAMPLE_DOCUMENTS, SAMPLE_TOKENS
 from .reading import Reading
 from .recipe import Recipe
 from .sources import Reader
-from .tokenizer import WHITESPACE, Tokenizer, stops_at_spaces
+from .tokenizer import WHITESPACE, Tokenizer, is_undecided, stops_at_spaces
 
 Result = TypeVar("Result")
 
@@ -177,7 +178,7 @@ class Documents:
     def _recipe_for(self, batch: Batch) -> Recipe:
         """The first batch that has much Chinese or Thai shows whether its words are spaced."""
         tokenizer = self._recipe.tokenizer
-        if self._reading.for_corpus and type(tokenizer) is Tokenizer and tokenizer.is_undecided:
+        if self._reading.for_corpus and isinstance(tokenizer, Tokenizer) and is_undecided(tokenizer):
             characters = guessing.is_unspaced(batch.documents) if holds_texts(batch.documents) else None
             if characters is not None:
                 self._recipe = replace(self._recipe, tokenizer=replace(tokenizer, characters=characters))
@@ -216,7 +217,7 @@ class Documents:
     def _with_kind_of_cells(self, batch: Batch) -> tuple[Batch, str]:
         named = self._reading.source_format
         if batch.origin is IN_MEMORY and named not in (None, *formats.OF_CELLS):
-            raise ValueError(
+            raise InputError(
                 f"source_format={named!r} is a format of files; for documents in memory, leave it out or pass one of "
                 f"{', '.join(map(repr, formats.OF_CELLS))}"
             )
@@ -322,5 +323,5 @@ def read(source: Any, reading: Reading, destination: Destination | None = None) 
         and not reading.for_classifier
         and isinstance(source, str | bytes)
     ):
-        raise TypeError("documents must be a list of texts or of token lists; put a single text in one")
+        raise InputTypeError("documents must be a list of texts or of token lists; put a single text in one")
     return Documents(source, reading, destination)

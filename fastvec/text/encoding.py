@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 from .._base.arrays import recycled
 from .batches import Batch, holds_texts, listed
 from .columns import bytes_of, strings_of, to_arrow
-from .tokenizer import BROKEN_WORD, NUMBER, WHITESPACE, Tokenize, Tokenizer, stops_at_spaces, tokens_of
+from .tokenizer import (
+    BROKEN_WORD,
+    NUMBER,
+    WHITESPACE,
+    Tokenize,
+    Tokenizer,
+    joins_broken_words,
+    stops_at_spaces,
+    tokenize_with,
+    tokens_and_line_feeds,
+)
 
 if TYPE_CHECKING:
     from ..kernels.numbering import StringTable
@@ -101,7 +111,7 @@ def _split(pieces: pa.Array, tokenizer: Tokenizer) -> _Split:
     if not is_left.any():
         return _Split(tokens, starts, sizes)
     lines = "\n".join([*pieces.filter(is_left).to_numpy(zero_copy_only=False), ""])
-    more = pa.array(tokenizer.scan(lines, line_breaks=True), pa.large_string())
+    more = pa.array(tokens_and_line_feeds(tokenizer, lines), pa.large_string())
     is_token = pc.not_equal(more, "\n").to_numpy(zero_copy_only=False)
     more_sizes = np.diff(np.flatnonzero(~is_token), prepend=-1) - 1
     sizes[is_left] = more_sizes
@@ -132,7 +142,7 @@ def _encode_texts(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
     from ..kernels.splitting import expand
 
     pieces = pieces_of(texts)
-    if tokenizer.joins_broken_words and pc.any(pc.ends_with(pieces.words, "\xad")).as_py():
+    if joins_broken_words(tokenizer) and pc.any(pc.ends_with(pieces.words, "\xad")).as_py():
         pieces = pieces_of(pc.replace_substring_regex(texts, BROKEN_WORD.pattern, ""))
     if tokenizer == WHITESPACE and not _has_other_spaces(pieces.words):
         return pieces
@@ -161,5 +171,7 @@ def encode(batch: Batch, tokenizer: Tokenize) -> Encoded:
     elif isinstance(documents, pa.Array) and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer):
         encoded = _encode_texts(documents, tokenizer)
     else:
-        encoded = _encode_lists(to_arrow([tokens_of(tokenizer, text) if text else [] for text in listed(documents)]))
+        encoded = _encode_lists(
+            to_arrow([tokenize_with(tokenizer, text) if text else [] for text in listed(documents)])
+        )
     return encoded._replace(unfinished=batch.unfinished)

@@ -23,8 +23,13 @@ from numpy.typing import NDArray
 
 from .._base import sharing
 from .._base.arrays import recycled
-from .._base.atomic import PathLike
+from .._base.checks import InputError, PathLike
 from .columns import bytes_of, strings_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 BLOCK_BYTES = 1 << 22
 MAX_ROW_CHARACTERS = 1 << 28  # The most that is ever held whole: a table's row, or text with no space in it.
@@ -84,10 +89,17 @@ def plain_size(path: Path) -> int | None:
     return path.stat().st_size if path.is_file() and path.suffix.lower() not in (*CODECS, ".zip") else None
 
 
-def compressed(stream: Any, codec: str, mode: str) -> Any:
-    if codec == "xz":
-        return lzma.open(stream, mode)
-    return (pa.CompressedInputStream if mode == "rb" else pa.CompressedOutputStream)(stream, codec)
+def _decompressing(stream: Any, codec: str) -> Any:
+    return lzma.open(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)
+
+
+def compressing(stream: Any, codec: str) -> Any:
+    if codec == "xz":  # The usual dictionary of 8 MB takes 94 MB to write with, and gains nothing on numbers.
+        return lzma.open(stream, "wb", filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16}])
+    if codec == "zstd":  # Arrow verifies a frame's checksum, but cannot write one.
+        options: Any = {zstd.CompressionParameter.checksum_flag: 1, zstd.CompressionParameter.compression_level: 1}
+        return zstd.open(stream, "wb", options=options)
+    return pa.CompressedOutputStream(stream, codec)
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class File:
         try:
             yield
         except _UNPACKING_ERRORS as error:
-            raise ValueError(f"{self.name} is truncated, damaged or not what its name says ({error})") from error
+            raise InputError(f"{self.name} is truncated, damaged or not what its name says ({error})") from error
 
     def start(self) -> bytes:
         """The first few bytes, where the stream can show them and keep its place."""
@@ -127,9 +139,9 @@ class File:
 def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth: int = 0) -> Iterator[File]:
     file = File(name, path.suffix.lower(), stream)
     if depth > MAX_WRAPPERS:
-        raise ValueError(f"{name} lies over {MAX_WRAPPERS} archives deep; unpack it first")
+        raise InputError(f"{name} lies over {MAX_WRAPPERS} archives deep; unpack it first")
     if file.suffix in CODECS:
-        yield from _unpack(name, path.with_suffix(""), compressed(stream, CODECS[file.suffix], "rb"), select, depth + 1)
+        yield from _unpack(name, path.with_suffix(""), _decompressing(stream, CODECS[file.suffix]), select, depth + 1)
     elif file.suffix == ".zip":
         with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
             members = sorted(member for member in archive.namelist() if not member.endswith("/"))
@@ -137,7 +149,7 @@ def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth:
                 try:
                     opened = archive.open(member)
                 except RuntimeError as error:  # A password, or an unknown compression.
-                    raise ValueError(f"cannot read {member} in {name}; unzip it first ({error})") from None
+                    raise InputError(f"cannot read {member} in {name}; unzip it first ({error})") from None
                 with opened:
                     yield from _unpack(f"{member} in {name}", PurePath(member), opened, select, depth + 1)
     else:
@@ -153,12 +165,12 @@ def unpack(path: Path, select: Select = list) -> Generator[File, None, None]:
             yield from _unpack(str(path), path, stream, select)
 
 
-def undecodable(name: str, line: int, error: UnicodeError, encoding: str, errors: str | None) -> ValueError:
+def undecodable(name: str, line: int, error: UnicodeError, encoding: str, errors: str | None) -> InputError:
     """The bytes that could not be decoded began on `line`. `errors` is None for a caller that has no such option."""
     if isinstance(error, UnicodeDecodeError):
         line += len(error.object[: error.start + 1].splitlines()) - 1
     lenient = "; if only a few bytes are bad, pass errors='replace'" if errors else ""
-    return ValueError(
+    return InputError(
         f"{name}, line {line}: the text is not {encoding}; save it as UTF-8, or pass the encoding= that it has, "
         f"such as 'cp1252', 'cp1251', 'gb18030' or 'utf-16'{lenient}"
     )
@@ -259,7 +271,7 @@ class Held:
             limit = (
                 f"{MAX_ROW_VALUES:,} values" if self._values > MAX_ROW_VALUES else f"{MAX_ROW_CHARACTERS:,} characters"
             )
-            raise ValueError(f"{self._name} has {self._what} of over {limit}; {self._remedy}")
+            raise InputError(f"{self._name} has {self._what} of over {limit}; {self._remedy}")
 
     def take(self, end: str = "") -> str:
         text, self._pieces, self._characters, self._values = "".join([*self._pieces, end]), [], 0, 0

@@ -3,7 +3,6 @@
 A guess looks only at the start of a file or of a column, so its result does not depend on the number of threads.
 """
 
-import csv
 import os
 import re
 import reprlib
@@ -20,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .._base.notices import note
 from . import cells, delimited, files
 from .columns import Column, Wanted, as_position, bytes_of, integers_of, no_column, places_of
@@ -89,7 +89,7 @@ def side_files(paths: Sequence[Any], wants_table: bool) -> set[Any]:
 def refuse_file_names(items: Any) -> None:
     """Unlike `Path.is_file`, `isfile` takes a long document without an error."""
     if len(items) and all(isinstance(item, str) and os.path.isfile(item) for item in items):  # noqa: PTH113
-        raise ValueError("these strings all name files, but a string in a list is a document; pass Path objects")
+        raise InputError("these strings all name files, but a string in a list is a document; pass Path objects")
 
 
 def class_folders(source: Any, mark: str) -> dict[Path, str]:
@@ -111,7 +111,7 @@ def class_folders(source: Any, mark: str) -> dict[Path, str]:
         if mark.encode() in next(file.blocks(), b"").replace(b"\0", b""):  # UTF-16 has a zero beside each letter.
             return {}
     for path in (path for path, parts in below.items() if len(parts) > 2):
-        raise ValueError(
+        raise InputError(
             f"{path} lies in a folder within a folder, so either may be its label; pass the folder that holds a "
             "folder of files for each label"
         )
@@ -267,7 +267,7 @@ _SIGNS: dict[str, Callable[[Content], bool]] = {
 def _refuse_unread(name: str, suffix: str) -> None:
     if suffix in _UNREAD:
         what, remedy = _UNREAD[suffix]
-        raise ValueError(f"{name} is {what}, and fastvec does not read {suffix} files; save it as {remedy}")
+        raise InputError(f"{name} is {what}, and fastvec does not read {suffix} files; save it as {remedy}")
 
 
 def file_format(
@@ -287,7 +287,7 @@ def file_format(
     if content.head.startswith("{\\rtf") and not is_named:  # RTF is ASCII, so its markup would pass for words.
         _refuse_unread(content.name, ".rtf")
     if "\0" in content.head and content.head.count("\0") > 1:
-        raise ValueError(
+        raise InputError(
             f"{content.name} holds NUL bytes, so it is binary or UTF-16; leave it out, or pass encoding='utf-16'"
         )
     if declared and (is_named or declared not in ("csv", "tsv")):
@@ -424,9 +424,9 @@ def _is_name(cell: str) -> bool:
     return 0 < len(cell.split()) <= _LONGEST_NAME
 
 
-def _no_header(name: str, rows: Iterable[list[str]], column: Column | None) -> ValueError:
+def _no_header(name: str, rows: Iterable[list[str]], column: Column | None) -> InputError:
     likely = max(rows, key=lambda row: sum(map(_is_name, row)))
-    return ValueError(
+    return InputError(
         f"{no_column(name, likely, column)}. If it has no header, give each column's position from 0, as in column=2, "
         "or pass source_format='baskets' for a list of items a row, or source_format='text'"
     )
@@ -434,7 +434,7 @@ def _no_header(name: str, rows: Iterable[list[str]], column: Column | None) -> V
 
 def _first_rows(name: str, top: list[str], separators: str) -> dict[str, list[str]]:
     if len(top[0]) > MAX_COLUMNS and sum(map(top[0].count, separators)) > MAX_COLUMNS:
-        raise ValueError(f"{name} has no header of up to {MAX_COLUMNS:,} columns")
+        raise InputError(f"{name} has no header of up to {MAX_COLUMNS:,} columns")
     return {mark: delimited.first_cells(top, mark) for mark in separators}
 
 
@@ -455,7 +455,7 @@ def _under_header(name: str, top: list[str], separators: str, column: str) -> La
     # If the row above is just as full, the match is likely a cell of data.
     if line and not top[line - 1].startswith("#") and 1 < filled[line] <= filled[line - 1]:
         problem = no_column(name, next(readings[k][mark] for k in range(line) if filled[k] > 1), column)
-        raise ValueError(
+        raise InputError(
             f"{problem}. If the header is line {line + 1}, delete the lines above it; if there is none, give each "
             "column's position from 0, as in column=2"
         )
@@ -467,7 +467,7 @@ def _under_header(name: str, top: list[str], separators: str, column: str) -> La
 def _rows_by(top: list[str], separator: str | None) -> list[list[str]]:
     rest = iter(top)
     rows = (delimited.first_cells(chain([line], rest), separator) for line in rest)
-    with suppress(csv.Error):
+    with suppress(delimited.CsvError):
         return [row for row in rows if _filled(row)]
     return []
 
@@ -540,7 +540,7 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
         mark = "\t"
     rows = readings.get(mark, [])
     if _evenness(rows) > 0.5 and len(rows[0]) < mode(map(len, rows)):
-        raise ValueError(
+        raise InputError(
             f"{content.name}: its first row has fewer cells than the others; if it is a title, delete it, or name the "
             "columns by their header"
         )
@@ -703,7 +703,7 @@ def refuse_sentences(lists: Sequence[Sequence[Any]], known: Container[Any]) -> N
         are_table_rows = bool(has_labels and has_texts and (sentences or len(set(long)) > len(lists) / 2))
     have_known_words = len(tokens) == len(lists) and sum(token.split()[0] in known for token in long) > len(tokens) / 2
     if are_alone or have_known_words or never_repeat or are_table_rows or sentences > 0.75 * len(tokens):
-        raise ValueError(
+        raise InputError(
             f"each list is one document's tokens, but {reprlib.repr(max(tokens, key=len))} and others look like whole "
             "texts; pass the texts as a flat list of strings, or a table and column=. If they are items, pass "
             "source_format='text'"
@@ -717,7 +717,7 @@ def _number(cell: Any) -> float | None:
 
 
 def refuse_matrix() -> NoReturn:
-    raise ValueError(
+    raise InputError(
         "the source looks like a matrix of counts, or of zeros and ones, and a document is a list of its items; pass "
         "such lists, as in [list(names[row > 0]) for row in matrix], or a table of an item a row with group_by=. If "
         "these numbers are the items, pass source_format='text'"
@@ -791,7 +791,7 @@ def ticks(rows: Sequence[Sequence[Any]], are_named: bool) -> set[Any] | None:
         repeats = len(meanings) <= 3 and any(len(set(row)) < len(row) and None not in row for row in rows)
         is_matrix = is_matrix or repeats or sum(meanings[cell] in (0, 1) for cell in every) > 0.6 * len(every)
     if is_matrix:
-        raise ValueError(
+        raise InputError(
             f"a matrix of labels must hold only zeros and ones, or yes and no, and it has "
             f"{repr(odd[0]) if odd else 'gaps'}; correct those cells, or pass a list of labels for each row"
         )
@@ -805,7 +805,7 @@ def refuse_joined_labels(labels: Collection[Any], known: Collection[Any]) -> Non
         for mark in ",|;#":
             parts = [part for part in label.split(mark) if part.strip()]
             if len(parts) > 1 and keys.issuperset(map(label_key, parts)):
-                raise ValueError(
+                raise InputError(
                     f"the parts of the label {label!r} are labels too; pass label_separator={mark!r} if a cell has "
                     "several, or label_separator=False to keep each cell whole"
                 )

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.checks import InputError, InputTypeError
 from .columns import arrays_of, is_missing, is_text, unpacked
 
 # How databases and spreadsheets write a missing value. "NA", "null" and "nan" may be a country, a name and a language.
@@ -56,7 +57,7 @@ def as_key(value: Any, has_integers: bool) -> Any:
 
 
 def _refuse_rounded(example: Any) -> None:
-    raise ValueError(
+    raise InputError(
         f"{example!r} is an id that has lost its last digits, as a float or in a spreadsheet, so different ids may "
         "have become one; export and read the column as text, as with pandas' dtype=str"
     )
@@ -111,7 +112,7 @@ def _respelled(texts: pa.Array) -> pa.Array:
 def _ids(array: pa.Array, is_from_text: bool, revision: int) -> pa.Array:
     array = unpacked(array)
     if pa.types.is_nested(array.type):
-        raise TypeError(f"each cell must be one item, key or id, not {array.type}")
+        raise InputTypeError(f"each cell must be one item, key or id, not {array.type}")
     if pa.types.is_floating(array.type):  # pandas turns a column of integers into floats if a cell is empty.
         array = pc.if_else(pc.is_nan(array), None, array)
         largest = pc.max(pc.abs(array)).as_py() or 0

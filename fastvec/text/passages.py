@@ -15,7 +15,7 @@ from .documents import read
 from .reading import Reading
 from .recipe import PHRASE_JOINER, Recipe
 from .sources import without_side_files
-from .tokenizer import BROKEN_WORD, Tokenizer, stops_at_spaces
+from .tokenizer import BROKEN_WORD, joins_broken_words, stops_at_spaces
 
 Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
 Span: TypeAlias = tuple[int, int]
@@ -98,7 +98,7 @@ class Aligner:
         """One for each token, up to the first that the text does not have."""
         if not stops_at_spaces(tokenizer := self._recipe.tokenizer):
             return self._searched(text, tokens)
-        joins = isinstance(tokenizer, Tokenizer) and tokenizer.joins_broken_words and "\xad" in text
+        joins = joins_broken_words(tokenizer) and "\xad" in text
         found = (
             (token, piece.start() + start, piece.start() + stop)
             for piece in (_UNBROKEN_PIECE if joins else _PIECE).finditer(text)

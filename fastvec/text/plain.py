@@ -11,12 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from .._base.parallel import ThreadPool
 from . import files
 from .batches import LINE_END, Batch
 from .columns import integers_of, strings_of
-
-SPLITS = ("line", "paragraph", "file")
 
 _TAIL_BYTES = 1 << 12
 # A word goes on after a soft hyphen at a line's end. A byte-order mark is dropped, and an undecodable byte may be.
@@ -116,8 +115,8 @@ def in_pieces(name: str, blocks: Iterable[bytes], cutting: Cutting, pool: Thread
         raise files.undecodable(name, line, error, "utf-8", cutting.errors) from None
 
 
-def _too_long(name: str, what: str) -> ValueError:
-    return ValueError(f"{name} has {what} of over {files.MAX_ROW_CHARACTERS:,} characters; break it into lines")
+def _too_long(name: str, what: str) -> InputError:
+    return InputError(f"{name} has {what} of over {files.MAX_ROW_CHARACTERS:,} characters; break it into lines")
 
 
 def with_plain_spaces(text: str) -> str:

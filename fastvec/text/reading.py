@@ -2,17 +2,16 @@
 
 import numbers
 from collections.abc import Container, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from .._base.checks import check_decoding, one_of, suggestion
-from ..settings import READING_OPTIONS
+from .._base.checks import InputError, InputTypeError, check_decoding, one_of, suggestion
+from ..settings import READING_OPTIONS, SPLITS, ReadingSettings
 from . import formats
 from .batches import REVISION
 from .columns import Column
-from .plain import SPLITS
 from .recipe import Recipe
-from .tokenizer import Tokenize, Tokenizer, Word, resolve
+from .tokenizer import Tokenizer, Word, resolve
 
 _UNDECIDED = Recipe(Tokenizer())
 _KEYWORDS = frozenset([*READING_OPTIONS, "threads", "progress"])
@@ -27,22 +26,20 @@ def columns_in(option: str, given: Any) -> tuple[Column, ...]:
     if not columns or not all(
         isinstance(each, str | numbers.Integral) and not isinstance(each, bool) for each in columns
     ):
-        raise TypeError(f"{option} must be a column's name, its position from 0, or a list of those, not {given!r}")
+        raise InputTypeError(
+            f"{option} must be a column's name, its position from 0, or a list of those, not {given!r}"
+        )
     if len(set(columns)) < len(columns):
-        raise ValueError(f"{option} has a column twice in {list(columns)}; name each once")
+        raise InputError(f"{option} has a column twice in {list(columns)}; name each once")
     return tuple(each if isinstance(each, str) else int(each) for each in columns)
 
 
-class Reading(NamedTuple):
-    """The options of `Corpus.build`, and then what the job that reads needs."""
+@dataclass(frozen=True, init=False)
+class Reading(ReadingSettings):
+    """The user's options, once they are checked, and then what the job that reads needs."""
 
-    split: str | None = None
-    tokenizer: str | Tokenize | None = None
     column: tuple[Column, ...] = ()
     group_by: tuple[Column, ...] = ()
-    source_format: str | None = None
-    encoding: str | None = None
-    errors: str = "strict"
 
     # The recipe of an earlier corpus, whose choices hold here too unless an option says otherwise, and its words.
     like: Recipe | None = None
@@ -62,11 +59,15 @@ class Reading(NamedTuple):
     # Which release's rules apply. Stored corpora and checkpoints keep their own; see `REVISION`.
     revision: int = REVISION
 
+    def __init__(self, **given: Any) -> None:
+        """The class has the defaults. Setting each field would add a twentieth to the answer for one text."""
+        vars(self).update(given)
+
     @classmethod
     def of(cls, options: Mapping[str, Any], **needs: Any) -> Self:
         """From a user's options, among which None stands for one that was left out."""
         for name in options.keys() - _KEYWORDS:
-            raise TypeError(f"there is no option {name!r} for reading documents{suggestion(name, _KEYWORDS)}")
+            raise InputTypeError(f"there is no option {name!r} for reading documents{suggestion(name, _KEYWORDS)}")
         given = {name: value for name, value in options.items() if value is not None and name in READING_OPTIONS}
         if not given:
             return cls(**needs)
@@ -80,7 +81,7 @@ class Reading(NamedTuple):
             check_decoding(given.get("encoding", "utf-8"), given.get("errors", "strict"))
         if "group_by" in given:
             if given.get("tokenizer") not in (None, "words", "whitespace"):
-                raise ValueError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")
+                raise InputError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")
             if needs.get("for_corpus"):
                 needs["like"] = None
         return cls(**given, **needs)

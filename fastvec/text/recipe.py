@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any, NoReturn, Self, TypeAlias
 
-from .tokenizer import Tokenize, Tokenizer, Word, tokens_of
+from .._base.checks import InputError
+from .tokenizer import Tokenize, Tokenizer, Word, tokenize_with
 
 PHRASE_JOINER = "_"
 Phrases: TypeAlias = Mapping[tuple[Word, Word], int]  # Pairs to join, each with a strength of 0 or more.
@@ -18,7 +19,7 @@ class NamedOnly:
     name: str
 
     def __call__(self, text: str) -> NoReturn:
-        raise ValueError(
+        raise InputError(
             f"this text was tokenised by {self.name}, and stored files hold no code; pass tokenizer= or token lists"
         )
 
@@ -53,13 +54,18 @@ class Recipe:
     choices: tuple[str, ...] = field(default=(), compare=False)
     is_grouped: bool = False  # Whether the documents were read as baskets.
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In the first release's pickles, each pass's phrases are a set, without strengths."""
+        phrases = (dict.fromkeys(pairs, 0) if isinstance(pairs, frozenset) else pairs for pairs in state["phrases"])
+        vars(self).update(state, phrases=tuple(phrases))
+
     @property
     def function(self) -> Tokenize | None:
         """The user's own tokeniser, if there is one."""
         return None if type(self.tokenizer) in (Tokenizer, NamedOnly) else self.tokenizer
 
     def tokens(self, document: str | Sequence[Word]) -> list[Word]:
-        tokens = tokens_of(self.tokenizer, document) if isinstance(document, str) else list(document)
+        tokens = tokenize_with(self.tokenizer, document) if isinstance(document, str) else list(document)
         for phrases in self.phrases:
             tokens = _joined(tokens, phrases)
         return tokens

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from .._base.checks import InputError
 from .columns import NoColumnError, Wanted, find_fields, nested_value, no_column
 
 _WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
@@ -77,7 +78,7 @@ class Records:
             return [record[place] for place, _ in find_fields("the list", [None] * len(record), self._columns)]
         if record is None or len(self._columns) == 1:
             return [record] * len(self._columns)
-        raise ValueError(f"{reprlib.repr(record)} is not an object, so it has no columns")
+        raise InputError(f"{reprlib.repr(record)} is not an object, so it has no columns")
 
     def refuse_absent_columns(self, at_end: bool) -> None:
         if self._absent and self._seen_keys and (at_end or self._count > _SEARCHED_ROWS):

@@ -14,13 +14,15 @@ import numpy as np
 import pyarrow as pa
 
 from .._base import store
+from .._base.arrays import slices
+from .._base.checks import InputError, InputTypeError
 from .._base.destination import Destination
 from .._base.notices import note
 from .._base.parallel import ThreadPool
 from . import columns, files, formats, guessing, plain
 from .baskets import baskets
 from .batches import LINE_END, Batch, Cited, Kept, Origin, Rows
-from .columns import Wanted, arrays_of, as_documents, cells_of, is_missing, is_number, is_table
+from .columns import Wanted, arrays_of, as_documents, is_missing, is_number, is_table, record_cells
 from .formats import FORMATS, Format, gutenberg, tables
 from .formats.content import Content
 from .prefetching import Prefetcher
@@ -44,12 +46,12 @@ def hides_its_files(source: Any) -> bool:
     )
 
 
-def _not_a_document(item: Any) -> TypeError:
-    return TypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
+def _not_a_document(item: Any) -> InputTypeError:
+    return InputTypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
 
 
-def _no_columns(item: Any) -> TypeError:
-    return TypeError(f"only a table, its file or a list of them has columns, not {reprlib.repr(item)}")
+def _no_columns(item: Any) -> InputTypeError:
+    return InputTypeError(f"only a table, its file or a list of them has columns, not {reprlib.repr(item)}")
 
 
 def _category(item: Any) -> str:
@@ -95,7 +97,7 @@ def _as_text(item: Any, is_among_texts: bool) -> str:
 
 def _slices(array: pa.Array) -> Iterator[pa.Array]:
     rows = max(1, len(array) * files.BLOCK_BYTES // max(1, array.nbytes))
-    return (as_documents(array[start : start + rows]) for start in range(0, len(array), rows))
+    return (as_documents(array[block]) for block in slices(len(array), rows))
 
 
 def _is_arrow(column: Any) -> bool:
@@ -122,7 +124,7 @@ def _joined(cells: list[Any]) -> Any:
     if not any(pa.types.is_nested(array.type) for own in arrays for array in own):
         texts = ([array.cast(pa.large_string()) for array in own] for own in arrays)
         return columns.joined_texts([pa.chunked_array(own, pa.large_string()).combine_chunks() for own in texts])
-    rows = zip(*map(cells_of, cells), strict=True)
+    rows = zip(*map(record_cells, cells), strict=True)
     return [[token for cell in row for token in (cell if _is_collection(cell) else [cell])] for row in rows]
 
 
@@ -194,7 +196,7 @@ class Reader:
     def _cells(self, rows: Rows, is_part: bool) -> Iterator[Batch]:
         count = len(self._reading.column) or 1
         texts = rows.columns[0] if count == 1 else _joined(rows.columns[:count])
-        whole = Batch(None, False, rows.lines, rows.origin, tuple(map(cells_of, rows.columns[count:])))
+        whole = Batch(None, False, rows.lines, rows.origin, tuple(map(record_cells, rows.columns[count:])))
         return whole.shared_by(_documents_in(texts, len(rows.lines) > 0 or (is_part and not rows.origin.name)))
 
     def _parts(self, source: Any) -> Parts:
@@ -222,7 +224,7 @@ class Reader:
         elif _is_collection(source):
             yield from self._items(source)
         else:
-            raise TypeError(
+            raise InputTypeError(
                 f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
             )
 
@@ -265,7 +267,7 @@ class Reader:
 
         def sized_rows() -> Iterator[tuple[int, int, list[Any]]]:
             for record in run:
-                row = records.cells(record if isinstance(record, Mapping) else cells_of(record))
+                row = records.cells(record if isinstance(record, Mapping) else record_cells(record))
                 records.refuse_absent_columns(at_end=False)
                 yield 0, len(row[0]) if isinstance(row[0], Sized) else 0, row
             records.refuse_absent_columns(at_end=True)
@@ -357,7 +359,7 @@ class Reader:
         if format.is_table:
             return (rows._replace(origin=origin) for rows in self._table(content, format))
         if self._needs_table:
-            raise ValueError(f"{content.name} is {format.what}, and a table is needed")
+            raise InputError(f"{content.name} is {format.what}, and a table is needed")
         return (Batch(*batch[:3], origin) for batch in self._text(content, format, origin))
 
     def _table(self, content: Content, format: Format) -> Iterable[Rows]:

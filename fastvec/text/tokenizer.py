@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
+from .._base.checks import InputError, InputTypeError
 from .._base.locks import cached_property
 
 Word: TypeAlias = str | int
@@ -17,7 +18,7 @@ NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
 _NOT_WORD_OR_ASCII = re.compile(r"[^\w\x00-\x7f]")
 _HYPHENS = "\\-\u2010\u2011"
 # Marks that a writer may put in or leave out: stress on Cyrillic, Hebrew points, and Arabic vowels and tatweel.
-_OPTIONAL_MARKS = re.compile(
+OPTIONAL_MARKS = re.compile(
     r"(?<=[\u0400-\u052f])[\u0300\u0301]|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]"
     r"|[\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed]"
 )
@@ -28,20 +29,20 @@ UNSPACED = (
 )
 # Other shapes of the same letters and digits: ligatures, the long s, presentation forms, full and half widths,
 # mathematical alphabets, and radicals that stand for their characters. Superscripts and fractions mean something else.
-_OTHER_SHAPES = re.compile(
+OTHER_SHAPES = re.compile(
     r"[\xb5\u0132\u0133\u013f\u0140\u017f\u01c4-\u01cc\u01f1-\u01f3\u1e9b\u210a-\u210c\u210e\u2110-\u2113\u211b\u211c"
     r"\u212c\u212d\u212f-\u2131\u2133\u2134\u2e9f\u2ef3\u2f00-\u2fd5\ufb00-\ufdfb\ufe70-\ufefc\uff07\uff10-\uff19"
     r"\uff21-\uff3a\uff3f\uff41-\uff5a\uff66-\uffdc\U0001d400-\U0001d7ff]+"
 )
 # These steer direction, line breaking or a glyph's variant, and print nothing.
-_INVISIBLE = re.compile(
+INVISIBLE = re.compile(
     r"[\u034f\u061c\u180b-\u180e\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0d\ufeff\U000e0100-\U000e01ef]"
 )
 _OTHER_APOSTROPHES = re.compile(r"[\u02bc\u2018](?<=\w.)(?=\w)")
 # What Unicode's word rule (UAX 29) keeps between two letters, besides ASCII's colon and full stop in any width: middle
 # dots, single quotation marks, Hebrew's geresh and gershayim, and Armenian's marks of tone and abbreviation.
 BETWEEN_LETTERS = "\xb7\u0387\u2027\u2024\u2018\u2019\u05f3\u05f4\u055a\u055b\u055c\u055e\u055f\u058a"
-_HANGUL = r"\u1100-\u11ff\uac00-\ud7af"  # In Korean, as in Chinese, a middle dot parts the items of a list.
+HANGUL = r"\u1100-\u11ff\uac00-\ud7af"  # In Korean, as in Chinese, a middle dot parts the items of a list.
 BROKEN_WORD = re.compile("\xad[ \t\r]*[\n\v][ \t\r\n\v]*")  # A soft hyphen at the end of a line.
 # An emoji is a flag's two letters, or symbols tied by zero-width joiners, each with any style, keycap, tone or tags.
 _MODIFIERS = r"[\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]*+"
@@ -91,11 +92,11 @@ class Tokenizer:
     # Which release's rules apply, so that a stored tokeniser goes on as it did. At revision 1, "İ" keeps its dot as
     # a combining mark and an emoji sequence falls apart. At 1 and 2, ligatures and the like stay, and marks cut words.
     revision: int = field(default=3, repr=False, compare=False)
-    is_undecided: ClassVar[bool] = False  # Whether `characters` was left out. It is then False until a corpus chooses.
+    _is_undecided: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.characters is None:
-            vars(self).update(characters=False, is_undecided=self.pattern is None)
+            vars(self).update(characters=False, _is_undecided=self.pattern is None)
         kinds: dict[str, Any] = {
             **dict.fromkeys(["lowercase", "numbers", "normalize", "hyphens", "strip_marks", "characters"], bool),
             "punctuation": bool | str,
@@ -104,33 +105,39 @@ class Tokenizer:
         }
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
-                raise TypeError(f"{name} must be {getattr(kind, '__name__', kind)}, not {getattr(self, name)!r}")
+                raise InputTypeError(f"{name} must be {getattr(kind, '__name__', kind)}, not {getattr(self, name)!r}")
         if isinstance(self.stop_words, str):
-            raise TypeError(f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string")
-        object.__setattr__(self, "stop_words", frozenset(map(self.fold, self.stop_words)))
+            raise InputTypeError(
+                f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string"
+            )
+        object.__setattr__(self, "stop_words", frozenset(map(self._fold, self.stop_words)))
         if self.pattern is not None:
             for name in ("punctuation", "hyphens", "characters"):
                 if getattr(self, name):
-                    raise ValueError(f"{name} applies only to the word rule, not to a pattern or to 'whitespace'")
+                    raise InputError(f"{name} applies only to the word rule, not to a pattern or to 'whitespace'")
             try:
                 re.compile(self.pattern)
             except re.error as error:
-                raise ValueError(f"pattern {self.pattern!r} is not a regular expression: {error}") from None
+                raise InputError(f"pattern {self.pattern!r} is not a regular expression: {error}") from None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the first releases' pickles, of which the very first have no revision."""
+        vars(self).update({"revision": 1, "_is_undecided": state.pop("is_undecided", False)} | state)
 
     def __call__(self, text: str) -> list[str]:
-        return self.scan(self.unbroken(text))
+        return self._scan(self._unbroken(text))
 
     @property
-    def joins_broken_words(self) -> bool:
+    def _joins_broken_words(self) -> bool:
         return self.normalize and self.revision > 2
 
-    def unbroken(self, text: str) -> str:
+    def _unbroken(self, text: str) -> str:
         """The text with each word whole that a soft hyphen carried over to the next line."""
-        return BROKEN_WORD.sub("", text) if "\xad" in text and self.joins_broken_words else text
+        return BROKEN_WORD.sub("", text) if "\xad" in text and self._joins_broken_words else text
 
-    def fold(self, text: str) -> str:
+    def _fold(self, text: str) -> str:
         if self.normalize and self.revision > 2 and not text.isascii():
-            text = _OTHER_SHAPES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _INVISIBLE.sub("", text))
+            text = OTHER_SHAPES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), INVISIBLE.sub("", text))
             text = _OTHER_APOSTROPHES.sub("'", text)
         if self.lowercase:
             text = text.lower()
@@ -140,7 +147,7 @@ class Tokenizer:
             text = text.replace("i\u0307", "i")
         if self.normalize:
             text = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\xad", ""))
-        return _OPTIONAL_MARKS.sub("", text) if self.strip_marks else text
+        return OPTIONAL_MARKS.sub("", text) if self.strip_marks else text
 
     def _expression(self, text: str) -> str:
         if self.pattern is not None:
@@ -148,12 +155,12 @@ class Tokenizer:
         marks = f"[{found}]*+" if (found := _marks_in(text)) else ""
         letters = rf"[^\W_{UNSPACED if self.characters else ''}]++"
         run = f"(?:{letters}{marks})++" if marks else letters
-        kept = "" if self.punctuation is True else self.fold(self.punctuation or "")
+        kept = "" if self.punctuation is True else self._fold(self.punctuation or "")
         joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
         link = f"(?:[{joiners}]+|[{_HYPHENS}])" if self.hyphens else f"[{joiners}]+"  # Two hyphens make a dash.
         inner = "" if text.isascii() else "".join(mark for mark in BETWEEN_LETTERS if mark in text and mark not in kept)
         if inner and self.revision > 2:
-            others = rf"\d{UNSPACED}{_HANGUL}"
+            others = rf"\d{UNSPACED}{HANGUL}"
             link = f"(?:{link}|(?<![{others}])[{inner}](?![{others}]))"
         kinds = [f"{run}(?:{link}{run})*"]
         if self.characters:
@@ -169,9 +176,8 @@ class Tokenizer:
     def _ascii_pattern(self) -> re.Pattern[str]:
         return re.compile(self._expression(""))
 
-    def scan(self, text: str, line_breaks: bool = False) -> list[str]:
-        """The tokens. With `line_breaks` each line feed is one too, so that many texts can share a call."""
-        text = self.fold(text)
+    def _scan(self, text: str, line_breaks: bool = False) -> list[str]:
+        text = self._fold(text)
         is_usual = text.isascii() and not line_breaks
         pattern = self._ascii_pattern if is_usual else re.compile(self._expression(text) + "|\n" * line_breaks)
         is_own_rule = self.pattern in (None, _NON_SPACE)
@@ -189,7 +195,7 @@ def resolve(tokenizer: str | Tokenize) -> Tokenize:
     if callable(tokenizer):
         return tokenizer
     if not isinstance(tokenizer, str) or tokenizer not in PRESETS:
-        raise ValueError(
+        raise InputError(
             f"tokenizer must be {', '.join(map(repr, PRESETS))}, a Tokenizer or a function, not {tokenizer!r}"
         )
     return PRESETS[tokenizer]
@@ -200,10 +206,35 @@ def stops_at_spaces(tokenizer: Tokenize) -> bool:
     return type(tokenizer) is Tokenizer and tokenizer.pattern in (None, _NON_SPACE)
 
 
-def tokens_of(tokenizer: Tokenize, text: str) -> list[Word]:
+def tokenize_with(tokenizer: Tokenize, text: str) -> list[Word]:
     tokens = tokenizer(text)
     if type(tokenizer) is Tokenizer and type(tokens) is list:
         return tokens
     if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
-        raise TypeError(f"a tokenizer must return a list of tokens, not {type(tokens).__name__}")
+        raise InputTypeError(f"a tokenizer must return a list of tokens, not {type(tokens).__name__}")
     return list(tokens)
+
+
+def fold_as(tokenizer: Tokenizer, text: str) -> str:
+    """The text in the case and the normal form of its tokens."""
+    return tokenizer._fold(text)
+
+
+def tokens_and_line_feeds(tokenizer: Tokenizer, text: str) -> list[str]:
+    """Each line feed is a token too, so that many texts can share a call."""
+    return tokenizer._scan(text, line_breaks=True)
+
+
+def joins_broken_words(tokenizer: Tokenize) -> bool:
+    """Whether a word is whole that a soft hyphen carried over to the next line."""
+    return isinstance(tokenizer, Tokenizer) and tokenizer._joins_broken_words
+
+
+def is_undecided(tokenizer: Tokenize) -> bool:
+    """Whether `characters` was left out. It is then False until a corpus chooses."""
+    return type(tokenizer) is Tokenizer and tokenizer._is_undecided
+
+
+def options_to_pickle(tokenizer: Tokenizer) -> dict[str, Any]:
+    undecided = {"characters": None} if tokenizer._is_undecided else {}
+    return asdict(tokenizer) | {"stop_words": sorted(tokenizer.stop_words)} | undecided

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.atomic import PathLike, owning
+from .._base.atomic import owning
+from .._base.checks import InputError, PathLike
 from .._base.destination import Destination
 from .._base.schema import ABSENT, COUNT, FINITE, Interval
 from ..settings import METHODS, make_settings, options_of
@@ -107,7 +108,7 @@ def _fill(arrays: list[NDArray[np.float32]], stored: store.Stored, name: str) ->
     """Copy a column into `arrays`. Each of its row groups lies within one array."""
     parts = stored.mapped(name, "<f4")
     if sum(map(len, parts)) != sum(map(len, arrays)) or parts[0].shape[1:] != arrays[0].shape[1:]:
-        raise ValueError(f"{stored.path} holds tables of another size than this run's; use another path")
+        raise InputError(f"{stored.path} holds tables of another size than this run's; use another path")
     remaining = iter(parts)
     for array in arrays:
         done = 0
@@ -141,7 +142,7 @@ class Checkpoint:
             if saved.get(name, value) != value
         ]
         if differences:
-            raise ValueError(
+            raise InputError(
                 f"{self.path} is from a run with {' and '.join(differences)}; repeat that run, or use another path"
             )
 
@@ -195,3 +196,10 @@ def opened_checkpoint(path: PathLike | None) -> Iterator[Checkpoint | None]:
         with owning(destination):
             destination.remove_abandoned_drafts()
             yield Checkpoint(destination.path)
+
+
+def _describe(stored: store.Stored) -> dict[str, Any]:
+    return {"epochs done": len(stored.header["history"]), **stored.header["identity"]}
+
+
+CHECKPOINTS = store.Storable(CHECKPOINT_FILE, None, lambda path, *_: store.Stored(path, CHECKPOINT_FILE), _describe)

@@ -28,10 +28,13 @@ from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
+from .._base.arrays import Matrix
+from .._base.checks import InputError
 from .._base.parallel import ThreadPool
 from .._base.threads import thread_count
 from .._version import __version__
 from ..corpus import Corpus
+from ..corpus.tokens import tokens_of
 from .checkpoint import Tally
 from .schedulers import (
     Changes,
@@ -48,7 +51,7 @@ from .schedulers import (
     repeatable_round,
     share_count,
 )
-from .table import Matrix, VectorTable, aligned_rows
+from .table import VectorTable, aligned_rows
 
 Result = TypeVar("Result")
 
@@ -258,11 +261,11 @@ class Team:
                 return f"cannot open the corpus ({error}); store it at a path that every worker sees"
             return None if same else f"sees another corpus at {path}"
 
-        stored = ("", 0) if corpus is None else (str(corpus.path), corpus.tokens.digest)
+        stored = ("", 0) if corpus is None else (str(corpus.path), tokens_of(corpus).digest)
         problems = self._gather([self._submit(at, "check", inspect, __version__, *stored) for at in self.threads])
         for address, problem in zip(self.threads, problems, strict=True):
             if problem:
-                raise ValueError(f"worker {address} {problem}")
+                raise InputError(f"worker {address} {problem}")
         self._wait(partial(self._client.run, _reach, [*self.threads], workers=[*self.threads]))
 
     def start(self, source: Source, deterministic: bool) -> None:
@@ -326,7 +329,7 @@ class Cluster(Scheduler):
     def __init__(self, source: Source, client: Any, threads: int | None, deterministic: bool) -> None:
         super().__init__(VectorTable(source.layout, source.dim), source.chunks, thread_count(threads))
         if not client.nthreads():
-            raise ValueError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
+            raise InputError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
         self.source = source
         self._client = client
         self._workers = Workers(client)

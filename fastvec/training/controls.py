@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.checks import InputError, InputTypeError
 from .._base.threads import thread_count
 from ..settings import MethodSettings
 from ..vectors import Epoch, Model, Vectors
 from ..vectors.formats import compact
+from ..vectors.vectors import space_of
 from .checkpoint import Checkpoint
 from .defaults import Rule
 
@@ -30,18 +32,15 @@ class Controls(NamedTuple):
     def check(self) -> None:
         thread_count(self.threads)
         if not isinstance(self.freeze, bool | np.bool_):
-            raise TypeError(f"freeze must be True or False, not {self.freeze!r}")
+            raise InputTypeError(f"freeze must be True or False, not {self.freeze!r}")
         if self.on_epoch is not None and not callable(self.on_epoch):
-            raise TypeError(f"on_epoch must be a function of (record, vectors), not {self.on_epoch!r}")
+            raise InputTypeError(f"on_epoch must be a function of (record, vectors), not {self.on_epoch!r}")
         if self.cluster is not None and not hasattr(self.cluster, "submit"):
-            raise TypeError(f"cluster must be a dask.distributed.Client, not {self.cluster!r}")
-        if self.init is not None and not isinstance(self.init, Vectors):
-            kind_name = type(self.init).__name__
-            raise TypeError(f"init must be a Model or Vectors, such as fastvec.load returns, not {kind_name}")
-        if self.init is not None and self.init.space.is_compact:
+            raise InputTypeError(f"cluster must be a dask.distributed.Client, not {self.cluster!r}")
+        if self.init is not None and space_of(self.init).is_compact:
             compact.refuse_training()
         if self.freeze and self.init is None:
-            raise ValueError("freeze keeps the vectors of init as they are, so it needs init")
+            raise InputError("freeze keeps the vectors of init as they are, so it needs init")
 
 
 class Method(NamedTuple):
@@ -65,4 +64,4 @@ class Method(NamedTuple):
         given = controls._asdict() | {"freeze": controls.freeze or None}
         for name in (*DESCENT_CONTROLS, "freeze", "cluster"):
             if given[name] is not None and name not in self.controls:
-                raise TypeError(f"{name} does not apply to method {self.settings.method!r}")
+                raise InputTypeError(f"{name} does not apply to method {self.settings.method!r}")

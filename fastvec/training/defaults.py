@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.checks import InputError
 from ..corpus.frequencies import keep_probabilities
 from ..settings import METHODS, DescentSettings, GloveSettings, MethodSettings, make_settings, options_of
 from ..vectors import Model, Vectors
@@ -256,7 +257,7 @@ def _inherited(init: Vectors, method: str, given: Options) -> dict[str, Any]:
     inherited = {name: value for name, value in inherited.items() if name in options_of(METHODS[method])}
     for name in fixed:
         if name in inherited and given.get(name, inherited[name]) != inherited[name]:
-            raise ValueError(f"init has {name}={inherited[name]!r}, not {given[name]!r}; leave {name} out")
+            raise InputError(f"init has {name}={inherited[name]!r}, not {given[name]!r}; leave {name} out")
     return inherited
 
 
@@ -294,5 +295,5 @@ def choose(
         and isinstance(settings, DescentSettings)
         and not keeps_postprocessing(init, settings)
     ):
-        raise ValueError("freeze keeps the known vectors as they are, so leave out combine, subtract_mean and whiten")
+        raise InputError("freeze keeps the known vectors as they are, so leave out combine, subtract_mean and whiten")
     return settings, multiplier

@@ -16,7 +16,9 @@ from .._base.parallel import ThreadPool, ordered_map
 from .._base.threads import thread_count
 from ..corpus.bands import Band, Spool
 from ..counts import Cooccurrence
+from ..counts.matrix import cells_of
 from ..kernels import atomics, glove
+from ..kernels.llvm import padded
 from ..kernels.target import TARGET
 from ..settings import GloveSettings
 from ..vectors import Model
@@ -25,7 +27,7 @@ from .checkpoint import State, Tally
 from .controls import DESCENT_CONTROLS, Controls, Method
 from .loop import Run, Trainer, descend
 from .schedulers import Scheduler, Watch
-from .table import Layout, VectorTable, padded, randomise
+from .table import Layout, VectorTable, randomise
 
 # Each stratum lets one more thread work, but in a smaller block a row is used less often for each time it is fetched.
 BLOCK_CELLS = 1500  # The least that an average block should hold.
@@ -87,7 +89,9 @@ def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Bloc
 
     threads = min(threads, _MOST_SPOOLS)
     try:
-        readers, lengths = zip(*ordered_map(set_aside, counts.cells.bands(progress), threads, lookahead=1), strict=True)
+        readers, lengths = zip(
+            *ordered_map(set_aside, cells_of(counts).bands(progress), threads, lookahead=1), strict=True
+        )
         total = sum(lengths)
         strata = stratum_count(words, 2 * total)
         with closing(ThreadPool(threads)) as pool:

@@ -12,11 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import row_slices
+from .._base.checks import InputError
 from .._base.notices import progress_bar
 from .._base.threads import thread_count
 from ..corpus.selection import Selection
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence
 from ..counts.cells import no_pairs_error
+from ..counts.matrix import digest_of
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model, Vectors
 from .checkpoint import Checkpoint, Position, State, Tally
@@ -24,12 +28,11 @@ from .controls import Controls
 from .schedulers import Scheduler, Watch
 from .start import Start, WarmStart
 from .subwords import Ngrams
-from .table import blocks
 
 _DIVERGED = 3  # Times the loss of untrained vectors.
 
 
-class Diverged(ValueError):
+class Diverged(InputError):
     """The learning rate was too high."""
 
 
@@ -90,7 +93,9 @@ class Trainer:
     def check_table(self) -> None:
         """Vectors can grow huge while the loss stays low. This takes a pass over all of them."""
         table = self.state()["vector"][0]
-        squares = self.scheduler.pool.map(lambda block: np.einsum("ij,ij", table[block], table[block]), blocks(table))
+        squares = self.scheduler.pool.map(
+            lambda block: np.einsum("ij,ij", table[block], table[block]), row_slices(table)
+        )
         self._require(all(square < 1e30 for square in squares))
 
 
@@ -197,11 +202,12 @@ def descend(
     """Start the table, train it, and make the final vectors."""
     threads = thread_count(controls.threads)
     if controls.init is None:
-        start = Start(data.vocabulary, settings, threads)
+        start = Start(vocabulary_of(data), settings, threads)
     else:
-        start = WarmStart(data.vocabulary, settings, threads, controls)
+        start = WarmStart(vocabulary_of(data), settings, threads, controls)
     if controls.checkpoint:
-        inputs = {"corpus": data.digest, "init": start.digest(), "freeze": bool(controls.freeze)}
+        digest = digest_of(data) if isinstance(data, Cooccurrence) else data.digest
+        inputs = {"corpus": digest, "init": start.digest(), "freeze": bool(controls.freeze)}
         controls.checkpoint.upgrade_digest("init", inputs["init"], start.digest)
         controls.checkpoint.claim(inputs | {"method": settings.method} | asdict(settings))
     run = set_up(start)
@@ -211,7 +217,7 @@ def descend(
     def report(record: Epoch) -> None:
         assert controls.on_epoch
         model = start.model(table, ngrams, run.has_context, (), is_last=False)
-        controls.on_epoch(record, Vectors(model.vocabulary, model.matrix, subwords=model.subwords))
+        controls.on_epoch(record, Vectors(vocabulary_of(model), model.matrix, subwords=model.subwords))
 
     with closing(run.trainer.scheduler):
         start.load_into(table, ngrams)

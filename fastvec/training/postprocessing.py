@@ -5,10 +5,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix
+from .._base.linalg import has_vector, norms, zca_whitening
 from ..settings import MethodSettings
 from ..vectors import Model
-from ..vectors.neighbours import has_vector, norms
-from .table import Matrix, over_blocks
+from ..vectors.model import extras_of
+from .table import over_blocks
 
 
 def combine(inputs: Matrix, contexts: Matrix, how: str) -> Matrix:
@@ -52,17 +54,14 @@ class Postprocessing(NamedTuple):
             rows *= (np.sqrt(weights[block]) / np.maximum(norms(rows), 1e-30)).astype(np.float32)[:, None]
             return rows.T @ rows
 
-        moments = sum(over_blocks(moments_of, inputs, threads), np.float64(0))
-        variances, directions = np.linalg.eigh(moments)
-        # The floor keeps directions that hold nothing but rounding errors from being blown up.
-        scales = np.maximum(variances / max(variances.mean(), 1e-30), 1e-3) ** (-settings.whiten / 2)
-        return plain._replace(whitening=((directions * scales) @ directions.T).astype(np.float32))
+        moments: Any = sum(over_blocks(moments_of, inputs, threads), np.float64(0))
+        return plain._replace(whitening=zca_whitening(moments, settings.whiten))
 
     @classmethod
     def of(cls, model: Model) -> Self:
         """The very map that made a model's vectors. The mean is not stored, so it is solved for from one word."""
         how = model.settings.combine
-        whitening = model.extras.get("whitening")
+        whitening = extras_of(model).get("whitening")
         row = [has_vector(model.input_vectors).argmax()]
         centred = model.matrix[row]
         if whitening is not None:

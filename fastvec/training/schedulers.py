@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import recycled
+from .._base.arrays import Matrix, recycled, row_slices
 from .._base.parallel import PerThread, ThreadPool
 from ..corpus import Corpus
 from ..kernels import atomics, merging
 from ..kernels.hogwild import FINISHED, POSTPONED, STRIPE_ROWS, Copies, Round
+from ..kernels.llvm import padded
 from .checkpoint import State, Tally
-from .table import SEPARATION, Layout, Matrix, VectorTable, aligned_rows, blocks, padded
+from .table import SEPARATION, Layout, VectorTable, aligned_rows
 
 Result = TypeVar("Result")
 Kernel: TypeAlias = Callable[[Matrix, Round, Copies], None]
@@ -181,7 +182,7 @@ def merge(table: Matrix, layout: Layout, shares: Sequence[Changes], pool: Thread
     # in a plain run, which lowers the scores of the input vectors. Near 2, the merge overshoots.
     relaxation = min(1 + 3 / len(shares), 1.65)
     relaxations = layout.factors(contexts=relaxation, positions=relaxation)
-    parts = blocks(table)  # One block's sums stay in a core's cache while every share is added.
+    parts = row_slices(table)  # One block's sums stay in a core's cache while every share is added.
     cuts = [share.rows.searchsorted([0, *(part.stop for part in parts)]).tolist() for share in shares]
 
     def merge_block(number: int) -> None:

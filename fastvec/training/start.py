@@ -10,16 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..corpus.vocabulary import Vocabulary
+from .._base.arrays import Matrix, row_slices
+from .._base.linalg import has_vector, principal_axes
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model
-from ..vectors.neighbours import has_vector
+from ..vectors.model import extras_of
 from ..vectors.subwords import NgramRule, Subwords
 from .controls import Controls
 from .defaults import continues, keeps_postprocessing
 from .postprocessing import Postprocessing
 from .subwords import Ngrams
-from .table import Matrix, VectorTable, blocks
+from .table import VectorTable
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -102,7 +104,7 @@ def _unused_direction(vectors: Matrix) -> Matrix:
     """
     sample = vectors[:: 1 + len(vectors) // 20_000].astype(np.float64)
     lacking = np.mean(sample**2) * sample.shape[1] - np.sum(sample.mean(axis=0) ** 2)
-    direction = np.linalg.eigh(sample.T @ sample)[1][:, 0]
+    direction = principal_axes(sample.T @ sample)[1][:, -1]
     # A longer shift is all that the context vectors would learn from, and makes their steps overshoot.
     return np.asarray(0.3 * direction * np.sqrt(max(lacking, 0)), np.float32)
 
@@ -127,7 +129,7 @@ class WarmStart(Start):
         super().__init__(trained, settings, threads)
         self._earlier = earlier = controls.init
         self._freeze = freeze = controls.freeze
-        self._vocabulary, self._rows = _joined(earlier.vocabulary, trained)
+        self._vocabulary, self._rows = _joined(vocabulary_of(earlier), trained)
         if self._vocabulary.counts is not None:
             self.counts = np.maximum(self._vocabulary.counts, 1)
             self.rows = self._rows
@@ -159,7 +161,7 @@ class WarmStart(Start):
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int:
         digest = zlib.crc32(spell(self._earlier.words).encode())
-        for block in blocks(self._inputs):
+        for block in row_slices(self._inputs):
             digest = zlib.crc32(self._inputs[block].tobytes(), digest)
         return digest
 
@@ -169,8 +171,8 @@ class WarmStart(Start):
         inputs[self._is_known] = self._inputs[rows]
         table["contexts"][self._is_known] = self._contexts[rows]
         inputs += self._shift
-        if self._continued is not None and "positions" in self._continued.extras:
-            table["positions"][:] = self._continued.extras["positions"]
+        if self._continued is not None and "positions" in extras_of(self._continued):
+            table["positions"][:] = extras_of(self._continued)["positions"]
         if ngrams:
             ngrams.start(self._subwords, self._is_known, freeze=self._freeze)
 

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix, spans
 from .._base.machine import require_memory
 from .._base.parallel import PerThread, ThreadPool
-from ..corpus.bands import spans
 from ..kernels import ngrams as kernels
+from ..kernels.llvm import padded
 from ..vectors.subwords import Subwords
-from .table import Matrix, VectorTable, aligned_array, aligned_rows, padded, rows_in
+from .table import VectorTable, aligned_array, aligned_rows, rows_in
 
 _JOB_ROWS = 10_000, 1_000_000  # The fewest and the most that one job adds up. More would delay Ctrl-C.
 _ROWS_AN_ITEM = 2  # A word or an n-gram itself takes as long as adding up this many rows.

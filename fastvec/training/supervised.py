@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix
 from .._base.parallel import ordered_map
 from ..corpus import Corpus
 from ..kernels import classifier, losses
@@ -23,7 +24,7 @@ from .checkpoint import Tally
 from .loop import Trainer
 from .schedulers import Hogwild, Kernel
 from .sgd import HierarchicalSoftmax, NegativeSampling, gathered, workspace
-from .table import Layout, Matrix, aligned_array
+from .table import Layout, aligned_array
 
 Part = TypeVar("Part")
 

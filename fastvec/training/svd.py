@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix, row_slices, spans
+from .._base.checks import InputError
+from .._base.linalg import principal_axes
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
 from .._base.parallel import ordered_map
 from .._base.threads import thread_count
-from ..corpus.bands import spans
+from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence, pmi_matrix
+from ..counts.matrix import cells_of
 from ..kernels import sparse
+from ..kernels.llvm import padded
 from ..settings import SvdSettings
 from ..vectors import Model
 from . import defaults
 from .controls import Controls, Method
 from .postprocessing import Postprocessing
-from .table import Matrix, aligned_rows, blocks, padded
+from .table import aligned_rows
 
 TOLERANCE = 0.015  # Stop when a round moves no wanted singular value by this share. A quarter of that is then left.
 MAX_ROUNDS = 300  # The estimates rise towards a bound, so they settle long before this.
@@ -51,13 +56,13 @@ def multiplier(matrix: Any, threads: int) -> Callable[[Matrix], Matrix]:
 
 
 def _gram(rows: Matrix) -> NDArray[np.float64]:
-    return np.asarray(sum(part.T @ part for part in (rows[block].astype(np.float64) for block in blocks(rows))))
+    return np.asarray(sum(part.T @ part for part in (rows[block].astype(np.float64) for block in row_slices(rows))))
 
 
 def _times(rows: Matrix, small: NDArray[Any]) -> Matrix:
     """In place, since fresh memory would cost more than the product."""
     small = small.astype(np.float32)
-    for block in blocks(rows):
+    for block in row_slices(rows):
         rows[block] = rows[block] @ small
     return rows
 
@@ -86,7 +91,7 @@ def truncated_svd(
     with progress_bar(progress, "Factorising", unit="rounds") as bar:
         for done in count(1):
             image = backward(basis)
-            squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(_gram(image)))
+            squares, rotation = principal_axes(_gram(image))
             singular = np.sqrt(np.maximum(squares[:rank], 0))
             basis = _times(basis, rotation)
             image = _times(image, rotation)
@@ -94,7 +99,7 @@ def truncated_svd(
             if not moving:
                 break
             if done == MAX_ROUNDS:
-                raise ValueError(
+                raise InputError(
                     f"the SVD did not settle in {MAX_ROUNDS} rounds: {moving} of {rank} singular values still change "
                     f"by over {TOLERANCE:.1%} a round; lower dim"
                 )
@@ -125,7 +130,7 @@ def _check_coverage(left: Matrix, has_cells: NDArray[np.bool_]) -> None:
     lengths = np.linalg.norm(left[has_cells], axis=1)
     share = np.mean(lengths < _NEAR_ZERO * np.sqrt(np.mean(lengths**2)))
     if share > _MOST_NEAR_ZERO:
-        raise ValueError(
+        raise InputError(
             f"the words fall into more separate groups than dim={left.shape[1]}, so SVD would leave {share:.0%} of "
             "them near zero; raise dim or min_count, or use method='skipgram', which has no such limit"
         )
@@ -137,15 +142,15 @@ def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Mod
     threads = thread_count(controls.threads)
     progress = controls.progress
     if dim >= words:
-        raise ValueError(
+        raise InputError(
             f"SVD needs more words than dimensions, but dim={dim} and there are {words:,} words; lower dim or min_count"
         )
     require_memory(30 * words * dim, f"an SVD of {words:,} words by {dim:,} dimensions", "lower dim or set max_vocab")
     ppmi = pmi_matrix(
-        counts.cells.in_memory(progress, cell_bytes=28), settings.shift, settings.smoothing, True, np.float32
+        cells_of(counts).in_memory(progress, cell_bytes=28), settings.shift, settings.smoothing, True, np.float32
     )
     if not ppmi.nnz:
-        raise ValueError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
+        raise InputError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
     left, singular, right = truncated_svd(ppmi, dim, settings.seed, threads, progress)
     has_cells = np.diff(ppmi.indptr) > 0
     _check_coverage(left, has_cells)
@@ -156,7 +161,7 @@ def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Mod
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
     postprocessing = Postprocessing.fitted(inputs, contexts, counts.counts, settings, threads)
     matrix = postprocessing.words(inputs, contexts, threads)
-    return Model(counts.vocabulary, matrix, inputs, contexts, settings, explained_share=share)
+    return Model(vocabulary_of(counts), matrix, inputs, contexts, settings, explained_share=share)
 
 
 SVD = Method(SvdSettings, defaults.svd, _fit, takes_counts=True)

@@ -3,27 +3,21 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._base.arrays import Matrix, row_slices
 from .._base.machine import require_memory
 from .._base.parallel import ThreadPool
-from ..kernels.llvm import WIDTH
+from ..kernels.llvm import padded
 
-Matrix: TypeAlias = NDArray[np.float32]
 Result = TypeVar("Result")
 
 # Bytes between what different threads write. It is Apple's cache line, and other cores fetch lines of 64 in pairs.
 SEPARATION = 128
-_BLOCK_VALUES = 1 << 18
 _BLOCKS_A_THREAD = 3  # With fewer, starting the threads would take longer than their work.
-
-
-def padded(dim: int) -> int:
-    """Rows are filled up with zeros to a whole number of registers."""
-    return -(-dim // WIDTH) * WIDTH
 
 
 def aligned_array(length: int, dtype: DTypeLike, zeroed: bool = True) -> NDArray[Any]:
@@ -39,14 +33,8 @@ def aligned_rows(count: int, dim: int, zeroed: bool = True) -> Matrix:
     return aligned_array(count * padded(dim), np.float32, zeroed).reshape(count, padded(dim))
 
 
-def blocks(matrix: Matrix) -> list[slice]:
-    """Slices of rows, small enough that temporary copies of them do not count."""
-    step = max(1, _BLOCK_VALUES // matrix.shape[1])
-    return [slice(start, start + step) for start in range(0, len(matrix), step)]
-
-
 def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: int) -> list[Result]:
-    parts = blocks(matrix)
+    parts = row_slices(matrix)
     with closing(ThreadPool(min(threads, 1 + len(parts) // _BLOCKS_A_THREAD))) as pool:
         return pool.map(function, parts)
 

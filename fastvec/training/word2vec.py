@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix
+from .._base.checks import InputTypeError
 from .._base.parallel import PerThread
 from .._base.threads import thread_count
 from ..corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
 from ..corpus.huffman import huffman_tree
 from ..corpus.selection import Selection
+from ..corpus.tokens import tokens_of
+from ..corpus.vocabulary import vocabulary_of
 from ..counts.cells import no_pairs_error
 from ..kernels import doc2vec, word2vec
 from ..kernels.hogwild import Copies, Round
@@ -28,7 +32,7 @@ from .loop import Run, Trainer, descend
 from .schedulers import Deterministic, Hogwild, Kernel, Scheduler, Source
 from .start import Start, ngram_rule
 from .subwords import Ngrams
-from .table import Layout, Matrix, randomise
+from .table import Layout, randomise
 
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
 _MAX_CHUNK_TOKENS = 100_000
@@ -121,7 +125,7 @@ class CorpusChunks:
         subsampling_seed, seed = generator.integers(1 << 61, size=2).tolist()
         pieces = generator.permutation(self.chunks)[own]
         progress = (epoch * self.chunks + own) / (self.epochs * self.chunks)
-        with self._words.text.tokens.stream() as tokens:
+        with tokens_of(self._words.text).stream() as tokens:
             chunks = word2vec.Chunks(
                 tokens,
                 Subsampler(self._thresholds, self._words.numbers, subsampling_seed),
@@ -181,8 +185,8 @@ def scheduler_for(source: Source, threads: int | None, deterministic: bool = Fal
 def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, start: Start) -> Run:
     if words.tokens.longest_document < 2:
         raise no_pairs_error()
-    if settings.subwords and words.vocabulary.has_integers:
-        raise TypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
+    if settings.subwords and vocabulary_of(words).has_integers:
+        raise InputTypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
     threads = thread_count(controls.threads)
     step, tuning = make_step(words, settings, start)
     source = CorpusChunks(words, settings, step)
@@ -193,7 +197,7 @@ def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, st
     scheduler.table["positions"][:] = 1
     trainer = Trainer(scheduler, ("learning_rate", settings.learning_rate), step.untrained_loss)
     if settings.subwords:
-        starts, buckets = ngram_rule(settings).of(words.vocabulary.array)
+        starts, buckets = ngram_rule(settings).of(vocabulary_of(words).array)
         trainer.ngrams = Ngrams(starts, buckets, scheduler.table, scheduler.pool, tuning.ngram_shrinkage)
         rounds = defaults.subword_rounds(words.n_tokens, len(words.counts), settings.epochs)
         trainer.period = math.ceil(source.chunks / rounds)

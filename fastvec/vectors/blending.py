@@ -12,15 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.atomic import PathLike
+from .._base.arrays import slices
 from .._base.calls import long_running
-from .._base.checks import whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, whole_number
+from .._base.linalg import has_vector, principal_axes, unit, whitening_scales
 from .._base.machine import require_memory
-from ..corpus.vocabulary import Vocabulary
-from .model import load
-from .neighbours import has_vector, unit
-from .subwords import row_blocks
-from .vectors import Vectors
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
+from .model import as_vectors
+from .vectors import Vectors, space_of
 
 _WHITENING = 0.25  # What the sets agree on has twice the variance of the rest, and would otherwise drown it.
 _RIDGE = 0.01  # Of a column's mean variance. It keeps a regression on few words from following their noise.
@@ -28,14 +27,12 @@ _RIDGE = 0.01  # Of a column's mean variance. It keeps a regression on few words
 
 def _checked(sets: Any) -> list[Vectors]:
     if isinstance(sets, Mapping | str | os.PathLike) or not isinstance(sets, Iterable):
-        raise TypeError("sets must be a list of vectors or of their files, as in blend([one, other])")
-    loaded = [load(each) if isinstance(each, str | os.PathLike) else each for each in sets]
-    if wrong := [type(each).__name__ for each in loaded if not isinstance(each, Vectors)]:
-        raise TypeError(f"each set must be Vectors or a file, not {wrong[0]}; for gensim's, use Vectors.from_gensim")
+        raise InputTypeError("sets must be a list of vectors or of their files, as in blend([one, other])")
+    loaded = [as_vectors(each, "each set") for each in sets]
     if len(loaded) < 2:
-        raise ValueError(f"blending takes at least two sets of vectors, not {len(loaded)}")
-    if len({each.vocabulary.has_integers for each in loaded}) > 1:
-        raise ValueError("some sets have integers as keys and some strings; make them alike with Vectors(keys, matrix)")
+        raise InputError(f"blending takes at least two sets of vectors, not {len(loaded)}")
+    if len({vocabulary_of(each).has_integers for each in loaded}) > 1:
+        raise InputError("some sets have integers as keys and some strings; make them alike with Vectors(keys, matrix)")
     return loaded
 
 
@@ -48,13 +45,13 @@ def _shares(vectors: Vectors) -> NDArray[np.float64]:
 def _union(sets: list[Vectors]) -> tuple[Vocabulary, NDArray[np.int64], NDArray[np.float64]]:
     """All the words, most frequent first; each one's row in each set, or -1; and its highest frequency in any."""
     words = list(dict.fromkeys(chain.from_iterable(sets)))
-    rows = np.array([each.vocabulary.rows_of(list(words)) for each in sets])
+    rows = np.array([vocabulary_of(each).rows_of(list(words)) for each in sets])
     are_counted = all(each.counts is not None for each in sets)
     own = [each.counts if are_counted else _shares(each) for each in sets]
     highest = np.max([np.append(np.asarray(part), 0)[found] for part, found in zip(own, rows, strict=True)], axis=0)
     order = np.argsort(-highest, kind="stable")
     joined = Vocabulary.checked([words[k] for k in order], highest[order] if are_counted else None)
-    recipe = next((each.vocabulary.recipe for each in sets if each.vocabulary.recipe), None)
+    recipe = next((vocabulary_of(each).recipe for each in sets if vocabulary_of(each).recipe), None)
     for each, found in zip(sets, rows, strict=True):
         found[~has_vector(each.matrix)[found]] = -1
     return Vocabulary(joined.array, joined.counts, recipe), rows[:, order], np.maximum(highest[order], 1e-30)
@@ -74,9 +71,9 @@ class _SideBySide:
         for kind, is_in_set in enumerate(patterns.T):
             known, alike = is_in_set.repeat(self._dims), words[kinds.ravel() == kind]
             slopes, intercept = (None, None) if known.all() else self._regression(known)
-            for block in (alike[part] for part in row_blocks(len(alike))):
+            for block in (alike[part] for part in slices(len(alike))):
                 parts = zip(self._sets, self._rows[:, block], strict=True)
-                joined = np.hstack([unit(each.space.matrix[rows]) for each, rows in parts])
+                joined = np.hstack([unit(space_of(each).matrix[rows]) for each, rows in parts])
                 if slopes is not None:
                     joined[:, ~known] = joined[:, known] @ slopes + intercept
                 yield block, joined
@@ -120,16 +117,15 @@ def blend(
     vocabulary, rows, frequencies = _union(loaded)
     shared, words = np.count_nonzero((rows >= 0).all(axis=0)), np.flatnonzero((rows >= 0).any(axis=0))
     if shared < max(2, min(*dims, len(words))):
-        raise ValueError(
+        raise InputError(
             f"the sets have {shared:,} words in common, too few to relate {min(dims)} dimensions; "
             "check that they spell words alike, in upper and lower case too"
         )
     require_memory(4 * len(vocabulary) * dim, f"{len(vocabulary):,} words by {dim:,} dimensions", "lower dim")
     joined, matrix = _SideBySide(loaded, rows, frequencies), np.zeros((len(vocabulary), dim), np.float32)
     mean, covariance = joined.statistics(words)
-    variances, directions = (part[..., ::-1][..., :dim] for part in np.linalg.eigh(covariance))
-    # The floor keeps directions that hold nothing but rounding errors from being blown up.
-    scales = np.maximum(variances / max(variances.mean(), 1e-30), 1e-3) ** (-_WHITENING / 2)
+    variances, axes = principal_axes(covariance)
+    projection = axes[:, :dim] * whitening_scales(variances[:dim], _WHITENING)
     for block, rows_of_block in joined.blocks(words):
-        matrix[block] = (rows_of_block - mean) @ (directions * scales)
+        matrix[block] = (rows_of_block - mean) @ projection
     return Vectors(vocabulary, matrix)

@@ -6,12 +6,15 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, count, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Matrix
+from .._base.checks import InputTypeError
+from .._base.linalg import has_vector
 from .._base.notices import warn
 from ..corpus.vocabulary import Vocabulary, is_word
 from ..text.batches import Batch, holds_texts, listed
@@ -22,10 +25,8 @@ from ..text.names import as_key
 from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenizer, Word, stops_at_spaces
-from .neighbours import has_vector
+from .pooling import pool
 from .space import Space
-
-Matrix: TypeAlias = NDArray[np.float32]
 
 _LITTLE = 1 << 16  # Characters, or tokens that are given as such. Python takes some 20 ms for that many.
 _AS_TYPED = Recipe(Tokenizer(lowercase=False), cells="markup")  # For vectors whose corpus is unknown.
@@ -87,7 +88,7 @@ def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
         if not any(isinstance(token, str) != has_integers and not is_missing(token) for token in tokens):
             unlike = (token for token in tokens if not (is_missing(token) or (vocabulary.are_ids and _is_id(token))))
             for token in unlike:
-                raise TypeError(
+                raise InputTypeError(
                     f"a document has tokens like {token!r} where the keys are like {vocabulary.first_words[0]!r}; "
                     f"give each document as a list of {'integers' if has_integers else 'strings'}"
                 )
@@ -111,14 +112,9 @@ class _Pooling(NamedTuple):
         if self.distinct:
             documents = [list(dict.fromkeys(tokens)) for tokens in documents]
         table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
-        pooled = [np.zeros((len(documents), table.shape[1]), np.float32) for _ in self.names]
-        for k, (start, stop) in enumerate(pairwise(accumulate(map(len, documents), initial=0))):
-            rows = table[start:stop]
-            is_own = is_found[start:stop]
-            found = np.count_nonzero(is_own)
-            for name, out in zip(self.names, pooled, strict=True) if found else ():
-                out[k] = is_own.astype(np.float64).dot(rows) / found if name == "mean" else rows[is_own].max(axis=0)
-        return pooled
+        rows = np.where(is_found, np.arange(len(table)), -1)
+        lengths = list(map(len, documents))
+        return [pool(table, rows, lengths, how, is_little=True) for how in self.names]
 
     def _encoded(self, documents: Any) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
         """The distinct words, each token's place among them, and the documents' lengths."""
@@ -140,13 +136,7 @@ class _Pooling(NamedTuple):
         words, ids, lengths = self._encoded(batch.documents)
         table, is_found = self.space.vectors_of(words)
         pooling.drop(ids, lengths, is_found, self.distinct, np.zeros(len(words), np.int32))
-        pooled = [np.zeros((len(lengths), table.shape[1]), np.float32) for _ in self.names]
-        for name, out in zip(self.names, pooled, strict=True):
-            if name == "mean":
-                pooling.add_up(table, ids, lengths, True, np.empty(table.shape[1]), out)
-            else:
-                pooling.maxima(table, ids, lengths, out)
-        return pooled
+        return [pool(table, ids, lengths, how, is_little=False) for how in self.names]
 
 
 def pooled(
@@ -154,12 +144,12 @@ def pooled(
 ) -> Iterator[list[Matrix]]:
     """For each run of documents, the "mean" or the "max" of their tokens' vectors, or of their `distinct` words'."""
 
-    def pool(batch: Batch, recipe: Recipe) -> list[Matrix]:
+    def pool_batch(batch: Batch, recipe: Recipe) -> list[Matrix]:
         pooling = _Pooling(space, recipe, poolings, distinct)
         is_little = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
         return pooling.by_numpy(batch) if is_little else pooling.by_kernels(batch)
 
-    return documents.map(pool, _LITTLE)
+    return documents.map(pool_batch, _LITTLE)
 
 
 def stacked(blocks: Iterable[Matrix], width: int) -> Matrix:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._base.checks import import_extra
+from .._base.checks import InputError, InputTypeError, import_extra
 from .._base.machine import require_memory
 from .._base.notices import note
 from .space import Space
@@ -64,7 +64,7 @@ def _subwords(keyed: Any, words: list[Any]) -> Subwords | None:
     if not (rule := NgramRule.if_any(*(getattr(keyed, name, 0) for name in ("min_n", "max_n", "bucket")))):
         return None
     if not all(isinstance(word, str) for word in words) or not np.isfinite(keyed.vectors_ngrams).all():
-        raise ValueError("vectors with subwords need words that are strings, and n-gram rows that are finite")
+        raise InputError("vectors with subwords need words that are strings, and n-gram rows that are finite")
     subwords, spelled = Subwords.from_dense(rule, np.array(keyed.vectors_ngrams, np.float32)), pa.array(words)
     # Only our own models have rows for their words' buckets alone. Others compose a vector for any string.
     are_ours = len(subwords.used) < rule.buckets and np.isin(subwords.used, rule.of(spelled)[1]).all()
@@ -75,7 +75,7 @@ def from_gensim(keyed: Any) -> tuple[list[Any], Any, Any, Subwords | None]:
     """The words, matrix, counts and subwords. They are read by attribute, so gensim is not imported."""
     keyed = getattr(keyed, "wv", keyed)
     if not hasattr(keyed, "index_to_key"):
-        raise TypeError(f"from_gensim takes gensim 4's KeyedVectors, such as model.wv, not {type(keyed).__name__}")
+        raise InputTypeError(f"from_gensim takes gensim 4's KeyedVectors, such as model.wv, not {type(keyed).__name__}")
     index = _rows(keyed)
     words, rows = list(index), list(index.values())
     matrix = keyed.vectors if rows == list(range(len(keyed.vectors))) else keyed.vectors[rows]

@@ -1,5 +1,6 @@
 """Vectors with the record of their training, and loading either kind."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,13 +11,12 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.atomic import PathLike
 from .._base.calls import long_running
-from .._base.checks import check_decoding, whole_number
+from .._base.checks import InputError, InputTypeError, check_decoding, whole_number
 from .._base.locks import cached_property
 from .._base.schema import COUNT, FINITE, Interval, matches
 from .._base.table import Table
-from ..corpus.vocabulary import Vocabulary, word_list
+from ..corpus.vocabulary import Vocabulary, vocabulary_of, word_list
 from ..settings import METHODS, MethodSettings, Settings, Word2VecSettings, make_settings
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
@@ -55,7 +55,6 @@ class Model(Vectors):
         settings: The options in force, including those chosen from the corpus's size, and `method`.
         history: One record an epoch.
         explained_share: For SVD, the share of the squared singular values that is kept. Otherwise None.
-        extras: Other arrays that training left, such as position weights.
     """
 
     def __init__(
@@ -74,15 +73,22 @@ class Model(Vectors):
         if subwords and subwords.known is None:
             subwords = subwords.knowing(vocabulary.array)
         super().__init__(vocabulary, matrix, subwords=subwords)
-        self.extras = {name: frozen(np.asarray(array)) for name, array in (extras or {}).items()}
+        self._extras = {name: frozen(np.asarray(array)) for name, array in (extras or {}).items()}
         self._trained = tuple(read_only(table) for table in (input_vectors, context_vectors) if table is not None)
         self.settings = cast(Settings, settings)
         self.history = tuple(history)
         self.explained_share = explained_share
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the first releases' pickles."""
+        state.setdefault("_extras", state.pop("extras", {}))
+        if "input_vectors" in state:
+            state["_trained"] = state.pop("input_vectors"), state.pop("context_vectors")
+        super().__setstate__(state)
+
     def _tables(self, user: str) -> tuple[Storage, ...]:
         if not self._trained:
-            raise ValueError(
+            raise InputError(
                 f"{user} needs the tables as trained, which a compact model keeps only for baskets; use "
                 "the model from before it was made compact, as a plain save keeps it"
             )
@@ -101,12 +107,12 @@ class Model(Vectors):
     @cached_property
     def _predictor(self) -> Predictor:
         if not isinstance(settings := cast(MethodSettings, self.settings), Word2VecSettings):
-            raise ValueError(
+            raise InputError(
                 f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar, or train those"
             )
         ngrams, (inputs, contexts) = self.subwords, self._tables("predict")
         trained = replace(ngrams, matrix=ngrams.trained) if ngrams and ngrams.trained is not None else None
-        return Predictor(Space(self.vocabulary, inputs, trained), contexts, settings, self.extras)
+        return Predictor(Space(self._vocabulary, inputs, trained), contexts, settings, self._extras)
 
     def predict(
         self,
@@ -137,13 +143,13 @@ class Model(Vectors):
     ) -> list[list[tuple[Word, float]]]:
         """What `predict` gives for each basket, faster than a loop."""
         if isinstance(baskets, str) or is_table(baskets):
-            raise TypeError("baskets must be a list or one column of a table; for one basket, use predict")
+            raise InputTypeError("baskets must be a list or one column of a table; for one basket, use predict")
         baskets = word_list("baskets", baskets) if hasattr(baskets, "to_pylist") else baskets
         return self._predictor.answer(baskets, topn, among, skip_unknown)
 
     def _repr_html_(self) -> str:
         return Table(
-            [summary(self) | {"first words": ", ".join(map(str, self.vocabulary.head(8).words))}]
+            [_summary(self) | {"first words": ", ".join(map(str, self._vocabulary.head(8).words))}]
         )._repr_html_()
 
     def _with_training(self, of_vectors: store.Contents, keeps_tables: bool) -> store.Contents:
@@ -156,19 +162,26 @@ class Model(Vectors):
         }
         if keeps_tables:
             table = {**table, **dict(zip(_TABLE_NAMES, self._trained, strict=False))}
-            arrays = {**arrays, **{f"extras.{name}": array for name, array in self.extras.items()}}
+            arrays = {**arrays, **{f"extras.{name}": array for name, array in self._extras.items()}}
         return store.Contents(parquet.MODEL_FILE, header | training, table, arrays)
 
     def _contents(self) -> store.Contents:
         return self._with_training(super()._contents(), keeps_tables=True)
 
-    def _essentials(self) -> shrinking.Essentials:
+    def _inference_state(self) -> shrinking.InferenceState:
         """The tables as trained would triple the file. They stay for baskets, of which `predict` is the main query."""
-        recipe, has_tables = self.vocabulary.recipe, self._trained and self.settings.method in ("skipgram", "cbow")
+        recipe, has_tables = self._vocabulary.recipe, self._trained and self.settings.method in ("skipgram", "cbow")
         predicts = bool(has_tables and recipe and recipe.is_grouped)
-        contents, what, vectors, summands = parquet.essentials_of(self.space) if predicts else super()._essentials()
+        contents, what, vectors, prunable = (
+            parquet.inference_state_of(self._space) if predicts else super()._inference_state()
+        )
         vectors += tuple(f"table.{name}" for name in _TABLE_NAMES if predicts)
-        return shrinking.Essentials(self._with_training(contents, predicts), what, vectors, summands)
+        return shrinking.InferenceState(self._with_training(contents, predicts), what, vectors, prunable)
+
+
+def extras_of(model: Model) -> dict[str, NDArray[Any]]:
+    """The other arrays that training left, such as position weights."""
+    return model._extras
 
 
 def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
@@ -199,13 +212,10 @@ def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
     return settings
 
 
-def from_contents(
-    contents: store.Contents, function: Tokenize | None = None, source: object = "the pickle", is_cut: bool = False
+def _from_contents(
+    contents: store.Contents, function: Tokenize | None, source: object, is_cut: bool = False
 ) -> Vectors:
-    """The vectors or the model that a file or a pickle holds. Only a pickle keeps a user's tokenising `function`.
-
-    If it `is_cut`, the table may have only the file's first rows.
-    """
+    """If it `is_cut`, the table may have only the file's first rows."""
     parts = Parts(contents, source)
     if contents.kind is parquet.VECTORS_FILE:
         parquet.expect_space(parts)
@@ -228,7 +238,7 @@ def from_contents(
     )
 
 
-def summary(vectors: Vectors) -> dict[str, Any]:
+def _summary(vectors: Vectors) -> dict[str, Any]:
     """The main facts about any vectors."""
     sizes = {"words": len(vectors), "dim": vectors.dim}
     if not isinstance(vectors, Model):
@@ -240,16 +250,51 @@ def summary(vectors: Vectors) -> dict[str, Any]:
     return facts | {"epochs": len(vectors.history), "loss": vectors.history[-1].loss, "seconds": seconds}
 
 
-def load(
-    path: PathLike, *, limit: int | None = None, errors: str = "strict", encoding: str = "utf-8", mmap: bool = False
+def _describe(vectors: Vectors) -> dict[str, Any]:
+    facts = _summary(vectors) | vocabulary_of(vectors).describe()
+    if vectors.subwords:
+        facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
+    if isinstance(vectors, Model):
+        facts |= {name: value for name, value in asdict(vectors.settings).items() if name not in facts}
+    return facts
+
+
+def _contents_of(vectors: Vectors) -> tuple[store.Contents, Tokenize | None]:
+    return vectors._contents(), vocabulary_of(vectors).function
+
+
+VECTORS = compact.storable(parquet.VECTORS_FILE, Vectors, _contents_of, _from_contents, _describe)
+MODELS = compact.storable(parquet.MODEL_FILE, Model, _contents_of, _from_contents, _describe)
+
+
+def compacted(vectors: Vectors) -> Vectors:
+    """What saving them with `compact=True` and loading them would give."""
+    return _from_contents(shrinking.in_memory(vectors._inference_state()), vocabulary_of(vectors).function, "vectors")
+
+
+def as_vectors(
+    given: Any,
+    name: str = "vectors",
+    *,
+    limit: int | None = None,
+    errors: str = "strict",
+    encoding: str = "utf-8",
+    mmap: bool = False,
 ) -> Vectors:
-    """What `fastvec.load` does, where only word vectors will do."""
+    """The argument `name`, which is vectors or their file. The other arguments are those of `load`."""
+    if isinstance(given, Vectors):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        hint = "; for gensim's, use Vectors.from_gensim" if hasattr(getattr(given, "wv", given), "index_to_key") else ""
+        raise InputTypeError(f"{name} must be Vectors or their file, not {type(given).__name__}{hint}")
     check_decoding(encoding, errors)
-    limit, path = limit if limit is None else whole_number("limit", limit, 1), Path(path).expanduser()
-    if formats.is_parquet(path) and store.kind_of(path):
-        contents = compact.read(path, (parquet.VECTORS_FILE, parquet.MODEL_FILE), limit, mmap)
-        return from_contents(contents, None, path, is_cut=limit is not None)
+    limit = limit if limit is None else whole_number("limit", limit, 1)
+    path = Path(given).expanduser()
+    kind = formats.kind_in(path)
+    if kind:
+        stored: Vectors = (MODELS if kind == MODELS.kind.name else VECTORS).open(path, limit, mmap)
+        return stored
     if mmap and path.exists():
-        raise ValueError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
+        raise InputError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
     space = formats.read(path, formats.Request(limit, encoding, errors))
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)

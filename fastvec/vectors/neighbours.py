@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import frozen
-from .._base.checks import whole_number
+from .._base import arrays
+from .._base.arrays import frozen, row_blocks, row_slices, slices
+from .._base.checks import InputError, whole_number
 from .._base.checksum import Mapped
+from .._base.linalg import norms, unit
 from .._base.machine import require_memory
 from .._base.notices import tracked
-from .rounded import Rounded
+from .rounded import Int8Matrix
 
 METRICS = ("cosine", "euclidean")
 MAX_ANSWERS = 500_000_000  # One call may give this many: over a hundred each for three million words.
@@ -22,12 +24,11 @@ _FEW_ANSWERS = 100_000  # These always fit, and asking the system for its memory
 _NO_ROWS = np.empty(0, np.int64)
 _QUERIES, _TILE = 2048, 1024  # 8 MB of scores, which are filtered while they are still in cache.
 _FEW_ROWS = 128 * _TILE  # Up to here, one query's scores all stay in cache, so tiles would only add overhead.
-_SCORED_VALUES = 1 << 18  # This many values are gathered at once to be scored. More would not stay in cache.
 _PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in one pass over the matrix.
 
 
 class Storage(Protocol):
-    """How vectors are held. A float32 array is one, and so are `Rounded` and `Mapped`."""
+    """How vectors are held. A float32 array is one, and so are `Int8Matrix` and `Mapped`."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -42,33 +43,7 @@ class Storage(Protocol):
 
 
 def read_only(matrix: Any) -> Storage:
-    return matrix if isinstance(matrix, Rounded | Mapped) else frozen(np.asarray(matrix, np.float32))
-
-
-def _parts(matrix: Storage) -> Iterator[slice]:
-    step = max(1, _SCORED_VALUES // matrix.shape[1])
-    return (slice(start, start + step) for start in range(0, len(matrix) or 1, step))
-
-
-def blocks(matrix: Storage) -> Iterator[NDArray[np.float32]]:
-    """The rows, so few at a time that they stay in cache."""
-    return (matrix[part] for part in _parts(matrix))
-
-
-def has_vector(matrix: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Which rows are not all zeros. Embedding layers and other tools give zeros to a word that has no vector."""
-    return np.asarray(matrix.any(axis=1))
-
-
-def norms(matrix: NDArray[Any]) -> NDArray[np.float64]:
-    """Each row's length, in float64, where no float32 value overflows or vanishes when squared."""
-    return np.asarray(np.sqrt(np.einsum("...i,...i->...", matrix, matrix, dtype=np.float64)))
-
-
-def unit(matrix: NDArray[Any], lengths: NDArray[np.float64] | None = None) -> NDArray[np.float32]:
-    """Rows scaled to length 1. A zero row stays zero, so its cosines are 0."""
-    lengths = norms(matrix) if lengths is None else lengths
-    return np.asarray(matrix * (1 / np.maximum(lengths, 1e-37)).astype(np.float32)[..., None], np.float32)
+    return matrix if isinstance(matrix, Int8Matrix | Mapped) else frozen(np.asarray(matrix, np.float32))
 
 
 def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np.float64]:
@@ -92,13 +67,13 @@ def highest(values: NDArray[Any], count: int) -> NDArray[np.int64]:
 
 def products(matrix: Storage, points: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
     """For each point in turn, every row's dot product with it."""
-    step = max(1, _PRODUCTS // len(matrix))
-    for batch in (points[start : start + step] for start in range(0, len(points), step)):
+    for block in slices(len(points), _PRODUCTS // len(matrix)):
+        batch = points[block]
         if len(batch) == 1:
             yield matrix @ batch[0]
             continue
         out = np.empty((len(batch), len(matrix)), np.float32)
-        for part in _parts(matrix):
+        for part in row_slices(matrix):
             np.matmul(batch, matrix[part].T, out=out[:, part])
         yield from out
 
@@ -109,7 +84,7 @@ def check_size(queries: int, count: int, answer_bytes: int) -> None:
         return
     what, remedy = f"{count:,} neighbours for each of {queries:,} words", "lower topn, or ask about fewer at a time"
     if queries * count > MAX_ANSWERS:
-        raise ValueError(f"{what} are over the limit of {MAX_ANSWERS:,} in one call; {remedy}")
+        raise InputError(f"{what} are over the limit of {MAX_ANSWERS:,} in one call; {remedy}")
     require_memory(queries * count * answer_bytes, what, remedy)
 
 
@@ -126,12 +101,12 @@ def nearest(
     check_size(len(queries), count, 16)
     if not count or not len(queries):
         return np.empty((len(queries), count), np.int64)
-    if len(queries) == 1 and metric == "cosine" and (len(matrix) <= _FEW_ROWS or isinstance(matrix, Rounded)):
+    if len(queries) == 1 and metric == "cosine" and (len(matrix) <= _FEW_ROWS or isinstance(matrix, Int8Matrix)):
         every = _cosines(matrix, lengths, queries[0])
         every[absent] = -np.inf
         return highest(every, count)[None]
-    step = max(1, _QUERIES * _TILE // max(_TILE, count))
-    batches = tracked((queries[k : k + step] for k in range(0, len(queries), step)), "Ranking", "queries", len(queries))
+    blocks = slices(len(queries), _QUERIES * _TILE // max(_TILE, count))
+    batches = tracked((queries[block] for block in blocks), "Ranking", "queries", len(queries))
     return np.concatenate([_nearest_by_tiles(matrix, lengths, batch, count, metric, absent) for batch in batches])
 
 
@@ -164,15 +139,15 @@ def _nearest_by_tiles(
 ) -> NDArray[np.int64]:
     queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
     best, rows = np.full((len(queries), count), -np.inf), np.zeros((len(queries), count), np.int64)
-    tile = max(count, _TILE * max(1, (4 if isinstance(matrix, Rounded) else 128) // len(queries)))
+    tile = max(count, _TILE * max(1, (4 if isinstance(matrix, Int8Matrix) else 128) // len(queries)))
     room = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
-    for start in range(0, len(matrix), tile):
-        part = slice(start, start + tile)
+    for part in slices(len(matrix), tile):
+        start = part.start
         tile_rows = matrix[part]
         closeness = room[: len(queries) * len(tile_rows)].reshape(len(queries), -1)
         _closeness(tile_rows, lengths[part], queries, metric, closeness)
         if len(absent):
-            closeness[:, absent[slice(*absent.searchsorted([start, start + tile]))] - start] = -np.inf
+            closeness[:, absent[slice(*absent.searchsorted([start, part.stop]))] - start] = -np.inf
         # Few scores beat a query's worst so far, so only those are sorted.
         if start:
             changed = np.flatnonzero(closeness.max(axis=1) > best[:, -1])
@@ -213,10 +188,12 @@ class Candidates(NamedTuple):
     def of(cls, matrix: Storage, rows: NDArray[np.int64]) -> Self:
         are_first = not len(rows) or rows[-1] == len(rows) - 1  # The most frequent words are, and need no copy.
         chosen = slice(len(rows)) if are_first else rows
-        if isinstance(matrix, Rounded):
-            lengths = (matrix := matrix.part(chosen)).lengths()
+        if isinstance(matrix, Int8Matrix):
+            matrix = matrix.part(chosen)
+            lengths = matrix.lengths()
         else:
-            lengths = np.concatenate(list(map(norms, blocks(matrix := matrix[chosen]))))
+            matrix = matrix[chosen]
+            lengths = np.concatenate([np.empty(0), *map(norms, row_blocks(matrix))])
         return cls(rows, matrix, lengths, np.flatnonzero(lengths == 0))
 
     def search(
@@ -230,8 +207,8 @@ class Candidates(NamedTuple):
         check_size(len(points), min(topn, count), answer_bytes)
         places = nearest(self.matrix, self.lengths, points, count, metric, self.absent)
         rows, exact, unwanted = self.rows[places], np.empty(places.shape), np.empty(places.shape, bool)
-        step = max(1, _SCORED_VALUES // max(1, count * max(points.shape[1], left_out.shape[1])))
-        for part in (slice(start, start + step) for start in range(0, len(points), step)):
+        values_each = max(1, count * max(points.shape[1], left_out.shape[1]))
+        for part in slices(len(points), arrays.BLOCK_VALUES // values_each):
             exact[part] = scores(self.matrix[places[part]], points[part, None], metric)
             unwanted[part] = (rows[part, :, None] == left_out[part, None]).any(axis=2)
         order = np.lexsort((-exact if metric == "cosine" else exact, unwanted))[:, :topn]
@@ -244,7 +221,7 @@ class Candidates(NamedTuple):
     def every_score(self, point: NDArray[Any], metric: str) -> NDArray[np.float32]:
         if metric == "cosine":
             return _cosines(self.matrix, self.lengths, point)
-        return np.concatenate([scores(block, point, metric) for block in blocks(self.matrix)], dtype=np.float32)
+        return np.concatenate([scores(block, point, metric) for block in row_blocks(self.matrix)], dtype=np.float32)
 
     def rank(self, point: NDArray[Any], left_out: list[int], row: int) -> int:
         """Where a row stands among the point's neighbours by cosine. The first is 1."""

@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import whole_number
+from .._base.arrays import row_blocks
+from .._base.checks import InputError, whole_number
+from .._base.linalg import has_vector
 from .._base.notices import tracked
 from ..corpus.frequencies import keep_probabilities, noise_shares
 from ..corpus.huffman import huffman_tree
 from ..corpus.vocabulary import is_word, word_list
 from ..settings import Word2VecSettings
 from ..text.tokenizer import Word
-from .neighbours import Storage, blocks, check_size, has_vector, highest, products
+from .neighbours import Storage, check_size, highest, products
 from .space import PAIR_BYTES, Space
 
 
@@ -33,7 +35,7 @@ def _paths(extras: Mapping[str, NDArray[Any]], counts: NDArray[np.int64], nodes:
     rows, counts = extras.get("tree", (np.arange(len(nodes)), counts))
     # A tree has one node fewer than words, so the last word's row was never trained.
     if rows.max() >= (size := len(nodes)) or nodes[rows[-1]].any() or (np.diff(counts) > 0).any():
-        raise ValueError("predict needs the whole tree of hierarchical softmax; load without limit=, or train again")
+        raise InputError("predict needs the whole tree of hierarchical softmax; load without limit=, or train again")
     tree = huffman_tree(counts)
     words, depths = np.nonzero(np.arange(tree.nodes.shape[1]) < tree.lengths[:, None])
     turns = rows[tree.nodes[words, depths]] + size * (tree.turns[words] >> depths & 1)
@@ -47,7 +49,7 @@ class Predictor:
         self, inputs: Space, contexts: Storage, settings: Word2VecSettings, extras: Mapping[str, NDArray[Any]]
     ) -> None:
         if (counts := inputs.vocabulary.counts) is None:
-            raise ValueError("predict needs word counts, and this model went on from vectors without any; train afresh")
+            raise InputError("predict needs word counts, and this model went on from vectors without any; train afresh")
         self._inputs, self._contexts, counts = inputs, contexts, np.maximum(counts, 1)
         self._paths = _paths(extras, counts, contexts) if settings.loss == "hierarchical" else None
         # The given words stand in no order, so each takes the mean of the positions' weights.
@@ -55,7 +57,7 @@ class Predictor:
         offsets = -np.log(keep_probabilities(counts, settings.subsample))
         if self._paths is None:
             offsets += np.log(noise_shares(counts, settings.noise_exponent).clip(1e-300))
-            is_learned = np.concatenate(list(map(has_vector, blocks(contexts))))
+            is_learned = np.concatenate(list(map(has_vector, row_blocks(contexts))))
         else:
             is_learned = np.diff(self._paths.indptr) > 0
         self._offsets = np.where(is_learned, offsets, -np.inf).astype(np.float32)
@@ -75,7 +77,7 @@ class Predictor:
         for words in baskets:
             found = space.look_up([words] if is_word(words) else word_list("words", words), skip_unknown)
             if not (found.words or skip_unknown):
-                raise ValueError("predict needs at least one word; skip_unknown=True gives no answers for none")
+                raise InputError("predict needs at least one word; skip_unknown=True gives no answers for none")
             given.append(found.rows)
             means.append(found.matrix.sum(axis=0) / max(len(found.rows), 1))
         check_size(len(given), min(topn, len(self._offsets)), PAIR_BYTES)

@@ -1,4 +1,4 @@
-"""A matrix at one byte a number, which is how compact files hold their vectors, on disk and in memory."""
+"""Scalar quantisation: a matrix of int8 codes with a scale for each row, as compact files and the explorer hold it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,48 +7,63 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import row_slices
+from .._base.linalg import norms
 from .._base.parallel import ordered_map
 from .._base.threads import thread_count
 
 LARGEST_CODE = 127
-_CACHED_VALUES, _JOB_VALUES = 1 << 17, 1 << 24  # What NumPy decodes at once, and what a thread takes at a time.
+LARGEST_SCALE = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
+_SMALLEST_SCALE = np.finfo(np.float32).smallest_subnormal
+_JOB_VALUES = 1 << 24  # What a thread takes at a time.
 # The kernel is several times as fast as NumPy, but Numba takes as long to load as NumPy does for this many values.
 _VALUES_BY_NUMPY = 1 << 28
 
 
-class Rounded:
-    """Row r is steps[r] * codes[r], for codes of int8. It is a `neighbours.Storage`."""
+class Int8Matrix:
+    """Row r is scales[r] * codes[r]. It is a `neighbours.Storage`."""
 
-    def __init__(self, codes: Any, steps: NDArray[np.float32]) -> None:
+    def __init__(self, codes: Any, scales: NDArray[np.float32]) -> None:
         self.codes = codes
-        self.steps = steps
+        self.scales = scales
         self.shape = tuple(codes.shape)
         self._multiplied = 0
 
+    @classmethod
+    def of(cls, matrix: Any) -> "Int8Matrix":
+        return Quantiser(matrix).finest().in_memory()
+
     def __len__(self) -> int:
-        return len(self.steps)
+        return len(self.scales)
 
     def __getitem__(self, rows: Any, /) -> NDArray[np.float32]:
-        return np.asarray(self.codes[rows] * self.steps[rows][..., None])
+        return np.asarray(self.codes[rows] * self.scales[rows][..., None])
 
-    def part(self, rows: Any) -> "Rounded":
-        return Rounded(self.codes[rows], self.steps[rows])
+    def part(self, rows: Any) -> "Int8Matrix":
+        return Int8Matrix(self.codes[rows], self.scales[rows])
+
+    def in_memory(self) -> "Int8Matrix":
+        codes = np.empty(self.shape, np.int8)
+        for rows in row_slices(codes):
+            codes[rows] = self.codes[rows]
+        return Int8Matrix(codes, self.scales)
 
     def _each_row(self, job: Callable[[Any, Any, Any], None]) -> NDArray[np.float32]:
-        """`job` takes some rows' codes and steps, and fills in a number for each."""
-        codes, out, step = self.codes[:], np.empty(len(self), np.float32), max(1, _JOB_VALUES // self.shape[1])
-        parts = [slice(start, start + step) for start in range(0, len(self), step)]
+        """`job` takes some rows' codes and scales, and fills in a number for each."""
+        codes = self.codes[:]
+        out = np.empty(len(self), np.float32)
+        parts = row_slices(codes, _JOB_VALUES)
         threads = min(thread_count(), len(parts)) if len(parts) > 1 else 1
-        list(ordered_map(lambda part: job(codes[part], self.steps[part], out[part]), parts, threads))
+        list(ordered_map(lambda part: job(codes[part], self.scales[part], out[part]), parts, threads))
         return out
 
     def lengths(self) -> NDArray[np.float64]:
-        return np.asarray(np.sqrt(self._each_row(_add_squares), dtype=np.float64) * self.steps)
+        return np.asarray(np.sqrt(self._each_row(_add_squares), dtype=np.float64) * self.scales)
 
-    def at_unit_length(self) -> "Rounded":
-        """With the steps that give each row the length 1, unless it is zeros."""
+    def at_unit_length(self) -> "Int8Matrix":
+        """With the scales that give each row the length 1, unless it is zeros."""
         lengths = np.sqrt(self._each_row(_add_squares))
-        return Rounded(self.codes, np.asarray((lengths > 0) / np.maximum(lengths, 1), np.float32))
+        return Int8Matrix(self.codes, np.asarray((lengths > 0) / np.maximum(lengths, 1), np.float32))
 
     def __matmul__(self, vector: NDArray[np.float32], /) -> NDArray[np.float32]:
         vector = np.array(vector, np.float32)
@@ -57,20 +72,64 @@ class Rounded:
             return self._each_row(partial(_multiply, vector))
         from ..kernels.rounded import multiply
 
-        return self._each_row(lambda codes, steps, out: multiply(codes, steps, vector, out))
-
-
-def _blocks(codes: NDArray[np.int8]) -> list[slice]:
-    step = max(1, _CACHED_VALUES // codes.shape[1])
-    return [slice(start, start + step) for start in range(0, len(codes), step)]
+        return self._each_row(lambda codes, scales, out: multiply(codes, scales, vector, out))
 
 
 def _add_squares(codes: NDArray[np.int8], _: Any, out: NDArray[np.float32]) -> None:
-    for block in _blocks(codes):
-        np.einsum("ij,ij->i", rows := codes[block].astype(np.float32), rows, out=out[block])
+    for block in row_slices(codes):
+        rows = codes[block].astype(np.float32)
+        np.einsum("ij,ij->i", rows, rows, out=out[block])
 
 
-def _multiply(vector: NDArray[np.float32], codes: NDArray[np.int8], steps: Any, out: NDArray[np.float32]) -> None:
-    for block in _blocks(codes):
+def _multiply(vector: NDArray[np.float32], codes: NDArray[np.int8], scales: Any, out: NDArray[np.float32]) -> None:
+    for block in row_slices(codes):
         np.matmul(codes[block].astype(np.float32), vector, out=out[block])
-    out *= steps
+    out *= scales
+
+
+class _LazyCodes:
+    """Some rows of a matrix in units of their scales. They are rounded as they are written, and never all held."""
+
+    dtype = np.dtype(np.int8)
+
+    def __init__(self, matrix: Any, rows: NDArray[np.int64] | None, scales: NDArray[np.float32]) -> None:
+        self._matrix = matrix
+        self._rows = rows
+        self._scales = scales
+        self.shape = len(scales), matrix.shape[1]
+
+    def __len__(self) -> int:
+        return len(self._scales)
+
+    def __getitem__(self, part: slice) -> NDArray[np.int8]:
+        units = self._matrix[part if self._rows is None else self._rows[part]] / self._scales[part, None]
+        return np.asarray(np.rint(units, out=units).clip(-LARGEST_CODE, LARGEST_CODE, out=units), np.int8)
+
+
+class Quantiser:
+    """Quantises one matrix at any scales. `rms` has each row's root mean square."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix = matrix
+        self._least = np.empty(len(matrix), np.float32)
+        self.rms = np.empty(len(matrix), np.float32)
+        for block in row_slices(matrix):
+            rows = matrix[block]
+            self._least[block] = np.maximum(np.abs(rows).max(axis=1) / LARGEST_CODE, _SMALLEST_SCALE)
+            self.rms[block] = norms(rows) / np.sqrt(rows.shape[1])
+
+    def finest(self) -> Int8Matrix:
+        """With the least scales that keep the codes within a byte."""
+        return Int8Matrix(_LazyCodes(self._matrix, None, self._least), self._least)
+
+    def with_scales(self, wanted: NDArray[Any], rows: NDArray[np.int64] | None = None) -> Int8Matrix:
+        """All the rows or some, with scales as near to the `wanted` ones as they may be."""
+        chosen = slice(None) if rows is None else rows
+        scales = np.minimum(wanted, LARGEST_SCALE * self.rms[chosen], dtype=np.float32)
+        # Rounded up to four bits of mantissa, the scales themselves take about a byte each.
+        bits = np.maximum(scales, self._least[chosen], out=scales).view(np.uint32)
+        np.bitwise_and(bits + 0x7FFFF, np.uint32(0xFFF80000), out=bits)
+        return Int8Matrix(_LazyCodes(self._matrix, rows, scales), scales)
+
+    def at(self, coarseness: float, rows: NDArray[np.int64] | None = None) -> Int8Matrix:
+        return self.with_scales(coarseness * (self.rms if rows is None else self.rms[rows]), rows)

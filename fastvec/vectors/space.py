@@ -10,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastvec.corpus.vocabulary import HasVocabulary, vocabulary_of
+
 from .._base.arrays import frozen
-from .._base.checks import one_of, whole_number
+from .._base.checks import InputError, one_of, whole_number
+from .._base.linalg import has_vector, unit
 from .._base.locks import cached_property
 from .._base.notices import warn
 from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word, word_list
 from ..text.tokenizer import Word
-from .neighbours import METRICS, Candidates, Found, Storage, has_vector, unit
-from .rounded import Rounded
+from .neighbours import METRICS, Candidates, Found, Storage
+from .rounded import Int8Matrix
 from .subwords import Subwords
 
 Term: TypeAlias = Word | NDArray[Any]
@@ -52,8 +55,8 @@ def _comparable(among: Iterable[Word] | None) -> Any:
     """A form of `among` that is quick to compare with an earlier one: at once, if it is the same immutable object."""
     if among is None or isinstance(among, list | tuple | frozenset | range | str | bytes):
         return among
-    if isinstance(vocabulary := getattr(among, "vocabulary", None), Vocabulary):
-        return vocabulary.words
+    if isinstance(among, HasVocabulary):
+        return vocabulary_of(among).words
     return np.asarray(among) if hasattr(among, "__array__") else word_list("among", among)
 
 
@@ -74,7 +77,7 @@ class Space:
 
     @property
     def is_compact(self) -> bool:
-        return isinstance(self.matrix, Rounded)
+        return isinstance(self.matrix, Int8Matrix)
 
     def for_queries(self) -> "Space":
         """Without the n-grams' rows as trained."""
@@ -136,7 +139,7 @@ class Space:
         """The vocabulary and the matrix of these words, each once."""
         _, spelled, rows, matrix = self.look_up(words, skip_unknown)
         if not spelled:
-            raise ValueError("a subset needs at least one word that is in the vocabulary")
+            raise InputError("a subset needs at least one word that is in the vocabulary")
         places, whole = {word: k for k, word in enumerate(spelled)}, self.vocabulary
         if len(places) < len(spelled):
             rows, matrix = rows[list(places.values())], matrix[list(places.values())]
@@ -170,7 +173,7 @@ class Space:
         for item in self._listed(terms):
             term, weight = item if self._is_weighted(item) else (item, sign)
             if sign < 0 < weight:
-                raise ValueError(
+                raise InputError(
                     f"under negative=, the weight {weight} could subtract its term, or add it as gensim does; "
                     f"to subtract it, give {-weight}, and to add it, put it under positive="
                 )
@@ -182,7 +185,7 @@ class Space:
         one_of("metric", metric, METRICS)
         terms = self._weighted(positive, 1) + self._weighted(negative, -1)
         if not terms:
-            raise ValueError("a query needs at least one word or vector")
+            raise InputError("a query needs at least one word or vector")
         total, left_out, words_weight = np.zeros(self.dim), set(), 0.0
         for term, weight in terms:
             if is_word(term):
@@ -197,9 +200,9 @@ class Space:
             elif (vector := np.asarray(term)).shape == (self.dim,) and vector.dtype.kind in "fiu":
                 total += weight * vector.astype(np.float64)
             else:
-                raise ValueError(f"a query takes words and vectors of {self.dim} numbers, not shape {vector.shape}")
+                raise InputError(f"a query takes words and vectors of {self.dim} numbers, not shape {vector.shape}")
         if not np.isfinite(total).all():
-            raise ValueError("the query holds NaN or infinity")
+            raise InputError("the query holds NaN or infinity")
         return Query(total / max(words_weight, 1), left_out)
 
     # Choosing the candidates
@@ -220,7 +223,7 @@ class Space:
         rows = np.arange(len(self.matrix)) if key is None else self.rows_among(key)
         if least:
             if self.vocabulary.counts is None:
-                raise ValueError("min_count needs word counts, and these vectors have none; load fewer with limit=")
+                raise InputError("min_count needs word counts, and these vectors have none; load fewer with limit=")
             rows = rows[self.vocabulary.counts[rows] >= least]
         candidates = Candidates.of(self.matrix, rows)
         entries = ((key.copy() if isinstance(key, list | np.ndarray) else key, least, candidates), *self._kept)
@@ -233,7 +236,7 @@ class Space:
         if unknown := np.count_nonzero(rows < 0):
             example = words[int(rows.argmin())]
             if unknown == len(words):
-                raise ValueError(
+                raise InputError(
                     f"among has no word of the vocabulary: it has keys like {example!r}, "
                     f"and the vocabulary has keys like {self.vocabulary.first_words[0]!r}"
                 )

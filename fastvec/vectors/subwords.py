@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.arrays import frozen
-from ..corpus.bands import spans
+from .._base.arrays import frozen, slices, spans
+from .._base.checks import InputError
 from .neighbours import Storage, read_only
+from .pooling import pool
 
 MAX_NGRAM, MAX_BUCKETS = 10_000, 2**31 - 1
 
@@ -20,7 +21,6 @@ _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 _BLOCK_NGRAMS = 1 << 17  # This many are hashed at once, which hides NumPy's overhead and stays in cache.
 
 MAX_DENSE_BUCKETS = 100_000_000  # Fifty times as many as fastText's published models have.
-_BLOCK_ROWS = 1 << 11  # This many rows are handled at once. More would save little time, and take memory.
 
 
 class NgramRule(NamedTuple):
@@ -34,7 +34,7 @@ class NgramRule(NamedTuple):
     def if_any(cls, min_ngram: int, max_ngram: int, buckets: int) -> Self | None:
         """The rule of another tool's settings, or None where they turn n-grams off."""
         if max_ngram > MAX_NGRAM:
-            raise ValueError(f"n-grams can have up to {MAX_NGRAM:,} characters, not {max_ngram:,}")
+            raise InputError(f"n-grams can have up to {MAX_NGRAM:,} characters, not {max_ngram:,}")
         rule = cls(max(int(min_ngram), 1), int(max_ngram), int(buckets))
         return rule if rule.buckets > 0 and rule.min_ngram <= rule.max_ngram else None
 
@@ -85,10 +85,6 @@ class NgramRule(NamedTuple):
         return np.asarray(hashes.T[wanted] % np.uint32(self.buckets))
 
 
-def row_blocks(size: int) -> Iterator[slice]:
-    return (slice(start, min(start + _BLOCK_ROWS, size)) for start in range(0, size, _BLOCK_ROWS))
-
-
 def _places(ordered: NDArray[np.int32], values: NDArray[np.int32]) -> NDArray[np.int32]:
     """Where each value stands in a sorted array, or -1."""
     if not len(ordered):
@@ -130,11 +126,11 @@ class Subwords:
     def from_dense(cls, rule: NgramRule, dense: NDArray[np.float32]) -> Self:
         """Take over another tool's row for every bucket, moving the rows that are not zero to the front."""
         if dense.ndim != 2 or len(dense) != rule.buckets:
-            raise ValueError(f"{rule.buckets:,} buckets need a row each, and the n-grams have the shape {dense.shape}")
-        used = np.flatnonzero(np.concatenate([dense[part].any(axis=1) for part in row_blocks(len(dense))]))
+            raise InputError(f"{rule.buckets:,} buckets need a row each, and the n-grams have the shape {dense.shape}")
+        used = np.flatnonzero(np.concatenate([dense[part].any(axis=1) for part in slices(len(dense))]))
         if len(used) == len(dense):
             return cls(rule, used.astype(np.int32), dense)
-        for part in row_blocks(len(used)):
+        for part in slices(len(used)):
             dense[part] = dense[used[part]]
         matrix = dense[: len(used)].copy() if len(used) < len(dense) // 2 else dense[: len(used)]
         return cls(rule, used.astype(np.int32), matrix)
@@ -142,7 +138,7 @@ class Subwords:
     def check_dense(self) -> None:
         """Call before giving every bucket a row."""
         if self.rule.buckets > MAX_DENSE_BUCKETS:
-            raise ValueError(
+            raise InputError(
                 f"fastText and gensim keep a row for each of the {self.rule.buckets:,} buckets, and the limit is "
                 f"{MAX_DENSE_BUCKETS:,}; train with fewer buckets, or leave the n-grams out with subset(words)"
             )
@@ -156,7 +152,7 @@ class Subwords:
 
     def own_rows(self, words: pa.Array, vectors: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
         """In blocks, the rows that make fastText's (own row + sum of n n-grams' rows) / (1 + n) equal `vectors`."""
-        for part in row_blocks(len(words)):
+        for part in slices(len(words)):
             sums, sizes = self.sums(words[part])
             yield vectors[part] * (1 + sizes[:, None]).astype(np.float32) - sums
 
@@ -177,31 +173,20 @@ class Subwords:
     def owners(self, words: pa.Array) -> NDArray[np.int64]:
         """For each row, how often these words have it."""
         owners = np.zeros(len(self.used) + 1, np.int64)  # The last is for buckets without a row.
-        for part in row_blocks(len(words)):
+        for part in slices(len(words)):
             np.add.at(owners, self._rows(self.rule.of(words[part])[1]), 1)
         return owners[:-1]
 
     def sums(self, words: pa.Array, every_word: bool = False) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """For each word, the sum of its n-grams' rows, and how many n-grams it has."""
         starts, buckets = self.rule.of(words, every_word)
-        rows = self._rows(buckets)
-        sums, sizes = np.empty((len(words), self.matrix.shape[1]), np.float32), np.diff(starts)
-        if len(words) < _BLOCK_ROWS // 2:  # A few queries need not wait for Numba to load.
-            for total, own in zip(sums, np.split(rows, starts[1:-1]), strict=True):
-                total[:] = self.matrix[own[own >= 0]].sum(axis=0)
-        else:
-            from ..kernels.pooling import add_up
-
-            if not isinstance(table := self.matrix, np.ndarray):  # Only the rows in use are decoded, or read.
-                distinct, places = np.unique(rows[rows >= 0], return_inverse=True)
-                table, rows[rows >= 0] = table[distinct], places
-            add_up(table, rows, sizes, False, np.empty_like(sums[0]), sums)
-        return sums, sizes
+        sizes = np.diff(starts)
+        return pool(self.matrix, self._rows(buckets), sizes, "sum"), sizes
 
     def compose(self, words: list[str]) -> NDArray[np.float32]:
         """Each word's mean n-gram row, as fastText has it for an unseen word. With no known n-gram, zeros."""
         vectors = np.empty((len(words), self.matrix.shape[1]), np.float32)
-        for part in row_blocks(len(words)):
+        for part in slices(len(words)):
             block = pa.array([word.encode(self.encoding, "replace") for word in words[part]], pa.large_binary())
             sums, sizes = self.sums(block)
             if self.known is not None:

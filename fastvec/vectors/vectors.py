@@ -1,23 +1,27 @@
 """Word vectors and the questions that they answer."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base import store
-from .._base.arrays import frozen
-from .._base.atomic import PathLike
+from .._base.arrays import frozen, row_blocks
 from .._base.calls import long_running
+from .._base.checks import InputError, InputTypeError, PathLike
+from .._base.linalg import norms
 from .._base.table import Table
-from ..corpus.vocabulary import Vocabulary, is_word, word_list
+from ..corpus.vocabulary import HasVocabulary, Vocabulary, is_word, word_list
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, embedding, formats, keyed
 from .formats import parquet, shrinking
-from .neighbours import Storage, blocks, norms, read_only, scores
+from .formats.compact import packed
+from .neighbours import Storage, read_only, scores
 from .space import ARRAY_BYTES, ROW_BYTES, Space, Term, Terms
 from .subwords import Subwords
 
@@ -30,7 +34,7 @@ class NeighbourArrays(NamedTuple):
     scores: NDArray[np.float64]
 
 
-class Vectors(Mapping[Word, NDArray[np.float32]]):
+class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
     """An immutable mapping from word to vector. Words are all strings or all integers.
 
     Look-up is exact. Queries also take a word as it stood in the raw text, such as "Italy" for "italy".
@@ -47,30 +51,26 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         subwords: Subwords | None = None,
     ) -> None:
         if not isinstance(subwords, Subwords | None):
-            raise TypeError("subwords cannot be made from finished vectors; pass subwords=True to fastvec.train")
+            raise InputTypeError("subwords cannot be made from finished vectors; pass subwords=True to fastvec.train")
         is_ours = isinstance(words, Vocabulary)  # Internal callers pass a finite matrix, which needs no copy.
         vocabulary = words if isinstance(words, Vocabulary) else Vocabulary.checked(words, counts)
         with np.errstate(over="ignore"):
             rows = read_only(matrix if is_ours else np.array(matrix, np.float32, order="C"))
         if len(rows.shape) != 2 or len(rows) != len(vocabulary) or not all(rows.shape):
-            raise ValueError(
+            raise InputError(
                 f"matrix needs a row of numbers for each of {len(vocabulary):,} words, not shape {rows.shape}"
             )
         if not is_ours and not (finite := np.isfinite(rows[:]).all(axis=1)).all():
-            raise ValueError(f"the vector of {vocabulary.words[finite.argmin()]!r} holds NaN or infinity")
+            raise InputError(f"the vector of {vocabulary.words[finite.argmin()]!r} holds NaN or infinity")
+        super().__init__(vocabulary)
         self._space = Space(vocabulary, rows, subwords)
 
-    @property
-    def space(self) -> Space:
-        return self._space
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return self._space.vocabulary
-
-    @property
-    def words(self) -> tuple[Word, ...]:
-        return self._space.vocabulary.words
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the pickles of a user's subclass, and those of the first releases, which had no `Space`."""
+        if "_matrix" in state:
+            matrix = read_only(state.pop("_matrix"))
+            state["_space"] = Space(state["_vocabulary"], matrix, state.pop("_subwords", None))
+        vars(self).update(state, _vocabulary=state["_space"].vocabulary)
 
     @property
     def matrix(self) -> NDArray[np.float32]:
@@ -79,7 +79,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
 
     @property
     def counts(self) -> NDArray[np.int64] | None:
-        return self._space.vocabulary.counts
+        return self._vocabulary.counts
 
     @property
     def dim(self) -> int:
@@ -88,7 +88,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     @property
     def tokenizer(self) -> Tokenize | None:
         """The tokeniser of the corpus behind these vectors, if that is known."""
-        return self.vocabulary.recipe.tokenizer if self.vocabulary.recipe else None
+        return self._vocabulary.recipe.tokenizer if self._vocabulary.recipe else None
 
     @property
     def subwords(self) -> Subwords | None:
@@ -97,7 +97,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
 
     def index(self, word: Word) -> int:
         """The word's row in `matrix`."""
-        return self._space.vocabulary.index(word)
+        return self._vocabulary.index(word)
 
     def __getitem__(self, word: Word | Iterable[Word]) -> NDArray[np.float32]:
         """A word's vector, or a row for each of several words."""
@@ -107,7 +107,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         return self._space.vector(word)
 
     def __contains__(self, word: Any) -> bool:
-        return is_word(word) and word in self._space.vocabulary.rows
+        return is_word(word) and word in self._vocabulary.rows
 
     def __iter__(self) -> Iterator[Word]:
         return iter(self.words)
@@ -118,18 +118,18 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         """NumPy and pandas would otherwise iterate, and take the words without their vectors."""
         # scikit-learn tries to make arrays of a search's parameters, and passes over only a ValueError.
-        raise ValueError("vectors have both words and numbers; use to_pandas() for a table, or matrix for an array")
+        raise InputError("vectors have both words and numbers; use to_pandas() for a table, or matrix for an array")
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Vectors) or (self.dim, self.words) != (other.dim, other.words):
             return False
-        return all(map(np.array_equal, blocks(self._space.matrix), blocks(other.space.matrix)))
+        return all(map(np.array_equal, row_blocks(self._space.matrix), row_blocks(other._space.matrix)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} words, {self.dim} dimensions>"
 
     def _repr_html_(self) -> str:
-        first = ", ".join(map(str, self._space.vocabulary.head(8).words))
+        first = ", ".join(map(str, self._vocabulary.head(8).words))
         return Table([{"words": len(self), "dim": self.dim, "first words": first}])._repr_html_()
 
     @overload
@@ -171,7 +171,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         if topn is not None:
             return self._space.answer([query], candidates, topn, metric)[0]
         if among is not None or min_count:
-            raise ValueError("topn=None scores every word; with among or min_count, give a number")
+            raise InputError("topn=None scores every word; with among or min_count, give a number")
         return candidates.every_score(query.vector, metric)
 
     @long_running
@@ -188,7 +188,7 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     ) -> list[list[tuple[Word, float]]]:
         """What `most_similar` gives for each query, much faster than a loop."""
         if isinstance(queries, str) or is_table(queries):
-            raise TypeError("queries must be a list or one column of a table; for one word, use most_similar")
+            raise InputTypeError("queries must be a list or one column of a table; for one word, use most_similar")
         points = [self._space.query(query, (), metric) for query in queries]
         return self._space.answer(points, self._space.candidates(among, min_count), topn, metric)
 
@@ -257,7 +257,10 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         """
         candidates = self._space.candidates(among, min_count)
         asked, found = self._space.neighbours_of(words, candidates, topn, metric, skip_unknown, ARRAY_BYTES)
-        keys, width = self.vocabulary.array.to_numpy(zero_copy_only=False), found.sizes.min(initial=found.rows.shape[1])
+        keys, width = (
+            self._vocabulary.array.to_numpy(zero_copy_only=False),
+            found.sizes.min(initial=found.rows.shape[1]),
+        )
         return NeighbourArrays(np.array(asked, keys.dtype), keys[found.rows[:, :width]], found.scores[:, :width])
 
     def similarity(self, a: Term, b: Term) -> float:
@@ -292,9 +295,9 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         query = self._space.query([a, c], [b], "cosine")
         candidates, row = self._space.candidates(among, min_count), self._space.row_of(expected)
         if row in query.left_out:
-            raise ValueError(f"{expected!r} is part of the question, so it is never an answer")
+            raise InputError(f"{expected!r} is part of the question, so it is never an answer")
         if row not in candidates.rows:
-            raise ValueError(f"{expected!r} is left out by among or min_count, so it is never an answer")
+            raise InputError(f"{expected!r} is left out by among or min_count, so it is never an answer")
         return candidates.rank(query.vector, list(query.left_out), row)
 
     @long_running
@@ -311,18 +314,21 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
         return Vectors(*self._space.subset(words, skip_unknown))
 
     def align(
-        self, other: "Vectors", pairs: alignment.Dictionary | None = None, *, encoding: str = "utf-8"
+        self, other: "Vectors | PathLike", pairs: alignment.Dictionary | None = None, *, encoding: str = "utf-8"
     ) -> "Vectors":
         """These vectors, turned to lie as close as possible to `other`'s. Cosines among them do not change.
 
         The rotation is fitted to the words that both have, or to `pairs` of a word here and its match in `other`.
         `pairs` may be a file of two columns, in `encoding`. There must be at least as many pairs as dimensions.
         """
-        if not isinstance(other, Vectors):
-            raise TypeError(f"other must be Vectors, such as fastvec.load returns, not {type(other).__name__}")
-        rotation = alignment.fit(self._space, other.space, pairs, encoding)
+        if not isinstance(other, Vectors | str | os.PathLike):
+            raise InputTypeError(f"other must be Vectors or their file, not {type(other).__name__}")
+        target = (
+            other._space if isinstance(other, Vectors) else formats.read(Path(other).expanduser(), formats.Request())
+        )
+        rotation = alignment.fit(self._space, target, pairs, encoding)
         subwords = self.subwords.rotated(rotation) if self.subwords else None
-        return Vectors(self.vocabulary, self.matrix @ rotation, subwords=subwords)
+        return Vectors(self._vocabulary, self.matrix @ rotation, subwords=subwords)
 
     def to_pandas(self) -> Any:
         """A copy as a `DataFrame`, with the words as its index and a column for each dimension."""
@@ -342,8 +348,8 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
     def _contents(self) -> store.Contents:
         return parquet.contents_of(self._space)
 
-    def _essentials(self) -> shrinking.Essentials:
-        return parquet.essentials_of(self._space.for_queries())
+    def _inference_state(self) -> shrinking.InferenceState:
+        return parquet.inference_state_of(self._space.for_queries())
 
     @long_running
     def save(
@@ -365,7 +371,15 @@ class Vectors(Mapping[Word, NDArray[np.float32]]):
             max_bytes: Make a compact file of at most this size, by fewer bits and fewer n-grams. Every word stays.
         """
         is_compact = shrinking.is_asked(compact, max_bytes)
-        if (format := formats.choose(path, format, is_compact)) == "parquet":
-            shrinking.save(self, path, is_compact, max_bytes)
+        format = formats.choose(path, format, is_compact)
+        if is_compact:
+            shrinking.save(self._inference_state(), path, max_bytes)
+        elif format == "parquet":
+            packed(self._contents()).save(path)
         else:
             formats.write(self._space, path, format)
+
+
+def space_of(vectors: Vectors) -> Space:
+    """What other modules work with, and users never see."""
+    return vectors._space

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fastvec._base import checksum, pages, store
+from fastvec._base import pages, store
 
 from ..optional import from_polars
 
@@ -32,9 +32,8 @@ def table():
 
 
 @pytest.mark.parametrize("page_bytes", [pages.PAGE_BYTES, 9000])
-def test_every_column_comes_back_here_and_in_other_libraries(table, tmp_path, monkeypatch, page_bytes):
-    monkeypatch.setattr(pages, "PAGE_BYTES", page_bytes)
-    monkeypatch.setattr(store, "GROUP_BYTES", 8000)
+def test_every_column_comes_back_here_and_in_other_libraries(table, tmp_path, block_sizes, page_bytes):
+    block_sizes(page_bytes=page_bytes, row_group_bytes=8000)
     store.Contents(SAMPLE_FILE, {}, table, {}).save(path := tmp_path / "a.parquet")
     expected = {name: column.tolist() for name, column in table.items()}
     assert {name: each.tolist() for name, each in store.Stored(path, SAMPLE_FILE).read().table.items()} == expected
@@ -57,10 +56,10 @@ def test_named_arrays_keep_their_type_and_shape(table, tmp_path, mapped):
 
 
 @pytest.mark.parametrize("width", [1, 2, 63, 64, 300])
-def test_a_matrix_too_large_for_a_page_is_mapped_and_other_libraries_read_it(tmp_path, monkeypatch, width):
+def test_a_matrix_too_large_for_a_page_is_mapped_and_other_libraries_read_it(tmp_path, block_sizes, width):
     matrix = np.random.default_rng(0).normal(size=(1001, width)).astype(np.float32)
     table = {"matrix": matrix, "first": pa.array([7])}
-    monkeypatch.setattr(pages, "PAGE_BYTES", 9 * len(matrix))
+    block_sizes(page_bytes=9 * len(matrix))
     store.Contents(SAMPLE_FILE, {}, table, {}).save(path := tmp_path / "a.parquet")
     found = store.Stored(path, SAMPLE_FILE).read(mapped=True).table["matrix"][:]
     assert (found.flags.writeable, found.flags.aligned, found.strides[0] > 4 * width) == (False, True, True)
@@ -79,8 +78,8 @@ def test_a_matrix_that_an_earlier_release_wrote_in_pieces_is_read_into_memory(ta
 
 
 @pytest.mark.parametrize("deflates", [False, True])
-def test_the_size_is_known_before_saving_and_deflated_arrays_come_back(table, tmp_path, monkeypatch, deflates):
-    monkeypatch.setattr(checksum, "BLOCK_BYTES", 4096)
+def test_the_size_is_known_before_saving_and_deflated_arrays_come_back(table, tmp_path, block_sizes, deflates):
+    block_sizes(checksum_bytes=4096)
     arrays = {"table.codes": table["matrix"].astype(np.int8), "floats": table["matrix"], "none": np.empty((0, 4))}
     contents = store.Contents(SAMPLE_FILE, {}, table, arrays)
     contents.save(path := tmp_path / "a.parquet", deflates)
@@ -91,9 +90,8 @@ def test_the_size_is_known_before_saving_and_deflated_arrays_come_back(table, tm
 
 
 @pytest.mark.parametrize("page_bytes", [pages.PAGE_BYTES, 3000])
-def test_a_mapped_row_is_either_right_or_refused_wherever_the_damage_is(tmp_path, monkeypatch, page_bytes):
-    monkeypatch.setattr(checksum, "BLOCK_BYTES", 1024)
-    monkeypatch.setattr(pages, "PAGE_BYTES", page_bytes)
+def test_a_mapped_row_is_either_right_or_refused_wherever_the_damage_is(tmp_path, block_sizes, page_bytes):
+    block_sizes(checksum_bytes=1024, page_bytes=page_bytes)
     matrix, words = np.arange(3000, dtype=np.float32).reshape(100, 30), pa.array([f"word {k}" for k in range(100)])
     store.Contents(SAMPLE_FILE, {}, {"word": words, "matrix": matrix}, {"more": matrix}).save(tmp_path / "a.parquet")
     content, outcomes = (tmp_path / "a.parquet").read_bytes(), []

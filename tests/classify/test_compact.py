@@ -53,12 +53,12 @@ def test_under_a_limit_the_features_that_matter_stay(full, tmp_path):
     full.save(path := tmp_path / "a.parquet", max_bytes=12_000)
     small = fastvec.load(path)
     assert path.stat().st_size <= 12_000
-    assert len(small._rows) < len(full._rows)
+    assert len(small._scorer.rows) < len(full._scorer.rows)
     assert accuracy(small, TEXTS, LABELS) > accuracy(full, TEXTS, LABELS) - 0.02 > 0.7
     small.save(path)
     for same in (fastvec.load(path), pickle.loads(pickle.dumps(small))):
         np.testing.assert_array_equal(same.probabilities(TEXTS), small.probabilities(TEXTS))
-    with pytest.raises(ValueError, match="cannot be trained further"):
+    with pytest.raises(ValueError, match="cannot be (trained further|continued)"):
         fastvec.train_classifier(TEXTS, LABELS, init=small)
     with pytest.raises(ValueError, match="least possible"):
         full.save(path, max_bytes=100)

@@ -9,9 +9,7 @@ import pyarrow as pa
 import pytest
 
 from fastvec import Tokenizer
-from fastvec.classify import features
-from fastvec.classify.classifier import hidden_vectors
-from fastvec.classify.features import Features, commonest, tallies_of
+from fastvec.classify.features import Features, commonest, key_counts_of
 from fastvec.corpus.huffman import huffman_tree
 from fastvec.kernels.features import Bags
 from fastvec.text.batches import Batch
@@ -19,6 +17,7 @@ from fastvec.text.encoding import encode
 from fastvec.text.recipe import Recipe
 from fastvec.training import sgd
 from fastvec.training.supervised import BagStep, Dataset, FullSoftmax, bags_kernel, examples_of
+from fastvec.vectors.pooling import hidden_vectors
 
 from .. import twins
 from ..conftest import random_rows
@@ -68,15 +67,14 @@ def test_bags_match_their_twin(ngram_weight, in_arrow):
 
 
 @pytest.mark.parametrize("most_counted", [1 << 23, 64])
-def test_the_commonest_keys_are_found_in_bounded_memory(monkeypatch, most_counted):
-    monkeypatch.setattr(features, "_MOST_COUNTED", most_counted)
-    monkeypatch.setattr(features, "_THREAD_KEYS", 5)
+def test_the_commonest_keys_are_found_in_bounded_memory(block_sizes, most_counted):
+    block_sizes(counted_features=most_counted, features_a_thread=5)
     generator = np.random.default_rng(0)
     parts = [
         np.unique(generator.zipf(1.3, size) % 2**31 * 0x9E3779B1 % 2**32).astype(np.uint32)
         for size in [0, 1, *[50] * 60]
     ]
-    keys, counts = commonest((tallies_of(part, 1) for part in parts), 9, 3)
+    keys, counts = commonest((key_counts_of(part, 1) for part in parts), 9, 3)
     uses = Counter(np.concatenate(parts).tolist())
     assert counts.tolist() == [uses[key] for key in keys.tolist()] == [count for _, count in uses.most_common(9)]
 

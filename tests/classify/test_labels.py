@@ -10,7 +10,7 @@ import pytest
 import fastvec
 from fastvec import evaluate
 from fastvec.cli import main
-from fastvec.text.labels import read_labelled
+from fastvec.text.labelled import read_labelled
 
 TEXTS = ["red apple", "blue sky", "red sky", "green grass"]
 

@@ -8,7 +8,6 @@ import fastvec
 from fastvec import train_classifier
 from fastvec.evaluate import classification
 from fastvec.settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
-from fastvec.training import supervised
 
 from ..optional import from_polars
 from .conftest import accuracy, spelled, tickets
@@ -42,9 +41,9 @@ def test_one_thread_repeats_and_a_seed_matters():
     assert np.abs(first - other).max() > 1e-3
 
 
-def test_bags_that_do_not_fit_in_the_cache_give_the_same(monkeypatch):
+def test_bags_that_do_not_fit_in_the_cache_give_the_same(block_sizes):
     expected = train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS)
-    monkeypatch.setattr(supervised, "CACHE_BYTES", 100_000)
+    block_sizes(cached_bag_bytes=100_000)
     np.testing.assert_array_equal(train_classifier(TEXTS, LABELS, threads=1).probabilities(TEXTS), expected)
 
 
@@ -211,7 +210,7 @@ def test_a_classifier_goes_on_with_new_labels_and_keeps_its_own(classifier, coun
         ((["a", "b"], [0, 1]), {"class_weight": "auto"}, "'balanced' or a dict"),
         ((["a", "b"], [0, 1]), {"sample_weight": [1]}, "each of 2 texts"),
         ((["a", "b"], [0, 1]), {"sample_weight": [1, -1]}, "0 or more"),
-        ((["a", "b"], [0, 1]), {"init": "a.parquet"}, "fastvec.load"),
+        ((["a", "b"], [0, 1]), {"init": [[1.0, 2.0]]}, "must be Vectors or their file"),
     ],
 )
 def test_bad_input_names_its_remedy(arguments, options, message):

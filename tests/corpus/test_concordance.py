@@ -9,7 +9,6 @@ import pytest
 
 from fastvec import Corpus, Tokenizer
 from fastvec.corpus import tokens
-from fastvec.text import files
 
 from ..conftest import ROOT
 
@@ -50,8 +49,8 @@ def test_several_words_in_a_row(monkeypatch):
 
 @pytest.mark.parametrize("tokenizer", ["words", Tokenizer(pattern=r"\w+"), lambda text: Tokenizer()(text)])
 @pytest.mark.parametrize("block", [5, 1000])
-def test_lines_and_text_as_written(write, tmp_path, monkeypatch, tokenizer, block):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block)
+def test_lines_and_text_as_written(write, tmp_path, block_sizes, tokenizer, block):
+    block_sizes(file_bytes=block)
     path = write("a.txt", BOOK.replace("\n", "\r\n"))
     by_line = Corpus.build(path, tokenizer=tokenizer)
     assert cited(by_line, "italy", window=1) == [(7, None, "for ITALY."), (12, None, "Italy, at")]
@@ -92,8 +91,8 @@ def test_tables_pages_and_archives(write, tmp_path):
 
 
 @pytest.mark.parametrize("split", ["line", "paragraph", "file"])
-def test_every_use_is_found_on_its_line(write, tmp_path, monkeypatch, split):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 23)
+def test_every_use_is_found_on_its_line(write, tmp_path, block_sizes, split):
+    block_sizes(file_bytes=23)
     generator = np.random.default_rng(0)
     texts = ["".join(generator.choice(["X ", "a, ", "bé ", "\n", "\n\n"], size)) for size in (200, 0, 3, 1, 90)]
     paths = [write(f"all/{k}.txt", text) for k, text in enumerate(texts)]

@@ -53,9 +53,8 @@ def test_words_counts_and_documents():
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace", str.split, Tokenizer(punctuation=True, numbers=False)])
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.slow
-def test_block_and_group_boundaries_change_nothing(write, monkeypatch, split, tokenizer, seed):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 7 + 20 * seed)
-    monkeypatch.setattr(tokens, "GROUP_TOKENS", 13)
+def test_block_and_group_boundaries_change_nothing(write, block_sizes, split, tokenizer, seed):
+    block_sizes(file_bytes=7 + 20 * seed, row_group_tokens=13)
     parts = ["a", "Bé", "中", "it's", "7", ",", " ", " ", "\u00a0", "\u2003", "\n", "\r\n", "\n \n"]
     text = "".join(parts[k] for k in np.random.default_rng(seed).integers(len(parts), size=400))
     tokenize = {"words": Tokenizer(), "whitespace": str.split}.get(tokenizer, tokenizer)
@@ -63,7 +62,7 @@ def test_block_and_group_boundaries_change_nothing(write, monkeypatch, split, to
     corpus = Corpus.build(write("a.txt", text), split=split, tokenizer=tokenizer)
     assert list(corpus) == expected
     assert dict(zip(corpus.words, corpus.counts, strict=True)) == Counter(word for found in expected for word in found)
-    assert corpus.tokens.longest_document == max(map(len, expected))
+    assert corpus._tokens.longest_document == max(map(len, expected))
 
 
 @pytest.mark.parametrize(
@@ -131,8 +130,8 @@ def test_tokens_that_stand_as_they_are_keep_their_spelling():
 
 
 @pytest.mark.parametrize("block", range(5, 12))
-def test_a_broken_word_is_joined_wherever_a_block_ends(write, monkeypatch, block):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block)
+def test_a_broken_word_is_joined_wherever_a_block_ends(write, block_sizes, block):
+    block_sizes(file_bytes=block)
     path = write("a.txt", "the com\xad\nmerce of Ro\xad\n  me\n\n" * 3)
     assert documents(path, split="paragraph") == [["the", "commerce", "of", "rome"]] * 3
 
@@ -207,7 +206,7 @@ def test_pyarrow_reads_the_store(corpus):
 
 def test_training_maps_the_corpus_and_does_not_copy_it():
     corpus = Corpus.build(np.random.default_rng(0).integers(50, size=(20_000, 100)))
-    assert not any(group.flags.owndata or group.flags.writeable for group in corpus.tokens._groups)
+    assert not any(group.flags.owndata or group.flags.writeable for group in corpus._tokens._groups)
     fastvec.train([["a", "b"]], min_count=1)
     tracemalloc.start()
     fastvec.train(corpus, dim=8, epochs=1, threads=1)
@@ -216,8 +215,8 @@ def test_training_maps_the_corpus_and_does_not_copy_it():
     assert peak < corpus.n_tokens
 
 
-def test_a_large_vocabulary_stays_out_of_the_footer(monkeypatch):
-    monkeypatch.setattr(tokens, "GROUP_TOKENS", 40_000)
+def test_a_large_vocabulary_stays_out_of_the_footer(block_sizes):
+    block_sizes(row_group_tokens=40_000)
     corpus = Corpus.build(np.arange(100_000).reshape(-1, 100))
     assert corpus.words == tuple(range(100_000))
     assert pq.read_metadata(corpus.path).serialized_size < 5000
@@ -336,7 +335,7 @@ def test_an_overwritten_file_is_an_error_and_a_replaced_one_is_not(tmp_path, oth
 
 
 def test_a_corpus_cannot_be_changed(corpus):
-    for name in ("n_tokens", "tokens", "vocabulary", "counts"):
+    for name in ("n_tokens", "words", "counts"):
         with pytest.raises(AttributeError):
             setattr(corpus, name, 0)
     with pytest.raises(ValueError, match="WRITEABLE"):
@@ -352,17 +351,17 @@ def test_the_strongest_pair_is_joined():
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.slow
-def test_the_kernel_joins_phrases_as_the_recipe_does(monkeypatch, seed):
-    monkeypatch.setattr("fastvec.corpus.phrases.GROUP_TOKENS", 7)
+def test_the_kernel_joins_phrases_as_the_recipe_does(block_sizes, seed):
+    block_sizes(phrase_tokens=7)
     generator = np.random.default_rng(seed)
     texts = [" ".join(generator.choice(list("abcde"), length)) for length in generator.integers(1, 30, 60)]
     joined = Corpus.build(texts).join_phrases(min_count=1, threshold=[-1, -0.02, 0][seed % 3])
     assert joined.phrases
-    assert list(joined) == [Corpus.open(joined.path).vocabulary.recipe.tokens(text) for text in texts]
+    assert list(joined) == [Corpus.open(joined.path)._vocabulary.recipe.tokens(text) for text in texts]
 
 
-def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastvec.corpus.phrases.GROUP_TOKENS", 7)
+def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, block_sizes):
+    block_sizes(phrase_tokens=7)
     filler = np.random.default_rng(0).integers(12, size=(300, 6))
     texts = [
         " ".join(map(str, row)) + (" new york city " if k % 3 else " ") + str(row[0]) for k, row in enumerate(filler)
@@ -380,8 +379,8 @@ def test_phrases_are_joined_kept_and_applied_to_new_text(tmp_path, monkeypatch):
 
 def test_the_parts_of_a_corpus_cannot_be_replaced():
     corpus = Corpus.build(["a b a"])
-    for owner, name in [(corpus.vocabulary, "counts"), (corpus.vocabulary, "array"), (corpus.tokens, "digest")]:
+    for owner, name in [(corpus._vocabulary, "counts"), (corpus._vocabulary, "array"), (corpus._tokens, "digest")]:
         with pytest.raises(AttributeError):
             setattr(owner, name, None)
-    corpus.vocabulary.counts.shape = (1, 2)
+    corpus._vocabulary.counts.shape = (1, 2)
     assert corpus.counts.tolist() == [2, 1]

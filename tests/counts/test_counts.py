@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import fastvec
-from fastvec._base import arrays, machine
-from fastvec.corpus import bands, pairs
+from fastvec._base import machine
+from fastvec.corpus import pairs
 from fastvec.corpus.tokens import TokenMap
 from fastvec.counts import cells
 from fastvec.training.svd import truncated_svd
@@ -20,7 +20,7 @@ from ..conftest import overwrites_a_map
 
 @pytest.mark.parametrize("weighting", ["uniform", "harmonic", "linear"])
 @pytest.mark.parametrize(("window", "min_count"), [(1, 1), (4, 3), (30, 2), (1000, 5)])
-def test_counts_match_their_twin_in_any_bands_and_threads(monkeypatch, weighting, window, min_count):
+def test_counts_match_their_twin_in_any_bands_and_threads(block_sizes, weighting, window, min_count):
     generator = np.random.default_rng(window)
     corpus = fastvec.Corpus.build([generator.zipf(1.3, size) % 150 for size in generator.integers(1, 80, 40)])
     whole = fastvec.cooccurrence(corpus, window, weighting, min_count, threads=1)
@@ -28,10 +28,7 @@ def test_counts_match_their_twin_in_any_bands_and_threads(monkeypatch, weighting
         whole.matrix.toarray(), twins.cooccurrence(corpus, whole.words, window, weighting), rtol=1e-12
     )
     assert whole.matrix.has_canonical_format
-    monkeypatch.setattr(pairs, "PIECE_TOKENS", 53)
-    monkeypatch.setattr(pairs, "SPOOLS_A_SUM", 3)
-    monkeypatch.setattr(bands, "BAND_CELLS", 200)
-    monkeypatch.setattr(bands, "_SPOOL_MEMORY_BYTES", 1000)
+    block_sizes(counted_tokens=53, files_a_sum=3, csr_cells=200, spill_bytes=1000)
     in_pieces = fastvec.cooccurrence(corpus, window, weighting, min_count, threads=3).matrix
     rounding = 1e-14 if weighting == "harmonic" and window > 22 else 0
     np.testing.assert_allclose(in_pieces.toarray(), whole.matrix.toarray(), rtol=rounding)
@@ -40,12 +37,12 @@ def test_counts_match_their_twin_in_any_bands_and_threads(monkeypatch, weighting
 
 @pytest.mark.parametrize("piece", [1, 7, 100, 10_000])
 @pytest.mark.parametrize("successors", [False, True])
-def test_counting_reads_the_tokens_once_and_trusts_only_them(monkeypatch, piece, successors):
+def test_counting_reads_the_tokens_once_and_trusts_only_them(block_sizes, monkeypatch, piece, successors):
     tokens = np.append(np.random.default_rng(piece).integers(-1, 12, 299), -1).astype(np.int32)
     source, read, done = TokenMap([tokens], 300, 0), [], []
     blocks = source.blocks
     monkeypatch.setattr(source, "blocks", lambda size: (read.append(len(part)) or part for part in blocks(size)))
-    monkeypatch.setattr(pairs, "PIECE_TOKENS", piece)
+    block_sizes(counted_tokens=piece)
     claimed = np.array([1, 10**6, 0, 1, 1, 1, 1, 1, 1])
     found = pairs.count_bands(source, claimed, np.ones(1), 1, successors=successors, advance=done.append)
     kept, expected = tokens if successors else tokens[tokens < 9], np.zeros((13, 13))
@@ -55,11 +52,11 @@ def test_counting_reads_the_tokens_once_and_trusts_only_them(monkeypatch, piece,
     assert (sum(read), sum(done)) == (300, np.isin(tokens, np.flatnonzero(claimed)).sum())
 
 
-def test_a_full_disk_names_its_remedy(corpus, monkeypatch):
+def test_a_full_disk_names_its_remedy(corpus, block_sizes, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(pairs, "PIECE_TOKENS", 20_000)
+    block_sizes(counted_tokens=20_000)
     monkeypatch.setattr(tempfile.SpooledTemporaryFile, "write", full)
     with pytest.raises(OSError, match="set TMPDIR"):
         fastvec.cooccurrence(corpus)
@@ -90,9 +87,8 @@ def test_pmi_follows_the_formula(corpus, shift, smoothing):
 
 
 @pytest.mark.parametrize("method", ["glove", "svd"])
-def test_saved_streamed_and_fresh_counts_train_alike(corpus, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(bands, "BAND_CELLS", 50_000)
-    monkeypatch.setattr(arrays, "IN_MEMORY_BYTES", 0)
+def test_saved_streamed_and_fresh_counts_train_alike(corpus, tmp_path, block_sizes, method):
+    block_sizes(csr_cells=50_000, scratch_bytes=0)
     counting, options = {"window": 3, "weighting": "linear"}, {"dim": 5} | ({"epochs": 2} if method == "glove" else {})
     in_memory = fastvec.cooccurrence(corpus, **counting)
     in_memory.save(tmp_path / "saved.parquet")
@@ -154,7 +150,7 @@ def test_a_matrix_too_large_is_refused_but_streams_to_a_file(corpus, monkeypatch
     monkeypatch.setattr(machine, "memory", lambda: 100_000)
     with pytest.raises(ValueError, match="about .* cells would need.*max_vocab"):
         fastvec.cooccurrence(corpus)
-    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet").cells.most() > 100_000 / 12
+    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet")._cells.most() > 100_000 / 12
 
 
 def test_sharing_negatives_keeps_the_objective():
@@ -185,7 +181,7 @@ def test_nothing_done_to_the_matrix_reaches_a_kernel(corpus):
             with pytest.raises(ValueError, match="read-only"):
                 part[0] = 10**9
         matrix.indices = matrix.indices + 10**9
-        for name in ("matrix", "cells", "vocabulary"):
+        for name in ("matrix", "words", "counts"):
             with pytest.raises(AttributeError):
                 setattr(counts, name, None)
         counts.counts.shape = (1, -1)

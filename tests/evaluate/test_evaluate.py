@@ -8,7 +8,6 @@ import pytest
 import fastvec
 from fastvec import Vectors, evaluate
 from fastvec.evaluate import Labelled, comparison, summary
-from fastvec.evaluate import words as word_scores
 from fastvec.evaluate.files import read_pairs
 from fastvec.vectors.subwords import NgramRule, Subwords
 
@@ -50,8 +49,8 @@ def test_similarity_equals_gensims(vectors, theirs, write):
 
 
 @pytest.mark.parametrize("max_vocab", [25, 40])
-def test_analogies_equal_gensims(vectors, theirs, write, monkeypatch, max_vocab):
-    monkeypatch.setattr(word_scores, "_TILE", 7)
+def test_analogies_equal_gensims(vectors, theirs, write, block_sizes, max_vocab):
+    block_sizes(analogy_rows=7)
     generator = np.random.default_rng(1)
     lines = [" ".join(f"w{k}" for k in generator.choice(32, 4, replace=False)) for _ in range(900)]
     path = write("questions", "\n".join([": a", *lines[:400], ": b", *lines[400:]]))

@@ -31,9 +31,9 @@ def spelled(rows):
 
 
 def read(sample):
-    tokens = np.concatenate(list(sample.tokens.blocks()))
+    tokens = np.concatenate(list(sample._tokens.blocks()))
     parts = np.split(tokens, np.flatnonzero(tokens == END) + 1)[:-1]
-    return [[sample.vocabulary.words[k] for k in part[:-1]] for part in parts]
+    return [[sample._vocabulary.words[k] for k in part[:-1]] for part in parts]
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +56,12 @@ def test_a_sample_reads_as_the_corpus_of_its_documents_would(ragged):
         chosen = generator.integers(120, size=size)
         sample, built = Sample(pool, chosen), Corpus.build([pooled[k] for k in sorted(chosen)])
         assert read(sample) == list(built)
-        assert list(sample.vocabulary.counts) == built.counts.tolist()
-        assert [built.count(word) for word in sample.vocabulary.words] == built.counts.tolist()
-        assert (sample.n_tokens, sample.tokens.longest_document) == (built.n_tokens, built.tokens.longest_document)
-        whole = np.concatenate(list(sample.tokens.blocks(13)))
+        assert list(sample._vocabulary.counts) == built.counts.tolist()
+        assert [built.count(word) for word in sample._vocabulary.words] == built.counts.tolist()
+        assert (sample.n_tokens, sample._tokens.longest_document) == (built.n_tokens, built._tokens.longest_document)
+        whole = np.concatenate(list(sample._tokens.blocks(13)))
         for start, length in generator.integers(len(whole), size=(30, 2)):
-            assert sample.tokens.read(start, start + length + 1).tolist() == whole[start : start + length + 1].tolist()
+            assert sample._tokens.read(start, start + length + 1).tolist() == whole[start : start + length + 1].tolist()
 
 
 def test_a_sample_of_an_overwritten_file_is_an_error(ragged, tmp_path):
@@ -72,7 +72,7 @@ def test_a_sample_of_an_overwritten_file_is_an_error(ragged, tmp_path):
     except OSError:
         pytest.skip("this system lets nobody overwrite a mapped file")
     with pytest.raises(ValueError, match="overwritten"):
-        sample.tokens.read(0, 10)
+        sample._tokens.read(0, 10)
 
 
 def test_blocks_are_neighbouring_documents_of_one_corpus_and_deals_keep_the_real_sizes():
@@ -89,7 +89,7 @@ def test_blocks_are_neighbouring_documents_of_one_corpus_and_deals_keep_the_real
 
 def test_training_on_a_sample_equals_training_on_its_documents(ragged):
     sample = Pool([Corpus.build(ragged[0])]).resampled(np.random.default_rng(0), 12)
-    assert set(sample.vocabulary.words[:12]) == set(Corpus.build(ragged[0]).words[:12])
+    assert set(sample._vocabulary.words[:12]) == set(Corpus.build(ragged[0]).words[:12])
     retrain = retraining.Retraining("svd", 1, {"dim": 4, "min_count": 1})
     ours, plain = retrain(sample), retrain(Corpus.build(read(sample)))
     cosines = [[model.similarity("w1", word) for word in plain.words] for model in (ours, plain)]
@@ -237,18 +237,17 @@ def test_a_word_without_contexts_scores_zero(ragged):
 
 
 @pytest.mark.slow
-def test_distances_equal_those_of_the_mean_contexts(ragged, monkeypatch):
+def test_distances_equal_those_of_the_mean_contexts(ragged, block_sizes):
     """The limits are so low that words and pairs come in several batches. The rarest words have no vectors."""
-    monkeypatch.setattr(change, "_MOST_SUMS", 2000)
-    monkeypatch.setattr(change, "_MOST_PAIRS", 20)
+    block_sizes(shift_sums=2000, shift_pairs=20)
     pool, generator = Pool([Corpus.build(part) for part in ragged]), np.random.default_rng(0)
     text, splits = pool.whole(), pool.splits(generator, 2)
     vectors = np.column_stack([generator.normal(size=(31, 4)), np.ones(31)]) * generator.random((31, 1))
     vectors[30] = 0
     found = change._Contexts(pool, text, vectors.astype(np.float32), 3).distances(np.arange(40), splits)
-    rows = [[text.vocabulary.find(word) for word in document] for document in ragged[0] + ragged[1]]
+    rows = [[text._vocabulary.find(word) for word in document] for document in ragged[0] + ragged[1]]
     for split, distances, errors in zip(splits, *found, strict=True):
-        sums, totals = np.zeros((2, len(text.vocabulary), 5)), np.zeros((2, 1, 5))
+        sums, totals = np.zeros((2, len(text._vocabulary), 5)), np.zeros((2, 1, 5))
         for part, row in zip(split[pool.blocks].astype(int), rows, strict=True):
             totals[part] += vectors[np.minimum(row, 30)].sum(axis=0)
             for i, j in itertools.permutations(range(len(row)), 2):

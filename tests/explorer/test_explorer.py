@@ -11,11 +11,11 @@ import pytest
 
 import fastvec
 from fastvec import Corpus, Tokenizer, Vectors
+from fastvec._base.linalg import unit
 from fastvec.cli import main
 from fastvec.corpus.tokens import TokenMap
 from fastvec.explorer import evidence
 from fastvec.explorer.document import packed
-from fastvec.vectors.neighbours import unit
 
 
 def unpacked(value):
@@ -121,21 +121,21 @@ def test_a_few_labelled_documents_are_enough():
 
 
 @pytest.mark.parametrize("options", [{"loss": "hierarchical"}, {"method": "cbow"}, {"method": "svd"}], ids=str)
-def test_only_skipgram_with_negative_sampling_has_lessons(options):
+def test_only_skipgram_with_negative_sampling_has_training_examples(options):
     text = ["a b c d", "b a d e"] * 5
-    assert explored(fastvec.train(text, dim=2, **options), corpus=text)["sets"][0]["lessons"] is None
+    assert explored(fastvec.train(text, dim=2, **options), corpus=text)["sets"][0]["training"] is None
 
 
-def test_a_compact_model_has_no_lessons(tmp_path):
+def test_a_compact_model_has_no_training_examples(tmp_path):
     fastvec.train(text := ["a b c d", "b a d e"] * 5, dim=2).save(tmp_path / "a.parquet", compact=True)
-    assert explored(fastvec.load(tmp_path / "a.parquet"), corpus=text)["sets"][0]["lessons"] is None
+    assert explored(fastvec.load(tmp_path / "a.parquet"), corpus=text)["sets"][0]["training"] is None
 
 
 def test_raw_text_is_tokenised_as_the_models_corpus_was():
     text = ["Rome, and ROME!"] * 5
     model = fastvec.train(text, dim=2, tokenizer="whitespace", epochs=1)
     data = explored(model, corpus=text)
-    assert [data["words"][k] for k in data["sets"][0]["lessons"]["documents"][0]["tokens"]] == text[0].split()
+    assert [data["words"][k] for k in data["sets"][0]["training"]["documents"][0]["tokens"]] == text[0].split()
 
 
 TEXT = ["The top-up, in Los Angeles.", "A card in 1999 top up", "The card, a top"] * 6
@@ -151,7 +151,7 @@ TOKENISED = {
 
 
 def vectors_of(corpus):
-    return Vectors(corpus.vocabulary, random_vectors(corpus.words).matrix)
+    return Vectors(corpus._vocabulary, random_vectors(corpus.words).matrix)
 
 
 @pytest.mark.parametrize("way", TOKENISED)
@@ -244,7 +244,7 @@ def test_the_command_gives_each_set_its_corpus(write, tmp_path, monkeypatch, cap
         ({"corpus": ["x y"]}, ValueError, "none of the vectors' words"),
         ({"corpus": {"early": ["a b"]}}, ValueError, r"named \['vectors'\], but there are corpora for \['early'\]"),
         ({"corpus": {"vectors": None}}, ValueError, "give each set one corpus"),
-        ({"labelled": "tickets.csv"}, TypeError, "Labelled.read"),
+        ({"labelled": "tickets.csv"}, FileNotFoundError, "tickets.csv"),
         ({"labelled": (["a", "b"], ["x"])}, ValueError, "2 documents but 1 labels"),
         ({"path": "no/such/page.html"}, OSError, "cannot write"),
         ({"path": "vectors.parquet"}, ValueError, "must end in .html"),
@@ -277,7 +277,7 @@ def test_the_demo_writes_a_page_when_asked(corpus, tmp_path, monkeypatch, capsys
     monkeypatch.setattr(fastvec.datasets, "gibbon", lambda: corpus)
     assert main(["demo", "gibbon", "-o", str(tmp_path / "page.html")]) == 0
     assert "page.html" in capsys.readouterr().out
-    assert data_of((tmp_path / "page.html").read_text("utf-8"))["sets"][0]["lessons"]["losses"]
+    assert data_of((tmp_path / "page.html").read_text("utf-8"))["sets"][0]["training"]["losses"]
 
 
 def test_vectors_of_nothing_but_zeros_are_refused():

@@ -170,7 +170,7 @@ def test_why_shows_the_librarys_counts_and_ppmi(reader, full, model, corpus):
     assert "holds passages of the corpus" in reader.texts("footer")[0]
     reader.ask(model.words[-1], "#add-word")
     reader.click(".remove")
-    rows = [counts.vocabulary.index(heading) for heading in reader.texts(".heat [scope=row]")]
+    rows = [counts._vocabulary.index(heading) for heading in reader.texts(".heat [scope=row]")]
     assert (counts.words[rows[0]], counts.words[rows[-1]]) == (near, model.words[-1])
     shifted = counts.ppmi(model.settings.negatives)
     for name, matrix in {"Counts": counts.matrix, "PPMI": counts.ppmi(), "Shifted PPMI": shifted}.items():

@@ -16,7 +16,7 @@ princess c 5 the"""
 
 
 def vectors_of(corpus):
-    return Vectors(corpus.vocabulary, np.random.default_rng(0).normal(size=(len(corpus.words), 8)).astype(np.float32))
+    return Vectors(corpus._vocabulary, np.random.default_rng(0).normal(size=(len(corpus.words), 8)).astype(np.float32))
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_the_script_makes_the_librarys_tokens(reader, vectors, write):
 def test_words_are_found_as_in_python(reader, page, vectors):
     reader.open(page)
     texts = ["İstanbul", "שָׁלוֹם", "ЗА́МОК", "ﬁsh", "ＲＯＭＥ", "\u200frome", "rome?", "the King"]
-    assert headings(reader, texts) == {text: vectors.words[vectors.vocabulary.find(text)] for text in texts}
+    assert headings(reader, texts) == {text: vectors.words[vectors._vocabulary.find(text)] for text in texts}
 
 
 def test_signs_are_operators_only_where_they_stand_apart(reader, page):
@@ -107,7 +107,7 @@ def test_phrases_are_joined_as_the_library_joins_them(reader, tmp_path):
     passes = ({("auto", "top"): 1, ("top", "up"): 2, ("up", "on"): 2, ("going", "on"): 1}, {("top_up", "card"): 0})
     recipe = Recipe(Tokenizer(), passes)
     words = ["auto", "top", "up", "going", "on", "auto_top", "top_up", "up_on", "top_up_card", "going_on"]
-    vectors = Vectors(Vocabulary(Vectors(words, np.eye(10)).vocabulary.array, None, recipe), np.eye(10, dtype="f"))
+    vectors = Vectors(Vocabulary(Vectors(words, np.eye(10))._vocabulary.array, None, recipe), np.eye(10, dtype="f"))
     reader.open(fastvec.explore(vectors, tmp_path / "page.html", max_words=9))
     texts = ["auto top up", "Auto Top-up card", "top up on", "auto top on"]
     assert headings(reader, texts) == {text: " + ".join(recipe.tokens(text)) for text in texts}

@@ -12,10 +12,9 @@ import pytest
 
 import fastvec
 from fastvec import fasttext
-from fastvec.classify.fasttext_model import Lines
 from fastvec.cli import main
-from fastvec.fasttext import quantising
-from fastvec.training import supervised
+from fastvec.vectors.fasttext import quantising
+from fastvec.vectors.fasttext.model import Lines
 from fastvec.vectors.subwords import NgramRule
 
 from ..conftest import python
@@ -100,7 +99,7 @@ def test_one_vs_all_over_many_labels_does_not_diverge(write):
     assert fasttext.train_supervised(path, loss="ova", lr=0.5, epoch=20, dim=30, verbose=0).test(path)[1] > 0.9
 
 
-def test_a_file_as_people_save_it_gives_the_same(model, files, write, monkeypatch):
+def test_a_file_as_people_save_it_gives_the_same(model, files, write, block_sizes):
     clean = Path(files[0]).read_bytes()
     saved = {
         "a.txt": b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n"),
@@ -111,7 +110,7 @@ def test_a_file_as_people_save_it_gives_the_same(model, files, write, monkeypatc
     for name, content in (saved | {"d.txt": clean.replace(b"\n", b" </s> ")[:-1]}).items():
         assert model.test(write(name, content)) == model.test(files[0])
         assert answers(fasttext.train_supervised(write(name, content), thread=1, **SMALL)) == answers(model)
-    monkeypatch.setattr(supervised, "CACHE_BYTES", 0)
+    block_sizes(cached_bag_bytes=0)
     assert answers(fasttext.train_supervised(files[0], thread=1, **SMALL)) == answers(model)
 
 
@@ -189,7 +188,7 @@ def test_a_cut_or_damaged_model_is_refused_before_its_header_takes_memory(model,
         own.quantize(cutoff=500, qnorm=True)
     own.save_model(path)
     whole = path.read_bytes()
-    matrix = len(b"".join(own._model.head.blocks())) + 1 + quantised
+    matrix = len(b"".join(own._model.header.blocks())) + 1 + quantised
     fields = [
         8,
         64,

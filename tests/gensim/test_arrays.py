@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from fastvec.gensim import FastText, Word2Vec
-from fastvec.training import table
 
 TEXT = [[f"word{k}" for k in row] for row in np.random.default_rng(0).zipf(1.3, (60, 20)) % 300]
 
@@ -23,8 +22,8 @@ def test_the_noise_table_is_gensims(exponent):
 
 
 @pytest.mark.parametrize(("dim", "bucket"), [(7, 1001), (12, 64), (5, 0)])
-def test_fasttext_starts_from_gensims_numbers(monkeypatch, dim, bucket):
-    monkeypatch.setattr(table, "_BLOCK_VALUES", 21)  # So that blocks begin in the middle of a draw.
+def test_fasttext_starts_from_gensims_numbers(block_sizes, dim, bucket):
+    block_sizes(values=21)  # So that blocks begin in the middle of a draw.
     options = {"vector_size": dim, "bucket": bucket, "seed": 4}
     ours, theirs = (untrained(kind, **options).wv for kind in (FastText, gensim.models.FastText))
     np.testing.assert_array_equal(ours.vectors_ngrams, theirs.vectors_ngrams, strict=True)

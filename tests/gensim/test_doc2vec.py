@@ -41,9 +41,9 @@ def test_it_learns_what_gensim_learns(form, loss):
 
 
 @BOTH
-def test_long_runs_on_many_workers_with_a_tag_that_all_share(monkeypatch, dm):
+def test_long_runs_on_many_workers_with_a_tag_that_all_share(block_sizes, monkeypatch, dm):
     monkeypatch.setattr(epochs.machine, "cores", lambda: 4)
-    monkeypatch.setattr(epochs, "_FEWEST_JOBS_A_THREAD", 1)
+    block_sizes(gensim_jobs_a_thread=1)
     monkeypatch.setattr(translation, "_SHORT_RUN", 0)
     corpus = [TaggedDocument(words, [*tags, "all"]) for words, tags in DOCUMENTS]
     model = Doc2Vec(corpus, dm=dm, sample=0, batch_words=2000, **SMALL | {"workers": 4, "epochs": 8})

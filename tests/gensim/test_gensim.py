@@ -164,10 +164,10 @@ def test_a_seed_repeats_however_the_corpus_is_given(kind, more, write):
     assert not same(model, kind(TEXT, seed=2, **options))
 
 
-def test_files_are_read_once_and_other_iterables_each_epoch(write, monkeypatch):
+def test_files_are_read_once_and_other_iterables_each_epoch(write, block_sizes, monkeypatch):
     path, reads, read = str(write("text.txt", "a b c\n" * 9)), [], LineSentence.__iter__
     monkeypatch.setattr(LineSentence, "__iter__", lambda self: reads.append(self.source) or read(self))
-    monkeypatch.setattr(sentences, "_SPOOL_BYTES", 1)
+    block_sizes(recorded_bytes=1)
     read_file = sentences.CorpusFile.__iter__
     monkeypatch.setattr(sentences.CorpusFile, "__iter__", lambda self: reads.append(self.path) or read_file(self))
     Word2Vec(corpus_file=path, **SMALL)
@@ -182,7 +182,7 @@ def test_files_are_read_once_and_other_iterables_each_epoch(write, monkeypatch):
     assert again(Word2Vec(TEXT, sample=0, **SMALL), Fresh(), epochs=3) == (600, 600)
 
 
-def test_a_stream_is_read_while_training_runs(monkeypatch):
+def test_a_stream_is_read_while_training_runs(block_sizes, monkeypatch):
     model, ahead, train = Word2Vec(TEXT, batch_words=2000, **SMALL), threading.Event(), word2vec_kernels.train
 
     def passes(_):
@@ -193,7 +193,7 @@ def test_a_stream_is_read_while_training_runs(monkeypatch):
         assert ahead.wait(60)
         train(*arguments)
 
-    monkeypatch.setattr(epochs, "_READ_JOBS", 1)
+    block_sizes(gensim_jobs_a_round=1)
     monkeypatch.setattr(word2vec_kernels, "train", train_once_read)
     assert again(model, Stream(passes))[1] == 6000
 
@@ -206,9 +206,9 @@ def test_an_error_in_a_stream_reaches_the_caller_and_earlier_steps_stay():
     assert model.syn1neg.any()
 
 
-def test_many_workers_train_every_word(monkeypatch):
+def test_many_workers_train_every_word(block_sizes, monkeypatch):
     monkeypatch.setattr(epochs.machine, "cores", lambda: 4)
-    monkeypatch.setattr(epochs, "_FEWEST_JOBS_A_THREAD", 1)
+    block_sizes(gensim_jobs_a_thread=1)
     for corpus in (TEXT, Stream(lambda _: TEXT)):
         model = Word2Vec(TEXT, sg=1, sample=0, batch_words=2000, **SMALL | {"workers": 4})
         assert again(model, corpus, epochs=3) == (60_000, 60_000)

@@ -11,9 +11,10 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 import fastvec
 from fastvec import DocumentIndex
 from fastvec._base import store
+from fastvec._base.linalg import unit
 from fastvec.cli import main
 from fastvec.kernels.postings import Postings, add_matches
-from fastvec.vectors.neighbours import highest, unit
+from fastvec.vectors.neighbours import highest
 
 
 def plain_scores(texts, vectors, queries):

@@ -69,8 +69,8 @@ def documents(source, **options):
 @pytest.mark.parametrize("block", [files.BLOCK_BYTES, 11])
 @pytest.mark.parametrize("kind", FILES)
 @pytest.mark.slow
-def test_a_format_is_read_by_its_ending_its_start_or_its_name(write, monkeypatch, kind, block):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block)
+def test_a_format_is_read_by_its_ending_its_start_or_its_name(write, block_sizes, kind, block):
+    block_sizes(file_bytes=block)
     ending, text = kind.split()[0], FILES[kind]
     assert documents(write(f"a.{ending}", text)) == TWO
     assert documents(write("wiki_00", text)) == TWO
@@ -165,8 +165,8 @@ def test_books_joined_in_a_file_and_books_as_pages(write):
 
 @pytest.mark.parametrize("block", [files.BLOCK_BYTES, 11])
 @pytest.mark.parametrize("lines", [20, 5000])
-def test_other_text_beside_a_book_is_never_dropped(write, monkeypatch, lines, block):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block if lines < 100 else 4096)
+def test_other_text_beside_a_book_is_never_dropped(write, block_sizes, lines, block):
+    block_sizes(file_bytes=block if lines < 100 else 4096)
     other = "and some other pretext\n" * lines
     corpus = Corpus.build(write("a.txt", "A short poem\n" + BOOK + other + BOOK + other))
     assert [corpus.count(word) for word in ("poem", "pretext", "words", "gutenberg")] == [1, 2 * lines, 4, 0]
@@ -294,12 +294,12 @@ def test_a_folder_of_prose_keeps_every_file(write, tmp_path):
     assert documents(tmp_path / "notes") == [["one"], ["two"], ["three"]]
 
 
-def test_rows_past_the_limits_are_refused_before_they_are_parsed(write, monkeypatch):
+def test_rows_past_the_limits_are_refused_before_they_are_parsed(write, block_sizes, monkeypatch):
     monkeypatch.setattr(guessing, "MAX_COLUMNS", 50)
     with pytest.raises(ValueError, match="no header of up to 50 columns"):
         Corpus.build(write("a.csv", "," * 60 + "text\n"), column="text")
     monkeypatch.setattr(files, "MAX_ROW_VALUES", 100)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 64)
+    block_sizes(file_bytes=64)
     for name, text in [("a.csv", "," * 200), ("a.jsonl", "[" + "[]," * 200), ("a.json", "[\n" + "[],\n" * 200)]:
         with pytest.raises(ValueError, match="over 100 values"):
             Corpus.build(write(name, text), column="text")

@@ -19,7 +19,7 @@ from fastvec import evaluate
 from fastvec._base import checksum, machine
 from fastvec._base.threads import limited_to
 from fastvec.corpus import tokens, writing
-from fastvec.text import files, prefetching
+from fastvec.text import prefetching
 from fastvec.text.batches import Batch
 from fastvec.text.documents import read
 from fastvec.text.encoding import encode
@@ -36,10 +36,8 @@ def random_lines(count, seed=0):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 3001)
-    monkeypatch.setattr(files, "SMALL_BYTES", 400)
-    monkeypatch.setattr(tokens, "GROUP_TOKENS", 4001)
+def small_blocks(block_sizes):
+    block_sizes(file_bytes=3001, small_file_bytes=400, row_group_tokens=4001)
 
 
 @pytest.mark.usefixtures("small_blocks")
@@ -64,7 +62,7 @@ def test_the_corpus_is_the_same_on_any_number_of_threads(tmp_path, kind):
     assert len({corpus.path.read_bytes() for corpus in built}) == 1
     plain = lines if named else (line.replace("<br />", "").replace("&amp;", "") for line in lines)
     assert list(fastvec.Corpus.open(built[2].path)) == list(filter(None, map(fastvec.Tokenizer(), plain)))
-    assert built[2].tokens.digest == tokens.corpus_digest(built[2].vocabulary.array, built[2].tokens, ascii)
+    assert built[2]._tokens.digest == tokens.corpus_digest(built[2]._vocabulary.array, built[2]._tokens, ascii)
 
 
 @pytest.mark.parametrize("sizes", [(0, 0), (5, 0), (0, 1), (3, 4), (100, 70_001)])
@@ -139,9 +137,9 @@ NAMES = "build train cooccurrence embed neighbours baskets save load classifier 
 
 @pytest.mark.filterwarnings("ignore:.*nothing is found")
 @pytest.mark.parametrize("name", NAMES.split())
-def test_one_thread_means_one_at_work_and_a_bar_can_be_asked_for(calls, name, monkeypatch, capsys):
+def test_one_thread_means_one_at_work_and_a_bar_can_be_asked_for(calls, name, block_sizes, monkeypatch, capsys):
     monkeypatch.setattr(machine, "cores", lambda: 8)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 20_000)
+    block_sizes(file_bytes=20_000)
     at_once = []
     before = working()
     start = threading.Thread.start
@@ -179,9 +177,8 @@ def test_json_lines_are_read_alike_at_any_size(write, count):
     assert words([{"a": "one", "b": "two"}] * count + [{"b": "two", "a": "one"}], column=0) == {"one": count + 1}
 
 
-def test_a_repetitive_row_group_is_not_decoded_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 10_000)
-    monkeypatch.setattr(files, "SMALL_BYTES", 100)
+def test_a_repetitive_row_group_is_not_decoded_whole(tmp_path, block_sizes):
+    block_sizes(file_bytes=10_000, small_file_bytes=100)
     pq.write_table(pa.table({"text": ["word " * 40] * 200_000}), tmp_path / "a.parquet", row_group_size=100_000)
     before = pa.total_allocated_bytes()
     with limited_to(2):
@@ -202,10 +199,10 @@ def test_a_full_disk_only_ends_the_prefetching(shards, monkeypatch):
                 raise OSError(28, "No space left on device")
             return super().write(block)
 
-    expected = fastvec.Corpus.build(shards, threads=1).tokens.digest
+    expected = fastvec.Corpus.build(shards, threads=1)._tokens.digest
     fake = types.SimpleNamespace(TemporaryFile=lambda **_: Full(), gettempdir=lambda: shards)
     monkeypatch.setattr(prefetching, "tempfile", fake)
-    assert fastvec.Corpus.build(shards, threads=3).tokens.digest == expected
+    assert fastvec.Corpus.build(shards, threads=3)._tokens.digest == expected
 
 
 def test_an_error_that_is_kept_leaves_no_thread_running(shards, monkeypatch):

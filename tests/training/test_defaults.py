@@ -59,7 +59,7 @@ def test_a_few_more_words_change_the_noise_little(tuning):
 def test_a_default_spelled_out_changes_nothing(method, options, text, start):
     init = None if start is None or method == "svd" else Vectors(["a"], np.ones((1, 100)), [10**7])
     if init and start == "model":
-        init = fastvec.Model(init.vocabulary, *[init.matrix] * 3, chosen(method, options, zipf(10**7))[0])
+        init = fastvec.Model(init._vocabulary, *[init.matrix] * 3, chosen(method, options, zipf(10**7))[0])
     expected = chosen(method, options, text, init)
     for name, value in asdict(expected[0]).items():
         assert chosen(method, options | {name: value}, text, init) == expected, name

@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 
 import fastvec
-from fastvec.corpus import bands
 from fastvec.counts import cells
 from fastvec.kernels import glove as kernels
+from fastvec.kernels.llvm import padded
 from fastvec.settings import make_settings
 from fastvec.training import checkpoint, glove
 from fastvec.training.schedulers import carry_on
-from fastvec.training.table import padded
 
 
 def twin_step(table, width, row, others, counts, settings):
@@ -56,9 +55,8 @@ def test_glove_matches_its_twin(dim, exponent):
 
 
 @pytest.fixture
-def many_strata(monkeypatch):
-    monkeypatch.setattr(glove, "BLOCK_CELLS", 5)
-    monkeypatch.setattr(glove, "_THREAD_CELLS", 1)
+def many_strata(block_sizes):
+    block_sizes(glove_cells=5, glove_cells_a_thread=1)
 
 
 @pytest.mark.usefixtures("many_strata")
@@ -71,10 +69,10 @@ def test_64_threads_give_the_bits_of_one(corpus):
         assert [record.loss for record in other.history] == [record.loss for record in one.history]
 
 
-def test_bands_sorted_side_by_side_give_the_blocks_of_one_band(corpus, monkeypatch):
+def test_bands_sorted_side_by_side_give_the_blocks_of_one_band(corpus, block_sizes):
     counts = fastvec.cooccurrence(corpus, 5)
     expected = glove.in_blocks(counts, 1, False)
-    monkeypatch.setattr(bands, "BAND_CELLS", 1)
+    block_sizes(csr_cells=1)
     found = glove.in_blocks(counts, 5, False)
     np.testing.assert_equal(found._replace(squares=0), expected._replace(squares=0))
     assert found.squares == pytest.approx(expected.squares, rel=1e-4)
@@ -93,7 +91,7 @@ def test_glove_counts_once(corpus, monkeypatch):
     assert len(calls) == 1
 
 
-def test_an_epoch_saved_with_other_strata_resumes(corpus, tmp_path, monkeypatch):
+def test_an_epoch_saved_with_other_strata_resumes(corpus, tmp_path, block_sizes, monkeypatch):
     """The first release cut large matrices into fewer diagonals."""
     options, save = {"dim": 9, "epochs": 4, "threads": 1}, checkpoint.Checkpoint.save
     expected = fastvec.train(corpus, "glove", **options)
@@ -108,7 +106,7 @@ def test_an_epoch_saved_with_other_strata_resumes(corpus, tmp_path, monkeypatch)
         patch.setattr(checkpoint.Checkpoint, "save", save_and_stop)
         with pytest.raises(KeyboardInterrupt):
             fastvec.train(corpus, "glove", checkpoint=tmp_path / "run", **options)
-    monkeypatch.setattr(glove, "BLOCK_CELLS", 5)
+    block_sizes(glove_cells=5)
     resumed = fastvec.train(corpus, "glove", checkpoint=tmp_path / "run", **options)
     assert resumed.history[0].loss == expected.history[0].loss
     assert [record.loss for record in resumed.history] == pytest.approx([e.loss for e in expected.history], rel=0.1)

@@ -31,7 +31,7 @@ def test_init_refusals(model):
         fastvec.train(["a b"] * 9, init=model, dim=5)
     with pytest.raises(TypeError, match="keys like"):
         fastvec.train([[1, 2]] * 9, init=fastvec.Vectors(["a", "b"], np.eye(2)))
-    with pytest.raises(TypeError, match="fastvec.load"):
+    with pytest.raises(FileNotFoundError, match="model.parquet"):
         fastvec.train(["a b"] * 9, init="model.parquet")
 
 

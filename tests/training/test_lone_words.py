@@ -48,12 +48,12 @@ def test_a_continued_model_keeps_what_it_knew_and_learns_from_new_contexts():
 
 
 @pytest.mark.parametrize("block", [1, 2, 3, 7, 1000])
-def test_contexts_are_found_across_blocks(monkeypatch, block):
-    monkeypatch.setattr(selection, "_BLOCK_TOKENS", block)
+def test_contexts_are_found_across_blocks(block_sizes, block):
+    block_sizes(context_tokens=block)
     random = np.random.default_rng(block)
     documents = [random.integers(90, size=random.choice([1, 1, 1, 2, 3])).tolist() for _ in range(120)]
     words = selection.frequent_words(fastvec.Corpus.build(documents), 2, None)
-    kept = [[word for word in document if word in words.vocabulary.rows] for document in documents]
+    kept = [[word for word in document if word in words._vocabulary.rows] for document in documents]
     expected = {word for document in kept if len(document) > 1 for word in document}
-    assert words.has_context(2).tolist() == [word in expected for word in words.vocabulary.words]
+    assert words.has_context(2).tolist() == [word in expected for word in words._vocabulary.words]
     assert 0 < len(expected) < len(words.counts)

@@ -64,8 +64,8 @@ def test_subwords_added_to_a_plain_model_take_up_what_it_knows(inflected, freeze
 
 @pytest.mark.parametrize("shrinkage", [0, 3])
 @pytest.mark.parametrize("dim", [1, 17, 100])
-def test_a_round_of_subwords_matches_its_twin(monkeypatch, dim, shrinkage):
-    monkeypatch.setattr(subwords, "_JOB_ROWS", (20, 20))
+def test_a_round_of_subwords_matches_its_twin(block_sizes, dim, shrinkage):
+    block_sizes(ngram_rows=(20, 20))
     words, generator = pa.array(["a", "banana", "bandana", "ananas", "é" * 9]), np.random.default_rng(dim)
     table = VectorTable(Layout({("inputs", "contexts"): 5}), dim)
     randomise(table["inputs"], 0)

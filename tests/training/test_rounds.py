@@ -9,10 +9,10 @@ import fastvec
 from bench.sources import chunks_of
 from fastvec._base.parallel import ThreadPool
 from fastvec.kernels import merging
+from fastvec.kernels.llvm import padded
 from fastvec.training import schedulers
-from fastvec.training import table as tables
 from fastvec.training.schedulers import Changes, merge
-from fastvec.training.table import Layout, padded, randomise
+from fastvec.training.table import Layout, randomise
 
 from ..conftest import random_rows
 from .rounds import run_round
@@ -26,8 +26,8 @@ OPTIONS = [
 
 
 @pytest.mark.parametrize(("dim", "shares", "relaxation"), [(1, 2, 1.65), (7, 3, 1.65), (17, 6, 1.5), (129, 30, 1.1)])
-def test_merge_matches_its_twin(monkeypatch, dim, shares, relaxation):
-    monkeypatch.setattr(tables, "_BLOCK_VALUES", 37 * padded(dim))
+def test_merge_matches_its_twin(block_sizes, dim, shares, relaxation):
+    block_sizes(values=37 * padded(dim))
     layout = Layout({("positions",): 1, ("inputs", "contexts"): 101})
     table, common = random_rows(203, dim, 0), random_rows(203, dim, 1)
     touched = np.random.default_rng(dim).random((shares, 203)) < 0.6

@@ -381,8 +381,8 @@ def test_chunks_cut_no_window(seed):
     corpus, subsample = fastvec.Corpus.build(documents), [0, 0.02][seed % 2]
     source = chunks_of(corpus, dim=1, window=7, shrink_window=False, subsample=subsample, min_count=50)
     table, found = VectorTable(source.layout, 1).rows, []
-    for source.chunk_length in (37, len(corpus.tokens)):
-        source.chunks = math.ceil(len(corpus.tokens) / source.chunk_length)
+    for source.chunk_length in (37, len(corpus._tokens)):
+        source.chunks = math.ceil(len(corpus._tokens) / source.chunk_length)
         found.append(epoch_on(source, table)[1])
     assert found[0] == found[1] > 0
     if not subsample:

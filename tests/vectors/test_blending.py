@@ -3,8 +3,8 @@ import pytest
 
 import fastvec
 from fastvec import Vectors, blend
+from fastvec._base.linalg import unit
 from fastvec.cli import main
-from fastvec.vectors.neighbours import unit
 
 WORDS = [f"w{k}" for k in range(3000)]
 TRUTH = np.random.default_rng(0).normal(size=(len(WORDS), 8))

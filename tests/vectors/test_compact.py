@@ -12,11 +12,10 @@ import pytest
 
 import fastvec
 from fastvec import Vectors
-from fastvec._base import checksum
+from fastvec._base.linalg import unit
 from fastvec.cli import main
 from fastvec.corpus import vocabulary
 from fastvec.vectors import rounded
-from fastvec.vectors.neighbours import unit
 
 from ..classify.conftest import tickets
 from ..conftest import python
@@ -43,14 +42,12 @@ def cosines(a, b):
 
 @pytest.mark.parametrize("by_kernel", [False, True])
 @pytest.mark.parametrize("shape", [(0, 3), (1, 1), (2, 7), (7, 33), (130, 301)])
-def test_products_and_lengths_are_those_of_the_decoded_rows(monkeypatch, shape, by_kernel):
-    monkeypatch.setattr(rounded, "_VALUES_BY_NUMPY", 0 if by_kernel else 1)
-    monkeypatch.setattr(rounded, "_JOB_VALUES", 5000)
-    monkeypatch.setattr(rounded, "_CACHED_VALUES", 1000)
+def test_products_and_lengths_are_those_of_the_decoded_rows(block_sizes, shape, by_kernel):
+    block_sizes(int8_by_numpy=0 if by_kernel else 1, int8_values=5000, values=1000)
     generator = np.random.default_rng(0)
     codes, steps = generator.integers(-127, 128, shape, np.int8), generator.random(shape[0], np.float32)
     matrix, vector, plain = (
-        rounded.Rounded(codes, steps),
+        rounded.Int8Matrix(codes, steps),
         generator.random(shape[1]),
         codes * steps[:, None].astype(float),
     )
@@ -193,11 +190,11 @@ def test_saving_adds_less_than_a_quarter_of_the_matrix(tmp_path, options):
 
 
 @pytest.mark.parametrize("compact", [False, True])
-def test_damage_stops_only_the_answers_that_use_it(model, tmp_path, monkeypatch, capsys, compact):
-    monkeypatch.setattr(checksum, "BLOCK_BYTES", 512)
+def test_damage_stops_only_the_answers_that_use_it(model, tmp_path, block_sizes, capsys, compact):
+    block_sizes(checksum_bytes=512)
     model.save(path := tmp_path / "a.parquet", compact=compact)
     whole, content = fastvec.load(path), bytearray(path.read_bytes())
-    content[content.index((whole.space.matrix.codes if compact else whole.matrix)[200].tobytes())] ^= 1
+    content[content.index((whole._space.matrix.codes if compact else whole.matrix)[200].tobytes())] ^= 1
     path.write_bytes(content)
     mapped = fastvec.load(path, mmap=True)
     np.testing.assert_array_equal(mapped[model.words[100]], whole[model.words[100]])
@@ -227,15 +224,15 @@ def test_a_first_answer_loads_no_heavy_package(model, saved, tmp_path):
 
 
 @pytest.mark.parametrize("words", [["a", "", "é", "B", "b"], [5, -1, -2, 2**61 + 4, 2**33 + 5, 2**63 - 1]])
-def test_a_large_vocabulary_finds_its_words_without_a_dict(monkeypatch, words):
+def test_a_large_vocabulary_finds_its_words_without_a_dict(block_sizes, words):
     """Python gives -1 and -2 one hash, and also integers that differ by 2**61 - 1."""
-    monkeypatch.setattr(vocabulary, "_MOST_IN_PYTHON", 0)
+    block_sizes(words_in_python=0)
     vectors, absent = Vectors(words, np.eye(len(words))), ["c", 7, 2**62 + 3]
     assert [vectors.index(word) for word in words] == list(range(len(words)))
-    assert vectors.vocabulary.find_all(words + absent).tolist() == [*range(len(words)), -1, -1, -1]
+    assert vectors._vocabulary.find_all(words + absent).tolist() == [*range(len(words)), -1, -1, -1]
     assert not any(word in vectors for word in absent)
     assert [word for word, _ in vectors.most_similar(words[0])] == words[1:]
-    assert "words" not in vars(vectors.vocabulary)
+    assert "words" not in vars(vectors._vocabulary)
 
 
 def test_packed_ids_get_distinct_keys():

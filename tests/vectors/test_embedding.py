@@ -6,7 +6,6 @@ import pytest
 
 import fastvec
 from fastvec import Vectors
-from fastvec.text import files
 from fastvec.vectors import embedding
 
 from ..conftest import python
@@ -34,10 +33,9 @@ def texts(seed, count=60):
     return [" ".join(generator.choice(WORDS, generator.integers(12))) for _ in range(count)]
 
 
-def both_ways(monkeypatch, call):
+def both_ways(block_sizes, call):
     little = call()
-    monkeypatch.setattr(embedding, "_LITTLE", 0)
-    monkeypatch.setattr(files, "BLOCK_BYTES", 600)
+    block_sizes(embedded_by_numpy=0, file_bytes=600)
     return little, call()
 
 
@@ -56,21 +54,21 @@ def vectors(request):
 @pytest.mark.parametrize(
     "kind", [list, pa.array, lambda texts: [text.split() if "7" in text else text for text in texts]]
 )
-def test_kernels_pool_as_numpy_does(monkeypatch, vectors, kind, distinct):
+def test_kernels_pool_as_numpy_does(block_sizes, vectors, kind, distinct):
     def call():
-        documents = embedding.documents_for(vectors.vocabulary, kind(texts(1)))
-        return np.vstack(list(map(np.hstack, embedding.pooled(vectors.space, documents, ["mean", "max"], distinct))))
+        documents = embedding.documents_for(vectors._vocabulary, kind(texts(1)))
+        return np.vstack(list(map(np.hstack, embedding.pooled(vectors._space, documents, ["mean", "max"], distinct))))
 
-    little, much = both_ways(monkeypatch, call)
+    little, much = both_ways(block_sizes, call)
     assert little.shape == (60, 2 * vectors.dim)
     assert 40 < little.any(axis=1).sum() < 60
     np.testing.assert_allclose(much, little, atol=1e-6)
 
 
-def test_what_arrow_cannot_hold_is_embedded_too(monkeypatch):
+def test_what_arrow_cannot_hold_is_embedded_too(block_sizes):
     vectors = Vectors(["a", "b", "zero"], [[1, 0], [0, 1], [0, 0]])
     documents = ["a \ud83d b zero", None, ["a", None, 3], "b " + "x" * 2_000_000]
-    for found in both_ways(monkeypatch, lambda: vectors.embed(documents[:3])):
+    for found in both_ways(block_sizes, lambda: vectors.embed(documents[:3])):
         assert found.tolist() == [[0.5, 0.5], [0, 0], [1, 0]]
     assert vectors.embed(documents[3:]).tolist() == [[0, 1]]
     with pytest.raises(TypeError, match="keys are like"):

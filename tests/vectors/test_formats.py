@@ -13,7 +13,6 @@ import pytest
 
 import fastvec
 from fastvec import Vectors
-from fastvec._base import store
 from fastvec.text import files
 from fastvec.vectors import formats
 from fastvec.vectors.formats import writing
@@ -46,8 +45,8 @@ def awkward(dim):
         ("v.bin.bz2", "fasttext"),
     ],
 )
-def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 500)
+def test_round_trips_are_exact(tmp_path, block_sizes, name, format, dim):
+    block_sizes(file_bytes=500)
     vectors = awkward(dim)
     vectors.save(tmp_path / name, format)
     assert fastvec.load(tmp_path / name) == vectors
@@ -57,9 +56,9 @@ def test_round_trips_are_exact(tmp_path, monkeypatch, name, format, dim):
 
 @pytest.mark.parametrize("mmap", [True, False])
 @pytest.mark.parametrize("outgrows_a_page", [True, False])
-def test_a_model_comes_back_whole(model, tmp_path, monkeypatch, mmap, outgrows_a_page):
+def test_a_model_comes_back_whole(model, tmp_path, block_sizes, mmap, outgrows_a_page):
     if outgrows_a_page:
-        monkeypatch.setattr(store.pages, "PAGE_BYTES", model.matrix.nbytes)
+        block_sizes(page_bytes=model.matrix.nbytes)
     model.save(path := tmp_path / "m.parquet")
     loaded = fastvec.load(path, mmap=mmap)
     assert isinstance(loaded, fastvec.Model)
@@ -89,7 +88,7 @@ def test_other_libraries_read_our_parquet(tmp_path, words, counts, dim):
 @pytest.mark.parametrize("method", ["skipgram", "cbow", "glove", "svd"])
 def test_models_of_version_1_have_no_ngrams_and_no_whitening(method):
     model = fastvec.load(path := ROOT / "tests" / "stored" / "1" / f"{method}.parquet")
-    assert (model.subwords, model.extras, model.settings.whiten) == (None, {}, 0)
+    assert (model.subwords, model._extras, model.settings.whiten) == (None, {}, 0)
     assert fastvec.load(path, mmap=True) == model
 
 
@@ -320,15 +319,6 @@ def test_a_flipped_bit_in_a_zst_never_gives_other_vectors(write, tmp_path, name,
             assert fastvec.load(write(name, damaged), limit=limit) == expected
             harmless += 1
     assert harmless < 16  # A few bits, such as those of the window's size, have no bearing on the content.
-
-
-def test_arrow_accepts_our_checksum_at_every_length(tmp_path):
-    content = np.random.default_rng(0).bytes(100)
-    for size in range(100):
-        writing.write_zstd(path := tmp_path / "a.zst", [content[: size // 3], content[size // 3 : size]])
-        assert path.read_bytes()[4] & 0b100
-        with pa.input_stream(path) as stream:
-            assert stream.read() == content[:size]
 
 
 TABLE_WORDS = ["the", "NA", "new york", "a,b", 'say "hi"', "null", "7", "é", ";"]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fastvec
-from fastvec import Model, Vectors
+from fastvec import Model, Vectors, fasttext
 from fastvec.text import files
 from fastvec.vectors.subwords import NgramRule, Subwords
 
@@ -17,10 +17,10 @@ WORDS = ["", "a", "where", "łódź", "日本語", "a👍🏽b", "aaaaaa", "<x>"
 
 
 @pytest.mark.parametrize("rule", [NgramRule(3, 6, 2_000_000), NgramRule(1, 2, 97), NgramRule(5, 5, 2**31 - 1)])
-def test_buckets_are_fasttexts(monkeypatch, rule):
+def test_buckets_are_fasttexts(block_sizes, rule):
     from gensim.models.fasttext import ft_ngram_hashes
 
-    monkeypatch.setattr("fastvec.vectors.subwords._BLOCK_NGRAMS", 20)
+    block_sizes(hashed_ngrams=20)
     starts, buckets = rule.of(pa.array(["skipped", "</s>", *WORDS])[1:])
     found = [part.tolist() for part in np.split(buckets, starts[1:-1])]
     assert found == [[], *(ft_ngram_hashes(word, *rule) for word in WORDS)]
@@ -47,11 +47,11 @@ UNSEEN = ["romans", "łódźka"]
 def small():
     """A model with random rows for its own words' buckets, and counts in no order."""
     plain, rule = fastvec.train(["Rome roman city łódź łódź 日本語"], dim=4, min_count=1), NgramRule(3, 6, 211)
-    used = np.unique(rule.of(plain.vocabulary.array)[1])
+    used = np.unique(rule.of(plain._vocabulary.array)[1])
     final, trained, extra = np.random.default_rng(0).normal(size=(3, len(used), 4)).astype(np.float32)
     tables = plain.matrix, plain.input_vectors, plain.context_vectors
     subwords, extras = Subwords(rule, used, final, trained), {"positions": extra[:3, :2], "none": extra[:0]}
-    return Model(plain.vocabulary, *tables, plain.settings, subwords=subwords, extras=extras)
+    return Model(plain._vocabulary, *tables, plain.settings, subwords=subwords, extras=extras)
 
 
 def assert_same_vectors(ours, theirs, words):
@@ -85,7 +85,7 @@ def test_our_file_and_pickles_keep_ngrams_and_extras(small, tmp_path, mmap):
     small.save(tmp_path / "m.parquet")
     for loaded in (fastvec.load(tmp_path / "m.parquet", mmap=mmap, limit=2), pickle.loads(pickle.dumps(small))):
         np.testing.assert_equal(vars(loaded.subwords), vars(small.subwords))
-        np.testing.assert_equal(loaded.extras, small.extras)
+        np.testing.assert_equal(loaded._extras, small._extras)
 
 
 def test_gensim_gets_our_vectors_and_gives_them_back(small, tmp_path):
@@ -116,11 +116,11 @@ def test_plain_vectors_in_fasttexts_format(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lee_fasttext", "lee_fasttext_new", "non_ascii_fasttext", "crime-and-punishment"])
-def test_fasttexts_own_files(monkeypatch, name):
+def test_fasttexts_own_files(block_sizes, name):
     from gensim.models.fasttext import load_facebook_vectors
     from gensim.test.utils import datapath
 
-    monkeypatch.setattr(files, "BLOCK_BYTES", 997)
+    block_sizes(file_bytes=997)
     ours, theirs = fastvec.load(path := datapath(f"{name}.bin")), load_facebook_vectors(path)
     assert list(ours) == theirs.index_to_key
     assert ours.counts.tolist() == theirs.expandos["count"].tolist()
@@ -135,12 +135,10 @@ def test_fasttexts_own_files(monkeypatch, name):
 def test_a_classifier_and_a_file_that_is_not_utf8():
     from gensim.test.utils import datapath
 
-    classifier, printed = (
-        fastvec.vectors.load(datapath(f"pang_lee_polarity_fasttext.{end}"), encoding="latin-1")
-        for end in ("bin", "vec")
-    )
-    assert classifier.words == printed.words
-    np.testing.assert_allclose(classifier.matrix, printed.matrix, atol=1e-4)
+    model = fasttext.load_model(datapath("pang_lee_polarity_fasttext.bin"))
+    printed = fastvec.load(datapath("pang_lee_polarity_fasttext.vec"), encoding="latin-1")
+    assert tuple(model.get_words(on_unicode_error="replace")[:50]) == printed.words[:50]
+    np.testing.assert_allclose(model.get_input_matrix()[: len(printed)], printed.matrix, atol=1e-4)
     own = fastvec.load(datapath("pang_lee_polarity_fasttext.bin"), encoding="latin-1")
     assert own.explain("clichés unseen")["phrase"] == ["clichés"]
     with pytest.raises(ValueError, match="encoding="):
@@ -175,7 +173,7 @@ def test_a_cut_or_damaged_file_is_refused_before_memory_is_taken(write, name, pa
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * files.BLOCK_BYTES
-    with pytest.raises(ValueError, match=r"quantised.*\.ftz"):
+    with pytest.raises(ValueError, match="damaged"):
         fastvec.load(write(name, pack(changed(whole, shape - 1, "?", True))))
 
 

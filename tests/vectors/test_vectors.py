@@ -28,7 +28,7 @@ def items(vectors):
 
 def test_a_vocabulary_needs_a_row_for_each_word():
     with pytest.raises(ValueError, match="each of 2 words"):
-        Vectors(Vectors(["a", "b"], [[1], [2]]).vocabulary, [[1]])
+        Vectors(Vectors(["a", "b"], [[1], [2]])._vocabulary, [[1]])
 
 
 def test_it_is_an_immutable_mapping():
@@ -67,9 +67,8 @@ def test_bad_vectors(words, matrix, message):
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 @pytest.mark.parametrize("topn", [0, 1, 10, 600])
-def test_neighbours_are_exact_across_tiles(vectors, monkeypatch, metric, topn):
-    monkeypatch.setattr(neighbours, "_TILE", 16)
-    monkeypatch.setattr(neighbours, "_QUERIES", 40)
+def test_neighbours_are_exact_across_tiles(vectors, block_sizes, metric, topn):
+    block_sizes(neighbour_rows=16, neighbour_queries=40)
     matrix = vectors.matrix.astype(np.float64)
     unit = matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
     batch = vectors.most_similar_batch(vectors.words[:90], topn, metric)
@@ -304,8 +303,8 @@ def test_align_reads_a_file_of_two_columns(vectors, items, write, layout):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_a_row_of_zeros_is_an_unknown_word(vectors, monkeypatch, metric):
-    monkeypatch.setattr(neighbours, "_TILE", 16)
+def test_a_row_of_zeros_is_an_unknown_word(vectors, block_sizes, metric):
+    block_sizes(neighbour_rows=16)
     kept = np.arange(503) % 5 > 1
     padded, plain = (
         Vectors(vectors.words, vectors.matrix * kept[:, None]),
@@ -418,6 +417,6 @@ def test_rows_may_come_from_any_storage(metric, among, asked):
     random = np.random.default_rng(0)
     rows = ByteRows(random.integers(-127, 128, (3000, 8), np.int8), random.random((3000, 1), np.float32))
     floats = Vectors(range(3000), rows[:])
-    space = Space(floats.vocabulary, rows)
+    space = Space(floats._vocabulary, rows)
     found = space.answer([space.query(word, (), metric) for word in asked], space.candidates(among, None), 10, metric)
     assert found == floats.most_similar_batch(asked, 10, metric, among=among)

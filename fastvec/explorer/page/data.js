@@ -13,7 +13,7 @@
  *
  * @typedef {{words: number[], analogy: number[], axis: number[]}} Examples
  *
- * @typedef {object} VectorSet A row is norm * unit(centre + scale * steps).
+ * @typedef {object} VectorSet A row is norm * unit(centre + scale * codes).
  * @property {string} name
  * @property {string | null} method
  * @property {Tokenizer} tokenizer
@@ -25,13 +25,13 @@
  * @property {Float64Array} norms
  * @property {Float32Array} centre
  * @property {Float32Array} scales
- * @property {Int8Array} steps
+ * @property {Int8Array} codes
  * @property {Int16Array} pca Each row's x and y.
  * @property {Int16Array} clusters Likewise.
  * @property {boolean} isAligned Whether it could be rotated onto the first set.
  * @property {Labels | null} labels
  * @property {Evidence | null} evidence
- * @property {Lessons | null} lessons
+ * @property {Training | null} training
  *
  * @typedef {object} Tokenizer The options of `fastvec.Tokenizer`.
  * @property {boolean} cutsAtSpaces In place of the word rule.
@@ -86,8 +86,8 @@
  * @property {Int8Array} isCounted For each word; 0 if it is too rare in the corpus to have any cell.
  * @property {number} window
  *
- * @typedef {object} Lessons
- * @property {Lesson[]} documents
+ * @typedef {object} Training
+ * @property {Example[]} documents
  * @property {Int32Array} noise Words drawn from the noise distribution.
  * @property {number} noiseExponent
  * @property {number} negatives
@@ -97,7 +97,7 @@
  * @property {boolean} hasChances Whether all of training's counts are known, without which `survival` is wrong.
  * @property {number[]} losses
  *
- * @typedef {object} Lesson
+ * @typedef {object} Example
  * @property {Int32Array} tokens
  * @property {boolean} isCut
  * @property {Float64Array} survival For each token; -1 if training left the word out.

@@ -19,15 +19,15 @@ import { originNote } from "./passages.js";
 import { typedForm } from "./spelling.js";
 
 /**
- * @typedef {import("./data.js").Lessons} Lessons
- * @typedef {import("./data.js").Lesson} Lesson
+ * @typedef {import("./data.js").Training} Training
+ * @typedef {import("./data.js").Example} Example
  */
 
 const DRAWN = 5;
 
 /**
  * The places of a centre's contexts. Words that the model lacks are dropped before the window is formed.
- * @param {Lessons} lessons
+ * @param {Training} training
  * @param {number[]} known
  * @param {number} centre
  */
@@ -38,7 +38,7 @@ function windowOf({ window, side }, known, centre) {
 }
 
 /**
- * @param {Lesson} lesson
+ * @param {Example} example
  * @param {number} centre
  * @param {number[]} contexts
  * @param {number[]} loaded The places whose words have vectors, and so can be the centre.
@@ -106,20 +106,20 @@ function beliefTable(pairs, kind) {
 }
 
 /**
- * @param {Lessons} lessons
+ * @param {Training} training
  * @param {import("./space.js").Space} space
  */
-export function learnView(lessons, space) {
-  const { documents, noise, window, side, negatives, losses } = lessons;
+export function learnView(training, space) {
+  const { documents, noise, window, side, negatives, losses } = training;
   const shown = placeSetting("document", documents.length);
-  const lesson = documents[shown];
-  const { tokens, survival, contextBeliefs, noiseBeliefs } = lesson;
+  const example = documents[shown];
+  const { tokens, survival, contextBeliefs, noiseBeliefs } = example;
   const known = [...tokens.keys()].filter((place) => survival[place] >= 0);
   const loaded = known.filter((place) => !Number.isNaN(noiseBeliefs[place * noise.length]));
   const usual = loaded.slice(loaded.length >> 2).find((place) => survival[place] === 1) ?? loaded[loaded.length >> 1];
   const asked = placeSetting("centre", tokens.length, usual);
   const centre = loaded.includes(asked) ? asked : usual;
-  const contexts = windowOf(lessons, known, centre);
+  const contexts = windowOf(training, known, centre);
   const real = contexts.map((place) => ({ id: tokens[place], belief: contextBeliefs[centre * tokens.length + place] }));
   const draw = placeSetting("draw", Infinity);
   const drawn = Array.from({ length: DRAWN }, (_, k) => {
@@ -133,11 +133,11 @@ export function learnView(lessons, space) {
     "document",
     "Pick a centre word",
     documents.length > 1 && switcher("Document", "document", numbers, String(shown), { centre: null }),
-    tokenStrip(lesson, centre, contexts, loaded, lessons.hasChances),
+    tokenStrip(example, centre, contexts, loaded, training.hasChances),
     note(
       `Its window reaches ${counted(window, "word")} ${where}`,
-      lessons.shrinks ? ", and the nearer ones count for more. " : ". ",
-      lessons.hasChances
+      training.shrinks ? ", and the nearer ones count for more. " : ". ",
+      training.hasChances
         ? "Under each token is its chance of surviving subsampling, which skips frequent words and so lets windows " +
             "reach further. Words too rare for the model are always skipped."
         : "The chances of surviving subsampling are left out: the model may have been loaded without its rarer " +
@@ -156,7 +156,7 @@ export function learnView(lessons, space) {
     ["Pushed away from ", wordLink(tokens[centre])],
     h("a", { class: "chip", href: addressWith({ draw: draw + 1 }), "data-key": "draw" }, "Draw again"),
     beliefTable(drawn, "against"),
-    note(`Training lowers these noise words, drawn in proportion to count to the power ${lessons.noiseExponent}.`),
+    note(`Training lowers these noise words, drawn in proportion to count to the power ${training.noiseExponent}.`),
   );
   const loss =
     losses.length > 0 &&

@@ -33,7 +33,7 @@ const VIEWS = [
   ["map", "Map"],
   ...(spaces.length > 1 ? [["compare", "Compare"]] : []),
   ...(page.corpora.length ? [["why", "Why close?"]] : []),
-  ...(page.sets.some((set) => set.lessons) ? [["learn", "How it learns"]] : []),
+  ...(page.sets.some((set) => set.training) ? [["learn", "How it learns"]] : []),
 ];
 
 /** @param {string} id */
@@ -44,8 +44,8 @@ function part(id) {
 /** @param {string} view */
 function viewContents(view) {
   const space = chosenSpace();
-  const taught = [space, ...spaces].find(({ set }) => set.lessons);
-  if (view === "learn" && taught?.set.lessons) return learnView(taught.set.lessons, taught);
+  const trained = [space, ...spaces].find(({ set }) => set.training);
+  if (view === "learn" && trained?.set.training) return learnView(trained.set.training, trained);
   const second = view === "why" && (settings().get("with") ?? settings().get("nearest"));
   const texts = second ? [questionText(), second] : [questionText()];
   const comparison = view === "compare" && compareView(texts, space);
@@ -62,7 +62,7 @@ function navigation(view) {
     const href = addressWith({ view: name, at: null, nearest: null });
     return h("a", { href, "aria-current": name === view && "page", "data-key": `view ${name}` }, caption);
   });
-  const eligible = view === "learn" ? spaces.filter(({ set }) => set.lessons) : spaces;
+  const eligible = view === "learn" ? spaces.filter(({ set }) => set.training) : spaces;
   const space = eligible.includes(chosenSpace()) ? chosenSpace() : eligible[0];
   const sets = spaces.length > 1 && view !== "compare" ? [setSwitcher(space, eligible)] : [];
   return [h("nav", { "aria-label": "Views" }, tabs), ...sets];

@@ -29,8 +29,8 @@ export function highest(scores, count) {
 export class Space {
   /** @param {import("./data.js").VectorSet} set */
   constructor(set) {
-    const { dim, centre, scales, steps, norms, ids } = set;
-    const units = new Float32Array(steps.length);
+    const { dim, centre, scales, codes, norms, ids } = set;
+    const units = new Float32Array(codes.length);
     this.set = set;
     this.corpus = set.evidence && page.corpora[set.evidence.corpus];
     this.units = units;
@@ -39,7 +39,7 @@ export class Space {
       this.rows[ids[row]] = row;
       let squares = 0;
       for (let k = 0; k < dim; k++) {
-        units[at + k] = centre[k] + scales[row] * steps[at + k];
+        units[at + k] = centre[k] + scales[row] * codes[at + k];
         squares += units[at + k] * units[at + k];
       }
       const shrink = norms[row] && squares ? 1 / Math.sqrt(squares) : 0;

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
+from ..._base.checks import InputError
 from ..._base.parallel import ThreadPool
 from .. import files
 from ..batches import REVISION, Rows
@@ -69,7 +70,7 @@ def named(source_format: Any) -> str:
     name = str(source_format).lower().removeprefix(".")
     name = OF_ENDING.get(f".{name}", "text" if name == "txt" else name)
     if name not in FORMATS:
-        raise ValueError(f"source_format must be one of {', '.join(map(repr, FORMATS))}, not {source_format!r}")
+        raise InputError(f"source_format must be one of {', '.join(map(repr, FORMATS))}, not {source_format!r}")
     return name
 
 

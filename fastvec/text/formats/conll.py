@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from statistics import mode
 
+from ..._base.checks import InputError
 from .. import files
 from ..batches import LINE_END
 from .content import Content
@@ -54,7 +55,7 @@ def sentences(content: Content) -> Iterator[str]:
                 + "\n\n" * bool(FULL_STOP.match(line))
             )
         if not (match := NUMBERED.match(line)):
-            raise ValueError(f"{content.name} has the line {line[:60]!r} among numbered words; repair it")
+            raise InputError(f"{content.name} has the line {line[:60]!r} among numbered words; repair it")
         return ("" if match[2] else match[3] or match[4]) + LINE_END
 
     for text in files.whole_lines(content.name, content):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 
+from ..._base import arrays
 from .. import files
 from ..batches import REVISION
 
@@ -45,7 +46,7 @@ class Content:
         def slices() -> Iterator[bytes]:
             for block in self._blocks:
                 seen.append(block)
-                yield from (block[start : start + _SLICE_BYTES] for start in range(0, len(block), _SLICE_BYTES))
+                yield from (block[part] for part in arrays.slices(len(block), _SLICE_BYTES))
 
         parts = []
         size = 0

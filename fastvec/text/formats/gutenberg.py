@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..._base.checks import InputError
 from .. import files
 from ..batches import LINE_END
 
@@ -73,4 +74,4 @@ def book(name: str, blocks: Iterator[str]) -> Iterator[str]:
         yield "".join(parts)
     yield outside.settle()
     if not has_started:
-        raise ValueError(f"{name} has no line '*** START OF THE PROJECT GUTENBERG'; leave out source_format=")
+        raise InputError(f"{name} has no line '*** START OF THE PROJECT GUTENBERG'; leave out source_format=")

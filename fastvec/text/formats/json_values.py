@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from ..._base.checks import InputError
 from ..._base.parallel import ThreadPool
 from .. import files
 from ..batches import Rows
@@ -42,8 +43,8 @@ def is_document(value: Any) -> bool:
     return value is not None
 
 
-def _broken(content: Content, line: int, error: Exception, rule: str) -> ValueError:
-    return ValueError(
+def _broken(content: Content, line: int, error: Exception, rule: str) -> InputError:
+    return InputError(
         f"{content.name}, line {line}: {getattr(error, 'msg', error)}; {rule}. Repair the file, or pass "
         "source_format='text' to read it as it stands"
     )
@@ -100,7 +101,7 @@ def _with_whole_characters(cell: Any, errors: str) -> Any:
     try:
         return cell.encode(errors=errors).decode() if isinstance(cell, str) else cell
     except UnicodeEncodeError:
-        raise ValueError("half of a character; pass errors='replace'") from None
+        raise InputError("half of a character; pass errors='replace'") from None
 
 
 def _wanted_cells(content: Content, records: Records, values: Values) -> Iterator[tuple[int, int, list[Any]]]:
@@ -108,7 +109,7 @@ def _wanted_cells(content: Content, records: Records, values: Values) -> Iterato
         try:
             row = records.cells(value)
             if isinstance(row[0], dict | list) and (isinstance(row[0], dict) or not is_document(row[0])):
-                raise ValueError(
+                raise InputError(
                     f"{reprlib.repr(row[0])} holds an object or a nested list, not text or tokens; write one object "
                     "for each document, as pandas does with orient='records', or name an inner key, as in column='a.b'"
                 )
@@ -118,7 +119,7 @@ def _wanted_cells(content: Content, records: Records, values: Values) -> Iterato
                 [_with_whole_characters(cell, content.errors) for cell in row] if "\\u" in text else row,
             )
         except ValueError as error:
-            raise ValueError(f"{content.name}, line {line}: {error}") from None
+            raise InputError(f"{content.name}, line {line}: {error}") from None
         records.refuse_absent_columns(at_end=False)
 
 
@@ -186,8 +187,8 @@ def _after_last_line(block: bytes) -> int:
 
 
 def _by_lines(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
-    def too_long() -> ValueError:
-        return ValueError(
+    def too_long() -> InputError:
+        return InputError(
             f"{content.name} has a line of over {files.MAX_ROW_CHARACTERS:,} characters; break it into several"
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from html import unescape
 from html.parser import HTMLParser
 
+from ..._base.checks import InputError
 from .. import files
 from ..batches import LINE_END
 from ..markup import BLOCKS, INLINE, SPACED, without_markup
@@ -96,8 +97,8 @@ class _VisibleText(HTMLParser):
         return text
 
     def read(self, name: str, blocks: Iterator[str]) -> Iterator[str]:
-        def unclosed() -> ValueError:
-            return ValueError(f"{name}, line {self.getpos()[0]}: a tag or comment is never closed; repair the file")
+        def unclosed() -> InputError:
+            return InputError(f"{name}, line {self.getpos()[0]}: a tag or comment is never closed; repair the file")
 
         for text in blocks:
             self.feed(text)
@@ -233,7 +234,7 @@ def _with_entities(content: Content, subset: re.Match[str], blocks: Iterator[str
 
     def expanded(text: str, most: int) -> str:
         if sum(len(values.get(name, "")) for name in _REFERENCE.findall(text)) > most:
-            raise ValueError(f"{content.name} has entities that grow to over {most:,} characters; spell them out")
+            raise InputError(f"{content.name} has entities that grow to over {most:,} characters; spell them out")
         return _REFERENCE.sub(lambda found: values.get(found[1], found[0]), text)
 
     for name, *value in _ENTITY.findall(subset[0]):

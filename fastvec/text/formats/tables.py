@@ -11,6 +11,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..._base.checks import InputError, InputTypeError
 from ..._base.notices import note
 from ..._base.parallel import ThreadPool
 from .. import delimited, files
@@ -80,7 +81,7 @@ def separated(content: Content, lines: Iterable[str], layout: delimited.Layout, 
 def by_line(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     """A table with no header, whose one column is its lines."""
     if len(columns) > 1:
-        raise ValueError(f"{content.name} has a document a line, and no columns; leave out source_format=")
+        raise InputError(f"{content.name} has a document a line, and no columns; leave out source_format=")
     numbered = enumerate(files.lines(content.name, content), 1)
     return gathered((number, len(line), [line.removesuffix("\n")]) for number, line in numbered)
 
@@ -126,7 +127,7 @@ def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: Thr
     parquet = pq.ParquetFile(view(), **options)
     metadata = parquet.metadata
     if b"fastvec" in (metadata.metadata or {}):
-        raise ValueError(f"{name} was stored by fastvec and is not text; leave it out of the source")
+        raise InputError(f"{name} was stored by fastvec and is not text; leave it out of the source")
     names = parquet.schema_arrow.names
     fields = [(names[place], path) for place, path in find_fields(name, names, columns)]
     wanted = sorted({column for column, _ in fields})
@@ -154,7 +155,7 @@ def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: Thr
 def columnar(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     file = content.file
     if file is None:
-        raise TypeError(f"{content.name} was opened as text, and Parquet and Arrow are binary; pass its path")
+        raise InputTypeError(f"{content.name} was opened as text, and Parquet and Arrow are binary; pass its path")
     with ExitStack() as stack:
         stream = file.stream
         if not isinstance(stream, io.BufferedReader) or not stream.seekable():  # These formats are read from the end.
@@ -177,6 +178,6 @@ def columnar(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Ro
             for batch in map(reader.get_batch, range(reader.num_record_batches)) if magic == b"ARRO" else reader:
                 yield _chosen(batch, fields)
         except (OSError, UnicodeDecodeError, pa.ArrowException) as error:
-            raise ValueError(
+            raise InputError(
                 f"{file.name} is truncated, damaged or not what its name says ({error}); restore it or write it again"
             ) from error

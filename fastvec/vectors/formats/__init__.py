@@ -1,17 +1,20 @@
 """Vector files, ours and other tools'."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..._base import sharing, store
-from ..._base.atomic import PathLike
-from ..._base.checks import one_of
+from ..._base.arrays import Matrix
+from ..._base.checks import InputError, PathLike, one_of
 from ..._base.destination import Destination
 from ...text import files
+from ..fasttext.file import recognises
 from ..space import Space
-from . import columnar, fasttext, foreign, reading, writing
+from . import columnar, compact, fasttext, foreign, parquet, reading, writing
 from .words import Request
 
-__all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "read", "write"]
+__all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "kind_in", "read", "read_rows", "write"]
 
 FORMATS = ("parquet", "word2vec", "word2vec-binary", "glove", "fasttext", "projector")
 _BY_SUFFIX = {
@@ -29,24 +32,24 @@ def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
     packed = path.suffix.lower() in files.CODECS
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
     if format is None and suffix in foreign.ENDINGS:
-        raise ValueError(
+        raise InputError(
             f"no format goes by the ending {suffix}; end the name in .parquet, .txt or .bin, or give a format: "
             f"{', '.join(FORMATS)}"
         )
     chosen = _BY_SUFFIX.get(suffix, "parquet") if format is None else one_of("format", format, FORMATS)
     if path.suffix.lower() == ".zip" or (packed and chosen in ("parquet", "projector")):
-        raise ValueError(
+        raise InputError(
             f"cannot write {chosen} as {path.suffix}; drop that ending, or use a name such as vectors.txt.gz"
         )
     if is_compact and chosen != "parquet":
-        raise ValueError(f"a compact file is Parquet, not {chosen}; end the name in .parquet, and leave format out")
+        raise InputError(f"a compact file is Parquet, not {chosen}; end the name in .parquet, and leave format out")
     return chosen
 
 
 def check_name(path: PathLike, what: str) -> None:
     """For what has no format but Parquet: refuse an ending that promises another."""
     if (ending := Path(path).suffix.lower()) in {*foreign.ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
-        raise ValueError(f"{what} is saved as Parquet, not as {ending}; end the name in .parquet")
+        raise InputError(f"{what} is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
 def write(space: Space, path: PathLike, format: str) -> None:
@@ -67,18 +70,36 @@ def is_parquet(path: Path) -> bool:
         return bool(reading.NOT_TEXT.search(file.read(64)))
 
 
+def kind_in(path: PathLike) -> str | None:
+    """The kind of object that fastvec stored in a file, compact or not; None for any other file."""
+    return compact.kind_held(path) if is_parquet(Path(path).expanduser()) else None
+
+
 def read(path: Path, request: Request) -> Space:
-    """Read another tool's file, whose content tells its format."""
+    """The words and vectors in any file, whose content tells its format."""
+    if kind_in(path):
+        return parquet.read(path)
     if is_parquet(path):
         return columnar.read(path, request)
     foreign.refuse_container(path)
     suffix = path.suffix.lower()
     if suffix == ".tsv" and writing.projector_words(path).exists():
-        raise ValueError(f"{path} is the projector's file, which has no words; load the vectors from another format")
+        raise InputError(f"{path} is the projector's file, which has no words; load the vectors from another format")
     if suffix == ".zip" and len(names := [file.name for file in files.unpack(path)]) != 1:
-        raise ValueError(
+        raise InputError(
             f"{path} must hold one file, and it has {len(names)}; unzip the one you want: {', '.join(names[:10])}"
         )
     codec = "zip" if suffix == ".zip" else files.CODECS.get(suffix)
     (space,) = (reading.read(file, files.plain_size(path), codec, request) for file in files.unpack(path))
     return space
+
+
+def read_rows(path: Path, request: Request) -> tuple[Sequence[Any], Matrix]:
+    """As `read`, but the words of a text file stay Python's strings, which can hold bytes that are not UTF-8."""
+    for file in () if is_parquet(path) else files.unpack(path):
+        blocks = file.blocks()
+        start = next(blocks, b"")
+        if not recognises(start):
+            return reading.rows_in(file.name, start, blocks, request)
+    space = read(path, Request())
+    return space.vocabulary.words, space.matrix[:]

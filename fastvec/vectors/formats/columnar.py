@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ..._base.checks import InputError
 from ..._base.parallel import ThreadPool
 from ...text import files
 from ...text.columns import is_text, unpacked
 from ...text.formats import content_of, tables
+from ..fasttext.file import MAX_FILE_DIM
 from ..space import Space
-from .words import MAX_FILE_DIM, Request, without_duplicates
+from .words import Request, without_duplicates
 
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 
@@ -34,7 +36,7 @@ def _columns(path: Path) -> list[str]:
     words = words or [name for name, kind in kinds.items() if pa.types.is_integer(kind)]
     vectors = [name for name, kind in kinds.items() if _holds_vectors(kind)]
     if len(words) != 1 or len(vectors) != 1:
-        raise ValueError(
+        raise InputError(
             f"{path} is a Parquet table that fastvec did not write, and it needs one column of words and one of lists "
             "of floats; read it with pandas, and pass the words and the matrix to fastvec.Vectors"
         )
@@ -61,5 +63,5 @@ def read(path: Path, request: Request) -> Space:
         or not widths <= set(range(1, MAX_FILE_DIM + 1))
         or not np.isfinite(numbers).all()
     ):
-        raise ValueError(f"{path} must have a word in each row, and equally many finite numbers; drop the other rows")
+        raise InputError(f"{path} must have a word in each row, and equally many finite numbers; drop the other rows")
     return without_duplicates(str(path), words, numbers.reshape(len(words), max(widths, default=1)))

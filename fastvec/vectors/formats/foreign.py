@@ -5,6 +5,8 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from ..._base.checks import InputError
+
 # Endings that promise such a format.
 ENDINGS = (
     *(".csv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".text", ".glove", ".floret"),
@@ -64,7 +66,7 @@ _R_ENDINGS = (".rds", ".rda", ".rdata")  # R compresses these, so their first by
 def refuse_by_first_bytes(name: str, start: bytes) -> None:
     for pattern, what in _BY_FIRST_BYTES.items():
         if re.match(pattern, start):
-            raise ValueError(f"{name} is {what}") from None
+            raise InputError(f"{name} is {what}") from None
 
 
 def refuse_container(path: Path) -> None:
@@ -74,8 +76,8 @@ def refuse_container(path: Path) -> None:
     with path.open("rb") as file, suppress(zipfile.BadZipFile):
         start = file.read(4)
         if path.suffix.lower() in _R_ENDINGS and start != b"PAR1":
-            raise ValueError(f"{path} is R's own data file; write the matrix with write.csv, and load that")
+            raise InputError(f"{path} is R's own data file; write the matrix with write.csv, and load that")
         members = zipfile.ZipFile(file).namelist() if start == b"PK\x03\x04" and path.suffix.lower() != ".zip" else []
         for pattern, what in _BY_MEMBER.items():
             if any(re.fullmatch(pattern, member) for member in members):
-                raise ValueError(f"{path} is {what}")
+                raise InputError(f"{path} is {what}")

@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..._base.checks import InputError
 from ..._base.notices import note
 from ...text.encoding import MAX_TOKEN_BYTES
-from .words import MAX_FILE_DIM, Request, decoded
+from ..fasttext.file import MAX_FILE_DIM
+from .words import Request, decoded
 
 MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
 _SAMPLE_LINES = 20
@@ -67,7 +69,7 @@ def _check_last_line(name: str, line: int, texts: list[bytes]) -> None:
     """Many programs end a file without a line feed. So does a cut, which leaves a number shorter than all others."""
     *others, last = [len(field) for text in texts for field in re.split(rb"[\s,;|]+", text.strip())[1:]] or [0]
     if len(others) >= 5 and last < min(others):
-        raise ValueError(
+        raise InputError(
             f"{name}, line {line}: the file seems truncated in a number; if it is whole, end it with a line feed"
         )
     note(f"{name}: line {line} ends without a line feed, and was read as a whole row")
@@ -79,13 +81,13 @@ def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) 
     for block in filter(None, blocks):
         *lines, rest = (rest + block).split(b"\n")
         if len(rest) > MAX_RECORD_BYTES:
-            raise ValueError(f"{name} has a line of over {MAX_RECORD_BYTES:,} bytes, so it is not a vector file")
+            raise InputError(f"{name} has a line of over {MAX_RECORD_BYTES:,} bytes, so it is not a vector file")
         filled = list(islice(compress(count(1), map(bytes.strip, lines)), limit))
         if len(filled) == limit:
             yield line, lines[: filled[-1]]
             return
         if (blank := 0 if filled else blank + len(lines)) > _MAX_BLANK_LINES:
-            raise ValueError(f"{name} has over {_MAX_BLANK_LINES:,} blank lines in a row, so it is not a vector file")
+            raise InputError(f"{name} has over {_MAX_BLANK_LINES:,} blank lines in a row, so it is not a vector file")
         yield line, lines
         line, limit = line + len(lines), limit and limit - len(filled)
     if rest.strip():
@@ -132,7 +134,7 @@ def parse(name: str, dim: int, request: Request, first_line: int, lines: list[by
         numbers = compress(count(first_line), map(bytes.strip, lines))
         return Parsed(decoded(f"{name}, line", numbers, rows[0], request), rows[1])
     if len(lines) == 1:
-        raise ValueError(f"{name}, line {first_line}: {shown(lines[0])} {_problem(lines[0], dim)}")
+        raise InputError(f"{name}, line {first_line}: {shown(lines[0])} {_problem(lines[0], dim)}")
     half = len(lines) // 2
     first = parse(name, dim, request, first_line, lines[:half])
     second = parse(name, dim, request, first_line + half, lines[half:])

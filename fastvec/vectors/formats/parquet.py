@@ -1,6 +1,7 @@
 """fastvec's own format: what vectors put in the stored container, which is a row for each word, and n-gram arrays."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,9 @@ from ...text.recipe import Recipe
 from ...text.tokenizer import Tokenize
 from ..space import Space
 from ..subwords import MAX_BUCKETS, MAX_NGRAM, NgramRule, Subwords
+from . import compact
 from .parts import Parts
-from .shrinking import Essentials, Summands
+from .shrinking import InferenceState, PrunableRows
 
 
 def _without_ngrams(header: store.Header) -> store.Header:
@@ -33,8 +35,8 @@ def _without_weight_decay(header: store.Header) -> store.Header:
 
 
 # The last version of each may hold rules of reading that an earlier reader would not know.
-VECTORS_FILE = store.Kind("vectors", (_without_ngrams, dict))
-MODEL_FILE = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, dict))
+VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, dict))
+MODEL_FILE: store.Kind = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, dict))
 _NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
 _NGRAM_FIELDS = {
     "min_ngram": range(1, MAX_NGRAM + 1),
@@ -59,13 +61,15 @@ def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
     return store.Contents(VECTORS_FILE, header, table, arrays)
 
 
-def essentials_of(space: Space) -> Essentials:
-    contents, vocabulary, summands = contents_of(space, for_compact=True), space.vocabulary, None
+def inference_state_of(space: Space) -> InferenceState:
+    contents, vocabulary, prunable = contents_of(space, for_compact=True), space.vocabulary, None
     if subwords := space.subwords:
         owners = partial(subwords.owners, vocabulary.array)
         twin = None if subwords.trained is None else "ngrams.trained"
-        summands = Summands("n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]}, twin)
-    return Essentials(contents, f"all {len(vocabulary):,} words", ("table.vector",), summands)
+        prunable = PrunableRows(
+            "n-grams", "ngrams.matrix", owners, lambda rows: {"ngrams.used": subwords.used[rows]}, twin
+        )
+    return InferenceState(contents, f"all {len(vocabulary):,} words", ("table.vector",), prunable)
 
 
 def _expect_ngrams(parts: Parts, dim: int, trained_dim: int) -> None:
@@ -109,3 +113,11 @@ def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
     return Space(
         vocabulary, table["vector"], Subwords(rule, encoding=ngrams["encoding"], **contents.arrays_in("ngrams"))
     )
+
+
+def read(path: Path) -> Space:
+    """A file's vectors, without any record of their training."""
+    parts = Parts(compact.read(path, (VECTORS_FILE, MODEL_FILE), None, False), path)
+    parts.found.pop("ngrams.trained", None)
+    expect_space(parts)
+    return space_in(parts.checked(), None)

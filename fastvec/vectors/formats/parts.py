@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from ..._base import store
 from ..._base.pages import Deflated
 from ..._base.schema import FINITE, Checker, Interval, Rule, Shape, is_ascending
-from ..rounded import Rounded
+from ..rounded import Int8Matrix
 from . import compact
 
 # An array whose size nothing else bounds may inflate to this size, or else to this multiple of what the file stores.
@@ -46,7 +46,7 @@ class Parts(Checker):
 
     def expect_matrix(self, name: str, rows: int | None, dim: int | None, rule: Rule = FINITE) -> tuple[int, ...]:
         """One of float32, or a rounded one."""
-        if isinstance(matrix := self.found.get(name), Rounded):
+        if isinstance(matrix := self.found.get(name), Int8Matrix):
             self._rules[name] = None
             shape = self.shape(name, matrix.codes, np.int8, (rows, dim))
         else:
@@ -57,9 +57,9 @@ class Parts(Checker):
     def read(self, name: str) -> Any:
         """An expected part, now. It is for those whose values give the shapes of others."""
         part = self.found[name]
-        if isinstance(part, Rounded):
-            steps = self.values(f"{name}.steps", part.steps, Interval(0))[:]
-            part = Rounded(self.values(f"{name}.codes", part.codes, None), steps)
+        if isinstance(part, Int8Matrix):
+            scales = self.values(f"{name}.steps", part.scales, Interval(0))[:]
+            part = Int8Matrix(self.values(f"{name}.codes", part.codes, None), scales)
         else:
             part = self.values(name, part, self._rules[name])
         self.found[name] = part

@@ -9,18 +9,20 @@ from itertools import chain, count
 import numpy as np
 
 from ..._base import machine
+from ..._base.checks import InputError
 from ..._base.notices import note, tracked
 from ..._base.parallel import ordered_map
 from ..._base.threads import thread_count
 from ...text import files
+from ..fasttext.file import MAX_FILE_DIM, WORD_BYTES, recognises
 from ..space import Space
-from . import fasttext, fasttext_file, foreign, lines, tables
-from .words import MAX_FILE_DIM, WORD_BYTES, Request, decoded, without_duplicates
+from . import fasttext, foreign, lines, tables
+from .words import Request, decoded, without_duplicates
 
 NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 # A file has at least one row. "0 1" is what pandas writes above two columns.
 _HEADER = re.compile(rb"\s*(?!0\s1\s)(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
-_SPARE_ROWS = 1  # Stanford's GloVe adds an <unk> row without counting it.
+_UNCOUNTED_ROWS = 1  # Stanford's GloVe adds an <unk> row without counting it.
 # How much is unpacked past `limit` to reach a checksum. Only Zstandard is quick enough to go on to any length.
 _CHECKED_BYTES = 1 << 27
 
@@ -37,7 +39,7 @@ def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: Request)
             end, done = match.end(), done + 1
         matrix = np.frombuffer(b"".join(values), "<f4").reshape(-1, dim)
         if not (finite := np.isfinite(matrix).all(axis=1)).all():
-            raise ValueError(f"{name}, row {first + finite.argmin()}: a value is NaN or infinite")
+            raise InputError(f"{name}, row {first + finite.argmin()}: a value is NaN or infinite")
         yield lines.Parsed(decoded(f"{name}, row", count(first), words, request), matrix)
         rest = content[end:]
         if done == request.limit:
@@ -45,7 +47,7 @@ def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: Request)
         if len(rest) > lines.MAX_RECORD_BYTES:
             break
     if rest.strip():
-        raise ValueError(f"{name} breaks off in row {done + 1:,}; it is truncated, or its header is wrong")
+        raise InputError(f"{name} breaks off in row {done + 1:,}; it is truncated, or its header is wrong")
 
 
 def _is_binary(body: bytes, dim: int) -> bool:
@@ -64,7 +66,7 @@ def _text_rows(
     return ordered_map(lambda job: lines.parse(name, dim, request, *job), jobs, thread_count())
 
 
-def _require_room(what: str, rows: int, dim: int) -> None:
+def _require_memory(what: str, rows: int, dim: int) -> None:
     """The parts and the matrix that joins them are both held for a moment."""
     machine.require_memory(rows * (8 * dim + WORD_BYTES), what, "keep the first rows with limit=")
 
@@ -74,15 +76,15 @@ def _joined(name: str, parts: Iterable[lines.Parsed]) -> lines.Parsed:
     for part in parts:
         words += part.words
         matrices.append(part.matrix)
-        _require_room(f"the first {len(words):,} rows of {name}", len(words), part.matrix.shape[1])
+        _require_memory(f"the first {len(words):,} rows of {name}", len(words), part.matrix.shape[1])
     if not words:
-        raise ValueError(f"{name} holds no vectors; is it truncated?")
+        raise InputError(f"{name} holds no vectors; is it truncated?")
     return lines.Parsed(words, np.concatenate(matrices, dtype=np.float32))
 
 
 def _checked_dim(name: str, start: bytes, dim: int) -> int:
     if not 0 < dim <= MAX_FILE_DIM:
-        raise ValueError(
+        raise InputError(
             f"{name} is not a vector file: its first line, {lines.shown(start.lstrip())}, should be 'rows dim', or a "
             f"word and then 1 to {MAX_FILE_DIM:,} numbers; if it is text but not UTF-8, pass its encoding="
         )
@@ -93,19 +95,20 @@ def _under_header(name: str, header: re.Match[bytes], blocks: Iterator[bytes], r
     """word2vec's text or binary. Reading stops as soon as there are more rows than the header says."""
     declared, body = int(header[1]), header.string[header.end() :]
     dim, wanted = _checked_dim(name, header.string, int(header[2])), min(declared, request.limit or declared)
-    _require_room(f"{name}, whose header says {declared:,} rows,", wanted, dim)
-    blocks, too_many = chain([body], blocks), declared + _SPARE_ROWS + 1
-    request = request._replace(limit=min(request.limit or too_many, too_many))
+    _require_memory(f"{name}, whose header says {declared:,} rows,", wanted if request.checks_row_count else 0, dim)
+    blocks, too_many = chain([body], blocks), declared + _UNCOUNTED_ROWS + 1
+    most = too_many if request.checks_row_count else declared
+    request = request._replace(limit=min(request.limit or most, most))
     if _is_binary(body, dim):
         rows = _joined(name, _binary_rows(name, blocks, dim, request))
     elif (least := min(map(lines.width, lines.sample(body)))) > dim:
-        raise ValueError(f"{name}, line 2: the rows have {least} numbers where {dim} belong; is the header wrong?")
+        raise InputError(f"{name}, line 2: the rows have {least} numbers where {dim} belong; is the header wrong?")
     else:
         rows = _joined(name, _text_rows(name, blocks, dim, 1 + header[0].count(b"\n"), request))
-    if len(rows.words) < wanted:
-        raise ValueError(f"{name} has {len(rows.words):,} rows but its header says {declared:,}; is it truncated?")
+    if len(rows.words) < wanted and request.checks_row_count:
+        raise InputError(f"{name} has {len(rows.words):,} rows but its header says {declared:,}; is it truncated?")
     if rows.words[declared:] not in ([], ["<unk>"]):
-        raise ValueError(f"{name} goes on after the last row: its header says {declared:,} rows; correct the header")
+        raise InputError(f"{name} goes on after the last row: its header says {declared:,} rows; correct the header")
     return rows
 
 
@@ -121,7 +124,7 @@ def _without_header(name: str, start: bytes, blocks: Iterator[bytes], request: R
     return lines.Parsed(tables.unquoted(words), matrix)
 
 
-def _rows(name: str, start: bytes, blocks: Iterator[bytes], request: Request) -> lines.Parsed:
+def rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: Request) -> lines.Parsed:
     """`blocks` follow `start`. Text is parsed as UTF-8 bytes, which is what Arrow takes."""
     header = _HEADER.match(start)
     is_binary = header and _is_binary(start[header.end() :], int(header[2]))
@@ -146,10 +149,10 @@ def read(file: files.File, size: int | None, codec: str | None, request: Request
     """`size` is the number of bytes that will come, if that is known. `codec` is how they were packed, if at all."""
     blocks = tracked(file.blocks(), "Loading", "bytes", size)
     start = next(blocks, b"")
-    if fasttext_file.recognises(start):
-        return fasttext.read(file.name, chain([start], blocks), start, size, request)
+    if recognises(start):
+        return fasttext.read(file.name, chain([start], blocks), size, request)
     try:
-        words, matrix = _rows(file.name, start, blocks, request)
+        words, matrix = rows_in(file.name, start, blocks, request)
     except ValueError:
         # A word may look like another format's first bytes, so those count only if no vector follows them.
         if not _HEADER.match(start) and NOT_TEXT.search(start, 0, 1024):

@@ -1,55 +1,52 @@
 """Saving an object at one byte a number, or in a given number of bytes.
 
-Each row is rounded to multiples of a step of its own. With no limit, the step is the least that keeps its codes within
-a byte. Under a limit the steps grow with one number, the coarseness, and the codes are entropy-coded, so that coarser
-steps take fewer bits. The coarseness is then sought at which the file just fits.
+Each row is quantised at a scale of its own. With no limit, that is the least which keeps its codes within a byte. Under
+a limit the scales grow with one number, the coarseness, and the codes are entropy-coded, so that larger scales take
+fewer bits. The coarseness is then sought at which the file just fits.
 
-A word's or a document's vector is compared by cosine, so its step is the coarseness times its root mean square. An
-n-gram's or a feature's row is one term of many sums, and adds uses * step**2 / 12 to their squared errors. That total
-is least for its bits where steps fall with the root of the uses, and where rows that are worth less than their bits
-are dropped. (This is reverse water-filling, from rate-distortion theory.)
+A word's or a document's vector is compared by cosine, so its scale is the coarseness times its root mean square. An
+n-gram's or a feature's row is one term of many sums. If w is the sum of its squared weights in them, it adds
+w * scale**2 / 12 to their squared errors. That total is least for its bits where scales fall with the root of w, and
+where rows that are worth less than their bits are pruned. (This is reverse water-filling, from rate-distortion theory.)
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._base import store
-from ..._base.atomic import PathLike
-from ..._base.checks import whole_number
+from ..._base.checks import InputError, InputTypeError, PathLike, whole_number
 from ..._base.destination import Destination
+from ..._base.linalg import norms
 from ..._base.notices import note
-from ..neighbours import Storage, blocks, norms
-from ..rounded import LARGEST_CODE, Rounded
+from ..rounded import LARGEST_SCALE, Int8Matrix, Quantiser
 from . import compact
 
 _FINEST, _COARSEST = 0.0001, 1000.0
-_SMALLEST_STEP = np.finfo(np.float32).smallest_subnormal
-_LARGEST_STEP = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
-_SUMMANDS_COARSER = 2.0  # Known words are asked about more than unseen ones, so their rows get the finer steps.
-_FEWEST_SUMMANDS = 100
+_PRUNABLE_COARSER = 2.0  # Known words are asked about more than unseen ones, so their rows get the finer scales.
+_FEWEST_PRUNABLE = 100
 _SLACK = 0.005  # A file that leaves this share of its limit unused is full enough.
 _MOST_TRIALS = 16
 
 
-class Summands(NamedTuple):
+class PrunableRows(NamedTuple):
     """A matrix whose rows are added up, and may be dropped.
 
-    `uses` gives each row's squared weights, summed over typical sums. Given the rows that are left, `listing` gives the
-    parts that say whose they are. `twin` is another matrix with a row for each, which is rounded as `vectors` are.
+    `squared_weights` sums each row's over typical sums. Given the rows that are left, `listing` gives the parts that
+    say whose they are. `twin` is another matrix with a row for each, which is quantised as `vectors` are.
     """
 
     what: str
     matrix: str
-    uses: Callable[[], Any]
+    squared_weights: Callable[[], Any]
     listing: Callable[[NDArray[np.int64]], dict[str, Any]]
     twin: str | None = None
 
 
-class Essentials(NamedTuple):
+class InferenceState(NamedTuple):
     """All that answers an object's queries. The `vectors` are matrices that keep every row, which `what` describes.
 
     Names are those of `compact.parts_of`.
@@ -58,98 +55,49 @@ class Essentials(NamedTuple):
     contents: store.Contents
     what: str
     vectors: tuple[str, ...]
-    summands: Summands | None = None
-
-
-class Saveable(Protocol):
-    def _contents(self) -> store.Contents: ...
-
-    def _essentials(self) -> Essentials: ...
-
-
-class _Codes:
-    """Some rows of a matrix in units of their steps. They are rounded as they are written, and never all held."""
-
-    dtype = np.dtype(np.int8)
-
-    def __init__(self, matrix: Storage, rows: NDArray[np.int64] | None, steps: NDArray[np.float32]) -> None:
-        self._matrix, self._rows, self._steps, self.shape = matrix, rows, steps, (len(steps), matrix.shape[1])
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __getitem__(self, part: slice) -> NDArray[np.int8]:
-        units = self._matrix[part if self._rows is None else self._rows[part]] / self._steps[part, None]
-        return np.asarray(np.rint(units, out=units).clip(-LARGEST_CODE, LARGEST_CODE, out=units), np.int8)
-
-
-class _Rounder:
-    """`spreads` has each row's root mean square."""
-
-    def __init__(self, matrix: Storage) -> None:
-        self._matrix, start = matrix, 0
-        self._least, self.spreads = np.empty((2, len(matrix)), np.float32)
-        for rows in blocks(matrix):
-            part, start = slice(start, start + len(rows)), start + len(rows)
-            self._least[part] = np.maximum(np.abs(rows).max(axis=1) / LARGEST_CODE, _SMALLEST_STEP)
-            self.spreads[part] = norms(rows) / np.sqrt(rows.shape[1])
-
-    def finest(self) -> Rounded:
-        return Rounded(_Codes(self._matrix, None, self._least), self._least)
-
-    def with_steps(self, wanted: NDArray[Any], rows: NDArray[np.int64] | None = None) -> Rounded:
-        """All the rows or some, with steps as near to the `wanted` ones as they may be."""
-        chosen = slice(None) if rows is None else rows
-        steps = np.minimum(wanted, _LARGEST_STEP * self.spreads[chosen], dtype=np.float32)
-        # Rounded up to four bits of mantissa, the steps themselves take about a byte each.
-        bits = np.maximum(steps, self._least[chosen], out=steps).view(np.uint32)
-        np.bitwise_and(bits + 0x7FFFF, np.uint32(0xFFF80000), out=bits)
-        return Rounded(_Codes(self._matrix, rows, steps), steps)
-
-    def at(self, coarseness: float, rows: NDArray[np.int64] | None = None) -> Rounded:
-        return self.with_steps(coarseness * (self.spreads if rows is None else self.spreads[rows]), rows)
+    prunable: PrunableRows | None = None
 
 
 class _Shrinker:
-    def __init__(self, essentials: Essentials) -> None:
-        self._essentials, self._parts, summands = essentials, compact.parts_of(essentials.contents), essentials.summands
-        names = [*essentials.vectors, *([summands.matrix, summands.twin] if summands else [])]
-        self._rounders = {name: _Rounder(self._parts[name]) for name in names if name}
+    def __init__(self, state: InferenceState) -> None:
+        self._state, self._parts, prunable = state, compact.parts_of(state.contents), state.prunable
+        names = [*state.vectors, *([prunable.matrix, prunable.twin] if prunable else [])]
+        self._quantisers = {name: Quantiser(self._parts[name]) for name in names if name}
 
     def _with(self, changed: dict[str, Any]) -> store.Contents:
-        return compact.of_parts(self._essentials.contents.kind, self._essentials.contents.header, self._parts | changed)
+        return compact.of_parts(self._state.contents.kind, self._state.contents.header, self._parts | changed)
 
     def finest(self) -> store.Contents:
-        """Nothing is dropped, and the steps are the least."""
-        return self._with({name: rounder.finest() for name, rounder in self._rounders.items()})
+        """Nothing is dropped, and the scales are the least."""
+        return self._with({name: quantiser.finest() for name, quantiser in self._quantisers.items()})
 
-    def _thinning(self, summands: Summands) -> Callable[[float], dict[str, Any]]:
-        """What becomes of the summands at each coarseness."""
-        rounder, dim = self._rounders[summands.matrix], self._parts[summands.matrix].shape[1]
-        worth = np.sqrt(summands.uses(), dtype=np.float32) * rounder.spreads
+    def _pruning(self, prunable: PrunableRows) -> Callable[[float], dict[str, Any]]:
+        """What becomes of the prunable rows at each coarseness."""
+        quantiser, dim = self._quantisers[prunable.matrix], self._parts[prunable.matrix].shape[1]
+        worth = np.sqrt(prunable.squared_weights(), dtype=np.float32) * quantiser.rms
         typical = float(norms(worth)) / math.sqrt(max(len(worth), 1))
-        always = np.sort(worth)[-_FEWEST_SUMMANDS:].min(initial=np.inf)
+        always = np.sort(worth)[-_FEWEST_PRUNABLE:].min(initial=np.inf)
 
         def at(coarseness: float) -> dict[str, Any]:
-            noise = _SUMMANDS_COARSER * coarseness * typical
+            noise = _PRUNABLE_COARSER * coarseness * typical
             # A row must save more error than its codes' bits would elsewhere, and than the nine bytes that list it.
             rows = np.flatnonzero(worth >= min(noise * math.sqrt(1 / 4 + 8 / dim), always))
-            steps = rounder.spreads[rows] * (noise / np.maximum(worth[rows], noise / _LARGEST_STEP or 1))
-            twin = {summands.twin: self._rounders[summands.twin].at(coarseness, rows)} if summands.twin else {}
-            return summands.listing(rows) | twin | {summands.matrix: rounder.with_steps(steps, rows)}
+            scales = quantiser.rms[rows] * (noise / np.maximum(worth[rows], noise / LARGEST_SCALE or 1))
+            twin = {prunable.twin: self._quantisers[prunable.twin].at(coarseness, rows)} if prunable.twin else {}
+            return prunable.listing(rows) | twin | {prunable.matrix: quantiser.with_scales(scales, rows)}
 
         return at
 
     def within(self, max_bytes: int, undeflated: int) -> store.Contents:
         """The finest contents that fit when deflated, by bisection. `undeflated` is the size at one byte a number."""
-        _, what, vectors, summands = self._essentials
-        thinned = self._thinning(summands) if summands else lambda _: {}
+        _, what, vectors, prunable = self._state
+        pruned = self._pruning(prunable) if prunable else lambda _: {}
 
         def at(coarseness: float) -> store.Contents:
-            return self._with({name: self._rounders[name].at(coarseness) for name in vectors} | thinned(coarseness))
+            return self._with({name: self._quantisers[name].at(coarseness) for name in vectors} | pruned(coarseness))
 
         if (size := compact.packed(at(_COARSEST)).size(deflates=True)) > max_bytes:
-            raise ValueError(
+            raise InputError(
                 f"max_bytes={max_bytes:,} is too few for {what}: the least possible is {min(size, undeflated):,}; "
                 "allow at least that many"
             )
@@ -162,46 +110,36 @@ class _Shrinker:
         return at(fitting)
 
 
-def _held(matrix: Rounded) -> Rounded:
-    return Rounded(np.concatenate(list(blocks(matrix.codes))), matrix.steps)
-
-
-def rounded(matrix: Storage) -> Rounded:
-    return _held(_Rounder(matrix).finest())
-
-
-def in_memory(owner: Saveable) -> store.Contents:
+def in_memory(state: InferenceState) -> store.Contents:
     """What loading a compact file would give, without the file."""
-    parts = compact.parts_of(contents := _Shrinker(owner._essentials()).finest())  # noqa: SLF001
-    held = {name: _held(part) for name, part in parts.items() if isinstance(part, Rounded)}
+    contents = _Shrinker(state).finest()
+    parts = compact.parts_of(contents)
+    held = {name: part.in_memory() for name, part in parts.items() if isinstance(part, Int8Matrix)}
     return compact.of_parts(contents.kind, contents.header, parts | held)
 
 
 def is_asked(is_compact: object, max_bytes: int | None) -> bool:
     """Whether the arguments of a `save` ask for a compact file."""
     if not isinstance(is_compact, bool | np.bool_):
-        raise TypeError(f"compact must be True or False, not {is_compact!r}; for a size, use max_bytes")
+        raise InputTypeError(f"compact must be True or False, not {is_compact!r}; for a size, use max_bytes")
     if max_bytes is not None:
         whole_number("max_bytes=", max_bytes, 1)
     return bool(is_compact or max_bytes)
 
 
-def save(owner: Saveable, path: PathLike, is_compact: bool, max_bytes: int | None) -> None:
-    """`is_compact` is what `is_asked` has said."""
-    if not is_compact:
-        compact.packed(owner._contents()).save(path)  # noqa: SLF001
-        return
+def save(state: InferenceState, path: PathLike, max_bytes: int | None) -> None:
     path = Destination.of(path)
-    essentials = owner._essentials()  # noqa: SLF001
-    contents, deflates = (shrinker := _Shrinker(essentials)).finest(), False
+    shrinker = _Shrinker(state)
+    contents = shrinker.finest()
+    deflates = False
     if max_bytes is not None and (size := compact.packed(contents).size()) > max_bytes:
         contents, deflates = shrinker.within(max_bytes, size), True
     compact.packed(contents).save(path, deflates)
 
-    kept, bits = essentials.what, 8.0
-    if summands := essentials.summands:
-        left, whole = (len(compact.parts_of(each)[summands.matrix]) for each in (contents, essentials.contents))
-        kept += f" and {left:,} of {whole:,} {summands.what}"
+    kept, bits = state.what, 8.0
+    if prunable := state.prunable:
+        left, whole = (len(compact.parts_of(each)[prunable.matrix]) for each in (contents, state.contents))
+        kept += f" and {left:,} of {whole:,} {prunable.what}"
     if deflates:
         places = [place for name, place in store.unchecked_header(path)["arrays"].items() if name.endswith(".codes")]
         bits = 8 * sum(place["deflated"] for place in places) / max(sum(np.prod(place["shape"]) for place in places), 1)

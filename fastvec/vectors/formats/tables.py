@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._base.checks import InputError
 from ..._base.notices import note
 from ...text import delimited, files, guessing
+from ..fasttext.file import MAX_FILE_DIM
 from . import lines
-from .words import MAX_FILE_DIM, Request
+from .words import Request
 
 _BATCH_VALUES = 1 << 18
 _MISSING = re.compile(r"|na|n/a|nan|null|-?inf", re.IGNORECASE)
@@ -88,12 +90,12 @@ def _shape(name: str, sample: list[str], separator: str | None) -> Shape | None:
     word = (texts or named[-1:] or [0])[0]
     spare = [names[k] for k in range(len(names)) if k != word and (k in texts or _NOT_A_DIMENSION.fullmatch(names[k]))]
     if spare:
-        raise ValueError(
+        raise InputError(
             f"{name} has the column {spare[0][:40]!r}, which is neither the words nor a dimension; drop it, or read "
             "the table with pandas and pass the words and the matrix to fastvec.Vectors"
         )
     if len(rows) > 1 and all(_DECIMAL.fullmatch(row[word]) for row in rows[has_header:] if len(row) == width):
-        raise ValueError(f"{name} has numbers but no words; read it with NumPy, and pass both to fastvec.Vectors")
+        raise InputError(f"{name} has numbers but no words; read it with NumPy, and pass both to fastvec.Vectors")
     skipped = [k for k, heading in enumerate(names) if k != word and _ROW_NUMBERS_NAME.fullmatch(heading)]
     if not has_header and word == 1 and width > 2 and all(row[0].isdecimal() for row in body):
         skipped = [0]
@@ -120,7 +122,7 @@ def _vector(place: str, cells: list[str], shape: Shape) -> "array[float]":
         return array("f", map(float, numbers))
     except ValueError:
         wrong = next(cell for cell in numbers if not lines.is_number(cell))
-        raise ValueError(f"{place}: {wrong[:40]!r} stands where a number belongs; fill it in or drop the row") from None
+        raise InputError(f"{place}: {wrong[:40]!r} stands where a number belongs; fill it in or drop the row") from None
 
 
 def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> Iterator[tuple[int, list[str]]]:
@@ -141,7 +143,7 @@ def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> 
         words, values = [], array("f")
         for line, cells in batch:
             if len(cells) != shape.width:
-                raise ValueError(
+                raise InputError(
                     f"{name}, line {line}: {len(cells)} cells where {shape.width} belong; is this a title, is a value "
                     f"missing, or is a word with {shape.separator!r} not quoted?"
                 )
@@ -151,7 +153,7 @@ def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> 
             values += _vector(f"{name}, line {line}", cells, shape)
         matrix = np.frombuffer(values, np.float32).reshape(len(words), -1)
         if not (finite := np.isfinite(matrix).all(axis=1)).all():
-            raise ValueError(f"{name}, line {batch[finite.argmin()][0]}: the row needs finite float32 values")
+            raise InputError(f"{name}, line {batch[finite.argmin()][0]}: the row needs finite float32 values")
         yield lines.Parsed(words, matrix)
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.parallel import ordered_map
-from ..classify.fasttext_model import LINE_END, FastTextModel, places_in
-from ..kernels.fasttext import nearest_centroids
-from ..training.table import Matrix
-from ..vectors.formats.fasttext_file import CENTROIDS, Codes, Quantised
-from ..vectors.neighbours import norms
+from ..._base.arrays import Matrix, slices
+from ..._base.linalg import norms
+from ..._base.parallel import ordered_map
+from ...kernels.fasttext import nearest_centroids
+from .file import CENTROIDS, ProductCodes, Quantised
+from .model import LINE_END, FastTextModel, places_in
 
 _MOST_POINTS, _ROUNDS = 256 * CENTROIDS, 12  # For k-means.
 
@@ -39,11 +39,11 @@ def _k_means(sample: NDArray[np.int64], points: Matrix) -> tuple[Matrix, NDArray
     return centroids, _nearest(points, centroids)
 
 
-def _codes(rows: Matrix, width: int, places: Any, threads: int) -> Codes:
+def _codes(rows: Matrix, width: int, places: Any, threads: int) -> ProductCodes:
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS])
-    columns = (rows[:, first : first + width] for first in range(0, rows.shape[1], width))
+    columns = (rows[:, part] for part in slices(rows.shape[1], width))
     centroids, codes = zip(*ordered_map(partial(_k_means, sample), columns, threads), strict=True)
-    return Codes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))
+    return ProductCodes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))
 
 
 def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: int) -> Quantised:
@@ -59,22 +59,22 @@ def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: 
 
 def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
     """With only that many rows: the longest, and that of "</s>"."""
-    head, lengths = model.head, norms(model.rows)[model.own_rows]
-    if LINE_END in head.entries[: head.n_words]:
-        lengths[head.entries.index(LINE_END)] = np.inf
+    header, lengths = model.header, norms(model.rows)[model.own_rows]
+    if LINE_END in header.entries[: header.n_words]:
+        lengths[header.entries.index(LINE_END)] = np.inf
     rows = np.sort(np.argpartition(-lengths, cutoff)[:cutoff])
-    words, buckets = rows[rows < head.n_words], rows[rows >= head.n_words] - head.n_words
-    head = head.with_words(words)._replace(kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32))
-    return replace(model, head=head, rows=model.input_rows(rows), places=places_in(head))
+    words, buckets = rows[rows < header.n_words], rows[rows >= header.n_words] - header.n_words
+    header = header.with_words(words)._replace(
+        kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32)
+    )
+    return replace(model, header=header, rows=model.input_rows(rows), places=places_in(header))
 
 
 def quantised(model: FastTextModel, width: int, has_norms: bool, with_output: bool, threads: int) -> FastTextModel:
-    rows = model.rows[:, : model.head.settings.dim]
+    rows = model.rows[:, : model.header.settings.dim]
     inputs = _quantised(rows, model.own_rows, width, has_norms, threads)
     output = _quantised(model.output, slice(None), 2, has_norms, threads) if with_output else None
     firsts = np.zeros(len(rows), np.int64)  # For each of our rows, one of the file's that has it.
     firsts[model.own_rows] = np.arange(len(model.own_rows))
-    decoded = np.concatenate([inputs.decoded(part) for part in np.array_split(firsts, 1 + len(firsts) // 4096)])
-    return replace(
-        model, rows=decoded, output=output.decoded(slice(None)) if output else model.output, quantised=(inputs, output)
-    )
+    decoded_output = output.decoded(np.arange(len(model.output))) if output else model.output
+    return replace(model, rows=inputs.decoded(firsts), output=decoded_output, quantised=(inputs, output))

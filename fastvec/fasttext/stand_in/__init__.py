@@ -1,1 +1,0 @@
-"""`install` puts this folder on `sys.path`, which worker processes inherit, so that they get ours too."""

@@ -9,15 +9,13 @@ from typing import Any, Unpack
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastvec.corpus.tokens import tokens_of
-
 from ._base.calls import long_running
 from ._base.checks import InputError, InputTypeError, PathLike, one_of
 from ._base.threads import thread_count
 from .corpus import as_corpus
 from .corpus.corpus import spelled_like
 from .corpus.selection import Selection, frequent_words, known_or_frequent
-from .corpus.tokens import TokenisedText, corpus_digest
+from .corpus.tokens import TokenisedText, corpus_digest, tokens_of
 from .corpus.vocabulary import vocabulary_of
 from .counts import Cooccurrence, opened_if_counts, uncounted
 from .settings import (

@@ -136,3 +136,37 @@ def test_copies_keep_what_pickles_leave_out_and_later_changes_count():
     embedder.vectors_ = READY
     for same in (embedder, pickle.loads(pickle.dumps(embedder))):
         assert same.transform(["b"]).tolist() == [[3, -2, 3, -2]]
+
+
+def beside_logistic_regression(y, sample_weight=None, **options):
+    ours = TextClassifier(**options).fit(TEXTS, y, sample_weight)
+    features = READY.matrix[LABELS]
+    theirs = LogisticRegression(**options).fit(features, y, sample_weight)
+    assert ours.classes_.tolist() == theirs.classes_.tolist()
+    assert ours.predict_proba(TEXTS).shape == theirs.predict_proba(features).shape
+    return ours
+
+
+@pytest.mark.parametrize("names", [["['a']", "['b']"], ["a,b", "a"], ["Yes", "yes"], ["NULL", " x"], ["1", "1.0"]])
+def test_labels_stay_exactly_as_they_are(names):
+    y = [names[label] for label in LABELS]
+    assert beside_logistic_regression(y).predict(TEXTS).tolist() == y
+
+
+def test_a_class_of_weight_0_keeps_its_column():
+    y = np.array(["a"] * 6 + ["bc"[label] for label in LABELS[6:]])
+    by_rows = beside_logistic_regression(y, sample_weight=(y != "a").astype(float))
+    by_class = beside_logistic_regression(y, class_weight={"a": 0, "b": 1, "c": 1})
+    for fitted in (by_rows, by_class):
+        assert fitted.predict(TEXTS[6:]).tolist() == y[6:].tolist()
+        assert fitted.predict_proba(TEXTS)[:, 0].max() < 0.01
+
+
+def test_a_fold_may_lack_a_class_that_has_a_weight():
+    beside_logistic_regression(LABELS, class_weight={0: 1, 1: 2, 2: 5})
+
+
+@pytest.mark.parametrize("y", [np.linspace(0, 1, 120), np.arange(240).reshape(120, 2) % 3])
+def test_a_continuous_or_multi_output_y_is_refused(y):
+    with pytest.raises(ValueError, match="continuous|1d array"):
+        TextClassifier().fit(TEXTS, y)

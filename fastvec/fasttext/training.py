@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from .._base.arrays import Matrix
 from .._base.calls import running
 from .._base.checks import InputError
 from .._base.machine import require_memory
-from .._base.notices import progress_bar
-from ..corpus.corpus import from_encoded
+from .._base.notices import progress_bar, warn
+from ..corpus.corpus import Corpus, from_encoded
 from ..corpus.frequencies import noise_shares
 from ..corpus.huffman import Tree, tree_of
 from ..corpus.vocabulary import vocabulary_of
@@ -31,13 +31,18 @@ from ..training import sgd
 from ..training.loop import Diverged
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
 from ..training.table import randomise, usual_bound
-from ..vectors import Vectors, formats
+from ..vectors import Model, Vectors, formats
 from ..vectors.fasttext.file import Header
 from ..vectors.fasttext.model import LINE_END, FastTextModel, Lines, joins_of, places_in
 from .arguments import Args, loss_name
 from .text_files import dictionary_of, lines_of, tokens_in
 
 _NOISE_EXPONENT = 0.5
+# Above the first rate, steps on several centres at once overshoot. Above the second, single steps do too: fastText's
+# own vectors get worse there, and soon end in NaN.
+_MOST_BATCHED_RATE = 0.1
+_MOST_RATE = 0.2
+_MOST_HALVINGS = 4
 _TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
 
 
@@ -121,12 +126,15 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
             trainer.learn(schedule, args.lr, bar.update)
 
     with closing(trainer):
-        try:
-            attempt()
-        except Diverged:  # Texts that step together can overshoot at a rate that fastText's single steps would bear.
+        # Texts that step together can overshoot at a rate that fastText's single steps would bear.
+        for batch in (step.batch, 1):
+            step.batch = batch
+            with suppress(Diverged):
+                attempt()
+                break
             table.rows[:] = 0
-            step.batch = 1
-            attempt()
+        else:
+            raise Diverged(f"training diverged; lower lr, which is {args.lr:g}")
     places = model.places if header.kept is not None else numbers[header.n_words :].view(np.int32)
     return replace(model, rows=table.rows[table.layout.part("inputs")], places=places, output=table["labels"].copy())
 
@@ -164,27 +172,56 @@ def _words(lines: Lines, args: Args) -> Iterator[Encoded]:
         yield Encoded(pa.array(spelled, pa.large_string()), ids, np.diff(ends, prepend=0) + 1)
 
 
-def unsupervised(args: Args) -> FastTextModel:
-    if args.loss not in (loss_name.ns, loss_name.hs):
-        raise InputError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
-    lines, progress = lines_of(args.input, "training"), _shows_progress(args)
-    with running(args.threads, progress):
-        corpus = from_encoded(_words(lines, args), Recipe(WHITESPACE))
-    subsample = min(args.t, 1) if corpus.n_tokens > _TOY else 0
-    options: Any = {"dim": args.dim, "window": args.ws, "epochs": args.epoch, "min_count": args.minCount}
-    options |= {"learning_rate": args.lr, "min_learning_rate": 0, "subsample": subsample, "seed": args.seed}
-    options |= {"combine": "input", "subtract_mean": False, "whiten": 0}
-    options |= (
-        {"loss": "hierarchical"}
-        if args.loss == loss_name.hs
-        else {"negatives": args.neg, "noise_exponent": _NOISE_EXPONENT}
-    )
+def _settings(args: Args, n_tokens: int) -> dict[str, Any]:
+    settings: dict[str, Any] = {
+        "dim": args.dim,
+        "window": args.ws,
+        "epochs": args.epoch,
+        "min_count": args.minCount,
+        "min_learning_rate": 0,
+        "subsample": min(args.t, 1) if n_tokens > _TOY else 0,
+        "seed": args.seed,
+        "combine": "input",
+        "subtract_mean": False,
+        "whiten": 0,
+    }
+    if args.loss == loss_name.hs:
+        settings.update(loss="hierarchical")
+    else:
+        settings.update(negatives=args.neg, noise_exponent=_NOISE_EXPONENT)
+        settings.update(share_negatives=args.lr <= _MOST_BATCHED_RATE)
     if args.maxn >= max(args.minn, 1):
-        options |= {"subwords": True, "min_ngram": max(args.minn, 1), "max_ngram": args.maxn, "buckets": args.bucket}
+        settings.update(subwords=True, min_ngram=max(args.minn, 1), max_ngram=args.maxn, buckets=args.bucket)
+    return settings
+
+
+def _word_vectors(corpus: Corpus, args: Args) -> Model:
+    """Trained at `lr`, or at a lower rate where that would overshoot."""
     known, pretrained = _pretrained(args)
     rows_of_words = {word.decode("utf-8", "replace"): row for word, row in known.items()}
     init = Vectors(rows_of_words, pretrained[list(rows_of_words.values())]) if known else None
-    model = train(corpus, args.model.name, threads=args.threads, progress=progress, init=init, **options)
+    options = _settings(args, corpus.n_tokens)
+    options.update(threads=args.threads, progress=_shows_progress(args), init=init)
+    rate = min(args.lr, _MOST_RATE if args.loss == loss_name.ns else _MOST_BATCHED_RATE)
+    for _ in range(_MOST_HALVINGS):
+        try:
+            model = train(corpus, args.model.name, learning_rate=rate, **options)
+        except Diverged:
+            rate /= 2
+            continue
+        if rate < args.lr:
+            warn(f"lr={args.lr:g} would overshoot, so the vectors were trained at lr={rate:g}")
+        return model
+    raise Diverged(f"training diverged, even at lr={2 * rate:g}; lower lr, or leave out pretrainedVectors")
+
+
+def unsupervised(args: Args) -> FastTextModel:
+    if args.loss not in (loss_name.ns, loss_name.hs):
+        raise InputError(f"word vectors are trained with loss='ns' or 'hs', and not with {args.loss.name!r}")
+    lines = lines_of(args.input, "training")
+    with running(args.threads, _shows_progress(args)):
+        corpus = from_encoded(_words(lines, args), Recipe(WHITESPACE))
+    model = _word_vectors(corpus, args)
 
     counts = np.array([max(corpus.count(word), 1) for word in model.words]) if model.counts is None else model.counts
     order, words, subwords = np.argsort(-counts, kind="stable"), vocabulary_of(model).array, model.subwords

@@ -10,14 +10,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastvec.corpus.vocabulary import HasVocabulary, vocabulary_of
-
 from .._base.arrays import frozen
 from .._base.checks import InputError, one_of, whole_number
 from .._base.linalg import has_vector, unit
 from .._base.locks import cached_property
 from .._base.notices import warn
-from ..corpus.vocabulary import UnknownWordError, Vocabulary, is_word, word_list
+from ..corpus.vocabulary import HasVocabulary, UnknownWordError, Vocabulary, is_word, vocabulary_of, word_list
 from ..text.tokenizer import Word
 from .neighbours import METRICS, Candidates, Found, Storage
 from .rounded import Int8Matrix

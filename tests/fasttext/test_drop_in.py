@@ -161,7 +161,7 @@ def test_word_vectors_leave_labels_out_and_can_be_reduced(files, tmp_path):
         (lambda path, _: fasttext.train_supervised(path, label="#"), "no labels that begin with '#'"),
         (lambda path, _: fasttext.train_supervised(path, minCount=9999), "Empty vocabulary"),
         (lambda path, _: fasttext.train_supervised(path, wordNgrams=2, bucket=0), "no room for n-grams"),
-        (lambda path, _: fasttext.train_supervised(path, lr=1e4, verbose=0), "diverged"),
+        (lambda path, _: fasttext.train_supervised(path, lr=1e4, verbose=0), "diverged; lower lr"),
         (lambda path, _: fasttext.train_supervised(path + "x"), "cannot be opened for training"),
         (lambda path, _: fasttext.train_unsupervised(path, loss="softmax"), "loss='ns' or 'hs'"),
         (lambda path, _: fasttext.load_model(path), "wrong file format"),

@@ -1,6 +1,7 @@
 """Our classes in the place of gensim's: `install`, saved files, the command, and some of gensim's own tests."""
 
 import copy
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -143,3 +144,34 @@ def test_gensims_own(name, tmp_path, monkeypatch):
     suite = unittest.defaultTestLoader.loadTestsFromName(f"gensim.test.{name}")
     assert suite.countTestCases() == 1
     suite.debug()
+
+
+WORKERS = """
+import multiprocessing, sys
+import joblib
+from gensim.models import Doc2Vec, Word2Vec
+from gensim.models.doc2vec import TaggedDocument
+
+def is_ours(_):
+    from gensim.models import Word2Vec
+    return "fastvec" in Word2Vec.train.__code__.co_filename
+
+if __name__ == "__main__":
+    words = [f"w{k % 7}" for k in range(40)]
+    model = Doc2Vec([TaggedDocument(words, [k]) for k in range(20)], vector_size=8, sample=0)
+    if sys.argv[1] == "joblib":
+        print(joblib.Parallel(2)(joblib.delayed(is_ours)(k) for k in range(2)))
+        vectors = joblib.Parallel(2)(joblib.delayed(model.infer_vector)(words) for _ in range(2))
+    else:
+        with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+            print(pool.map(is_ours, range(2)))
+            vectors = pool.map(model.infer_vector, [words, words])
+    print([(vector == model.infer_vector(words)).all().item() for vector in vectors])
+"""
+
+
+@pytest.mark.parametrize("start", [*multiprocessing.get_all_start_methods(), "joblib"])
+def test_worker_processes_get_our_classes_and_infer_the_same(write, start):
+    command = [sys.executable, "-m", "fastvec.gensim", write("script.py", WORKERS), start]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
+    assert done.stdout.splitlines() == ["[True, True]"] * 2, done.stderr

@@ -14,7 +14,7 @@ import numpy as np
 
 import fastvec
 from fastvec._base.linalg import has_vector, unit
-from fastvec._base.table import Table
+from fastvec._base.results import Table
 
 from .setting import Setting, Timed, run_stages
 

@@ -21,8 +21,8 @@ import numpy as np
 import fastvec
 from fastvec._base import machine
 from fastvec._base.checks import import_extra
+from fastvec._base.results import Table
 from fastvec._base.store import Stored
-from fastvec._base.table import Table
 from fastvec.corpus.frequencies import keep_probabilities, noise_shares
 from fastvec.training import schedulers
 from fastvec.training.checkpoint import CHECKPOINT_FILE

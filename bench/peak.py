@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 
 import fastvec
-from fastvec._base.table import Table
+from fastvec._base.results import Table
 from fastvec.corpus.frequencies import keep_probabilities
 from fastvec.kernels import llvm
 from fastvec.settings import make_settings

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import fastvec
 from fastvec._base import machine
-from fastvec._base.table import Table
+from fastvec._base.results import Table
 
 from .setting import EQUAL, Setting, argument_parser, warm_up
 from .training_peers import gensim_train

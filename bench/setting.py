@@ -13,8 +13,8 @@ from typing import Any
 
 import fastvec
 from fastvec._base import machine
-from fastvec._base.table import Table
-from fastvec.evaluate.summary import find_all
+from fastvec._base.results import Table
+from fastvec.evaluate.comparison import find_all
 
 EQUAL: dict[str, Any] = {  # gensim's defaults.
     **{"dim": 100, "window": 5, "negatives": 5, "min_count": 5, "epochs": 5, "subsample": 1e-3},

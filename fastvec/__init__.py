@@ -1,8 +1,8 @@
 """Word vectors on a CPU, fast: skip-gram, CBOW, GloVe and PPMI + SVD."""
 
 from . import datasets, evaluate, plot
+from ._base.results import Table
 from ._base.shipped import outer_folders
-from ._base.table import Table
 from ._version import __version__
 from .classify import Classifier, train_classifier
 from .corpus import Corpus, Occurrence

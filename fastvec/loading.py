@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from ._base import store
-from ._base.calls import running
 from ._base.checks import InputError, PathLike
+from ._base.threads import running
 from .classify.classifier import CLASSIFIERS, Classifier, from_fasttext
 from .corpus.corpus import CORPORA, Corpus
-from .counts.matrix import COUNTS, Cooccurrence
+from .counts import COUNTS, Cooccurrence
 from .search.index import INDEXES, DocumentIndex
 from .training.checkpoint import CHECKPOINTS
 from .vectors import Vectors, formats
 from .vectors.fasttext.file import is_classifier
-from .vectors.formats.compact import COMPACT_FILE
+from .vectors.formats.compaction import COMPACT_FILE
 from .vectors.model import MODELS, VECTORS, as_vectors
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from typing import Any
 from . import evaluate, loading
 from ._base import store
 from ._base.checks import InputError
-from ._base.table import Table
+from ._base.results import Table
 from .corpus import Occurrence
 from .explorer.document import Page
 from .settings import METHODS, CooccurrenceSettings, make_settings
@@ -31,7 +31,10 @@ from .vectors.formats.parquet import MODEL_FILE
 # The modules that those pickles name, and where their classes are now. Unpickling looks in `sys.modules` first.
 _MOVED = {
     "model": "vectors.model",
-    "table": "_base.table",
+    "table": "_base.results",
+    "_base.table": "_base.results",
+    "counts.cells": "counts",
+    "counts.matrix": "counts",
     "vocabulary": "corpus.vocabulary",
     "settings.methods": "settings",
     "vectors.answers": "vectors.vectors",
@@ -94,7 +97,8 @@ def _record(cls: type, values: dict[str, Any]) -> Any:
 
 
 def _occurrence(values: dict[str, Any], place: dict[str, Any]) -> Occurrence:
-    vars(use := Occurrence(**values)).update(place)
+    use = Occurrence(**values)
+    vars(use).update(place)
     return use
 
 

@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base.calls import running
 from ._base.checks import InputError, InputTypeError, PathLike, import_extra, one_of, suggestion
 from ._base.linalg import zca_whitening
+from ._base.threads import running
 from .classify import Classifier, train_classifier
 from .corpus import Corpus
 from .corpus.vocabulary import vocabulary_of
@@ -173,16 +173,22 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
         threads: int | None = 1,
         **options: Unpack[TrainOptions],
     ) -> None:
-        self.vectors, self.pooling, self.rescale, self.method, self.threads = vectors, pooling, rescale, method, threads
+        self.vectors = vectors
+        self.pooling = pooling
+        self.rescale = rescale
+        self.method = method
+        self.threads = threads
         self._set_options(options)
 
     @_on_own_threads
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train or load the vectors, and learn the rescaling. The labels are not used."""
         poolings = one_of("pooling", self.pooling, ["mean", "max", "mean+max"]).split("+")
-        if not (source := self._read(X)).batches:
+        source = self._read(X)
+        if not source.batches:
             raise InputError("X has no documents")
-        self.vectors_, self._poolings = self._vectors_for(source), poolings
+        self.vectors_ = self._vectors_for(source)
+        self._poolings = poolings
         self._fitted = self.vectors, self.vectors_, compacted(self.vectors_) if self.vectors is None else None
         self._rescalings: dict[str, tuple[Any, Any, float]] = {}
         if self.rescale:
@@ -211,7 +217,8 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
     def _vectors_for(self, source: Kept) -> Vectors:
         options = self._given(name for name in self._OPTIONS if name not in READING_OPTIONS)
         if self.vectors is not None:
-            if name := next(iter(options), None if self.method == "skipgram" else "method"):
+            name = next(iter(options), None if self.method == "skipgram" else "method")
+            if name:
                 raise InputError(f"{name} applies to training, and vectors are given; leave one out")
             is_ours = isinstance(self.vectors, Vectors | str | os.PathLike)
             return as_vectors(self.vectors) if is_ours else Vectors.from_gensim(self.vectors)

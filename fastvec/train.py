@@ -9,9 +9,8 @@ from typing import Any, Unpack
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._base.calls import long_running
 from ._base.checks import InputError, InputTypeError, PathLike, one_of
-from ._base.threads import thread_count
+from ._base.threads import long_running, thread_count
 from .corpus import as_corpus
 from .corpus.corpus import spelled_like
 from .corpus.selection import Selection, frequent_words, known_or_frequent
@@ -67,19 +66,22 @@ class Plan:
     def __init__(self, method: str | None, keywords: Mapping[str, Any], controls: Controls) -> None:
         given = {name: value for name, value in keywords.items() if value is not None}
         self.reading = {name: given.pop(name) for name in READING_OPTIONS if name in given}
-        self._method, self._controls = method and one_of("method", method, METHODS), controls
+        self._method = method and one_of("method", method, METHODS)
+        self._controls = controls
         controls.check()
         self._given = checked_options(
             self._method or defaults.method_for(controls.init, False, given), given, _ARGUMENTS
         )
         self._named = self._given | ({"method": method} if method else {})
-        if checkpoint := controls.checkpoint:
+        checkpoint = controls.checkpoint
+        if checkpoint:
             checkpoint.claim(self._named)
             self._method = self._method or checkpoint.defaults.get("method")
         self.unread, _ = self._chosen(defaults.UNREAD)
 
     def _chosen(self, text: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
-        init, checkpoint = self._controls.init, self._controls.checkpoint
+        init = self._controls.init
+        checkpoint = self._controls.checkpoint
         name = self._method or defaults.method_for(init, text.are_baskets, self._given)
         _record(name).check(self._controls)
         options = (checkpoint.defaults if checkpoint else {}) | implied | self._given
@@ -87,7 +89,9 @@ class Plan:
         return defaults.choose(name, _record(name).defaults, options, text, init, self._controls.freeze)
 
     def _words(self, text: TokenisedText) -> Selection:
-        init, checkpoint, settings = self._controls.init, self._controls.checkpoint, self.unread
+        init = self._controls.init
+        checkpoint = self._controls.checkpoint
+        settings = self.unread
         if init is not None and not (checkpoint and checkpoint.drops_rare_known_words):
             return known_or_frequent(text, vocabulary_of(init), settings.min_count, settings.max_vocab)
         words = frequent_words(text, settings.min_count, settings.max_vocab)
@@ -119,7 +123,8 @@ class Plan:
         return counted
 
     def fit(self, source: TokenisedText | Cooccurrence) -> Model:
-        controls, data = self._controls, source if isinstance(source, Cooccurrence) else self._words(source)
+        controls = self._controls
+        data = source if isinstance(source, Cooccurrence) else self._words(source)
         if isinstance(data, Selection):
             settings, multiplier = self._chosen(self._statistics(data))
         elif _record(self.unread.method).takes_counts:
@@ -173,7 +178,8 @@ def train(
     init = None if init is None else as_vectors(init, "init")
     with opened_checkpoint(checkpoint) as saver:
         plan = Plan(method, keywords, Controls(threads, progress, on_epoch, saver, init, freeze, cluster))
-        if not isinstance(source := opened_if_counts(source), Cooccurrence):
+        source = opened_if_counts(source)
+        if not isinstance(source, Cooccurrence):
             recipe = None if init is None else vocabulary_of(init).recipe
             revision = saver.reading_revision if saver else REVISION
             source = as_corpus(source, recipe, revision, **plan.reading)

@@ -9,7 +9,7 @@ from .features import Bags
 from .hogwild import Copies, Region, gather, round_kernel, use_own_copies
 from .jit import Array, in_place_kernel, inner, subroutine
 from .llvm import GROUP
-from .losses import Batch, Classes, Noise, Paths, Workspace
+from .losses import Classes, HiddenBatch, Noise, Paths, Workspace
 from .sampling import PADDING, below, random_bits
 from .system import array_at
 from .tiles import BATCH, ROWS
@@ -27,7 +27,7 @@ class Examples(NamedTuple):
     visits: Array
 
 
-class Chunks(NamedTuple):
+class ExampleChunks(NamedTuple):
     """Chunk k is some `Examples` of sizes[k] texts. addresses[k] has those of their six arrays, in order."""
 
     addresses: Array
@@ -36,7 +36,7 @@ class Chunks(NamedTuple):
     seeds: Array
 
 
-class ThreadState(NamedTuple):
+class ClassifierState(NamedTuple):
     """One thread's view of a model, with one of the three losses.
 
     Attributes:
@@ -83,7 +83,7 @@ def _examples_at(addresses: Array, size: int) -> Examples:
 
 
 @inner
-def _shuffle(examples: Examples, state: ThreadState, seed: int) -> int:
+def _shuffle(examples: Examples, state: ClassifierState, seed: int) -> int:
     """Put each text at as many random places as it has visits, rounded at random. Returns the number of places."""
     order = state.order
     count = 0
@@ -109,7 +109,7 @@ def _shuffle(examples: Examples, state: ThreadState, seed: int) -> int:
 
 
 @inner
-def _drop_out(state: ThreadState, bags: Bags, text: int, seed: int, count: int) -> int:
+def _drop_out(state: ClassifierState, bags: Bags, text: int, seed: int, count: int) -> int:
     """Add a text's rows to the `count` that are kept, but for a random share of them. Returns the new count."""
     rows, weights, _ = state.kept
     start = bags.ends[text]
@@ -130,7 +130,7 @@ def _drop_out(state: ThreadState, bags: Bags, text: int, seed: int, count: int) 
 def _steps(
     table: Array,
     copies: Copies,
-    state: ThreadState,
+    state: ClassifierState,
     classes: Classes | None,
     examples: Examples,
     places: int,
@@ -167,7 +167,7 @@ def _steps(
         has_text = tiles.full(0.0)
         for k in range(0, BATCH, ROWS):
             has_text = has_text + tiles.sum_rows(tiles.load(work.pairs, k))
-        batch = Batch(work.hidden, work.lanes, rate, 1.0)
+        batch = HiddenBatch(work.hidden, work.lanes, rate, 1.0)
         loss += losses.predict(table, state.noise, state.paths, batch, work, first, size, has_text, 0)
         if classes is not None:
             loss += losses.all_classes(table, classes, work, examples.labels, state.spans[first : first + size], rate)
@@ -180,13 +180,13 @@ def _steps(
     return loss
 
 
-class Job(NamedTuple):
-    chunks: Chunks
-    state: ThreadState
+class ClassifierJob(NamedTuple):
+    chunks: ExampleChunks
+    state: ClassifierState
 
 
 @round_kernel
-def train(table: Array, copies: Copies, job: Job, chunk: int) -> Any:
+def train(table: Array, copies: Copies, job: ClassifierJob, chunk: int) -> Any:
     chunks = job.chunks
     state = job.state
     seed = chunks.seeds[chunk]

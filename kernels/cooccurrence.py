@@ -12,7 +12,7 @@ from . import simd
 from .jit import Array, in_place_kernel, inner, kernel
 
 
-class _Row(NamedTuple):
+class _Accumulator(NamedTuple):
     """One row as it is summed: a sum for every word, and a list of the words met so far.
 
     Marking them in the bitmap `fine` puts them in order. `coarse`, a bitmap over that one, skips its empty stretches.
@@ -88,7 +88,7 @@ def _take_lowest(bits: Array, place: int) -> int:
 
 
 @inner
-def _add(row: _Row, count: int, word: int, amount: float) -> int:
+def _add(row: _Accumulator, count: int, word: int, amount: float) -> int:
     """Add to a row in which `count` words have been met. Returns the new count."""
     row.met[np.uint64(count)] = word
     count += row.sums[np.uint64(word)] == 0
@@ -97,7 +97,7 @@ def _add(row: _Row, count: int, word: int, amount: float) -> int:
 
 
 @inner
-def _move_out(row: _Row, count: int, columns: Array, values: Array, cells: int) -> int:
+def _move_out(row: _Accumulator, count: int, columns: Array, values: Array, cells: int) -> int:
     """Append a row's cells, in order, to the first `cells`, and leave the row empty. Returns the new total."""
     sums, met, fine, coarse = row
     for k in range(count):
@@ -116,9 +116,9 @@ def _move_out(row: _Row, count: int, columns: Array, values: Array, cells: int) 
 
 
 @kernel
-def _empty_row(size: int) -> _Row:
+def _empty_row(size: int) -> _Accumulator:
     bitmaps = np.zeros(size // 64 + 1, np.uint64), np.zeros(size // 4096 + 1, np.uint64)
-    return _Row(np.zeros(size, np.float64), np.empty(size + 1, np.int32), bitmaps[0], bitmaps[1])
+    return _Accumulator(np.zeros(size, np.float64), np.empty(size + 1, np.int32), bitmaps[0], bitmaps[1])
 
 
 @kernel
@@ -162,3 +162,50 @@ def sum_rows(starts: Array, columns: Array, values: Array, size: int) -> tuple[A
                 count = _add(row, count, columns[np.uint64(k)], values[np.uint64(k)])
         indptr[number + 1] = _move_out(row, count, all_columns, sums, indptr[number])
     return indptr, all_columns[: indptr[-1]], sums[: indptr[-1]]
+
+
+# Joining the pairs that are phrases
+
+
+@inner
+def _pair_at(tokens: Array, place: int, starts: Array, seconds: Array) -> int:
+    """The number of the pair that starts at a place, or -1."""
+    if place + 1 >= len(tokens) or tokens[place] < 0:
+        return -1
+    low = starts[tokens[place]]
+    high = starts[tokens[place] + 1]
+    pair: int = low + np.searchsorted(seconds[low:high], tokens[place + 1])
+    return pair if pair < high and seconds[pair] == tokens[place + 1] else -1
+
+
+@kernel
+def join_pairs(tokens: Array, starts: Array, seconds: Array, strengths: Array, first_phrase: int) -> tuple[Array, int]:
+    """Replace word a and then seconds[k], for k in starts[a]:starts[a + 1], with first_phrase + k.
+
+    Of two pairs that overlap, the stronger is joined, or the left one if they are equal. In a run of ever stronger
+    pairs that means the last, and every second one before it.
+
+    Also returns how many tokens were used: a run that may go on in the next block waits for it.
+    """
+    joined = np.empty(len(tokens), np.int32)
+    count = used = 0
+    while used < len(tokens):
+        stop = used  # The run's pairs start at used, used + 1, ... and stop - 1.
+        strength = -1
+        while True:
+            pair = _pair_at(tokens, stop, starts, seconds)
+            if pair < 0 or strengths[pair] <= strength:
+                break
+            stop += 1
+            strength = strengths[pair]
+        if stop == len(tokens) - 1 and tokens[stop] >= 0:
+            break
+        if (stop - used) % 2 == 0:
+            joined[count] = tokens[used]
+            count += 1
+            used += 1
+        while used < stop:
+            joined[count] = first_phrase + _pair_at(tokens, used, starts, seconds)
+            count += 1
+            used += 2
+    return joined[:count], used

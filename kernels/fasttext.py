@@ -7,8 +7,8 @@ import numpy as np
 from . import simd
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined, inner, kernel, subroutine
-from .numbering import is_space
 from .pooling import add_weighted
+from .tokenising import is_space
 
 SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
 SMOOTHING = 1e-5  # fastText adds this to a probability before it takes the logarithm.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import atomics, fused, simd, system
+from . import atomics, simd, system
 from .jit import Array, in_place_kernel, inner, kernel
 from .llvm import GROUP
 
@@ -64,7 +64,7 @@ class Turns(NamedTuple):
     stopping: Array
 
 
-class Workspace(NamedTuple):
+class GloveWorkspace(NamedTuple):
     """One thread's arrays, with a number for each pair of a step."""
 
     rows: Array
@@ -74,10 +74,10 @@ class Workspace(NamedTuple):
     sums: Array
 
 
-def new_workspace() -> Workspace:
+def new_workspace() -> GloveWorkspace:
     # The arrays lie between 128 unused bytes on each side, so that two threads' workspaces never share a cache line.
-    arrays = np.zeros((4 + len(Workspace._fields) + 4, GROUP), np.float32)[4:-4]
-    return Workspace(*arrays[:2].view(np.uint32), *arrays[2:])
+    arrays = np.zeros((4 + len(GloveWorkspace._fields) + 4, GROUP), np.float32)[4:-4]
+    return GloveWorkspace(*arrays[:2].view(np.uint32), *arrays[2:])
 
 
 @kernel
@@ -128,7 +128,7 @@ def fill_blocks(first: int, indptr: Array, columns: Array, logs: Array, pairs: P
 
 @inner
 def _train_pairs(
-    weights: Weights, pairs: Pairs, objective: Objective, a: int, b: int, side: int, workspace: Workspace
+    weights: Weights, pairs: Pairs, objective: Objective, a: int, b: int, side: int, workspace: GloveWorkspace
 ) -> float:
     """Row words of stratum a against column words of stratum b. On side 1 the row words are the contexts."""
     table, width = weights
@@ -159,7 +159,7 @@ def _train_pairs(
         own = table[np.uint64(first_row_word + stride * number)]
         vector = own[:width]
         logs = simd.load(pairs.logs, start)
-        dots = fused.dots_and_prefetch(table, rows, count, vector, next_rows)
+        dots = simd.dots_and_prefetch(table, rows, count, vector, next_rows)
         error = simd.split(count, dots + own[bias] + simd.gather(table, rows, bias) - logs, 0.0)
         slope = error * simd.exp_neg_abs(objective.exponent * simd.maximum(objective.log_x_max - logs, 0.0))
         loss += simd.total(slope * error)
@@ -173,7 +173,7 @@ def _train_pairs(
         column_sums = simd.gather(table, rows, squares) + growth
         simd.store(sums, 0, column_sums)
         simd.store(moves, 0, -objective.rate * slope / simd.sqrt(column_sums))
-        fused.exchange(table, rows, count, vector, row_word_moves, moves)
+        simd.exchange(table, rows, count, vector, row_word_moves, moves)
         for k in range(GROUP - 1, -1, -1):  # Backwards, so that the last pair's sum outlasts its repeats.
             table[rows[k], bias] += moves[k]
             table[rows[k], squares] = sums[k]
@@ -209,7 +209,7 @@ def _take_block(turns: Turns, stop: int, a: int) -> int:
 
 @in_place_kernel
 def train_blocks(
-    weights: Weights, pairs: Pairs, objective: Objective, turns: Turns, stop: int, a: int, workspace: Workspace
+    weights: Weights, pairs: Pairs, objective: Objective, turns: Turns, stop: int, a: int, workspace: GloveWorkspace
 ) -> None:
     """Descend on f(X) (w . c + b + d - ln X)**2 by AdaGrad, in the blocks before turn `stop`.
 

@@ -1,24 +1,139 @@
 """The scaffolding for writing vector primitives in LLVM's intermediate language."""
 
+import hashlib
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.codegen import get_host_cpu_features
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    infer_getattr,
+    intrinsic,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    type_callable,
+)
 
-from .target import TARGET
+_MOST_COPIED = 3  # Fields. A smaller tuple within a reference is still read whole, so it can be unpacked.
+_PROBE = """
+declare <16 x float> @llvm.floor.v16f32(<16 x float>)
+declare <16 x float> @llvm.fmuladd.v16f32(<16 x float>, <16 x float>, <16 x float>)
 
+define <16 x float> @probe(<16 x float> %x, <16 x float> %y) {
+    %whole = call <16 x float> @llvm.floor.v16f32(<16 x float> %x)
+    %result = call <16 x float> @llvm.fmuladd.v16f32(<16 x float> %x, <16 x float> %y, <16 x float> %whole)
+    ret <16 x float> %result
+}
+"""
 GROUP = 8  # Eight sums hide the latency of a multiply-add, and eight row addresses fit in registers.
-# Numbers in a *slice* of a row, which is one register of AVX or AVX-512, and two of NEON or SSE.
-WIDTH = max(TARGET.lanes, GROUP)
-
 INT = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), GROUP)
 INTS = ir.VectorType(INT, GROUP)
+
+
+# Named tuples by reference. Numba passes a tuple as all its fields, and an array as seven numbers or more. For a
+# thread's whole state that is hundreds of arguments in each call, and compiling those takes longer than the work does.
+
+
+class _Reference(types.Type):  # type: ignore[misc]
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"{target.instance_class.__name__}{hashlib.sha256(target.name.encode()).hexdigest()[:12]}")
+
+    @property
+    def key(self) -> Any:
+        return self.target
+
+
+@register_model(_Reference)
+class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, reference: _Reference) -> None:
+        super().__init__(manager, reference, cgutils.voidptr_t)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _Reference
+
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+        field = reference.target[reference.target.fields.index(name)]
+        return _Reference(field) if isinstance(field, types.NamedTuple) and len(field) > _MOST_COPIED else field
+
+
+@lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]
+def _read_field(context: Any, builder: Any, reference: _Reference, address: Any, name: str) -> Any:
+    whole = builder.bitcast(address, context.get_value_type(reference.target).as_pointer())
+    field = cgutils.gep_inbounds(builder, whole, 0, reference.target.fields.index(name))
+    if isinstance(_Fields(context.typing_context).generic_resolve(reference, name), _Reference):
+        return builder.bitcast(field, cgutils.voidptr_t)
+    return builder.load(field)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def reference(_: Any, named_tuple: Any) -> Any:
+    """It reads like the tuple, by its fields' names, until the function that made it returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), cgutils.voidptr_t)
+
+    return _Reference(named_tuple)(named_tuple), generate
+
+
+# The CPU that kernels are compiled for, as far as their shape depends on it
+
+
+class Target(NamedTuple):
+    """It has so many vector `registers`, each of `lanes` float32 numbers. A `cache_line` is in bytes."""
+
+    registers: int
+    lanes: int
+    has_fma: bool
+    has_floor: bool
+    is_x86: bool
+    cache_line: int
+
+
+def describe(triple: str, cpu: str, features: str) -> Target:
+    """Read it off the code that LLVM emits, since a CPU's name implies features, and features imply each other.
+
+    On Arm that code is NEON even where the CPU has SVE, because our vectors have a fixed length.
+    """
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
+    module = binding.parse_assembly(_PROBE)
+    module.triple = triple
+    assembly = machine.emit_assembly(module)
+    is_x86 = triple.startswith("x86")
+    lanes = 16 if "zmm" in assembly else 8 if "ymm" in assembly else 4
+    return Target(
+        registers=16 if is_x86 and lanes < 16 else 32,
+        lanes=lanes,
+        has_fma="mulps" not in assembly,
+        has_floor="floorf" not in assembly,
+        is_x86=is_x86,
+        cache_line=128 if not is_x86 and "apple" in triple + cpu else 64,
+    )
+
+
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+# Numba compiles for the same name and features, and keys the cache by them, so cached code suits the rows' padding.
+TARGET = describe(
+    binding.get_process_triple(),
+    binding.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME,
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES,
+)
+
+
+# Numbers in a *slice* of a row, which is one register of AVX or AVX-512, and two of NEON or SSE.
+WIDTH = max(TARGET.lanes, GROUP)
+
 SLICE = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -30,6 +145,9 @@ def fits(slices: int, factors: int = 0) -> bool:
 def widest_vector(count: int) -> Any:
     """The type for a loop that keeps so many vectors: a slice if they fit, and otherwise a single register."""
     return SLICE if fits(count) else ir.VectorType(ir.FloatType(), TARGET.lanes)
+
+
+# Emitting vector instructions
 
 
 class Lanes(types.Type):  # type: ignore[misc]

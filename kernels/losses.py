@@ -122,7 +122,7 @@ def prepare(
         gather(table, copies, multipliers, paths.region, nodes, paths.nodes)
 
 
-class Batch(NamedTuple):
+class HiddenBatch(NamedTuple):
     """The hidden vectors of a step are the first `BATCH` of matrix[rows]. Its loss counts `loss_weight` times."""
 
     matrix: Array
@@ -132,7 +132,7 @@ class Batch(NamedTuple):
 
 
 @inner
-def _descend(table: Array, batch: Batch, work: Workspace, weights: Array, count: int, adds: bool) -> Any:
+def _descend(table: Array, batch: HiddenBatch, work: Workspace, weights: Array, count: int, adds: bool) -> Any:
     """One step on `count` targets, whose `weights` carry their signs. Returns the loss, and spends `work.weights`."""
     for k in range(0, count, ROWS):
         tiles.store(work.moves, k, tiles.dots(table, work.targets, k, batch.matrix, batch.rows))
@@ -165,7 +165,15 @@ def _descend(table: Array, batch: Batch, work: Workspace, weights: Array, count:
 
 @inner
 def negative_sampling(
-    table: Array, noise: Noise, batch: Batch, work: Workspace, start: int, count: int, mass: Any, named: int, adds: bool
+    table: Array,
+    noise: Noise,
+    batch: HiddenBatch,
+    work: Workspace,
+    start: int,
+    count: int,
+    mass: Any,
+    named: int,
+    adds: bool,
 ) -> float:
     """Tell the targets from `start` on from noise, and return the loss.
 
@@ -197,7 +205,9 @@ def negative_sampling(
 
 
 @inner
-def hierarchical_softmax(table: Array, paths: Paths, batch: Batch, work: Workspace, start: int, count: int) -> float:
+def hierarchical_softmax(
+    table: Array, paths: Paths, batch: HiddenBatch, work: Workspace, start: int, count: int
+) -> float:
     """Predict each turn on the way to each of the targets from `start` on, and return the loss.
 
     Up to `PATHS_A_STEP` paths take their steps together. All of them move the root, which more would overshoot.
@@ -227,7 +237,7 @@ def predict(
     table: Array,
     noise: Noise | None,
     paths: Paths | None,
-    batch: Batch,
+    batch: HiddenBatch,
     work: Workspace,
     start: int,
     count: int,

@@ -5,13 +5,15 @@ numbers in one register, one for each of the rows that are being worked on toget
 loop, so one compilation serves every `dim`.
 """
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from .llvm import FLOATS, GROUP, INT, INTS, WIDTH, Emitter, constant, group_type, primitive
+from .llvm import FLOATS, GROUP, INT, INTS, SLICE, WIDTH, Emitter, constant, group_type, primitive
 
 # Whole numbers. Numba compiles its own `min` and `max` anew for each set of types, which a first run must wait for.
 
@@ -181,3 +183,82 @@ def collect(e: Emitter, table: Any, ids: Any, steps: Any, first: Any, count: Any
             for row, step in rows:
                 total = e.llvm("fmuladd", step, e.read(row, column), total)
             e.write(result, column, total)
+
+
+# Two jobs in one pass over a group of rows, for steps that wait on memory. The rows are table[ids[:count]], with an odd
+# count rounded up.
+
+
+@primitive(group_type)
+def dots_and_prefetch(e: Emitter, table: Any, ids: Any, count: Any, x: Any, next_ids: Any) -> Any:
+    """rows @ x. Meanwhile it fetches table[next_ids[:GROUP]], up to one column past the length of x."""
+    zero = count.type(0)
+    products = e.accumulators(GROUP, operands=2)
+    for size in e.cases(count):
+        rows = e.rows(table, ids, zero, size)
+        next_rows = e.rows(table, next_ids, zero)
+        with e.columns(x) as column:
+            part = e.read(x, column)
+            for row, product in zip(rows, products, strict=False):
+                e.accumulate(product, part, e.read(row, column))
+            for row in next_rows:
+                e.prefetch(row, column, for_writing=True)
+        for row in next_rows:
+            e.prefetch(row, x.nitems, for_writing=True)
+    return e.totals([e.fold(e.accumulated(product), GROUP) for product in products])
+
+
+@primitive(types.void)
+def exchange(e: Emitter, table: Any, ids: Any, count: Any, x: Any, x_steps: Any, row_steps: Any) -> None:
+    """x += sum(x_step * row) and each row += row_step * x, both from the old values."""
+    zero = count.type(0)
+    for size in e.cases(count):
+        steps = e.factors(x_steps, zero, size), e.factors(row_steps, zero, size)
+        rows = list(zip(e.rows(table, ids, zero, size), *steps, strict=True))
+        with e.columns(x) as column:
+            total = part = e.read(x, column)
+            for row, x_step, row_step in rows:
+                old = e.read(row, column)
+                total = e.llvm("fmuladd", x_step, old, total)
+                e.write(row, column, e.llvm("fmuladd", row_step, part, old))
+            e.write(x, column, total)
+
+
+# Between a row and a `source` that is not padded, such as a row of another library's matrix
+
+
+def _registers(e: Emitter, source: Any) -> Iterator[tuple[Any, Any]]:
+    """Emit the caller's code for a column and its register: in a loop over the whole ones, and again for the rest."""
+    length = source.nitems
+    whole = e.and_(length, length.type(-WIDTH))
+    with e.if_then(e.icmp_signed(">", whole, length.type(0))), e.loop(whole, WIDTH) as column:
+        yield column, e.read(source, column)
+    with e.if_then(e.icmp_signed("<", whole, length)):  # A masked load touches no memory past the end.
+        left = e.splat(e.trunc(e.sub(length, whole), INT), WIDTH)
+        mask = e.icmp_signed("<", ir.Constant(left.type, list(range(WIDTH))), left)
+        arguments = e.address(source, whole, SLICE), INT(4), mask, ir.Constant(SLICE, None)
+        signature = ir.FunctionType(SLICE, [each.type for each in arguments])
+        load = cgutils.get_or_insert_function(e.module, signature, f"llvm.masked.load.v{WIDTH}f32.p0")
+        yield whole, e.call(load, arguments)
+
+
+@primitive(types.float32)
+def dot_unpadded(e: Emitter, row: Any, source: Any) -> Any:
+    products = e.zeroed()
+    for column, part in _registers(e, source):
+        e.accumulate(products, e.read(row, column), part)
+    return e.extract_element(e.fold(e.load(products), 1), INT(0))
+
+
+@primitive(types.void)
+def add_unpadded(e: Emitter, result: Any, row: Any, factor: Any, source: Any) -> None:
+    """result = row + factor * source"""
+    for column, part in _registers(e, source):
+        e.write(result, column, e.llvm("fmuladd", e.splat(factor, WIDTH), part, e.read(row, column)))
+
+
+@primitive(types.void)
+def prefetch_unpadded(e: Emitter, source: Any) -> None:
+    """Start fetching it, to be read. It may begin anywhere in a cache line of 16 numbers."""
+    with e.loop(e.add(source.nitems, source.nitems.type(15)), 16) as column:
+        e.prefetch(source, column, for_writing=False)

@@ -213,7 +213,7 @@ def _blocks(e: Emitter, table: Any) -> Iterator[list[Any]]:
         done = e.add(done, length)
 
 
-class _Rows(NamedTuple):
+class _TableRows(NamedTuple):
     """table[ids[first : first + count]], and as many `upcoming` rows for later steps."""
 
     table: Any
@@ -233,7 +233,7 @@ class _Rows(NamedTuple):
                 e.prefetch(later, column, for_writing=True)
 
 
-def _collect(e: Emitter, rows: _Rows, shares: Any, batch: Any, adds: Any, columns: list[Any]) -> None:
+def _collect(e: Emitter, rows: _TableRows, shares: Any, batch: Any, adds: Any, columns: list[Any]) -> None:
     places = list(product(_batch_rows(e, batch), columns))
     sums = [e.variable(e.select(adds, e.read(*place), ir.Constant(SLICE, None))) for place in places]
     with rows.each(e, columns, half=0) as (r, row):
@@ -244,7 +244,7 @@ def _collect(e: Emitter, rows: _Rows, shares: Any, batch: Any, adds: Any, column
         e.write(*place, e.load(total))
 
 
-def _spread(e: Emitter, rows: _Rows, shares: Any, matrix: Any, batch: Any, columns: list[Any]) -> None:
+def _spread(e: Emitter, rows: _TableRows, shares: Any, matrix: Any, batch: Any, columns: list[Any]) -> None:
     block = [[e.read(own, column) for column in columns] for own in e.rows(matrix, batch, rows.first.type(0), BATCH)]
     with rows.each(e, columns, half=1) as (r, row):
         parts = [e.read(row, column) for column in columns]
@@ -260,7 +260,7 @@ def collect(
 ) -> None:
     """batch = shares[:count].T @ table[ids[first : first + count]], plus the old batch if it `adds`."""
     for columns in _blocks(e, table):
-        _collect(e, _Rows(table, ids, first, count, upcoming), shares, batch, adds, columns)
+        _collect(e, _TableRows(table, ids, first, count, upcoming), shares, batch, adds, columns)
 
 
 @primitive(types.void)
@@ -269,7 +269,7 @@ def spread(
 ) -> None:
     """table[ids[first : first + count]] += shares[:count] @ matrix[batch[:BATCH]]"""
     for columns in _blocks(e, table):
-        _spread(e, _Rows(table, ids, first, count, upcoming), shares, matrix, batch, columns)
+        _spread(e, _TableRows(table, ids, first, count, upcoming), shares, matrix, batch, columns)
 
 
 @primitive(types.void)
@@ -287,7 +287,7 @@ def exchange(
     upcoming: Any,
 ) -> None:
     """`collect` and then `spread`, on each block of columns while it is in L1, which whole rows can outgrow."""
-    rows = _Rows(table, ids, count.type(0), count, upcoming)
+    rows = _TableRows(table, ids, count.type(0), count, upcoming)
     for columns in _blocks(e, table):
         _collect(e, rows, collected_shares, collected, adds, columns)
         _spread(e, rows, spread_shares, matrix, batch, columns)

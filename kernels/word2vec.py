@@ -12,7 +12,7 @@ import numpy as np
 from . import losses, simd, tiles
 from .hogwild import Copies, Gathered, Region, gather, round_kernel
 from .jit import Array, inner, subroutine
-from .losses import LOOKAHEAD, Batch, Noise, Paths, Workspace
+from .losses import LOOKAHEAD, HiddenBatch, Noise, Paths, Workspace
 from .sampling import PADDING, Subsampler, TokenStream, Windows, draw_windows, random_bits, subsample
 from .tiles import BATCH, ROWS
 
@@ -53,13 +53,13 @@ class Tags(NamedTuple):
     right: Array
 
 
-class SkipGram(NamedTuple):
+class SkipGramStep(NamedTuple):
     """A wide window takes several steps of up to `most_targets`, because one long step would overshoot."""
 
     most_targets: int
 
 
-class Cbow(NamedTuple):
+class CbowStep(NamedTuple):
     """The contexts are joined by their `mean`, or else their sum, and each then takes the whole gradient.
 
     That is word2vec.c's rule. Where the contexts weigh more than `most_moves`, they divide that many gradients.
@@ -80,8 +80,8 @@ class ThreadState(NamedTuple):
     multipliers: Array
     region: Region  # Of the inputs.
     shape: WindowShape
-    skipgram: SkipGram | None
-    cbow: Cbow | None
+    skipgram: SkipGramStep | None
+    cbow: CbowStep | None
     noise: Noise | None
     paths: Paths | None
     measures_all: bool
@@ -161,7 +161,7 @@ def _weigh(windows: Windows, shape: WindowShape, k: int, count: int, start: int,
 
 
 @subroutine
-def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGram, windows: Windows, rate: float) -> Any:
+def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGramStep, windows: Windows, rate: float) -> Any:
     """Each centre's input row predicts its window's targets. Returns the summed loss and the pairs' summed weight."""
     inputs, multipliers = state.inputs
     work = state.work
@@ -173,7 +173,7 @@ def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGram, windows
         while start < stop:
             targets = simd.imin(skipgram.most_targets, stop - start)
             mass = _weigh(windows, state.shape, k, count, start, start + targets, work.pairs)
-            batch = Batch(table, inputs[np.uint64(place) :], rate, loss_weight)
+            batch = HiddenBatch(table, inputs[np.uint64(place) :], rate, loss_weight)
             tiles.copy(work.upcoming, 0, inputs, place + LOOKAHEAD, BATCH)
             loss += losses.predict(table, state.noise, state.paths, batch, work, start, targets, mass, BATCH)
             tiles.add_to(table, inputs, multipliers, place, work.gradient)
@@ -187,7 +187,7 @@ def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGram, windows
 def cbow_steps(
     table: Array,
     state: ThreadState,
-    cbow: Cbow,
+    cbow: CbowStep,
     positions: Positions | None,
     tags: Tags | None,
     windows: Windows,
@@ -236,7 +236,7 @@ def cbow_steps(
 
         for j in range(0, BATCH, ROWS):
             tiles.store(work.pairs, j, tiles.load(cbow.identity, j) * has_context)
-        batch = Batch(work.hidden, work.lanes, rate, loss_weight_at(state, windows, k))
+        batch = HiddenBatch(work.hidden, work.lanes, rate, loss_weight_at(state, windows, k))
         loss += losses.predict(table, state.noise, state.paths, batch, work, place, count, has_context, 0)
 
         taken = cbow.most_moves / simd.maximum(mass, cbow.most_moves)
@@ -275,8 +275,8 @@ def _steps(
     table: Array,
     copies: Copies,
     state: ThreadState,
-    skipgram: SkipGram | None,
-    cbow: Cbow | None,
+    skipgram: SkipGramStep | None,
+    cbow: CbowStep | None,
     windows: Windows,
     rate: float,
 ) -> Any:
@@ -351,7 +351,7 @@ def _decay(table: Array, copies: Copies, state: ThreadState, decay: Decay, group
                 simd.add_scaled(row, row, pull / (1 + pull), mean)
 
 
-class Job(NamedTuple):
+class WindowsJob(NamedTuple):
     """`tokens` has room for a chunk and a `margin` on each side, into which its windows may reach."""
 
     chunks: Chunks
@@ -362,7 +362,7 @@ class Job(NamedTuple):
 
 
 @round_kernel
-def train(table: Array, copies: Copies, job: Job, chunk: int) -> tuple[float, float]:
+def train(table: Array, copies: Copies, job: WindowsJob, chunk: int) -> tuple[float, float]:
     chunks = job.chunks
     state = job.state
     if chunks.tokens.failed[0]:  # The caller raises an error when the round ends, which should be soon.

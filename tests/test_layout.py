@@ -3,6 +3,8 @@
 import ast
 import inspect
 import pydoc
+import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
@@ -68,3 +70,28 @@ def test_the_keywords_for_type_checkers_are_current():
         "threads",
         "progress",
     }
+
+
+def parsed():
+    kernels = [path.relative_to(ROOT) for path in (ROOT / "kernels").glob("*.py")]
+    return {path: ast.parse((ROOT / path).read_text("utf-8")) for path in MODULES + kernels}
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for tree in parsed().values() for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_module_uses_another_s_private_names():
+    defined = {}
+    used = {}
+    for path, tree in parsed().items():
+        nodes = list(ast.walk(tree))
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+        defined[path] = {node.attr for node in attributes if ast.unparse(node.value) in ("self", "cls")}
+        defined[path] |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+        defined[path] |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        used[path] = {node.attr for node in attributes} | {node.name for node in nodes if isinstance(node, ast.alias)}
+    private = {name for names in defined.values() for name in names if re.match("_[a-zA-Z]", name)}
+    private -= {"_FastText", "_replace", "_asdict", "_fields"}  # These are fastText's and Python's own names.
+    assert {str(path): found for path in used if (found := used[path] & private - defined[path])} == {}

@@ -1,20 +1,89 @@
-"""Paths that one process owns: drafts, checkpoints and temporary folders.
+"""Files that processes share: opening and replacing them, and the paths that one of them owns.
 
 A process owns a path by holding the system's lock on a hidden file beside it. The system drops the lock when the
 process ends, however it ends, so a lock file that nobody holds marks what a killed run left behind.
 """
 
 import errno
+import mmap
 import os
 import secrets
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    _GENERIC_READ = 0x80000000
+    _GENERIC_WRITE = 0x40000000
+    _SHARE_READ_WRITE_DELETE = 7
+    _OPEN_EXISTING = 3
+    _PATIENCE_SECONDS = 2.0
+
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.restype = wintypes.HANDLE
+    _create_file.argtypes = [
+        wintypes.LPCWSTR,
+        wintypes.DWORD,
+        wintypes.DWORD,
+        wintypes.LPVOID,
+        wintypes.DWORD,
+        wintypes.DWORD,
+        wintypes.HANDLE,
+    ]
+
+    def opener(path: str | os.PathLike[str], flags: int) -> int:
+        """For `open`, on a file that exists. Unlike Python's own opener, it lets the file be renamed meanwhile."""
+        access = _GENERIC_WRITE if flags & os.O_WRONLY else _GENERIC_READ
+        handle = _create_file(os.fspath(path), access, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            error = ctypes.WinError(ctypes.get_last_error())
+            raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path))
+        return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
+
+    def _replace_mapped(draft: Path, target: Path) -> None:
+        """A mapped file can be renamed, but not replaced. O_TEMPORARY deletes it when its last user has gone."""
+        old = target.rename(target.with_name(f".{secrets.token_hex(4)}.fastvec-old"))
+        try:
+            draft.replace(target)
+        except BaseException:
+            old.replace(target)
+            raise
+        with suppress(OSError):
+            old.chmod(0o666)
+            os.close(os.open(old, os.O_RDONLY | os.O_TEMPORARY))
+
+    def replace(draft: Path, target: Path) -> None:
+        """Virus scanners and other writers hold a file for a moment, so a refusal is tried again."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                draft.replace(target)
+                return
+            with suppress(PermissionError, FileNotFoundError):
+                _replace_mapped(draft, target)
+                return
+            time.sleep(0.02)
+        draft.replace(target)
+
+else:
+    opener = os.open
+    replace = os.replace
 _SUFFIX = ".fastvec-lock"
+
+
+def mapped(path: Path) -> mmap.mmap:
+    """A read-only map of a file, which can still be replaced by another."""
+    with open(path, "rb", opener=opener) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
 
 if sys.platform == "win32":
     import msvcrt
@@ -36,7 +105,8 @@ class _Claim:
     """
 
     def __init__(self, path: Path) -> None:
-        self._file, self._process = path.with_name(f".{path.name}{_SUFFIX}"), os.getpid()
+        self._file = path.with_name(f".{path.name}{_SUFFIX}")
+        self._process = os.getpid()
         self.enforced = True
         while True:
             self._descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o666)
@@ -107,7 +177,8 @@ def sweep(folder: Path, pattern: str) -> None:
     """Remove the `temporary` paths that match a pattern and whose owners were killed."""
     for file in folder.glob(f".{pattern}{_SUFFIX}"):
         with suppress(OSError):  # The path has a live owner, or it is another user's.
-            claim = _Claim(path := file.with_name(file.name[1:].removesuffix(_SUFFIX)))
+            path = file.with_name(file.name[1:].removesuffix(_SUFFIX))
+            claim = _Claim(path)
             if claim.enforced:
                 _discard(path, claim)
             else:

@@ -18,8 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import InputError
-from .parallel import ordered_map
-from .threads import thread_count
+from .threads import ordered_map, thread_count
 
 SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
 BLOCK_BYTES = 1 << 23
@@ -51,7 +50,8 @@ def joined_crc(first: int, second: int, second_bytes: int) -> int:
 def release_pages(content: mmap.mmap, start: int, stop: int) -> None:
     """Take what was read out of the process's resident memory. It stays in the system's cache, and views work."""
     if sys.platform != "win32":
-        content.madvise(mmap.MADV_DONTNEED, first := start - start % mmap.PAGESIZE, stop - first)
+        first = start - start % mmap.PAGESIZE
+        content.madvise(mmap.MADV_DONTNEED, first, stop - first)
 
 
 def _crcs(content: mmap.mmap, spans: list[tuple[int, int]]) -> list[int]:
@@ -83,7 +83,7 @@ def damage(path: object) -> InputError:
     return InputError(f"{path} is damaged or was altered: its checksum is wrong; restore it or make it again")
 
 
-class Blocks:
+class CheckedBlocks:
     """The listed blocks of a file whose seal is right. Two threads may both check one, which does no harm."""
 
     def __init__(self, path: Path, content: mmap.mmap, listed: list[int], seal: bytes, status: os.stat_result) -> None:
@@ -112,7 +112,8 @@ class Blocks:
 
     def check(self, starts: Any, size: int) -> None:
         """Raise unless the `size` bytes at each of `starts` are whole."""
-        firsts, lasts = np.ravel(starts) // BLOCK_BYTES, (np.ravel(starts) + size - 1) // BLOCK_BYTES
+        firsts = np.ravel(starts) // BLOCK_BYTES
+        lasts = (np.ravel(starts) + size - 1) // BLOCK_BYTES
         spans = set(zip(firsts.tolist(), lasts.tolist(), strict=True))
         blocks = sorted(self.unchecked & {block for first, last in spans for block in range(first, last + 1)})
         if block_sums(self._content, blocks) != [self._listed[block] for block in blocks]:
@@ -123,16 +124,22 @@ class Blocks:
 class Mapped:
     """An array that lies in a file from `offset` on. Indexing gives rows once their blocks have proved whole."""
 
-    def __init__(self, array: NDArray[Any], offset: int, blocks: Blocks) -> None:
-        self._array, self._offset, self._blocks = array, offset, blocks
-        self.shape, self.dtype, self._is_whole = array.shape, array.dtype, not array.size
+    def __init__(self, array: NDArray[Any], offset: int, blocks: CheckedBlocks) -> None:
+        self._array = array
+        self._offset = offset
+        self._blocks = blocks
+        self.shape = array.shape
+        self.dtype = array.dtype
+        self._is_whole = not array.size
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, rows: Any, /) -> Any:
         self._blocks.check_unchanged()
-        found, stride, row_bytes = self._array[rows], self._array.strides[0], self._array[:1].nbytes
+        found = self._array[rows]
+        stride = self._array.strides[0]
+        row_bytes = self._array[:1].nbytes
         if self._is_whole or not self._blocks.unchecked:
             return found
         if not isinstance(rows, slice):

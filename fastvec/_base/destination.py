@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from . import sharing
+from . import atomic
 from .atomic import sweep, temporary
 from .checks import InputError, PathLike
 from .locks import Lock
@@ -128,16 +128,16 @@ class Destination(os.PathLike[str]):
         try:
             old = self.path.stat()
         except FileNotFoundError:
-            sharing.replace(draft, self.path)
+            atomic.replace(draft, self.path)
             return
         if self._in_place or (old.st_size == 0 and os.access(self.path, os.W_OK)):
             self._copy(draft)
         else:
             draft.chmod(stat.S_IMODE(old.st_mode))
-            sharing.replace(draft, self.path)
+            atomic.replace(draft, self.path)
 
     def _copy(self, draft: Path) -> None:
-        with draft.open("rb") as source, open(self.path, "wb", opener=sharing.opener) as file:
+        with draft.open("rb") as source, open(self.path, "wb", opener=atomic.opener) as file:
             shutil.copyfileobj(source, file)
             if not self._is_stream:
                 file.truncate()

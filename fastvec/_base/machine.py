@@ -25,7 +25,8 @@ def _groups(controller: str) -> Iterator[Path]:
             _, controllers, name = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
                 # Version 2 has one tree, and names no controller. Version 1 has a tree for each.
-                top, group = _CGROUP / controller if controllers else _CGROUP, Path(name.lstrip("/"))
+                top = _CGROUP / controller if controllers else _CGROUP
+                group = Path(name.lstrip("/"))
                 yield from (top / folder for folder in (group, *group.parents))
 
 
@@ -66,14 +67,16 @@ def memory() -> float:
     # `ulimit -v` also counts addresses that hold no data, such as most of those of libraries and threads' stacks.
     addressed, resident, *_ = _numbers(_PROCESS, "statm") or (0, 0)
     for kind, unused in ((resource.RLIMIT_AS, page * (addressed - resident)), (resource.RLIMIT_DATA, 0)):
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+        limit = resource.getrlimit(kind)[0]
+        if limit != resource.RLIM_INFINITY:
             limits.append(max(limit - unused, 0))
     return min(limits)
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse work that cannot fit, since Linux would grant the memory now and kill the process later."""
-    if size > (limit := memory()):
+    limit = memory()
+    if size > limit:
         raise InputError(
             f"{what} would need {size / 1e9:,.2f} GB of memory, and the limit is {limit / 1e9:,.2f} GB; {remedy}"
         )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from .table import printable
+from .results import printable
 
 Item = TypeVar("Item")
 
@@ -24,9 +24,11 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     """Warn that a result covers less than the user gave. The warning points at the caller's own line."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastvec."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(printable(message), stacklevel=level)
 
 
@@ -86,7 +88,8 @@ def progress_bar(
     with tqdm(
         desc=description, total=total, initial=done, unit=f" {unit}", unit_scale=True, disable=not shown, leave=False
     ) as bar:
-        compiler, handler = logging.getLogger("fastvec.kernels"), _AboveBar(bar)
+        compiler = logging.getLogger("fastvec.kernels")
+        handler = _AboveBar(bar)
         if shown and not compiler.hasHandlers():  # Otherwise the program's own logging shows the notice.
             compiler.addHandler(handler)
         if shown and not compiler.level:  # By default a logger drops such notices before any handler sees them.

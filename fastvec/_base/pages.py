@@ -21,8 +21,7 @@ from numpy.typing import NDArray
 
 from .arrays import row_slices, slices
 from .checks import InputError
-from .parallel import ordered_map
-from .threads import thread_count
+from .threads import ordered_map, thread_count
 
 
 @dataclass(frozen=True)
@@ -45,17 +44,26 @@ class Deferred:
 Column: TypeAlias = NDArray[Any] | pa.Array
 
 # The specification's numbers for physical types, repetitions, annotations and encodings.
-_NUMBER_TYPES, _BYTE_ARRAY = {pa.int32(): 1, pa.int64(): 2, pa.float32(): 4, pa.float64(): 5}, 6
-_REQUIRED, _OPTIONAL, _REPEATED = 0, 1, 2
-_UTF8, _LIST = 0, 3
-_DATA_PAGE, _UNCOMPRESSED, _PLAIN, _RLE = 0, 0, 0, 3
+_NUMBER_TYPES = {pa.int32(): 1, pa.int64(): 2, pa.float32(): 4, pa.float64(): 5}
+_BYTE_ARRAY = 6
+_REQUIRED = 0
+_OPTIONAL = 1
+_REPEATED = 2
+_UTF8 = 0
+_LIST = 3
+_DATA_PAGE = 0
+_UNCOMPRESSED = 0
+_PLAIN = 0
+_RLE = 3
 _DATA_PAGE_V2 = 3  # Arrow wrote these for the first formats.
 _PAGE_HEADER_BYTES = 1 << 14  # Ours are short, and Arrow's have at most a few kilobytes of statistics.
 MOST_DEFLATION = 1032  # No zlib stream inflates to more times its size.
 PAGE_BYTES = 2**31 - 2**10  # The most that Parquet allows.
 _ROW_OVERHEAD = 8  # At most this many bytes of a page go with each row, besides its values.
 _ALIGNMENT = 64  # Values start at a multiple of this, so BLAS can use them in place.
-_BLOCK_ROWS, _BLOCK_BYTES = 1 << 12, 1 << 18  # Enough to write at the disk's speed.
+# Enough to write at the disk's speed.
+_BLOCK_ROWS = 1 << 12
+_BLOCK_BYTES = 1 << 18
 
 
 def is_matrix(column: Column) -> bool:
@@ -233,11 +241,13 @@ def _row_pages(matrix: NDArray[Any], lead: bytes) -> Iterator[NDArray[np.uint8]]
 
 def _lists_page(lists: pa.Array) -> _DataPage:
     """An empty list takes one entry, which holds no value."""
-    lengths, values = np.diff(lists.offsets), lists.flatten().to_numpy()
+    lengths = np.diff(lists.offsets)
+    values = lists.flatten().to_numpy()
     entries = np.maximum(lengths, 1)
     continues, is_value = np.ones((2, entries.sum()), bool)
     firsts = np.cumsum(entries) - entries
-    continues[firsts], is_value[firsts] = False, lengths > 0
+    continues[firsts] = False
+    is_value[firsts] = lengths > 0
     levels = _levels(_bit_packed(continues)) + _levels(_bit_packed(is_value))
     return _DataPage(len(continues), levels, blocks_of(values), values.nbytes)
 
@@ -315,10 +325,12 @@ class PageWriter:
     def _column_chunk(self, field: pa.Field, column: Column, rows: int) -> dict[int, Any]:
         if is_matrix(column) and page_bytes(column, rows) > PAGE_BYTES:
             lead = row_lead(column.shape[1], column.dtype)
-            length, start = column.size, self._append(_row_pages(column, lead), len(lead))
+            length = column.size
+            start = self._append(_row_pages(column, lead), len(lead))
         else:
             page = _page(column, rows)
-            length, start = page.length, self._append(chain(page.lead(), page.values), sum(map(len, page.lead())))
+            length = page.length
+            start = self._append(chain(page.lead(), page.values), sum(map(len, page.lead())))
         if isinstance(column, Deferred):
             self._deferred[self._file.tell()] = column
             self._file.seek(column.nbytes, io.SEEK_CUR)
@@ -347,6 +359,7 @@ class PageWriter:
         """Write the footer, which is a FileMetaData."""
         schema = [{4: "schema", 5: len(self._fields)}, *chain.from_iterable(map(_elements, self._fields))]
         pairs = {"ARROW:schema": base64.b64encode(pa.schema(self._fields).serialize()).decode(), **metadata}
-        rows, listed = sum(group[3] for group in self._groups), [{1: key, 2: value} for key, value in pairs.items()]
+        rows = sum(group[3] for group in self._groups)
+        listed = [{1: key, 2: value} for key, value in pairs.items()]
         _, footer = _thrift({1: 1, 2: schema, 3: rows, 4: self._groups, 5: listed, 6: "fastvec"})
         self._file.writelines([footer, len(footer).to_bytes(4, "little"), b"PAR1"])

@@ -24,7 +24,8 @@ def _run_script(script: str) -> None:
     if pkgutil.get_importer(script) or script.endswith(".pyc"):  # A folder or an archive, or compiled code.
         runpy.run_path(script, run_name="__main__")
         return
-    path, module = Path(script).absolute(), ModuleType("__main__")
+    path = Path(script).absolute()
+    module = ModuleType("__main__")
     vars(module).update(__file__=str(path), __cached__=None, __loader__=SourceFileLoader("__main__", str(path)))
     sys.modules["__main__"] = module
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 
-from . import checksum, pages, sharing
+from . import atomic, checksum, pages
 from .arrays import row_slices, slices
 from .checks import InputError, PathLike
 from .destination import Destination
@@ -167,7 +167,8 @@ class _Counter(io.RawIOBase):
     _size = 0
 
     def write(self, block: Any) -> int:
-        self._size += (size := memoryview(block).nbytes)
+        size = memoryview(block).nbytes
+        self._size += size
         return size
 
     def tell(self) -> int:
@@ -200,7 +201,8 @@ def _write_body(
             writer.add_group(group)
     writer.write_deferred()
     places = {name: writer.add_array(array, deflates) for name, array in arrays.items()}
-    if len(text := json.dumps(kind.stamped(header()) | {"arrays": places})) > MAX_HEADER_BYTES:
+    text = json.dumps(kind.stamped(header()) | {"arrays": places})
+    if len(text) > MAX_HEADER_BYTES:
         raise InputError(f"the phrases, stop words and file names exceed {MAX_HEADER_BYTES:,} bytes; use fewer of them")
     return writer, text
 
@@ -238,7 +240,7 @@ def write(
 def is_parquet(path: Path) -> bool:
     if not path.is_file():  # Peeking into a pipe would consume it.
         return False
-    with open(path, "rb", opener=sharing.opener) as file:
+    with open(path, "rb", opener=atomic.opener) as file:
         return file.read(4) == b"PAR1"
 
 
@@ -253,7 +255,7 @@ def _parse(path: Path, source: Any) -> tuple[pq.ParquetFile, dict[str, Any]]:
 
 def unchecked_header(path: PathLike) -> Header:
     """A file's header as it was written, from the footer alone."""
-    with open(Path(path).expanduser(), "rb", opener=sharing.opener) as file:
+    with open(Path(path).expanduser(), "rb", opener=atomic.opener) as file:
         return _parse(Path(path), file)[1]
 
 
@@ -286,7 +288,7 @@ class Stored:
 
     def __init__(self, path: PathLike, *kinds: Kind, lazily: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
-        with open(self.path, "rb", opener=sharing.opener) as file:
+        with open(self.path, "rb", opener=atomic.opener) as file:
             if file.read(4) != b"PAR1":
                 raise InputError(f"{path} is not a fastvec {kinds[0].name} file: it is not Parquet")
             status = os.fstat(file.fileno())
@@ -299,14 +301,15 @@ class Stored:
         kind = next((kind for kind in kinds if kind.name == self.header["kind"]), None)
         if kind:  # This comes first, because a newer format may have another checksum.
             kind.refuse_newer(self.header, path)
-        place, digits = checksum.seal_of(self._content, listed := _listed_sums(self.parquet))
+        listed = _listed_sums(self.parquet)
+        place, digits = checksum.seal_of(self._content, listed)
         if self._content[place : place + 8] != digits:
             raise checksum.damage(path)
         if not kind:
             raise wrong_kind(path, self.header["kind"], kinds[0])
         self.kind = kind
         self._status = status
-        self._blocks = checksum.Blocks(self.path, self._content, listed, digits, status)
+        self._blocks = checksum.CheckedBlocks(self.path, self._content, listed, digits, status)
         if not lazily:
             self._blocks.check(0, len(self._content))
         self.check = Checker(path)
@@ -372,7 +375,7 @@ class Stored:
         with ExitStack() as stack:
             found = -1, 0
             with suppress(OSError):
-                descriptor = stack.enter_context(open(self.path, "rb", 0, opener=sharing.opener)).fileno()
+                descriptor = stack.enter_context(open(self.path, "rb", 0, opener=atomic.opener)).fileno()
                 if hasattr(os, "pread") and os.path.samestat(os.fstat(descriptor), self._status):
                     found = descriptor, np.frombuffer(self._content, np.uint8).ctypes.data
             yield found
@@ -429,7 +432,8 @@ class Stored:
                 yield self._view(start + len(lead), dtype, shape, (stride, size))
             else:
                 yield self._view(start + total - size * chunk.num_values, dtype, shape)
-            if (rows := rows - own) <= 0:
+            rows = rows - own
+            if rows <= 0:
                 return
 
     def mapped(self, name: str, dtype: DTypeLike) -> list[NDArray[Any]]:

@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import store
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, check_decoding, suggestion, whole_number
 from .._base.notices import note
-from .._base.table import Table, joined
+from .._base.results import Table, joined
+from .._base.threads import long_running
 from ..settings import AskingOptions
 from ..text.tokenizer import Tokenize
 from ..vectors import formats
 from ..vectors.fasttext.file import is_classifier
-from ..vectors.formats import shrinking
-from ..vectors.formats.compact import packed, storable
-from ..vectors.formats.parts import Parts
-from ..vectors.formats.words import decoded
+from ..vectors.formats import compaction
+from ..vectors.formats.compaction import packed, storable
+from ..vectors.formats.lines import decoded
+from ..vectors.formats.parquet import Parts
 from ..vectors.pooling import hidden_vectors
-from .head import log_odds
+from .calibration import log_odds
 from .scorer import CLASSIFIER_FILE, FastTextScorer, Scorer, TfidfScorer
 
 
@@ -108,13 +108,13 @@ class Classifier:
             max_bytes: Make a compact file of at most this size, by fewer bits and without the least useful features.
         """
         formats.check_name(path, "a classifier")
-        is_compact = shrinking.is_asked(compact, max_bytes)
+        is_compact = compaction.is_asked(compact, max_bytes)
         scorer = self._scorer
         if is_compact and scorer.is_product_quantised and scorer.contents().size() <= (max_bytes or math.inf):
             note("Kept the model whole, as fastText compressed it")
             is_compact = False
         if is_compact:
-            shrinking.save(scorer.inference_state(), path, max_bytes)
+            compaction.save(scorer.inference_state(), path, max_bytes)
         else:
             packed(scorer.contents()).save(path)
 

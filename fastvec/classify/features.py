@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import recycled, slices, spans
 from .._base.locks import cached_property
-from .._base.parallel import ThreadPool
+from .._base.threads import ThreadPool
 from ..kernels import features
 from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
 from ..text.batches import Batch, listed
@@ -61,7 +61,8 @@ class Part(NamedTuple):
         return runs
 
     def distinct_keys(self, has_ngrams: bool) -> Runs:
-        features.count_repeats(runs := self.keys(has_ngrams), np.empty(8 * self.longest, np.int32))
+        runs = self.keys(has_ngrams)
+        features.count_repeats(runs, np.empty(8 * self.longest, np.int32))
         return runs
 
 
@@ -159,13 +160,16 @@ class Features:
         return np.asarray(lengths / np.linalg.norm(lengths))
 
     def bags(self, part: Part) -> Bags:
-        runs, ends = part.distinct_keys(self.ngram_weight > 0), np.empty(len(part.texts.starts) + 1, np.int64)
-        rows, weights = np.empty(runs.ends[-1], np.uint32), np.empty(runs.ends[-1], np.float32)
+        runs = part.distinct_keys(self.ngram_weight > 0)
+        ends = np.empty(len(part.texts.starts) + 1, np.int64)
+        rows = np.empty(runs.ends[-1], np.uint32)
+        weights = np.empty(runs.ends[-1], np.float32)
         features.weigh(runs, self.index, self._lengths, Bags(rows, weights, ends))
         return Bags(rows[: ends[-1]], weights[: ends[-1]], ends)
 
     def _part(self, documents: list[list[Word]]) -> Part:
-        words, ends = words_of(list(chain.from_iterable(documents))), np.array([0, *accumulate(map(len, documents))])
+        words = words_of(list(chain.from_iterable(documents)))
+        ends = np.array([0, *accumulate(map(len, documents))])
         texts = Texts(np.arange(len(words.hashes), dtype=np.int32), ends[:-1], ends[1:])
         most = len(ends) + (2 + NGRAM_LENGTHS) * len(texts.ids) + NGRAM_LENGTHS * len(words.spelled)
         return Part(words, texts, most, most)
@@ -182,12 +186,15 @@ class Features:
 
     def phrases(self, batch: Batch) -> tuple[list[str], Bags]:
         """A text's distinct words and pairs, each with its share of the text's bag. A word has its n-grams too."""
-        tokens, has_ngrams = self.recipe.tokens(listed(batch.documents)[0]), self.ngram_weight > 0
-        words, part = list(map(str, tokens)), self._part([tokens])
+        tokens = self.recipe.tokens(listed(batch.documents)[0])
+        has_ngrams = self.ngram_weight > 0
+        words = list(map(str, tokens))
+        part = self._part([tokens])
         ngrams = np.diff(self._part([[token] for token in tokens]).keys(has_ngrams).ends)[2::KINDS]
         pairs = [" ".join(filter(None, pair)) for pair in pairwise(["", *words, ""])] if words else []
         owners = [*words, *pairs, *np.repeat(np.array(words, object), ngrams)]
-        listing, (rows, weights, _) = part.keys(has_ngrams), self.bags(part)
+        listing = part.keys(has_ngrams)
+        (rows, weights, _) = self.bags(part)
         keys = listing.keys[: listing.ends[-1]].tolist()
         repeats = dict(zip(*(array.tolist() for array in np.unique(keys, return_counts=True)), strict=True))
         places = {key: place for place, key in enumerate(self.keys[rows].tolist())}

@@ -17,7 +17,7 @@ from .._base.arrays import Matrix, row_slices, scratch_array
 from .._base.checks import InputError
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from .._base.parallel import ordered_map
+from .._base.threads import ordered_map
 from ..corpus import Corpus
 from ..corpus.corpus import places_of
 from ..corpus.tokens import END, tokens_of
@@ -29,10 +29,10 @@ from ..text.labelled import Labels
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
+from .calibration import Calibration, HeldOut, Numbers, OutputLayer, base_logits, calibrated
 from .features import Features, Part, commonest, counted, parts_of, words_of
-from .head import Calibration, HeldOut, Numbers, OutputLayer, base_logits, calibrated
+from .initialising import Initialiser, initialiser_for
 from .scorer import TfidfScorer
-from .start import Initialiser, initialiser_for
 
 Item = TypeVar("Item")
 
@@ -40,7 +40,8 @@ _DROPOUT = 0.3  # The share of a text's features that each step leaves out, so t
 _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only just right still teaches.
 # A feature learns at 1 / sqrt(_FIRST + _LATER * the sum of its squared weights) of the rate. AdaGrad would end
 # up there too, but it needs a sum that every thread must write.
-_FIRST, _LATER = 0.8, 0.3
+_FIRST = 0.8
+_LATER = 0.3
 _OUTPUT_MULTIPLIER = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
 _MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
 _HELD_OUT = 1500  # Texts to calibrate on.
@@ -58,7 +59,7 @@ class Data(NamedTuple):
     weights: Numbers
 
 
-class _Piece(NamedTuple):
+class _TextGroup(NamedTuple):
     """Some texts, and their rows' numbers in the source."""
 
     rows: NDArray[np.int64]
@@ -80,7 +81,9 @@ def _output_multiplier(labels: int) -> float:
 
 def _texts(corpus: Corpus) -> Texts:
     """The tokens side by side, since texts are read in any order."""
-    ids, stops, done = scratch_array(len(tokens_of(corpus)), np.int32), [], 0
+    ids = scratch_array(len(tokens_of(corpus)), np.int32)
+    stops = []
+    done = 0
     for block in tokens_of(corpus).blocks():
         ids[done : done + len(block)] = block
         stops.append(done + np.flatnonzero(block == END))
@@ -99,29 +102,35 @@ def _held_out_first(words: Words, texts: Texts, generator: np.random.Generator) 
     return np.argsort(np.where(hashes % 4 > 0, hashes / 2**64, generator.random(len(hashes))), kind="stable")
 
 
-def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_Piece], list[range]]:
+def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_TextGroup], list[range]]:
     """The texts that take part, in a random order, and the runs of pieces that are to be held out in turn."""
-    corpus, (ids, starts, stops), generator = data.corpus, _texts(data.corpus), np.random.default_rng(seed)
-    rows, words = places_of(corpus).documents(np.arange(len(corpus))), words_of(vocabulary_of(corpus).array)
-    if not len(order := np.flatnonzero(data.weights[rows])):
+    corpus = data.corpus
+    (ids, starts, stops) = _texts(data.corpus)
+    generator = np.random.default_rng(seed)
+    rows = places_of(corpus).documents(np.arange(len(corpus)))
+    words = words_of(vocabulary_of(corpus).array)
+    order = np.flatnonzero(data.weights[rows])
+    if not len(order):
         raise InputError("no row has both a text and a label; check column= and label_column=")
     order = order[_held_out_first(words, Texts(ids, starts[order], stops[order]), generator)]
     # Where most rows are alike, it takes more of them to meet enough of the others.
-    counts, labelled = np.bincount(data.labels.numbers), np.count_nonzero(~data.labels.is_missing)
+    counts = np.bincount(data.labels.numbers)
+    labelled = np.count_nonzero(~data.labels.is_missing)
     unusual = max(np.minimum(counts, labelled - counts).sum() / (1 + data.labels.are_exclusive), 1)
     wanted = max(_HELD_OUT, round(_HELD_OUT_UNUSUAL * labelled / unusual))
     wanted = min(wanted, max(_MOST_SCORES // len(data.labels.names), _HELD_OUT // 5))
     size = min(wanted, len(order) // _FOLDS)
     turns = size and min(_FOLDS, math.ceil(wanted / 2 / size))  # With few texts, more turns cost little.
-    pieces, firsts = [], [0]
+    pieces = []
+    firsts = [0]
     for share in map(generator.permutation, filter(len, np.split(order, size * np.arange(1, turns + 1)))):
         parts = parts_of(words, Texts(ids, starts[share], stops[share]), has_ngrams)
-        pieces += [_Piece(rows[share[cut]], part) for cut, part in parts]
+        pieces += [_TextGroup(rows[share[cut]], part) for cut, part in parts]
         firsts.append(len(pieces))
     return pieces, [range(*span) for span in pairwise(firsts[: turns + 1])]
 
 
-def _examples(start: Initialiser, data: Data, piece: _Piece) -> Examples:
+def _examples(start: Initialiser, data: Data, piece: _TextGroup) -> Examples:
     labels = data.labels.of_rows(piece.rows)
     return examples_of(start.bags(piece.part), labels.numbers, labels.ends, data.weights[piece.rows])
 
@@ -136,7 +145,7 @@ class _Learner:
     def __init__(
         self,
         start: Initialiser,
-        dataset: Dataset[_Piece],
+        dataset: Dataset[_TextGroup],
         loss: FullSoftmax,
         settings: ClassifierSettings,
         threads: int,
@@ -250,7 +259,8 @@ def fit(
                 learner.learn(schedules[-1], False, bar.update)
 
     calibration = start.calibration(_calibration(held, labels, base, exclusive), texts, exclusive)
-    counts, labelled = counts + start.label_counts, labelled + start.labelled
+    counts = counts + start.label_counts
+    labelled = labelled + start.labelled
     # Even odds for each of many independent labels would give a text half of them, so those are raised only halfway.
     balanced = np.exp(-base_logits(counts, labelled, exclusive) / (1 if exclusive else 2))
     odds = balanced if class_weights is None else class_weights

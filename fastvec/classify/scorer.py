@@ -19,7 +19,7 @@ from .._base import store
 from .._base.arrays import Matrix
 from .._base.checks import InputError, InputTypeError, real_number, whole_number
 from .._base.schema import COUNT, FINITE, Interval, is_encoding
-from ..corpus.stored import check_recipe
+from ..corpus.vocabulary import check_recipe
 from ..text.batches import Batch, holds_texts, listed
 from ..text.columns import bytes_of
 from ..text.documents import Documents, read
@@ -28,13 +28,12 @@ from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE, Tokenize
 from ..vectors.fasttext import file
-from ..vectors.formats.compact import refuse_training
-from ..vectors.formats.parts import Parts
-from ..vectors.formats.shrinking import InferenceState, PrunableRows
+from ..vectors.formats.compaction import InferenceState, PrunableRows, refuse_training
+from ..vectors.formats.parquet import Parts
+from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import Storage, read_only
 from ..vectors.pooling import hidden_vectors
-from ..vectors.rounded import Int8Matrix
-from .head import Calibration, Numbers, OutputLayer
+from .calibration import Calibration, Numbers, OutputLayer
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags
@@ -269,14 +268,14 @@ class FastTextScorer(Scorer):
         is_plain = "fasttext" in parts.found
         name = "fasttext" if is_plain else "head"
         (size,) = parts.expect_unbounded(name, np.uint8, (None,))
-        reader = file.Reader(str(parts.source), iter([np.ascontiguousarray(parts.read(name)[:]).data]), size)
+        reader = file.ModelReader(str(parts.source), iter([np.ascontiguousarray(parts.read(name)[:]).data]), size)
         parts.require(reader.header.settings.model == file.SUPERVISED, "its fastText model is not a classifier")
         labels = parts.expect_column("table.label", pa.large_string(), length=reader.header.output_rows)
         model = FastTextModel.read(reader) if is_plain else _compact_model(reader, parts)
         return cls(labels.to_pylist(), model, parts.header["encoding"])
 
 
-def _compact_model(reader: file.Reader, parts: Parts) -> "FastTextModel":
+def _compact_model(reader: file.ModelReader, parts: Parts) -> "FastTextModel":
     """A bucket whose row was pruned still counts in a text's mean, as zeros."""
     from ..vectors.fasttext.model import FastTextModel, places_in
 

@@ -6,9 +6,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, real_number, suggestion
-from .._base.threads import thread_count
+from .._base.threads import long_running, thread_count
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import from_documents
 from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, lists_options, options_of

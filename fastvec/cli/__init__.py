@@ -7,15 +7,30 @@ import os
 import re
 import sys
 import warnings
+from argparse import REMAINDER, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
-from .._base.calls import running
 from .._base.checks import UserError
-from .._base.table import printable
+from .._base.results import printable
+from .._base.threads import running
 from .._version import __version__
-from . import classify, demo, explore, fasttext, making, output, queries, scores, search
+from . import classify, explore, making, output, queries, scores
+
+
+def _run_fasttext(options: Namespace) -> None:
+    from ..fasttext.commands import run  # Only now, because it loads Numba.
+
+    run(*options.words)
+
+
+def _add_fasttext(commands: Any) -> None:
+    # With another prefix, argparse leaves fastText's flags alone.
+    parser = commands.add_parser("fasttext", help="Run one of fastText's commands.", prefix_chars="\0", add_help=False)
+    parser.add_argument("words", nargs=REMAINDER)
+    parser.set_defaults(run=_run_fasttext, usage=parser.format_usage)
+
 
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 # A keyword in a message, as in "add subwords=True" or "min_count=5 leaves no words"; or else the user's own text.
@@ -44,7 +59,8 @@ def _one_line(problem: BaseException | str, usage: str) -> str:
     def as_flag(match: re.Match[str]) -> str:
         if not match[1]:
             return match[0]
-        name, value = match[1].replace("_", "-"), match[2]
+        name = match[1].replace("_", "-")
+        value = match[2]
         flag = f"--no-{name}" if value == "False" else f"--{name}"
         if flag not in re.findall(r"--[\w-]+", usage):
             return match[0]
@@ -61,8 +77,10 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
     parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, making, queries, search, scores, explore, classify, fasttext):
+    explore.add_demo(commands)
+    for module in (making, queries, scores, explore, classify):
         module.add_commands(commands)
+    _add_fasttext(commands)
     return parser
 
 
@@ -73,7 +91,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
     is_data = getattr(options, "csv", False) and not sys.stdout.isatty()  # Another program needs the exact cells.
     stdout: Any = sys.stdout if is_data else output.Printable(sys.stdout)
-    logger, notes = logging.getLogger("fastvec"), _Notes(options)
+    logger = logging.getLogger("fastvec")
+    notes = _Notes(options)
     level = logger.level
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)

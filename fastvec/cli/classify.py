@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import evaluate, plot
 from .._base.checks import InputError, check_decoding, whole_number
-from .._base.table import Table
+from .._base.results import Table
 from ..classify import train_classifier
 from ..classify.classifier import as_classifier, scorer_of
 from ..classify.train import TOKENIZER
@@ -22,14 +22,15 @@ from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
 from ..text.names import as_id
 from ..vectors import formats
-from . import flags, output, pictures
+from . import flags, output
 
 _SHOWN = 10  # Rows of each table that `test` prints for people.
 
 
 def train(options: Namespace) -> None:
     """Train a classifier on a table, or on lines that begin with labels such as __label__spam."""
-    formats.check_name(path := flags.output_of(options), "a classifier")
+    path = flags.output_of(options)
+    formats.check_name(path, "a classifier")
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
     keywords |= flags.given(options, ["label_column", "label_separator", "class_weight", "init"])
     started = time.perf_counter()
@@ -59,7 +60,8 @@ def predict(options: Namespace) -> None:
     sources: Any = [[Path(name) for name in options.source]]
     id_columns = tuple(flags.given(options, ["id_column"]).values())
     if options.source == ["-"] and reading.keys() <= {"encoding", "errors"} and not id_columns:
-        sources, reading = arriving_lines(**reading), {}
+        sources = arriving_lines(**reading)
+        reading = {}
     ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(scorer.labels))))]
     names = [f"{name}{rank}" for rank in ranks for name in ("label", "probability")]
     write = output.row_writer(["id"] * len(id_columns) + names, options)
@@ -75,7 +77,7 @@ def predict(options: Namespace) -> None:
 
 def test(options: Namespace) -> None:
     """Score a classifier on labelled texts."""
-    draw = pictures.drawing(options, plot.confusions)
+    draw = output.drawing(options, plot.confusions)
     keywords = flags.given(options, [*READING_OPTIONS, "label_column", "label_separator"])
     score = evaluate.classification(options.classifier, flags.source_of(options), **keywords)
     summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
@@ -126,7 +128,7 @@ def add_commands(commands: Any) -> None:
 
     testing = _add_use(commands, test, labelled, nargs="+")
     testing.add_argument("--plot", dest="output", metavar="FILE", help="draw the confusions: .png, .svg or .pdf")
-    pictures.add_font(testing)
+    output.add_font(testing)
     for parser in (training, testing):
         flags.add_columns(parser, "--label-column", "a table's column of labels, or of yes and no for one label")
         group = parser.add_mutually_exclusive_group()

@@ -1,26 +1,41 @@
-"""The command that writes an explorer page."""
+"""Commands that show vectors: a first run that needs no files, and an explorer page."""
 
+import importlib.util
+import os
+import re
+import sysconfig
+import time
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from glob import glob
 from pathlib import Path
 from typing import Any
 
+from .. import datasets
 from .._base.checks import InputError
+from .._base.threads import thread_count
+from ..corpus import Corpus
 from ..explorer import explore, page_destination
+from ..train import load_kernels, train
 from ..vectors import as_vectors
 from . import flags
+
+_DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
+_NOT_PROSE = {"test", "tests", "idle_test", "site-packages", "dist-packages", "encodings"}
+_SHOWN = {"docstrings": ("matrix", "file", "gaussian", "socket"), "gibbon": ("italy", "troops", "emperor", "sword")}
 
 
 def _named_files(arguments: list[str]) -> dict[str, str]:
     """By the name in NAME=FILE, or else by the file's own, or by its whole path if those clash."""
     if len(set(arguments)) < len(arguments):
         raise InputError("a vector file is given twice; give each once")
-    stems, files = [Path(argument).stem for argument in arguments], {}
+    stems = [Path(argument).stem for argument in arguments]
+    files = {}
     for argument, stem in zip(arguments, stems, strict=True):
         name, equals, file = argument.partition("=")
         if not equals or Path(argument).exists():
-            name, file = stem if stems.count(stem) == 1 else argument, argument
+            name = stem if stems.count(stem) == 1 else argument
+            file = argument
         if name in files:
             raise InputError(f"two sets are named {name!r}; name each differently, as in NAME=FILE")
         files[name] = file
@@ -57,7 +72,8 @@ def announce(page: Path) -> None:
 
 def exploring(options: Namespace) -> None:
     """Write one HTML page in which anyone can search, map and compare vectors."""
-    files, texts = _named_files(options.vectors), getattr(options, "source", [])
+    files = _named_files(options.vectors)
+    texts = getattr(options, "source", [])
     named = _named_texts(texts, files)
     output = flags.output_of(options, *files.values(), *(text for own in named.values() for text in own))
     page_destination(output)
@@ -65,7 +81,8 @@ def exploring(options: Namespace) -> None:
         raise InputError(
             "--split, --group-by, --source-format, --tokenizer and --errors concern a corpus; add --corpus"
         )
-    sets, keywords = {name: as_vectors(file) for name, file in files.items()}, flags.given(options, ["max_words"])
+    sets = {name: as_vectors(file) for name, file in files.items()}
+    keywords = flags.given(options, ["max_words"])
     if "labelled" in options:
         keywords["labelled"] = flags.labelled_in(options.labelled, options)
     if texts:
@@ -92,3 +109,46 @@ def add_commands(commands: Any) -> None:
     flags.add_reading(group, "the one that each model was trained with")
     group = parser.add_argument_group("labels that colour the map")
     flags.add_labelled(group, "a table of documents and labels")
+
+
+# The demo
+
+
+def docstrings() -> Iterator[str]:
+    """The paragraphs of the docstrings of Python, NumPy and SciPy, without their code examples."""
+    packages = (importlib.util.find_spec(name) for name in ("numpy", "scipy"))
+    roots = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
+    for root in (Path(sysconfig.get_path("stdlib")), *roots):
+        for folder, folders, names in os.walk(root):
+            folders[:] = sorted(set(folders) - _NOT_PROSE)
+            for name in sorted(name for name in names if name.endswith(".py")):
+                for docstring in _DOCSTRING.findall(Path(folder, name).read_text("utf-8", "replace")):
+                    yield from (part for part in re.split(r"\n\s*\n", docstring) if part.strip() and ">>>" not in part)
+
+
+def demo(options: Namespace) -> None:
+    """Train on the docstrings of Python, NumPy and SciPy, or on Gibbon, and show some neighbours."""
+    if "output" in options:
+        page_destination(options.output)
+    corpus = datasets.gibbon() if options.text == "gibbon" else Corpus.build(docstrings())
+    print(f"{corpus.n_tokens:,} tokens in {corpus.n_documents:,} paragraphs", flush=True)
+    load_kernels("skipgram")
+    started = time.perf_counter()
+    model = train(corpus)
+    seconds = time.perf_counter() - started
+    epochs = len(model.history)
+    speed = f"{corpus.n_tokens * epochs / seconds / 1e6:.1f} million tokens a second on {thread_count(None)} threads"
+    print(f"{len(model):,} words, {epochs} epochs in {seconds:.1f} s: {speed}")
+    for word in _SHOWN[options.text]:
+        if word in model:
+            print(f"{word:>10}: {', '.join(str(near) for near, _ in model.most_similar(word, topn=7))}")
+    if "output" in options:
+        announce(explore({options.text: model}, options.output, corpus=corpus))
+    else:
+        print("To explore these vectors in a browser, run this again with: -o page.html")
+
+
+def add_demo(commands: Any) -> None:
+    parser = flags.command(commands, "demo", demo)
+    parser.add_argument("text", nargs="?", choices=_SHOWN, default="docstrings", help="gibbon downloads 10 MB once")
+    parser.add_argument("-o", "--output", metavar="FILE", help="also write an explorer page, such as page.html")

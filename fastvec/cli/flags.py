@@ -22,7 +22,7 @@ from ..text.formats import FORMATS
 from ..text.labelled import Labelled
 from ..text.tokenizer import PRESETS, Tokenizer, Word
 from ..vectors import Vectors, as_vectors, formats
-from ..vectors.formats.writing import projector_words
+from ..vectors.formats.interchange import projector_words
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
 
@@ -115,7 +115,8 @@ def source_of(options: Namespace) -> Any:
 
 def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, Any]:
     """The flags change the tokeniser that is named, or else the `usual` one."""
-    reading, changes = given(options, READING_OPTIONS), given(options, _TOKENIZER_OPTIONS)
+    reading = given(options, READING_OPTIONS)
+    changes = given(options, _TOKENIZER_OPTIONS)
     if changes.get("punctuation") == "all":
         changes["punctuation"] = True
     if "stop_words" in changes:

@@ -1,4 +1,4 @@
-"""Printing a table for people, or for other programs."""
+"""A command's output: a table for people or for other programs, or a picture."""
 
 import csv
 import io
@@ -8,9 +8,14 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
-from .._base.table import Table, joined, printable
+from .._base.checks import InputError, one_of
+from .._base.destination import Destination
+from .._base.results import Table, joined, printable
+from ..plot.canvas import blank_figure, lettering
+from . import flags
 
 # What a spreadsheet would run: anything after "=", and after a sign an operator, a call or a cell's address.
 # Ordinary tokens, such as "@name", "-ing", "-5" and "==", are not among them.
@@ -97,3 +102,32 @@ def row_writer(names: list[str], options: Namespace) -> Callable[[list[Any]], ob
         return lambda cells: print("\t".join("" if cell is None else printable(str(cell)) for cell in cells))
     _print_csv([names])
     return lambda cells: _print_csv([[cell for _, cell in zip_longest(names, cells)]])
+
+
+# Pictures
+
+
+def add_font(parser: ArgumentParser) -> None:
+    parser.add_argument("--font", type=flags.Input, help="a font's name or file, for scripts that the usual one lacks")
+
+
+def _format_of(path: Destination) -> str:
+    return Path(path).suffix[1:].lower() or "png"
+
+
+def save_figure(figure: Any, path: Destination) -> None:
+    with path.draft() as draft:
+        figure.savefig(draft, format=_format_of(path))
+
+
+def drawing(options: Namespace, picture: Callable[..., Any]) -> Callable[[Any], None]:
+    """What to do with the result for --plot. Whatever could stop the picture comes out now, before the long work."""
+    if "output" not in options:
+        if "font" in options:
+            raise InputError("--font applies to the picture; add --plot FILE, or leave it out")
+        return lambda _: None
+    path = flags.output_of(options)
+    font = getattr(options, "font", None)
+    one_of("the picture's format", _format_of(path), blank_figure((1, 1)).canvas.get_supported_filetypes())
+    lettering([], font)
+    return lambda result: save_figure(picture(result, font=font), path)

@@ -1,25 +1,151 @@
-"""Commands that look into vectors, corpora and counts."""
+"""Commands that look into vectors, corpora, counts and documents."""
 
 import logging
+import re
+import time
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from .._base import store
 from .._base.checks import InputError, InputTypeError
-from .._base.table import Table, printable
+from .._base.results import Table, printable
 from ..corpus import Corpus, Occurrence, as_corpus
 from ..corpus.vocabulary import vocabulary_of
-from ..loading import describe
+from ..loading import describe, load
+from ..search import DocumentIndex
+from ..search.index import terms_of
+from ..settings import METHODS
 from ..text.batches import listed
 from ..text.documents import read
 from ..text.reading import Reading
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors
+from ..vectors import Model, Vectors, formats
 from ..vectors.neighbours import METRICS
 from ..vectors.vectors import space_of
 from . import flags, output
+
+_ID_HELP = "a table's column whose cell comes with each answer"
+# The characters of a passage that are shown, and how many come before the query's word.
+_EXCERPT = 240
+_LEAD = 60
+
+
+# Documents
+
+
+def _opened(name: str) -> DocumentIndex:
+    found = load(name, **flags.mapping(name))
+    if not isinstance(found, DocumentIndex):
+        raise InputTypeError(f"{name} is not a document index; make one with: fastvec index")
+    return found
+
+
+def _built(options: Namespace) -> DocumentIndex:
+    keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
+    keywords |= flags.given(options, ["method", "vectors", "id_column"])
+    if "add_to" not in options:
+        return DocumentIndex.build(flags.source_of(options), **keywords)
+    for name in keywords.keys() - flags.reading_of(options).keys() - {"id_column", "threads"}:
+        raise InputError(f"{name}= does not apply to --add-to, which keeps the index's vectors; leave it out")
+    return _opened(options.add_to).add(flags.source_of(options), **keywords)
+
+
+def index(options: Namespace) -> None:
+    """Store an index of documents, with their text."""
+    path = flags.output_of(options)
+    formats.check_name(path, "a document index")
+    started = time.perf_counter()
+    built = _built(options)
+    built.save(path)
+    print(f"{path}: {built}, made in {time.perf_counter() - started:.1f} s")
+
+
+def _excerpt(text: str, query: str) -> str:
+    """The part of a long passage around the query's longest word."""
+    text = " ".join(text.split())
+    words = sorted(re.findall(r"\w+", query), key=len, reverse=True)
+    uses = (use.start() for word in words if (use := re.search(rf"\b{word}\b", text, re.IGNORECASE)))
+    start = text.rfind(" ", 0, max(0, min(next(uses, 0) - _LEAD, len(text) - _EXCERPT))) + 1
+    return "... " * bool(start) + text[start : start + _EXCERPT] + " ..." * (start + _EXCERPT < len(text))
+
+
+def _lines(name: str, options: Namespace) -> list[str]:
+    lines = flags.lines_in(name, options)
+    if not lines:
+        raise InputError(f"{name} is empty; write one entry a line")
+    return lines
+
+
+def _numbers(name: str, options: Namespace) -> list[int]:
+    lines = _lines(name, options)
+    for line in (line for line in lines if not line.isdecimal()):
+        raise InputError(f"{name} must hold documents' numbers, one a line, and it has {line!r}")
+    return list(map(int, lines))
+
+
+def search(options: Namespace) -> None:
+    """Find the documents that best answer a query, or that are most like one of them."""
+    if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
+        raise InputError("give one of: a query, --queries FILE or --similar NUMBER")
+    is_stored = store.kind_of(options.index) not in (None, "corpus")
+    reading = flags.reading_of(options) | flags.given(options, ["id_column"])
+    for name in reading.keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
+        raise InputError(f"{name}= applies to raw text, and this index is already built; leave it out")
+    found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **reading)
+    limits = flags.given(options, ["topn"])
+    limits["among"] = _numbers(options.among, options) if "among" in options else None
+    if "similar" in options:
+        queries = options.similar
+        tables = found.similar_batch(options.similar, **limits)
+    else:
+        queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
+        words = terms_of(found)
+        asked = [flags.typed(words, query.split()) for query in queries] if words.has_integers else queries
+        tables = found.search_batch(asked, **limits)
+    if output.is_for_programs(options):
+        rows = ({"query": query} | row for query, table in zip(queries, tables, strict=True) for row in table)
+        output.show(Table(rows), options)
+        return
+    for query, table in zip(queries, tables, strict=True):
+        if len(queries) > 1:
+            print(f"# {printable(str(query))}")
+        for row in table:
+            place = output.citation(row["document"], row["file"], row["line"], row["row"])
+            title = f"document {row['document']}" + ("" if place.startswith("document ") else f", {place}")
+            title += "" if row.get("id") is None else f", id {row['id']}"
+            print(f"{row['score']:.3f}  {printable(title)}\n       {printable(_excerpt(row['text'], str(query)))}")
+
+
+def _add_search(commands: Any) -> None:
+    parser = flags.command(commands, "index", index)
+    flags.add_source(parser)
+    flags.add_output(parser, "where to store the index, as .parquet")
+    parser.add_argument(
+        "--vectors", type=flags.Input, metavar="FILE", help="word vectors to use (default: train them on the source)"
+    )
+    parser.add_argument(
+        "--add-to", type=flags.Input, metavar="INDEX", help="take this index's documents first, and its vectors"
+    )
+    parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
+    parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
+    flags.add_settings(parser, METHODS)
+
+    parser = flags.command(commands, "search", search)
+    parser.add_argument("index", help="a stored index, or a file, folder or glob of text to index first")
+    parser.add_argument("query", nargs="*", default=[], help="any text")
+    parser.add_argument("--queries", metavar="FILE", help="one query a line, or - for standard input")
+    parser.add_argument("--similar", type=int, nargs="+", metavar="NUMBER", help="documents to find others like")
+    flags.add_keyword(parser, DocumentIndex.search, "topn", "how many answers", "-n")
+    parser.add_argument("--among", metavar="FILE", help="answer only with the documents' numbers in this file")
+    parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
+    flags.add_reading(parser.add_argument_group("reading text"))
+    output.add_formats(parser)
+
+
+# Words
 
 
 def _sides(use: Occurrence) -> list[str]:
@@ -64,7 +190,8 @@ def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
 def _known(options: Namespace, vectors: Vectors, words: list[Word]) -> list[Word]:
     """The words that have vectors. Any other is an error, or with --skip-unknown gets a note."""
     known = space_of(vectors).look_up(words, options.skip_unknown, "--skip-unknown").given
-    if skipped := len(words) - len(known):
+    skipped = len(words) - len(known)
+    if skipped:
         logging.getLogger("fastvec").info(f"Skipped {skipped:,} of {len(words):,} words as unknown")
     return known
 
@@ -108,7 +235,8 @@ def analogy(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     """List the words or items most likely to occur with some others."""
-    if not isinstance(model := flags.vectors_of(options), Model):
+    model = flags.vectors_of(options)
+    if not isinstance(model, Model):
         raise InputTypeError(
             f"{options.vectors} has only word vectors, and predict needs a model as fastvec train saves it"
         )
@@ -162,7 +290,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--cite", action=BooleanOptionalAction, default=True, help=cite)
     output.add_formats(parser)
 
-    few, many = _add_query(commands, similar), _add_query(commands, neighbours)
+    few = _add_query(commands, similar)
+    many = _add_query(commands, neighbours)
     few.add_argument("words", nargs="+")
     many.add_argument("--words", metavar="FILE", help="one word a line, or - for standard input (default: every word)")
     for parser in (few, many):
@@ -182,3 +311,4 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "info", info)
     parser.add_argument("file")
     output.add_formats(parser)
+    _add_search(commands)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import evaluate, plot
 from .._base.checks import InputError, whole_number
-from .._base.table import Table
+from .._base.results import Table
 from ..corpus import as_corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
@@ -14,8 +14,7 @@ from ..plot.statistics import HEAT_MAP_VALUES, MAX_PANELS
 from ..settings import METHODS
 from ..vectors import as_vectors
 from . import flags
-from .output import add_formats, show
-from .pictures import add_font, drawing, save_figure
+from .output import add_font, add_formats, drawing, save_figure, show
 
 
 def _add_tests(parser: ArgumentParser) -> None:

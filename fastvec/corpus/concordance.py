@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..text import passages
+from ..text import offsets
 from ..text.recipe import NamedOnly, Recipe
 from ..text.tokenizer import Word
 from .places import Place, Places
@@ -15,14 +15,14 @@ from .tokens import END, Tokens
 from .vocabulary import UnknownWordError, Vocabulary
 
 
-class _Tokens(NamedTuple):
+class _SpelledTokens(NamedTuple):
     document: int
     left: list[Word]
     word: Word
     right: list[Word]
 
 
-class Occurrence(_Tokens):
+class Occurrence(_SpelledTokens):
     """One use of a word. It unpacks into `document`, `left`, `word` and `right`.
 
     Attributes:
@@ -80,9 +80,12 @@ def _positions(tokens: Tokens, numbers: list[int]) -> Iterator[tuple[int, int, i
             longer = tokens.read(start, start + len(block) + len(numbers))
             for distance, number in enumerate(numbers):
                 found = found[longer[found + distance] == number]
-        starts, inside = np.append(document_start, start + ends + 1), ends.searchsorted(found)
+        starts = np.append(document_start, start + ends + 1)
+        inside = ends.searchsorted(found)
         yield from zip((documents + inside).tolist(), starts[inside].tolist(), (start + found).tolist(), strict=True)
-        start, documents, document_start = start + len(block), documents + len(ends), starts[-1]
+        start = start + len(block)
+        documents = documents + len(ends)
+        document_start = starts[-1]
 
 
 def find_uses(
@@ -103,10 +106,13 @@ def find_uses(
 
     hits = []
     for kept, document_start, start in islice(_positions(tokens, numbers), limit):
-        reach, place = min(window, start - document_start), places.of(kept)
+        reach = min(window, start - document_start)
+        place = places.of(kept)
         around = tokens.read(start - reach, start + len(numbers) + window)
         use = Occurrence(place.document, spelled(around[:reach]), word, spelled(around[reach + len(numbers) :]))
-        use.file, use.line, use.row = place.origin.name, place.line, place.number if place.origin.has_rows else None
+        use.file = place.origin.name
+        use.line = place.line
+        use.row = place.number if place.origin.has_rows else None
         hits.append(_Hit(use, place, document_start, start))
     if written and vocabulary.recipe:
         _add_passages(hits, len(numbers), tokens, words, vocabulary.recipe, places)
@@ -117,13 +123,15 @@ def _add_passages(
     hits: list[_Hit], length: int, tokens: Tokens, words: Sequence[Word], recipe: Recipe, places: Places
 ) -> None:
     """Read the source again, and quote each use whose document still has the tokens that the corpus holds."""
-    by_document: dict[passages.Address, list[_Hit]] = {}
+    by_document: dict[offsets.Address, list[_Hit]] = {}
     for hit in hits:
         by_document.setdefault((hit.place.origin, hit.place.number), []).append(hit)
-    aligner = passages.Aligner(recipe)
-    for (origin, number), text in passages.read_again(by_document, recipe, places.column, places.errors):
+    aligner = offsets.Aligner(recipe)
+    for (origin, number), text in offsets.read_again(by_document, recipe, places.column, places.errors):
         inside = by_document[origin, number]
-        first, line, counted = inside[0].document_start, inside[0].place.line, 0
+        first = inside[0].document_start
+        line = inside[0].place.line
+        counted = 0
         # For each use, its first token of context, its own first and last tokens, and its last token of context.
         edges = [
             (k - len(use.left), k, k + length - 1, k + length - 1 + len(use.right))
@@ -136,8 +144,10 @@ def _add_passages(
         spans = {k: span for k, span in enumerate(aligner.spans(text, map(str, stored))) if k in wanted}
         for hit, (left, own_first, own_last, right) in zip(inside, edges, strict=True):
             if right in spans:
-                start, stop = spans[own_first][0], spans[own_last][1]
-                hit.use.written = passages.quoted(text, spans[left][0], start, stop, spans[right][1])
+                start = spans[own_first][0]
+                stop = spans[own_last][1]
+                hit.use.written = offsets.quoted(text, spans[left][0], start, stop, spans[right][1])
                 if line and not origin.has_rows:
-                    line += passages.line_ends(text[counted:start], origin)
-                    hit.use.line, counted = line, start
+                    line += offsets.line_ends(text[counted:start], origin)
+                    hit.use.line = line
+                    counted = start

@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from .._base import store
 from .._base.arrays import SetOnce
 from .._base.atomic import temporary_folder
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, real_number, whole_number
 from .._base.destination import Destination
 from .._base.notices import note, tracked
-from .._base.parallel import ordered_map
-from .._base.threads import thread_count
+from .._base.threads import long_running, ordered_map, thread_count
 from ..settings import ReadingOptions, lists_options
 from ..text.batches import REVISION
 from ..text.columns import to_arrow
@@ -33,6 +31,7 @@ from ..text.sources import hides_its_files
 from ..text.tokenizer import Tokenize, Word
 from . import writing
 from .concordance import Occurrence, find_uses, numbers_of
+from .pairs import find_phrases, join_phrases
 from .places import Places
 from .tokens import CORPUS_FILE, END, CorpusFile, TokenisedText, encoded, tokens_of
 from .vocabulary import Vocabulary, vocabulary_of
@@ -46,7 +45,8 @@ class Corpus(SetOnce, TokenisedText):
 
     def __init__(self, file: CorpusFile, function: Tokenize | None = None, is_temporary: bool = False) -> None:
         """`function` is the user's own tokeniser, of which the file has only the name."""
-        self._file, self._is_temporary = file, is_temporary
+        self._file = file
+        self._is_temporary = is_temporary
         self._recipe = Recipe.from_json(file.header, function)
         vocabulary = Vocabulary(file.words, file.counts, self._recipe)
         super().__init__(vocabulary, file.tokens(), file.header["n_tokens"], file.header["n_documents"])
@@ -165,10 +165,12 @@ class Corpus(SetOnce, TokenisedText):
         words = np.array([*self.words, None], object)
         document: list[Word] = []
         for block in self._tokens.blocks():
-            spelled, start = words[block].tolist(), 0
+            spelled = words[block].tolist()
+            start = 0
             for end in np.flatnonzero(block == END).tolist():
                 yield document + spelled[start:end]
-                document, start = [], end + 1
+                document = []
+                start = end + 1
             document += spelled[start:]
 
     def __repr__(self) -> str:
@@ -202,7 +204,8 @@ class Corpus(SetOnce, TokenisedText):
         `word` may be several words in a row, as a string or a list. With `written`, the source's files are read again
         for the text as it was written.
         """
-        numbers, window = numbers_of(self._vocabulary, word), whole_number("window", window, 0)
+        numbers = numbers_of(self._vocabulary, word)
+        window = whole_number("window", window, 0)
         most = int(self.counts[numbers].min())
         limit = most if limit is None else min(most, whole_number("limit", limit, 0))
         return find_uses(self._tokens, self._vocabulary, self._file.places(), numbers, window, limit, written)
@@ -222,18 +225,17 @@ class Corpus(SetOnce, TokenisedText):
         A pair is joined if it occurs `min_count` times and its normalised PMI, from -1 to 1, is over `threshold`.
         Where two such pairs overlap, the one that scores higher is joined.
         """
-        from . import phrases
-
         destination = None if path is None else Destination.of(path)
         protect_source(destination, self)
-        min_count, threshold = whole_number("min_count", min_count, 0), real_number("threshold", threshold, -1, 1)
+        min_count = whole_number("min_count", min_count, 0)
+        threshold = real_number("threshold", threshold, -1, 1)
         if self._vocabulary.has_integers:
             raise InputTypeError("phrases are made of strings, and this corpus holds integers")
-        pairs, strengths = phrases.find(self._tokens, self.counts, min_count, threshold, thread_count())
+        pairs, strengths = find_phrases(self._tokens, self.counts, min_count, threshold, thread_count())
         spelled = [(str(self.words[a]), str(self.words[b])) for a, b in pairs.tolist()]
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
-        batches = phrases.join(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
+        batches = join_phrases(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
         return self._from_encoded(batches, recipe, destination, self._file.places())
 
 

@@ -126,7 +126,8 @@ class Places:
     def of(self, kept: int) -> Place:
         """The place of a document, given its number among those that the corpus holds."""
         document = int(self.documents(kept))
-        run, jump = bisect.bisect(self.firsts, document) - 1, bisect.bisect(self.jumps, document) - 1
+        run = bisect.bisect(self.firsts, document) - 1
+        jump = bisect.bisect(self.jumps, document) - 1
         origin = self.origins[run]
         number = origin.skip + document - self.firsts[run] if origin.name else document
         line = self.lines[jump] + document - self.jumps[jump] if self.lines[jump] else None
@@ -139,7 +140,8 @@ class Places:
         shifts = [
             (origin.skip - first) * bool(origin.name) for origin, first in zip(self.origins, self.firsts, strict=True)
         ]
-        has_rows, lines = np.array([origin.has_rows for origin in self.origins]), np.array(self.lines)[jump]
+        has_rows = np.array([origin.has_rows for origin in self.origins])
+        lines = np.array(self.lines)[jump]
         lines = np.where(lines, lines + documents - np.array(self.jumps)[jump], 0)
         rows = np.where(has_rows[run], documents + np.array(shifts)[run], -1)
         return np.column_stack([run, lines, rows]).astype(np.int32)
@@ -147,7 +149,8 @@ class Places:
     def to_bytes(self) -> bytes:
         text = json.dumps({name: vars(self)[name] for name in ("column", "errors", "firsts", "origins", "other_paths")})
         numbers = {"jumps": self.jumps, "lines": self.lines, "skipped": self.skipped}
-        np.savez(content := io.BytesIO(), json=np.frombuffer(text.encode(), np.uint8), **numbers)  # type: ignore[arg-type]
+        content = io.BytesIO()
+        np.savez(content, json=np.frombuffer(text.encode(), np.uint8), **numbers)  # type: ignore[arg-type]
         return content.getvalue()
 
     @classmethod

@@ -24,8 +24,7 @@ from .._base.locks import cached_property
 from .._base.schema import COUNT
 from ..text.encoding import Encoded
 from .places import Places
-from .stored import WORD_TYPES, check_recipe
-from .vocabulary import HasVocabulary, Vocabulary
+from .vocabulary import WORD_TYPES, HasVocabulary, Vocabulary, check_recipe
 
 if TYPE_CHECKING:
     from ..kernels.sampling import TokenStream
@@ -48,7 +47,9 @@ class Tokens(SetOnce, ABC):
     """
 
     def __init__(self, length: int, longest_document: int, digest: int) -> None:
-        self._length, self.longest_document, self.digest = length, longest_document, digest
+        self._length = length
+        self.longest_document = longest_document
+        self.digest = digest
 
     def __len__(self) -> int:
         return self._length
@@ -163,7 +164,8 @@ class CorpusFile:
 
     def __init__(self, path: PathLike) -> None:
         self.stored = store.Stored(path, CORPUS_FILE)
-        self.path, self.header = self.stored.path, self.stored.header
+        self.path = self.stored.path
+        self.header = self.stored.header
         check = self.stored.check
         check_recipe(check, self.header)
         self._groups = self.stored.mapped("token", np.int32)
@@ -188,7 +190,8 @@ class CorpusFile:
                 raise self._inconsistent()
             np.add.at(found, block, 1)
             lengths = np.diff(np.flatnonzero(block == END), prepend=-1 - since_end, append=len(block)) - 1
-            longest, since_end = max(longest, lengths.max()), lengths[-1]
+            longest = max(longest, lengths.max())
+            since_end = lengths[-1]
         stated = [self.header[name] for name in ("n_tokens", "n_documents", "longest_document")]
         agrees = [found[:END].sum(), found[END], longest] == stated and np.array_equal(found[:END], self.counts)
         if since_end or not agrees or self.counts[-1] < 1 or (np.diff(self.counts) > 0).any():

@@ -13,11 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.arrays import SetOnce, frozen, slices
 from .._base.checks import InputError, InputKeyError, InputTypeError, suggestion
 from .._base.locks import cached_property
+from .._base.schema import ABSENT, Checker
 from ..text.columns import integers_of, is_table, to_arrow
+from ..text.delimited import SEPARATORS
+from ..text.formats import OF_CELLS
 from ..text.names import as_key
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize, Word
 
+WORD_TYPES = (pa.large_string(), pa.int64())
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
 _MOST_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so more words stay in Arrow.
 
@@ -47,10 +51,12 @@ class UnknownWordError(InputKeyError):
 
     def __init__(self, word: Any, known: tuple[Word, ...] = (), note: str = "") -> None:
         super().__init__(word)
-        self._known, self._note = known, note
+        self._known = known
+        self._note = note
 
     def __str__(self) -> str:
-        word, known = self.args[0], self._known[:_SUGGEST_AMONG]
+        word = self.args[0]
+        known = self._known[:_SUGGEST_AMONG]
         if known and isinstance(word, str) != isinstance(known[0], str):
             hint = f", whose keys are like {known[0]!r}"
         else:
@@ -71,15 +77,18 @@ class _HashedRows(Mapping[Word, int]):
     """Each word's row, in 8 bytes a word: its key in the upper half and the row in the lower, sorted."""
 
     def __init__(self, array: pa.Array) -> None:
-        self._array, self._entries = array, np.arange(len(array), dtype=np.int64)
+        self._array = array
+        self._entries = np.arange(len(array), dtype=np.int64)
         for block in slices(len(array)):
             self._entries[block] |= _keys(array[block].to_pylist()) << 32
         self._entries.sort()
 
     def __getitem__(self, word: Word) -> int:
-        place = self._entries.searchsorted((key := _key(hash(word))) << 32)
+        key = _key(hash(word))
+        place = self._entries.searchsorted(key << 32)
         while place < len(self._entries) and (entry := self._entries.item(place)) >> 32 == key:
-            if self._array[row := entry & 0xFFFFFFFF].as_py() == word:
+            row = entry & 0xFFFFFFFF
+            if self._array[row].as_py() == word:
                 return int(row)
             place += 1
         raise KeyError(word)
@@ -110,7 +119,9 @@ class Vocabulary(SetOnce):
     """The words stay in Arrow until Python asks for them, which makes opening a large file quick."""
 
     def __init__(self, array: pa.Array, counts: NDArray[np.int64] | None = None, recipe: Recipe | None = None) -> None:
-        self.array, self._counts, self.recipe = array, counts, recipe
+        self.array = array
+        self._counts = counts
+        self.recipe = recipe
 
     @classmethod
     def checked(cls, words: Iterable[Word], counts: ArrayLike | None) -> Self:
@@ -255,3 +266,40 @@ class HasVocabulary:
 
 def vocabulary_of(owner: HasVocabulary) -> Vocabulary:
     return owner._vocabulary
+
+
+# Checks of a stored vocabulary's recipe
+
+
+def _are_pairs(pairs: Any) -> bool:
+    """Quicker than a form, as there may be millions."""
+    return (
+        isinstance(pairs, list | tuple)
+        and all(type(pair) in (list, tuple) and len(pair) == 2 for pair in pairs)
+        and {type(word) for pair in pairs for word in pair} <= {str, int}
+    )
+
+
+def _are_strengths(strengths: Any) -> bool:
+    return isinstance(strengths, list | tuple) and set(map(type, strengths)) <= {int}
+
+
+_RECIPE_FIELDS = {
+    "tokenizer": {"function": (ABSENT, str), "stop_words": (ABSENT, [str])},
+    "phrases": [_are_pairs],
+    "phrase_strengths": (ABSENT, [_are_strengths]),
+    "cells": (ABSENT, *OF_CELLS, "references", *SEPARATORS, " "),
+    "choices": (ABSENT, [str]),
+    "is_grouped": (ABSENT, bool),
+}
+
+
+def check_recipe(check: Checker, header: Any) -> None:
+    """For `Recipe.from_json`."""
+    check.fields(header, _RECIPE_FIELDS)
+    strengths = header.get("phrase_strengths")
+    if strengths:
+        agree = list(map(len, strengths)) == list(map(len, header["phrases"]))
+        check.require(agree, "its phrases and their strengths disagree")
+    with check.parsing("tokenizer", TypeError, ValueError):
+        Recipe.from_json({"tokenizer": header["tokenizer"], "phrases": []})

@@ -1,6 +1,6 @@
 """Storing a corpus, on all threads. Words are numbered by frequency, which is known only at the end.
 
-So the first pass numbers words in the order in which any thread first meets them, and each thread spools its tokens to
+So the first pass numbers words in the order in which any thread first meets them, and each thread spills its tokens to
 a file of its own. The second pass renumbers them into their places in the corpus's file.
 """
 
@@ -35,7 +35,7 @@ from .places import Places
 from .tokens import CORPUS_FILE, END, words_digest
 
 if TYPE_CHECKING:
-    from ..kernels.numbering import StringTable
+    from ..kernels.tokenising import StringTable
 
 _FIRST_WORDS = 1 << 10
 
@@ -48,7 +48,7 @@ def _spellings(words: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     return spelled, np.frombuffer(np.arange(0, len(spelled) + 1, 8, dtype=np.int64).tobytes(), np.int64)
 
 
-class _Words:
+class _WordNumbers:
     """The words so far, with their counts. Threads look words up freely, and take a lock only to add and count."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class _Words:
         self._counts = np.zeros(_FIRST_WORDS, np.int64)
 
     def _with_room(self, table: "StringTable", known: int, words: int, size: int) -> "StringTable":
-        from ..kernels.numbering import number_strings
+        from ..kernels.tokenising import number_strings
 
         used = table.ends[known]
         if known + words < len(table.ends) and used + size <= len(table.spelled):
@@ -70,7 +70,7 @@ class _Words:
         return larger
 
     def numbers(self, words: pa.Array) -> NDArray[np.int32]:
-        from ..kernels.numbering import number_strings
+        from ..kernels.tokenising import number_strings
 
         spelled, ends = _spellings(words)
         numbers = np.full(len(words), -1, np.int32)
@@ -93,7 +93,7 @@ class _Words:
         return numbers
 
     def count(self, numbers: NDArray[np.int32], counts: NDArray[np.int64]) -> None:
-        from ..kernels.numbering import add_counts
+        from ..kernels.tokenising import add_counts
 
         with self._lock:
             add_counts(numbers, counts, self._counts)
@@ -113,70 +113,70 @@ class _Words:
         return words.take(order), counts[order], ranks
 
 
-class _Spool(NamedTuple):
+class _TokenSpill(NamedTuple):
     file: IO[bytes]
     lock: Any
 
 
-class _Run(NamedTuple):
-    """Some numbers in a spool, from its `start`-th on. Without a spool it is one END."""
+class _Extent(NamedTuple):
+    """Some numbers in a spill, from its `start`-th on. Without a spill it is one END."""
 
-    spool: _Spool | None
+    spill: _TokenSpill | None
     start: int
     size: int
 
     def read(self, skip: int, out: NDArray[np.int32]) -> None:
-        if self.spool is None:
+        if self.spill is None:
             out.fill(END)
             return
-        with self.spool.lock:
-            self.spool.file.seek(4 * (self.start + skip))
-            if self.spool.file.readinto(out.data) != out.nbytes:  # type: ignore[attr-defined]
+        with self.spill.lock:
+            self.spill.file.seek(4 * (self.start + skip))
+            if self.spill.file.readinto(out.data) != out.nbytes:  # type: ignore[attr-defined]
                 raise OSError("a temporary file of tokens was cut short; check its disk, and build the corpus again")
 
 
-class Spooled(NamedTuple):
-    """A batch in a spool, with its documents' `lengths`."""
+class Spilled(NamedTuple):
+    """A batch in a spill, with its documents' `lengths`."""
 
-    run: _Run
+    run: _Extent
     lengths: NDArray[Any]
     unfinished: bool
 
 
 # Given what to do with each batch, on any thread, it yields the results in the batches' order.
-Batches: TypeAlias = Callable[[Callable[[Encoded], Spooled]], Generator[Spooled, None, None]]
+Batches: TypeAlias = Callable[[Callable[[Encoded], Spilled]], Generator[Spilled, None, None]]
 
 
-class _Spools(ExitStack):
+class _TokenSpills(ExitStack):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
-        self._of_thread: dict[int, _Spool] = {}
-        self.words = _Words()
+        self._of_thread: dict[int, _TokenSpill] = {}
+        self.words = _WordNumbers()
 
-    def _own(self) -> _Spool:
+    def _own(self) -> _TokenSpill:
         thread = threading.get_ident()
         if thread not in self._of_thread:
             # Windows lists even a temporary file, and in a source's folder only a hidden one is passed over.
             file = self.enter_context(tempfile.TemporaryFile(dir=self._folder, prefix="."))  # noqa: SIM115
-            self._of_thread[thread] = _Spool(file, threading.Lock())
+            self._of_thread[thread] = _TokenSpill(file, threading.Lock())
         return self._of_thread[thread]
 
-    def add(self, batch: Encoded) -> Spooled:
-        from ..kernels.numbering import renumber
+    def add(self, batch: Encoded) -> Spilled:
+        from ..kernels.tokenising import renumber
 
         if not len(batch.ids):
-            return Spooled(_Run(None, 0, 0), batch.lengths, batch.unfinished)
+            return Spilled(_Extent(None, 0, 0), batch.lengths, batch.unfinished)
         numbers = self.words.numbers(batch.words)
         finished = np.array(batch.lengths[: len(batch.lengths) - batch.unfinished], np.int64)
         counts = np.zeros(len(numbers), np.int64)
         out = recycled(len(batch.ids) + len(finished), np.int32)
         size = renumber(np.require(batch.ids, np.int32, ["C", "W"]), finished, numbers, counts, out)
         self.words.count(numbers, counts)
-        spool = self._own()
-        start = spool.file.tell() // 4
-        spool.file.write(out[:size].data)
-        return Spooled(_Run(spool, start, size), batch.lengths, batch.unfinished)
+        spill = self._own()
+        start = spill.file.tell() // 4
+        spill.file.write(out[:size].data)
+        return Spilled(_Extent(spill, start, size), batch.lengths, batch.unfinished)
 
 
 @dataclass
@@ -187,7 +187,7 @@ class _Totals:
     longest_document: int = 0
 
 
-def _in_order(batches: Iterable[Spooled], skipped: "array[int]") -> tuple[list[_Run], _Totals]:
+def _in_order(batches: Iterable[Spilled], skipped: "array[int]") -> tuple[list[_Extent], _Totals]:
     """The numbers of empty documents are added to `skipped`."""
     runs = []
     totals = _Totals()
@@ -198,7 +198,7 @@ def _in_order(batches: Iterable[Spooled], skipped: "array[int]") -> tuple[list[_
         lengths = own.astype(np.int64)
         totals.n_tokens += int(lengths.sum())
         if carried and not lengths[0] and len(lengths) > unfinished:
-            runs.append(_Run(None, 0, 1))
+            runs.append(_Extent(None, 0, 1))
         runs.append(run)
         lengths[0] += carried
         carried = int(lengths[-1]) if unfinished else 0
@@ -215,12 +215,12 @@ def _in_order(batches: Iterable[Spooled], skipped: "array[int]") -> tuple[list[_
 
 def write(destination: Destination, batches: Batches, places: Callable[[], Places], header: Callable[[], Any]) -> None:
     """`places` and `header` are asked for once the batches are all read."""
-    with _Spools(destination.path.parent) as spools:
+    with _TokenSpills(destination.path.parent) as spills:
         skipped = array("q")
-        with closing(batches(spools.add)) as spooled:
-            runs, totals = _in_order(spooled, skipped)
-        words, counts, ranks = spools.words.ranked()
-        del spools.words
+        with closing(batches(spills.add)) as spilled:
+            runs, totals = _in_order(spilled, skipped)
+        words, counts, ranks = spills.words.ranked()
+        del spills.words
         own_places = places()
         own_places.skipped.extend(skipped)
         columns = {"word": words, "count": pa.array(counts)}

@@ -4,10 +4,10 @@ from ..text.labelled import Labelled
 from .bias import WeatScore, rank_along, weat
 from .change import shift
 from .classes import ClassificationScore, classification
+from .comparison import report
 from .labels import ProbeScore, PurityScore, probe, purity
 from .pmi import PmiFit, pmi_fit
 from .resampling import stability
-from .summary import report
 from .words import AnalogyScore, SimilarityScore, analogies, similarity
 
 __all__ = [

@@ -57,7 +57,9 @@ def weat(
     are at most `permutations` ways, and sampled otherwise. Unknown words are left out and listed.
     """
     space = space_of(as_vectors(vectors))
-    permutations, missing, sets = whole_number("permutations", permutations, 1, MAX_PERMUTATIONS), [], []
+    permutations = whole_number("permutations", permutations, 1, MAX_PERMUTATIONS)
+    missing = []
+    sets = []
     for name, words in zip("xyab", (x, y, a, b), strict=True):
         if isinstance(words, str):
             raise InputTypeError(f"{name} must be a list of words, not one string")
@@ -70,7 +72,8 @@ def weat(
         if not rows:
             raise InputError(f"no coverage: the vectors know no word of the set {name}; use other words")
         sets.append(unit(space.matrix[rows]).astype(np.float64))
-    leanings, size = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0)), len(sets[0])
+    leanings = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0))
+    size = len(sets[0])
     if np.ptp(leanings) == 0:
         raise InputError(
             "every word of x and y is equally close to a and b, so there is no effect size; use other words"

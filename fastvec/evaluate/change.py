@@ -14,18 +14,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, slices
-from .._base.calls import long_running
 from .._base.checks import InputError, whole_number
 from .._base.linalg import norms, procrustes, unit
 from .._base.notices import progress_bar, showing_progress
-from .._base.table import Table
+from .._base.results import Table
+from .._base.threads import long_running
 from ..corpus import Corpus, as_corpus, is_built
-from ..corpus.samples import Pool, Sample, check_enough_documents
+from ..corpus.selection import Pool, Sample, check_enough_documents
 from ..corpus.tokens import END, TokenisedText, tokens_of
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import MethodSettings, TrainOptions, lists_options
 from ..vectors import Model, neighbours
-from .retraining import MAX_RUNS, Retraining
+from .resampling import MAX_RUNS, Retraining
 
 FALSE_DISCOVERY_RATE = 0.05
 _DEALS = 400  # A word's standard deviation by chance is then known to about 1 / sqrt(2 * 400), or 4%.
@@ -34,7 +34,9 @@ _DEALS = 400  # A word's standard deviation by chance is then known to about 1 /
 _ADDED_VARIANCE = 3
 _FEWEST_WORDS = 10  # A word is judged against the chance scores of all words.
 _SUBSAMPLE = 1e-4  # A context with a greater share f of the tokens weighs sqrt(this / f), as in word2vec.
-_MOST_SUMS, _MOST_PAIRS = 1 << 25, 1 << 21  # Held at once: 128 MB of context sums, and about 80 MB of pairs.
+# Held at once: 128 MB of context sums, and about 80 MB of pairs.
+_MOST_SUMS = 1 << 25
+_MOST_PAIRS = 1 << 21
 
 
 def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
@@ -85,7 +87,10 @@ class _Contexts:
     """The contexts of words in each block of a pool. `text` is the whole pool, and numbers the words."""
 
     def __init__(self, pool: Pool, text: Sample, vectors: Matrix, window: int) -> None:
-        self._pool, self._text, self._vectors, self._window = pool, text, vectors, window
+        self._pool = pool
+        self._text = text
+        self._vectors = vectors
+        self._window = window
         reach = min(window, tokens_of(text).longest_document)
         self._offsets = np.delete(np.arange(-reach, reach + 1), reach)
 
@@ -112,7 +117,8 @@ class _Contexts:
         place_of[words] = np.arange(len(words))
         weights = (1 - (np.abs(self._offsets) - 1) / self._window).astype(np.float32)
         for block, tokens, rows in self._stretches():
-            places, documents = place_of[tokens], np.cumsum(tokens == END)
+            places = place_of[tokens]
+            documents = np.cumsum(tokens == END)
             uses = np.flatnonzero(places >= 0)
             for centres in np.array_split(uses, len(uses) * len(weights) // _MOST_PAIRS + 1):
                 reached = centres[:, None] + self._offsets
@@ -129,7 +135,8 @@ class _Contexts:
         whole is not put down to every word. Beside each distance comes its error, 1 / m + 1 / n, for the total weights
         m and n of the word's contexts in the two parts. A distance is NaN where a part has none.
         """
-        parts, totals = np.array([splits, ~splits], np.float32), self._totals()
+        parts = np.array([splits, ~splits], np.float32)
+        totals = self._totals()
         means = (parts @ totals)[:, :, None]
         means /= np.maximum(means[..., -1:], 1e-30)
         found = []
@@ -159,7 +166,8 @@ def standard_scores(distances: Matrix, errors: Matrix) -> Matrix:
     distances, errors = (np.where(measured, values, np.nan)[:, known] for values in (distances, errors))
     # A mean of few contexts is noisy, so a word that only became rare would seem to have changed. By chance,
     # d / (1 - d) grows as the error does, so r times the usual error multiplies the usual d by r / (1 - d + d r).
-    usual, ratios = np.nanmedian(distances[1:], axis=0).clip(0, 1), errors / np.nanmedian(errors[1:], axis=0)
+    usual = np.nanmedian(distances[1:], axis=0).clip(0, 1)
+    ratios = errors / np.nanmedian(errors[1:], axis=0)
     # Distances are skewed as chi-squares are, and their cube roots are nearly normal.
     roots = np.cbrt(distances.clip(0) * (1 - usual + usual * ratios) / ratios)
     variances = np.nanvar(roots[1:], axis=0)
@@ -213,12 +221,14 @@ def shift(
 
     Options are those of `train`. Unless `epochs` is given, each run takes half the usual number, and at least 3.
     """
-    runs, topn = whole_number("runs", runs, 2, MAX_RUNS), whole_number("topn", topn, 0)
+    runs = whole_number("runs", runs, 2, MAX_RUNS)
+    topn = whole_number("topn", topn, 0)
     retrain = Retraining(method, threads, keywords)
     corpora = _corpora([before, after], retrain.reading)
     for corpus in corpora:
         check_enough_documents(corpus)
-    words, pool = _shared_words(corpora, retrain.settings), Pool(corpora)
+    words = _shared_words(corpora, retrain.settings)
+    pool = Pool(corpora)
     text = pool.whole()
     title = f"Training on each source, and {runs} times on both"
     with progress_bar(progress, title, (runs + 1) * text.n_tokens) as bar, showing_progress(False):

@@ -8,10 +8,10 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.calls import long_running
 from .._base.checks import InputError, PathLike
 from .._base.notices import warn
-from .._base.table import Table
+from .._base.results import Table
+from .._base.threads import long_running
 from ..classify import Classifier
 from ..classify.classifier import as_classifier, scorer_of
 from ..settings import AskingOptions, Columns
@@ -50,7 +50,8 @@ class ClassificationScore:
 
 def _wilson(share: float, total: int) -> tuple[float, float]:
     """Unlike the share plus and minus its standard error, this interval holds for few texts and near 0 and 1."""
-    centre, spread = share + _Z**2 / (2 * total), _Z * math.sqrt(share * (1 - share) / total + (_Z / total / 2) ** 2)
+    centre = share + _Z**2 / (2 * total)
+    spread = _Z * math.sqrt(share * (1 - share) / total + (_Z / total / 2) ** 2)
     return max(0.0, (centre - spread) / (1 + _Z**2 / total)), min(1.0, (centre + spread) / (1 + _Z**2 / total))
 
 
@@ -117,22 +118,24 @@ def classification(
     found = [each for part in scorer.score(documents, guesses) for each in part]
     truth = label_rows.labels(len(found), names)
     known = set(names)
-    if len(unknown := [name for name in truth.names if name not in known]) == len(truth.names):
+    unknown = [name for name in truth.names if name not in known]
+    if len(unknown) == len(truth.names):
         raise InputError(f"no test label, such as {unknown[0]!r}, is among the classifier's, such as {names[0]!r}")
     if unknown:
         warn(f"the classifier lacks {len(unknown):,} of the test labels, such as {unknown[0]!r}, so it misses those")
     rows = np.flatnonzero(~truth.is_missing)
-    truth, (best, sureness, given) = (
-        truth.renamed(names + unknown).of_rows(rows),
-        zip(*map(found.__getitem__, rows), strict=True),
-    )
+    truth = truth.renamed(names + unknown).of_rows(rows)
+    (best, sureness, given) = zip(*map(found.__getitem__, rows), strict=True)
 
-    owners, chances, has_none = truth.owners(), np.array(sureness), np.diff(truth.ends) == 0
+    owners = truth.owners()
+    chances = np.array(sureness)
+    has_none = np.diff(truth.ends) == 0
     is_hit = np.bincount(owners, truth.numbers == np.take(best, owners), len(rows)) > 0
     is_right = is_hit | (has_none & [not own for own in given])
     missed = ~is_right[owners]
     confused = Counter(zip(truth.numbers[missed].tolist(), np.take(best, owners[missed]).tolist(), strict=True))
-    by_label, accuracy = _by_label(truth, list(given)), float(is_right.mean())
+    by_label = _by_label(truth, list(given))
+    accuracy = float(is_right.mean())
     gaps = np.bincount(np.minimum(chances * _BINS, _BINS - 1).astype(int), is_hit - chances)
     return ClassificationScore(
         accuracy,

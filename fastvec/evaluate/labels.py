@@ -8,9 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, import_extra, whole_number
 from .._base.linalg import norms
+from .._base.threads import long_running
 from ..corpus import Corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import cooccurrence
@@ -104,7 +104,8 @@ def purity(
         )
     chosen = [min(frequencies[row].items(), key=lambda use: (-use[1], str(use[0])))[0] for row in rows]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(chosen))}
-    classes, matrix = np.array([numbers[label] for label in chosen]), space_of(vectors).matrix[rows]
+    classes = np.array([numbers[label] for label in chosen])
+    matrix = space_of(vectors).matrix[rows]
     nearest = neighbours.nearest(matrix, norms(matrix), matrix, topn + 1, "cosine")
     others = np.array([near[near != row][:topn] for row, near in enumerate(nearest)])
     sizes = np.bincount(classes)
@@ -168,7 +169,8 @@ def probe(
         test_column = label_column if test_labels is None else None
         held_out = _checked(vectors, test_documents, test_labels, test_column, reading, list(set(training.labels)))
     linear, text = (import_extra(f"sklearn.{name}", "sklearn") for name in ("linear_model", "feature_extraction.text"))
-    seen, unseen = list(training.documents), list(held_out.documents)
+    seen = list(training.documents)
+    unseen = list(held_out.documents)
     numbers = {label: number for number, label in enumerate(dict.fromkeys(training.labels))}
     if numbers.keys().isdisjoint(held_out.labels):
         raise InputError(f"no test label, such as {held_out.labels[0]!r}, is among the training labels")
@@ -187,7 +189,8 @@ def probe(
         spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
         return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)
 
-    score, coverage = mean_vector_accuracy(vectors), known / sum(map(len, unseen))
+    score = mean_vector_accuracy(vectors)
+    coverage = known / sum(map(len, unseen))
     if not baselines:
         return ProbeScore(score, coverage, None, None)
     tfidf = text.TfidfVectorizer(analyzer=list)

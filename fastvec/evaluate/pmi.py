@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import slices
-from .._base.calls import long_running
 from .._base.checks import InputError, PathLike
+from .._base.threads import long_running
 from ..corpus import as_corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence, cooccurrence, opened_if_counts
@@ -49,13 +49,16 @@ def pmi_fit(
     model = as_vectors(model, "model")
     if not isinstance(model, Model) or model.settings.method != "skipgram":
         raise InputError("the fit to PMI needs a model that was trained with method='skipgram'")
-    settings, inputs, outputs = model.settings, model.input_vectors, model.context_vectors
+    settings = model.settings
+    inputs = model.input_vectors
+    outputs = model.context_vectors
     if (settings.loss, settings.side) != ("negative", "both"):
         raise InputError(
             "PMI is what negative sampling learns from both sides of a word, and this model has "
             f"loss={settings.loss!r} and side={settings.side!r}; train one without those options"
         )
-    counts, recipe = opened_if_counts(source), vocabulary_of(model).recipe
+    counts = opened_if_counts(source)
+    recipe = vocabulary_of(model).recipe
     if not isinstance(counts, Cooccurrence):
         corpus = as_corpus(source, recipe, **reading)
         counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
@@ -64,7 +67,9 @@ def pmi_fit(
     rows = pc.index_in(vocabulary_of(counts).array, vocabulary_of(model).array).fill_null(-1).to_numpy()
     cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
     chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)
-    words, contexts, pmi = rows[cells.row[chosen]], rows[cells.col[chosen]], cells.data[chosen]
+    words = rows[cells.row[chosen]]
+    contexts = rows[cells.col[chosen]]
+    pmi = cells.data[chosen]
     if len(pmi) < 3:
         raise InputError(f"only {len(pmi)} pairs of the model's words meet {min_meetings} times; lower min_meetings")
     parts = slices(len(pmi))

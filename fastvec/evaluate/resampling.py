@@ -1,7 +1,8 @@
 """Which of a word's neighbours survive another draw of the documents (Antoniak and Mimno 2018)."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,21 +10,50 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import slices
-from .._base.calls import long_running
-from .._base.checks import InputError, InputKeyError, whole_number
+from .._base.checks import InputError, InputKeyError, InputTypeError, whole_number
 from .._base.linalg import unit
 from .._base.machine import require_memory
 from .._base.notices import progress_bar, showing_progress
-from .._base.table import Table
+from .._base.results import Table
+from .._base.threads import long_running
 from ..corpus import Corpus, as_corpus
-from ..corpus.samples import Pool, check_enough_documents
+from ..corpus.selection import Pool, check_enough_documents
+from ..corpus.tokens import TokenisedText
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import TrainOptions, lists_options
 from ..text.tokenizer import Word
-from ..vectors import Vectors
-from .retraining import MAX_RUNS, Retraining
+from ..train import Plan
+from ..training.controls import Controls
+from ..vectors import Model, Vectors
 
+_FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
+_FEWEST_EPOCHS = 3
+MAX_RUNS = 10_000  # Each is a whole training, and a few dozen are usual.
 _BLOCK_COSINES = 1 << 22  # Worked out at once, in 16 MB.
+
+
+class Retraining:
+    """Checks the options before any work. `generator` makes every random choice, each run's seed included."""
+
+    def __init__(self, method: str | None, threads: int | None, keywords: Mapping[str, Any]) -> None:
+        name = next((name for name in _FOR_ONE_RUN if name in keywords), None)
+        if name:
+            raise InputTypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
+        self._method = method
+        self._keywords = dict(keywords)
+        self._controls = Controls(threads, progress=False)
+        plan = Plan(method, keywords, self._controls)
+        self.reading = plan.reading
+        self.settings = plan.unread
+        self.generator = np.random.default_rng(self.settings.seed)
+
+    def __call__(self, text: TokenisedText, **changes: Any) -> Model:
+        options = self._keywords | changes | {"seed": int(self.generator.integers(1 << 31))}
+        usual = asdict(Plan(self._method, options, self._controls).settings_for(text)).get("epochs")
+        if usual and options.get("epochs") is None:
+            # The second half of a usual run adds little to its scores, and here it would be paid many times.
+            options["epochs"] = max(usual // 2, min(usual, _FEWEST_EPOCHS))
+        return Plan(self._method, options, self._controls).fit(text)
 
 
 class _Figures:
@@ -32,16 +62,21 @@ class _Figures:
     def __init__(self, vocabulary: Vocabulary, asked: list[int], topn: int) -> None:
         shape = len(asked), len(vocabulary)
         require_memory(8 * shape[0] * shape[1], f"the cosines of {len(asked):,} words", "ask about fewer at a time")
-        self._vocabulary, self._asked, self._topn = vocabulary, np.array(asked), min(topn, len(vocabulary))
-        self._sums, self._squares = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        self._vocabulary = vocabulary
+        self._asked = np.array(asked)
+        self._topn = min(topn, len(vocabulary))
+        self._sums = np.zeros(shape, np.float32)
+        self._squares = np.zeros(shape, np.float32)
         self._listed: list[Counter[int]] = [Counter() for _ in asked]
         self._present: list[NDArray[np.bool_]] = []
 
     def add(self, run: Vectors) -> None:
         """A word that the run's sample lacks has no neighbours in it, and is nobody's neighbour."""
         rows = pc.index_in(vocabulary_of(run).array, self._vocabulary.array).to_numpy()
-        units, present = np.zeros((len(self._vocabulary), run.dim), np.float32), np.zeros(len(self._vocabulary), bool)
-        units[rows], present[rows] = unit(run.matrix), True
+        units = np.zeros((len(self._vocabulary), run.dim), np.float32)
+        present = np.zeros(len(self._vocabulary), bool)
+        units[rows] = unit(run.matrix)
+        present[rows] = True
         self._present.append(present)
         for block in slices(len(self._asked), _BLOCK_COSINES // len(units)):
             cosines = units[self._asked[block]] @ units.T
@@ -53,9 +88,12 @@ class _Figures:
                 listed.update(top[np.isfinite(scores[top]) & present[word]].tolist())
 
     def table(self) -> Table:
-        table, words, present = Table(), self._vocabulary.words, np.array(self._present)
+        table = Table()
+        words = self._vocabulary.words
+        present = np.array(self._present)
         for word, listed, sums, squares in zip(self._asked, self._listed, self._sums, self._squares, strict=True):
-            near, times = np.array(list(listed), np.int64), np.array(list(listed.values()))
+            near = np.array(list(listed), np.int64)
+            times = np.array(list(listed.values()))
             runs = present[present[:, word]][:, near].sum(axis=0)
             means = sums[near] / runs
             spreads = np.sqrt(np.maximum(squares[near] - runs * means**2, 0) / np.maximum(runs - 1, 1))
@@ -77,7 +115,8 @@ def _rows_of(words: Word | Iterable[Word], corpus: Corpus, kept: Vocabulary) -> 
     rows = list(dict.fromkeys(map(vocabulary_of(corpus).find, listed)))
     if not rows:
         raise InputError("words is empty; name the words whose neighbours are in question")
-    if (row := max(rows)) >= len(kept):
+    row = max(rows)
+    if row >= len(kept):
         raise InputKeyError(
             f"{corpus.words[row]!r} has a count of {corpus.counts[row]:,}, so training leaves it out; "
             "lower min_count or raise max_vocab"
@@ -107,11 +146,13 @@ def stability(
 
     Options are those of `train`. Unless `epochs` is given, each run takes half the usual number, and at least 3.
     """
-    runs, topn = whole_number("runs", runs, 2, MAX_RUNS), whole_number("topn", topn, 1)
+    runs = whole_number("runs", runs, 2, MAX_RUNS)
+    topn = whole_number("topn", topn, 1)
     retrain = Retraining(method, threads, keywords)
     corpus = as_corpus(source, **retrain.reading)
     check_enough_documents(corpus)
-    pool, kept = Pool([corpus]), vocabulary_of(corpus).frequent(retrain.settings.min_count, retrain.settings.max_vocab)
+    pool = Pool([corpus])
+    kept = vocabulary_of(corpus).frequent(retrain.settings.min_count, retrain.settings.max_vocab)
     figures = _Figures(kept, _rows_of(words, corpus, kept), topn)
     with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar, showing_progress(False):
         for _ in range(runs):

@@ -9,21 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import slices
-from .._base.calls import long_running
 from .._base.checks import InputError, PathLike, one_of, whole_number
 from .._base.linalg import has_vector, unit
 from .._base.shipped import shipped_path
+from .._base.threads import long_running
 from ..corpus.vocabulary import vocabulary_of
 from ..vectors import Vectors, as_vectors, neighbours
 from ..vectors.vectors import space_of
-from .files import Pairs, Questions, read_pairs, read_questions
-from .sheets import Columns
+from .gold import Columns, Questions, RatedPairs, read_pairs, read_questions
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")
-BUILT_IN_PAIRS, BUILT_IN_QUESTIONS = shipped_path("similarity.tsv"), shipped_path("analogies.txt")
+BUILT_IN_PAIRS = shipped_path("similarity.tsv")
+BUILT_IN_QUESTIONS = shipped_path("analogies.txt")
 MAX_VOCAB = 300_000  # This is gensim's limit, so scores can be compared with those that it gives.
 _SYNTACTIC = re.compile(r"gram\d|gramm|synta|plural|tense|participle|comparative|superlative", re.IGNORECASE)
-_TILE, _QUESTIONS = 2048, 48  # The scores of this many words by this many questions stay in cache.
+# The scores of this many words by this many questions stay in cache.
+_TILE = 2048
+_QUESTIONS = 48
 
 
 def _folded(word: str) -> str:
@@ -56,7 +58,8 @@ class Spellings:
         A named row is itself. Any other stands for the named row that differs from it only in case, if there is one:
         "King" is no answer to a question about "king", and "Queen" is as good an answer as "queen".
         """
-        named, rows = np.unique(named), np.arange(len(self._first_rows))
+        named = np.unique(named)
+        rows = np.arange(len(self._first_rows))
         groups, first = np.unique(self._first_rows[named], return_index=True)
         rows[groups] = named[first]
         identities: NDArray[np.int64] = rows[self._first_rows]
@@ -106,21 +109,23 @@ def correlation(x: NDArray[Any], y: NDArray[Any], what: str) -> float:
     return float(np.corrcoef(x, y)[0, 1])
 
 
-def _rows_of(vectors: Vectors, pairs: Pairs, max_vocab: int | None) -> tuple[list[str], NDArray[np.int64]]:
+def _rows_of(vectors: Vectors, pairs: RatedPairs, max_vocab: int | None) -> tuple[list[str], NDArray[np.int64]]:
     """The pairs' words in turn, as they are looked up, and the row of each or -1."""
-    spellings, words = Spellings(vectors, max_vocab), [word for item in pairs.items for word in item[:2]]
+    spellings = Spellings(vectors, max_vocab)
+    words = [word for item in pairs.items for word in item[:2]]
     if pairs.is_tagged:
         words = [word if spellings.row(word) >= 0 else word.rpartition("-")[0] for word in words]
     return words, np.array([spellings.row(word) for word in words])
 
 
 def score_pairs(
-    vectors: Vectors, pairs: Pairs, max_vocab: int | None = MAX_VOCAB, compose: bool = True
+    vectors: Vectors, pairs: RatedPairs, max_vocab: int | None = MAX_VOCAB, compose: bool = True
 ) -> SimilarityScore:
     from scipy.stats import rankdata
 
     words, rows = _rows_of(vectors, pairs, max_vocab)
-    found, is_composed = space_of(vectors).matrix[rows], np.zeros(len(rows), bool)
+    found = space_of(vectors).matrix[rows]
+    is_composed = np.zeros(len(rows), bool)
     if compose and vectors.subwords:
         recipe = vocabulary_of(vectors).recipe
         spelled = {k: str(recipe.spelling(words[k])) if recipe else words[k] for k in np.flatnonzero(rows < 0).tolist()}
@@ -167,8 +172,10 @@ def _answers(
 ) -> NDArray[Any]:
     """The best row for each (a, b, c). Questions reuse few words, so each word's cosines are worked out once."""
     words, places = np.unique(questions, return_inverse=True)
-    asked, (a, b, c) = unit(matrix[words]), places.reshape(-1, 3).T
-    best, answers = np.full(len(questions), -np.inf, np.float32), np.full(len(questions), -1)
+    asked = unit(matrix[words])
+    (a, b, c) = places.reshape(-1, 3).T
+    best = np.full(len(questions), -np.inf, np.float32)
+    answers = np.full(len(questions), -1)
     for rows in slices(len(identities), _TILE):
         tile = identities[rows]
         cosines = asked @ unit(matrix[rows]).T
@@ -199,11 +206,13 @@ def score_questions(
             f"no coverage: the vectors know none of the {len(rows):,} questions in {questions.path}, which begin with "
             f"{questions.items[0][1]}; use other questions, or choose other columns with columns="
         )
-    correct, identities = np.zeros(len(rows), bool), spellings.identities(rows[rows >= 0])
+    correct = np.zeros(len(rows), bool)
+    identities = spellings.identities(rows[rows >= 0])
     correct[covered] = _answers(vectors.matrix, identities, rows[covered, :3], method) == rows[covered, 3]
 
     def score(chosen: NDArray[np.bool_], *parts: Any) -> AnalogyScore:
-        known, right = int(covered[chosen].sum()), int(correct[chosen].sum())
+        known = int(covered[chosen].sum())
+        right = int(correct[chosen].sum())
         return AnalogyScore(known, int(chosen.sum()), right, right / known if known else None, *parts)
 
     names = np.array([section for section, _ in questions.items])

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack, overload
 
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.destination import Destination
+from .._base.threads import long_running
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..vectors import Vectors

@@ -19,7 +19,9 @@ from ..text.tokenizer import WHITESPACE, Tokenizer, Word
 from ..vectors import Vectors
 from .document import is_page
 
-_CHECKED_WORDS, _FREQUENT_WORDS, _TOLERATED_SHARE = 20_000, 1000, 0.1
+_CHECKED_WORDS = 20_000
+_FREQUENT_WORDS = 1000
+_TOLERATED_SHARE = 0.1
 _IN_ORDER = 2 / 3  # Of neighbours in a set's list. About half are in the order of an unrelated text's counts.
 _PIECE = re.compile(r"[^\W_]+?(?=n't)|n't|[^\W_]+")  # The Treebank's rule, which GloVe follows, cuts off "n't".
 
@@ -37,7 +39,8 @@ def _phrases(recipe: Recipe) -> set[Word]:
 
 
 def _are_cut_alike(vectors: Vectors, corpus: Corpus) -> bool:
-    first, second = known_recipe(vocabulary_of(vectors)), known_recipe(vocabulary_of(corpus))
+    first = known_recipe(vocabulary_of(vectors))
+    second = known_recipe(vocabulary_of(corpus))
     return bool(first and second and (first.tokenizer, first.phrases) == (second.tokenizer, second.phrases))
 
 
@@ -45,7 +48,8 @@ def cut_otherwise(words: Sequence[Word], vectors: Vectors, corpus: Corpus) -> li
     """Those of a set's words that are no token of the corpus, although its text may use them."""
     if _are_cut_alike(vectors, corpus) or vocabulary_of(corpus).has_integers:
         return []
-    rows, recipe = vocabulary_of(corpus).rows, known_recipe(vocabulary_of(corpus)) or Recipe(Tokenizer())
+    rows = vocabulary_of(corpus).rows
+    recipe = known_recipe(vocabulary_of(corpus)) or Recipe(Tokenizer())
     pieces = set(_PIECE.findall(" ".join(map(str, corpus.words)).lower()))
     return [
         word
@@ -61,14 +65,16 @@ def _own_words_cut_otherwise(vectors: Vectors, corpus: Corpus) -> list[Word]:
     It does if the text lacks no other word of it, and its frequent words are mostly in the order of the text's counts.
     """
     words = vectors.words[:_CHECKED_WORDS]
-    rows, recut = vocabulary_of(corpus).rows_of(list(words)), cut_otherwise(words, vectors, corpus)
+    rows = vocabulary_of(corpus).rows_of(list(words))
+    recut = cut_otherwise(words, vectors, corpus)
     steps = np.diff(corpus.counts[rows[rows >= 0][:_FREQUENT_WORDS]])
     return recut if len(recut) == (rows < 0).sum() and (steps <= 0).sum() > _IN_ORDER * len(steps) else []
 
 
 def _misfits(ours: Vocabulary, theirs: Vocabulary, limit: int) -> Iterator[Word]:
     """Those of our first words that the other side lacks because it makes other tokens of them."""
-    our_recipe, their_recipe = known_recipe(ours), known_recipe(theirs)
+    our_recipe = known_recipe(ours)
+    their_recipe = known_recipe(theirs)
     unjoined = _phrases(our_recipe) - _phrases(their_recipe) if our_recipe and their_recipe else set()
     for word in ours.words[:limit]:
         if isinstance(word, str) and word.strip() and word not in theirs.rows:
@@ -125,18 +131,17 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
 
 def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination | None, **reading: Any) -> list[Corpus]:
     """Each set's corpus. Raw text is read as that set's own was, and only once for sets that read it alike."""
-    sources, corpora = _sources(sets, corpus), []
+    sources = _sources(sets, corpus)
+    corpora = []
     readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
     # Where some sets record no tokeniser, tokenizer= is meant for those alone.
     of_recorded = dict(reading)
     if not all(known_recipe(vocabulary_of(vectors)) for vectors in sets.values()):
         of_recorded.pop("tokenizer", None)
     for name, vectors in sets.items():
-        source, recipe, is_recorded = (
-            sources[name],
-            vocabulary_of(vectors).recipe,
-            bool(known_recipe(vocabulary_of(vectors))),
-        )
+        source = sources[name]
+        recipe = vocabulary_of(vectors).recipe
+        is_recorded = bool(known_recipe(vocabulary_of(vectors)))
         earlier = readings.setdefault(os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), [])
         is_spent = bool(earlier) and not is_built(source) and hides_its_files(source)
         can_vary = (is_recorded or "tokenizer" in reading) and not (is_built(source) or is_spent)

@@ -8,41 +8,48 @@ from numpy.typing import NDArray
 
 from .._base.threads import thread_count
 from ..corpus import Corpus
-from ..corpus.bands import Band
 from ..corpus.corpus import places_of
 from ..corpus.frequencies import keep_probabilities, noise_shares
+from ..corpus.pairs import CsrBlock
 from ..corpus.selection import frequent_words
 from ..corpus.tokens import END, Tokens, tokens_of
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
-from ..counts import uncounted
-from ..counts.matrix import cells_of
+from ..counts import cells_of, uncounted
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
 from ..vectors.vectors import space_of
 from .corpora import was_trained_on
 from .document import packed
-from .words import PageWords
+from .lexicon import PageWords
 
-EACH, REACH = 3, 10  # Passages for each word, and tokens on each side of it. They trade evidence for the page's size.
+# Passages for each word, and tokens on each side of it. They trade evidence for the page's size.
+EACH = 3
+REACH = 10
 _RUN = 32  # A run of this many tokens shares one random priority, so many words choose the same text, stored once.
 _STRATA = 32  # Runs are dealt into strata, and a word takes at most one use from each, so its passages differ.
 _ROOM = 4  # A use with fewer tokens than this on either side is chosen only if there is no other.
-_PLACE_BITS, _PRIORITY_BITS = 44, 16
+_PLACE_BITS = 44
+_PRIORITY_BITS = 16
 _NONE = np.iinfo(np.int64).max
 
 MAX_CELLS = 2_000_000  # Each adds about 2.5 bytes to the page. Past this, the pairs that meet least are left out.
 
-_DOCUMENTS, _TOKENS = 5, 48  # A longer document is cut, to fit a screen beside its predictions.
+# A longer document is cut, to fit a screen beside its predictions.
+_DOCUMENTS = 5
+_TOKENS = 48
 _NOISE_DRAWS = 200  # The page deals them five at a time.
 _SEARCHED = 4000  # Tokens in which to look for each document.
 
 
 def _chosen_uses(tokens: Tokens, id_of_token: NDArray[np.int64], size: int) -> NDArray[np.int64]:
     """For each word, the positions of `EACH` uses, as a stratified random sample of the corpus, or -1."""
-    best, start, random = np.full(size * _STRATA, _NONE), 0, np.random.default_rng(0)
+    best = np.full(size * _STRATA, _NONE)
+    start = 0
+    random = np.random.default_rng(0)
     for block in tokens.blocks():
-        places, ends = start + np.arange(len(block)), block == END
+        places = start + np.arange(len(block))
+        ends = block == END
         runs = np.cumsum(ends | (places % _RUN == 0))
         priorities = random.integers(1 << _PRIORITY_BITS, size=runs[-1] + 1)[runs]
         cramped = np.convolve(ends, np.ones(2 * _ROOM + 1, bool))[_ROOM:-_ROOM] | (places < _ROOM)
@@ -56,12 +63,16 @@ def _chosen_uses(tokens: Tokens, id_of_token: NDArray[np.int64], size: int) -> N
 
 def _tokens_at(tokens: Tokens, places: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """The token at each of these sorted positions, and its document's number. Outside the corpus, it is END."""
-    found, documents = np.full(len(places), END, np.int32), np.zeros(len(places), np.int64)
+    found = np.full(len(places), END, np.int32)
+    documents = np.zeros(len(places), np.int64)
     start = before = 0
     for block in tokens.blocks():
-        part, ends = slice(*places.searchsorted([start, start + len(block)])), np.flatnonzero(block == END)
-        found[part], documents[part] = block[places[part] - start], before + ends.searchsorted(places[part] - start)
-        start, before = start + len(block), before + len(ends)
+        part = slice(*places.searchsorted([start, start + len(block)]))
+        ends = np.flatnonzero(block == END)
+        found[part] = block[places[part] - start]
+        documents[part] = before + ends.searchsorted(places[part] - start)
+        start = start + len(block)
+        before = before + len(ends)
     return found, documents
 
 
@@ -83,7 +94,8 @@ def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> di
     text = np.full(len(tokens), END, np.int32)
     text[shown] = words.ids(corpus.words[number] for number in distinct.tolist())[which]
 
-    centres, in_documents = np.full(uses.shape, -1, np.int32), np.zeros(uses.shape)
+    centres = np.full(uses.shape, -1, np.int32)
+    in_documents = np.zeros(uses.shape)
     centres[uses >= 0] = windows[:, REACH]
     in_documents[uses >= 0] = places_of(corpus).documents(documents[windows[:, REACH]])
     return {"each": EACH, "reach": REACH, "text": text, "centres": centres, "documents": in_documents}
@@ -97,19 +109,22 @@ def counting_for(vectors: Vectors) -> CooccurrenceSettings:
     return CooccurrenceSettings(window=settings.window, min_count=settings.min_count, max_vocab=settings.max_vocab)
 
 
-def _commonest_cells(bands: Iterable[Band], id_of_row: NDArray[np.int64]) -> tuple[Any, NDArray[np.float64], int]:
+def _commonest_cells(blocks: Iterable[CsrBlock], id_of_row: NDArray[np.int64]) -> tuple[Any, NDArray[np.float64], int]:
     """The page's cells as rows, columns and counts; the sum of each whole row; and the least count that is kept.
 
     Every word takes part in the counting, since leaving one out would let its neighbours' windows reach further.
-    Only a band of that matrix is in memory at a time.
+    Only a block of that matrix is in memory at a time.
     """
-    cells, sums, least = np.empty((3, 0), np.int64), np.zeros(len(id_of_row)), 1
-    for band in bands:
-        of_cell = band.rows()
-        sums[band.first : band.stop] = np.bincount(of_cell - band.first, band.values, band.stop - band.first)
-        rows, columns = id_of_row[of_cell], id_of_row[band.columns]
-        kept = (columns >= 0) & (columns <= rows) & (band.values >= least)
-        cells = np.hstack([cells, [rows[kept], columns[kept], band.values[kept].astype(np.int64)]])
+    cells = np.empty((3, 0), np.int64)
+    sums = np.zeros(len(id_of_row))
+    least = 1
+    for block in blocks:
+        of_cell = block.rows()
+        sums[block.first : block.stop] = np.bincount(of_cell - block.first, block.values, block.stop - block.first)
+        rows = id_of_row[of_cell]
+        columns = id_of_row[block.columns]
+        kept = (columns >= 0) & (columns <= rows) & (block.values >= least)
+        cells = np.hstack([cells, [rows[kept], columns[kept], block.values[kept].astype(np.int64)]])
         if cells.shape[1] > MAX_CELLS:
             least = int(np.partition(cells[2], -MAX_CELLS - 1)[-MAX_CELLS - 1]) + 1
             cells = cells[:, cells[2] >= least]
@@ -118,15 +133,16 @@ def _commonest_cells(bands: Iterable[Band], id_of_row: NDArray[np.int64]) -> tup
 
 def contexts(corpus: Corpus, numbers: NDArray[np.int64], settings: CooccurrenceSettings) -> dict[str, Any]:
     """The `Contexts` of page/data.js. The matrix is symmetric, so half of it is kept."""
-    bands: Iterable[Band] = ()
+    blocks: Iterable[CsrBlock] = ()
     size = 0
     if corpus.counts[0] >= settings.min_count:
         counted = frequent_words(corpus, settings.min_count, settings.max_vocab)
-        bands, size = cells_of(uncounted(counted, settings, thread_count(None))).bands(), len(counted.counts)
+        blocks = cells_of(uncounted(counted, settings, thread_count(None))).blocks()
+        size = len(counted.counts)
     is_counted = (numbers >= 0) & (numbers < size)
     id_of_row = np.full(size, -1)
     id_of_row[numbers[is_counted]] = np.flatnonzero(is_counted)
-    (rows, columns, counts), sums, least = _commonest_cells(bands, id_of_row)
+    (rows, columns, counts), sums, least = _commonest_cells(blocks, id_of_row)
     ppmi = np.log(counts * sums.sum() / sums[numbers[rows]] / sums[numbers[columns]]).clip(0)
     return {
         "window": settings.window,
@@ -183,7 +199,8 @@ def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[
     """The `Training` of page/data.js, or None if the model learnt in another way."""
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
-    settings, counts = model.settings, np.maximum(model.counts, 1)
+    settings = model.settings
+    counts = np.maximum(model.counts, 1)
     if settings.loss != "negative" or space_of(model).is_compact:
         return None
     assert settings.noise_exponent is not None

@@ -21,12 +21,12 @@ from .._base.locks import cached_property
 from .._base.notices import warn
 from ..evaluate.classes import label_counts
 from ..kernels.fasttext import hash_of
-from ..vectors.fasttext import file, quantising
-from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in
-from ..vectors.formats.writing import write_file
+from ..vectors.fasttext import file
+from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in, pruned, quantised
+from ..vectors.formats.interchange import write_file
 from . import training
 from .arguments import SHOWN, SUPERVISED, UNUSED, Args, loss_name, model_name
-from .text_files import lines_of
+from .training import lines_of
 
 __all__ = ["BOW", "EOS", "EOW", "_FastText", "load_model", "loss_name", "model_name", "tokenize"]
 __all__ += ["train_supervised", "train_unsupervised"]
@@ -85,7 +85,7 @@ class _FastText:
         return {"file": b"".join(self._model.blocks()), "args": unstored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model = FastTextModel.read(file.Reader("the pickle", iter([state["file"]]), len(state["file"])))
+        model = FastTextModel.read(file.ModelReader("the pickle", iter([state["file"]]), len(state["file"])))
         args = replace(Args.of_file(model.header.settings), **state["args"])
         self._become(replace(model, prefix=args.label.encode()), args)
 
@@ -148,7 +148,8 @@ class _FastText:
         return self._numbers.get(word.encode(), -1)
 
     def get_label_id(self, label: str) -> int:
-        return number - self._model.header.n_words if (number := self.get_word_id(label)) >= 0 else -1
+        number = self.get_word_id(label)
+        return number - self._model.header.n_words if number >= 0 else -1
 
     def get_subword_id(self, subword: str) -> int:
         if not self._args.bucket:
@@ -157,7 +158,9 @@ class _FastText:
 
     def get_subwords(self, word: str, on_unicode_error: str = "strict") -> tuple[list[str], NDArray[np.int64]]:
         """The word, if it is known, and its n-grams; and the rows of the input matrix that make its vector."""
-        wrapped, header, own = BOW + word + EOW, self._model.header, [word] * (word in self)
+        wrapped = BOW + word + EOW
+        header = self._model.header
+        own = [word] * (word in self)
         sizes = range(max(self._args.minn, 1), self._args.maxn + 1) if word != EOS and self._args.bucket else ()
         places = ((k, size) for k in range(len(wrapped)) for size in sizes if k + size <= len(wrapped))
         ngrams = [wrapped[k : k + size] for k, size in places if size > 1 or 0 < k < len(wrapped) - 1]
@@ -212,7 +215,8 @@ class _FastText:
     def set_matrices(self, input_matrix: Any, output_matrix: Any) -> None:
         self._refuse_quantised()
         inputs, output = (np.array(each, np.float32, order="C") for each in (input_matrix, output_matrix))
-        header, dim = self._model.header, inputs.shape[-1]
+        header = self._model.header
+        dim = inputs.shape[-1]
         if (inputs.shape, output.shape) != ((header.input_rows, dim), (header.output_rows, dim)) or not dim:
             raise InputError(f"the matrices need {header.input_rows:,} and {header.output_rows:,} rows of one length")
         if not (np.isfinite(inputs).all() and np.isfinite(output).all()):
@@ -303,21 +307,24 @@ class _FastText:
             raise InputError("only a supervised model that is not yet quantized can be quantized")
         if retrain and not input:
             raise InputError("Need input file path if retraining")
-        model, width, old = self._model, whole_number("dsub", dsub, 1), self._args
+        model = self._model
+        width = whole_number("dsub", dsub, 1)
+        old = self._args
         args = replace(old, epoch=whole_number("epoch", epoch or old.epoch, 1), lr=real_number("lr", lr or old.lr, 0))
         args.thread = whole_number("thread", thread or old.thread, 1)
         args.verbose = old.verbose if verbose is None else verbose
         if 0 < whole_number("cutoff", cutoff, 0) < model.header.input_rows:
-            model = quantising.pruned(model, cutoff)
+            model = pruned(model, cutoff)
             if retrain:
                 model = training.learn(model, lines_of(input, "training"), args, partial(np.copyto, src=model.rows))
         elif retrain:
             warn(f"retrain has no effect without a cutoff below the model's {model.header.input_rows:,} rows")
-        self._become(quantising.quantised(model, width, bool(qnorm), bool(qout), args.threads), old)
+        self._become(quantised(model, width, bool(qnorm), bool(qout), args.threads), old)
 
     def save_model(self, path: Any) -> None:
         """As in fastText, an existing file is written into, so it may be a pipe, or be open or linked elsewhere."""
-        if (path := Path(os.fsdecode(path)).expanduser()).suffix.lower() == ".zip":
+        path = Path(os.fsdecode(path)).expanduser()
+        if path.suffix.lower() == ".zip":
             raise InputError(f"{path} would not be an archive; end the name in .bin or .ftz")
         try:
             write_file(Destination(path, in_place=True), self._model.blocks())

@@ -20,11 +20,16 @@ class _Named(Enum):
 
 
 class loss_name(_Named):
-    hs, ns, softmax, ova = 1, 2, 3, 4
+    hs = 1
+    ns = 2
+    softmax = 3
+    ova = 4
 
 
 class model_name(_Named):
-    cbow, skipgram, supervised = 1, 2, 3
+    cbow = 1
+    skipgram = 2
+    supervised = 3
 
 
 SUPERVISED = {"lr": 0.1, "minCount": 1, "minn": 0, "maxn": 0, "loss": "softmax", "model": "supervised"}
@@ -88,11 +93,13 @@ class Args:
 
     @classmethod
     def of_call(cls, defaults: Mapping[str, Any], positional: Sequence[Any], keywords: Mapping[str, Any]) -> "Args":
-        names, given = [field.name for field in fields(cls) if field.name != "model" or not defaults], {}
+        names = [field.name for field in fields(cls) if field.name != "model" or not defaults]
+        given = {}
         if len(positional) > len(names):
             raise InputTypeError(f"there are at most {len(names)} positional arguments, not {len(positional)}")
         for typed, value in [*zip(names, positional, strict=False), *keywords.items()]:
-            if (name := _ALIASES.get(typed, typed)) in _AUTOTUNE:
+            name = _ALIASES.get(typed, typed)
+            if name in _AUTOTUNE:
                 if name == "autotuneValidationFile" and value:  # As in fastText, the others then have no effect.
                     raise InputError(f"{name} is not supported; fastvec.train_classifier needs no tuning, so use that")
             elif name not in names or name in given:
@@ -106,12 +113,14 @@ class Args:
     def _checked(self) -> "Args":
         if not isinstance(self.input, str | os.PathLike):
             raise InputTypeError(f"input must be the path of a text file, not {self.input!r}")
-        self.verbose, self.seed = max(int(self.verbose), 0), whole_number("seed", self.seed, -(2**31)) % 2**31
+        self.verbose = max(int(self.verbose), 0)
+        self.seed = whole_number("seed", self.seed, -(2**31)) % 2**31
         for name, value in vars(self).items():
             if type(getattr(Args, name)) is int:
                 least, most = _LIMITS.get(name, (int(name in ("epoch", "thread")), 2**31 - 1))
                 setattr(self, name, whole_number(name, value, least, most))
-        self.lr, self.t = real_number("lr", self.lr, 0), real_number("t", self.t, 0)
+        self.lr = real_number("lr", self.lr, 0)
+        self.t = real_number("t", self.t, 0)
         self.model = model_name[one_of("model", self.model, model_name.__members__)]
         self.loss = loss_name[one_of("loss", "ova" if self.loss == "one-vs-all" else self.loss, loss_name.__members__)]
         if self.wordNgrams <= 1 and not self.maxn:
@@ -125,7 +134,8 @@ class Args:
     @classmethod
     def of_file(cls, settings: FileSettings) -> "Args":
         args = cls(**dict[str, Any](zip(_IN_FILE, settings, strict=True)))
-        args.loss, args.model = loss_name(args.loss), model_name(args.model)
+        args.loss = loss_name(args.loss)
+        args.model = model_name(args.model)
         return args
 
     def for_file(self) -> FileSettings:

@@ -12,13 +12,13 @@ from .._base.arrays import Matrix, slices
 from .._base.checks import InputError
 from .._base.destination import Destination
 from .._base.notices import warn
-from .._base.table import printable
+from .._base.results import printable
 from ..text.files import BLOCK_BYTES
 from ..vectors.fasttext.model import TOKEN, Lines
-from ..vectors.formats.writing import write_file
+from ..vectors.formats.interchange import write_file
 from .arguments import Args
 from .FastText import _FastText, model_of, predict_lines, scores, train_supervised, train_unsupervised
-from .text_files import lines_in, lines_of
+from .training import lines_in, lines_of
 
 _SWITCHES = ("saveOutput", "qnorm", "retrain", "qout")
 _QUANTISING = ("cutoff", "retrain", "qnorm", "qout", "dsub")
@@ -36,14 +36,16 @@ def _number(kind: type, typed: Any, name: str = "the command") -> Any:
 def _flags(words: list[str]) -> dict[str, Any]:
     kinds: dict[str, Any] = {field.name: type(field.default) for field in fields(Args) if field.name != "model"}
     kinds |= {"input": str, "output": str, "cutoff": int, "dsub": int}
-    found, rest = dict[str, Any](thread=_THREADS), iter(words)
+    found = dict[str, Any](thread=_THREADS)
+    rest = iter(words)
     known = ", -".join([*kinds, *_SWITCHES])
     for flag in rest:
         if flag.startswith("-autotune"):
             raise InputError(f"{flag} is not supported; `fastvec classify train` needs no tuning, so use that")
         if not flag.startswith("-") or (name := flag[1:]) not in (*kinds, *_SWITCHES):
             raise InputError(f"{'' if flag == '-h' else f'Unknown argument: {flag}. '}The flags are -{known}")
-        if (value := name in _SWITCHES or next(rest, None)) is None:
+        value = name in _SWITCHES or next(rest, None)
+        if value is None:
             raise InputError(f"{flag} is missing an argument")
         found[name] = _number(kinds[name], value, flag) if kinds.get(name) in (int, float) else value
     if not (found.get("input") and found.get("output")):
@@ -75,7 +77,8 @@ def _arriving() -> Iterator[bytes]:
     """Whole lines of standard input, as soon as they are there."""
     held: list[bytes] = []
     for block in iter(partial(sys.stdin.buffer.read1, BLOCK_BYTES), b""):  # type: ignore[union-attr]
-        if end := block.rfind(b"\n") + 1:
+        end = block.rfind(b"\n") + 1
+        if end:
             yield b"".join([*held, block[:end]])
             held = []
         held.append(block[end:])
@@ -104,7 +107,8 @@ def train(kind: str, *words: str) -> None:
 
 def quantize(*words: str) -> None:
     flags = _flags(["-epoch", str(Args.epoch), *words])
-    (path,), model = _destinations(flags, [".ftz"]), _FastText(flags.pop("output") + ".bin")
+    (path,) = _destinations(flags, [".ftz"])
+    model = _FastText(flags.pop("output") + ".bin")
     for name in flags.keys() - signature(model.quantize).parameters.keys():
         warn(f"-{name} has no effect on quantize")
         del flags[name]
@@ -147,7 +151,8 @@ def print_sentence_vectors(model: str) -> None:
 
 
 def print_ngrams(model: str, word: str) -> None:
-    ngrams, rows = (own := _FastText(model)).get_subwords(word)
+    own = _FastText(model)
+    ngrams, rows = own.get_subwords(word)
     _print(_rows([ngram.encode() for ngram in ngrams[: len(rows)]], model_of(own).input_rows(rows)))
 
 
@@ -190,7 +195,8 @@ def run(name: str = "", *words: str) -> None:
             raise InputError(usage)
         return print(usage)
     try:
-        (wanted := signature(COMMANDS[name])).bind(*words)
+        wanted = signature(COMMANDS[name])
+        wanted.bind(*words)
     except TypeError:
         parts = (
             f"<{own.name}>" if own.default is own.empty else f"[<{own.name}>]" for own in wanted.parameters.values()

@@ -1,5 +1,7 @@
-"""fastText's training, as settings of fastvec's own trainers."""
+"""fastText's training: its text files, its dictionary, and its arguments as settings of our trainers."""
 
+import codecs
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,19 +13,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from .._base.arrays import Matrix
-from .._base.calls import running
+from .._base import atomic
+from .._base.arrays import Matrix, slices, spans
 from .._base.checks import InputError
 from .._base.machine import require_memory
 from .._base.notices import progress_bar, warn
+from .._base.threads import ordered_map, running
 from ..corpus.corpus import Corpus, from_encoded
-from ..corpus.frequencies import noise_shares
-from ..corpus.huffman import Tree, tree_of
+from ..corpus.frequencies import Tree, noise_shares, tree_of
 from ..corpus.vocabulary import vocabulary_of
 from ..kernels.classifier import Examples
+from ..kernels.fasttext import SPACES
 from ..kernels.features import Bags, Runs, count_repeats
-from ..text.encoding import Encoded
+from ..text import files
+from ..text.encoding import MAX_TOKEN_BYTES, Encoded, pieces_of
 from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE
 from ..train import train
@@ -33,10 +38,11 @@ from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, exa
 from ..training.table import randomise, usual_bound
 from ..vectors import Model, Vectors, formats
 from ..vectors.fasttext.file import Header
-from ..vectors.fasttext.model import LINE_END, FastTextModel, Lines, joins_of, places_in
+from ..vectors.fasttext.model import LINE_END, TOKEN, FastTextModel, Lines, joins_of, places_in
 from .arguments import Args, loss_name
-from .text_files import dictionary_of, lines_of, tokens_in
 
+_WRITTEN_END = re.compile(rb"</s>(?<![^\0\s]</s>)(?![^\0\s])")
+_BLOCK_BYTES = files.BLOCK_BYTES // 2
 _NOISE_EXPONENT = 0.5
 # Above the first rate, steps on several centres at once overshoot. Above the second, single steps do too: fastText's
 # own vectors get worse there, and soon end in NaN.
@@ -44,6 +50,98 @@ _MOST_BATCHED_RATE = 0.1
 _MOST_RATE = 0.2
 _MOST_HALVINGS = 4
 _TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
+
+
+# Text files and the dictionary
+
+
+def lines_in(content: Any) -> Lines:
+    """A line ends at a line feed or after "</s>". The last needs neither, and a byte-order mark is left out."""
+    text = np.frombuffer(content, np.uint8)
+    start = len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8)
+    blocks = slices(len(text), _BLOCK_BYTES)
+    feeds = (block.start + 1 + np.flatnonzero(text[block] == ord("\n")) for block in blocks)
+    written = [found.end() for found in _WRITTEN_END.finditer(content)]
+    ends = np.unique(np.concatenate([[start, len(text), *written], *feeds], dtype=np.int64))
+    return Lines(text, np.column_stack([ends[:-1], ends[1:]]))
+
+
+def lines_of(name: Any, purpose: str) -> Lines:
+    """A plain file is mapped, so it need not fit in memory."""
+    path = Path(name).expanduser()
+    try:
+        if files.plain_size(path):
+            content: Any = atomic.mapped(path)
+        else:
+            content = b"\n".join(b"".join(file.blocks()) for file in files.unpack(path))
+    except OSError as error:
+        raise InputError(f"{name} cannot be opened for {purpose}! ({error.strerror})") from None
+    if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        raise InputError(f"{name} is UTF-16; save it as UTF-8")
+    if content.find(b"\n") < 0 and content.find(b"\r") >= 0:  # Old Macs end lines with a carriage return alone.
+        content = bytes(content).replace(b"\r", b"\n")
+    if purpose == "training" and not TOKEN.search(content):
+        raise InputError(f"{name} is empty")
+    return lines_in(content)
+
+
+def _pieces(lines: Lines) -> Encoded:
+    ends = pa.py_buffer(np.append(lines.spans[0, 0], lines.spans[:, 1]))
+    found = pieces_of(
+        pa.Array.from_buffers(pa.large_binary(), len(lines.spans), [None, ends, pa.py_buffer(lines.text)]), SPACES
+    )
+    return found._replace(words=found.words.view(pa.large_binary()))
+
+
+def tokens_in(lines: Lines, threads: int) -> Iterator[Encoded]:
+    """The tokens as bytes, a block of lines at a time."""
+    cuts = spans(lines.spans[:, 1] - lines.spans[:, 0], _BLOCK_BYTES) if len(lines.spans) else []
+    return ordered_map(_pieces, (Lines(lines.text, lines.spans[slice(*cut)]) for cut in cuts), threads)
+
+
+def _added_up(tables: list[pa.Table]) -> pa.Table:
+    return (
+        pa.concat_tables(tables)
+        .group_by("word", use_threads=False)
+        .aggregate([("n", "sum")])
+        .rename_columns({"n_sum": "n"})
+    )
+
+
+def _tally(words: pa.Array | list[bytes], counts: NDArray[Any] | list[int]) -> pa.Table:
+    return pa.table({"word": pa.array(words, pa.large_binary()), "n": pa.array(counts, pa.int64())})
+
+
+def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Header:
+    """Words and then labels, each from the commonest on. `more_words` are kept however rare they are."""
+    tables = [_tally([LINE_END], [len(lines.spans)])]
+    for words, ids, _, _ in tokens_in(lines, args.threads):
+        tables.append(_tally(words, np.bincount(ids, minlength=len(words))).filter(pc.not_equal(words, LINE_END)))
+        if sum(map(len, tables)) > max(1 << 22, 4 * len(tables[0])):
+            tables = [_added_up(tables)]
+    table = _added_up(tables)
+    is_label = pc.starts_with(table["word"], args.label).to_numpy()
+    counts = table["n"].to_numpy()
+    table = table.filter(counts >= np.where(is_label, args.minCountLabel, max(args.minCount, 1)))
+    if more_words:
+        table = _added_up([table, _tally(more_words, [1] * len(more_words))])
+    is_label = pc.starts_with(table["word"], args.label).to_numpy()
+    order = np.lexsort([-table["n"].to_numpy(), is_label])
+    n_words = int(np.count_nonzero(~is_label))
+    if not n_words:
+        raise InputError("Empty vocabulary. Try a smaller -minCount value.")
+    entries = table["word"].take(order).to_numpy().tolist()
+    if max(map(len, entries)) > MAX_TOKEN_BYTES:
+        raise InputError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
+    label = next((label for label in entries[n_words:] if "\xa0".encode() in label), None)
+    if label:
+        warn(
+            f"a no-break space does not end a label, so {label.decode('utf-8', 'replace')!r} is one; use a plain space"
+        )
+    return Header(args.for_file(), entries, table["n"].to_numpy()[order], n_words, int(counts.sum()))
+
+
+# Training
 
 
 def _shows_progress(args: Args) -> bool | None:
@@ -224,9 +322,12 @@ def unsupervised(args: Args) -> FastTextModel:
     model = _word_vectors(corpus, args)
 
     counts = np.array([max(corpus.count(word), 1) for word in model.words]) if model.counts is None else model.counts
-    order, words, subwords = np.argsort(-counts, kind="stable"), vocabulary_of(model).array, model.subwords
+    order = np.argsort(-counts, kind="stable")
+    words = vocabulary_of(model).array
+    subwords = model.subwords
     entries = words.cast(pa.large_binary()).take(order).to_pylist()
-    _report(header := Header(args.for_file(), entries, counts[order], len(model), corpus.n_tokens), args)
+    header = Header(args.for_file(), entries, counts[order], len(model), corpus.n_tokens)
+    _report(header, args)
     own = np.concatenate(list(subwords.own_rows(words, model.matrix))) if subwords else model.matrix
     rows = np.concatenate([own[order], np.zeros_like(own[:1]), *([subwords.matrix[:]] if subwords else [])])
     places = np.full(args.bucket, len(model), np.int32)

@@ -14,7 +14,7 @@ from gensim.models import Doc2Vec
 from numpy.typing import NDArray
 
 from .._base import machine
-from .._base.parallel import PerThread, read_ahead
+from .._base.threads import PerThread, read_ahead
 from ..corpus import Corpus
 from ..kernels.sampling import Subsampler, stream_of
 from ..kernels.word2vec import Chunks
@@ -24,7 +24,16 @@ from ..training.schedulers import Hogwild, Kernel, carry_on
 from ..training.subwords import Ngrams
 from ..training.word2vec import documents_kernel, keep_thresholds, windows_kernel
 from . import translation
-from .sentences import LONGEST_PIECE, Job, Recording, Sentences, by_vocabulary, is_repeatable, jobs_of, tagging_of
+from .sentences import (
+    LONGEST_PIECE,
+    Job,
+    Recording,
+    Sentences,
+    by_vocabulary,
+    is_repeatable,
+    jobs_of,
+    tagging_of,
+)
 from .translation import Unsupported
 
 _SHORTEST_JOB = 2_000  # Words. A shorter one lets the rate fall more smoothly, but spends its time in Python.
@@ -64,7 +73,7 @@ def _grouped(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
     yield from filter(None, [group])
 
 
-class _Batch(NamedTuple):
+class _JobBatch(NamedTuple):
     """The jobs of one round, as kernels take them."""
 
     jobs: Sequence[Job]
@@ -89,7 +98,7 @@ class _Jobs:
 
     epochs = 1
     corpus: Corpus | None = None
-    batch: _Batch
+    batch: _JobBatch
 
     def __init__(self, model: Any, tokens: int, sentence_length: float) -> None:
         self._steps = (
@@ -105,11 +114,11 @@ class _Jobs:
         self._thresholds = keep_thresholds(translation.keep_chances(model))
         self._tag_thresholds = keep_thresholds(np.ones(len(self.layout["tags"])))  # It drops those that have no row.
 
-    def batch_of(self, jobs: Sequence[Job], rates: list[float], seed: int) -> _Batch:
+    def batch_of(self, jobs: Sequence[Job], rates: list[float], seed: int) -> _JobBatch:
         words = _chunks([job.ids for job in jobs], self._thresholds, rates, seed)
         has_tags = jobs[0].tags is not None
         tags = _chunks([job.tags for job in jobs], self._tag_thresholds, rates, seed) if has_tags else None
-        return _Batch(jobs, words, tags)
+        return _JobBatch(jobs, words, tags)
 
     def kernel(self, epoch: int, numbers: range) -> AbstractContextManager[Kernel]:
         jobs, words, tags = self.batch
@@ -239,7 +248,7 @@ class Epochs:
         copy = self._copy
         generator = np.random.default_rng(int.from_bytes(model.random.bytes(7)))
 
-        def batches(jobs: Iterable[Job]) -> Iterator[_Batch]:
+        def batches(jobs: Iterable[Job]) -> Iterator[_JobBatch]:
             progress = 0
             for batch in _grouped(jobs, copy.round_jobs(bool(recording))):
                 rates = []

@@ -18,11 +18,11 @@ from gensim.models.doc2vec import TaggedDocument, TaggedLineDocument
 
 from .._base import machine
 from .._base.checks import InputError
-from .arrays import composing_at_once, cumulative_noise, huffman_codes, random_rows
 from .epochs import Epochs, job_words
 from .inference import infer
-from .sentences import CorpusFile, Recording, Sentences, is_repeatable, tagging_of
+from .sentences import LineFile, Recording, Sentences, is_repeatable, tagging_of
 from .translation import Unsupported, concatenates, has_windows, written_in
+from .vectorised import composing_at_once, cumulative_noise, huffman_codes, random_rows
 
 _logger = logging.getLogger("fastvec")
 
@@ -38,7 +38,7 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
     # None is ever saved or copied. The prefix keeps them clear of a subclass's own names.
     _fastvec_epochs: Epochs | None = None
     _fastvec_refusal: str | None = None
-    _fastvec_reader: type = CorpusFile
+    _fastvec_reader: type = LineFile
 
     @wraps(gensim.models.Word2Vec.__init__)  # type: ignore[misc]
     def __init__(self, sentences: Any = None, corpus_file: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -74,7 +74,7 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
 
     def scan_vocab(self, corpus_iterable: Any = None, corpus_file: Any = None, *args: Any, **kwargs: Any) -> Any:
         if corpus_file and self._records_its_scan() and written_in(self._scan_vocab, "fastvec"):
-            sizes = self._record(CorpusFile(corpus_file))
+            sizes = self._record(LineFile(corpus_file))
             # For its vocabulary gensim reads the file as text, which only other spaces and invalid bytes can change.
             if not re.search(r"[\s\ud800-\udfff]", "".join(map(str, self.raw_vocab))):
                 return sizes
@@ -211,13 +211,13 @@ class Doc2Vec(gensim.models.Doc2Vec, Word2Vec):  # type: ignore[misc]
 ORIGINALS: dict[type, type] = {kind: getattr(gensim.models, kind.__name__) for kind in (Word2Vec, FastText, Doc2Vec)}
 
 
-def stand_in(value: Any) -> Any:
+def ours_for(value: Any) -> Any:
     """Our class for one of gensim's three, and anything else as it is."""
     return next((ours for ours, original in ORIGINALS.items() if value is original), value)
 
 
 def adopt(model: Any) -> Any:
-    vars(object)["__class__"].__set__(model, stand_in(type(model)))  # `install` hides that attribute behind its own.
+    vars(object)["__class__"].__set__(model, ours_for(type(model)))  # `install` hides that attribute behind its own.
     return model
 
 

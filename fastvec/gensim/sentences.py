@@ -27,7 +27,7 @@ _SPOOL_BYTES = 1 << 28  # A longer recording moves to a temporary file.
 _UNKNOWN = 2**31 - 1  # Past any vocabulary, even one from which keys were deleted, so that subsampling drops it.
 
 
-class CorpusFile:
+class LineFile:
     """A `corpus_file` as gensim's kernels read it: bytes, split at ASCII white space alone."""
 
     def __init__(self, path: Any) -> None:
@@ -41,7 +41,7 @@ class CorpusFile:
 
 
 _READERS = (
-    CorpusFile,
+    LineFile,
     LineSentence,
     PathLineSentences,
     Text8Corpus,
@@ -92,20 +92,24 @@ def jobs_of(sentences: Sentences, numbering: Numbering, size: int, tagging: Numb
 
     held: list[Any] = []
     tags: list[Any] = []
-    words, longest = 0, max(size, LONGEST_PIECE)
+    words = 0
+    longest = max(size, LONGEST_PIECE)
     for item in sentences:
         sentence = item.words if tagging else item
         length = len(sentence)
         if held and words + length > size:
             yield job(held, tags, len(held))
-            held, tags, words = [], [], 0
+            held = []
+            tags = []
+            words = 0
         if length <= longest:
             held.append(sentence)
             words += length
             if tagging:
                 tags.append(list(item.tags))
             continue
-        rest, own = iter(sentence), [list(item.tags)] if tagging else []
+        rest = iter(sentence)
+        own = [list(item.tags)] if tagging else []
         for left in range(length, 0, -longest):
             yield job([list(islice(rest, longest))], own, int(left <= longest))
     if held:
@@ -150,26 +154,27 @@ class Recording:
         tagging: Numbering | None,
     ) -> None:
         self._makeup = list(_makeup(sentences) or ())
-        self._tagging, self._fingerprint = tagging, _fingerprint(sentences, tagging) if is_exposed else None
-        self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+        self._tagging = tagging
+        self._fingerprint = _fingerprint(sentences, tagging) if is_exposed else None
+        self._file = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
         self._seen: dict[Hashable, int] = defaultdict(count().__next__)
         self._vocabulary_size = len(vocabulary or ())
         self._jobs: list[tuple[int, tuple[Any, ...]]] = []  # Each one's bytes, and its fields after `ids`.
         self.sentences = self.words = 0
         numbering = by_vocabulary(vocabulary) if vocabulary else partial(map, self._seen.__getitem__)
         for job in jobs_of(sentences, numbering, size, tagging):
-            self._jobs.append((self._spool.write(job.ids.data), job[1:]))
+            self._jobs.append((self._file.write(job.ids.data), job[1:]))
             self.sentences += job.sentences
             self.words += job.words
 
     def __iter__(self) -> Iterator[Job]:
-        self._spool.seek(0)
+        self._file.seek(0)
         for size, fields in self._jobs:
-            yield Job(np.frombuffer(self._spool.read(size), np.int32), *fields)
+            yield Job(np.frombuffer(self._file.read(size), np.int32), *fields)
 
     def counts(self) -> dict[Hashable, int]:
         """In order of first sight, by which gensim breaks ties."""
-        counts = np.zeros(len(self._seen) + 1, np.int64)  # The spare entry, at index -1, is for END.
+        counts = np.zeros(len(self._seen) + 1, np.int64)  # The last entry, at index -1, is for END.
         for job in self:
             np.add.at(counts, job.ids, 1)
         return defaultdict(int, zip(self._seen, counts.tolist(), strict=False))
@@ -178,8 +183,8 @@ class Recording:
         if self._seen:
             rows = np.array([*by_vocabulary(vocabulary)(self._seen), END], np.int32)
             for job in self:
-                self._spool.seek(-job.ids.nbytes, os.SEEK_CUR)
-                self._spool.write(rows.take(job.ids).data)
+                self._file.seek(-job.ids.nbytes, os.SEEK_CUR)
+                self._file.write(rows.take(job.ids).data)
             self._vocabulary_size = len(vocabulary)
             self._seen.clear()
 
@@ -194,4 +199,4 @@ class Recording:
         return len(now) == len(self._makeup) and all(map(is_, now, self._makeup))
 
     def close(self) -> None:
-        self._spool.close()
+        self._file.close()

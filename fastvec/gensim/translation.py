@@ -7,7 +7,7 @@ from gensim.models import Doc2Vec, FastText, doc2vec, fasttext, word2vec
 from numpy.typing import NDArray
 
 from .._base.checks import InputError, UserError
-from ..corpus.huffman import LONGEST_PATH, Tree
+from ..corpus.frequencies import LONGEST_PATH, Tree
 from ..settings import checked_options
 from ..training import defaults, sgd
 from ..training.table import Layout
@@ -74,7 +74,8 @@ def check_supported(model: Any, tokens: int | None) -> None:
     for name in _METHODS:
         if not written_in(getattr(model, name), "gensim"):
             raise Unsupported(f"{type(model).__name__} has its own {name}")
-    if kernel := replaced_kernel(model):
+    kernel = replaced_kernel(model)
+    if kernel:
         raise Unsupported(f"{kernel} has been replaced")
     if model.workers < 1:
         raise Unsupported(f"workers={model.workers} starts no worker, so nothing is learned; give 1 or more")
@@ -145,8 +146,10 @@ def _tree(model: Any) -> Tree:
     if lengths.max() > LONGEST_PATH:
         raise Unsupported(f"its Huffman tree is deeper than {LONGEST_PATH}")
     on_path = np.arange(max(lengths.max(), 1)) < lengths[:, None]
-    nodes, branches = np.zeros(on_path.shape, np.uint32), np.zeros(on_path.shape, np.uint8)
-    nodes[on_path], branches[on_path] = len(codes) - 1 - np.concatenate(points), np.concatenate(codes)
+    nodes = np.zeros(on_path.shape, np.uint32)
+    branches = np.zeros(on_path.shape, np.uint8)
+    nodes[on_path] = len(codes) - 1 - np.concatenate(points)
+    branches[on_path] = np.concatenate(codes)
     check_nodes(nodes, len(codes))
     return Tree(nodes, lengths, branches @ (1 << np.arange(on_path.shape[1], dtype=np.int64)))
 

@@ -1,6 +1,6 @@
 """Pictures. Each function returns a Matplotlib figure, whose `savefig` writes it to a file."""
 
-from .maps import analogy, word_map
+from .canvas import analogy, word_map
 from .statistics import confusions, heat_map, loss, noise, norms, pmi_fit, shift, stability
 
 __all__ = ["analogy", "confusions", "heat_map", "loss", "noise", "norms", "pmi_fit", "shift", "stability", "word_map"]

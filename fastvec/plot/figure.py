@@ -40,5 +40,6 @@ class StandaloneFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         """Notebooks show only pyplot's figures without this."""
-        self.savefig(buffer := io.BytesIO(), format="png")
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
         return buffer.getvalue()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.checks import InputError, PathLike, one_of, real_number, whole_number
-from .._base.table import printable
+from .._base.results import printable
 from ..corpus import Corpus
 from ..corpus.frequencies import noise_shares
 from ..corpus.vocabulary import vocabulary_of
@@ -70,7 +70,8 @@ def heat_map(
     rows = [vocabulary_of(counts).find(word) for word in words]
     cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
     title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
-    side, style = max(5, 2 + 0.22 * len(words)), lettering(words, font)
+    side = max(5, 2 + 0.22 * len(words))
+    style = lettering(words, font)
     figure, axes = new_figure(title, "context", "word", (side + 1, side))
     image = axes.imshow(cells, cmap="Blues", norm="symlog" if is_counts else "linear", vmin=0, vmax=cells.max() or 1)
     axes.set_xticks(range(len(words)), map(str, words), rotation=90, **style)
@@ -81,17 +82,21 @@ def heat_map(
 
 def confusions(score: ClassificationScore, labels: int = 20, *, font: PathLike | None = None) -> "Figure":
     """How many texts of each label were taken for another, among the `labels` of the commonest confusions."""
-    most, chosen = whole_number("labels", labels, 2, MAX_HEAT_MAP_WORDS), dict[Any, None]()
+    most = whole_number("labels", labels, 2, MAX_HEAT_MAP_WORDS)
+    chosen = dict[Any, None]()
     for row in score.confusions:
-        if len(more := chosen | dict.fromkeys([row["label"], row["predicted"]])) <= most:
+        more = chosen | dict.fromkeys([row["label"], row["predicted"]])
+        if len(more) <= most:
             chosen = more
     names = score.labels["label"] if len(score.labels) <= most else list(chosen) or score.labels["label"][:most]
-    places, cells = {name: place for place, name in enumerate(names)}, np.zeros((len(names), len(names)), int)
+    places = {name: place for place, name in enumerate(names)}
+    cells = np.zeros((len(names), len(names)), int)
     for row in score.confusions:
         if row["label"] in places and row["predicted"] in places:
             cells[places[row["label"]], places[row["predicted"]]] = row["texts"]
     shown = [printable(text if len(text := str(name)) <= 40 else text[:39] + "…") for name in names]
-    side, style = max(4, 1.5 + 0.3 * len(names)) + 0.08 * max(map(len, shown)), lettering(shown, font)
+    side = max(4, 1.5 + 0.3 * len(names)) + 0.08 * max(map(len, shown))
+    style = lettering(shown, font)
     title = f"{cells.sum():,} of {sum(score.confusions['texts']):,} confusions in {score.total:,} texts"
     figure, axes = new_figure(title, "predicted", "true label", (side, side))
     axes.imshow(cells, cmap="Blues", vmin=0, vmax=cells.max() or 1)
@@ -131,7 +136,8 @@ def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None) ->
         exponent = getattr(settings, "noise_exponent", 0.75)
     counts = _counts_of(source)
     distinct, rows = np.unique(counts, return_index=True)
-    shares, chances = distinct / counts.sum(), noise_shares(counts, real_number("exponent", exponent))[rows]
+    shares = distinct / counts.sum()
+    chances = noise_shares(counts, real_number("exponent", exponent))[rows]
     figure, axes = new_figure("The noise distribution", "share of tokens", "chance of being drawn")
     axes.loglog(shares, shares, "--", color="0.5", label="in proportion to count")
     axes.loglog(shares, chances, ".", label=f"count to the power {exponent:g}")
@@ -163,18 +169,22 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
     topn = whole_number("topn", topn, 1, _MAX_NAMES)
     panels: dict[Any, list[Mapping[str, Any]]] = {}
     for row in _rows(table, "share", "stability"):
-        if len(panel := panels.setdefault(row["word"], [])) < topn:
+        panel = panels.setdefault(row["word"], [])
+        if len(panel) < topn:
             panel.append(row)
     if len(panels) > MAX_PANELS:
         raise InputError(f"this picture takes up to {MAX_PANELS} words, not {len(panels):,}; pass the rows of fewer")
     style = lettering([*panels, *(row["neighbour"] for rows in panels.values() for row in rows)], font)
     across = min(len(panels), 2 if len(panels) == 4 else 3)
-    down, height = -(-len(panels) // across), 0.9 + 0.23 * max(map(len, panels.values()))
+    down = -(-len(panels) // across)
+    height = 0.9 + 0.23 * max(map(len, panels.values()))
     figure = blank_figure((max(3.7 * across, 6), height * down + 0.3))
     figure.supxlabel("cosine ± its spread (in brackets, the share of runs that list the neighbour)", fontsize=10)
     for k, (word, rows) in enumerate(panels.items()):
-        axes, places = figure.add_subplot(down, across, k + 1, sharex=figure.axes[0] if k else None), range(len(rows))
-        cosines, shares = [row["mean_cosine"] for row in rows], [row["share"] for row in rows]
+        axes = figure.add_subplot(down, across, k + 1, sharex=figure.axes[0] if k else None)
+        places = range(len(rows))
+        cosines = [row["mean_cosine"] for row in rows]
+        shares = [row["share"] for row in rows]
         axes.errorbar(cosines, places, xerr=[row["spread"] or 0 for row in rows], fmt="none", color="0.6", zorder=1)
         axes.scatter(cosines, places, c=shares, cmap="Blues", vmin=0, vmax=1, edgecolors="C0")
         axes.set_title(str(word), **style)
@@ -186,7 +196,8 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
 
 def shift(table: Rows, topn: int = 20, *, font: PathLike | None = None) -> "Figure":
     """Each word's score against its count, with the significant ones marked and the first `topn` named."""
-    rows, topn = _rows(table, "significant", "shift"), whole_number("topn", topn, 0, _MAX_NAMES)
+    rows = _rows(table, "significant", "shift")
+    topn = whole_number("topn", topn, 0, _MAX_NAMES)
     names = [row["word"] for row in rows[:topn]]
     style = lettering(names, font)
     points = np.array([(row["before_count"] + row["after_count"], row["score"]) for row in rows])

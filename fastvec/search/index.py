@@ -12,16 +12,15 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, one_of, whole_number
 from .._base.linalg import has_vector
 from .._base.locks import Lock
 from .._base.notices import tracked, warn
+from .._base.results import Table
 from .._base.schema import POSITIVE, Interval
-from .._base.table import Table
+from .._base.threads import long_running
 from ..corpus.corpus import from_encoded
-from ..corpus.stored import WORD_TYPES, check_recipe
-from ..corpus.vocabulary import Vocabulary, vocabulary_of
+from ..corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe, vocabulary_of
 from ..settings import METHODS, READING_OPTIONS, AskingOptions, ReadingOptions
 from ..text.columns import Column, bytes_of, strings_of
 from ..text.documents import read
@@ -31,22 +30,22 @@ from ..text.tokenizer import Tokenize
 from ..train import train
 from ..training import defaults
 from ..vectors import Vectors, as_vectors, formats
-from ..vectors.formats import parquet, shrinking
-from ..vectors.formats.compact import packed, storable
-from ..vectors.formats.parts import Parts
+from ..vectors.formats import compaction, parquet
+from ..vectors.formats.compaction import packed, storable
+from ..vectors.formats.parquet import Parts
+from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import check_size, highest
-from ..vectors.rounded import Int8Matrix
 from ..vectors.space import ROW_BYTES, Space
 from ..vectors.vectors import space_of
-from .passages import Passages, Read, expect_passages, read_source
-from .ranking import Queries, Ranking
-from .terms import TermCounts
+from .passages import IndexInput, Passages, expect_passages, read_source
+from .ranking import Queries, Ranking, TermCounts
 
 _FIELDS = {"filled": range(1, 2**31), "typical_length": Interval(1)}
 INDEX_FILE = store.Kind("document index", (lambda header: header | {"ids": None},), _FIELDS)
 _LITTLE = 1 << 16  # Characters of queries. For fewer, Python is done before the kernels have loaded.
 _UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
-_RANKING_ARRAYS = ("starts", "documents", "uses", "sizes", "matrix", "centre")
+# Each field of a `Ranking` that is an array, and its name in the file.
+_RANKING_ARRAYS = {name: name for name in ("starts", "documents", "sizes", "matrix", "centre")} | {"tf": "uses"}
 
 
 class _State(NamedTuple):
@@ -56,11 +55,9 @@ class _State(NamedTuple):
     ranking: Ranking
 
 
-def _trained(found: Read, options: Mapping[str, Any]) -> Vectors:
-    corpus, are_baskets = (
-        from_encoded(found.tokens, found.recipe),
-        defaults.are_baskets(found.recipe.is_grouped, options),
-    )
+def _trained(found: IndexInput, options: Mapping[str, Any]) -> Vectors:
+    corpus = from_encoded(found.tokens, found.recipe)
+    are_baskets = defaults.are_baskets(found.recipe.is_grouped, options)
     method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets, options), METHODS)
     usual = defaults.for_search(method, defaults.Statistics(corpus.counts, corpus.n_tokens, are_baskets=are_baskets))
     return train(corpus, **({} if "init" in options else usual) | dict(options))
@@ -68,13 +65,15 @@ def _trained(found: Read, options: Mapping[str, Any]) -> Vectors:
 
 def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
     """Without what only training needs. If other tools' words have capitals, each stands for its commonest spelling."""
-    space, tokenizer = space_of(vectors).for_queries(), recipe.tokenizer
+    space = space_of(vectors).for_queries()
+    tokenizer = recipe.tokenizer
     if space.vocabulary.recipe or space.vocabulary.has_integers or not getattr(tokenizer, "lowercase", False):
         return space
     folded = pc.utf8_lower(space.vocabulary.array)
     if folded.equals(space.vocabulary.array):
         return space
-    rows = pc.index_in(words := pc.unique(folded), folded).to_numpy()
+    words = pc.unique(folded)
+    rows = pc.index_in(words, folded).to_numpy()
     return Space(Vocabulary(words), space.matrix[rows], space.subwords)
 
 
@@ -94,7 +93,9 @@ class DocumentIndex:
     """
 
     def __init__(self, recipe: Recipe, passages: Passages, ranking: Ranking) -> None:
-        self._recipe, self._state, self._adding = recipe, _State(passages, ranking), Lock()
+        self._recipe = recipe
+        self._state = _State(passages, ranking)
+        self._adding = Lock()
 
     @classmethod
     @long_running
@@ -126,12 +127,14 @@ class DocumentIndex:
         found = read_source(
             source, vocabulary_of(earlier).recipe if isinstance(earlier, Vectors) else None, id_column, reading
         )
-        if not len((terms := TermCounts.counted(found.tokens)).words):
+        terms = TermCounts.counted(found.tokens)
+        if not len(terms.words):
             raise InputError("the source is empty: it has no tokens; check its content, and column= if given")
         space = _for_lookup(_trained(found, training) if vectors is None else vectors, found.recipe)
         _check_kind(terms, space.vocabulary, "the vectors' keys are")
         ranking = Ranking.of(terms, space)
-        if (blank := ranking.filled - np.count_nonzero(has_vector(ranking.matrix[:]))) > ranking.filled / 2:
+        blank = ranking.filled - np.count_nonzero(has_vector(ranking.matrix[:]))
+        if blank > ranking.filled / 2:
             warn(f"{blank:,} of {ranking.filled:,} documents have no word with a vector, so only exact words find them")
         return cls(found.recipe, found.passages, ranking)
 
@@ -223,11 +226,12 @@ class DocumentIndex:
         return _answers(state, state.ranking.documents_as_queries(numbers), topn, among, numbers)
 
     def _with_documents(self, of_vectors: store.Contents) -> store.Contents:
-        (passages, ranking), (_, header, table, arrays) = self._state, of_vectors
+        (passages, ranking) = self._state
+        (_, header, table, arrays) = of_vectors
         words = ranking.words.array
         spelled = {"words": words.to_numpy()} if ranking.words.has_integers else {}
         spelled = spelled or dict(zip(("words", "word_ends"), bytes_of(words), strict=True))
-        parts = spelled | {name: getattr(ranking, name) for name in _RANKING_ARRAYS}
+        parts = spelled | {key: getattr(ranking, name) for name, key in _RANKING_ARRAYS.items()}
         arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}}
         passages_header, passages_arrays = passages.stored()
         arrays |= passages_arrays
@@ -238,10 +242,10 @@ class DocumentIndex:
     def _contents(self) -> store.Contents:
         return self._with_documents(parquet.contents_of(self._state.ranking.space))
 
-    def _inference_state(self) -> shrinking.InferenceState:
+    def _inference_state(self) -> compaction.InferenceState:
         contents, words, vectors, prunable = parquet.inference_state_of(self._state.ranking.space)
         what = f"all {len(self):,} documents with their text, {words}"
-        return shrinking.InferenceState(self._with_documents(contents), what, (*vectors, "ranking.matrix"), prunable)
+        return compaction.InferenceState(self._with_documents(contents), what, (*vectors, "ranking.matrix"), prunable)
 
     @long_running
     def save(
@@ -252,8 +256,8 @@ class DocumentIndex:
         `compact` and `max_bytes` are as for `Vectors.save`. They round the vectors, and keep every passage and word.
         """
         formats.check_name(path, "a document index")
-        if shrinking.is_asked(compact, max_bytes):
-            shrinking.save(self._inference_state(), path, max_bytes)
+        if compaction.is_asked(compact, max_bytes):
+            compaction.save(self._inference_state(), path, max_bytes)
         else:
             packed(self._contents()).save(path)
 
@@ -279,7 +283,9 @@ def _answers(
 ) -> list[Table]:
     """`own` has each query's own number, if the queries are documents."""
     passages, ranking = state
-    topn, size, tables = whole_number("topn", topn, 0), len(ranking.matrix), []
+    topn = whole_number("topn", topn, 0)
+    size = len(ranking.matrix)
+    tables = []
     allowed = None if among is None else np.unique(_numbers("among", among, size))
     check_size(len(queries.vectors), min(topn, size), 3 * ROW_BYTES)
     for k, scores in enumerate(
@@ -292,7 +298,8 @@ def _answers(
         best = highest(scores, topn)
         found = zip((best if allowed is None else allowed[best]).tolist(), scores[best].tolist(), strict=True)
         tables.append(Table({"document": number, "score": score} | passages.cited(number) for number, score in found))
-    if blank := np.count_nonzero(~has_vector(queries.vectors) & (np.diff(queries.weights.indptr) == 0)):
+    blank = np.count_nonzero(~has_vector(queries.vectors) & (np.diff(queries.weights.indptr) == 0))
+    if blank:
         which = "the query has" if len(tables) == 1 else f"{blank:,} of the {len(tables):,} queries have"
         warn(f"{which} no word that is in a document or has a vector, so nothing is found")
     return tables
@@ -335,7 +342,7 @@ def _from_contents(contents: store.Contents, function: Tokenize | None, source: 
     words = _expect_index(stored)
     contents = stored.checked()
     header = contents.header
-    arrays = {name: contents.arrays[f"ranking.{name}"] for name in _RANKING_ARRAYS}
+    arrays = {name: contents.arrays[f"ranking.{key}"] for name, key in _RANKING_ARRAYS.items()}
     arrays["centre"] = arrays["centre"][:]
     if isinstance(arrays["matrix"], Int8Matrix):  # Rounding changes the rows' lengths, and a score takes them to be 1.
         arrays["matrix"] = arrays["matrix"].at_unit_length()

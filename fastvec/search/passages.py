@@ -1,7 +1,9 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
+import os
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from itertools import takewhile
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,18 +19,69 @@ from ..corpus.corpus import places_of
 from ..corpus.places import Places
 from ..corpus.tokens import END, tokens_of
 from ..corpus.vocabulary import vocabulary_of
-from ..text.batches import Batch, holds_texts
+from ..text.batches import Batch, Origin, holds_texts
 from ..text.columns import bytes_of, strings_of, to_arrow
 from ..text.documents import read
 from ..text.encoding import Encoded
 from ..text.names import as_id
-from ..text.passages import read_again
+from ..text.offsets import read_again
 from ..text.plain import with_plain_spaces
 from ..text.reading import Reading, columns_in
 from ..text.recipe import NamedOnly, Recipe
-from ..vectors.formats.parts import Parts
-from . import names
-from .terms import TermCounts
+from ..vectors.formats.parquet import Parts
+from .ranking import TermCounts
+
+# The names by which files are cited. An index is made to be shipped, so it keeps no absolute path.
+
+
+def _absolute(origin: Origin) -> PurePath | None:
+    """The absolute path with which the origin's name ends, as "a.txt in /data/b.zip" does, if there is one."""
+    path = origin.path or origin.name or ""  # An open file has only a name.
+    if not f" in {origin.name}".endswith(f" in {path}"):
+        return None
+    # A stored corpus may be from another platform.
+    parsed = PureWindowsPath(path) if PureWindowsPath(path).drive else PurePath(path)
+    return parsed if parsed.root else None
+
+
+def _folder_of(source: str | os.PathLike[str]) -> PurePath:
+    """The folder that a source names, or in which its file lies or its glob begins."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path if path.is_dir() else path.parent
+    return PurePath(*takewhile(lambda part: not set(part) & set("*?["), path.parts))
+
+
+def folders_of(source: Any) -> set[PurePath]:
+    """Of a source or a list of them. A generator is spent, so its files are cited by their own names."""
+    if isinstance(source, str | os.PathLike):
+        return {_folder_of(source)}
+    parts = source if isinstance(source, list | tuple) else ()
+    return {Path(part).expanduser() for part in parts if isinstance(part, os.PathLike)}
+
+
+def shared_folder(origins: Sequence[Origin]) -> set[PurePath]:
+    """A corpus does not record its source, so the folder that its files share stands in.
+
+    Files that share only a folder at the top of a disk, such as /home, were separate sources.
+    """
+    parents = [path.parent for path in map(_absolute, origins) if path]
+    if not parents:
+        return set()
+    levels = zip(*(parent.parts for parent in parents), strict=False)
+    shared = type(parents[0])(*(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {shared} if len(shared.parts) > 2 else set()
+
+
+def cited_name(origin: Origin, folders: set[PurePath]) -> str | None:
+    """Its name, with an absolute path cut to the part below the nearest of `folders`, or else to the file's name."""
+    if not origin.name or not (path := _absolute(origin)):
+        return origin.name
+    folder = next((parent for parent in path.parents if parent in folders), path.parent)
+    return origin.name.removesuffix(origin.path or origin.name) + path.relative_to(folder).as_posix()
+
+
+# Passages
 
 
 class Ids(NamedTuple):
@@ -69,7 +122,7 @@ class Passages(NamedTuple):
     def of(cls, texts: list[pa.Array], places: Places, folders: set[PurePath]) -> Self:
         """A file with an absolute path is cited by the part below `folders`."""
         text, ends = bytes_of(pa.concat_arrays(texts or [pa.array([], pa.large_string())]))
-        files = [names.cited_name(origin, folders) for origin in places.origins]
+        files = [cited_name(origin, folders) for origin in places.origins]
         return cls(files, text[: ends[-1]], ends, places.citations(len(ends) - 1))
 
     def followed_by(self, more: "Passages") -> "Passages":
@@ -86,7 +139,8 @@ class Passages(NamedTuple):
         return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places, ids)
 
     def cited(self, document: int) -> dict[str, Any]:
-        (file, line, row), (start, stop) = self.places[document].tolist(), self.ends[document : document + 2]
+        (file, line, row) = self.places[document].tolist()
+        (start, stop) = self.ends[document : document + 2]
         text = self.text[start:stop].tobytes().decode()
         place = {"file": self.files[file], "line": line or None, "row": None if row < 0 else row}
         return ({"id": self.ids.at(document)} if self.ids else {}) | place | {"text": text}
@@ -137,7 +191,7 @@ def expect_passages(parts: Parts, count: int) -> None:
     parts.expect("passages.text", np.uint8, (size,), lambda text: _is_utf8(text, ends if len(text) == size else None))
 
 
-class Read(NamedTuple):
+class IndexInput(NamedTuple):
     """Every document of a source, empty ones too."""
 
     passages: Passages
@@ -152,7 +206,7 @@ def _as_texts(documents: pa.Array) -> pa.Array:
     return documents.fill_null("")
 
 
-def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any]) -> Read:
+def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any]) -> IndexInput:
     id_columns = columns_in("id_column", id_column)
     if len(id_columns) > 1:
         raise InputError(f"id_column must be one column, not {list(id_columns)}; join them into one first")
@@ -172,15 +226,18 @@ def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mappi
 
     documents.observe(keep)
     tokens = list(documents.encoded())
-    passages = Passages.of(texts, places, names.folders_of(source))
-    return Read(passages._replace(ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
+    passages = Passages.of(texts, places, folders_of(source))
+    return IndexInput(passages._replace(ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
 
 
-def _read_corpus(corpus: Corpus) -> Read:
+def _read_corpus(corpus: Corpus) -> IndexInput:
     """As in a concordance, a passage is the text as written if its file still gives the corpus's tokens."""
-    places, recipe, words = places_of(corpus), vocabulary_of(corpus).recipe, vocabulary_of(corpus).array
+    places = places_of(corpus)
+    recipe = vocabulary_of(corpus).recipe
+    words = vocabulary_of(corpus).array
     assert recipe
-    ids, kept = np.concatenate(list(tokens_of(corpus).blocks())), places.documents(np.arange(corpus.n_documents))
+    ids = np.concatenate(list(tokens_of(corpus).blocks()))
+    kept = places.documents(np.arange(corpus.n_documents))
     # A corpus with phrases counts no empty documents of its own, and its places keep those of the source.
     lengths = np.zeros(corpus.n_documents + max(corpus.n_skipped, len(places.skipped)), np.int64)
     lengths[kept] = np.diff(np.flatnonzero(ids == END), prepend=-1) - 1
@@ -194,6 +251,6 @@ def _read_corpus(corpus: Corpus) -> Read:
         has_cells = any(origin.has_rows for origin in places.origins)
         written = pa.array(found, pa.large_string())
         again = read(found, Reading(like=recipe, source_format=None if has_cells else "text", keeps_empty=True))
-        both = TermCounts.counted([tokens, *again.encoded()]).uses
+        both = TermCounts.counted([tokens, *again.encoded()]).tf
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
-    return Read(Passages.of([texts], places, names.shared_folder(places.origins)), [tokens], recipe)
+    return IndexInput(Passages.of([texts], places, shared_folder(places.origins)), [tokens], recipe)

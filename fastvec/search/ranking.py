@@ -1,6 +1,6 @@
 """How well each document answers a query.
 
-A word weighs (1 + ln uses) * idf in a text, where idf = 1 + ln((1 + documents) / (1 + those that have the word)). A
+A word weighs (1 + ln tf) * idf in a text, where idf = 1 + ln((1 + documents) / (1 + those that have the word)). A
 text's vector is the weighted sum of its words' vectors, at length 1 and less the documents' mean, which holds what they
 all share. A long query is compared as a document, by the cosines of its weights and of its vector. A short one asks for
 its words, and BM25 finds those better, because it favours neither a tiny document nor one that repeats a single word.
@@ -10,39 +10,78 @@ its words, and BM25 finds those better, because it favours neither a tiny docume
 Here t = min(1, the query's distinct words / the typical document's) ** (2 / 3), and BM25 is scaled to lie under 1.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.arrays import Matrix, frozen, spans
+from .._base.checks import InputTypeError
 from .._base.linalg import has_vector, unit
 from .._base.locks import cached_property
-from .._base.parallel import ordered_map
-from .._base.threads import thread_count
+from .._base.threads import ordered_map, thread_count
 from ..corpus.vocabulary import Vocabulary
+from ..text.encoding import Encoded
 from ..vectors.neighbours import Storage, products
 from ..vectors.space import Space
-from .terms import TermCounts, sparse_rows
 
-_MOST_USES = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
-_DAMPED = 1 + np.log(np.arange(_MOST_USES + 1).clip(1), dtype=np.float32)
-_WEIGHTS_SHARE, _VECTORS_SHARE, _BM25_SHARE, _LENGTH_POWER = 0.6, 0.4, 0.5, 2 / 3
-_K1, _B = 1.2, 0.75  # BM25's usual constants: how soon repeats stop counting, and how much a document's length does.
-_BLOCK_TERMS, _BLOCK_DOCUMENTS = 1 << 18, 1 << 12  # What a thread takes at a time.
+_MOST_TF = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
+_SUBLINEAR_TF = 1 + np.log(np.arange(_MOST_TF + 1).clip(1), dtype=np.float32)
+_WEIGHTS_SHARE = 0.6
+_VECTORS_SHARE = 0.4
+_BM25_SHARE = 0.5
+_LENGTH_POWER = 2 / 3
+# BM25's usual constants: how soon repeats stop counting, and how much a document's length does.
+_K1 = 1.2
+_B = 0.75
+# What a thread takes at a time.
+_BLOCK_TERMS = 1 << 18
+_BLOCK_DOCUMENTS = 1 << 12
+
+
+def sparse_rows(values: NDArray[Any], columns: NDArray[Any], starts: NDArray[Any], width: int) -> Any:
+    from scipy.sparse import csr_matrix  # Unlike `csr_array`, it narrows indices to 32 bits where they fit.
+
+    return csr_matrix((values, columns, starts), (len(starts) - 1, width))
+
+
+class TermCounts(NamedTuple):
+    """The term frequencies: document d has words[w] tf[d, w] times. `tf` is SciPy's CSR matrix."""
+
+    words: pa.Array
+    tf: Any
+
+    @classmethod
+    def counted(cls, batches: Iterable[Encoded], earlier: "TermCounts | None" = None) -> Self:
+        """Any `earlier` documents come first, and their words keep their numbers."""
+        parts = [(each.words, each.ids, each.lengths, np.ones(len(each.ids), np.int32)) for each in batches]
+        if earlier:
+            parts.insert(0, (earlier.words, earlier.tf.indices, np.diff(earlier.tf.indptr), earlier.tf.data))
+        starts = np.cumsum(np.concatenate([[0], *(lengths for _, _, lengths, _ in parts)]))
+        parts = [part for part in parts if len(part[1])] or [(pa.array([], pa.large_string()), *np.empty((3, 0), int))]
+        words, ids, _, tf = zip(*parts, strict=True)
+        if len({array.type for array in words}) > 1:
+            raise InputTypeError("tokens must be all strings or all integers, and these documents have both")
+        distinct = pa.concat_arrays(words).dictionary_encode()
+        numbers = np.split(distinct.indices.to_numpy(), np.cumsum(list(map(len, words))))
+        columns = np.concatenate(list(map(np.take, numbers, ids)))
+        matrix = sparse_rows(np.concatenate(tf), columns, starts, len(distinct.dictionary))
+        matrix.sum_duplicates()
+        return cls(distinct.dictionary, matrix)
 
 
 def _idf(having: NDArray[Any], documents: int) -> NDArray[np.float32]:
     return np.asarray(1 + np.log((1 + documents) / (1 + having)), np.float32)
 
 
-def _weights(uses: Any, idf: NDArray[np.float32]) -> Any:
-    values = _DAMPED.take(uses.data, mode="clip") * idf[uses.indices]
-    return sparse_rows(values, uses.indices, uses.indptr, len(idf))
+def _weights(tf: Any, idf: NDArray[np.float32]) -> Any:
+    values = _SUBLINEAR_TF.take(tf.data, mode="clip") * idf[tf.indices]
+    return sparse_rows(values, tf.indices, tf.indptr, len(idf))
 
 
 def _row_lengths(weights: Any) -> NDArray[np.float32]:
@@ -84,10 +123,10 @@ class Queries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Word w is in documents[starts[w] : starts[w + 1]], and `uses` says how often.
+    """Word w is in documents[starts[w] : starts[w + 1]], and `tf` says how often.
 
     Attributes:
-        sizes: For each document, 1 over the length of its weights, and the uses at which BM25 gives half its most.
+        sizes: For each document, 1 over the length of its weights, and the tf at which BM25 gives half its most.
         matrix: Each document's vector.
         centre: The mean that was taken from those.
         filled: How many documents have any word.
@@ -98,7 +137,7 @@ class Ranking:
     words: Vocabulary
     starts: NDArray[np.int64]
     documents: NDArray[np.int32]
-    uses: NDArray[np.uint8]
+    tf: NDArray[np.uint8]
     sizes: NDArray[np.float32]
     matrix: Storage
     centre: Matrix
@@ -107,14 +146,15 @@ class Ranking:
 
     @classmethod
     def of(cls, terms: TermCounts, space: Space) -> Self:
-        by_word, lengths = terms.uses.tocsc(), np.diff(terms.uses.indptr)
+        by_word = terms.tf.tocsc()
+        lengths = np.diff(terms.tf.indptr)
         filled = int(np.count_nonzero(lengths))
-        weights = _weights(terms.uses, _idf(np.diff(by_word.indptr), filled))
+        weights = _weights(terms.tf, _idf(np.diff(by_word.indptr), filled))
         directions = _directions(space, terms, weights)
         # The one extra document keeps a lone one from being its own mean.
         centre = (directions.sum(axis=0, dtype=np.float64) / (1 + filled)).astype(np.float32)
-        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MOST_USES).astype(np.uint8)
-        tokens = terms.uses @ np.ones(len(terms.words))
+        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MOST_TF).astype(np.uint8)
+        tokens = terms.tf @ np.ones(len(terms.words))
         halves = _K1 * (1 - _B + _B * tokens * filled / tokens.sum())
         sizes = np.column_stack([1 / _row_lengths(weights).clip(1), halves]).astype(np.float32)
         matrix = _centred(directions, centre, weights)
@@ -123,7 +163,7 @@ class Ranking:
 
     @cached_property
     def terms(self) -> TermCounts:
-        by_word = sparse_rows(self.uses[:], self.documents[:], self.starts[:], len(self.matrix))
+        by_word = sparse_rows(self.tf[:], self.documents[:], self.starts[:], len(self.matrix))
         return TermCounts(self.words.array, by_word.T.tocsr())
 
     @cached_property
@@ -133,7 +173,7 @@ class Ranking:
 
     def queries(self, terms: TermCounts) -> Queries:
         numbers = self.words.rows_of(terms.words.to_pylist())
-        weights = _weights(terms.uses, self._idf[numbers])
+        weights = _weights(terms.tf, self._idf[numbers])
         vectors = _centred(_directions(self.space, terms, weights), self.centre, weights)
         columns = numbers[weights.indices]
         known = sparse_rows(weights.data * (columns >= 0), columns.clip(0), weights.indptr.copy(), len(self.words))
@@ -141,21 +181,23 @@ class Ranking:
         return Queries(known, vectors, np.diff(weights.indptr))
 
     def documents_as_queries(self, documents: NDArray[np.int64]) -> Queries:
-        weights = _weights(self.terms.uses[documents], self._idf[:-1])
+        weights = _weights(self.terms.tf[documents], self._idf[:-1])
         return Queries(weights, self.matrix[documents], np.diff(weights.indptr))
 
     def scores(self, queries: Queries) -> Iterator[NDArray[np.float32]]:
         """For each query, every document's score. It is 0 if they share no word, and one has no vector."""
-        from ..kernels.postings import Postings, add_matches
+        from ..kernels.products import Postings, add_matches
 
         weights, vectors, lengths = queries
-        t, words = np.minimum(lengths / self.typical_length, 1) ** _LENGTH_POWER, weights.indices
+        t = np.minimum(lengths / self.typical_length, 1) ** _LENGTH_POWER
+        words = weights.indices
         by_cosine = _WEIGHTS_SHARE * t / _row_lengths(weights).clip(1)
         by_bm25 = _BM25_SHARE * (1 - t) / (weights @ np.ones(weights.shape[1], np.float32)).clip(1)
         factors = np.column_stack([by_cosine, by_bm25]).repeat(np.diff(weights.indptr), axis=0) * weights.data[:, None]
         factors[:, 0] *= self._idf[words]
-        factors, points = factors.astype(np.float32), (_VECTORS_SHARE * t[:, None] * vectors).astype(np.float32)
-        postings = Postings(*(frozen(array[:]) for array in (self.starts, self.documents, self.uses, self.sizes)))
+        factors = factors.astype(np.float32)
+        points = (_VECTORS_SHARE * t[:, None] * vectors).astype(np.float32)
+        postings = Postings(*(frozen(array[:]) for array in (self.starts, self.documents, self.tf, self.sizes)))
         for (start, stop), scores in zip(pairwise(weights.indptr), products(self.matrix, points), strict=True):
-            add_matches(postings, _DAMPED, words[start:stop], factors[start:stop], scores)
+            add_matches(postings, _SUBLINEAR_TF, words[start:stop], factors[start:stop], scores)
             yield scores

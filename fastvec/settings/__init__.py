@@ -97,7 +97,7 @@ class ReadingSettings:
 READING_OPTIONS = tuple(options_of(ReadingSettings))
 
 
-Window = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
+WindowSize = Annotated[int, Option(int, "how many tokens on each side are a token's context", 1, 1 << 30)]
 Seed = Annotated[int, Option(int, "the seed of every random choice", 0)]
 SubtractMean = Annotated[bool, Option(bool, "subtract the mean vector from every final vector")]
 LearningRate = Annotated[float, Option(float, "the step size at the start", positive=True)]
@@ -116,7 +116,8 @@ class Checked:
     def __post_init__(self) -> None:
         options = options_of(type(self))
         for field in fields(self):
-            if (value := getattr(self, field.name)) is not None or field.default is not None:
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
                 object.__setattr__(self, field.name, options[field.name].check(field.name, value))
 
 
@@ -124,7 +125,7 @@ class Checked:
 class WindowSettings(Checked):
     """Which words are kept, and which of them meet."""
 
-    window: Window = 5
+    window: WindowSize = 5
     min_count: Annotated[int, Option(int, "leave out words that occur fewer times", 0)] = 5
     max_vocab: Annotated[int | None, Option(int, "keep at most this many words, the most frequent", 1)] = None
 
@@ -235,7 +236,7 @@ class CbowSettings(Word2VecSettings):
 class GloveSettings(DescentSettings):
     method = "glove"
 
-    window: Window = 15
+    window: WindowSize = 15
     subtract_mean: SubtractMean = False
     learning_rate: LearningRate = 0.1
     weighting: Weighting = "harmonic"
@@ -307,7 +308,8 @@ def checked_options(method: str, options: Mapping[str, Any], also_known: tuple[s
     for name in options.keys() - options_of(kind).keys():
         if name in _OTHER_TOOLS:
             raise InputTypeError(f"there is no option {name!r}; use {_OTHER_TOOLS[name]}")
-        if owners := [repr(other) for other in METHODS if name in options_of(METHODS[other])]:
+        owners = [repr(other) for other in METHODS if name in options_of(METHODS[other])]
+        if owners:
             raise InputTypeError(f"{name} is an option of method {' and '.join(owners)}, not of {method!r}")
         known = [*options_of(kind), *also_known]
         raise InputTypeError(

@@ -49,7 +49,8 @@ def _item(written: str) -> Any:
 def as_list(cell: str) -> list[Any] | None:
     """The items, with None for a missing one and an ellipsis where the list was shortened."""
     try:
-        return list(map(_item, _ITEM.findall(found["items"]))) if (found := _LIST.fullmatch(cell)) else None
+        found = _LIST.fullmatch(cell)
+        return list(map(_item, _ITEM.findall(found["items"]))) if found else None
     except (SyntaxError, ValueError):  # An escape that neither Python nor JSON has.
         return None
 

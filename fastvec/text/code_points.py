@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import splitting
+from ..kernels import tokenising
 from .tokenizer import BETWEEN_LETTERS, UNSPACED, Tokenizer, fold_as
 
 # Parts of emoji, and marks that stay in a word only between certain letters.
@@ -44,41 +44,41 @@ def _composing() -> tuple[set[str], set[str]]:
 def _kind(tokenizer: Tokenizer, character: str) -> int:
     """Its part in a token, once it is folded."""
     if tokenizer.pattern is not None:
-        return 0 if character.isspace() else splitting.LETTER
+        return 0 if character.isspace() else tokenising.LETTER
     if _IRREGULAR_IN_WORDS.match(character):
-        return splitting.IRREGULAR
+        return tokenising.IRREGULAR
     if character.isalnum():
-        return splitting.UNSPACED_LETTER if tokenizer.characters and _UNSPACED.match(character) else splitting.LETTER
+        return tokenising.UNSPACED_LETTER if tokenizer.characters and _UNSPACED.match(character) else tokenising.LETTER
     if unicodedata.category(character)[0] == "M":
-        return splitting.MARK | splitting.ONLY_AFTER_LETTER
-    kind = splitting.SYMBOL if tokenizer(character) else 0
+        return tokenising.MARK | tokenising.ONLY_AFTER_LETTER
+    kind = tokenising.SYMBOL if tokenizer(character) else 0
     if len(tokenizer(f"a{character * 2}a")) == 1:
-        kind |= splitting.JOINER
+        kind |= tokenising.JOINER
     elif len(tokenizer(f"a{character}a")) == 1:
-        kind |= splitting.HYPHEN
+        kind |= tokenising.HYPHEN
     if character == "\u200d":  # After a symbol, it may tie an emoji together.
-        kind |= splitting.ONLY_AFTER_LETTER
+        kind |= tokenising.ONLY_AFTER_LETTER
     return kind
 
 
 def _entry(tokenizer: Tokenizer, character: str) -> int:
     folded = fold_as(tokenizer, character)
     if len(folded) != 1 or len(folded.encode()) > len(character.encode()):
-        return splitting.IRREGULAR
+        return tokenising.IRREGULAR
     entry = int.from_bytes(folded.encode(), "little") | _kind(tokenizer, folded)
     if tokenizer.lowercase:
         if folded == "σ" != character:  # At the end of a word, "Σ" becomes "ς".
-            entry |= splitting.ONLY_FIRST_LETTER
+            entry |= tokenising.ONLY_FIRST_LETTER
         if folded == "\u0307" or (not character.isalnum() and (character.isupper() or character.islower())):
-            entry |= splitting.IRREGULAR
+            entry |= tokenising.IRREGULAR
     if tokenizer.strip_marks and folded in "\u0300\u0301":
-        entry |= splitting.IRREGULAR
+        entry |= tokenising.IRREGULAR
     if tokenizer.normalize:
         forwards, backwards = _composing()
-        entry |= unicodedata.combining(folded) << splitting.CLASS_SHIFT
-        entry |= splitting.COMPOSES_FORWARDS * (folded in forwards)
-        entry |= splitting.COMPOSES_BACKWARDS * (folded in backwards)
-        entry |= splitting.IRREGULAR * bool(_IRREGULAR_IN_NORMALIZING.match(folded))
+        entry |= unicodedata.combining(folded) << tokenising.CLASS_SHIFT
+        entry |= tokenising.COMPOSES_FORWARDS * (folded in forwards)
+        entry |= tokenising.COMPOSES_BACKWARDS * (folded in backwards)
+        entry |= tokenising.IRREGULAR * bool(_IRREGULAR_IN_NORMALIZING.match(folded))
     return entry
 
 
@@ -92,7 +92,7 @@ class CodePoints:
     def describe(self, points: NDArray[np.int64]) -> None:
         for point in points.tolist():
             if not self.table[point]:
-                self.table[point] = _entry(self._tokenizer, chr(point)) | splitting.DESCRIBED
+                self.table[point] = _entry(self._tokenizer, chr(point)) | tokenising.DESCRIBED
 
 
 @lru_cache(maxsize=8)

@@ -34,7 +34,7 @@ _CSV = _own_csv_module()
 CsvError = _CSV.Error
 
 
-class Layout(NamedTuple):
+class Dialect(NamedTuple):
     """How a table is written. A `separator` of None stands for any white space."""
 
     separator: str | None
@@ -135,7 +135,7 @@ def broken_row(name: str, line: int, problem: str, separator: str | None) -> Inp
     )
 
 
-def read_table(name: str, lines: Iterable[str], layout: Layout) -> Iterator[Row]:
+def read_table(name: str, lines: Iterable[str], layout: Dialect) -> Iterator[Row]:
     """Every row from the header on, blank ones too. Each of `lines` ends in its line feed."""
     separator = layout.separator
     rest: Iterator[str] = islice(lines, layout.titles, None)

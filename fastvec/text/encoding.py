@@ -23,7 +23,7 @@ from .tokenizer import (
 )
 
 if TYPE_CHECKING:
-    from ..kernels.numbering import StringTable
+    from ..kernels.tokenising import StringTable
 
 MAX_TOKEN_BYTES = 1 << 20
 
@@ -51,7 +51,7 @@ class _Split(NamedTuple):
 
 def empty_table(strings: int, size: int) -> "StringTable":
     """With room for this many strings, of `size` bytes in all."""
-    from ..kernels.numbering import StringTable
+    from ..kernels.tokenising import StringTable
 
     slots = recycled(1 << (strings + strings // 2).bit_length(), np.int32)
     slots.fill(0)
@@ -62,7 +62,7 @@ def empty_table(strings: int, size: int) -> "StringTable":
 
 def pieces_of(texts: pa.Array, spaces: int = _SPACES) -> Encoded:
     """What stands between spaces, in strings or in bytes."""
-    from ..kernels.numbering import number_pieces
+    from ..kernels.tokenising import number_pieces
 
     content, offsets = bytes_of(texts.fill_null(""))
     own = content[offsets[0] : offsets[-1]]
@@ -76,7 +76,7 @@ def pieces_of(texts: pa.Array, spaces: int = _SPACES) -> Encoded:
 
 def _distinct(strings: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
     """The distinct strings, and each one's place among them."""
-    from ..kernels.numbering import number_strings
+    from ..kernels.tokenising import number_strings
 
     content, offsets = bytes_of(strings)
     table = empty_table(len(strings), len(content))
@@ -87,13 +87,13 @@ def _distinct(strings: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
 
 def _split_by_kernel(pieces: pa.Array, tokenizer: Tokenizer) -> _Split:
     """A piece that the kernel cannot take has the size -1."""
-    from ..kernels.splitting import Tokens, split_words
+    from ..kernels.tokenising import PieceTokens, split_words
     from .code_points import code_points_of
 
     content, offsets = bytes_of(pieces)
     points = code_points_of(tokenizer, tokenizer.revision)
     starts, sizes = np.empty((2, len(pieces)), np.int32)
-    out = Tokens(recycled(len(content), np.uint8), recycled(len(content) + 1, np.int64), starts, sizes)
+    out = PieceTokens(recycled(len(content), np.uint8), recycled(len(content) + 1, np.int64), starts, sizes)
     out.ends[0] = 0
     entries = recycled(min(len(content), _LONGEST_PIECE) + 1, np.int64)
     while True:
@@ -139,7 +139,7 @@ def _has_other_spaces(words: pa.Array) -> bool:
 
 def _encode_texts(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
     """The text is cut at spaces, and then only the distinct pieces are tokenised, which are a tenth of it."""
-    from ..kernels.splitting import expand
+    from ..kernels.tokenising import expand
 
     pieces = pieces_of(texts)
     if joins_broken_words(tokenizer) and pc.any(pc.ends_with(pieces.words, "\xad")).as_py():

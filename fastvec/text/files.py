@@ -5,31 +5,31 @@ import glob
 import io
 import lzma
 import os
+import shutil
 import sys
+import tempfile
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple, TypeAlias
+from weakref import WeakSet
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base import sharing
+from .._base import atomic
 from .._base.arrays import recycled
 from .._base.checks import InputError, PathLike
+from .._base.threads import ThreadPool
 from .columns import bytes_of, strings_of
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 BLOCK_BYTES = 1 << 22
 MAX_ROW_CHARACTERS = 1 << 28  # The most that is ever held whole: a table's row, or text with no space in it.
@@ -42,6 +42,10 @@ _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZ
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Select: TypeAlias = Callable[[list[Any]], list[Any]]
+_ENDINGS = tuple(CODECS)
+_BLOCKS_IN_MEMORY = 4
+_MOST_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
+_MOST_OF_FREE_DISK = 0.1  # For all threads together.
 
 
 def is_hidden(name: str) -> bool:
@@ -161,7 +165,7 @@ def unpack(path: Path, select: Select = list) -> Generator[File, None, None]:
     if str(path) == "-":
         yield File("standard input", "", sys.stdin.buffer)
     else:
-        with open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=sharing.opener) as stream:
+        with open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=atomic.opener) as stream:
             yield from _unpack(str(path), path, stream, select)
 
 
@@ -259,7 +263,9 @@ class Held:
     """The pieces of a row that is needed whole. It is refused as soon as it passes a limit, before it is parsed."""
 
     def __init__(self, name: str, what: str = "a line", remedy: str = "break it into several") -> None:
-        self._name, self._what, self._remedy = name, what, remedy
+        self._name = name
+        self._what = what
+        self._remedy = remedy
         self._pieces: list[str] = []
         self._characters = self._values = 0
 
@@ -274,7 +280,10 @@ class Held:
             raise InputError(f"{self._name} has {self._what} of over {limit}; {self._remedy}")
 
     def take(self, end: str = "") -> str:
-        text, self._pieces, self._characters, self._values = "".join([*self._pieces, end]), [], 0, 0
+        text = "".join([*self._pieces, end])
+        self._pieces = []
+        self._characters = 0
+        self._values = 0
         return text
 
 
@@ -282,10 +291,12 @@ def whole_lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
     """The same text, in blocks that end where a line does."""
     held = Held(name)
     for block in blocks:
-        if end := block.rfind("\n") + 1:
+        end = block.rfind("\n") + 1
+        if end:
             yield held.take(block[:end])
         held.add(block[end:])
-    if rest := held.take():
+    rest = held.take()
+    if rest:
         yield rest
 
 
@@ -296,3 +307,97 @@ def lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
         yield from (line + "\n" for line in ended)
         if rest:
             yield rest
+
+
+# Decompressing the next files on other threads, since a single compressed file can use only one
+
+
+class _Prefetched(io.RawIOBase):
+    """A stream whose start has been read already, partly into a temporary file. Each read gives one block."""
+
+    def __init__(self, file: File, most_spilled: float, is_stopped: threading.Event) -> None:
+        self._start = file.start()
+        self._spill: IO[bytes] | None = None
+        self._sizes: list[int] = []
+        rest = file.blocks()
+        first = list(islice(rest, _BLOCKS_IN_MEMORY))
+        last = []
+        for block in rest:
+            if is_stopped.is_set() or sum(self._sizes) >= most_spilled or not self._has_spilled(block):
+                last = [block]
+                break
+        self._blocks = chain(first, self._spilled(), last, rest)
+
+    def _has_spilled(self, block: bytes) -> bool:
+        """A full disk only ends the prefetching."""
+        with suppress(OSError):
+            self._spill = self._spill or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            if self._spill.write(block) == len(block):
+                self._sizes.append(len(block))
+                return True
+        return False
+
+    def _spilled(self) -> Iterator[bytes]:
+        if self._spill and self._sizes:
+            self._spill.seek(0)
+            yield from map(self._spill.read, self._sizes)
+
+    def read(self, size: int = -1, /) -> bytes:
+        return next(self._blocks, b"")
+
+    def peek(self, size: int) -> bytes:
+        return self._start
+
+    def close(self) -> None:
+        if self._spill:
+            self._spill.close()
+        super().close()
+
+
+def _is_quick(path: Path) -> bool:
+    if path.name.lower().endswith(_ENDINGS) and ending(path) != ".zip":
+        with suppress(OSError):
+            return not path.is_file() or path.stat().st_size < SMALL_BYTES // 4
+    return True
+
+
+class Prefetcher:
+    def __init__(self, pool: ThreadPool, select: Select) -> None:
+        self._pool = pool
+        self._select = select
+        self._is_stopped = threading.Event()
+        self._open: WeakSet[Generator[File, None, None] | _Prefetched] = WeakSet()
+
+    def _unpack(self, path: Path) -> tuple[Path, Iterator[File]]:
+        members = unpack(path, self._select)
+        self._open.add(members)
+        return path, members
+
+    def _prefetch(self, path: Path) -> tuple[Path, Iterator[File]]:
+        _, members = self._unpack(path)
+        if _is_quick(path):
+            return path, members
+        share = _MOST_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
+        file = next(members)
+        stream: Any = _Prefetched(file, min(share, _MOST_SPILLED_BYTES), self._is_stopped)
+        self._open.add(stream)
+        return path, chain([File(file.name, file.suffix, stream)], members)
+
+    def unpacked(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Iterator[File]]]:
+        """Each path, and what `unpack` gives for it. The first is read at once, so it would gain nothing."""
+        rest = iter(paths)
+        yield from map(self._unpack, rest if self._pool.threads == 1 else islice(rest, 1))
+        yield from self._pool.imap(self._prefetch, rest, 1, _is_quick)
+
+    def close(self) -> None:
+        """End the pool's jobs, and close the files, which an error's traceback would otherwise keep open."""
+        self._is_stopped.set()
+        self._pool.close()
+        for opened in list(self._open):
+            opened.close()
+
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd

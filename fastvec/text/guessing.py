@@ -23,9 +23,9 @@ from .._base.checks import InputError
 from .._base.notices import note
 from . import cells, delimited, files
 from .columns import Column, Wanted, as_position, bytes_of, integers_of, no_column, places_of
-from .delimited import MAX_COLUMNS, SEPARATORS, Layout
+from .content import Content
+from .delimited import MAX_COLUMNS, SEPARATORS, Dialect
 from .formats import CODE_ENDINGS, FORMATS, OF_CELLS, OF_ENDING, conll, gutenberg, json_values, subtitles
-from .formats.content import Content
 from .markup import TAGS
 from .names import label_key
 from .tokenizer import UNSPACED
@@ -438,7 +438,7 @@ def _first_rows(name: str, top: list[str], separators: str) -> dict[str, list[st
     return {mark: delimited.first_cells(top, mark) for mark in separators}
 
 
-def _under_header(name: str, top: list[str], separators: str, column: str) -> Layout:
+def _under_header(name: str, top: list[str], separators: str, column: str) -> Dialect:
     """The header is the first row that names the column."""
     readings: list[dict[str, list[str]]] = []
     for line in range(len(top)):
@@ -461,7 +461,7 @@ def _under_header(name: str, top: list[str], separators: str, column: str) -> La
         )
     if line:
         note(f"{name}: skipped {line} lines above the header")
-    return Layout(mark, titles=line)
+    return Dialect(mark, titles=line)
 
 
 def _rows_by(top: list[str], separator: str | None) -> list[list[str]]:
@@ -528,7 +528,7 @@ def _is_quoted_throughout(head: str) -> bool:
     )
 
 
-def _by_positions(content: Content, top: list[str], separators: str, columns: Wanted) -> Layout:
+def _by_positions(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
     """The separator is the one that gives the rows one width. MovieLens has "::"."""
     _first_rows(content.name, top, separators)
     titles = int(top[0].startswith("sep="))  # Excel's hint.
@@ -546,19 +546,19 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
         )
     typed = [column for column in columns if isinstance(column, str)]
     if typed and rows and _are_headings(rows, typed):
-        return Layout(mark, titles)
+        return Dialect(mark, titles)
     has_header = _is_plainly_a_header(rows)
     if has_header:
         note(f"{content.name}: skipped its first row, which is a header")
-    return Layout(mark, titles, has_header)
+    return Dialect(mark, titles, has_header)
 
 
-def _lone_column(name: str, top: list[str], separators: str) -> Layout:
+def _lone_column(name: str, top: list[str], separators: str) -> Dialect:
     """With tabs as the separator, no comma cuts a text. The first row is a header unless it is too long for a name."""
     rows = _first_rows(name, top, separators)
     # Some programs end every row with a spare separator.
-    spare = (mark for mark in separators if all(row[1:] == [""] for row in _rows_by(top, mark) or [[]]))
-    mark = next(spare, "\t" if _has_one_column(top) else None)
+    trailing = (mark for mark in separators if all(row[1:] == [""] for row in _rows_by(top, mark) or [[]]))
+    mark = next(trailing, "\t" if _has_one_column(top) else None)
     if mark is None:
         below = (_first_rows(name, top[line:], separators) for line in range(len(top)))
         raise _no_header(name, (row for rows in below for row in rows.values()), None)
@@ -566,10 +566,10 @@ def _lone_column(name: str, top: list[str], separators: str) -> Layout:
     has_header = _is_name(heading) and not _SENTENCE_END.search(heading)
     if has_header:
         note(f"{name}: took its first row, {heading!r}, for a header (column=0 turns this off)")
-    return Layout(mark, has_header=has_header)
+    return Dialect(mark, has_header=has_header)
 
 
-def table_layout(content: Content, top: list[str], separators: str, columns: Wanted) -> Layout:
+def table_layout(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
     """How a table that begins with the lines `top` is written. If columns are known by position, it has no header."""
     head = content.head
     quoted = _QUOTED_ROWS.match(head[: 1 << 16])
@@ -589,7 +589,7 @@ def table_layout(content: Content, top: list[str], separators: str, columns: Wan
     if named:
         layout = _under_header(content.name, top, separators, named[0])
     elif has_row_names:
-        layout = Layout(separators)
+        layout = Dialect(separators)
     elif any(column is not None for column in columns):
         layout = _by_positions(content, top, separators, columns)
     else:

@@ -56,7 +56,8 @@ class Labels(NamedTuple):
 
     def only(self, is_kept: NDArray[np.bool_]) -> "Labels":
         """With the other rows missing, and without the names that only they had."""
-        numbers, ends = self.numbers[is_kept[self.owners()]], np.append(0, np.cumsum(np.diff(self.ends) * is_kept))
+        numbers = self.numbers[is_kept[self.owners()]]
+        ends = np.append(0, np.cumsum(np.diff(self.ends) * is_kept))
         gone = set(np.setdiff1d(self.numbers, numbers).tolist())
         kept = Labels(self.names, numbers, ends, self.is_missing | ~is_kept)
         return kept.renamed([name for number, name in enumerate(self.names) if number not in gone])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.checks import InputError
-from .._base.parallel import ThreadPool
+from .._base.threads import ThreadPool
 from . import files
 from .batches import LINE_END, Batch
 from .columns import integers_of, strings_of

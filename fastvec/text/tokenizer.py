@@ -152,7 +152,8 @@ class Tokenizer:
     def _expression(self, text: str) -> str:
         if self.pattern is not None:
             return self.pattern
-        marks = f"[{found}]*+" if (found := _marks_in(text)) else ""
+        found = _marks_in(text)
+        marks = f"[{found}]*+" if found else ""
         letters = rf"[^\W_{UNSPACED if self.characters else ''}]++"
         run = f"(?:{letters}{marks})++" if marks else letters
         kept = "" if self.punctuation is True else self._fold(self.punctuation or "")

@@ -30,8 +30,7 @@ import numpy as np
 
 from .._base.arrays import Matrix
 from .._base.checks import InputError
-from .._base.parallel import ThreadPool
-from .._base.threads import thread_count
+from .._base.threads import ThreadPool, thread_count
 from .._version import __version__
 from ..corpus import Corpus
 from ..corpus.tokens import tokens_of
@@ -45,10 +44,10 @@ from .schedulers import (
     Watch,
     carry_on,
     changes_from,
-    dealt,
     merge,
     next_round,
     repeatable_round,
+    round_robin,
     share_count,
 )
 from .table import VectorTable, aligned_rows
@@ -319,7 +318,7 @@ class Team:
             future.release()
 
 
-class _Round(NamedTuple):
+class _RoundOrder(NamedTuple):
     epoch: int
     numbers: range
     merged_rows: int  # The first, which are the most frequent.
@@ -336,7 +335,7 @@ class Cluster(Scheduler):
         self._deterministic = deterministic
         self._threads_asked = None if threads in (None, -1) else thread_count(threads)
         self._team: Team | None = None
-        self._unfetched: list[_Round] = []
+        self._unfetched: list[_RoundOrder] = []
         self._is_edited = False
         self._fetch_at = math.inf
 
@@ -376,9 +375,9 @@ class Cluster(Scheduler):
             " each other and have memory for three copies of the tables"
         )
 
-    def _take(self, order: _Round, team: Team) -> Tally:
+    def _take(self, order: _RoundOrder, team: Team) -> Tally:
         if self._deterministic:
-            fixed = dealt(order.numbers, share_count(self.source))
+            fixed = round_robin(order.numbers, share_count(self.source))
             shares = [fixed[part] for part in team.split(len(fixed)).values()]
         else:
             threads = [0, *accumulate(team.threads.values())]
@@ -386,17 +385,17 @@ class Cluster(Scheduler):
             shares = [[order.numbers[first:stop]] for first, stop in pairwise(cuts)]
         return team.take(order.epoch, shares, order.merged_rows)
 
-    def _plan(self, epoch: int, left: range, team: Team) -> _Round:
+    def _plan(self, epoch: int, left: range, team: Team) -> _RoundOrder:
         source = self.source
         size = source.layout.size
         if self._deterministic:
-            return _Round(epoch, repeatable_round(source, epoch, left), size)
+            return _RoundOrder(epoch, repeatable_round(source, epoch, left), size)
         threads = sum(team.threads.values())
         each = source.chunks * source.epochs / (_ROUNDS_A_WORKER * len(team.threads) * threads)
         numbers = next_round(left, threads, min(each, _MOST_THREAD_TOKENS / source.chunk_length))
         whole = len(self._unfetched) % _TIER == _TIER - 1
         frequent = max(size // _TIER, _FEWEST_MERGED_ROWS, len(source.layout["positions"]))
-        return _Round(epoch, numbers, size if whole else min(frequent, size))
+        return _RoundOrder(epoch, numbers, size if whole else min(frequent, size))
 
     def train_round(self, epoch: int, numbers: range, watch: Watch) -> Tally:
         def take_next(team: Team) -> Tally:
@@ -415,7 +414,7 @@ class Cluster(Scheduler):
     def _fetch(self, team: Team) -> None:
         if self._unfetched:
             if self._unfetched[-1].merged_rows < self.source.layout.size:
-                self._take(_Round(0, range(0), self.source.layout.size), team)
+                self._take(_RoundOrder(0, range(0), self.source.layout.size), team)
             team.get(self.table.vectors)
         self._unfetched = []
         self._fetch_at = time.monotonic() + _FETCH_SECONDS

@@ -9,7 +9,7 @@ from .._base.checks import InputError, InputTypeError
 from .._base.threads import thread_count
 from ..settings import MethodSettings
 from ..vectors import Epoch, Model, Vectors
-from ..vectors.formats import compact
+from ..vectors.formats import compaction
 from ..vectors.vectors import space_of
 from .checkpoint import Checkpoint
 from .defaults import Rule
@@ -38,7 +38,7 @@ class Controls(NamedTuple):
         if self.cluster is not None and not hasattr(self.cluster, "submit"):
             raise InputTypeError(f"cluster must be a dask.distributed.Client, not {self.cluster!r}")
         if self.init is not None and space_of(self.init).is_compact:
-            compact.refuse_training()
+            compaction.refuse_training()
         if self.freeze and self.init is None:
             raise InputError("freeze keeps the vectors of init as they are, so it needs init")
 

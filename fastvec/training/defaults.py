@@ -95,8 +95,8 @@ def _word2vec(options: Options, text: Statistics, own: dict[str, Any], whiten: f
     own = {"subsample": _subsample(text), "window": 5, "combine": "sum", "learning_rate": 0.05} | own
     value: dict[str, Any] = own | dict(options)
     # The typical word is that of the geometric mean, since the few frequent words learn enough in any case.
-    uses = math.exp(np.log(text.counts * keep_probabilities(text.counts, value["subsample"])).mean())
-    pairs = uses * max(min(value["window"] + 1, text.document_length - 1), 0.1)
+    updates = math.exp(np.log(text.counts * keep_probabilities(text.counts, value["subsample"])).mean())
+    pairs = updates * max(min(value["window"] + 1, text.document_length - 1), 0.1)
     is_usual = value["combine"] == own["combine"] and value.get("subtract_mean", True)
     # Weight decay would pull words away from what their n-grams say, and gains little with hierarchical softmax.
     decays = value.get("loss") != "hierarchical" and not value.get("subwords")

@@ -12,14 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import scratch_array
-from .._base.parallel import ThreadPool, ordered_map
-from .._base.threads import thread_count
-from ..corpus.bands import Band, Spool
-from ..counts import Cooccurrence
-from ..counts.matrix import cells_of
+from .._base.threads import ThreadPool, ordered_map, thread_count
+from ..corpus.pairs import CsrBlock, SpillFile
+from ..counts import Cooccurrence, cells_of
 from ..kernels import atomics, glove
-from ..kernels.llvm import padded
-from ..kernels.target import TARGET
+from ..kernels.llvm import TARGET, padded
 from ..settings import GloveSettings
 from ..vectors import Model
 from . import defaults
@@ -55,42 +52,42 @@ class Blocks(NamedTuple):
 
 
 def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Blocks:
-    """A counting sort, in which each band of rows is a job. The matrix itself is read only once."""
+    """A counting sort, in which each block of rows is a job. The matrix itself is read only once."""
     words = len(counts.counts)
     has_context = np.zeros(words, bool)
-    spools: dict[int, Spool] = defaultdict(partial(Spool, (), words, np.float32))  # One for each thread.
+    spills: dict[int, SpillFile] = defaultdict(partial(SpillFile, (), words, np.float32))  # One for each thread.
 
-    def set_aside(band: Band) -> tuple[Callable[[], Band], int]:
-        """Returns a reader of the band's upper half, and its number of pairs."""
-        has_context[band.first : band.stop] = np.diff(band.indptr) > 0
-        half = Band(band.first, *glove.upper_half(*band))
-        spool = spools[get_ident()]
-        spool.append(half)
-        return partial(spool.band, half.first, half.stop), len(half.columns)
+    def set_aside(rows: CsrBlock) -> tuple[Callable[[], CsrBlock], int]:
+        """Returns a reader of the rows' upper half, and its number of pairs."""
+        has_context[rows.first : rows.stop] = np.diff(rows.indptr) > 0
+        half = CsrBlock(rows.first, *glove.upper_half(*rows))
+        spill = spills[get_ident()]
+        spill.append(half)
+        return partial(spill.block, half.first, half.stop), len(half.columns)
 
-    def measure(read: Callable[[], Band]) -> tuple[NDArray[np.int32], int]:
-        band = read()
+    def measure(read: Callable[[], CsrBlock]) -> tuple[NDArray[np.int32], int]:
+        rows = read()
         sizes = np.zeros((strata, strata), np.int32)
-        return sizes, glove.size_blocks(band.first, band.indptr, band.columns, sizes)
+        return sizes, glove.size_blocks(rows.first, rows.indptr, rows.columns, sizes)
 
     def places() -> Iterator[NDArray[np.int64]]:
-        """Where each band's pairs start in each block."""
+        """Where each job's pairs start in each block."""
         filled = starts[:-1].reshape(strata, strata)
         for own in sizes:
             yield filled.copy()
             filled = filled + own
 
-    def fill(job: tuple[Callable[[], Band], NDArray[np.int64]]) -> float:
+    def fill(job: tuple[Callable[[], CsrBlock], NDArray[np.int64]]) -> float:
         read, filled = job
-        band = read()
-        logs = np.log(band.values, out=band.values)
-        glove.fill_blocks(band.first, band.indptr, band.columns, logs, pairs, filled)
+        rows = read()
+        logs = np.log(rows.values, out=rows.values)
+        glove.fill_blocks(rows.first, rows.indptr, rows.columns, logs, pairs, filled)
         return float(np.einsum("i,i", logs, logs))
 
     threads = min(threads, _MOST_SPOOLS)
     try:
         readers, lengths = zip(
-            *ordered_map(set_aside, cells_of(counts).bands(progress), threads, lookahead=1), strict=True
+            *ordered_map(set_aside, cells_of(counts).blocks(progress), threads, lookahead=1), strict=True
         )
         total = sum(lengths)
         strata = stratum_count(words, 2 * total)
@@ -103,8 +100,8 @@ def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Bloc
         pairs.logs[total:] = 0
         squares = sum(ordered_map(fill, zip(readers, places(), strict=True), threads))
     finally:
-        for spool in spools.values():
-            spool.close()
+        for spill in spills.values():
+            spill.close()
     return Blocks(pairs, 2 * total - sum(on_diagonal), squares, has_context)
 
 

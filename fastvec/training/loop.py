@@ -18,9 +18,7 @@ from .._base.notices import progress_bar
 from .._base.threads import thread_count
 from ..corpus.selection import Selection
 from ..corpus.vocabulary import vocabulary_of
-from ..counts import Cooccurrence
-from ..counts.cells import no_pairs_error
-from ..counts.matrix import digest_of
+from ..counts import Cooccurrence, digest_of, no_pairs_error
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model, Vectors
 from .checkpoint import Checkpoint, Position, State, Tally

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, recycled, row_slices
-from .._base.parallel import PerThread, ThreadPool
+from .._base.threads import PerThread, ThreadPool
 from ..corpus import Corpus
-from ..kernels import atomics, merging
+from ..kernels import atomics, hogwild
 from ..kernels.hogwild import FINISHED, POSTPONED, STRIPE_ROWS, Copies, Round
 from ..kernels.llvm import padded
 from .checkpoint import State, Tally
@@ -172,7 +172,7 @@ class Changes(NamedTuple):
 
 def changes_from(table: Matrix, rows: NDArray[np.int64], trained: Matrix, copies: NDArray[Any], out: Matrix) -> Changes:
     """trained[copies[k]] began as a copy of table[rows[k]]. The result takes over the memory of `rows` and `out`."""
-    count = merging.differences(table, rows, trained, copies, out)
+    count = hogwild.differences(table, rows, trained, copies, out)
     return Changes(rows[:count], out[:count])
 
 
@@ -192,8 +192,8 @@ def merge(table: Matrix, layout: Layout, shares: Sequence[Changes], pool: Thread
         squares = np.zeros(len(block), np.float32)
         for share, ends in zip(shares, cuts, strict=True):
             inside = slice(ends[number], ends[number + 1])
-            merging.add_up(share.rows[inside], share.deltas[inside], part.start, totals, squares)
-        merging.apply(block, relaxations[part], totals, squares)
+            hogwild.add_up(share.rows[inside], share.deltas[inside], part.start, totals, squares)
+        hogwild.apply(block, relaxations[part], totals, squares)
 
     pool.map(merge_block, np.flatnonzero(np.diff(cuts).any(axis=0)).tolist())
 
@@ -220,8 +220,8 @@ def repeatable_round(source: Source, epoch: int, left: range) -> range:
     return next_round(left, shares, min(chunks_each, _MOST_SHARE_TOKENS / source.chunk_length))
 
 
-def dealt(numbers: range, shares: int) -> list[range]:
-    """Deal the chunks out like cards, so that all shares have the same learning rates."""
+def round_robin(numbers: range, shares: int) -> list[range]:
+    """Each share takes every n-th chunk, so that all shares have the same learning rates."""
     return [numbers[share::shares] for share in range(shares)]
 
 
@@ -253,7 +253,7 @@ class Deterministic(Scheduler):
         return self._run([partial(self._train_share, epoch, share) for share in shares], lambda: False)
 
     def train_round(self, epoch: int, numbers: range, watch: Watch) -> Tally:
-        shares = dealt(repeatable_round(self._source, epoch, numbers), share_count(self._source))
+        shares = round_robin(repeatable_round(self._source, epoch, numbers), share_count(self._source))
         changes, tallies = zip(*self.train_shares(epoch, shares), strict=True)
         merge(self.table.rows, self._source.layout, changes, self.pool)
         return reduce(Tally.plus, tallies, Tally())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.huffman import Tree
+from ..corpus.frequencies import Tree
 from ..kernels import losses, word2vec
 from ..kernels.hogwild import Gathered, Region
 from ..kernels.sampling import PADDING
@@ -151,7 +151,9 @@ class Architecture:
             weights=np.pad(weights.weights, ((0, BATCH), (0, 0))).astype(np.float32).ravel(),
         )
 
-    def kernel_parts(self, layout: Layout, centres: int) -> tuple[word2vec.SkipGram | None, word2vec.Cbow | None]:
+    def kernel_parts(
+        self, layout: Layout, centres: int
+    ) -> tuple[word2vec.SkipGramStep | None, word2vec.CbowStep | None]:
         return None, None
 
 
@@ -170,8 +172,8 @@ class SkipGram(Architecture):
         targets = min(span, math.ceil(2 * document_length) + (1 if window.alone else BATCH))
         super().__init__(window, weights, pairs, targets)
 
-    def kernel_parts(self, layout: Layout, centres: int) -> tuple[word2vec.SkipGram, None]:
-        return word2vec.SkipGram(len(self.pairs) - 1), None
+    def kernel_parts(self, layout: Layout, centres: int) -> tuple[word2vec.SkipGramStep, None]:
+        return word2vec.SkipGramStep(len(self.pairs) - 1), None
 
 
 class Cbow(Architecture):
@@ -192,7 +194,7 @@ class Cbow(Architecture):
         self.sums = sums
         self.has_positions = has_positions
 
-    def kernel_parts(self, layout: Layout, centres: int) -> tuple[None, word2vec.Cbow]:
+    def kernel_parts(self, layout: Layout, centres: int) -> tuple[None, word2vec.CbowStep]:
         positions = None
         tags = None
         if self.has_positions:
@@ -206,7 +208,7 @@ class Cbow(Architecture):
             tags = word2vec.Tags(region_of(layout["tags"]), gathered(centres + 2 * PADDING), left, right)
         weights = aligned_array(len(self.shape.weights), np.float32)
         identity = np.eye(BATCH, dtype=np.float32).ravel()
-        return None, word2vec.Cbow(not self.sums, self.most_moves, weights, identity, positions, tags)
+        return None, word2vec.CbowStep(not self.sums, self.most_moves, weights, identity, positions, tags)
 
 
 class Dbow(Architecture):

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, spans
 from .._base.machine import require_memory
-from .._base.parallel import PerThread, ThreadPool
-from ..kernels import ngrams as kernels
+from .._base.threads import PerThread, ThreadPool
+from ..kernels import pooling as kernels
 from ..kernels.llvm import padded
 from ..vectors.subwords import Subwords
 from .table import VectorTable, aligned_array, aligned_rows, rows_in

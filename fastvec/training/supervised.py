@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
-from .._base.parallel import ordered_map
+from .._base.threads import ordered_map
 from ..corpus import Corpus
 from ..kernels import classifier, losses
 from ..kernels.classifier import DROPOUT_STEPS, Examples
@@ -138,10 +138,10 @@ class BagStep:
     draws_label: bool = False
     batch: int = BATCH
 
-    def thread_state(self, places: int, longest_bag: int) -> classifier.ThreadState:
+    def thread_state(self, places: int, longest_bag: int) -> classifier.ClassifierState:
         loss = self.loss.thread_state(places + PADDING, places)
         kept = PADDING + BATCH * longest_bag
-        return classifier.ThreadState(
+        return classifier.ClassifierState(
             classes=loss if isinstance(loss, losses.Classes) else None,
             noise=loss if isinstance(loss, losses.Noise) else None,
             paths=loss if isinstance(loss, losses.Paths) else None,
@@ -163,12 +163,14 @@ def bags_kernel(
 ) -> Kernel:
     """Each chunk is some examples `of` a dataset."""
     addresses = np.array([[array.ctypes.data for array in (*own.bags, *own[1:])] for own in examples], np.int64)
-    chunks = classifier.Chunks(addresses, np.array([len(own.visits) for own in examples], np.int64), rates, seeds)
+    chunks = classifier.ExampleChunks(
+        addresses, np.array([len(own.visits) for own in examples], np.int64), rates, seeds
+    )
 
     def train(table: Matrix, round: Round, copies: Copies, kept_alive: object = examples) -> None:
         """The kernel has only the examples' addresses, so this function holds on to them."""
         state = step.thread_state(of.most_visits, of.longest_bag)
-        classifier.train(table, round, copies, classifier.Job(chunks, state))
+        classifier.train(table, round, copies, classifier.ClassifierJob(chunks, state))
 
     return train
 

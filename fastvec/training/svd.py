@@ -13,12 +13,10 @@ from .._base.checks import InputError
 from .._base.linalg import principal_axes
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from .._base.parallel import ordered_map
-from .._base.threads import thread_count
+from .._base.threads import ordered_map, thread_count
 from ..corpus.vocabulary import vocabulary_of
-from ..counts import Cooccurrence, pmi_matrix
-from ..counts.matrix import cells_of
-from ..kernels import sparse
+from ..counts import Cooccurrence, cells_of, pmi_matrix
+from ..kernels import products
 from ..kernels.llvm import padded
 from ..settings import SvdSettings
 from ..vectors import Model
@@ -41,7 +39,9 @@ def multiplier(matrix: Any, threads: int) -> Callable[[Matrix], Matrix]:
     jobs = spans(np.diff(indptr), _JOB_CELLS)
 
     def fill(panel: Matrix, product: Matrix, first: int, span: tuple[int, int]) -> None:
-        sparse.multiply(indptr[span[0] : span[1] + 1], columns, matrix.data, panel, product[slice(*span)], first)
+        products.csr_times_dense(
+            indptr[span[0] : span[1] + 1], columns, matrix.data, panel, product[slice(*span)], first
+        )
 
     def multiply(dense: Matrix) -> Matrix:
         product = aligned_rows(len(dense), dense.shape[1], zeroed=False)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.arrays import Matrix, row_slices
 from .._base.machine import require_memory
-from .._base.parallel import ThreadPool
+from .._base.threads import ThreadPool
 from ..kernels.llvm import padded
 
 Result = TypeVar("Result")

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
 from .._base.checks import InputTypeError
-from .._base.parallel import PerThread
-from .._base.threads import thread_count
-from ..corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
-from ..corpus.huffman import huffman_tree
+from .._base.threads import PerThread, thread_count
+from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_shares, rate_boosts
 from ..corpus.selection import Selection
 from ..corpus.tokens import tokens_of
 from ..corpus.vocabulary import vocabulary_of
-from ..counts.cells import no_pairs_error
+from ..counts import no_pairs_error
 from ..kernels import doc2vec, word2vec
 from ..kernels.hogwild import Copies, Round
 from ..kernels.sampling import PADDING, Subsampler
@@ -58,7 +56,7 @@ def windows_kernel(
         state = states.get()
         margin = 16 * state.shape.reach + 64  # A window is cut short only where hardly any token survives.
         tokens = np.empty(longest + 2 * margin, np.int32)
-        word2vec.train(table, round, copies, word2vec.Job(chunks, state, decay, margin, tokens))
+        word2vec.train(table, round, copies, word2vec.WindowsJob(chunks, state, decay, margin, tokens))
 
     return train
 
@@ -73,7 +71,9 @@ def documents_kernel(
         word_buffer, tag_buffer = np.zeros((2, longest + PADDING), np.int32)
         window_state = with_windows.thread_state(longest) if with_windows else None
         dbow_state = dbow.thread_state(pairs + PADDING) if dbow else None
-        doc2vec.train(table, round, copies, doc2vec.Job(words, tags, word_buffer, tag_buffer, window_state, dbow_state))
+        doc2vec.train(
+            table, round, copies, doc2vec.DocumentsJob(words, tags, word_buffer, tag_buffer, window_state, dbow_state)
+        )
 
     return train
 

@@ -36,7 +36,8 @@ def _read_pairs(path: PathLike, encoding: str) -> list[list[str]]:
     rows = {
         row.line: [*filter(None, row.cells)] for row in delimited.read_lines(lines.items(), separator) if any(row.cells)
     }
-    if not (pairs := {line: cells for line, cells in rows.items() if len(cells) == 2}):
+    pairs = {line: cells for line, cells in rows.items() if len(cells) == 2}
+    if not pairs:
         raise InputError(f"{path} has no line with two cells, a word here and its match in the other")
     first = min(pairs) if len(pairs) > len(rows) / 2 else 0
     for line in sorted(rows.keys() - pairs.keys()):
@@ -49,7 +50,8 @@ def _read_pairs(path: PathLike, encoding: str) -> list[list[str]]:
 def _paired_rows(source: Space, target: Space, pairs: Any) -> NDArray[np.int64]:
     pairs = pairs.items() if isinstance(pairs, Mapping) else np.asarray(pairs, object) if is_table(pairs) else pairs
     listed = [word_list("each of pairs", pair) for pair in pairs]
-    if wrong := [pair for pair in listed if len(pair) != 2]:
+    wrong = [pair for pair in listed if len(pair) != 2]
+    if wrong:
         raise InputError(f"each of pairs must be a word here and its match in the other, not {wrong[0]!r}")
     rows = np.array([side.vocabulary.find_all([pair[k] for pair in listed]) for k, side in enumerate((source, target))])
     known = (rows >= 0).all(axis=0)
@@ -68,7 +70,8 @@ def fit(source: Space, target: Space, pairs: Dictionary | None, encoding: str) -
     if isinstance(pairs, str | os.PathLike):
         pairs = [(a, b) for a, b in _read_pairs(pairs, encoding)]
     rows = _shared_rows(source, target) if pairs is None else np.unique(_paired_rows(source, target, pairs), axis=1)
-    ours, theirs = source.matrix[rows[0]], target.matrix[rows[1]]
+    ours = source.matrix[rows[0]]
+    theirs = target.matrix[rows[1]]
     # A word that stands in several pairs still fixes only one direction.
     usable = min(len(np.unique(side)) for side in rows[:, ours.any(axis=1) & theirs.any(axis=1)])
     if usable < source.dim:

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import slices
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.linalg import has_vector, principal_axes, unit, whitening_scales
 from .._base.machine import require_memory
+from .._base.threads import long_running
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from .model import as_vectors
 from .vectors import Vectors, space_of
@@ -61,7 +61,9 @@ class _SideBySide:
     """The joined rows, made a block at a time, since all of them may not fit in memory."""
 
     def __init__(self, sets: list[Vectors], rows: NDArray[np.int64], frequencies: NDArray[np.float64]) -> None:
-        self._sets, self._rows, self._weights = sets, rows, np.sqrt(frequencies)
+        self._sets = sets
+        self._rows = rows
+        self._weights = np.sqrt(frequencies)
         self._dims = [each.dim for each in sets]
         self._shared = self.statistics(np.flatnonzero((rows >= 0).all(axis=0)))
 
@@ -69,7 +71,8 @@ class _SideBySide:
         """Some of these words, and their rows."""
         patterns, kinds = np.unique(self._rows[:, words] >= 0, axis=1, return_inverse=True)
         for kind, is_in_set in enumerate(patterns.T):
-            known, alike = is_in_set.repeat(self._dims), words[kinds.ravel() == kind]
+            known = is_in_set.repeat(self._dims)
+            alike = words[kinds.ravel() == kind]
             slopes, intercept = (None, None) if known.all() else self._regression(known)
             for block in (alike[part] for part in slices(len(alike))):
                 parts = zip(self._sets, self._rows[:, block], strict=True)
@@ -86,7 +89,8 @@ class _SideBySide:
 
     def statistics(self, words: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The mean and covariance of these words' rows, each weighted by the root of its frequency."""
-        mean, moments = np.zeros(sum(self._dims)), np.zeros((sum(self._dims),) * 2)
+        mean = np.zeros(sum(self._dims))
+        moments = np.zeros((sum(self._dims),) * 2)
         weights = self._weights / self._weights[words].sum()
         for block, joined in self.blocks(words):
             weighted = joined.T * weights[block]
@@ -115,14 +119,16 @@ def blend(
     dims = [each.dim for each in loaded]
     dim = max(dims) if dim is None else whole_number("dim", dim, 1, sum(dims))
     vocabulary, rows, frequencies = _union(loaded)
-    shared, words = np.count_nonzero((rows >= 0).all(axis=0)), np.flatnonzero((rows >= 0).any(axis=0))
+    shared = np.count_nonzero((rows >= 0).all(axis=0))
+    words = np.flatnonzero((rows >= 0).any(axis=0))
     if shared < max(2, min(*dims, len(words))):
         raise InputError(
             f"the sets have {shared:,} words in common, too few to relate {min(dims)} dimensions; "
             "check that they spell words alike, in upper and lower case too"
         )
     require_memory(4 * len(vocabulary) * dim, f"{len(vocabulary):,} words by {dim:,} dimensions", "lower dim")
-    joined, matrix = _SideBySide(loaded, rows, frequencies), np.zeros((len(vocabulary), dim), np.float32)
+    joined = _SideBySide(loaded, rows, frequencies)
+    matrix = np.zeros((len(vocabulary), dim), np.float32)
     mean, covariance = joined.statistics(words)
     variances, axes = principal_axes(covariance)
     projection = axes[:, :dim] * whitening_scales(variances[:dim], _WHITENING)

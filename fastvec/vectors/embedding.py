@@ -118,7 +118,8 @@ class _Pooling(NamedTuple):
 
     def _encoded(self, documents: Any) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
         """The distinct words, each token's place among them, and the documents' lengths."""
-        vocabulary, tokenizer = self.space.vocabulary, self.recipe.as_tokenizer()
+        vocabulary = self.space.vocabulary
+        tokenizer = self.recipe.as_tokenizer()
         are_arrow_texts = not isinstance(documents, list) and holds_texts(documents) and not vocabulary.has_integers
         if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
             tokens = self._checked_tokens(documents)

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import frozen
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, check_decoding, whole_number
 from .._base.locks import cached_property
+from .._base.results import Table
 from .._base.schema import COUNT, FINITE, Interval, matches
-from .._base.table import Table
+from .._base.threads import long_running
 from ..corpus.vocabulary import Vocabulary, vocabulary_of, word_list
 from ..settings import METHODS, MethodSettings, Settings, Word2VecSettings, make_settings
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import formats
-from .formats import compact, parquet, shrinking
-from .formats.parts import Parts
+from .formats import compaction, parquet
+from .formats.parquet import Parts
 from .neighbours import Storage, read_only
 from .prediction import Predictor
 from .space import Space
@@ -106,11 +106,13 @@ class Model(Vectors):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        if not isinstance(settings := cast(MethodSettings, self.settings), Word2VecSettings):
+        settings = cast(MethodSettings, self.settings)
+        if not isinstance(settings, Word2VecSettings):
             raise InputError(
                 f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar, or train those"
             )
-        ngrams, (inputs, contexts) = self.subwords, self._tables("predict")
+        ngrams = self.subwords
+        (inputs, contexts) = self._tables("predict")
         trained = replace(ngrams, matrix=ngrams.trained) if ngrams and ngrams.trained is not None else None
         return Predictor(Space(self._vocabulary, inputs, trained), contexts, settings, self._extras)
 
@@ -168,15 +170,16 @@ class Model(Vectors):
     def _contents(self) -> store.Contents:
         return self._with_training(super()._contents(), keeps_tables=True)
 
-    def _inference_state(self) -> shrinking.InferenceState:
+    def _inference_state(self) -> compaction.InferenceState:
         """The tables as trained would triple the file. They stay for baskets, of which `predict` is the main query."""
-        recipe, has_tables = self._vocabulary.recipe, self._trained and self.settings.method in ("skipgram", "cbow")
+        recipe = self._vocabulary.recipe
+        has_tables = self._trained and self.settings.method in ("skipgram", "cbow")
         predicts = bool(has_tables and recipe and recipe.is_grouped)
         contents, what, vectors, prunable = (
             parquet.inference_state_of(self._space) if predicts else super()._inference_state()
         )
         vectors += tuple(f"table.{name}" for name in _TABLE_NAMES if predicts)
-        return shrinking.InferenceState(self._with_training(contents, predicts), what, vectors, prunable)
+        return compaction.InferenceState(self._with_training(contents, predicts), what, vectors, prunable)
 
 
 def extras_of(model: Model) -> dict[str, NDArray[Any]]:
@@ -207,7 +210,8 @@ def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
             is_inside = leaves and (is_cut or parts.read(name)[0].max() < words)
             parts.require(is_inside, "its tree and its words disagree")
         else:
-            parts.require(hasattr(array := parts.found[name], "dtype"), f"it has no array {name!r}")
+            array = parts.found[name]
+            parts.require(hasattr(array, "dtype"), f"it has no array {name!r}")
             parts.expect_unbounded(name, array.dtype, array.shape)
     return settings
 
@@ -263,13 +267,13 @@ def _contents_of(vectors: Vectors) -> tuple[store.Contents, Tokenize | None]:
     return vectors._contents(), vocabulary_of(vectors).function
 
 
-VECTORS = compact.storable(parquet.VECTORS_FILE, Vectors, _contents_of, _from_contents, _describe)
-MODELS = compact.storable(parquet.MODEL_FILE, Model, _contents_of, _from_contents, _describe)
+VECTORS = compaction.storable(parquet.VECTORS_FILE, Vectors, _contents_of, _from_contents, _describe)
+MODELS = compaction.storable(parquet.MODEL_FILE, Model, _contents_of, _from_contents, _describe)
 
 
 def compacted(vectors: Vectors) -> Vectors:
     """What saving them with `compact=True` and loading them would give."""
-    return _from_contents(shrinking.in_memory(vectors._inference_state()), vocabulary_of(vectors).function, "vectors")
+    return _from_contents(compaction.in_memory(vectors._inference_state()), vocabulary_of(vectors).function, "vectors")
 
 
 def as_vectors(

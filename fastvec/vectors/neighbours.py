@@ -16,13 +16,15 @@ from .._base.checksum import Mapped
 from .._base.linalg import norms, unit
 from .._base.machine import require_memory
 from .._base.notices import tracked
-from .rounded import Int8Matrix
+from .int8 import Int8Matrix
 
 METRICS = ("cosine", "euclidean")
 MAX_ANSWERS = 500_000_000  # One call may give this many: over a hundred each for three million words.
 _FEW_ANSWERS = 100_000  # These always fit, and asking the system for its memory would slow a single query.
 _NO_ROWS = np.empty(0, np.int64)
-_QUERIES, _TILE = 2048, 1024  # 8 MB of scores, which are filtered while they are still in cache.
+# 8 MB of scores, which are filtered while they are still in cache.
+_QUERIES = 2048
+_TILE = 1024
 _FEW_ROWS = 128 * _TILE  # Up to here, one query's scores all stay in cache, so tiles would only add overhead.
 _PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in one pass over the matrix.
 
@@ -56,7 +58,8 @@ def scores(matrix: NDArray[Any], query: NDArray[Any], metric: str) -> NDArray[np
 
 def highest(values: NDArray[Any], count: int) -> NDArray[np.int64]:
     """The places of up to `count` values, the highest first. Ties go to the earlier place, and -inf never counts."""
-    if not (count := min(count, len(values))):
+    count = min(count, len(values))
+    if not count:
         return _NO_ROWS
     # The highest of a sample bound the others' from below, and are quicker to find.
     sample = values[:: max(1, len(values) // (_TILE * count))]
@@ -82,7 +85,8 @@ def check_size(queries: int, count: int, answer_bytes: int) -> None:
     """Refuse more answers than can be held, before the search for them begins."""
     if queries * count < _FEW_ANSWERS:
         return
-    what, remedy = f"{count:,} neighbours for each of {queries:,} words", "lower topn, or ask about fewer at a time"
+    what = f"{count:,} neighbours for each of {queries:,} words"
+    remedy = "lower topn, or ask about fewer at a time"
     if queries * count > MAX_ANSWERS:
         raise InputError(f"{what} are over the limit of {MAX_ANSWERS:,} in one call; {remedy}")
     require_memory(queries * count * answer_bytes, what, remedy)
@@ -138,13 +142,14 @@ def _nearest_by_tiles(
     absent: NDArray[np.int64],
 ) -> NDArray[np.int64]:
     queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
-    best, rows = np.full((len(queries), count), -np.inf), np.zeros((len(queries), count), np.int64)
+    best = np.full((len(queries), count), -np.inf)
+    rows = np.zeros((len(queries), count), np.int64)
     tile = max(count, _TILE * max(1, (4 if isinstance(matrix, Int8Matrix) else 128) // len(queries)))
-    room = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
+    workspace = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
     for part in slices(len(matrix), tile):
         start = part.start
         tile_rows = matrix[part]
-        closeness = room[: len(queries) * len(tile_rows)].reshape(len(queries), -1)
+        closeness = workspace[: len(queries) * len(tile_rows)].reshape(len(queries), -1)
         _closeness(tile_rows, lengths[part], queries, metric, closeness)
         if len(absent):
             closeness[:, absent[slice(*absent.searchsorted([start, part.stop]))] - start] = -np.inf
@@ -161,7 +166,8 @@ def _nearest_by_tiles(
         values = np.concatenate([best[changed].ravel(), closeness.ravel()[hits]])
         order = np.lexsort((-values, owners))
         winners = order[owners[order].searchsorted(changed)[:, None] + np.arange(count)]
-        best[changed], rows[changed] = values[winners], np.concatenate([rows[changed].ravel(), start + column])[winners]
+        best[changed] = values[winners]
+        rows[changed] = np.concatenate([rows[changed].ravel(), start + column])[winners]
     return rows
 
 
@@ -206,7 +212,9 @@ class Candidates(NamedTuple):
         count = min(whole_number("topn", topn, 0) + left_out.shape[1], len(self.rows) - len(self.absent))
         check_size(len(points), min(topn, count), answer_bytes)
         places = nearest(self.matrix, self.lengths, points, count, metric, self.absent)
-        rows, exact, unwanted = self.rows[places], np.empty(places.shape), np.empty(places.shape, bool)
+        rows = self.rows[places]
+        exact = np.empty(places.shape)
+        unwanted = np.empty(places.shape, bool)
         values_each = max(1, count * max(points.shape[1], left_out.shape[1]))
         for part in slices(len(points), arrays.BLOCK_VALUES // values_each):
             exact[part] = scores(self.matrix[places[part]], points[part, None], metric)
@@ -225,6 +233,7 @@ class Candidates(NamedTuple):
 
     def rank(self, point: NDArray[Any], left_out: list[int], row: int) -> int:
         """Where a row stands among the point's neighbours by cosine. The first is 1."""
-        every, place = self.every_score(point, "cosine"), self.rows.searchsorted(row)
+        every = self.every_score(point, "cosine")
+        place = self.rows.searchsorted(row)
         every[np.isin(self.rows, left_out)] = every[self.absent] = -np.inf
         return 1 + int(np.count_nonzero(every[:place] >= every[place]) + np.count_nonzero(every[place:] > every[place]))

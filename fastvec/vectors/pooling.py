@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .int8 import Int8Matrix
 from .neighbours import Storage
-from .rounded import Int8Matrix
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags

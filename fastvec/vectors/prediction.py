@@ -16,8 +16,7 @@ from .._base.arrays import row_blocks
 from .._base.checks import InputError, whole_number
 from .._base.linalg import has_vector
 from .._base.notices import tracked
-from ..corpus.frequencies import keep_probabilities, noise_shares
-from ..corpus.huffman import huffman_tree
+from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_shares
 from ..corpus.vocabulary import is_word, word_list
 from ..settings import Word2VecSettings
 from ..text.tokenizer import Word
@@ -48,9 +47,12 @@ class Predictor:
     def __init__(
         self, inputs: Space, contexts: Storage, settings: Word2VecSettings, extras: Mapping[str, NDArray[Any]]
     ) -> None:
-        if (counts := inputs.vocabulary.counts) is None:
+        counts = inputs.vocabulary.counts
+        if counts is None:
             raise InputError("predict needs word counts, and this model went on from vectors without any; train afresh")
-        self._inputs, self._contexts, counts = inputs, contexts, np.maximum(counts, 1)
+        self._inputs = inputs
+        self._contexts = contexts
+        counts = np.maximum(counts, 1)
         self._paths = _paths(extras, counts, contexts) if settings.loss == "hierarchical" else None
         # The given words stand in no order, so each takes the mean of the positions' weights.
         self._scales = extras["positions"].mean(axis=0) if "positions" in extras else np.float32(1)
@@ -71,9 +73,11 @@ class Predictor:
     def answer(
         self, baskets: Iterable[Any], topn: int, among: Iterable[Word] | None, skip_unknown: bool
     ) -> list[list[tuple[Word, float]]]:
-        space, topn = self._inputs, whole_number("topn", topn, 0)
+        space = self._inputs
+        topn = whole_number("topn", topn, 0)
         allowed = slice(None) if among is None else space.rows_among(among)
-        given, means = [], []
+        given = []
+        means = []
         for words in baskets:
             found = space.look_up([words] if is_word(words) else word_list("words", words), skip_unknown)
             if not (found.words or skip_unknown):
@@ -81,7 +85,8 @@ class Predictor:
             given.append(found.rows)
             means.append(found.matrix.sum(axis=0) / max(len(found.rows), 1))
         check_size(len(given), min(topn, len(self._offsets)), PAIR_BYTES)
-        rows, answers = np.arange(len(self._offsets))[allowed], []
+        rows = np.arange(len(self._offsets))[allowed]
+        answers = []
         each = zip(given, self._logits(np.array(means, np.float32).reshape(-1, space.dim)), strict=True)
         for own, logits in tracked(each, "Ranking", "baskets", len(given), lambda _: 1):
             logits[own[own >= 0]] = -np.inf

@@ -17,8 +17,8 @@ from .._base.locks import cached_property
 from .._base.notices import warn
 from ..corpus.vocabulary import HasVocabulary, UnknownWordError, Vocabulary, is_word, vocabulary_of, word_list
 from ..text.tokenizer import Word
+from .int8 import Int8Matrix
 from .neighbours import METRICS, Candidates, Found, Storage
-from .rounded import Int8Matrix
 from .subwords import Subwords
 
 Term: TypeAlias = Word | NDArray[Any]
@@ -26,7 +26,9 @@ Terms: TypeAlias = Term | tuple[Term, float] | Sequence[Term | tuple[Term, float
 
 _MOST_KEPT = 256  # This many sets of candidates are cached. Each query compares its own with all of them.
 # The memory that one answer takes at the peak: in arrays, as a pair in a list, and as a row of a table.
-ARRAY_BYTES, PAIR_BYTES, ROW_BYTES = 60, 130, 350
+ARRAY_BYTES = 60
+PAIR_BYTES = 130
+ROW_BYTES = 350
 
 
 class Query(NamedTuple):
@@ -69,7 +71,10 @@ class Space:
     """
 
     def __init__(self, vocabulary: Vocabulary, matrix: Storage, subwords: Subwords | None = None) -> None:
-        self.vocabulary, self.matrix, self.subwords, self.dim = vocabulary, matrix, subwords, matrix.shape[1]
+        self.vocabulary = vocabulary
+        self.matrix = matrix
+        self.subwords = subwords
+        self.dim = matrix.shape[1]
         # The latest sets of candidates, each after its `among` and `min_count`. Threads need no lock for a tuple.
         self._kept: tuple[tuple[Any, int, Candidates], ...] = ()
 
@@ -88,34 +93,41 @@ class Space:
         if not self.subwords or not isinstance(word, str) or word in self.vocabulary.rows:
             return self.matrix[self.vocabulary.index(word)]
         # A model that fastText trained answers for any string, with zeros where it never filled the buckets.
-        if not (vector := self.subwords.compose([word])[0]).any() and self.subwords.known is not None:
+        vector = self.subwords.compose([word])[0]
+        if not vector.any() and self.subwords.known is not None:
             raise UnknownWordError(word, self.vocabulary.first_words, " and has no known n-gram")
         return frozen(vector)
 
     def vectors_of(self, tokens: list[Word]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """A row for each token, and whether that is its vector."""
         rows = self.vocabulary.rows_of(tokens)
-        table, is_known = self.matrix[rows], rows >= 0
+        table = self.matrix[rows]
+        is_known = rows >= 0
         if self.subwords and (unseen := [k for k in np.flatnonzero(~is_known).tolist() if isinstance(tokens[k], str)]):
-            table[unseen], is_known[unseen] = self.subwords.compose([str(tokens[k]) for k in unseen]), True
+            table[unseen] = self.subwords.compose([str(tokens[k]) for k in unseen])
+            is_known[unseen] = True
         return table, is_known & has_vector(table)
 
     def row_of(self, word: Word) -> int:
         """The row of a word as someone typed it, if that row holds a vector."""
-        if not self.matrix[row := self.vocabulary.find(word)].any():
+        row = self.vocabulary.find(word)
+        if not self.matrix[row].any():
             raise _zero_row_error(word)
         return row
 
     def look_up(self, words: Iterable[Any], skip_unknown: bool, option: str = "skip_unknown=True") -> LookedUp:
         """The vectors of many typed words. `option` is what an error tells the user to pass to skip unknown ones."""
-        vocabulary, given = self.vocabulary, word_list("words", words)
+        vocabulary = self.vocabulary
+        given = word_list("words", words)
         rows = vocabulary.find_all(given)
         if isinstance(words, AbstractSet):  # Its order would change from run to run.
             order = sorted(range(len(given)), key=lambda k: (rows[k] < 0, rows[k], str(given[k])))
-            given, rows = [given[k] for k in order], rows[order]
+            given = [given[k] for k in order]
+            rows = rows[order]
         listed = zip(given, vocabulary.spell(rows.clip(0)), rows.tolist(), strict=True)
         spelled = [own if row >= 0 else word for word, own, row in listed]
-        matrix, found = self.matrix[rows], rows >= 0
+        matrix = self.matrix[rows]
+        found = rows >= 0
         if self.subwords and (unseen := [k for k in np.flatnonzero(~found).tolist() if isinstance(given[k], str)]):
             for k in unseen:
                 spelled[k] = vocabulary.spelling(given[k])
@@ -126,7 +138,8 @@ class Space:
             return LookedUp(given, spelled, rows, matrix)
         if not skip_unknown:
             remedy = f" ({np.count_nonzero(~found):,} of {len(given):,} unknown; {option} leaves those out)"
-            word, remedy = given[found.argmin()], remedy if len(given) > 1 else ""
+            word = given[found.argmin()]
+            remedy = remedy if len(given) > 1 else ""
             if rows[found.argmin()] >= 0:
                 raise _zero_row_error(word, remedy)
             raise UnknownWordError(word, vocabulary.first_words, remedy)
@@ -138,9 +151,11 @@ class Space:
         _, spelled, rows, matrix = self.look_up(words, skip_unknown)
         if not spelled:
             raise InputError("a subset needs at least one word that is in the vocabulary")
-        places, whole = {word: k for k, word in enumerate(spelled)}, self.vocabulary
+        places = {word: k for k, word in enumerate(spelled)}
+        whole = self.vocabulary
         if len(places) < len(spelled):
-            rows, matrix = rows[list(places.values())], matrix[list(places.values())]
+            rows = rows[list(places.values())]
+            matrix = matrix[list(places.values())]
         counts = None if whole.counts is None else np.where(rows < 0, 0, whole.counts[rows])
         return Vocabulary(pa.array(list(places), whole.array.type), counts, whole.recipe), matrix
 
@@ -159,7 +174,8 @@ class Space:
             return []
         if is_word(terms) or not isinstance(terms, Iterable):
             return [terms]
-        items, integer_keys = list(terms), self.vocabulary.has_integers
+        items = list(terms)
+        integer_keys = self.vocabulary.has_integers
         if self._is_weighted(items) and not (integer_keys and is_word(items[1])):
             return [items]
         all_numbers = items and all(isinstance(item, numbers.Real) for item in items)
@@ -184,7 +200,9 @@ class Space:
         terms = self._weighted(positive, 1) + self._weighted(negative, -1)
         if not terms:
             raise InputError("a query needs at least one word or vector")
-        total, left_out, words_weight = np.zeros(self.dim), set(), 0.0
+        total = np.zeros(self.dim)
+        left_out = set()
+        words_weight = 0.0
         for term, weight in terms:
             if is_word(term):
                 word = self.vocabulary.spelling(term)
@@ -230,8 +248,10 @@ class Space:
         return candidates
 
     def rows_among(self, among: Iterable[Word]) -> NDArray[np.int64]:
-        rows = self.vocabulary.find_all(words := word_list("among", among))
-        if unknown := np.count_nonzero(rows < 0):
+        words = word_list("among", among)
+        rows = self.vocabulary.find_all(words)
+        unknown = np.count_nonzero(rows < 0)
+        if unknown:
             example = words[int(rows.argmin())]
             if unknown == len(words):
                 raise InputError(
@@ -256,9 +276,9 @@ class Space:
     def answer(
         self, queries: Sequence[Query], candidates: Candidates, topn: int, metric: str
     ) -> list[list[tuple[Word, float]]]:
-        spare = max((len(query.left_out) for query in queries), default=0)
-        lines = [[*query.left_out] + [-1] * (spare - len(query.left_out)) for query in queries]
-        left_out = np.array(lines, np.int64).reshape(len(queries), spare)
+        width = max((len(query.left_out) for query in queries), default=0)
+        lines = [[*query.left_out] + [-1] * (width - len(query.left_out)) for query in queries]
+        left_out = np.array(lines, np.int64).reshape(len(queries), width)
         points = np.array([query.vector for query in queries]).reshape(-1, self.dim)
         return self.pairs(candidates.search(points, left_out, topn, metric, PAIR_BYTES))
 

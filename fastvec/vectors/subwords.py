@@ -14,10 +14,12 @@ from .._base.checks import InputError
 from .neighbours import Storage, read_only
 from .pooling import pool
 
-MAX_NGRAM, MAX_BUCKETS = 10_000, 2**31 - 1
+MAX_NGRAM = 10_000
+MAX_BUCKETS = 2**31 - 1
 
 _END_OF_SENTENCE = b"</s>"
-_FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
+_FNV_START = np.uint32(2166136261)
+_FNV_PRIME = np.uint32(16777619)
 _BLOCK_NGRAMS = 1 << 17  # This many are hashed at once, which hides NumPy's overhead and stays in cache.
 
 MAX_DENSE_BUCKETS = 100_000_000  # Fifty times as many as fastText's published models have.
@@ -66,14 +68,17 @@ class NgramRule(NamedTuple):
         # fastText reads bytes as signed, so those above 127 fill all 32 bits.
         text = np.frombuffer(content, np.int8)[offsets[0] : offsets[-1]].astype(np.uint32)
         characters = np.flatnonzero(text & 0xC0 != 0x80)
-        widths, leading = np.diff(characters, append=len(text)), text[characters]
+        widths = np.diff(characters, append=len(text))
+        leading = text[characters]
         wide = np.flatnonzero(widths > 1)
         remaining = np.cumsum(lengths).repeat(lengths) - np.arange(len(characters))  # To the end of the word.
         sizes = np.arange(1, min(self.max_ngram, lengths.max()) + 1)
-        hashes, state = np.empty((len(sizes), len(characters)), np.uint32), np.full(len(characters), _FNV_START)
+        hashes = np.empty((len(sizes), len(characters)), np.uint32)
+        state = np.full(len(characters), _FNV_START)
         for step in range(len(sizes)):
             state[: len(state) - step] = (state[: len(state) - step] ^ leading[step:]) * _FNV_PRIME
-            unfinished, byte = wide[wide >= step], 1
+            unfinished = wide[wide >= step]
+            byte = 1
             while len(unfinished):
                 owners = unfinished - step
                 state[owners] = (state[owners] ^ text[characters[unfinished] + byte]) * _FNV_PRIME
@@ -89,8 +94,11 @@ def _places(ordered: NDArray[np.int32], values: NDArray[np.int32]) -> NDArray[np
     """Where each value stands in a sorted array, or -1."""
     if not len(ordered):
         return np.full_like(values, -1)
-    order, found = np.argsort(values), np.empty_like(values)  # In order, a search finds its path in cache.
-    places = np.minimum(ordered.searchsorted(values := values[order]), len(ordered) - 1)
+    # In order, a search finds its path in cache.
+    order = np.argsort(values)
+    found = np.empty_like(values)
+    values = values[order]
+    places = np.minimum(ordered.searchsorted(values), len(ordered) - 1)
     found[order] = np.where(ordered[places] == values, places, -1)
     return found
 
@@ -118,7 +126,8 @@ class Subwords:
 
     def __post_init__(self) -> None:
         for name in ("used", "matrix", "trained", "known"):
-            if (array := getattr(self, name)) is not None:
+            array = getattr(self, name)
+            if array is not None:
                 held = read_only(array) if name in ("matrix", "trained") else frozen(np.asarray(array, np.int32))
                 object.__setattr__(self, name, held)
 

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base import store
 from .._base.arrays import frozen, row_blocks
-from .._base.calls import long_running
 from .._base.checks import InputError, InputTypeError, PathLike
 from .._base.linalg import norms
-from .._base.table import Table
+from .._base.results import Table
+from .._base.threads import long_running
 from ..corpus.vocabulary import HasVocabulary, Vocabulary, is_word, word_list
 from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, embedding, formats, keyed
-from .formats import parquet, shrinking
-from .formats.compact import packed
+from .formats import compaction, parquet
+from .formats.compaction import packed
 from .neighbours import Storage, read_only, scores
 from .space import ARRAY_BYTES, ROW_BYTES, Space, Term, Terms
 from .subwords import Subwords
@@ -167,7 +167,8 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
 
         `among` and `min_count` limit the answers to those words, and to words seen that often.
         """
-        query, candidates = self._space.query(positive, negative, metric), self._space.candidates(among, min_count)
+        query = self._space.query(positive, negative, metric)
+        candidates = self._space.candidates(among, min_count)
         if topn is not None:
             return self._space.answer([query], candidates, topn, metric)[0]
         if among is not None or min_count:
@@ -257,10 +258,8 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         """
         candidates = self._space.candidates(among, min_count)
         asked, found = self._space.neighbours_of(words, candidates, topn, metric, skip_unknown, ARRAY_BYTES)
-        keys, width = (
-            self._vocabulary.array.to_numpy(zero_copy_only=False),
-            found.sizes.min(initial=found.rows.shape[1]),
-        )
+        keys = self._vocabulary.array.to_numpy(zero_copy_only=False)
+        width = found.sizes.min(initial=found.rows.shape[1])
         return NeighbourArrays(np.array(asked, keys.dtype), keys[found.rows[:, :width]], found.scores[:, :width])
 
     def similarity(self, a: Term, b: Term) -> float:
@@ -293,7 +292,8 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
     ) -> int:
         """Where `expected` stands among the answers to a - b + c. The first is 1."""
         query = self._space.query([a, c], [b], "cosine")
-        candidates, row = self._space.candidates(among, min_count), self._space.row_of(expected)
+        candidates = self._space.candidates(among, min_count)
+        row = self._space.row_of(expected)
         if row in query.left_out:
             raise InputError(f"{expected!r} is part of the question, so it is never an answer")
         if row not in candidates.rows:
@@ -348,7 +348,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
     def _contents(self) -> store.Contents:
         return parquet.contents_of(self._space)
 
-    def _inference_state(self) -> shrinking.InferenceState:
+    def _inference_state(self) -> compaction.InferenceState:
         return parquet.inference_state_of(self._space.for_queries())
 
     @long_running
@@ -370,10 +370,10 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
             compact: Keep only what answers queries, at one byte a number. Such a file cannot be trained further.
             max_bytes: Make a compact file of at most this size, by fewer bits and fewer n-grams. Every word stays.
         """
-        is_compact = shrinking.is_asked(compact, max_bytes)
+        is_compact = compaction.is_asked(compact, max_bytes)
         format = formats.choose(path, format, is_compact)
         if is_compact:
-            shrinking.save(self._inference_state(), path, max_bytes)
+            compaction.save(self._inference_state(), path, max_bytes)
         elif format == "parquet":
             packed(self._contents()).save(path)
         else:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fastvec._base.parallel import ThreadPool
+from fastvec._base.threads import ThreadPool
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])

@@ -10,7 +10,7 @@ import pytest
 
 from fastvec import Tokenizer
 from fastvec.classify.features import Features, commonest, key_counts_of
-from fastvec.corpus.huffman import huffman_tree
+from fastvec.corpus.frequencies import huffman_tree
 from fastvec.kernels.features import Bags
 from fastvec.text.batches import Batch
 from fastvec.text.encoding import encode

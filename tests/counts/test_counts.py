@@ -11,7 +11,6 @@ import fastvec
 from fastvec._base import machine
 from fastvec.corpus import pairs
 from fastvec.corpus.tokens import TokenMap
-from fastvec.counts import cells
 from fastvec.training.svd import truncated_svd
 
 from .. import twins
@@ -44,11 +43,11 @@ def test_counting_reads_the_tokens_once_and_trusts_only_them(block_sizes, monkey
     monkeypatch.setattr(source, "blocks", lambda size: (read.append(len(part)) or part for part in blocks(size)))
     block_sizes(counted_tokens=piece)
     claimed = np.array([1, 10**6, 0, 1, 1, 1, 1, 1, 1])
-    found = pairs.count_bands(source, claimed, np.ones(1), 1, successors=successors, advance=done.append)
+    found = pairs.count_blocks(source, claimed, np.ones(1), 1, successors=successors, advance=done.append)
     kept, expected = tokens if successors else tokens[tokens < 9], np.zeros((13, 13))
     np.add.at(expected, (kept[:-1], kept[1:]), 1)
     expected = (expected if successors else expected + expected.T)[:9, :9] * (claimed > 0)[:, None]
-    np.testing.assert_array_equal(cells.to_csr(found, 9, 1, np.float64, 12).toarray(), expected)
+    np.testing.assert_array_equal(fastvec.counts.to_csr(found, 9, 1, np.float64, 12).toarray(), expected)
     assert (sum(read), sum(done)) == (300, np.isin(tokens, np.flatnonzero(claimed)).sum())
 
 
@@ -71,7 +70,7 @@ def test_columns_are_sorted_in_a_wide_vocabulary():
 
 
 def test_indices_widen_past_two_to_the_31_cells():
-    assert (cells.index_type(2**31 - 1), cells.index_type(2**31)) == (np.int32, np.int64)
+    assert (fastvec.counts.index_type(2**31 - 1), fastvec.counts.index_type(2**31)) == (np.int32, np.int64)
 
 
 @pytest.mark.parametrize(("shift", "smoothing"), [(1, 1), (5, 1), (2, 0.75), (1, 0)])
@@ -200,7 +199,7 @@ def test_stored_cells_outside_the_matrix_are_refused(corpus, tmp_path):
     counted = fastvec.cooccurrence(corpus, max_vocab=50)
     matrix = counted.matrix.copy()
     matrix.indices[7] = 10**9
-    counted._cells = cells.MemoryCells(counted.counts, matrix)
+    counted._cells = fastvec.counts.MemoryCells(counted.counts, matrix)
     counted.save(tmp_path / "c")
     with pytest.raises(ValueError, match="outside the matrix"):
         fastvec.train(tmp_path / "c", "glove")

@@ -7,8 +7,8 @@ import pytest
 
 import fastvec
 from fastvec import Vectors, evaluate
-from fastvec.evaluate import Labelled, comparison, summary
-from fastvec.evaluate.files import read_pairs
+from fastvec.evaluate import Labelled, comparison
+from fastvec.evaluate.gold import read_pairs
 from fastvec.vectors.subwords import NgramRule, Subwords
 
 PAIRS = "w1 w2 3.5\nw3 w4 1\nw5 w6 9.25\nw1 w7 4\nw1 unknown 2\n"
@@ -227,7 +227,7 @@ def test_compare_scores_on_the_shared_vocabulary(labelled):
 def test_compare_takes_recipes_and_reads_each_file_once(labelled, write, monkeypatch):
     runs, reads = [], []
     monkeypatch.setattr(comparison, "train", lambda *a, **k: runs.append(fastvec.train(*a, **k)) or runs[-1])
-    monkeypatch.setattr(summary, "read_pairs", lambda *arguments: reads.append(1) or read_pairs(*arguments))
+    monkeypatch.setattr(comparison, "read_pairs", lambda *arguments: reads.append(1) or read_pairs(*arguments))
     recipes = {"plain": {}, "wide": {"method": "cbow", "window": 9}}
     path = write("p", "t0w1 t0w2 9\nt0w1 t1w1 1\nt2w1 t1w1 2")
     table = fastvec.compare(labelled.documents, recipes, similarity=path, dim=3, window=2, epochs=1)

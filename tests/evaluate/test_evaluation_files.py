@@ -3,7 +3,7 @@
 import pytest
 
 from fastvec import Vectors, evaluate
-from fastvec.evaluate.files import read_pairs, read_questions
+from fastvec.evaluate.gold import read_pairs, read_questions
 
 pytestmark = pytest.mark.filterwarnings("error")
 

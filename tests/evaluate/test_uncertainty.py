@@ -12,9 +12,9 @@ import fastvec
 from bench.synthetic import COMMON, id_batches
 from fastvec import Corpus, evaluate, plot
 from fastvec.cli import main
-from fastvec.corpus.samples import Pool, Sample
+from fastvec.corpus.selection import Pool, Sample
 from fastvec.corpus.tokens import END
-from fastvec.evaluate import change, retraining
+from fastvec.evaluate import change, resampling
 from fastvec.settings import METHODS
 
 from ..conftest import TOPICS
@@ -90,7 +90,7 @@ def test_blocks_are_neighbouring_documents_of_one_corpus_and_deals_keep_the_real
 def test_training_on_a_sample_equals_training_on_its_documents(ragged):
     sample = Pool([Corpus.build(ragged[0])]).resampled(np.random.default_rng(0), 12)
     assert set(sample._vocabulary.words[:12]) == set(Corpus.build(ragged[0]).words[:12])
-    retrain = retraining.Retraining("svd", 1, {"dim": 4, "min_count": 1})
+    retrain = resampling.Retraining("svd", 1, {"dim": 4, "min_count": 1})
     ours, plain = retrain(sample), retrain(Corpus.build(read(sample)))
     cosines = [[model.similarity("w1", word) for word in plain.words] for model in (ours, plain)]
     np.testing.assert_allclose(*cosines, atol=1e-2)
@@ -99,8 +99,8 @@ def test_training_on_a_sample_equals_training_on_its_documents(ragged):
 def test_stability_reports_the_runs_figures(ragged, monkeypatch):
     """The rare word is missing from some samples."""
     corpus, runs = Corpus.build([*ragged[0], ["w1", "rare", "w2", "rare"]]), []
-    fit = retraining.Plan.fit
-    monkeypatch.setattr(retraining.Plan, "fit", lambda *given: runs.append(fit(*given)) or runs[-1])
+    fit = resampling.Plan.fit
+    monkeypatch.setattr(resampling.Plan, "fit", lambda *given: runs.append(fit(*given)) or runs[-1])
     monkeypatch.setattr(Corpus, "build", None)  # Nothing is copied.
     table = evaluate.stability(corpus, ["w1", "rare", "w1"], runs=8, topn=3, min_count=2, **QUICK)
     assert 0 < sum("rare" in run for run in runs) < 8
@@ -142,7 +142,7 @@ def test_runs_take_half_the_usual_epochs_unless_told(ragged):
     corpus = Corpus.build(ragged[0])
     usual = fastvec.train(corpus, "glove", dim=2).settings.epochs
     for options, expected in [({}, usual // 2), ({"epochs": 7}, 7)]:
-        assert retraining.Retraining("glove", 1, options | {"dim": 2})(corpus).settings.epochs == expected
+        assert resampling.Retraining("glove", 1, options | {"dim": 2})(corpus).settings.epochs == expected
 
 
 def test_a_seed_repeats_the_samples(ragged):
@@ -322,7 +322,7 @@ def test_commands(write, tmp_path, monkeypatch, capsys):
     assert len(run("shift a.txt b.txt --csv").splitlines()) > 50
     assert len(json.loads(run("shift a.txt b.txt --json --limit 1 --topn 2"))[0]["after_neighbours"]) == 2
     assert ((tmp_path / "s.png").read_bytes()[1:4], "<svg" in (tmp_path / "c.svg").read_text()) == (b"PNG", True)
-    monkeypatch.setattr(retraining.Plan, "fit", None)  # Mistakes come out before any training.
+    monkeypatch.setattr(resampling.Plan, "fit", None)  # Mistakes come out before any training.
     assert "add --plot" in run("shift a.txt b.txt --font Absent", 1)
     assert "two sources" in run("shift a.txt", 1)
     assert "format" in run("shift a.txt b.txt --plot c.docx", 1)

@@ -6,7 +6,7 @@ import pytest
 import fastvec
 from fastvec import Corpus, Tokenizer, Vectors
 from fastvec.corpus.vocabulary import Vocabulary
-from fastvec.explorer.spelling import tokenizer_options
+from fastvec.explorer.lexicon import tokenizer_options
 from fastvec.text.recipe import Recipe
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 
 import fastvec
 from fastvec.gensim import Doc2Vec, FastText
-from fastvec.gensim.arrays import composing_at_once
+from fastvec.gensim.vectorised import composing_at_once
 
 from .test_doc2vec import DOCUMENTS
 from .test_gensim import SMALL, TEXT

@@ -168,8 +168,8 @@ def test_files_are_read_once_and_other_iterables_each_epoch(write, block_sizes, 
     path, reads, read = str(write("text.txt", "a b c\n" * 9)), [], LineSentence.__iter__
     monkeypatch.setattr(LineSentence, "__iter__", lambda self: reads.append(self.source) or read(self))
     block_sizes(recorded_bytes=1)
-    read_file = sentences.CorpusFile.__iter__
-    monkeypatch.setattr(sentences.CorpusFile, "__iter__", lambda self: reads.append(self.path) or read_file(self))
+    read_file = sentences.LineFile.__iter__
+    monkeypatch.setattr(sentences.LineFile, "__iter__", lambda self: reads.append(self.path) or read_file(self))
     Word2Vec(corpus_file=path, **SMALL)
     again(Word2Vec(LineSentence(path), **SMALL), LineSentence(path), epochs=3)
     assert reads == [path] * 3

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from fastvec.gensim import Doc2Vec
-from fastvec.kernels import inference
+from fastvec.kernels import doc2vec
 
 from .. import twins
 from ..conftest import python
@@ -36,7 +36,7 @@ def test_the_kernel_matches_its_twin(form, dim, window):
     model.build_vocab(DOCUMENTS[:9], sample=0.01)
     for rows in filter(np.ndim, [model.wv.vectors, getattr(model, "syn1", 0), getattr(model, "syn1neg", 0)]):
         rows[:] = generator.normal(size=rows.shape) / dim**0.25
-    kernel, expected = inference.infer, []
+    kernel, expected = doc2vec.infer, []
 
     def beside_its_twin(vector, *arguments):
         expected.append(twins.infer(vector[:dim].astype(float), *arguments[:4], arguments[-1]))
@@ -44,7 +44,7 @@ def test_the_kernel_matches_its_twin(form, dim, window):
         assert not vector[dim:].any()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(inference, "infer", beside_its_twin)
+        patch.setattr(doc2vec, "infer", beside_its_twin)
         found = [model.infer_vector(TEXT[0][:length], 0.02, 0.01, 3) for length in (1, 3, 38)]
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -66,7 +66,7 @@ def test_it_finds_gensims_vector(form, options, monkeypatch):
 def test_the_arguments_are_gensims(monkeypatch):
     model, rates = trained(dm=0), []
     assert inspect.signature(Doc2Vec.infer_vector) == inspect.signature(gensim.models.Doc2Vec.infer_vector)
-    monkeypatch.setattr(inference, "infer", lambda *arguments: rates.append(arguments[-1]))
+    monkeypatch.setattr(doc2vec, "infer", lambda *arguments: rates.append(arguments[-1]))
     for options in ({}, {"alpha": 3, "min_alpha": 1, "epochs": 3}, {"epochs": 1}):
         model.infer_vector(TEXT[0], **options)
     np.testing.assert_allclose(np.concatenate(rates), [*np.linspace(0.025, 0.0001, 6), 3, 2, 1, 0.025])

@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from fastvec.kernels import sparse as sparse_kernel
-from fastvec.kernels.phrases import join_pairs
+from fastvec.kernels import products as sparse_kernel
+from fastvec.kernels.cooccurrence import join_pairs
 from fastvec.text import encoding
 
 from .. import twins
@@ -19,7 +19,7 @@ def test_sparse_product_matches_scipy(dim):
     dense, product = random_rows(41, dim), random_rows(41, dim + 32, 1)
     expected, cells = product.copy(), (matrix.indptr.astype(np.int64), matrix.indices.view(np.uint32), matrix.data)
     expected[:, 16 : 16 + dense.shape[1]] = matrix @ dense
-    sparse_kernel.multiply(*cells, dense, product, 16)
+    sparse_kernel.csr_times_dense(*cells, dense, product, 16)
     np.testing.assert_allclose(product, expected, atol=1e-5)
 
 

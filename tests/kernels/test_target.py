@@ -5,7 +5,7 @@ import os
 import pytest
 from llvmlite import binding
 
-from fastvec.kernels.target import TARGET, describe
+from fastvec.kernels.llvm import TARGET, describe
 
 from ..conftest import python
 
@@ -55,7 +55,7 @@ def test_a_cpu_is_described(triple, cpu, features, registers, lanes, has_fma, ha
 )
 def test_kernels_follow_numbas_settings(settings):
     code = (
-        "from fastvec.kernels.target import TARGET; from tests.kernels import test_simd as t\n"
+        "from fastvec.kernels.llvm import TARGET; from tests.kernels import test_simd as t\n"
         "t.test_lane_by_lane(); t.test_products_over_any_number_of_rows_and_columns(7, 7, True)\n"
         "(assembly,) = t.collect_and_spread.inspect_asm().values()\n"
         "print(TARGET.lanes, 16 if 'zmm' in assembly else 8 if 'ymm' in assembly else 4)"

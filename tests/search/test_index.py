@@ -13,7 +13,7 @@ from fastvec import DocumentIndex
 from fastvec._base import store
 from fastvec._base.linalg import unit
 from fastvec.cli import main
-from fastvec.kernels.postings import Postings, add_matches
+from fastvec.kernels.products import Postings, add_matches
 from fastvec.vectors.neighbours import highest
 
 

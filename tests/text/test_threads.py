@@ -19,7 +19,7 @@ from fastvec import evaluate
 from fastvec._base import checksum, machine
 from fastvec._base.threads import limited_to
 from fastvec.corpus import tokens, writing
-from fastvec.text import prefetching
+from fastvec.text import files
 from fastvec.text.batches import Batch
 from fastvec.text.documents import read
 from fastvec.text.encoding import encode
@@ -201,7 +201,7 @@ def test_a_full_disk_only_ends_the_prefetching(shards, monkeypatch):
 
     expected = fastvec.Corpus.build(shards, threads=1)._tokens.digest
     fake = types.SimpleNamespace(TemporaryFile=lambda **_: Full(), gettempdir=lambda: shards)
-    monkeypatch.setattr(prefetching, "tempfile", fake)
+    monkeypatch.setattr(files, "tempfile", fake)
     assert fastvec.Corpus.build(shards, threads=3)._tokens.digest == expected
 
 

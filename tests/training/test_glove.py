@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import fastvec
-from fastvec.counts import cells
 from fastvec.kernels import glove as kernels
 from fastvec.kernels.llvm import padded
 from fastvec.settings import make_settings
@@ -85,8 +84,10 @@ def test_strata_suit_threads_caches_and_sixteen_bits():
 
 
 def test_glove_counts_once(corpus, monkeypatch):
-    calls, count = [], cells.count_bands
-    monkeypatch.setattr(cells, "count_bands", lambda *given, **named: calls.append(1) or count(*given, **named))
+    calls, count = [], fastvec.counts.count_blocks
+    monkeypatch.setattr(
+        fastvec.counts, "count_blocks", lambda *given, **named: calls.append(1) or count(*given, **named)
+    )
     fastvec.train(corpus, "glove", dim=2, epochs=1)
     assert len(calls) == 1
 

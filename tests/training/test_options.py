@@ -8,7 +8,7 @@ import pytest
 
 import fastvec
 from bench.synthetic import topic_score
-from fastvec._base.parallel import ThreadPool
+from fastvec._base.threads import ThreadPool
 from fastvec.cli import main
 from fastvec.training import defaults, subwords
 from fastvec.training.table import Layout, VectorTable, randomise

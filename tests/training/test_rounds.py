@@ -7,8 +7,8 @@ import pytest
 
 import fastvec
 from bench.sources import chunks_of
-from fastvec._base.parallel import ThreadPool
-from fastvec.kernels import merging
+from fastvec._base.threads import ThreadPool
+from fastvec.kernels import hogwild
 from fastvec.kernels.llvm import padded
 from fastvec.training import schedulers
 from fastvec.training.schedulers import Changes, merge
@@ -44,7 +44,7 @@ def test_merge_matches_its_twin(block_sizes, dim, shares, relaxation):
         ThreadPool(3),
     )
     np.testing.assert_allclose(table, expected, atol=1e-5)
-    assert len(merging.add_up.signatures) == len(merging.apply.signatures) == 1
+    assert len(hogwild.add_up.signatures) == len(hogwild.apply.signatures) == 1
 
 
 @pytest.mark.parametrize("options", [{}, *OPTIONS[1:]], ids=str)
@@ -69,7 +69,7 @@ def test_rounds_take_every_chunk_once():
         while first + len(taken) < stop:
             steps = schedulers.next_round(range(first + len(taken), stop), shares, each / 7)
             assert steps
-            taken += sorted(chain(*schedulers.dealt(steps, shares)))
+            taken += sorted(chain(*schedulers.round_robin(steps, shares)))
         assert taken == list(range(first, stop))
 
 

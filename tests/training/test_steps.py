@@ -11,9 +11,8 @@ import pytest
 
 import fastvec
 from bench.sources import chunks_of
-from fastvec._base.parallel import PerThread
-from fastvec.corpus.frequencies import keep_probabilities, noise_shares, rate_boosts
-from fastvec.corpus.huffman import huffman_tree
+from fastvec._base.threads import PerThread
+from fastvec.corpus.frequencies import huffman_tree, keep_probabilities, noise_shares, rate_boosts
 from fastvec.corpus.tokens import TokenMap
 from fastvec.kernels import sampling, word2vec
 from fastvec.kernels.tiles import BATCH

@@ -15,7 +15,7 @@ from fastvec import Vectors
 from fastvec._base.linalg import unit
 from fastvec.cli import main
 from fastvec.corpus import vocabulary
-from fastvec.vectors import rounded
+from fastvec.vectors import int8
 
 from ..classify.conftest import tickets
 from ..conftest import python
@@ -47,7 +47,7 @@ def test_products_and_lengths_are_those_of_the_decoded_rows(block_sizes, shape, 
     generator = np.random.default_rng(0)
     codes, steps = generator.integers(-127, 128, shape, np.int8), generator.random(shape[0], np.float32)
     matrix, vector, plain = (
-        rounded.Int8Matrix(codes, steps),
+        int8.Int8Matrix(codes, steps),
         generator.random(shape[1]),
         codes * steps[:, None].astype(float),
     )

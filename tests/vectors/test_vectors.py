@@ -9,7 +9,7 @@ import pytest
 import fastvec
 from fastvec import Vectors, evaluate
 from fastvec.corpus.vocabulary import Vocabulary
-from fastvec.explorer.words import PageWords
+from fastvec.explorer.lexicon import PageWords
 from fastvec.vectors import neighbours
 from fastvec.vectors.space import Space
 

@@ -6,12 +6,12 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ..._base.checks import InputError
-from ..._base.parallel import ThreadPool
-from .. import files
+from ..._base.threads import ThreadPool
+from .. import files, markup
 from ..batches import REVISION, Rows
 from ..columns import Wanted
-from . import conll, json_values, pages, subtitles, tables
-from .content import Content
+from ..content import Content
+from . import conll, json_values, subtitles, tables
 
 
 class Format(NamedTuple):
@@ -40,15 +40,15 @@ FORMATS = {
     "tsv": Format("tab-separated values", (".tsv", ".tab"), separators="\t,;|"),
     "jsonl": Format("JSON Lines", (".jsonl", ".ndjson"), rows=json_values.json_lines),
     "json": Format("JSON", (".json",), rows=json_values.json_file),
-    "html": Format("HTML", (".html", ".htm", ".xhtml"), pages.html_text, True),
+    "html": Format("HTML", (".html", ".htm", ".xhtml"), markup.html_text, True),
     "conllu": Format("a token a line", (".conllu", ".conll", ".conllx", ".vrt"), conll.sentences, True),
-    "xml": Format("XML", (".xml", ".tei", ".sgm", ".sgml"), pages.xml_text, True),
+    "xml": Format("XML", (".xml", ".tei", ".sgm", ".sgml"), markup.xml_text, True),
     "subtitles": Format("subtitles", (".srt", ".vtt", ".sbv", ".ass", ".ssa"), subtitles.spoken, True),
     # A book may be HTML too, so its notices go in a step of their own.
     "gutenberg": Format("a Project Gutenberg book"),
     "lists": Format("a written list a line", rows=tables.by_line),
     "baskets": Format("a basket a line", rows=tables.by_line),
-    "markup": Format("text without the HTML that was left in it", (), pages.lines_without_markup),
+    "markup": Format("text without the HTML that was left in it", (), markup.lines_without_markup),
     "text": Format("text"),
 }
 OF_CELLS = ("lists", "baskets", "markup", "text")  # These also say how to read a table's cells, or texts in memory.

@@ -7,7 +7,7 @@ from statistics import mode
 from ..._base.checks import InputError
 from .. import files
 from ..batches import LINE_END
-from .content import Content
+from ..content import Content
 
 # OntoNotes puts a document's name and its part before a word's number.
 NUMBERED = re.compile(r"(?:(?![\d.-]+\s)\S++\s++\d++\s++)?(\d+)([-.]\d+)?(?:\t([^\t]+)| +(\S+)(?= ))")
@@ -54,7 +54,8 @@ def sentences(content: Content) -> Iterator[str]:
                 + LINE_END
                 + "\n\n" * bool(FULL_STOP.match(line))
             )
-        if not (match := NUMBERED.match(line)):
+        match = NUMBERED.match(line)
+        if not match:
             raise InputError(f"{content.name} has the line {line[:60]!r} among numbered words; repair it")
         return ("" if match[2] else match[3] or match[4]) + LINE_END
 

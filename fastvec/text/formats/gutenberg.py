@@ -9,7 +9,8 @@ from ..batches import LINE_END
 
 CHOICE = "the book between Project Gutenberg's marks"
 # The most characters in a row that notices go without naming Project Gutenberg: amid them, and at their edges.
-_AMID_NOTICES, _AT_EDGES = 4000, 200
+_AMID_NOTICES = 4000
+_AT_EDGES = 200
 
 # Each mark takes in the line feed before it, since a pattern that begins with a fixed character is sought quickly.
 START = re.compile(
@@ -35,14 +36,19 @@ class _Outside:
     """Sifts the text outside the marks, where other prose may stand beside the notices. It waits to see which it is."""
 
     def __init__(self) -> None:
-        self._held, self._size, self._is_first = "", 0, True
+        self._held = ""
+        self._size = 0
+        self._is_first = True
 
     def settle(self, notice: str = "") -> str:
         """What remains of the held text and of the notice that follows it, if one does."""
         opens = _FIRST_NOTICE.match(notice)
         most = 0 if self._is_first and opens else _AT_EDGES if self._is_first or opens or not notice else _AMID_NOTICES
         is_prose = self._size > most
-        held, self._held, self._size, self._is_first = self._held, "", 0, False
+        held = self._held
+        self._held = ""
+        self._size = 0
+        self._is_first = False
         return (held if is_prose else _NOT_LINE_ENDS.sub("", held)) + _NOT_LINE_ENDS.sub("", notice)
 
     def sift(self, text: str) -> Iterator[str]:
@@ -50,7 +56,8 @@ class _Outside:
             if k % 2:
                 yield self.settle(part)
                 continue
-            self._held, self._size = self._held + part, self._size + sum(map(len, part.split()))
+            self._held = self._held + part
+            self._size = self._size + sum(map(len, part.split()))
             if self._size > _AMID_NOTICES:
                 yield self._held
                 self._held = ""
@@ -58,9 +65,12 @@ class _Outside:
 
 def book(name: str, blocks: Iterator[str]) -> Iterator[str]:
     """The text without the marks and the notices, of which only the line ends stay, to keep lines' numbers."""
-    is_inside, has_started, outside = False, False, _Outside()
+    is_inside = False
+    has_started = False
+    outside = _Outside()
     for lines in files.whole_lines(name, blocks):
-        text, place = "\n" + lines, 0
+        text = "\n" + lines
+        place = 0
         parts: list[str] = []
         while place < len(text):
             mark = (END if is_inside else START).search(text, place)
@@ -70,7 +80,9 @@ def book(name: str, blocks: Iterator[str]) -> Iterator[str]:
             if mark and not is_inside:
                 parts.append(outside.settle(text[end : mark.end()]))
                 end = mark.end()
-            place, is_inside, has_started = end, is_inside != bool(mark), has_started or bool(mark)
+            place = end
+            is_inside = is_inside != bool(mark)
+            has_started = has_started or bool(mark)
         yield "".join(parts)
     yield outside.settle()
     if not has_started:

@@ -12,12 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..._base.checks import InputError
-from ..._base.parallel import ThreadPool
+from ..._base.threads import ThreadPool
 from .. import files
 from ..batches import Rows
-from ..columns import Wanted, nested_field
-from ..records import Records
-from .content import Content
+from ..columns import Records, Wanted, nested_field
+from ..content import Content
 from .tables import gathered
 
 Values: TypeAlias = Iterable[tuple[int, str, Any]]  # Each value after its line and its text.

@@ -7,7 +7,7 @@ from itertools import chain, islice, pairwise
 
 from .. import files
 from ..batches import LINE_END
-from .content import Content
+from ..content import Content
 
 _TIME = r"(?:\d+:)?\d+:\d+(?:[,.:]\d+)?"
 TIMING = re.compile(rf"[ \t]*(?:{_TIME}[ \t]*-->[ \t]*{_TIME}|\d+:\d\d:\d\d\.\d+,\d+:\d\d:\d\d\.\d+\s*$)")
@@ -36,7 +36,8 @@ def _dialogue(lines: Iterator[str], revision: int) -> Iterator[str]:
 
 def _cues(lines: Iterator[str], is_webvtt: bool) -> Iterator[str]:
     """A cue is perhaps a name or a number, then its times, then its text."""
-    opens_block, is_aside = True, False
+    opens_block = True
+    is_aside = False
     for line, following in pairwise(chain(lines, [""])):
         is_timing = bool(TIMING.match(line))
         if opens_block or is_timing:

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 
 from ..._base.checks import InputError, InputTypeError
 from ..._base.notices import note
-from ..._base.parallel import ThreadPool
+from ..._base.threads import ThreadPool
 from .. import delimited, files
 from ..batches import Rows
 from ..columns import Wanted, find_columns, find_fields, nested_field
-from .content import Content
+from ..content import Content
 
 _BLOCKS_AHEAD = 8
 
@@ -42,7 +42,7 @@ def gathered(found: Iterable[tuple[int, int, Sequence[Any]]]) -> Iterator[Rows]:
 
 
 def _wanted_cells(
-    content: Content, lines: Iterable[str], layout: delimited.Layout, columns: Wanted
+    content: Content, lines: Iterable[str], layout: delimited.Dialect, columns: Wanted
 ) -> Iterator[tuple[int, int, list[str]]]:
     rows = delimited.read_table(content.name, lines, layout)
     header = next(rows).cells if layout.has_header else None
@@ -74,7 +74,7 @@ def _wanted_cells(
         note(f"{content.name}: skipped {repeats:,} row{'s' * (repeats > 1)} in which the header comes again")
 
 
-def separated(content: Content, lines: Iterable[str], layout: delimited.Layout, columns: Wanted) -> Iterator[Rows]:
+def separated(content: Content, lines: Iterable[str], layout: delimited.Dialect, columns: Wanted) -> Iterator[Rows]:
     return gathered(_wanted_cells(content, lines, layout, columns))
 
 

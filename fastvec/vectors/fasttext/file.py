@@ -29,12 +29,18 @@ _SETTINGS = struct.Struct("<12id")
 _SHAPE = struct.Struct("<2q")
 _ENTRY = re.compile(rb"([^\0]*+)\0(.{8})[\0\1]", re.DOTALL)  # A word, its count, and whether it is a label.
 _LEAST_ENTRY_BYTES = 10
-HIERARCHICAL, NEGATIVE_SAMPLING, SOFTMAX = 1, 2, 3  # Losses. 4 is one-vs-all.
-SKIPGRAM, SUPERVISED = 2, 3  # Models. 1 is CBOW.
+# Losses. 4 is one-vs-all.
+HIERARCHICAL = 1
+NEGATIVE_SAMPLING = 2
+SOFTMAX = 3
+# Models. 1 is CBOW.
+SKIPGRAM = 2
+SUPERVISED = 3
 CENTROIDS = 256
 # A pruned model lists only the buckets that are left, but in memory all have a place. So any file may claim ten times
 # fastText's default, and a larger one this many for each of its bytes.
-_FREE_BUCKETS, _BUCKETS_A_BYTE = 20_000_000, 10_000
+_FREE_BUCKETS = 20_000_000
+_BUCKETS_A_BYTE = 10_000
 MAX_FILE_DIM = 1 << 16
 WORD_BYTES = 100  # The least memory that a word takes while a file is read, as Python's objects.
 
@@ -80,8 +86,11 @@ class _ByteStream:
     """
 
     def __init__(self, name: str, blocks: Iterator[Any], size: int | None) -> None:
-        self.name, self.position, self.size = name, 0, size
-        self._blocks, self._held = blocks, memoryview(b"")
+        self.name = name
+        self.position = 0
+        self.size = size
+        self._blocks = blocks
+        self._held = memoryview(b"")
 
     def refuse(self, problem: str) -> NoReturn:
         raise InputError(f"{self.name} is a damaged or truncated fastText model: {problem}; fetch or write it again")
@@ -95,7 +104,8 @@ class _ByteStream:
             self.refuse(f"it ends in its {part}")
         while size:
             self._held = self._held or memoryview(self._following(part))
-            piece, self._held = self._held[:size], self._held[size:]
+            piece = self._held[:size]
+            self._held = self._held[size:]
             size -= len(piece)
             yield piece
 
@@ -194,7 +204,8 @@ class ProductCodes(NamedTuple):
         return np.asarray(self.centroids[self.codes[rows].repeat(self.width, axis=1)[:, : len(columns)], columns])
 
     def blocks(self) -> Iterator[bytes]:
-        dim, parts = self.centroids.shape[1], self.codes.shape[1]
+        dim = self.centroids.shape[1]
+        parts = self.codes.shape[1]
         yield self.codes.tobytes() + struct.pack("<4i", dim, parts, self.width, dim - self.width * (parts - 1))
         yield from (self.centroids[:, columns].tobytes() for columns in slices(dim, self.width))
 
@@ -237,7 +248,7 @@ def is_classifier(path: Path) -> bool:
     return False
 
 
-class Reader(_ByteStream):
+class ModelReader(_ByteStream):
     """The one reader. It reads the `header` at once, and then the input matrix and the output matrix as it is asked."""
 
     def __init__(self, name: str, blocks: Iterator[Any], size: int | None) -> None:

@@ -1,10 +1,11 @@
-"""One of fastText's models in memory, which answers as fastText does."""
+"""One of fastText's models in memory, which answers and is quantised as in fastText."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,14 +15,13 @@ from numpy.typing import NDArray
 
 from ..._base.arrays import Matrix, slices, spans
 from ..._base.checks import InputError
-from ..._base.linalg import unit
+from ..._base.linalg import norms, unit
 from ..._base.locks import cached_property
 from ..._base.machine import require_memory
-from ..._base.parallel import ordered_map
-from ..._base.threads import thread_count
-from ...corpus.huffman import huffman_joins
+from ..._base.threads import ordered_map, thread_count
+from ...corpus.frequencies import huffman_joins
 from ...kernels import fasttext
-from ...kernels.fasttext import Dictionary, Output
+from ...kernels.fasttext import Dictionary, Output, nearest_centroids
 from ...kernels.features import Bags
 from ...kernels.jit import bound
 from ...kernels.llvm import padded
@@ -30,11 +30,16 @@ from ...text.documents import MARK
 from ..neighbours import highest
 from ..pooling import hidden_vectors
 from . import file
-from .file import HIERARCHICAL, Header, Quantised
+from .file import CENTROIDS, HIERARCHICAL, Header, ProductCodes, Quantised
 
 LINE_END = b"</s>"
 TOKEN = re.compile(rb"[^\0\s]+")
-_PART_BYTES, _PART_LINES = 1 << 17, 512  # What is handled at a time.
+# What is handled at a time.
+_PART_BYTES = 1 << 17
+_PART_LINES = 512
+# For k-means.
+_MOST_POINTS = 256 * CENTROIDS
+_ROUNDS = 12
 
 
 class Lines(NamedTuple):
@@ -96,7 +101,7 @@ class FastTextModel:
     prefix: bytes = MARK.encode()
 
     @classmethod
-    def read(cls, reader: file.Reader) -> Self:
+    def read(cls, reader: file.ModelReader) -> Self:
         header = reader.header
         inputs, input_codes = reader.matrix(header.input_rows, "input matrix")
         output, output_codes = reader.matrix(header.output_rows, "output matrix")
@@ -107,7 +112,7 @@ class FastTextModel:
     @classmethod
     def open(cls, path: Path) -> Self:
         models = [
-            cls.read(file.Reader(each.name, each.blocks(), files.plain_size(path))) for each in files.unpack(path)
+            cls.read(file.ModelReader(each.name, each.blocks(), files.plain_size(path))) for each in files.unpack(path)
         ]
         if len(models) != 1:
             raise InputError(f"{path} must hold one model, and it has {len(models)}; unzip the one you want")
@@ -120,7 +125,8 @@ class FastTextModel:
     @cached_property
     def own_rows(self) -> NDArray[np.int32]:
         """Where each row of the file's input matrix stands in `rows`."""
-        rows, in_file = np.arange(self.header.input_rows, dtype=np.int32), places_in(self.header)
+        rows = np.arange(self.header.input_rows, dtype=np.int32)
+        in_file = places_in(self.header)
         rows[in_file[in_file >= 0]] = self.places[in_file >= 0]
         return rows
 
@@ -136,10 +142,12 @@ class FastTextModel:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        settings, (spelled, spans) = self.header.settings, Lines.of([*self.header.entries, LINE_END, self.prefix])
+        settings = self.header.settings
+        (spelled, spans) = Lines.of([*self.header.entries, LINE_END, self.prefix])
         slots = np.full(2 << len(spans).bit_length(), -1, np.int32)
         sizes = self.header.n_words, settings.min_ngram, settings.max_ngram, settings.word_ngrams
-        fasttext.fill_slots(dictionary := Dictionary(spelled, np.append(0, spans[:, 1]), slots, self.places, *sizes))
+        dictionary = Dictionary(spelled, np.append(0, spans[:, 1]), slots, self.places, *sizes)
+        fasttext.fill_slots(dictionary)
         return dictionary
 
     @cached_property
@@ -229,3 +237,74 @@ class FastTextModel:
         probabilities = np.empty((len(hidden), len(self.output)))
         fasttext.probabilities(self._output, hidden, exact, np.empty(2 * len(self.output)), probabilities)
         return probabilities
+
+
+# Compression: keep the longest rows, and store each few numbers of a row as one byte
+
+
+def _nearest(points: Matrix, centroids: Matrix) -> NDArray[np.uint8]:
+    codes = np.empty(len(points), np.uint8)
+    distances = np.empty(CENTROIDS, np.float32)
+    nearest_centroids(np.ascontiguousarray(points), centroids.T.copy(), distances, distances.view(np.int32), codes)
+    return codes
+
+
+def _k_means(sample: NDArray[np.int64], points: Matrix) -> tuple[Matrix, NDArray[np.uint8]]:
+    """The centroids, and each point's. The first stays at zero, for the rows that were never trained.
+
+    The others start at points drawn by their length, since the few long rows decide most texts.
+    """
+    generator = np.random.default_rng(0)
+    some = np.ascontiguousarray(points[sample])
+    chances = norms(some).astype(float) + 1e-30
+    centroids = some[generator.choice(len(some), CENTROIDS, len(some) < CENTROIDS, chances / chances.sum())]
+    centroids[0] = 0
+    for _ in range(_ROUNDS):
+        codes = _nearest(some, centroids)
+        sizes = np.bincount(codes, minlength=CENTROIDS)
+        sums = np.column_stack([np.bincount(codes, column, CENTROIDS) for column in some.T])
+        np.divide(sums[1:], sizes[1:, None], out=centroids[1:], where=sizes[1:, None] > 0, casting="same_kind")
+    return centroids, _nearest(points, centroids)
+
+
+def _codes(rows: Matrix, width: int, places: Any, threads: int) -> ProductCodes:
+    sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS])
+    columns = (rows[:, part] for part in slices(rows.shape[1], width))
+    centroids, codes = zip(*ordered_map(partial(_k_means, sample), columns, threads), strict=True)
+    return ProductCodes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))
+
+
+def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: int) -> Quantised:
+    """Of the matrix rows[places]."""
+    if not has_norms:
+        return Quantised(_codes(rows, width, places, threads), None)
+    lengths = norms(rows).astype(np.float32)[:, None]
+    return Quantised(
+        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads),
+        _codes(lengths, 1, places, 1),
+    )
+
+
+def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
+    """With only that many rows: the longest, and that of "</s>"."""
+    header = model.header
+    lengths = norms(model.rows)[model.own_rows]
+    if LINE_END in header.entries[: header.n_words]:
+        lengths[header.entries.index(LINE_END)] = np.inf
+    rows = np.sort(np.argpartition(-lengths, cutoff)[:cutoff])
+    words = rows[rows < header.n_words]
+    buckets = rows[rows >= header.n_words] - header.n_words
+    header = header.with_words(words)._replace(
+        kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32)
+    )
+    return replace(model, header=header, rows=model.input_rows(rows), places=places_in(header))
+
+
+def quantised(model: FastTextModel, width: int, has_norms: bool, with_output: bool, threads: int) -> FastTextModel:
+    rows = model.rows[:, : model.header.settings.dim]
+    inputs = _quantised(rows, model.own_rows, width, has_norms, threads)
+    output = _quantised(model.output, slice(None), 2, has_norms, threads) if with_output else None
+    firsts = np.zeros(len(rows), np.int64)  # For each of our rows, one of the file's that has it.
+    firsts[model.own_rows] = np.arange(len(model.own_rows))
+    decoded_output = output.decoded(np.arange(len(model.output))) if output else model.output
+    return replace(model, rows=inputs.decoded(firsts), output=decoded_output, quantised=(inputs, output))

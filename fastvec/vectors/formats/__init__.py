@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..._base import sharing, store
+from ..._base import atomic, store
 from ..._base.arrays import Matrix
 from ..._base.checks import InputError, PathLike, one_of
 from ..._base.destination import Destination
 from ...text import files
 from ..fasttext.file import recognises
 from ..space import Space
-from . import columnar, compact, fasttext, foreign, parquet, reading, writing
-from .words import Request
+from . import compaction, fasttext, interchange, parquet, tables
+from .lines import Request
 
 __all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "kind_in", "read", "read_rows", "write"]
 
@@ -31,7 +31,7 @@ def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
     path = Path(path)
     packed = path.suffix.lower() in files.CODECS
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
-    if format is None and suffix in foreign.ENDINGS:
+    if format is None and suffix in interchange.ENDINGS:
         raise InputError(
             f"no format goes by the ending {suffix}; end the name in .parquet, .txt or .bin, or give a format: "
             f"{', '.join(FORMATS)}"
@@ -48,7 +48,8 @@ def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
 
 def check_name(path: PathLike, what: str) -> None:
     """For what has no format but Parquet: refuse an ending that promises another."""
-    if (ending := Path(path).suffix.lower()) in {*foreign.ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
+    ending = Path(path).suffix.lower()
+    if ending in {*interchange.ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
         raise InputError(f"{what} is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
@@ -56,23 +57,23 @@ def write(space: Space, path: PathLike, format: str) -> None:
     """Write in another tool's format."""
     destination = Destination.of(path)
     if format == "projector":
-        writing.projector(space, destination)
+        interchange.projector(space, destination)
     else:
-        blocks = fasttext.blocks(space) if format == "fasttext" else writing.word2vec(space, format)
-        writing.write_file(destination, blocks)
+        blocks = fasttext.blocks(space) if format == "fasttext" else interchange.word2vec(space, format)
+        interchange.write_file(destination, blocks)
 
 
 def is_parquet(path: Path) -> bool:
     """A text file may also begin with "PAR1", which is a gene's name."""
     if not store.is_parquet(path):
         return False
-    with open(path, "rb", opener=sharing.opener) as file:
-        return bool(reading.NOT_TEXT.search(file.read(64)))
+    with open(path, "rb", opener=atomic.opener) as file:
+        return bool(interchange.NOT_TEXT.search(file.read(64)))
 
 
 def kind_in(path: PathLike) -> str | None:
     """The kind of object that fastvec stored in a file, compact or not; None for any other file."""
-    return compact.kind_held(path) if is_parquet(Path(path).expanduser()) else None
+    return compaction.kind_held(path) if is_parquet(Path(path).expanduser()) else None
 
 
 def read(path: Path, request: Request) -> Space:
@@ -80,17 +81,17 @@ def read(path: Path, request: Request) -> Space:
     if kind_in(path):
         return parquet.read(path)
     if is_parquet(path):
-        return columnar.read(path, request)
-    foreign.refuse_container(path)
+        return tables.read_parquet(path, request)
+    interchange.refuse_container(path)
     suffix = path.suffix.lower()
-    if suffix == ".tsv" and writing.projector_words(path).exists():
+    if suffix == ".tsv" and interchange.projector_words(path).exists():
         raise InputError(f"{path} is the projector's file, which has no words; load the vectors from another format")
     if suffix == ".zip" and len(names := [file.name for file in files.unpack(path)]) != 1:
         raise InputError(
             f"{path} must hold one file, and it has {len(names)}; unzip the one you want: {', '.join(names[:10])}"
         )
     codec = "zip" if suffix == ".zip" else files.CODECS.get(suffix)
-    (space,) = (reading.read(file, files.plain_size(path), codec, request) for file in files.unpack(path))
+    (space,) = (interchange.read(file, files.plain_size(path), codec, request) for file in files.unpack(path))
     return space
 
 
@@ -100,6 +101,6 @@ def read_rows(path: Path, request: Request) -> tuple[Sequence[Any], Matrix]:
         blocks = file.blocks()
         start = next(blocks, b"")
         if not recognises(start):
-            return reading.rows_in(file.name, start, blocks, request)
+            return interchange.rows_in(file.name, start, blocks, request)
     space = read(path, Request())
     return space.vocabulary.words, space.matrix[:]

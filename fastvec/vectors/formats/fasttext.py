@@ -15,12 +15,12 @@ from ..._base.checks import InputError
 from ..fasttext import file
 from ..space import Space
 from ..subwords import NgramRule, Subwords
-from .words import Request, decoded, spelled, without_duplicates
+from .lines import Request, decoded, spelled, without_duplicates
 
 
 def read(name: str, blocks: Iterator[bytes], size: int | None, request: Request) -> Space:
     """It keeps only what word vectors need, and skips the output matrix and any rows past the limit."""
-    reader = file.Reader(name, blocks, size)
+    reader = file.ModelReader(name, blocks, size)
     header = reader.header
     settings = header.settings
     if (
@@ -61,8 +61,11 @@ def read(name: str, blocks: Iterator[bytes], size: int | None, request: Request)
 
 def blocks(space: Space) -> Iterator[Any]:
     """The file, piece by piece. Its output matrix is zeros, as before training: final vectors have none that fits."""
-    vocabulary, matrix, subwords = space.vocabulary, space.matrix[:], space.subwords
-    words, (size, dim) = spelled(vocabulary, "fasttext", r"^$|\x00"), matrix.shape
+    vocabulary = space.vocabulary
+    matrix = space.matrix[:]
+    subwords = space.subwords
+    words = spelled(vocabulary, "fasttext", r"^$|\x00")
+    (size, dim) = matrix.shape
     if subwords:
         subwords.check_dense()
     settings = file.FileSettings(dim, **(subwords.rule._asdict() if subwords else {}))

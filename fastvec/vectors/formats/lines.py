@@ -1,11 +1,11 @@
-"""Rows of text: a word, which may hold spaces, and then its numbers."""
+"""Rows of other tools' files: a word, which may hold spaces and is in some encoding, and its numbers."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import compress, count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..._base.checks import InputError
-from ..._base.notices import note
+from ..._base.notices import note, warn
+from ...corpus.vocabulary import Vocabulary
 from ...text.encoding import MAX_TOKEN_BYTES
 from ..fasttext.file import MAX_FILE_DIM
-from .words import Request, decoded
+from ..space import Space
 
 MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
 _SAMPLE_LINES = 20
@@ -26,6 +27,53 @@ _MAX_BLANK_LINES = 1_000_000
 _MISCUT = re.compile(rb"\t[-+.\d]|[^ ] +$|[ \t].*\r")
 # A word may end in a number, as "route 66" and "web 2.0" do, but one like 0.5, -1.5, 1.234 or 1e-05 is a surplus value.
 _SURPLUS = re.compile(rb" (?:(?:[-+]\d*|0?)\.\d+|\d+\.\d{3,}|[-+]?\d+\.?\d*e[-+]\d+)$")
+
+
+class Request(NamedTuple):
+    """The options of `load` that other tools' files take."""
+
+    limit: int | None = None
+    encoding: str = "utf-8"
+    errors: str = "strict"
+    checks_row_count: bool = True  # fastText itself reads as many rows as the header says, or as there are.
+
+
+def decoded(place: str, numbers: Iterable[int], words: list[bytes], request: Request) -> list[str]:
+    """Decode the words. For an error message, `place` is such as "a.txt, line", and `numbers` has one for each word."""
+    found: list[str] = []
+    try:
+        found.extend(word.decode(request.encoding, request.errors) for word in words)
+    except UnicodeError:
+        number = next(islice(numbers, len(found), None))
+        raise InputError(
+            f"{place} {number}: the word {words[len(found)][:40]!r} is not {request.encoding}; load or convert the "
+            "file with its own encoding= (such as 'latin-1'), or with errors='replace' if only a few words are broken"
+        ) from None
+    return found
+
+
+def without_duplicates(
+    name: str, words: list[Any], matrix: NDArray[np.float32], counts: NDArray[np.int64] | None = None
+) -> Space:
+    if not words:
+        raise InputError(f"{name} holds no vectors")
+    if len(set(words)) < len(words):
+        rows = sorted(dict(zip(reversed(words), reversed(range(len(words))), strict=True)).values())
+        warn(f"{name} has {len(words) - len(rows):,} duplicate words; the first of each is kept")
+        words = [words[row] for row in rows]
+        matrix = matrix[rows]
+        counts = None if counts is None else counts[rows]
+    kind = pa.large_string() if isinstance(words[0], str) else pa.int64()
+    return Space(Vocabulary(pa.array(words, kind), counts), matrix)
+
+
+def spelled(vocabulary: Vocabulary, format: str, forbidden: str) -> pa.Array:
+    """The words as strings, if none matches what the format cannot hold."""
+    words = vocabulary.array.cast(pa.large_string())
+    bad = words.filter(pc.match_substring_regex(words, forbidden))
+    if len(bad):
+        raise InputError(f"the {format} format cannot hold the word {bad[0].as_py()!r}; rename it, or save as Parquet")
+    return words
 
 
 class Parsed(NamedTuple):
@@ -77,7 +125,9 @@ def _check_last_line(name: str, line: int, texts: list[bytes]) -> None:
 
 def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) -> Iterator[tuple[int, list[bytes]]]:
     """Lists of lines, each with its first line's number. Only a line feed ends a record."""
-    rest, lines, blank = b"", list[bytes](), 0
+    rest = b""
+    lines = list[bytes]()
+    blank = 0
     for block in filter(None, blocks):
         *lines, rest = (rest + block).split(b"\n")
         if len(rest) > MAX_RECORD_BYTES:
@@ -86,10 +136,12 @@ def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) 
         if len(filled) == limit:
             yield line, lines[: filled[-1]]
             return
-        if (blank := 0 if filled else blank + len(lines)) > _MAX_BLANK_LINES:
+        blank = 0 if filled else blank + len(lines)
+        if blank > _MAX_BLANK_LINES:
             raise InputError(f"{name} has over {_MAX_BLANK_LINES:,} blank lines in a row, so it is not a vector file")
         yield line, lines
-        line, limit = line + len(lines), limit and limit - len(filled)
+        line = line + len(lines)
+        limit = limit and limit - len(filled)
     if rest.strip():
         _check_last_line(name, line, [*lines[-100:], rest])
         yield line, [rest]
@@ -116,7 +168,8 @@ def _problem(line: bytes, dim: int) -> str:
         return "holds a carriage return, and only a line feed ends a row"
     if re.search(rb"\s-?\d+,\d", line):
         return "has commas; numbers need a decimal point, and spaces or tabs between them"
-    if (found := width(line)) == dim or line.rstrip().count(b"\t") == dim:
+    found = width(line)
+    if found == dim or line.rstrip().count(b"\t") == dim:
         return "needs finite float32 values, written like -1.5 or 2e-05"
     remedy = "; if the first is part of the word, put a tab after it" if found > dim and b"\t" not in line else ""
     return f"has {found} numbers where {dim} belong{remedy}"

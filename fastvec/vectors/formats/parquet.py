@@ -2,21 +2,99 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from ..._base import store
-from ..._base.schema import Interval, is_ascending, is_encoding
-from ...corpus.stored import WORD_TYPES, check_recipe
-from ...corpus.vocabulary import Vocabulary
+from ..._base.pages import Deflated
+from ..._base.schema import FINITE, Checker, Interval, Rule, Shape, is_ascending, is_encoding
+from ...corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe
 from ...text.recipe import Recipe
 from ...text.tokenizer import Tokenize
+from ..int8 import Int8Matrix
 from ..space import Space
 from ..subwords import MAX_BUCKETS, MAX_NGRAM, NgramRule, Subwords
-from . import compact
-from .parts import Parts
-from .shrinking import InferenceState, PrunableRows
+from . import compaction
+from .compaction import InferenceState, PrunableRows
+
+# An array whose size nothing else bounds may inflate to this size, or else to this multiple of what the file stores.
+# Such arrays hold distinct words or hashes, which deflate far less.
+_SMALL_BYTES = 1 << 25
+_MOST_INFLATION = 32
+_NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
+_NGRAM_FIELDS = {
+    "min_ngram": range(1, MAX_NGRAM + 1),
+    "max_ngram": range(1, MAX_NGRAM + 1),
+    "buckets": range(1, MAX_BUCKETS + 1),
+    "encoding": is_encoding,
+}
+
+
+class Parts(Checker):
+    """A reader first says what it expects of each part, and then takes the `checked` contents.
+
+    So shapes are compared before anything is inflated. Names are those of `compaction.parts_of`.
+    """
+
+    def __init__(self, contents: store.Contents, source: object) -> None:
+        super().__init__(source)
+        self.header = contents.header
+        self.found = compaction.parts_of(contents)
+        self._kind = contents.kind
+        self._rules: dict[str, Rule | None] = {}
+
+    def expect_column(self, name: str, *types: Any, length: int | None = None) -> Any:
+        self._rules[name] = None
+        return self.column(name, self.found.get(name), types, length)
+
+    def expect(self, name: str, dtype: DTypeLike, shape: Shape, rule: Rule | None = None) -> tuple[int, ...]:
+        self._rules[name] = rule
+        return self.shape(name, self.found.get(name), dtype, shape)
+
+    def expect_unbounded(self, name: str, dtype: DTypeLike, shape: Shape, rule: Rule | None = None) -> tuple[int, ...]:
+        """An array whose size no other part bounds."""
+        array = self.found.get(name)
+        if isinstance(array, Deflated):
+            is_backed = array.nbytes <= max(_SMALL_BYTES, _MOST_INFLATION * len(array.stream))
+            self.require(is_backed, f"{name!r} claims {array.nbytes:,} bytes, and has {len(array.stream):,}")
+        return self.expect(name, dtype, shape, rule)
+
+    def expect_matrix(self, name: str, rows: int | None, dim: int | None, rule: Rule = FINITE) -> tuple[int, ...]:
+        """One of float32, or a rounded one."""
+        matrix = self.found.get(name)
+        if isinstance(matrix, Int8Matrix):
+            self._rules[name] = None
+            shape = self.shape(name, matrix.codes, np.int8, (rows, dim))
+        else:
+            shape = self.expect(name, np.float32, (rows, dim), rule)
+        self.require(shape[1], f"{name!r} has no columns")
+        return shape
+
+    def read(self, name: str) -> Any:
+        """An expected part, now. It is for those whose values give the shapes of others."""
+        part = self.found[name]
+        if isinstance(part, Int8Matrix):
+            scales = self.values(f"{name}.steps", part.scales, Interval(0))[:]
+            part = Int8Matrix(self.values(f"{name}.codes", part.codes, None), scales)
+        else:
+            part = self.values(name, part, self._rules[name])
+        self.found[name] = part
+        self._rules[name] = None
+        return part
+
+    def read_offsets(self, name: str, count: int) -> Any:
+        """Where each of `count` runs starts, and where the last ends."""
+        self.expect(name, np.int64, (count + 1,))
+        offsets = self.read(name)[:]
+        self.require(offsets[0] == 0 and is_ascending(offsets), f"{name!r} is out of order")
+        return offsets
+
+    def checked(self) -> store.Contents:
+        """The contents, with only the parts that were expected."""
+        return compaction.of_parts(self._kind, self.header, {name: self.read(name) for name in list(self._rules)})
 
 
 def _without_ngrams(header: store.Header) -> store.Header:
@@ -37,17 +115,11 @@ def _without_weight_decay(header: store.Header) -> store.Header:
 # The last version of each may hold rules of reading that an earlier reader would not know.
 VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, dict))
 MODEL_FILE: store.Kind = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, dict))
-_NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
-_NGRAM_FIELDS = {
-    "min_ngram": range(1, MAX_NGRAM + 1),
-    "max_ngram": range(1, MAX_NGRAM + 1),
-    "buckets": range(1, MAX_BUCKETS + 1),
-    "encoding": is_encoding,
-}
 
 
 def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
-    vocabulary, subwords = space.vocabulary, space.subwords
+    vocabulary = space.vocabulary
+    subwords = space.subwords
     counts = np.empty(0, np.int64) if vocabulary.counts is None else vocabulary.counts
     is_narrow = (for_compact or space.is_compact) and np.abs(counts).max(initial=0) < 2**31
     header = vocabulary.recipe.to_json() if vocabulary.recipe else {}
@@ -62,8 +134,11 @@ def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
 
 
 def inference_state_of(space: Space) -> InferenceState:
-    contents, vocabulary, prunable = contents_of(space, for_compact=True), space.vocabulary, None
-    if subwords := space.subwords:
+    contents = contents_of(space, for_compact=True)
+    vocabulary = space.vocabulary
+    prunable = None
+    subwords = space.subwords
+    if subwords:
         owners = partial(subwords.owners, vocabulary.array)
         twin = None if subwords.trained is None else "ngrams.trained"
         prunable = PrunableRows(
@@ -107,7 +182,8 @@ def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
     recipe = Recipe.from_json(header, function) if "tokenizer" in header else None
     counts = np.from_dlpack(table["count"]).astype(np.int64, copy=False) if len(table["count"]) else None
     vocabulary = Vocabulary(table["word"], counts, recipe)
-    if not (ngrams := header["ngrams"]):
+    ngrams = header["ngrams"]
+    if not ngrams:
         return Space(vocabulary, table["vector"])
     rule = NgramRule(*(ngrams[name] for name in NgramRule._fields))
     return Space(
@@ -117,7 +193,7 @@ def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
 
 def read(path: Path) -> Space:
     """A file's vectors, without any record of their training."""
-    parts = Parts(compact.read(path, (VECTORS_FILE, MODEL_FILE), None, False), path)
+    parts = Parts(compaction.read(path, (VECTORS_FILE, MODEL_FILE), None, False), path)
     parts.found.pop("ngrams.trained", None)
     expect_space(parts)
     return space_in(parts.checked(), None)

@@ -1,22 +1,31 @@
-"""Tables of vectors as pandas, R and spreadsheets write them: with a header, with quoted words, or with commas."""
+"""Tables of vectors, as pandas, R, Spark and spreadsheets write them."""
 
 import io
 import re
 from array import array
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from statistics import multimode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ..._base.checks import InputError
 from ..._base.notices import note
+from ..._base.threads import ThreadPool
 from ...text import delimited, files, guessing
+from ...text.columns import is_text, unpacked
+from ...text.formats import content_of, tables
 from ..fasttext.file import MAX_FILE_DIM
+from ..space import Space
 from . import lines
-from .words import Request
+from .lines import Request, without_duplicates
 
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 _BATCH_VALUES = 1 << 18
 _MISSING = re.compile(r"|na|n/a|nan|null|-?inf", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?\d+[.,]\d+(e[-+]\d+)?")
@@ -88,10 +97,10 @@ def _shape(name: str, sample: list[str], separator: str | None) -> Shape | None:
     names = [""] * (width - len(rows[0])) + rows[0] if has_header else []
     named = [k for k, heading in enumerate(names) if _WORDS_NAME.fullmatch(heading)]
     word = (texts or named[-1:] or [0])[0]
-    spare = [names[k] for k in range(len(names)) if k != word and (k in texts or _NOT_A_DIMENSION.fullmatch(names[k]))]
-    if spare:
+    others = [names[k] for k in range(len(names)) if k != word and (k in texts or _NOT_A_DIMENSION.fullmatch(names[k]))]
+    if others:
         raise InputError(
-            f"{name} has the column {spare[0][:40]!r}, which is neither the words nor a dimension; drop it, or read "
+            f"{name} has the column {others[0][:40]!r}, which is neither the words nor a dimension; drop it, or read "
             "the table with pandas and pass the words and the matrix to fastvec.Vectors"
         )
     if len(rows) > 1 and all(_DECIMAL.fullmatch(row[word]) for row in rows[has_header:] if len(row) == width):
@@ -129,7 +138,7 @@ def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: Request)
     whole = (b"\n".join([*part, b""]) for _, part in lines.in_blocks(name, blocks, 1, None))
     text = files.decode(name, whole, request.encoding, request.errors)
     escaped = (_with_doubled_quotes(line) for block in text for line in io.StringIO(block))
-    rows = delimited.read_table(name, escaped, delimited.Layout(shape.separator))
+    rows = delimited.read_table(name, escaped, delimited.Dialect(shape.separator))
     return ((row.line, row.cells) for row in rows if _trimmed(row.cells))
 
 
@@ -138,9 +147,11 @@ def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> 
     records = _records(name, blocks, shape, request)
     if shape.has_header:
         note(f"{name}: line {next(records)[0]} is a header, and the words are in column {shape.word + 1}")
-    records, others = islice(records, request.limit), sorted([shape.word, *shape.skipped], reverse=True)
+    records = islice(records, request.limit)
+    others = sorted([shape.word, *shape.skipped], reverse=True)
     while batch := list(islice(records, _BATCH_VALUES // shape.width)):
-        words, values = [], array("f")
+        words = []
+        values = array("f")
         for line, cells in batch:
             if len(cells) != shape.width:
                 raise InputError(
@@ -152,7 +163,8 @@ def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> 
                 del cells[column]
             values += _vector(f"{name}, line {line}", cells, shape)
         matrix = np.frombuffer(values, np.float32).reshape(len(words), -1)
-        if not (finite := np.isfinite(matrix).all(axis=1)).all():
+        finite = np.isfinite(matrix).all(axis=1)
+        if not finite.all():
             raise InputError(f"{name}, line {batch[finite.argmin()][0]}: the row needs finite float32 values")
         yield lines.Parsed(words, matrix)
 
@@ -168,3 +180,53 @@ def unquoted(words: list[str]) -> list[str]:
     if not marked or not all(re.fullmatch(pattern, word) for word in marked.values()):
         return words
     return [delimited.cells(marked[word], None)[0] if word in marked else word for word in words]
+
+
+# Another tool's Parquet table
+
+
+def _holds_vectors(kind: pa.DataType) -> bool:
+    """Spark's own type of vector is a structure, whose "values" are all there if it is dense."""
+    if pa.types.is_struct(kind):
+        return kind.get_field_index("values") >= 0 and _holds_vectors(kind.field("values").type)
+    return isinstance(kind, _LISTS) and bool(pa.types.is_floating(kind.value_type))
+
+
+def _columns(path: Path) -> list[str]:
+    schema = pq.read_schema(path)
+    kinds = {
+        field.name: field.type.value_type if pa.types.is_dictionary(field.type) else field.type for field in schema
+    }
+    words = [name for name, kind in kinds.items() if is_text(kind)]
+    words = words or [name for name, kind in kinds.items() if pa.types.is_integer(kind)]
+    vectors = [name for name, kind in kinds.items() if _holds_vectors(kind)]
+    if len(words) != 1 or len(vectors) != 1:
+        raise InputError(
+            f"{path} is a Parquet table that fastvec did not write, and it needs one column of words and one of lists "
+            "of floats; read it with pandas, and pass the words and the matrix to fastvec.Vectors"
+        )
+    return [words[0], f"{vectors[0]}.values" if pa.types.is_struct(kinds[vectors[0]]) else vectors[0]]
+
+
+def read_parquet(path: Path, request: Request) -> Space:
+    columns = _columns(path)
+    words: list[Any] = []
+    values = bytearray()
+    widths = set()
+    for file in files.unpack(path):
+        for rows in tables.columnar(content_of(file, "parquet", None, "strict"), columns, ThreadPool(1)):
+            own, vectors = (unpacked(column)[: request.limit and request.limit - len(words)] for column in rows.columns)
+            words += own.to_pylist()
+            widths |= set(pc.list_value_length(vectors).unique().to_pylist())
+            values += vectors.flatten().to_numpy(zero_copy_only=False).astype(np.float32).data
+            if len(words) == request.limit:
+                break
+    numbers = np.frombuffer(values, np.float32)
+    if (
+        None in words
+        or len(widths) > 1
+        or not widths <= set(range(1, MAX_FILE_DIM + 1))
+        or not np.isfinite(numbers).all()
+    ):
+        raise InputError(f"{path} must have a word in each row, and equally many finite numbers; drop the other rows")
+    return without_duplicates(str(path), words, numbers.reshape(len(words), max(widths, default=1)))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 
-from ..._base import arrays
-from .. import files
-from ..batches import REVISION
+from .._base import arrays
+from . import files
+from .batches import REVISION
 
 _HEAD_CHARACTERS = 1 << 20
 _TOP_CHARACTERS = 1 << 13

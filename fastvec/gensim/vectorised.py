@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
 from .._base.checks import InputError
-from ..corpus.huffman import tree_of
+from ..corpus.frequencies import tree_of
 from ..training.table import over_blocks
 from ..vectors.pooling import pool
 from .translation import has_ngrams, ngram_buckets, written_in
@@ -60,7 +60,8 @@ def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:
 
     def fill(block: slice) -> None:
         draws, odd = divmod(block.start * dim, 2)
-        generator, part = np.random.Generator(np.random.PCG64(seed).advance(draws)), rows[block]
+        generator = np.random.Generator(np.random.PCG64(seed).advance(draws))
+        part = rows[block]
         generator.random(odd, np.float32)
         generator.random(out=part, dtype=np.float32)
         np.divide(part * 2 - 1, dim, out=part)
@@ -70,7 +71,8 @@ def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:
 
 
 def _compose(model: Any) -> None:
-    (starts, buckets), words = ngram_buckets(model), model.wv
+    (starts, buckets) = ngram_buckets(model)
+    words = model.wv
     rows = len(words.vectors_ngrams)
     if len(buckets) and not 0 <= buckets.min() <= buckets.max() < rows:  # Kernels check no bounds.
         raise InputError(

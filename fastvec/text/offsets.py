@@ -20,7 +20,8 @@ from .tokenizer import BROKEN_WORD, joins_broken_words, stops_at_spaces
 Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
 Span: TypeAlias = tuple[int, int]
 
-_PIECE, _UNBROKEN_PIECE = re.compile(r"\S+"), re.compile(rf"(?:[^\s\xad]+|{BROKEN_WORD.pattern}|\xad)+")
+_PIECE = re.compile(r"\S+")
+_UNBROKEN_PIECE = re.compile(rf"(?:[^\s\xad]+|{BROKEN_WORD.pattern}|\xad)+")
 _MARKS = re.compile(r"[^\w\s]{0,8}")
 
 
@@ -75,11 +76,14 @@ def _search(text: str, tokens: Iterable[str]) -> Iterator[tuple[str, int, int]]:
     def folded(text: str) -> str:  # Each character stays one character.
         return text.replace("İ", "i").replace("\u2019", "'").replace(LINE_END, " ").lower()
 
-    text, stop = folded(text), 0
+    text = folded(text)
+    stop = 0
     for token in tokens:
-        if (start := text.find(folded(token), stop)) < 0:
+        start = text.find(folded(token), stop)
+        if start < 0:
             return
-        yield token, start, (stop := start + len(token))
+        stop = start + len(token)
+        yield token, start, stop
 
 
 class Aligner:
@@ -96,7 +100,8 @@ class Aligner:
 
     def spans(self, text: str, tokens: Iterable[str]) -> Iterator[Span]:
         """One for each token, up to the first that the text does not have."""
-        if not stops_at_spaces(tokenizer := self._recipe.tokenizer):
+        tokenizer = self._recipe.tokenizer
+        if not stops_at_spaces(tokenizer):
             return self._searched(text, tokens)
         joins = joins_broken_words(tokenizer) and "\xad" in text
         found = (
@@ -128,7 +133,8 @@ def _matched(found: Iterator[tuple[str, int, int]], tokens: Iterable[str]) -> It
 
 def quoted(text: str, begin: int, start: int, stop: int, end: int) -> tuple[str, str, str]:
     """The text from `begin` to `end` with any punctuation that touches it, cut at `start` and `stop`."""
-    before, after = _MARKS.match(text[max(0, begin - 8) : begin][::-1]), _MARKS.match(text, end)
+    before = _MARKS.match(text[max(0, begin - 8) : begin][::-1])
+    after = _MARKS.match(text, end)
     assert before and after  # noqa: PT018
     sides = text[begin - before.end() : start], text[start:stop], text[stop : after.end()]
     left, word, right = (side.replace(LINE_END, " ") for side in sides)

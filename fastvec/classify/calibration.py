@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from .._base.locks import cached_property
 
 Numbers: TypeAlias = NDArray[np.float64]
+_SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
+_LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
 
 
 class Calibration(NamedTuple):
@@ -25,10 +27,6 @@ class Calibration(NamedTuple):
     rare_lead: float = 2.5
     shift: float = 0.0
     correction: float = 0.2
-
-
-_SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
-_LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
 
 
 def _label_rarity(base: NDArray[Any]) -> NDArray[Any]:
@@ -71,8 +69,11 @@ class HeldOut(NamedTuple):
 
 def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
-    known, weights, base32 = held.known[:, None], held.weights[:, None], base.astype(np.float32)
-    relative, rarity = _relative(held.scores), _label_rarity(base32).astype(np.float32)
+    known = held.known[:, None]
+    weights = held.weights[:, None]
+    base32 = base.astype(np.float32)
+    relative = _relative(held.scores)
+    rarity = _label_rarity(base32).astype(np.float32)
     rare = rarity * relative
     terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, known, -base32 * known))
     usual = np.array(Calibration())
@@ -83,19 +84,23 @@ def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
         own = logs * held.truth if exclusive else logs - logits * ~held.truth  # ln(1 - p) = ln p - logit
         return np.sum(((point - usual) / _SPREADS) ** 2) / 2 - np.sum(weights * own, dtype=np.float64), np.exp(logs)
 
-    point, (loss, chances) = usual, loss_at(usual)
+    point = usual
+    (loss, chances) = loss_at(usual)
     for _ in range(30):
         centred = terms - np.einsum("ktl,tl->kt", terms, chances)[:, :, None] if exclusive else terms
-        flat, variances = centred.reshape(len(point), -1), weights * (chances if exclusive else chances * (1 - chances))
+        flat = centred.reshape(len(point), -1)
+        variances = weights * (chances if exclusive else chances * (1 - chances))
         gradient = flat @ (weights * (chances - held.truth)).ravel() + (point - usual) / _SPREADS**2
-        curvature, step = (flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2), np.zeros(len(point))
+        curvature = (flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2)
+        step = np.zeros(len(point))
         is_free = (point > _LOWEST + 0.01) | (gradient < 0)  # The others are pressed against their bounds.
         step[is_free] = np.linalg.solve(curvature[is_free][:, is_free], gradient[is_free])
         while np.abs(step).max() > 0.005 and (trial := loss_at(np.maximum(point - step, _LOWEST)))[0] > loss:
             step /= 2
         if not np.abs(step).max() > 0.005:
             break
-        point, (loss, chances) = np.maximum(point - step, _LOWEST), trial
+        point = np.maximum(point - step, _LOWEST)
+        (loss, chances) = trial
     return Calibration(*point.tolist())
 
 

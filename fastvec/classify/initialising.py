@@ -16,8 +16,8 @@ from ..training.table import VectorTable
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
 from ..vectors.vectors import space_of
+from .calibration import Calibration
 from .features import Features, KeyCounts, Part, key_counts_of, words_of
-from .head import Calibration
 from .scorer import TfidfScorer
 
 _MOST_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
@@ -47,7 +47,9 @@ class Initialiser:
         size: The rows to learn, which may be more than the features.
     """
 
-    texts, labelled, exclusive = 0, 0.0, True
+    texts = 0
+    labelled = 0.0
+    exclusive = True
     features: Features
     size: int
 
@@ -65,7 +67,8 @@ class Initialiser:
         return []
 
     def take(self, features: Features) -> None:
-        self.features, self.size = features, len(features.keys)
+        self.features = features
+        self.size = len(features.keys)
         features.index  # noqa: B018 (Built once, before any threads ask for it.)
 
     def bags(self, part: Part) -> Bags:
@@ -78,7 +81,8 @@ class Initialiser:
     def load_into(self, table: VectorTable, divisors: NDArray[np.float32]) -> None:
         if self._is_used:
             table.rows[:] = 0
-        table["labels"][:], self._is_used = self._output, True
+        table["labels"][:] = self._output
+        self._is_used = True
 
     def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:
         return fitted
@@ -111,14 +115,17 @@ class FromVectors(Initialiser):
         super().take(features)
         self._words, found = _places(features.keys, self._keys)
         self._padded = np.pad(self._units[found], ((1, 0), (0, 0)))  # Row 0 is for the features that are no such word.
-        self._units, self._rows = self._padded[1:], np.zeros(self.size, np.uint32)
+        self._units = self._padded[1:]
+        self._rows = np.zeros(self.size, np.uint32)
         self._rows[self._words] = np.arange(1, len(found) + 1)
         self.size += self._units.shape[1]
 
     def bags(self, part: Part) -> Bags:
         rows, weights, ends = self.features.bags(part)
-        sums, dim = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1], self._units.shape[1]
-        places, more = ends[1:].repeat(dim), np.tile(np.arange(self.size - dim, self.size), len(sums))
+        sums = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1]
+        dim = self._units.shape[1]
+        places = ends[1:].repeat(dim)
+        more = np.tile(np.arange(self.size - dim, self.size), len(sums))
         return Bags(
             np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends + dim * np.arange(len(ends))
         )
@@ -137,7 +144,9 @@ class FromClassifier(Initialiser):
         self._earlier = earlier.features
         self._layer = earlier.output
         self._earlier_rows = earlier.rows[:]
-        self.texts, self.labelled, self.exclusive = self._earlier.texts, self._layer.texts, self._layer.exclusive
+        self.texts = self._earlier.texts
+        self.labelled = self._layer.texts
+        self.exclusive = self._layer.exclusive
         places = {label: place for place, label in enumerate(labels)}
         known = [places[label] for label in earlier.labels]
         self.label_counts[known] = self._layer.counts
@@ -165,7 +174,8 @@ class FromClassifier(Initialiser):
     def load_into(self, table: VectorTable, divisors: NDArray[np.float32]) -> None:
         super().load_into(table, divisors)
         for block in row_slices(self._earlier_rows):
-            own, rows = self._own[block], self._earlier_rows[self._theirs[block]]
+            own = self._own[block]
+            rows = self._earlier_rows[self._theirs[block]]
             table["inputs"][own, : rows.shape[1]] = rows / divisors[own, None]
 
     def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:

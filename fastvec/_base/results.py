@@ -7,7 +7,9 @@ from typing import Any, SupportsIndex, overload
 
 from .checks import InputKeyError
 
-_MAX_SHOWN, _SHOWN_AT_EACH_END = 100, 10  # Rows. A notebook keeps all that it displays in its file.
+# Rows. A notebook keeps all that it displays in its file.
+_MAX_SHOWN = 100
+_SHOWN_AT_EACH_END = 10
 _LONGEST_SHOWN = 200  # Characters in a cell.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -53,7 +55,8 @@ def _grid(rows: list[dict[str, Any]]) -> list[list[str]]:
 
 def _aligned(rows: list[dict[str, Any]]) -> str:
     are_text = (any(isinstance(row.get(name), str | list | tuple) for row in rows) for name in _names(rows))
-    pads, grid = [str.ljust if is_text else str.rjust for is_text in are_text], _grid(rows)
+    pads = [str.ljust if is_text else str.rjust for is_text in are_text]
+    grid = _grid(rows)
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ("  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)) for row in grid)
     return "\n".join(line.rstrip() for line in lines)

@@ -1,5 +1,6 @@
-"""An evaluation file as rows and columns, whichever way it was published."""
+"""Gold standards, as people save them: rated pairs of words, and analogy questions."""
 
+import bisect
 import math
 import re
 from collections import Counter
@@ -32,16 +33,25 @@ _NAMING_SCHEMES = [
 ]
 _FIRST_NAME = re.compile("|".join(scheme[0] for scheme in _NAMING_SCHEMES))
 _LONGEST_TERM = 4  # A cell of more words than this is a passage, not a term.
+# The better names come first: SimLex-999 has both "SimLex999" and "SimAssoc333".
+_RATING_NAMES = re.compile("mean|average|avg|gold|simlex"), re.compile("score|sim|rating|related|human")
+_OTHER_NAME = re.compile(  # It matches the name of a column that holds neither a word nor the rating.
+    r"(?<![a-z])(sd|std|stdev|stddev|var|id|index|unnamed|n|num|count|length)(?![a-z])|deviation|variance|freq"
+)
+_NO_RATING = re.compile(rf"[\W\d].*|.*\d[.,]\d+|inf|{UNRATED.pattern}", re.IGNORECASE)  # A bad rating, not a header.
+_SECTION_NAME = re.compile("type|section|category|relation")
+_PART_OF_SPEECH = re.compile(r"(.+)-[nvjar]")
 
 
 def number(cell: str) -> float | None:
     try:
-        return value if math.isfinite(value := float(cell.replace(",", ".").replace("\u2212", "-"))) else None
+        value = float(cell.replace(",", ".").replace("\u2212", "-"))
+        return value if math.isfinite(value) else None
     except ValueError:
         return None
 
 
-class Row(NamedTuple):
+class GoldRow(NamedTuple):
     line: int
     text: str
     cells: list[str]
@@ -79,13 +89,15 @@ def lines_of(path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
                 yield line, content.strip(" ")
 
 
-class Sheet:
+class GoldTable:
     """The rows of a file whose items take at least `fewest` cells. `body` has those that may be items."""
 
     def __init__(self, path: PathLike, lines: list[tuple[int, str]], fewest: int, item: str) -> None:
-        self.path, self.item = path, item
+        self.path = path
+        self.item = item
         texts = [text for _, text in lines]
-        self._separator, self._fewest = guessing.find_separator(texts, fewest, colons=True), fewest
+        self._separator = guessing.find_separator(texts, fewest, colons=True)
+        self._fewest = fewest
         split = [row.cells for row in delimited.read_lines(lines, self._separator)]
         widths = Counter(len(cells) for cells in split if sum(map(bool, cells)) >= fewest)
         if not widths:
@@ -94,7 +106,7 @@ class Sheet:
         if fewest <= len(split[0]) == self.width - 1 and split[1][0] == "1" and number(split[0][0]) is None:
             split[0].insert(0, "")  # R writes no name above its row numbers.
         self.rows = [
-            Row(line, text, text.split() if len(cells) < fewest and len(text.split()) == self.width else cells)
+            GoldRow(line, text, text.split() if len(cells) < fewest and len(text.split()) == self.width else cells)
             for (line, text), cells in zip(lines, split, strict=True)
         ]
         full = [row for row in self.rows if row.filled >= fewest]
@@ -105,17 +117,18 @@ class Sheet:
     def _share(self, column: int, holds: Callable[[str], bool]) -> float:
         return sum(holds(row.cell(column)) for row in self.body) / len(self.body)
 
-    def _has_numbers(self, row: Row) -> bool:
+    def _has_numbers(self, row: GoldRow) -> bool:
         """Whether a row has a number where most rows do, which a title has not."""
         return number(row.cell(self.numbers[0])) is not None if self.numbers else len(row.cells) >= self.width
 
-    def numbered_header(self) -> Row | None:
+    def numbered_header(self) -> GoldRow | None:
         """The header that pandas and R give to columns without names: 0, 1, 2 or V1, V2, V3, above a row of words."""
-        top, names = self.body[0], [cell for cell in self.body[0].cells if cell]
+        top = self.body[0]
+        names = [cell for cell in self.body[0].cells if cell]
         numberings = [str(k) for k in range(len(names))], [f"V{k + 1}" for k in range(len(names))]
         return top if names in numberings and any(row.words > 1 for row in self.body[1:2]) else None
 
-    def chosen(self, columns: Columns) -> tuple[Row | None, list[int]]:
+    def chosen(self, columns: Columns) -> tuple[GoldRow | None, list[int]]:
         """The places of the caller's columns, and the header if any of them is a name."""
         names = {column.strip().casefold() for column in columns if isinstance(column, str)}
         header = (
@@ -131,15 +144,16 @@ class Sheet:
             raise InputError(f"columns={list(columns)} names a column twice")
         return header, places
 
-    def index(self, rows: list[Row], needed: int) -> list[int]:
+    def index(self, rows: list[GoldRow], needed: int) -> list[int]:
         """The first column, if it is spare and numbers the rows."""
         values = [value for row in rows if (value := number(row.cells[0])) is not None]
         are_row_numbers = len(set(values)) == len(values) > 0 and all(value.is_integer() for value in values)
         return [0] if self.width > needed and 0 in self.numbers and are_row_numbers else []
 
-    def find_words(self, rows: list[Row], count: int, taken: list[int]) -> list[int]:
+    def find_words(self, rows: list[GoldRow], count: int, taken: list[int]) -> list[int]:
         """The first `count` columns of short text, less tags such as parts of speech, which have few values."""
-        if len(free := [k for k in range(self.width) if k not in taken]) < count:
+        free = [k for k in range(self.width) if k not in taken]
+        if len(free) < count:
             raise self.no_items_error()
         variety = {
             k: len({row.cell(k) for row in rows})
@@ -162,25 +176,27 @@ class Sheet:
             )
         return columns[:count]
 
-    def items(self, header: Row | None, columns: list[int], rated: bool, titles_end: float = math.inf) -> list[Row]:
+    def items(
+        self, header: GoldRow | None, columns: list[int], rated: bool, titles_end: float = math.inf
+    ) -> list[GoldRow]:
         """The rows below any titles and header, and above any totals. If `rated`, the last column is the rating."""
         has_points = any("." in row.cell(columns[-1]) for row in self.body)
 
-        def is_miscut(row: Row) -> bool:
+        def is_miscut(row: GoldRow) -> bool:
             """A rating's spare cells are remarks or raters' own ratings, unless "7,35" may be one number."""
             if not rated:
                 return any(row.cells[self.width :])
             may_be_split = self._separator == "," and columns[-1] == self.width - 1 and not has_points
             return may_be_split and bool(re.fullmatch(r"-?\d+,\d+,*", ",".join(row.cells[columns[-1] :])))
 
-        def is_item(row: Row) -> bool:
+        def is_item(row: GoldRow) -> bool:
             is_rated = not rated or number(row.cell(columns[-1])) is not None
             return all(map(row.cell, columns)) and is_rated and not is_miscut(row)
 
-        def is_unrated(row: Row) -> bool:
+        def is_unrated(row: GoldRow) -> bool:
             return rated and all(map(row.cell, columns[:-1])) and bool(UNRATED.fullmatch(row.cell(columns[-1])))
 
-        def is_title(row: Row) -> bool:
+        def is_title(row: GoldRow) -> bool:
             if header and row.line <= header.line:
                 return True
             is_prose = not self._separator and len(row.cells) != self.width
@@ -192,7 +208,8 @@ class Sheet:
         items = rows[len(above) : len(rows) - len(below)]
         if not items:
             raise self.no_items_error()
-        if wrong := next((row for row in items if not is_item(row) and not is_unrated(row)), None):
+        wrong = next((row for row in items if not is_item(row) and not is_unrated(row)), None)
+        if wrong:
             raise InputError(
                 f"{self.path}, line {wrong.line}: expected {self.item}, in {self.width} cells, not "
                 f"{wrong.text[:60]!r}; correct the line, or choose other columns with columns="
@@ -207,3 +224,133 @@ class Sheet:
 
     def no_items_error(self) -> InputError:
         return InputError(f"{self.path} has no line with {self.item}")
+
+
+# The two kinds of file
+
+
+class RatedPairs(NamedTuple):
+    """Each pair's words and its rating, which is NaN where the file gives none."""
+
+    path: PathLike
+    items: list[tuple[str, str, float]]
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether every word ends with its part of speech, as "sun-n" does in MEN's lemma form."""
+        return all(_PART_OF_SPEECH.fullmatch(word) for item in self.items for word in item[:2])
+
+
+class Questions(NamedTuple):
+    """Each question's section and four words."""
+
+    path: PathLike
+    items: list[tuple[str, list[str]]]
+
+
+def _check_count(columns: Columns, counts: tuple[int, ...], what: str) -> None:
+    if isinstance(columns, str) or len(columns) not in counts:
+        raise InputError(f"columns= takes a list of the names or numbers of {what}, not {columns!r}")
+
+
+def _named_ratings(header: GoldRow, among: list[int]) -> list[int]:
+    names = {k: header.cell(k).lower() for k in among if not _OTHER_NAME.search(header.cell(k).lower())}
+    return next(filter(None, ([k for k in names if name.search(names[k])] for name in _RATING_NAMES)), [])
+
+
+def _header_of_pairs(sheet: GoldTable) -> GoldRow | None:
+    """The row that names the words and the rating, or else the last one on top with names where numbers belong."""
+
+    def has_names(row: GoldRow) -> bool:
+        names = [row.cell(k) for k in sheet.numbers]
+        numbers_raters = len(names) > 1 and names == [str(k + 1) for k in range(len(names))] and row.word_columns(2)
+        return bool(numbers_raters) or not all(map(_NO_RATING.fullmatch, names))
+
+    named = (row for row in sheet.body if _named_ratings(row, sheet.numbers) and row.word_columns(2))
+    on_top = list(takewhile(has_names, (row for row in sheet.body if not any(row.cells[sheet.width :]))))
+    return next(named, on_top[-1] if on_top else sheet.numbered_header())
+
+
+def _is_mean(rows: list[GoldRow], columns: list[int]) -> bool:
+    """Whether the first column is the mean of the raters' own ratings after it, as in Stanford's Rare Words."""
+
+    def agrees(row: GoldRow) -> bool:
+        first, *others = [value for cell in row.cells[columns[0] :] if (value := number(cell)) is not None] or [0]
+        return len(others) > 1 and abs(first - sum(others) / len(others)) <= 0.051
+
+    return len(columns) > 2 and sum(map(agrees, rows)) > 0.8 * len(rows)
+
+
+def _columns_of_pairs(sheet: GoldTable, header: GoldRow | None) -> list[int]:
+    rows = [row for row in sheet.body if not header or row.line > header.line]
+    if not rows or not sheet.numbers:
+        raise sheet.no_items_error()
+    index = sheet.index(rows, 3)
+    named = _named_ratings(header, sheet.numbers) if header else []
+    others = [k for k, name in enumerate(header.cells) if _OTHER_NAME.search(name.lower())] if header else []
+    # "id1" and "id2" are the words, if nothing else can be.
+    unused = index + (others if sheet.width - len({*index, *others}) >= 3 else [])
+    words = (header and header.word_columns(2)) or sheet.find_words(rows, 2, unused + named)
+    numeric = [k for k in sheet.numbers if k not in words]
+    ratings = named or [k for k in numeric if k not in unused] or numeric
+    if not ratings:
+        raise sheet.no_items_error()
+    return words + (ratings[:1] if _is_mean(rows, ratings) else sheet.only(ratings, 1, "the rating"))
+
+
+def read_pairs(path: PathLike, columns: Columns | None = None, encoding: str = "utf-8") -> RatedPairs:
+    sheet = GoldTable(path, list(lines_of(path, encoding)), 3, "two words and a rating")
+    header = _header_of_pairs(sheet)
+    if columns is None:
+        places = _columns_of_pairs(sheet, header)
+    else:
+        _check_count(columns, (3,), "two words and the rating")
+        named, places = sheet.chosen(columns)
+        header = named or header
+    a, b, rating = places
+    rows = sheet.items(header, places, rated=True)
+    ratings = [math.nan if (value := number(row.cell(rating))) is None else value for row in rows]
+    unrated = sum(map(math.isnan, ratings))
+    if unrated:
+        note(f"{path}: {unrated:,} of {len(rows):,} pairs have no rating, and count as left out")
+    return RatedPairs(path, [(row.cells[a], row.cells[b], value) for row, value in zip(rows, ratings, strict=True)])
+
+
+def _header_of_questions(sheet: GoldTable, sections_from: float) -> GoldRow | None:
+    """A first row that names the four words, lacks a number that others have, or is alone above the sections."""
+    above = [row for row in sheet.body if row.line < sections_from]
+    for row in above:
+        if row.word_columns(4) and (row is above[0] or "word" in row.text.lower()):
+            return row
+    is_alone = len(above) == 1 < len(sheet.body)
+    lacks_number = above and any(number(above[0].cell(k)) is None for k in sheet.numbers)
+    return above[0] if is_alone or lacks_number else sheet.numbered_header()
+
+
+def _columns_of_questions(sheet: GoldTable, header: GoldRow | None) -> list[int]:
+    rows = [row for row in sheet.body if not header or row.line > header.line]
+    section = [k for k, name in enumerate(header.cells) if _SECTION_NAME.fullmatch(name.lower())] if header else []
+    words = (header and header.word_columns(4)) or sheet.find_words(rows, 4, sheet.index(rows, 4) + section)
+    return words + section[:1]
+
+
+def read_questions(path: PathLike, columns: Columns | None = None, encoding: str = "utf-8") -> Questions:
+    """A line such as ": capitals" starts a section, unless a column holds the sections."""
+    lines = dict(lines_of(path, encoding))
+    starts = [line for line, text in lines.items() if text.lstrip('"\t,;').startswith(":")]
+    sections = ["questions", *(lines.pop(line).strip(' \t,;:"') for line in starts)]
+    sheet = GoldTable(path, list(lines.items()), 4, "four words")
+    sections_from = min(starts, default=math.inf)
+    header = _header_of_questions(sheet, sections_from)
+    if columns is None:
+        places = _columns_of_questions(sheet, header)
+    else:
+        _check_count(columns, (4, 5), "the four words, and perhaps the section")
+        named, places = sheet.chosen(columns)
+        header = named or header
+
+    def section_of(row: GoldRow) -> str:
+        return row.cells[places[4]] if len(places) > 4 else sections[bisect.bisect(starts, row.line)]
+
+    rows = sheet.items(header, places, rated=False, titles_end=sections_from)
+    return Questions(path, [(section_of(row), [row.cells[k] for k in places[:4]]) for row in rows])

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import row_slices
 from .._base.linalg import norms
-from .._base.parallel import ordered_map
-from .._base.threads import thread_count
+from .._base.threads import ordered_map, thread_count
 
 LARGEST_CODE = 127
 LARGEST_SCALE = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
@@ -70,9 +69,9 @@ class Int8Matrix:
         if self._multiplied < _VALUES_BY_NUMPY:
             self._multiplied += len(self) * len(vector)
             return self._each_row(partial(_multiply, vector))
-        from ..kernels.rounded import multiply
+        from ..kernels.products import int8_times_vector
 
-        return self._each_row(lambda codes, scales, out: multiply(codes, scales, vector, out))
+        return self._each_row(lambda codes, scales, out: int8_times_vector(codes, scales, vector, out))
 
 
 def _add_squares(codes: NDArray[np.int8], _: Any, out: NDArray[np.float32]) -> None:

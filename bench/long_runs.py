@@ -23,7 +23,7 @@ from fastvec._base import machine
 from fastvec._base.checks import import_extra
 from fastvec._base.results import Table
 from fastvec._base.store import Stored
-from fastvec.corpus.frequencies import keep_probabilities, noise_shares
+from fastvec.corpus.frequencies import keep_probabilities, noise_distribution
 from fastvec.training import schedulers
 from fastvec.training.checkpoint import CHECKPOINT_FILE
 from fastvec.training.cluster import Cluster
@@ -56,8 +56,8 @@ def contention(setting: Setting) -> None:
     kept = counts * keep_probabilities(counts, settings["subsample"])
     kept /= kept.sum()
     shape = source.step.architecture.shape
-    pool = source.step.thread_state().noise.pools[-1]  # type: ignore[union-attr]
-    noise = noise_shares(counts, settings["noise_exponent"])
+    pool = source.step.thread_state().noise.pool_sizes[-1]  # type: ignore[union-attr]
+    noise = noise_distribution(counts, settings["noise_exponent"])
     writes = source.layout.factors(inputs=shape.batch * kept, contexts=(shape.high - shape.low) * kept + pool * noise)
     writes /= writes.sum()
 
@@ -93,14 +93,14 @@ def deterministic(setting: Setting) -> None:
         setting.by_turns(title, contenders)
 
 
-def shares(setting: Setting) -> None:
-    """What more shares cost a deterministic run, in CPU time and in scores."""
+def shards(setting: Setting) -> None:
+    """What more shards cost a deterministic run, in CPU time and in scores."""
 
     def measure(count: int) -> dict[str, Any]:
         started = time.process_time()
-        with mock.patch.object(schedulers, "share_count", return_value=count):
+        with mock.patch.object(schedulers, "shard_count", return_value=count):
             model = _train(setting, deterministic=True, epochs=4)()
-        return {"shares": count, "CPU seconds": time.process_time() - started} | setting.scores(model)
+        return {"shards": count, "CPU seconds": time.process_time() - started} | setting.scores(model)
 
     warm_up(deterministic=True)
     print(Table(map(measure, (4, 8, 16, 64))), end="\n\n")
@@ -203,6 +203,6 @@ def kills(setting: Setting) -> None:
 
 
 if __name__ == "__main__":
-    stages = {"contention": contention, "deterministic": deterministic, "shares": shares, "cluster": cluster}
+    stages = {"contention": contention, "deterministic": deterministic, "shards": shards, "cluster": cluster}
     stages |= {"workers": workers, "traffic": traffic, "lost-worker": lost_worker, "kills": kills}
     run_stages(__doc__, stages, default=["deterministic"])

@@ -49,7 +49,7 @@ def _word2vec_rate(setting: Setting, method: str) -> float:
     randomise(scheduler.table["inputs"], 0)
     shape = source.step.architecture.shape
     contexts = shape.high - shape.low
-    pool = source.step.thread_state().noise.pools[-1]  # type: ignore[union-attr]
+    pool = source.step.thread_state().noise.pool_sizes[-1]  # type: ignore[union-attr]
     # A centre meets each target in a dot product and two updates. A CBOW context is read once and updated once.
     passes = 3 * (contexts + pool) if method == "skipgram" else 3 * (1 + pool) + 2 * contexts
     counts = setting.corpus.counts[setting.corpus.counts >= EQUAL["min_count"]]

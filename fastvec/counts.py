@@ -316,8 +316,10 @@ class Cooccurrence(HasVocabulary):
         Cooccurrence.__init__(self, vocabulary, state["settings"], state["n_tokens"], digest, cells)
 
     @classmethod
-    def _described(cls, header: store.Header, words: pa.Array, cells: Cells, function: Tokenize | None = None) -> Self:
-        vocabulary = Vocabulary(words, cells.counts, Recipe.from_json(header, function))
+    def _described(
+        cls, header: store.Header, words: pa.Array, cells: Cells, own_tokenizer: Tokenize | None = None
+    ) -> Self:
+        vocabulary = Vocabulary(words, cells.counts, Recipe.from_json(header, own_tokenizer))
         return cls(vocabulary, CooccurrenceSettings(**header["settings"]), header["n_tokens"], header["digest"], cells)
 
     @classmethod
@@ -411,25 +413,25 @@ def _pickled(counts: Cooccurrence) -> tuple[Any, ...]:
     vocabulary = vocabulary_of(counts)
     if isinstance(counts._cells, StoredCells):
         header_alone = store.Contents(COUNTS_FILE, _header(counts), {}, {})
-        return *header_alone.pickled(), vocabulary.function, str(counts._cells.path)
+        return *header_alone.pickled(), vocabulary.own_tokenizer, str(counts._cells.path)
     table = {"word": vocabulary.array, "count": counts.counts}
     arrays = {name: getattr(counts.matrix, name) for name in _CSR_ARRAYS}
-    return *store.Contents(COUNTS_FILE, _header(counts), table, arrays).pickled(), vocabulary.function, None
+    return *store.Contents(COUNTS_FILE, _header(counts), table, arrays).pickled(), vocabulary.own_tokenizer, None
 
 
-def _unpickled(header: Any, table: Any, arrays: Any, function: Tokenize | None, path: str | None) -> Cooccurrence:
+def _unpickled(header: Any, table: Any, arrays: Any, own_tokenizer: Tokenize | None, path: str | None) -> Cooccurrence:
     _, header, table, arrays = store.Contents.unpickled([COUNTS_FILE], header, table, arrays)
     check = Checker("the pickle")
     if path is None:
         check_words(check, header, table.get("word"), table.get("count"))
         matrix = checked_matrix(check, arrays, len(table["count"]))
-        return Cooccurrence._described(header, table["word"], MemoryCells(table["count"], matrix), function)
+        return Cooccurrence._described(header, table["word"], MemoryCells(table["count"], matrix), own_tokenizer)
     stored = Cooccurrence.open(path)
     words = vocabulary_of(stored).array
     check_words(check, header, words, stored.counts)
     if (stored._digest, stored.settings) != (header["digest"], CooccurrenceSettings(**header["settings"])):
         raise InputError(f"{path} holds other counts than those that were pickled; count again")
-    return Cooccurrence._described(header, words, stored._cells, function)
+    return Cooccurrence._described(header, words, stored._cells, own_tokenizer)
 
 
 COUNTS = store.Storable(
@@ -437,7 +439,7 @@ COUNTS = store.Storable(
 )
 
 
-def uncounted(corpus: Selection, settings: CooccurrenceSettings, threads: int) -> Cooccurrence:
+def lazy_cooccurrence(corpus: Selection, settings: CooccurrenceSettings, threads: int) -> Cooccurrence:
     """A matrix whose cells are counted only when they are read."""
     cells = CorpusCells(corpus.counts, corpus, settings, threads)
     return Cooccurrence(vocabulary_of(corpus), settings, corpus.n_tokens, corpus.tokens.digest, cells)
@@ -472,7 +474,9 @@ def cooccurrence(
     protect_source(destination, corpus)
     with running(threads, progress):
         corpus = as_corpus(corpus, **reading)
-        counts = uncounted(frequent_words(corpus, settings.min_count, settings.max_vocab), settings, thread_count())
+        counts = lazy_cooccurrence(
+            frequent_words(corpus, settings.min_count, settings.max_vocab), settings, thread_count()
+        )
         if destination is not None:
             destination.protect(places_of(corpus).paths())
             _save(counts, destination, progress)

@@ -54,8 +54,8 @@ def load(  # type: ignore[type-var]
         limit: Keep only the first words of vectors.
         errors, encoding: How to decode the words in other tools' files, as for `open`.
         mmap: Use the numbers where they lie in a Parquet file, so that only what an answer needs is read, and
-            processes share it. Replace that file with `save` or `mv`. Once something has written into it, each query
-            is an error. A corpus and counts are always mapped.
+            processes share it. Replace that file with `save` or `mv`. If it is changed in place while it is mapped,
+            queries raise an error. A corpus and counts are always mapped.
     """
     path = Path(path).expanduser()
     with running(threads, progress):

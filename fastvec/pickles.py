@@ -1,8 +1,8 @@
 """How objects are pickled.
 
 A pickle calls `fastvec.restore` with a kind's name and plain data, so it names nothing that may move. An object that
-can be saved pickles as what its file holds, and gets the same upgrades as an old file. The names of the kinds, and the
-data of each, are a stored format.
+can be saved pickles as what its file holds, and gets the same upgrades as an old file. A corpus or counts that lie in a
+file pickle as its path. The names of the kinds, and the data of each, are a stored format.
 
 The first releases' pickles name each class by the module that then held it, and carry its attributes as they then were.
 A class whose attributes have changed since has a `__setstate__` for them.

@@ -19,7 +19,7 @@ from .corpus import Corpus
 from .corpus.vocabulary import vocabulary_of
 from .settings import METHODS, READING_OPTIONS, ClassifierOptions, TrainOptions, Word2VecSettings
 from .text.batches import Kept
-from .text.columns import is_table
+from .text.columns import is_missing, is_table
 from .text.documents import read
 from .text.labelled import Verbatim, in_order
 from .text.reading import Reading
@@ -41,7 +41,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _WHITENING = 0.4  # More whitening amplifies informative rare directions, but also noise.
 _LENGTHS = {"mean": 4, "max": 2}  # Longer rows act as a weaker penalty. These suit a classifier's default, C=1.
 _SKIPGRAM = {"learning_rate": 0.05, "combine": "sum", "whiten": 0, "negatives": 5, "rare_boost": 0}
-_MOST_FITTED = 50_000  # The rescaling is learned from this many documents at most. More would not change it.
+_MAX_FITTED = 50_000  # The rescaling is learned from this many documents at most. More would not change it.
 _NO_WEIGHT = 1e-100  # For a class weight of 0, whose logarithm the classifier could not take.
 _LEFT_OUT = "<left out of the pickle>"
 
@@ -192,7 +192,7 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
         self._fitted = self.vectors, self.vectors_, compacted(self.vectors_) if self.vectors is None else None
         self._rescalings: dict[str, tuple[Any, Any, float]] = {}
         if self.rescale:
-            every = -(-sum(len(batch.documents) for batch in source.batches) // _MOST_FITTED)
+            every = -(-sum(len(batch.documents) for batch in source.batches) // _MAX_FITTED)
             parts = np.hsplit(self._pooled(source, every), len(poolings))
             fitted = map(_fit_rescaling, parts, map(_LENGTHS.__getitem__, poolings))
             self._rescalings = dict(zip(poolings, fitted, strict=True))
@@ -314,9 +314,12 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
             labels = np.asarray(y) if is_table(y) else y
             classes = np.arange(np.shape(labels)[1])
         else:
-            labels = _validation.column_or_1d(y, warn=True)
-            _multiclass.check_classification_targets(labels)
-            classes = np.unique(labels)
+            labels = _validation.column_or_1d(y if hasattr(y, "dtype") else np.array(y, object), warn=True)
+            has_label = np.array([not (is_missing(label) or str(label).strip() == "") for label in labels], bool)
+            present = np.array(labels[has_label].tolist()) if labels.dtype == object else labels[has_label]
+            _multiclass.check_classification_targets(present)
+            classes = np.unique(present)
+            labels = np.where(has_label, labels.astype(object), None)  # Rows without one are skipped, with a warning.
         self.classifier_ = train_classifier(
             X,
             Verbatim(labels),
@@ -337,8 +340,10 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
         """scikit-learn's rules: a weight may be 0, and a fold may lack a class that has one."""
         if self._has_columns or not isinstance(self.class_weight, Mapping):
             return self.class_weight
-        weights = _class_weights.compute_class_weight(dict(self.class_weight), classes=classes, y=labels)
-        has_rows = np.isin(classes, labels if sample_weight is None else labels[np.asarray(sample_weight) > 0])
+        given = np.array([label for label in labels if label is not None], classes.dtype)
+        weights = _class_weights.compute_class_weight(dict(self.class_weight), classes=classes, y=given)
+        weighed = set(labels if sample_weight is None else labels[np.asarray(sample_weight) > 0])
+        has_rows = np.array([name in weighed for name in classes.tolist()])
         weights[weights == 0] = _NO_WEIGHT
         return dict(zip(classes[has_rows].tolist(), weights[has_rows].tolist(), strict=True))
 

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from ._base.checks import InputError, InputTypeError, PathLike, one_of
 from ._base.threads import long_running, thread_count
 from .corpus import as_corpus
-from .corpus.corpus import spelled_like
+from .corpus.corpus import with_ids_like
 from .corpus.selection import Selection, frequent_words, known_or_frequent
 from .corpus.tokens import TokenisedText, corpus_digest, tokens_of
 from .corpus.vocabulary import vocabulary_of
-from .counts import Cooccurrence, opened_if_counts, uncounted
+from .counts import Cooccurrence, lazy_cooccurrence, opened_if_counts
 from .settings import (
     METHODS,
     READING_OPTIONS,
@@ -37,23 +37,24 @@ from .vectors.model import as_vectors
 _ARGUMENTS = (*READING_OPTIONS, "threads", "progress", "on_epoch", "checkpoint", "init", "freeze", "cluster")
 
 
-def _record(method: str) -> Method:
+def _method_named(method: str) -> Method:
     from .training import glove, svd, word2vec  # Only now, because they load Numba.
 
     return {"skipgram": word2vec.SKIPGRAM, "cbow": word2vec.CBOW, "glove": glove.GLOVE, "svd": svd.SVD}[method]
 
 
-def _refuse_next_to_nothing(text: TokenisedText, kept: Selection, min_count: int) -> None:
+def _refuse_tiny_vocabulary(text: TokenisedText, kept: Selection, min_count: int) -> None:
     """Tokens that hardly ever repeat, such as a FASTA file's lines, leave a model of a few stray words."""
     vocabulary = vocabulary_of(text)
     if len(kept.counts) >= min(100, 0.02 * len(vocabulary)):
         return
     sizes = vocabulary.counts * pc.binary_length(vocabulary.array.cast(pa.large_string())).to_numpy()
     if sizes[: len(kept.counts)].sum() < sizes.sum() / 3:
+        longest_dropped = len(kept.counts) + int(sizes[len(kept.counts) :].argmax())
+        example = reprlib.repr(vocabulary.array[longest_dropped].as_py())
         raise InputError(
             f"min_count={min_count} keeps only {len(kept.counts)} of {len(vocabulary):,} words, since tokens such as "
-            f"{reprlib.repr(vocabulary.array[int(sizes[len(kept.counts) :].argmax()) + len(kept.counts)].as_py())} "
-            "hardly repeat; pass a tokenizer= that cuts them into shorter ones, more text, or a min_count"
+            f"{example} hardly repeat; pass a tokenizer= that cuts them into shorter ones, more text, or a min_count"
         )
 
 
@@ -77,21 +78,21 @@ class Plan:
         if checkpoint:
             checkpoint.claim(self._named)
             self._method = self._method or checkpoint.defaults.get("method")
-        self.unread, _ = self._chosen(defaults.UNREAD)
+        self.provisional_settings, _ = self._chosen(defaults.PLACEHOLDER_STATISTICS)
 
-    def _chosen(self, text: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
+    def _chosen(self, stats: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        name = self._method or defaults.method_for(init, text.are_baskets, self._given)
-        _record(name).check(self._controls)
+        name = self._method or defaults.method_for(init, stats.are_baskets, self._given)
+        _method_named(name).check(self._controls)
         options = (checkpoint.defaults if checkpoint else {}) | implied | self._given
         options = {option: options[option] for option in options if option in options_of(METHODS[name])}
-        return defaults.choose(name, _record(name).defaults, options, text, init, self._controls.freeze)
+        return defaults.choose(name, _method_named(name).defaults, options, stats, init, self._controls.freeze)
 
     def _words(self, text: TokenisedText) -> Selection:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        settings = self.unread
+        settings = self.provisional_settings
         if init is not None and not (checkpoint and checkpoint.drops_rare_known_words):
             return known_or_frequent(text, vocabulary_of(init), settings.min_count, settings.max_vocab)
         words = frequent_words(text, settings.min_count, settings.max_vocab)
@@ -101,7 +102,7 @@ class Plan:
                 "word is learned from other words around it; pass more text, or lower min_count"
             )
         if "min_count" not in self._given and init is None and settings.max_vocab is None:
-            _refuse_next_to_nothing(text, words, settings.min_count)
+            _refuse_tiny_vocabulary(text, words, settings.min_count)
         return words
 
     def _statistics(self, words: Selection) -> defaults.Statistics:
@@ -127,22 +128,22 @@ class Plan:
         data = source if isinstance(source, Cooccurrence) else self._words(source)
         if isinstance(data, Selection):
             settings, multiplier = self._chosen(self._statistics(data))
-        elif _record(self.unread.method).takes_counts:
+        elif _method_named(self.provisional_settings.method).takes_counts:
             settings, multiplier = self._chosen(
                 defaults.Statistics(data.counts, data.n_tokens), **self._implied_by(data)
             )
         else:
             raise InputError(
-                f"method {self.unread.method!r} trains on a corpus, not on counts; pass the corpus, or method='glove' "
-                "or 'svd'"
+                f"method {self.provisional_settings.method!r} trains on a corpus, not on counts; pass the corpus, "
+                "or method='glove' or 'svd'"
             )
         if controls.checkpoint:
             chosen = {"method": settings.method} | asdict(settings)
             controls.checkpoint.defaults = {name: chosen[name] for name in chosen if name not in self._named}
-        method = _record(settings.method)
+        method = _method_named(settings.method)
         if method.takes_counts and isinstance(data, Selection):
             counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
-            data = uncounted(data, CooccurrenceSettings(**counting), thread_count(controls.threads))
+            data = lazy_cooccurrence(data, CooccurrenceSettings(**counting), thread_count(controls.threads))
         return method.fit(data, settings, controls._replace(new_word_multiplier=multiplier))
 
 
@@ -183,8 +184,8 @@ def train(
             recipe = None if init is None else vocabulary_of(init).recipe
             revision = saver.reading_revision if saver else REVISION
             source = as_corpus(source, recipe, revision, **plan.reading)
-            if init is not None and revision > 2:
-                source = spelled_like(source, vocabulary_of(init))
+            if init is not None and revision > 2:  # A checkpoint of an earlier one resumes with its ids as they were.
+                source = with_ids_like(source, vocabulary_of(init))
             if saver:
                 by_spelling = partial(corpus_digest, vocabulary_of(source).array, tokens_of(source))
                 saver.upgrade_digest("corpus", tokens_of(source).digest, by_spelling)

@@ -168,7 +168,7 @@ def _steps(
         for k in range(0, BATCH, ROWS):
             has_text = has_text + tiles.sum_rows(tiles.load(work.pairs, k))
         batch = HiddenBatch(work.hidden, work.lanes, rate, 1.0)
-        loss += losses.predict(table, state.noise, state.paths, batch, work, first, size, has_text, 0)
+        loss += losses.loss_step(table, state.noise, state.paths, batch, work, first, size, has_text, 0)
         if classes is not None:
             loss += losses.all_classes(table, classes, work, examples.labels, state.spans[first : first + size], rate)
 

@@ -123,12 +123,12 @@ def _empty_row(size: int) -> _Accumulator:
 
 @kernel
 def count_rows(
-    tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, most_cells: int
+    tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, max_cells: int
 ) -> tuple[Array, Array, Array]:
     """CSR rows for the indexed words. weights[r - 1] is that of a pair r apart. `tokens` begins and ends with -1."""
     indptr = np.zeros(len(starts), np.int64)
-    columns = np.empty(most_cells, np.int32)
-    values = np.empty(most_cells, np.float64)
+    columns = np.empty(max_cells, np.int32)
+    values = np.empty(max_cells, np.float64)
     row = _empty_row(size)
     for number in range(len(starts) - 1):
         count = 0

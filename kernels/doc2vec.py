@@ -36,7 +36,7 @@ def _give_tags(
     if cbow is not None:
         own: Any = cbow.tags
         members = own.gathered.rows
-        centre = count = start = first_tag = simd.imax(0)
+        centre = count = start = first_tag = simd.integer(0)
         while start < len(tokens):
             stop = _end(tokens, start)
             size = _end(tags, first_tag) - first_tag
@@ -63,7 +63,7 @@ def group_targets(tokens: Array, tags: Array, run: int, state: ThreadState) -> t
     inputs = state.inputs.rows
     left = state.left
     right = state.right
-    runs = start = first_tag = simd.imax(0)
+    runs = start = first_tag = simd.integer(0)
     while start < len(tokens):
         stop = _end(tokens, start)
         last_tag = _end(tags, first_tag)
@@ -74,7 +74,7 @@ def group_targets(tokens: Array, tags: Array, run: int, state: ThreadState) -> t
     for k in range(centres + PADDING):
         inputs[k] = left[k] = right[k] = 0
 
-    k = start = simd.imax(0)
+    k = start = simd.integer(0)
     stop = _end(tokens, start)
     for tag in tags:
         if tag < 0:
@@ -114,16 +114,16 @@ def dbow_steps(table: Array, state: ThreadState, windows: Windows, rate: float) 
     for k in range(0, windows.centres, BATCH):
         start = simd.imax(windows.left[k])
         targets = windows.right[k + BATCH - 1] - start
-        mass = tiles.full(0.0)
+        context_weight = tiles.full(0.0)
         for j in range(0, targets, ROWS):
             own = tiles.in_windows(tiles.full(1.0), start + j, windows.left, windows.right, k, BATCH)
             tiles.store(work.pairs, j, own)
-            mass = mass + own
+            context_weight = context_weight + own
         batch = HiddenBatch(table, inputs[k:], rate, loss_weight_at(state, windows, k))
         named = simd.imax(targets - BATCH, 0)
         _name_upcoming(state.noise, work.upcoming, start + targets + LOOKAHEAD, named)
-        loss += losses.predict(
-            table, state.noise, state.paths, batch, work, start, targets, tiles.sum_rows(mass), named
+        loss += losses.loss_step(
+            table, state.noise, state.paths, batch, work, start, targets, tiles.sum_rows(context_weight), named
         )
         tiles.add_to(table, inputs, multipliers, k, work.gradient)
         pairs += targets
@@ -324,7 +324,7 @@ def _note(terms: Terms, j: int, row: int, lane: int, weight: float) -> int:
 
 @inlined
 def _list_noise(text: UnseenText, noise: FrozenNoise, first: int, last: int, terms: Terms) -> int:
-    j: int = simd.imax(0)
+    j: int = simd.integer(0)
     weight = -noise.negatives / noise.each
     for k in range(first, last):
         word = text.words[text.kept[np.uint64(k)]]
@@ -338,7 +338,7 @@ def _list_noise(text: UnseenText, noise: FrozenNoise, first: int, last: int, ter
 
 @inlined
 def _list_paths(text: UnseenText, paths: FrozenPaths, first: int, last: int, terms: Terms) -> int:
-    j: int = simd.imax(0)
+    j: int = simd.integer(0)
     for k in range(first, last):
         for at in range(paths.starts[text.kept[k]], paths.starts[text.kept[k] + 1]):
             j = _note(terms, j, paths.nodes[at], k - first, 1.0 - 2 * paths.turns[at])
@@ -356,9 +356,9 @@ def infer(
     rates: Array,
 ) -> None:
     """Train `vector` on the text, for an epoch at each of the rates."""
-    drawn = simd.imax(0)
+    drawn = simd.integer(0)
     for epoch in range(len(rates)):
-        count = simd.imax(0)
+        count = simd.integer(0)
         for place in range(len(text.words)):
             text.kept[count] = place
             count += _bits(text.seed, 2 * place, epoch) >> np.uint64(32) <= text.keep[place]

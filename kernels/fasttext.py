@@ -117,7 +117,7 @@ def _add_word(dictionary: Dictionary, text: Array, start: int, stop: int, entry:
 
 @subroutine
 def _bag_words(dictionary: Dictionary, text: Array, spans: Array, out: Bags) -> None:
-    out.ends[0] = count = simd.imax(0)
+    out.ends[0] = count = simd.integer(0)
     for word in range(len(spans)):
         start = spans[word, 0]
         stop = spans[word, 1]
@@ -138,7 +138,7 @@ def _bag_lines(
     prefix = len(ends) - 2
     prefix_length = ends[prefix + 1] - ends[prefix]
     rows = out.rows
-    out.ends[0] = labels.ends[0] = count = n_labels = simd.imax(0)
+    out.ends[0] = labels.ends[0] = count = n_labels = simd.integer(0)
     for line in range(len(spans)):
         at = spans[line, 0]
         limit = spans[line, 1]
@@ -198,7 +198,7 @@ def _empty_bags(dictionary: Dictionary, spans: Array, word_ngrams: int) -> tuple
 @kernel
 def word_bags(dictionary: Dictionary, text: Array, spans: Array) -> Bags:
     """A bag for each word text[spans[k, 0] : spans[k, 1]], whose mean is its vector."""
-    bags, _ = _empty_bags(dictionary, spans, simd.imax(0))
+    bags, _ = _empty_bags(dictionary, spans, simd.integer(0))
     _bag_words(dictionary, text, spans, bags)
     return bags
 

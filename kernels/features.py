@@ -12,7 +12,7 @@ from . import simd
 from .jit import Array, in_place_kernel, inner
 
 KINDS = 3  # A text has a run of keys for its words, one for its pairs, and one for its character n-grams.
-NGRAM_LENGTHS = 4  # An n-gram has from 2 to 5 characters of "<word>".
+N_NGRAM_SIZES = 4  # An n-gram has from 2 to 5 characters of "<word>".
 _EDGE = np.uint64(0x20)  # Stands for the edge of a word, and for that of a text.
 _WORD = np.uint64(1)
 _PAIR = np.uint64(2)
@@ -36,8 +36,8 @@ class Texts(NamedTuple):
     stops: Array
 
 
-class Runs(NamedTuple):
-    """Run r has keys[ends[r] : ends[r + 1]], and each of those occurs counts[k] times in it."""
+class KeyLists(NamedTuple):
+    """List r has keys[ends[r] : ends[r + 1]], and each of those occurs counts[k] times in it."""
 
     keys: Array
     counts: Array
@@ -63,7 +63,7 @@ class Bags(NamedTuple):
 
 
 @inner
-def _joined(hashed: Any, more: Any) -> Any:
+def _hash_combine(hashed: Any, more: Any) -> Any:
     mixed = (hashed ^ np.uint64(more)) * np.uint64(0x9E3779B97F4A7C15)
     return mixed ^ (mixed >> np.uint64(32))
 
@@ -73,57 +73,58 @@ def hash_words(words: Words) -> None:
     for word in range(len(words.hashes)):
         hashed = _WORD
         for k in range(words.ends[word], words.ends[word + 1]):
-            hashed = _joined(hashed, words.spelled[np.uint64(k)])
+            hashed = _hash_combine(hashed, words.spelled[np.uint64(k)])
         words.hashes[word] = hashed
 
 
 @in_place_kernel
 def hash_texts(words: Words, texts: Texts, seed: int, hashes: Array) -> None:
     for text in range(len(hashes)):
-        hashed = _joined(_WORD, seed)
+        hashed = _hash_combine(_WORD, seed)
         for k in range(texts.starts[text], texts.stops[text]):
-            hashed = _joined(hashed, words.hashes[np.uint64(texts.ids[np.uint64(k)])])
-        hashes[text] = _joined(hashed, _EDGE)
+            hashed = _hash_combine(hashed, words.hashes[np.uint64(texts.ids[np.uint64(k)])])
+        hashes[text] = _hash_combine(hashed, _EDGE)
 
 
 @in_place_kernel
-def count_most(words: Words, texts: Texts, has_ngrams: bool, sizes: Array) -> None:
+def max_key_counts(words: Words, texts: Texts, has_ngrams: bool, sizes: Array) -> None:
     """The most keys that `list_keys` can give each text."""
     for text in range(len(sizes)):
         size = 1 + 2 * (texts.stops[text] - texts.starts[text])
-        for k in range(texts.starts[text], texts.stops[text] * has_ngrams):
-            size += NGRAM_LENGTHS * (1 + words.ends[texts.ids[k] + 1] - words.ends[texts.ids[k]])
+        if has_ngrams:
+            for k in range(texts.starts[text], texts.stops[text]):
+                size += N_NGRAM_SIZES * (1 + words.ends[texts.ids[k] + 1] - words.ends[texts.ids[k]])
         sizes[text] = size
 
 
 @inner
 def _list_ngrams(spelled: Array, start: int, stop: int, keys: Array, count: int) -> int:
     """Each character ends an n-gram of each length that there is room for. Returns the new count of keys."""
-    one = two = three = four = _joined(_NGRAM, _EDGE)  # The hashes of the last characters.
+    one = two = three = four = _hash_combine(_NGRAM, _EDGE)  # The hashes of the last characters.
     for seen in range(1, stop - start + 2):
         character = np.uint64(spelled[np.uint64(start)]) if start < stop else _EDGE
         start += 1
         while start < stop and spelled[np.uint64(start)] & 0xC0 == 0x80:
             character = character << np.uint64(8) | spelled[np.uint64(start)]
             start += 1
-        five = _joined(four, character)
-        four = _joined(three, character)
-        three = _joined(two, character)
-        two = _joined(one, character)
-        one = _joined(_NGRAM, character)
+        five = _hash_combine(four, character)
+        four = _hash_combine(three, character)
+        three = _hash_combine(two, character)
+        two = _hash_combine(one, character)
+        one = _hash_combine(_NGRAM, character)
         at = np.uint64(count)
         keys[at] = two
         keys[at + np.uint64(1)] = three
         keys[at + np.uint64(2)] = four
         keys[at + np.uint64(3)] = five
-        count += simd.imin(seen, NGRAM_LENGTHS)
+        count += simd.imin(seen, N_NGRAM_SIZES)
         if start > stop:
             break
     return count
 
 
 @in_place_kernel
-def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
+def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: KeyLists) -> None:
     """The key of every feature in turn, repeats included. A text's first and last word each pair with its edge."""
     keys, _, ends = out
     ends[0] = count = 0
@@ -134,25 +135,26 @@ def list_keys(words: Words, texts: Texts, has_ngrams: bool, out: Runs) -> None:
         for k in range(length):
             hashed = words.hashes[np.uint64(ids[k])]
             keys[np.uint64(count + k)] = hashed
-            keys[np.uint64(count + length + k)] = _joined(_joined(_PAIR, before), hashed)
+            keys[np.uint64(count + length + k)] = _hash_combine(_hash_combine(_PAIR, before), hashed)
             before = hashed
-        keys[count + 2 * length] = _joined(_joined(_PAIR, before), _EDGE)
+        keys[count + 2 * length] = _hash_combine(_hash_combine(_PAIR, before), _EDGE)
         ends[KINDS * text + 1] = count + length
         count += 2 * length + (length > 0)
         ends[KINDS * text + 2] = count
-        for k in range(length * has_ngrams):
-            count = _list_ngrams(words.spelled, words.ends[ids[k]], words.ends[ids[k] + 1], keys, count)
+        if has_ngrams:
+            for k in range(length):
+                count = _list_ngrams(words.spelled, words.ends[ids[k]], words.ends[ids[k] + 1], keys, count)
         ends[KINDS * text + 3] = count
 
 
 @in_place_kernel
-def count_repeats(runs: Runs, places: Array) -> None:
-    """Leave each key once in its run. `places` is a hash table with 8 slots for each key of the longest run."""
-    keys, counts, ends = runs
-    kept = stop = simd.imax(0)
-    for run in range(1, len(ends)):
+def count_repeats(lists: KeyLists, places: Array) -> None:
+    """Leave each key once in its list. `places` is a hash table with 8 slots for each key of the longest list."""
+    keys, counts, ends = lists
+    kept = stop = simd.integer(0)
+    for number in range(1, len(ends)):
         start = stop
-        stop = ends[run]
+        stop = ends[number]
         size = 1
         while size < 4 * (stop - start):
             size *= 2
@@ -171,7 +173,7 @@ def count_repeats(runs: Runs, places: Array) -> None:
             places[np.uint64(slot)] = place
             counts[np.uint64(place)] += 1
             kept += place == kept
-        ends[run] = kept
+        ends[number] = kept
 
 
 @inner
@@ -193,20 +195,20 @@ def fill_slots(keys: Array, slots: Array) -> None:
 
 
 @in_place_kernel
-def weigh(runs: Runs, index: Index, lengths: Array, out: Bags) -> None:
-    """A feature weighs (1 + ln count) * idf, and then each run is scaled to its kind's length.
+def tfidf(lists: KeyLists, index: Index, norms: Array, out: Bags) -> None:
+    """A feature weighs (1 + ln count) * idf, and then each list is scaled to its kind's norm.
 
-    An unknown feature counts towards that length and is left out, so a text of which little is known weighs little.
+    An unknown feature counts towards that norm and is left out, so a text of which little is known weighs little.
     """
-    keys, counts, ends = runs
+    keys, counts, ends = lists
     slots = index.slots
     flat = index.slots[0]
     last = np.uint64(len(index.slots) - 1)
     out.ends[0] = kept = 0
-    for run in range(len(ends) - 1):
+    for part in range(len(ends) - 1):
         first = kept
         squares = np.float32(0)
-        for k in range(ends[run], ends[run + 1]):
+        for k in range(ends[part], ends[part + 1]):
             ahead = keys[np.uint64(simd.imin(k + _LOOKAHEAD, len(keys) - 1))]
             simd.prefetch_item(flat, np.int64(np.uint64(ahead) & last) * 2)
             number = slots[_slot_of(slots, keys[np.uint64(k)]), 1]
@@ -218,20 +220,20 @@ def weigh(runs: Runs, index: Index, lengths: Array, out: Bags) -> None:
             out.weights[np.uint64(kept)] = weight
             squares += weight * weight
             kept += number > 0
-        scale = lengths[run % KINDS] / np.sqrt(squares)
+        scale = norms[part % KINDS] / np.sqrt(squares)
         for k in range(first, kept):
             out.weights[np.uint64(k)] *= scale
-        out.ends[run // KINDS + 1] = kept
+        out.ends[part // KINDS + 1] = kept
 
 
 @in_place_kernel
-def add_counts(tallies: Array) -> int:
-    """A tally is a key in the upper 32 bits and a count in the lower. Join sorted ones by key; returns how many."""
+def add_counts(key_counts: Array) -> int:
+    """Each entry has a key in the upper 32 bits and a count in the lower. Join sorted ones by key; returns how many."""
     last = 0
-    for k in range(1, len(tallies)):
-        tally = tallies[k]
-        before = tallies[np.uint64(last)]
-        is_new = tally >> np.uint64(32) != before >> np.uint64(32)
+    for k in range(1, len(key_counts)):
+        key_count = key_counts[k]
+        before = key_counts[np.uint64(last)]
+        is_new = key_count >> np.uint64(32) != before >> np.uint64(32)
         last += is_new
-        tallies[np.uint64(last)] = tally if is_new else before + (tally & np.uint64(0xFFFFFFFF))
-    return last + (len(tallies) > 0)
+        key_counts[np.uint64(last)] = key_count if is_new else before + (key_count & np.uint64(0xFFFFFFFF))
+    return last + (len(key_counts) > 0)

@@ -21,7 +21,7 @@ from numba.extending import (
     type_callable,
 )
 
-_MOST_COPIED = 3  # Fields. A smaller tuple within a reference is still read whole, so it can be unpacked.
+_MAX_COPIED = 3  # Fields. A smaller tuple within a reference is still read whole, so it can be unpacked.
 _PROBE = """
 declare <16 x float> @llvm.floor.v16f32(<16 x float>)
 declare <16 x float> @llvm.fmuladd.v16f32(<16 x float>, <16 x float>, <16 x float>)
@@ -64,7 +64,7 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, reference: _Reference, name: str) -> Any:
         field = reference.target[reference.target.fields.index(name)]
-        return _Reference(field) if isinstance(field, types.NamedTuple) and len(field) > _MOST_COPIED else field
+        return _Reference(field) if isinstance(field, types.NamedTuple) and len(field) > _MAX_COPIED else field
 
 
 @lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]

@@ -15,27 +15,27 @@ from .sampling import PADDING, draw_noise
 from .tiles import BATCH, ROWS
 
 LOOKAHEAD = 2 * BATCH  # Tokens ahead whose rows are fetched. Fewer arrive too late, and more crowd the nearest cache.
-PATHS_A_STEP = 4
-MOST_DRAWS = 1 << 20  # Of noise at a time. A window of thousands would ask for gigabytes, and uses these again.
+PATHS_PER_STEP = 4
+MAX_DRAWS = 1 << 20  # Of noise at a time. A window of thousands would ask for gigabytes, and uses these again.
 NEGLIGIBLE = 1e-4  # A tile of classes whose errors add up to less takes no step. With many classes, that is most.
 # Hundreds of logistic losses that all err at once would throw a text's rows far off, and training would diverge. So a
 # step is shortened if their errors add up to more than this, besides 1 for each right answer.
-MOST_ERRORS = 4
+MAX_ERRORS = 4
 
 
 class Noise(NamedTuple):
     """Negative sampling among the classes of a `region`. The last three fields belong to one thread.
 
-    A step on n targets estimates its negative terms from the next `pools[n]` draws, and moves `advances[n]` draws on.
+    A step on n targets estimates its negative terms from the next pool_sizes[n] draws, and moves strides[n] draws on.
     If it `skips_targets`, a pair takes no negative term from a draw that is its own target.
     """
 
     region: Region
     aliases: Array
     negatives: int
-    pools: Array
-    advances: Array
-    draws_a_centre: float  # About. If that is too few, some serve twice.
+    pool_sizes: Array
+    strides: Array
+    draws_per_centre: float  # About. If that is too few, some serve twice.
     skips_targets: bool
     targets: Gathered  # For each place.
     draws: Gathered
@@ -104,9 +104,9 @@ def prepare(
     if noise is not None:
         gather(table, copies, multipliers, noise.region, classes, noise.targets)
         noise.cursor[0] = 0
-        noise.cursor[1] = 1 + simd.imin(int(centres * noise.draws_a_centre), MOST_DRAWS)
+        noise.cursor[1] = 1 + simd.imin(int(centres * noise.draws_per_centre), MAX_DRAWS)
         # The last step may start on the last draw, and it reads as far ahead again to fetch rows.
-        drawn = noise.draws.rows[: noise.cursor[1] + 2 * noise.pools[-1] + len(noise.pools) + PADDING]
+        drawn = noise.draws.rows[: noise.cursor[1] + 2 * noise.pool_sizes[-1] + len(noise.pool_sizes) + PADDING]
         draw_noise(noise.aliases, seed + (1 << 61), drawn)
         gather(table, copies, multipliers, noise.region, drawn, noise.draws)
     if paths is not None:
@@ -116,7 +116,7 @@ def prepare(
             paths.starts[place + 1] = paths.starts[place] + length
             paths.own_turns[place] = paths.turns[classes[place]]
         # The last step reads on past the last path, for the rows that it fetches ahead.
-        nodes = paths.nodes.rows[: paths.starts[len(classes)] + PATHS_A_STEP * paths.tree.shape[1] + PADDING]
+        nodes = paths.nodes.rows[: paths.starts[len(classes)] + PATHS_PER_STEP * paths.tree.shape[1] + PADDING]
         for k in range(paths.starts[len(classes)], len(nodes)):
             nodes[k] = 0
         gather(table, copies, multipliers, paths.region, nodes, paths.nodes)
@@ -148,7 +148,8 @@ def _descend(table: Array, batch: HiddenBatch, work: Workspace, weights: Array, 
         move = batch.rate * weight / (1.0 + simd.exp(margin))  # rate * weight * (1 - sigmoid(margin))
         tiles.store(work.moves, k, move)
         tiles.store(work.weights, k, move * tiles.by_row(work.multipliers, k))
-    tiles.exchange(
+    # The hidden vectors' gradient is moves.T @ the targets' rows, and those rows gain weights @ the hidden vectors.
+    tiles.backward(
         table,
         work.targets,
         count,
@@ -171,34 +172,34 @@ def negative_sampling(
     work: Workspace,
     start: int,
     count: int,
-    mass: Any,
-    named: int,
+    context_weight: Any,
+    n_prefetched: int,
     adds: bool,
 ) -> float:
     """Tell the targets from `start` on from noise, and return the loss.
 
-    A hidden vector whose pairs weigh `mass` needs mass * negatives negative terms. The batch shares one pool of noise
-    words, weighted to give that sum, which leaves the expected gradient as it is. The caller has `named` some
-    upcoming rows already.
+    A hidden vector needs context_weight * negatives negative terms. The batch shares one pool of noise words,
+    weighted to give that sum, which leaves the expected gradient as it is. The caller has filled the first
+    `n_prefetched` entries of `work.upcoming`.
     """
     targets = noise.targets
     draws = noise.draws
     used = noise.cursor[0]
-    pool = noise.pools[np.uint64(count)]
+    pool = noise.pool_sizes[np.uint64(count)]
     tiles.copy(work.targets, 0, targets.rows, start, count)
     tiles.copy(work.multipliers, 0, targets.multipliers, start, count)
     tiles.copy(work.targets, count, draws.rows, used, pool)
     tiles.copy(work.multipliers, count, draws.multipliers, used, pool)
-    tiles.fill(work.pairs, count, pool, mass * -noise.negatives / pool)
+    tiles.fill(work.pairs, count, pool, context_weight * -noise.negatives / pool)
     for k in range(0, pool if noise.skips_targets else 0, ROWS):
-        others = mass
+        others = context_weight
         for target in range(count):
             own = tiles.repeat_row(work.pairs, target)
             others = others - tiles.where_row(own, draws.rows, used + k, work.targets[np.uint64(target)])
         tiles.store(work.pairs, count + k, tiles.first_rows(others * -noise.negatives / pool, pool - k))
-    tiles.copy(work.upcoming, named, targets.rows, start + count + LOOKAHEAD - BATCH, BATCH)
-    tiles.copy(work.upcoming, named + BATCH, draws.rows, used + pool, count + pool - BATCH - named)
-    used += noise.advances[np.uint64(count)]
+    tiles.copy(work.upcoming, n_prefetched, targets.rows, start + count + LOOKAHEAD - BATCH, BATCH)
+    tiles.copy(work.upcoming, n_prefetched + BATCH, draws.rows, used + pool, count + pool - BATCH - n_prefetched)
+    used += noise.strides[np.uint64(count)]
     noise.cursor[0] = used if used < noise.cursor[1] else 0
     loss: float = _descend(table, batch, work, work.pairs, count + pool, adds)
     return loss
@@ -210,11 +211,11 @@ def hierarchical_softmax(
 ) -> float:
     """Predict each turn on the way to each of the targets from `start` on, and return the loss.
 
-    Up to `PATHS_A_STEP` paths take their steps together. All of them move the root, which more would overshoot.
+    Up to `PATHS_PER_STEP` paths take their steps together. All of them move the root, which more would overshoot.
     """
     loss = 0.0
-    for first in range(start, start + count, PATHS_A_STEP):
-        last = simd.imin(first + PATHS_A_STEP, start + count)
+    for first in range(start, start + count, PATHS_PER_STEP):
+        last = simd.imin(first + PATHS_PER_STEP, start + count)
         offset = paths.starts[np.uint64(first)]
         for place in range(first, last):
             weight = tiles.repeat_row(work.pairs, place - start)
@@ -233,7 +234,7 @@ def hierarchical_softmax(
 
 
 @inner
-def predict(
+def loss_step(
     table: Array,
     noise: Noise | None,
     paths: Paths | None,
@@ -241,8 +242,8 @@ def predict(
     work: Workspace,
     start: int,
     count: int,
-    mass: Any,
-    named: int,
+    context_weight: Any,
+    n_prefetched: int,
 ) -> float:
     """One step on the sum of the losses that are given, with the arguments of `negative_sampling`."""
     loss = 0.0
@@ -250,7 +251,9 @@ def predict(
         tiles.clear(work.gradient)
         loss += hierarchical_softmax(table, paths, batch, work, start, count)
     if noise is not None:
-        loss += negative_sampling(table, noise, batch, work, start, count, mass, named, paths is not None)
+        loss += negative_sampling(
+            table, noise, batch, work, start, count, context_weight, n_prefetched, paths is not None
+        )
     return loss
 
 
@@ -297,7 +300,7 @@ def all_classes(table: Array, classes: Classes, work: Workspace, labels: Array, 
     for b in range(len(spans)):
         answers = spans[b, 1] - spans[b, 0]
         squares = simd.dot(work.hidden[b], work.hidden[b]) * classes.normalised
-        limits[b] = MOST_ERRORS + answers
+        limits[b] = MAX_ERRORS + answers
         limits[BATCH + b] = classes.multiplier / np.sqrt(1 + squares)
         for k in range(spans[b, 0], spans[b, 1]):
             loss -= np.log(errors[labels[k] * BATCH + b])

@@ -13,7 +13,7 @@ from .jit import Array, in_place_kernel, inlined
 # Unrelated changes of n words add up to sqrt(n) times one of them, and come back to each word as noise. Where thousands
 # share most of their n-grams, as URLs do, that diverges. So an n-gram takes at most this many times their mean change.
 # With 16, the endings that thousands of English words share would learn too slowly: 0.04 on CBOW's analogies.
-MOST_MEANS = 128
+MAX_MEANS = 128
 _NGRAM_LOOKAHEAD = 12  # Rows ahead that are fetched.
 NO_SCALES = np.empty(0, np.float32)
 _LOOKAHEAD = 6  # Rows ahead that are fetched.
@@ -115,7 +115,7 @@ def push(
     shrinkage: float,
     total: Array,
 ) -> None:
-    """Add to n-gram g the changes of the words owners[starts[g] : starts[g + 1]], by the rule in `merging`.
+    """Add to n-gram g the changes of the words owners[starts[g] : starts[g + 1]], by the merge rule in `hogwild`.
 
     An n-gram of n words takes n / (n + shrinkage) of that. `squares` has each change's squared length, and `total` is
     a workspace of one row.
@@ -132,7 +132,7 @@ def push(
         words = starts[ngram + 1] - starts[ngram]
         share = damping(simd.dot(total, total), np.float32(relaxation) * sum_of_squares)
         share *= np.float32(words / (words + shrinkage + 1e-9))
-        most = np.float32(MOST_MEANS * relaxation / words)
+        most = np.float32(MAX_MEANS * relaxation / words)
         simd.add_scaled(ngrams[ngram], ngrams[ngram], share if share < most else most, total)
 
 

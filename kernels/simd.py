@@ -25,8 +25,13 @@ def imin(e: Emitter, *numbers: Any) -> Any:
 
 @primitive(types.intp)
 def imax(e: Emitter, *numbers: Any) -> Any:
-    """Of one number, it is a cast. A counter starts at `imax(0)`, since Numba compiles callees anew for a plain 0."""
     return reduce(lambda x, y: e.select(e.icmp_signed(">", y, x), y, x), numbers)
+
+
+@primitive(types.intp)
+def integer(e: Emitter, number: Any) -> Any:
+    """A counter starts at `integer(0)`, since Numba would compile its callees a second time for the literal 0."""
+    return number
 
 
 # Groups

@@ -273,7 +273,7 @@ def spread(
 
 
 @primitive(types.void)
-def exchange(
+def backward(
     e: Emitter,
     table: Any,
     ids: Any,

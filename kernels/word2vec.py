@@ -21,7 +21,9 @@ _SAMPLED_RUN = 32
 
 
 class WindowShape(NamedTuple):
-    """The windows of a `batch` of centres. `sides` is as `draw_windows` takes it, and `reach` is the longer one.
+    """The windows of a `batch` of centres. `reach` is their longer side.
+
+    `sides` has the tokens before a centre, those after it, and the largest random size, or 0 if none is drawn.
 
     `weights` holds tiles: for each centre of a batch, the weights of the tokens from `low` up to `high` places after
     the batch's first centre.
@@ -54,20 +56,20 @@ class Tags(NamedTuple):
 
 
 class SkipGramStep(NamedTuple):
-    """A wide window takes several steps of up to `most_targets`, because one long step would overshoot."""
+    """A wide window takes several steps of up to `max_targets`, because one long step would overshoot."""
 
-    most_targets: int
+    max_targets: int
 
 
 class CbowStep(NamedTuple):
     """The contexts are joined by their `mean`, or else their sum, and each then takes the whole gradient.
 
-    That is word2vec.c's rule. Where the contexts weigh more than `most_moves`, they divide that many gradients.
+    That is word2vec.c's rule. Contexts that weigh more than `max_gradient_weight` divide that many gradients.
     `weights` is a workspace for a whole window's tiles.
     """
 
     mean: bool
-    most_moves: float
+    max_gradient_weight: float
     weights: Array
     identity: Array
     positions: Positions | None
@@ -129,6 +131,7 @@ def _next_batch(inputs: Array, windows: Windows, shape: WindowShape, k: int) -> 
     two = a != b
     three = two & (c != a) & (c != b)
     four = three & (d != a) & (d != b) & (d != c)
+    # The first batch has a random size, so that a token's place in its batch varies between epochs.
     count = simd.imin(
         1 + two + three + four,
         shape.batch,
@@ -149,15 +152,17 @@ def loss_weight_at(state: ThreadState, windows: Windows, k: int) -> float:
 
 
 @inner
-def _weigh(windows: Windows, shape: WindowShape, k: int, count: int, start: int, stop: int, weights: Array) -> Any:
+def _store_window_weights(
+    windows: Windows, shape: WindowShape, k: int, count: int, start: int, stop: int, weights: Array
+) -> Any:
     """Store what tokens start:stop weigh in the windows of centres k:k + count. Returns each centre's sum."""
-    mass = tiles.full(0.0)
+    context_weight = tiles.full(0.0)
     for place in range(start, stop, ROWS):
         weight = tiles.load(shape.weights, place - windows.first - k - shape.low)
         weight = tiles.first_rows(tiles.in_windows(weight, place, windows.left, windows.right, k, count), stop - place)
         tiles.store(weights, place - start, weight)
-        mass = mass + weight
-    return tiles.sum_rows(mass)
+        context_weight = context_weight + weight
+    return tiles.sum_rows(context_weight)
 
 
 @subroutine
@@ -166,18 +171,20 @@ def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGramStep, win
     inputs, multipliers = state.inputs
     work = state.work
     loss = pairs = 0.0
-    k = simd.imax(0)
+    k = simd.integer(0)
     while k < windows.centres:
         count, place, start, stop = _next_batch(inputs, windows, state.shape, k)
         loss_weight = loss_weight_at(state, windows, k)
         while start < stop:
-            targets = simd.imin(skipgram.most_targets, stop - start)
-            mass = _weigh(windows, state.shape, k, count, start, start + targets, work.pairs)
+            targets = simd.imin(skipgram.max_targets, stop - start)
+            context_weight = _store_window_weights(windows, state.shape, k, count, start, start + targets, work.pairs)
             batch = HiddenBatch(table, inputs[np.uint64(place) :], rate, loss_weight)
             tiles.copy(work.upcoming, 0, inputs, place + LOOKAHEAD, BATCH)
-            loss += losses.predict(table, state.noise, state.paths, batch, work, start, targets, mass, BATCH)
+            loss += losses.loss_step(
+                table, state.noise, state.paths, batch, work, start, targets, context_weight, BATCH
+            )
             tiles.add_to(table, inputs, multipliers, place, work.gradient)
-            pairs += simd.total(mass) / ROWS
+            pairs += simd.total(context_weight) / ROWS
             start += targets
         k += count
     return loss, pairs
@@ -200,22 +207,24 @@ def cbow_steps(
     shares = work.weights  # Each context's share in each hidden vector, and after the loss, in each gradient.
     upcoming = inputs[LOOKAHEAD:]
     loss = centres = 0.0
-    k = simd.imax(0)
+    k = simd.integer(0)
     while k < windows.centres:
         count, place, start, stop = _next_batch(inputs, windows, shape, k)
         if tags is not None:  # Doc2Vec draws each window's size, so any of a batch's may reach farthest.
             for centre in range(k, k + count):
                 start = simd.imax(simd.imin(start, windows.left[centre]), place + shape.low)
                 stop = simd.imin(simd.imax(stop, windows.right[centre]), place + shape.high)
-        mass = _weigh(windows, shape, k, count, start, stop, cbow.weights)
+        context_weight = _store_window_weights(windows, shape, k, count, start, stop, cbow.weights)
         if tags is not None:
             tag_rows = tags.gathered.rows
             first_tag = simd.imax(tags.left[k])
             last_tag = simd.imax(tags.right[k + count - 1])
             for j in range(first_tag, last_tag, ROWS):
-                mass = mass + tiles.sum_rows(tiles.in_windows(tiles.full(1.0), j, tags.left, tags.right, k, count))
-        has_context = simd.by_sign(0.0 - mass, 1.0, 0.0)
-        scale = 1.0 / simd.maximum(mass, 1e-20) if cbow.mean else has_context
+                context_weight = context_weight + tiles.sum_rows(
+                    tiles.in_windows(tiles.full(1.0), j, tags.left, tags.right, k, count)
+                )
+        has_context = simd.by_sign(0.0 - context_weight, 1.0, 0.0)
+        scale = 1.0 / simd.maximum(context_weight, 1e-20) if cbow.mean else has_context
         offset = BATCH - shape.low - place
 
         for j in range(start, stop, ROWS):
@@ -237,9 +246,9 @@ def cbow_steps(
         for j in range(0, BATCH, ROWS):
             tiles.store(work.pairs, j, tiles.load(cbow.identity, j) * has_context)
         batch = HiddenBatch(work.hidden, work.lanes, rate, loss_weight_at(state, windows, k))
-        loss += losses.predict(table, state.noise, state.paths, batch, work, place, count, has_context, 0)
+        loss += losses.loss_step(table, state.noise, state.paths, batch, work, place, count, has_context, 0)
 
-        taken = cbow.most_moves / simd.maximum(mass, cbow.most_moves)
+        taken = cbow.max_gradient_weight / simd.maximum(context_weight, cbow.max_gradient_weight)
         if positions is None:
             for j in range(start, stop, ROWS):
                 tile = tiles.load(cbow.weights, j - start) * taken

@@ -106,3 +106,26 @@ def test_a_bug_gives_a_traceback(objects, error, tmp_path, monkeypatch):
     monkeypatch.setattr(fastvec.Vectors, "__init__", fail)
     with pytest.raises(error, match="a bug"):
         main(["similar", str(tmp_path / "a.parquet"), objects["Vectors"].words[0]])
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("plot loss model.parquet -o a.html", "format"),
+        ("plot loss model.parquet -o a.pgf", "format"),
+        ("search index.parquet --queries a.txt --encoding no-such", "encoding"),
+        ("corpus a.txt --encoding undefined -o b.parquet", "encoding"),
+        ("corpus a.txt --pattern a{99999999999} -o b.parquet", "regular expression"),
+        ("corpus bytes.parquet --column item --group-by key -o b.parquet", "not UTF-8"),
+        ("fasttext print-ngrams a.bin caf\udce9", "not UTF-8"),
+    ],
+    ids=ascii,
+)
+def test_a_mistake_gives_one_line(objects, command, cause, write, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    objects["Model"].save("model.parquet")
+    objects["DocumentIndex"].save("index.parquet")
+    write("a.txt", "some words\n")
+    pd.DataFrame({"item": ["a", "b"], "key": [b"\xe9\x01", b"\xff\x02"]}).to_parquet("bytes.parquet")
+    assert main(command.split()) == 1
+    assert cause in capsys.readouterr().err

@@ -44,7 +44,7 @@ def tickets(write, tmp_path, monkeypatch):
     monkeypatch.setattr(fastvec.datasets, "banking77", lambda: (Labelled(documents, labels),) * 2)
     # Examples that train dozens of times need not train well.
     monkeypatch.setattr(defaults, "_epochs", lambda *_, **__: 2)
-    monkeypatch.setattr(defaults, "_FEWEST_PAIRS", 0)
+    monkeypatch.setattr(defaults, "_MIN_PAIRS", 0)
     monkeypatch.chdir(tmp_path)
 
 

@@ -170,3 +170,15 @@ def test_a_fold_may_lack_a_class_that_has_a_weight():
 def test_a_continuous_or_multi_output_y_is_refused(y):
     with pytest.raises(ValueError, match="continuous|1d array"):
         TextClassifier().fit(TEXTS, y)
+
+
+@pytest.mark.parametrize("form", [list, pd.Series])
+@pytest.mark.parametrize(
+    ("missing", "names"), [(None, "xy"), ("", "xy"), (np.nan, "xy"), (np.nan, [0, 1]), (None, [0, 1])]
+)
+def test_rows_without_a_label_are_skipped(missing, names, form):
+    y = [missing, *(names[label] for label in LABELS[1:])]
+    with pytest.warns(UserWarning, match="label"):
+        fitted = TextClassifier(class_weight={names[0]: 2}).fit(TEXTS, form(y))
+    assert fitted.classes_.tolist() == list(names)
+    assert fitted.predict(TEXTS[1:]).tolist() == y[1:]

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from fastvec.kernels.losses import PATHS_A_STEP
+from fastvec.kernels.losses import PATHS_PER_STEP
 from fastvec.kernels.tiles import BATCH
 from fastvec.kernels.word2vec import LOSS_SAMPLE
 
@@ -58,12 +58,12 @@ class Losses:
             depths = np.arange(paths.lengths[target])
             signs = 1 - 2 * (paths.turns[target] >> depths & 1)
             each.append((rows_of(paths.region, paths.tree[target, depths]), np.outer(signs, weights)))
-        together = (each[k : k + PATHS_A_STEP] for k in range(0, len(each), PATHS_A_STEP))
+        together = (each[k : k + PATHS_PER_STEP] for k in range(0, len(each), PATHS_PER_STEP))
         steps = [tuple(map(np.concatenate, zip(*some, strict=True))) for some in together]
         if noise:
-            pool = np.array([self.draw(self.used + k) for k in range(noise.pools[len(classes)])])
-            self.used += noise.advances[len(classes)]
-            self.used *= self.used < 1 + int(self.centres * noise.draws_a_centre)
+            pool = np.array([self.draw(self.used + k) for k in range(noise.pool_sizes[len(classes)])])
+            self.used += noise.strides[len(classes)]
+            self.used *= self.used < 1 + int(self.centres * noise.draws_per_centre)
             counted = ~(noise.skips_targets & (pool[:, None] == classes))
             weights = np.vstack([pairs, -noise.negatives * (counted @ pairs) / len(pool)])
             steps.append((rows_of(noise.region, np.append(classes, pool)), weights))
@@ -117,7 +117,7 @@ class Windows:
 
 def skipgram(table, state, tokens, first, last, seed, rate):
     windows = Windows(state, tokens, first, last, seed)
-    losses, pairs, most = Losses(table, state, len(windows.places), seed, rate), 0, state.skipgram.most_targets
+    losses, pairs, most = Losses(table, state, len(windows.places), seed, rate), 0, state.skipgram.max_targets
     for centres, around, weights, loss_weight in windows.batches():
         rows = rows_of(state.region, windows.words[windows.places[centres]])
         for part in (slice(k, k + most) for k in range(0, len(around), most)):
@@ -147,7 +147,7 @@ def cbow(table, state, tokens, first, last, seed, rate, tags=()):
         shares = weights / (np.maximum(mass, 1e-9) if kind.mean else 1)
         hidden = np.einsum("jb,jbd,jd->bd", shares, scales, table[rows])
         change = losses.predict(hidden, windows.words[places], np.diag(mass > 0) * 1.0, loss_weight)
-        moves = (weights * kind.most_moves / np.maximum(mass, kind.most_moves))[..., None] * change
+        moves = (weights * kind.max_gradient_weight / np.maximum(mass, kind.max_gradient_weight))[..., None] * change
         if kind.positions:
             np.add.at(table, offsets, kind.positions.multiplier * state.multipliers[0] * moves * table[rows, None])
         np.add.at(table, rows, state.multipliers[rows, None] * (moves * scales).sum(axis=1))

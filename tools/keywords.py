@@ -17,7 +17,7 @@ Columns: TypeAlias = str | int | Sequence[str | int]  # A name, a position from 
 class ReadingOptions(TypedDict, total=False):
 {reading}
 
-class AskingOptions(ReadingOptions, total=False):
+class InferenceOptions(ReadingOptions, total=False):
     """The keywords of a call that answers for each of many texts."""
 
     threads: int | None

@@ -65,8 +65,8 @@ def check_decoding(encoding: str, errors: str) -> None:
     except LookupError:
         raise InputError(f"errors must be a name such as 'strict' or 'replace', not {errors!r}") from None
     try:
-        "a".encode(encoding)  # Unlike `codecs.lookup`, this refuses those that are not for text, such as base64.
-    except LookupError:
+        "a".encode(encoding, "ignore")  # Unlike `codecs.lookup`, this refuses those that are not for text.
+    except (LookupError, UnicodeError):
         raise InputError(f"encoding must be a name such as 'utf-8' or 'latin-1', not {encoding!r}") from None
 
 

@@ -35,7 +35,7 @@ _VERSION = range(1, 2**63)
 _DTYPES = tuple(np.dtype(code).str for code in "?bBhHiIqQefd")
 _ARRAY_FIELDS = {"offset": COUNT, "dtype": _DTYPES, "shape": [COUNT], "deflated": (ABSENT, COUNT)}
 _MATRIX_TYPES = {pa.float32(): "<f4", pa.float64(): "<f8", pa.int32(): "<i4", pa.int64(): "<i8"}
-_MOST_AXES = 8
+_MAX_AXES = 8
 
 Header: TypeAlias = dict[str, Any]
 
@@ -341,7 +341,7 @@ class Stored:
         self.check.fields(self.header, {"arrays": (ABSENT, dict)})
         end = 0
         for name, place in self.header.get("arrays", {}).items():
-            is_described = matches(place, _ARRAY_FIELDS) and 0 < len(place["shape"]) <= _MOST_AXES
+            is_described = matches(place, _ARRAY_FIELDS) and 0 < len(place["shape"]) <= _MAX_AXES
             self.check.require(is_described, f"the header does not describe {name!r}")
             item_bytes = np.dtype(place["dtype"]).itemsize
             size = item_bytes * math.prod(place["shape"])
@@ -350,7 +350,7 @@ class Stored:
             self.check.require(is_inside, f"{name!r} is not where the header says")
             end = place["offset"] + stored
             # Even an empty array's other axes must be of a size that NumPy can count.
-            is_backed = size <= pages.MOST_DEFLATION * stored and math.prod(filter(None, place["shape"])) < 2**48
+            is_backed = size <= pages.MAX_DEFLATION * stored and math.prod(filter(None, place["shape"])) < 2**48
             self.check.require(is_backed, f"{name!r} claims {size:,} bytes, and has {stored:,}")
             has_rows = not name.startswith("table.") or place["shape"][0] == self.parquet.metadata.num_rows
             self.check.require(has_rows, f"{name!r} and the table disagree in length")
@@ -428,7 +428,9 @@ class Stored:
             fits = chunk.num_values == own * (width or 1) and size * chunk.num_values < total
             self.check.require(fits, f"{name!r} and the footer disagree in length")
             shape = [min(own, rows), width] if width else [min(own, rows)]
-            if width and total == own * (stride := len(lead := pages.row_lead(width, dtype)) + width * size):
+            lead = pages.row_lead(width, dtype) if width else b""
+            stride = len(lead) + (width or 0) * size
+            if width and total == own * stride:
                 yield self._view(start + len(lead), dtype, shape, (stride, size))
             else:
                 yield self._view(start + total - size * chunk.num_values, dtype, shape)
@@ -478,3 +480,8 @@ class Stored:
         table = {field.name: column(field) for field in self.parquet.schema_arrow}
         self.release_pages()
         return Contents(self.kind, self.header, table, arrays)
+
+
+def unchanged(header: Header) -> Header:
+    """The upgrade to a version that changes no field, and is there so that an earlier reader refuses the file."""
+    return header

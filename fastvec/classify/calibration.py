@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._base.locks import cached_property
 
-Numbers: TypeAlias = NDArray[np.float64]
+Float64Array: TypeAlias = NDArray[np.float64]
 _SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
 _LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
 
@@ -18,8 +18,8 @@ class Calibration(NamedTuple):
 
     `base` is the logit of a label's base rate. A relative score is score / sqrt(1 + highest**2), with the text's
     highest score, and lets a clear lead count even where all scores are low. Rare labels are learned less well, so
-    `lead` runs from the commonest label's to the rarest's. `known` is the squared length of the text's bag, from 0 to
-    1. With nothing known the scores are 0 too, and the base rates remain.
+    `lead` runs from the commonest label's to the rarest's. `coverage` is the squared length of the text's bag, from 0
+    to 1. With nothing known the scores are 0 too, and the base rates remain.
     """
 
     scale: float = 0.4
@@ -38,7 +38,7 @@ def _relative(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(scores / np.hypot(1, scores.max(axis=1, keepdims=True)))
 
 
-def base_logits(counts: Numbers, texts: float, exclusive: bool) -> Numbers:
+def base_logits(counts: Float64Array, texts: float, exclusive: bool) -> Float64Array:
     """`counts` has how many of the texts have each label. A label that none or all have counts as half a text off."""
     rates = np.clip(counts, 0.5, texts - 0.5) / texts
     return np.asarray(np.log(rates) if exclusive else np.log(rates / (1 - rates)))
@@ -51,7 +51,7 @@ def log_probabilities(logits: NDArray[Any], exclusive: bool) -> NDArray[Any]:
     return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
 
 
-def log_odds(logs: Numbers, label: int, exclusive: bool) -> Numbers:
+def log_odds(logs: Float64Array, label: int, exclusive: bool) -> Float64Array:
     """ln p - ln(1 - p) for one label, from every label's ln p. It holds where p rounds to 1."""
     if exclusive and logs.shape[1] > 1:
         return np.asarray(logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1))
@@ -62,23 +62,23 @@ class HeldOut(NamedTuple):
     """Texts that were not trained on. `scores` and `truth` have a column for each label."""
 
     scores: NDArray[np.float32]
-    known: NDArray[np.float32]
+    coverage: NDArray[np.float32]
     truth: NDArray[np.bool_]
     weights: NDArray[np.float32]
 
 
-def calibrated(held: HeldOut, base: Numbers, exclusive: bool) -> Calibration:
+def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
-    known = held.known[:, None]
+    coverage = held.coverage[:, None]
     weights = held.weights[:, None]
     base32 = base.astype(np.float32)
     relative = _relative(held.scores)
     rarity = _label_rarity(base32).astype(np.float32)
     rare = rarity * relative
-    terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, known, -base32 * known))
+    terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, coverage, -base32 * coverage))
     usual = np.array(Calibration())
 
-    def loss_at(point: Numbers) -> tuple[float, NDArray[np.float32]]:
+    def loss_at(point: Float64Array) -> tuple[float, NDArray[np.float32]]:
         logits = np.tensordot(point.astype(np.float32), terms, 1) + base32
         logs = log_probabilities(logits, exclusive)
         own = logs * held.truth if exclusive else logs - logits * ~held.truth  # ln(1 - p) = ln p - logit
@@ -115,9 +115,9 @@ class OutputLayer:
 
     weights: NDArray[np.float32]
     exclusive: bool
-    counts: Numbers
+    counts: Float64Array
     texts: float
-    class_weights: Numbers
+    class_weights: Float64Array
     calibration: Calibration
 
     @cached_property
@@ -128,7 +128,7 @@ class OutputLayer:
         leads = common_lead + (rare_lead - common_lead) * _label_rarity(base)
         return scale, leads, shift - correction * base, base + np.log(self.class_weights)
 
-    def log_probabilities(self, hidden: NDArray[np.float32]) -> Numbers:
+    def log_probabilities(self, hidden: NDArray[np.float32]) -> Float64Array:
         """For each text and label. The last number of a hidden vector is how much of its text is known."""
         scale, leads, shifts, offsets = self._factors
         scores = hidden[:, :-1] @ self.weights.T

@@ -14,14 +14,14 @@ from .._base.checks import InputError, InputTypeError, PathLike, check_decoding,
 from .._base.notices import note
 from .._base.results import Table, joined
 from .._base.threads import long_running
-from ..settings import AskingOptions
+from ..settings import InferenceOptions
 from ..text.tokenizer import Tokenize
 from ..vectors import formats
 from ..vectors.fasttext.file import is_classifier
 from ..vectors.formats import compaction
 from ..vectors.formats.compaction import packed, storable
 from ..vectors.formats.lines import decoded
-from ..vectors.formats.parquet import Parts
+from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.pooling import hidden_vectors
 from .calibration import log_odds
 from .scorer import CLASSIFIER_FILE, FastTextScorer, Scorer, TfidfScorer
@@ -52,21 +52,21 @@ class Classifier:
         return f"<Classifier: {len(self.labels):,} labels, {kind}, {len(self._scorer.rows):,} features>"
 
     @long_running
-    def predict(self, texts: Any, **reading: Unpack[AskingOptions]) -> list[Any]:
+    def predict(self, texts: Any, **reading: Unpack[InferenceOptions]) -> list[Any]:
         """The likeliest label of each text."""
         scorer = self._scorer
-        best = scorer.score(scorer.read(texts, reading), lambda logs: logs.argmax(axis=1).tolist())
+        best = scorer.score(scorer.read(texts, reading), lambda log_probs: log_probs.argmax(axis=1).tolist())
         return [scorer.labels[number] for numbers in best for number in numbers]
 
     @long_running
-    def probabilities(self, texts: Any, **reading: Unpack[AskingOptions]) -> NDArray[np.float64]:
+    def probabilities(self, texts: Any, **reading: Unpack[InferenceOptions]) -> NDArray[np.float64]:
         """A row for each text and a column for each of `labels`. Rows add up to 1 if training had one label a text."""
         scorer = self._scorer
         return np.concatenate([np.empty((0, len(scorer.labels))), *scorer.score(scorer.read(texts, reading), np.exp)])
 
     @long_running
     def top(
-        self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[AskingOptions]
+        self, texts: Any, k: int | None = 3, threshold: float = 0.0, **reading: Unpack[InferenceOptions]
     ) -> list[list[tuple[Any, float]]]:
         """For each text, up to `k` pairs of a label and its probability, the likeliest first.
 
@@ -90,8 +90,8 @@ class Classifier:
         parts = hidden_vectors(scorer.rows, bags)
         parts[:, -1] = 0
         number = int(scorer.log_probabilities(whole).argmax()) if label is None else scorer.labels.index(label)
-        logs = scorer.log_probabilities(np.vstack([whole, whole - parts]), exact=True)
-        weights = log_odds(logs, number, self.exclusive)
+        log_probs = scorer.log_probabilities(np.vstack([whole, whole - parts]), exact=True)
+        weights = log_odds(log_probs, number, self.exclusive)
         weights = weights[0] - weights[1:]
         ranked = np.argsort(-weights, kind="stable")
         shown = [*ranked[weights[ranked] > 0][:topn], *ranked[weights[ranked] < 0][-topn:]]
@@ -123,15 +123,15 @@ def scorer_of(classifier: Classifier) -> Scorer:
     return classifier._scorer
 
 
-def _from_contents(contents: store.Contents, function: Tokenize | None, source: object) -> Classifier:
-    parts = Parts(contents, source)
+def _from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> Classifier:
+    parts = ContentsChecker(contents, source)
     if "label" in contents.table:
         return Classifier(FastTextScorer.from_stored(parts))
-    return Classifier(TfidfScorer.from_stored(parts, function))
+    return Classifier(TfidfScorer.from_stored(parts, own_tokenizer))
 
 
 def _contents_of(classifier: Classifier) -> tuple[store.Contents, Tokenize | None]:
-    return classifier._scorer.contents(), classifier._scorer.recipe.function
+    return classifier._scorer.contents(), classifier._scorer.recipe.own_tokenizer
 
 
 def _describe(classifier: Classifier) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def from_fasttext(path: Path, encoding: str = "utf-8", errors: str = "strict") -
 
     check_decoding(encoding, errors)
     model = FastTextModel.open(path)
-    labels = decoded(f"{path}, label", count(1), model.labels, formats.Request(None, encoding, errors))
+    labels = decoded(f"{path}, label", count(1), model.labels, formats.LoadOptions(None, encoding, errors))
     return Classifier(FastTextScorer(labels, model, encoding))
 
 

@@ -14,7 +14,7 @@ from .._base.arrays import recycled, slices, spans
 from .._base.locks import cached_property
 from .._base.threads import ThreadPool
 from ..kernels import features
-from ..kernels.features import KINDS, NGRAM_LENGTHS, Bags, Index, Runs, Texts, Words
+from ..kernels.features import KINDS, N_NGRAM_SIZES, Bags, Index, KeyLists, Texts, Words
 from ..text.batches import Batch, listed
 from ..text.columns import bytes_of
 from ..text.encoding import encode
@@ -25,9 +25,9 @@ KeyCounts: TypeAlias = NDArray[np.uint64]
 
 _PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
 _PART_TEXTS = 512
-_NGRAM_LENGTH = 0.7
+_NGRAM_NORM = 0.7  # The L2 norm of a text's n-gram weights, where that of its words' and of its pairs' is 1.
 _THREAD_KEYS = 1 << 16  # The fewest that are worth a thread's sorting.
-_MOST_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
+_MAX_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
 
 
 def _hashed(spelled: Any, ends: NDArray[np.int64]) -> Words:
@@ -45,7 +45,7 @@ def words_of(tokens: pa.Array | list[Word]) -> Words:
     return _hashed(spelled, ends.copy())
 
 
-class Part(NamedTuple):
+class TextBatch(NamedTuple):
     """Some texts, which have at most `size` features in all, and `longest` in any one."""
 
     words: Words
@@ -53,27 +53,27 @@ class Part(NamedTuple):
     size: int
     longest: int
 
-    def keys(self, has_ngrams: bool) -> Runs:
-        capacity = self.size + NGRAM_LENGTHS
+    def keys(self, has_ngrams: bool) -> KeyLists:
+        capacity = self.size + N_NGRAM_SIZES
         ends = np.empty(KINDS * len(self.texts.starts) + 1, np.int64)
-        runs = Runs(recycled(capacity, np.uint32), recycled(capacity, np.int32), ends)
-        features.list_keys(self.words, self.texts, has_ngrams, runs)
-        return runs
+        lists = KeyLists(recycled(capacity, np.uint32), recycled(capacity, np.int32), ends)
+        features.list_keys(self.words, self.texts, has_ngrams, lists)
+        return lists
 
-    def distinct_keys(self, has_ngrams: bool) -> Runs:
-        runs = self.keys(has_ngrams)
-        features.count_repeats(runs, np.empty(8 * self.longest, np.int32))
-        return runs
+    def distinct_keys(self, has_ngrams: bool) -> KeyLists:
+        lists = self.keys(has_ngrams)
+        features.count_repeats(lists, np.empty(8 * self.longest, np.int32))
+        return lists
 
 
-def parts_of(words: Words, texts: Texts, has_ngrams: bool) -> list[tuple[slice, Part]]:
+def parts_of(words: Words, texts: Texts, has_ngrams: bool) -> list[tuple[slice, TextBatch]]:
     """The texts in turn, a few milliseconds' work at a time."""
     sizes = np.empty(len(texts.starts), np.int64)
-    features.count_most(words, texts, has_ngrams, sizes)
+    features.max_key_counts(words, texts, has_ngrams, sizes)
     cuts = (slice(*span) for span in spans(np.maximum(sizes, _PART_KEYS // _PART_TEXTS), _PART_KEYS))
     ids, starts, stops = texts
     return [
-        (cut, Part(words, Texts(ids, starts[cut], stops[cut]), int(sizes[cut].sum()), int(sizes[cut].max())))
+        (cut, TextBatch(words, Texts(ids, starts[cut], stops[cut]), int(sizes[cut].sum()), int(sizes[cut].max())))
         for cut in cuts
     ]
 
@@ -89,14 +89,14 @@ def _added_up(key_counts: KeyCounts) -> KeyCounts:
     return key_counts[: features.add_counts(key_counts)]
 
 
-def counted(part: Part, has_ngrams: bool) -> KeyCounts:
+def counted(part: TextBatch, has_ngrams: bool) -> KeyCounts:
     """Each key with the number of texts that have it."""
-    runs = part.distinct_keys(has_ngrams)
-    return _added_up(key_counts_of(runs.keys[: runs.ends[-1]], 1))
+    lists = part.distinct_keys(has_ngrams)
+    return _added_up(key_counts_of(lists.keys[: lists.ends[-1]], 1))
 
 
 def _merged(parts: list[KeyCounts], pool: ThreadPool) -> KeyCounts:
-    """Sorted tallies as one. Keys are hashes, so equal ranges of them give the threads equal work."""
+    """Sorted key counts as one. Keys are hashes, so equal ranges of them give the threads equal work."""
     ranges = min(pool.threads, 1 + sum(map(len, parts)) // _THREAD_KEYS)
     bounds = np.arange(1, ranges, dtype=np.uint64) * np.uint64(2**32 // ranges) << np.uint64(32)
     by_range = zip(*(np.split(part, part.searchsorted(bounds)) for part in parts), strict=True)
@@ -112,13 +112,13 @@ def _commonest(key_counts: KeyCounts, most: int) -> tuple[NDArray[np.uint32], ND
 
 def commonest(parts: Iterable[KeyCounts], most: int, threads: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """The keys that the most texts have, the commonest first, and their counts. Each part is sorted."""
-    kept = max(most, _MOST_COUNTED)
+    kept = max(most, _MAX_COUNTED)
     total = np.empty(0, np.uint64)
     waiting: list[KeyCounts] = []
     with closing(ThreadPool(threads)) as pool:
         for key_counts in parts:
             waiting.append(key_counts)
-            if sum(map(len, waiting)) > max(len(total), _MOST_COUNTED // 4):
+            if sum(map(len, waiting)) > max(len(total), _MAX_COUNTED // 4):
                 total = _merged([total, *waiting], pool)
                 waiting = []
                 if len(total) >= 2 * kept:
@@ -155,30 +155,30 @@ class Features:
         return np.asarray(self.counts.astype(np.float32) * self._idf()[1:] ** 2, np.float32)
 
     @cached_property
-    def _lengths(self) -> NDArray[np.float32]:
-        lengths = np.array([1, 1, _NGRAM_LENGTH * self.ngram_weight], np.float32)
-        return np.asarray(lengths / np.linalg.norm(lengths))
+    def _norms(self) -> NDArray[np.float32]:
+        norms = np.array([1, 1, _NGRAM_NORM * self.ngram_weight], np.float32)
+        return np.asarray(norms / np.linalg.norm(norms))
 
-    def bags(self, part: Part) -> Bags:
-        runs = part.distinct_keys(self.ngram_weight > 0)
+    def bags(self, part: TextBatch) -> Bags:
+        lists = part.distinct_keys(self.ngram_weight > 0)
         ends = np.empty(len(part.texts.starts) + 1, np.int64)
-        rows = np.empty(runs.ends[-1], np.uint32)
-        weights = np.empty(runs.ends[-1], np.float32)
-        features.weigh(runs, self.index, self._lengths, Bags(rows, weights, ends))
+        rows = np.empty(lists.ends[-1], np.uint32)
+        weights = np.empty(lists.ends[-1], np.float32)
+        features.tfidf(lists, self.index, self._norms, Bags(rows, weights, ends))
         return Bags(rows[: ends[-1]], weights[: ends[-1]], ends)
 
-    def _part(self, documents: list[list[Word]]) -> Part:
+    def _part(self, documents: list[list[Word]]) -> TextBatch:
         words = words_of(list(chain.from_iterable(documents)))
         ends = np.array([0, *accumulate(map(len, documents))])
         texts = Texts(np.arange(len(words.hashes), dtype=np.int32), ends[:-1], ends[1:])
-        most = len(ends) + (2 + NGRAM_LENGTHS) * len(texts.ids) + NGRAM_LENGTHS * len(words.spelled)
-        return Part(words, texts, most, most)
+        most = len(ends) + (2 + N_NGRAM_SIZES) * len(texts.ids) + N_NGRAM_SIZES * len(words.spelled)
+        return TextBatch(words, texts, most, most)
 
     def bags_of(self, batch: Batch, recipe: Recipe) -> Iterator[Bags]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
         if isinstance(batch.documents, list):
-            runs = (batch.documents[block] for block in slices(len(batch.documents), _PART_TEXTS))
-            return (self.bags(self._part(list(map(recipe.tokens, run)))) for run in runs)
+            blocks = (batch.documents[block] for block in slices(len(batch.documents), _PART_TEXTS))
+            return (self.bags(self._part(list(map(recipe.tokens, texts)))) for texts in blocks)
         words, ids, lengths, _ = encode(batch, recipe.as_tokenizer())
         stops = np.cumsum(lengths, dtype=np.int64)
         parts = parts_of(words_of(words), Texts(ids.copy(), stops - lengths, stops), self.ngram_weight > 0)
@@ -213,6 +213,6 @@ class Features:
         return header, {"key": pa.array(self.keys.view(np.int32)), "count": pa.array(self.counts.view(np.int32))}
 
     @classmethod
-    def restored(cls, header: dict[str, Any], table: Any, function: Any) -> Self:
+    def restored(cls, header: dict[str, Any], table: Any, own_tokenizer: Any) -> Self:
         keys, counts = (np.array(table[name]).view(np.uint32) for name in ("key", "count"))
-        return cls(Recipe.from_json(header, function), keys, counts, header["texts"], header["ngram_weight"])
+        return cls(Recipe.from_json(header, own_tokenizer), keys, counts, header["texts"], header["ngram_weight"])

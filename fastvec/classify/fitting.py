@@ -29,8 +29,8 @@ from ..text.labelled import Labels
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
-from .calibration import Calibration, HeldOut, Numbers, OutputLayer, base_logits, calibrated
-from .features import Features, Part, commonest, counted, parts_of, words_of
+from .calibration import Calibration, Float64Array, HeldOut, OutputLayer, base_logits, calibrated
+from .features import Features, TextBatch, commonest, counted, parts_of, words_of
 from .initialising import Initialiser, initialiser_for
 from .scorer import TfidfScorer
 
@@ -43,10 +43,10 @@ _MARGIN = 5.0  # It is taken off the right label's score, so a text that is only
 _FIRST = 0.8
 _LATER = 0.3
 _OUTPUT_MULTIPLIER = 1.2  # Over the number of labels, it is what their own rows multiply the rate by.
-_MOST_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
+_MAX_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
 _HELD_OUT = 1500  # Texts to calibrate on.
 _HELD_OUT_UNUSUAL = 150  # How many of those should have a less common label.
-_MOST_SCORES = 3_000_000  # Of held-out texts. Fitting takes some 100 bytes for each.
+_MAX_SCORES = 3_000_000  # Of held-out texts. Fitting takes some 100 bytes for each.
 _FOLDS = 5  # At most one text in this many is held out at a time.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
 
@@ -56,14 +56,14 @@ class Data(NamedTuple):
 
     corpus: Corpus
     labels: Labels
-    weights: Numbers
+    weights: Float64Array
 
 
 class _TextGroup(NamedTuple):
     """Some texts, and their rows' numbers in the source."""
 
     rows: NDArray[np.int64]
-    part: Part
+    part: TextBatch
 
 
 def _ngram_weight(corpus: Corpus) -> float:
@@ -118,7 +118,7 @@ def _shuffled(data: Data, has_ngrams: bool, seed: int) -> tuple[list[_TextGroup]
     labelled = np.count_nonzero(~data.labels.is_missing)
     unusual = max(np.minimum(counts, labelled - counts).sum() / (1 + data.labels.are_exclusive), 1)
     wanted = max(_HELD_OUT, round(_HELD_OUT_UNUSUAL * labelled / unusual))
-    wanted = min(wanted, max(_MOST_SCORES // len(data.labels.names), _HELD_OUT // 5))
+    wanted = min(wanted, max(_MAX_SCORES // len(data.labels.names), _HELD_OUT // 5))
     size = min(wanted, len(order) // _FOLDS)
     turns = size and min(_FOLDS, math.ceil(wanted / 2 / size))  # With few texts, more turns cost little.
     pieces = []
@@ -204,7 +204,7 @@ def _schedules(pieces: int, folds: list[range], settings: ClassifierSettings) ->
     return list(map(np.concatenate, schedules))
 
 
-def _calibration(held: list[HeldOut], labels: Labels, base: Numbers, exclusive: bool) -> Calibration:
+def _calibration(held: list[HeldOut], labels: Labels, base: Float64Array, exclusive: bool) -> Calibration:
     if not held:
         return Calibration()
     joined = HeldOut(*map(np.concatenate, zip(*held, strict=True)))
@@ -215,7 +215,7 @@ def _calibration(held: list[HeldOut], labels: Labels, base: Numbers, exclusive: 
 
 def fit(
     data: Data,
-    class_weights: Numbers | None,
+    class_weights: Float64Array | None,
     init: Vectors | TfidfScorer | None,
     settings: ClassifierSettings,
     threads: int,
@@ -244,7 +244,7 @@ def fit(
                 bar.update()
 
         key_counts = ordered_map(lambda piece: counted(piece.part, ngram_weight > 0), shown(pieces), threads)
-        most = settings.max_features or _MOST_NUMBERS // (16 * math.ceil(start.dim / 16))
+        most = settings.max_features or _MAX_NUMBERS // (16 * math.ceil(start.dim / 16))
         keys, document_frequencies = commonest(chain(key_counts, map(np.sort, start.key_counts())), most, threads)
         require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
         start.take(Features(recipe, keys, document_frequencies, texts + start.texts, ngram_weight))

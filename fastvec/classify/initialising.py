@@ -17,11 +17,11 @@ from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
 from ..vectors.vectors import space_of
 from .calibration import Calibration
-from .features import Features, KeyCounts, Part, key_counts_of, words_of
+from .features import Features, KeyCounts, TextBatch, key_counts_of, words_of
 from .scorer import TfidfScorer
 
-_MOST_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
-_MOST_WORDS = 200_000  # Of given vectors. Each takes a row of the classifier, and later words are seldom met.
+_MAX_DIM = 128  # With more labels than this, they share the hidden vector's dimensions.
+_MAX_WORDS = 200_000  # Of given vectors. Each takes a row of the classifier, and later words are seldom met.
 _VECTOR_LENGTH = 0.5  # Longer ones help on sentiment and on questions, but drown the words of a topic.
 
 
@@ -43,7 +43,7 @@ class Initialiser:
     """From nothing.
 
     Attributes:
-        texts, labelled, label_counts, exclusive: What earlier training saw, as `Features` and `Head` have them.
+        texts, labelled, label_counts, exclusive: What earlier training saw, as `Features` and `OutputLayer` have them.
         size: The rows to learn, which may be more than the features.
     """
 
@@ -54,7 +54,7 @@ class Initialiser:
     size: int
 
     def __init__(self, labels: Sequence[Label], seed: int) -> None:
-        self.dim = min(len(labels), _MOST_DIM)
+        self.dim = min(len(labels), _MAX_DIM)
         self.label_counts = np.zeros(len(labels))
         self._output = _directions(len(labels), self.dim, seed)
         self._is_used = False
@@ -71,7 +71,7 @@ class Initialiser:
         self.size = len(features.keys)
         features.index  # noqa: B018 (Built once, before any threads ask for it.)
 
-    def bags(self, part: Part) -> Bags:
+    def bags(self, part: TextBatch) -> Bags:
         return self.features.bags(part)
 
     def squares(self, new: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -99,7 +99,7 @@ class FromVectors(Initialiser):
 
     def __init__(self, labels: Sequence[Label], seed: int, vectors: Vectors) -> None:
         super().__init__(labels, seed)
-        words = vocabulary_of(vectors).array[:_MOST_WORDS].cast(pa.large_string())
+        words = vocabulary_of(vectors).array[:_MAX_WORDS].cast(pa.large_string())
         # A word in lower case is found under its own spelling if that is there, or else under the commonest other.
         keys = np.concatenate([words_of(each).hashes for each in (words, pc.utf8_lower(words))]).astype(np.uint32)
         self._keys, rows = np.unique(keys, return_index=True)
@@ -120,7 +120,7 @@ class FromVectors(Initialiser):
         self._rows[self._words] = np.arange(1, len(found) + 1)
         self.size += self._units.shape[1]
 
-    def bags(self, part: Part) -> Bags:
+    def bags(self, part: TextBatch) -> Bags:
         rows, weights, ends = self.features.bags(part)
         sums = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1]
         dim = self._units.shape[1]

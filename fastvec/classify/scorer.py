@@ -29,11 +29,11 @@ from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE, Tokenize
 from ..vectors.fasttext import file
 from ..vectors.formats.compaction import InferenceState, PrunableRows, refuse_training
-from ..vectors.formats.parquet import Parts
+from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import Storage, read_only
 from ..vectors.pooling import hidden_vectors
-from .calibration import Calibration, Numbers, OutputLayer
+from .calibration import Calibration, Float64Array, OutputLayer
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags
@@ -42,8 +42,8 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-# Version 2 may keep the tags in its texts, which a reader of version 1 would not know to do.
-CLASSIFIER_FILE = store.Kind("classifier", (dict,))
+# Version 2 may keep HTML's tags in its texts, which a reader of version 1 would not know to do.
+CLASSIFIER_FILE = store.Kind("classifier", (store.unchanged,))
 _FIELDS = {  # Of one that fastvec trained.
     "labels": [(str, int, float)],
     "exclusive": bool,
@@ -52,7 +52,7 @@ _FIELDS = {  # Of one that fastvec trained.
     "ngram_weight": Interval(0, 1),
     "calibration": dict.fromkeys(Calibration._fields, FINITE),
 }
-_MOST_PADDING = 64  # Of a row, on any machine.
+_MAX_PADDING = 64  # Of a row, on any machine.
 
 
 class Scorer(ABC):
@@ -73,7 +73,7 @@ class Scorer(ABC):
         """The distinct words and phrases of one text, each with its share of the text's bag."""
 
     @abstractmethod
-    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Numbers:
+    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Float64Array:
         """For each hidden vector and label. fastText's own are approximate, unless they must be `exact`."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Scorer(ABC):
             raise InputTypeError("texts must be a list or a column; put a single text in one, or pass a file as a Path")
         return read(texts, Reading.of(options, like=self.recipe, for_classifier=True, keeps_empty=True, **needs))
 
-    def score(self, documents: Documents, answer: Callable[[Numbers], Answer]) -> Iterator[Answer]:
+    def score(self, documents: Documents, answer: Callable[[Float64Array], Answer]) -> Iterator[Answer]:
         """What `answer` makes of the log-probabilities of each run of texts. Batches go to all threads."""
 
         def score_batch(batch: Batch, recipe: Recipe) -> list[Answer]:
@@ -112,9 +112,9 @@ class Scorer(ABC):
         k = k if k is None else whole_number("k", k, 1)
         threshold = real_number("threshold", threshold, 0, 1)
 
-        def pairs(logs: Numbers) -> list[list[tuple[Any, float]]]:
-            best = logs.argmax(axis=1)[:, None] if k == 1 else np.argsort(-logs, axis=1, kind="stable")[:, :k]
-            probabilities = np.exp(logs[np.arange(len(logs))[:, None], best])
+        def pairs(log_probs: Float64Array) -> list[list[tuple[Any, float]]]:
+            best = log_probs.argmax(axis=1)[:, None] if k == 1 else np.argsort(-log_probs, axis=1, kind="stable")[:, :k]
+            probabilities = np.exp(log_probs[np.arange(len(log_probs))[:, None], best])
             sizes = np.count_nonzero(probabilities >= threshold, axis=1).tolist()
             return [
                 list(zip(map(self.labels.__getitem__, numbers[:size].tolist()), own[:size].tolist(), strict=True))
@@ -138,7 +138,7 @@ class TfidfScorer(Scorer):
     def phrases(self, batch: Batch) -> tuple[list[str], "Bags"]:
         return self.features.phrases(batch)
 
-    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Numbers:
+    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Float64Array:
         return self.output.log_probabilities(hidden)
 
     def to_continue(self) -> Self:
@@ -164,7 +164,7 @@ class TfidfScorer(Scorer):
         return InferenceState(contents, f"all {len(self.labels):,} labels", (), prunable)
 
     @classmethod
-    def from_stored(cls, parts: Parts, function: Tokenize | None) -> Self:
+    def from_stored(cls, parts: ContentsChecker, own_tokenizer: Tokenize | None) -> Self:
         from .features import Features
 
         parts.fields(parts.header, _FIELDS)
@@ -188,7 +188,7 @@ class TfidfScorer(Scorer):
             class_weights=arrays["class_weights"][:],
             calibration=Calibration(*(header["calibration"][name] for name in Calibration._fields)),
         )
-        return cls(header["labels"], Features.restored(header, table, function), table["row"], output)
+        return cls(header["labels"], Features.restored(header, table, own_tokenizer), table["row"], output)
 
 
 class FastTextScorer(Scorer):
@@ -224,10 +224,10 @@ class FastTextScorer(Scorer):
         words, bags = self._model.shares_of_words(self._line(listed(batch.documents)[0]))
         return [word.decode(self._encoding) for word in words], bags
 
-    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Numbers:
-        logs = np.log(np.clip(self._model.probabilities(hidden[:, :-1], exact), 1e-300, 1))
+    def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Float64Array:
+        log_probs = np.log(np.clip(self._model.probabilities(hidden[:, :-1], exact), 1e-300, 1))
         # Of labels that tie, fastText gives the last.
-        return np.asarray(logs if exact else logs - 1e-13 * np.arange(len(self.labels))[::-1])
+        return np.asarray(log_probs if exact else log_probs - 1e-13 * np.arange(len(self.labels))[::-1])
 
     def to_continue(self) -> "TfidfScorer":
         raise InputError(
@@ -261,7 +261,7 @@ class FastTextScorer(Scorer):
         return InferenceState(contents, f"all {len(self.labels):,} labels", (), prunable)
 
     @classmethod
-    def from_stored(cls, parts: Parts) -> Self:
+    def from_stored(cls, parts: ContentsChecker) -> Self:
         from ..vectors.fasttext.model import FastTextModel
 
         parts.fields(parts.header, {"encoding": is_encoding})
@@ -275,14 +275,14 @@ class FastTextScorer(Scorer):
         return cls(labels.to_pylist(), model, parts.header["encoding"])
 
 
-def _compact_model(reader: file.ModelReader, parts: Parts) -> "FastTextModel":
+def _compact_model(reader: file.ModelReader, parts: ContentsChecker) -> "FastTextModel":
     """A bucket whose row was pruned still counts in a text's mean, as zeros."""
     from ..vectors.fasttext.model import FastTextModel, places_in
 
     header = reader.header
     dim = header.settings.dim
     count, width = parts.expect_matrix("rows", None, None)
-    agrees = max(header.n_words, 1) <= count <= header.input_rows + 1 and dim <= width < dim + _MOST_PADDING
+    agrees = max(header.n_words, 1) <= count <= header.input_rows + 1 and dim <= width < dim + _MAX_PADDING
     parts.require(agrees and isinstance(parts.found["rows"], Int8Matrix), "its rows and its dictionary disagree")
     parts.expect("output", np.float32, (header.output_rows, dim), FINITE)
     parts.expect("places", np.int32, (count,), Interval(-1, header.input_rows - header.n_words - 1))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base import store
-from .._base.checks import InputError
+from .._base.checks import InputError, check_decoding
 from .._base.destination import Destination
 from ..corpus import Corpus
 from ..corpus.corpus import places_of
@@ -190,7 +190,9 @@ def output_of(options: Namespace, *other_inputs: str) -> Destination:
 
 def lines_in(name: str, options: Namespace) -> list[str]:
     """A file's lines, without outer spaces and without the blank ones."""
-    return list(filter(None, map(str.strip, files.read_text(name, getattr(options, "encoding", None)).split("\n"))))
+    encoding = getattr(options, "encoding", None)
+    check_decoding(encoding or "utf-8", "strict")
+    return list(filter(None, map(str.strip, files.read_text(name, encoding).split("\n"))))
 
 
 def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:

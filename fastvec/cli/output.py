@@ -112,7 +112,9 @@ def add_font(parser: ArgumentParser) -> None:
 
 
 def _format_of(path: Destination) -> str:
-    return Path(path).suffix[1:].lower() or "png"
+    formats = blank_figure((1, 1)).canvas.get_supported_filetypes()
+    without_tex = [name for name in formats if name != "pgf"]
+    return one_of("the picture's format", Path(path).suffix[1:].lower() or "png", without_tex)
 
 
 def save_figure(figure: Any, path: Destination) -> None:
@@ -128,6 +130,6 @@ def drawing(options: Namespace, picture: Callable[..., Any]) -> Callable[[Any], 
         return lambda _: None
     path = flags.output_of(options)
     font = getattr(options, "font", None)
-    one_of("the picture's format", _format_of(path), blank_figure((1, 1)).canvas.get_supported_filetypes())
+    _format_of(path)
     lettering([], font)
     return lambda result: save_figure(picture(result, font=font), path)

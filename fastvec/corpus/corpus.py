@@ -43,11 +43,11 @@ class Corpus(SetOnce, TokenisedText):
     It keeps every word, so one corpus serves any `min_count`. Iterating gives each document's tokens.
     """
 
-    def __init__(self, file: CorpusFile, function: Tokenize | None = None, is_temporary: bool = False) -> None:
-        """`function` is the user's own tokeniser, of which the file has only the name."""
+    def __init__(self, file: CorpusFile, own_tokenizer: Tokenize | None = None, is_temporary: bool = False) -> None:
+        """`own_tokenizer` is the user's own tokeniser, of which the file has only the name."""
         self._file = file
         self._is_temporary = is_temporary
-        self._recipe = Recipe.from_json(file.header, function)
+        self._recipe = Recipe.from_json(file.header, own_tokenizer)
         vocabulary = Vocabulary(file.words, file.counts, self._recipe)
         super().__init__(vocabulary, file.tokens(), file.header["n_tokens"], file.header["n_documents"])
         self.path: Path = file.path
@@ -120,27 +120,29 @@ class Corpus(SetOnce, TokenisedText):
         return cls(CorpusFile(destination.path), recipe().tokenizer)
 
     @classmethod
-    def _temporary(cls, store_at: Callable[[Path], object], function: Callable[[], Tokenize | None]) -> Self:
+    def _temporary(cls, store_at: Callable[[Path], object], own_tokenizer: Callable[[], Tokenize | None]) -> Self:
         """A corpus whose file lasts as long as its tokens are in use."""
         with ExitStack() as cleanup:
             path = cleanup.enter_context(temporary_folder()) / "corpus.parquet"
             store_at(path)
             file = CorpusFile(path)
             cleanup.callback(file.close)  # This runs before the removal, which Windows refuses for a mapped file.
-            corpus = cls(file, function(), is_temporary=True)
+            corpus = cls(file, own_tokenizer(), is_temporary=True)
             weakref.finalize(corpus._tokens, cleanup.pop_all().close)
         return corpus
 
     @classmethod
-    def _reopen(cls, source: PathLike | bytes, function: Tokenize | None = None, digest: int | None = None) -> Self:
+    def _reopen(
+        cls, source: PathLike | bytes, own_tokenizer: Tokenize | None = None, digest: int | None = None
+    ) -> Self:
         """A pickle gives the `digest` that the file then had."""
         if isinstance(source, bytes):
-            return cls._temporary(lambda path: path.write_bytes(source), lambda: function)
+            return cls._temporary(lambda path: path.write_bytes(source), lambda: own_tokenizer)
         file = CorpusFile(source)
         if digest not in (None, file.header["digest"]):
             raise InputError(f"{source} holds another corpus than the one that was pickled; build it again")
         file.check_counts()
-        return cls(file, function)
+        return cls(file, own_tokenizer)
 
     _from_content = _reopen  # The first release's pickles call it so.
 
@@ -254,12 +256,12 @@ def _pickled(corpus: Corpus) -> tuple[str | bytes, Tokenize | None, int]:
 
     A corpus serves without its tokenising function, so one that cannot be pickled, such as a lambda, is left out.
     """
-    function = corpus._recipe.function
+    own_tokenizer = corpus._recipe.own_tokenizer
     try:
-        pickle.dumps(function)
+        pickle.dumps(own_tokenizer)
     except (pickle.PicklingError, AttributeError, TypeError):
-        function = None
-    return corpus._file.content() if corpus._is_temporary else str(corpus.path), function, tokens_of(corpus).digest
+        own_tokenizer = None
+    return corpus._file.content() if corpus._is_temporary else str(corpus.path), own_tokenizer, tokens_of(corpus).digest
 
 
 def _unpickled(source: str | bytes, *parts: Any) -> Corpus:
@@ -304,7 +306,7 @@ def from_documents(documents: Documents) -> Corpus:
     return Corpus._write(None, documents.encoded, Places, documents.recipe)
 
 
-def spelled_like(corpus: Corpus, known: Vocabulary) -> Corpus:
+def with_ids_like(corpus: Corpus, known: Vocabulary) -> Corpus:
     """The corpus with its ids as `known` has them: as integers, as digits, or with a zero fraction."""
     own = vocabulary_of(corpus)
     assert own.recipe

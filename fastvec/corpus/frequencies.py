@@ -15,7 +15,7 @@ def keep_probabilities(counts: NDArray[np.int64], subsample: float) -> NDArray[n
     return np.asarray(np.minimum(np.sqrt(ratio) + ratio, 1)) if subsample else np.ones(len(counts))
 
 
-def noise_shares(counts: NDArray[np.int64], exponent: float) -> NDArray[np.float64]:
+def noise_distribution(counts: NDArray[np.int64], exponent: float) -> NDArray[np.float64]:
     """Each word's chance of being drawn as noise, by way of logarithms so that no exponent overflows."""
     logs = np.log(counts)
     weights = np.exp(exponent * (logs - (logs.max() if exponent > 0 else logs.min())))

@@ -23,7 +23,7 @@ from .tokens import END, GROUP_TOKENS, Tokens, encoded
 CSR_BLOCK_CELLS = 1 << 20  # With more, each thread holds more memory; with fewer, Python's share of the time grows.
 _SPILL_MEMORY_BYTES = 1 << 18  # A file this small stays in memory, where writing to it holds the GIL.
 PIECE_TOKENS = 1 << 25  # Each takes 8 bytes. Smaller pieces share more cells, which costs time and disk.
-FILES_A_SUM = 16  # This many matrices are added into one. More would save a little time, and take more disk.
+FILES_PER_SUM = 16  # This many matrices are added into one. More would save a little time, and take more disk.
 _BLOCK_TOKENS = 1 << 20
 
 
@@ -151,12 +151,12 @@ def _pieces(tokens: Tokens, size: int, reach: int, rare_ends_window: bool) -> It
     count = math.ceil(len(tokens) / PIECE_TOKENS)
     block_size = min(_BLOCK_TOKENS, PIECE_TOKENS, len(tokens))
     blocks = tokens.blocks(block_size)
-    blocks_a_piece = math.ceil(len(tokens) / (count * block_size))
-    kept = np.empty(blocks_a_piece * block_size + 2 * reach + 2, np.int32)
+    blocks_per_piece = math.ceil(len(tokens) / (count * block_size))
+    kept = np.empty(blocks_per_piece * block_size + 2 * reach + 2, np.int32)
     kept[0] = END
     start = length = 1
     for number in range(1, count + 1):
-        for block in islice(blocks, blocks_a_piece):
+        for block in islice(blocks, blocks_per_piece):
             length += keep_known(block, size, rare_ends_window, kept[length:])
         kept[length] = END
         # The last words wait for the contexts that follow them, and take those before them along to the next piece.
@@ -212,11 +212,11 @@ def count_blocks(
         for done, piece in enumerate(pieces, 1):
             spills.append(SpillFile(count_piece(piece), size))
             # Like a carry in arithmetic: 16 pieces become one sum, 16 such sums become one, and so on.
-            while done % FILES_A_SUM == 0 and not piece.is_last:
-                spills.append(SpillFile(summed(spills[-FILES_A_SUM:], threads), size))
-                for _ in range(FILES_A_SUM):
+            while done % FILES_PER_SUM == 0 and not piece.is_last:
+                spills.append(SpillFile(summed(spills[-FILES_PER_SUM:], threads), size))
+                for _ in range(FILES_PER_SUM):
                     spills.pop(-2).close()
-                done //= FILES_A_SUM
+                done //= FILES_PER_SUM
         yield from summed(spills, threads)
     finally:
         for spill in spills:

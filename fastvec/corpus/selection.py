@@ -16,9 +16,9 @@ from .corpus import Corpus
 from .tokens import END, TokenisedText, Tokens, tokens_of
 from .vocabulary import HasVocabulary, Vocabulary, vocabulary_of
 
-FEWEST_DOCUMENTS = 10  # With fewer, samples repeat each other and their spread means little.
+MIN_DOCUMENTS = 10  # With fewer, samples repeat each other and their spread means little.
 _BLOCKS = 128  # In a pool. More would cut a book's chapters finer, and fewer would leave too few ways to draw them.
-_FEWEST_BLOCKS = 16  # In a pool's smallest corpus, if it has the documents.
+_MIN_BLOCKS = 16  # In a pool's smallest corpus, if it has the documents.
 _BLOCK_TOKENS = 1 << 19
 
 
@@ -105,9 +105,9 @@ def _document_lengths(corpus: Corpus) -> NDArray[np.int64]:
 
 def check_enough_documents(corpus: Corpus) -> None:
     remedy = "cut the text into more, such as paragraphs or sentences"
-    if len(corpus) < FEWEST_DOCUMENTS:
+    if len(corpus) < MIN_DOCUMENTS:
         raise InputError(
-            f"too few documents to resample: a source has {len(corpus)}, and needs {FEWEST_DOCUMENTS}; {remedy}"
+            f"too few documents to resample: a source has {len(corpus)}, and needs {MIN_DOCUMENTS}; {remedy}"
         )
     if tokens_of(corpus).longest_document > corpus.n_tokens / 2:
         raise InputError(f"too few documents to resample: one holds over half of a source's tokens; {remedy}")
@@ -130,7 +130,7 @@ class Pool:
         lengths = [_document_lengths(corpus) for corpus in corpora]
         self.lengths = np.concatenate(lengths)
         self.starts = np.cumsum(self.lengths) - self.lengths
-        size = min(self.lengths.sum() / _BLOCKS, min(map(np.sum, lengths)) / _FEWEST_BLOCKS)
+        size = min(self.lengths.sum() / _BLOCKS, min(map(np.sum, lengths)) / _MIN_BLOCKS)
         opens_block = np.concatenate([np.diff((np.cumsum(own) - own) // size, prepend=-1) > 0 for own in lengths])
         self.blocks = np.cumsum(opens_block) - 1  # Of each document.
         self.bounds = np.append(self.starts[opens_block], self.lengths.sum())  # Of the blocks, in tokens.

@@ -37,7 +37,7 @@ CORPUS_FILE = store.Kind(
 END = -1
 MAX_WORDS = 1 << 29  # Training numbers two rows a word, and some spare ones, in 31 bits.
 GROUP_TOKENS = 1 << 22
-_READS_A_RELEASE = 16  # A read maps a few megabytes at most.
+_READS_PER_RELEASE = 16  # A read maps a few megabytes at most.
 
 
 class Tokens(SetOnce, ABC):
@@ -109,7 +109,7 @@ class TokenMap(Tokens):
         self._reads += 1
         if self._file:
             self._file.stored.check_unchanged()
-            if len(self._groups) > 1 and not self._reads % _READS_A_RELEASE:
+            if len(self._groups) > 1 and not self._reads % _READS_PER_RELEASE:
                 self._file.stored.release_pages()
         first = bisect.bisect(self._starts, start) - 1
         last = bisect.bisect_left(self._starts, min(stop, len(self)))

@@ -23,11 +23,13 @@ from ..text.tokenizer import Tokenize, Word
 
 WORD_TYPES = (pa.large_string(), pa.int64())
 _SUGGEST_AMONG = 100_000  # The most frequent words; more would make an error slow.
-_MOST_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so more words stay in Arrow.
+_MAX_IN_PYTHON = 1 << 18  # Python's strings and dict take 150 bytes a word, so more words stay in Arrow.
+_FEW_WORDS = 32  # These are looked up sooner one by one than as an array.
+_OTHER_KEYS = int, numbers.Integral, uuid.UUID
 
 
 def is_word(key: object) -> bool:
-    return isinstance(key, (str, int, numbers.Integral, uuid.UUID)) and not isinstance(key, bool)
+    return isinstance(key, str) or (isinstance(key, _OTHER_KEYS) and not isinstance(key, bool))
 
 
 def _whole_number(key: Any) -> int | None:
@@ -74,7 +76,10 @@ def _keys(words: list[Any]) -> NDArray[np.int64]:
 
 
 class _HashedRows(Mapping[Word, int]):
-    """Each word's row, in 8 bytes a word: its key in the upper half and the row in the lower, sorted."""
+    """Each word's row, in 8 bytes a word: its key in the upper half and the row in the lower, sorted.
+
+    The words that have been asked for one by one are kept in a dict, since a text asks for the same ones again.
+    """
 
     def __init__(self, array: pa.Array) -> None:
         self._array = array
@@ -82,16 +87,32 @@ class _HashedRows(Mapping[Word, int]):
         for block in slices(len(array)):
             self._entries[block] |= _keys(array[block].to_pylist()) << 32
         self._entries.sort()
+        self._asked: dict[Word, int] = {}
 
-    def __getitem__(self, word: Word) -> int:
+    def get(self, word: Any, default: Any = None) -> Any:
+        row = self._asked.get(word)
+        return self._search(word, default) if row is None else row
+
+    def _search(self, word: Word, default: Any) -> Any:
         key = _key(hash(word))
         place = self._entries.searchsorted(key << 32)
         while place < len(self._entries) and (entry := self._entries.item(place)) >> 32 == key:
             row = entry & 0xFFFFFFFF
             if self._array[row].as_py() == word:
-                return int(row)
+                if len(self._asked) < _MAX_IN_PYTHON:
+                    self._asked[word] = row
+                return row
             place += 1
-        raise KeyError(word)
+        return default
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._asked or self.get(word) is not None
+
+    def __getitem__(self, word: Word) -> int:
+        row: int | None = self.get(word)
+        if row is None:
+            raise KeyError(word)
+        return row
 
     def of(self, words: list[Word]) -> NDArray[np.int64]:
         """Each word's row, or -1. The first entry with its key is nearly always its own."""
@@ -157,14 +178,14 @@ class Vocabulary(SetOnce):
 
     @cached_property
     def rows(self) -> Mapping[Word, int]:
-        if len(self) > _MOST_IN_PYTHON:
+        if len(self) > _MAX_IN_PYTHON:
             return _HashedRows(self.array)
         return dict(zip(self.words, range(len(self)), strict=True))
 
     @cached_property
     def first_words(self) -> tuple[Word, ...]:
         """Those that an error may show."""
-        return tuple(self.array[:_SUGGEST_AMONG].to_pylist()) if len(self) > _MOST_IN_PYTHON else self.words
+        return tuple(self.array[:_SUGGEST_AMONG].to_pylist()) if len(self) > _MAX_IN_PYTHON else self.words
 
     def index(self, word: Word) -> int:
         """The row of exactly this word."""
@@ -205,12 +226,12 @@ class Vocabulary(SetOnce):
 
     def rows_of(self, tokens: list[Word]) -> NDArray[np.int64]:
         """The row of exactly each token, or -1."""
-        if isinstance(self.rows, _HashedRows):
+        if isinstance(self.rows, _HashedRows) and len(tokens) > _FEW_WORDS:
             return self.rows.of(tokens)
         return np.fromiter(map(self.rows.get, tokens, repeat(-1)), np.int64, len(tokens))
 
     def spell(self, rows: NDArray[np.int64]) -> list[Word]:
-        if len(self) > _MOST_IN_PYTHON and "words" not in vars(self):
+        if len(self) > _MAX_IN_PYTHON and "words" not in vars(self):
             return _spelled(self.array, rows)
         return list(map(self.words.__getitem__, rows.tolist()))
 
@@ -233,9 +254,9 @@ class Vocabulary(SetOnce):
         return facts
 
     @property
-    def function(self) -> Tokenize | None:
+    def own_tokenizer(self) -> Tokenize | None:
         """The user's own tokeniser, if the words came from one."""
-        return self.recipe.function if self.recipe else None
+        return self.recipe.own_tokenizer if self.recipe else None
 
     def head(self, size: int | None) -> "Vocabulary":
         return Vocabulary(self.array[:size], None if self.counts is None else self.counts[:size], self.recipe)

@@ -3,9 +3,8 @@
 from ..text.labelled import Labelled
 from .bias import WeatScore, rank_along, weat
 from .change import shift
-from .classes import ClassificationScore, classification
 from .comparison import report
-from .labels import ProbeScore, PurityScore, probe, purity
+from .labels import ClassificationScore, ProbeScore, PurityScore, classification, probe, purity
 from .pmi import PmiFit, pmi_fit
 from .resampling import stability
 from .words import AnalogyScore, SimilarityScore, analogies, similarity

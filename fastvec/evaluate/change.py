@@ -32,11 +32,11 @@ _DEALS = 400  # A word's standard deviation by chance is then known to about 1 /
 # Each word's variance gains this many times the median word's. Without it, the slightest change in a frequent word
 # would outrank a rare word's new meaning.
 _ADDED_VARIANCE = 3
-_FEWEST_WORDS = 10  # A word is judged against the chance scores of all words.
+_MIN_WORDS = 10  # A word is judged against the chance scores of all words.
 _SUBSAMPLE = 1e-4  # A context with a greater share f of the tokens weighs sqrt(this / f), as in word2vec.
 # Held at once: 128 MB of context sums, and about 80 MB of pairs.
-_MOST_SUMS = 1 << 25
-_MOST_PAIRS = 1 << 21
+_MAX_SUMS = 1 << 25
+_MAX_PAIRS = 1 << 21
 
 
 def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
@@ -51,10 +51,10 @@ def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
 def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> pa.Array:
     first, second = (vocabulary_of(corpus).frequent(settings.min_count, settings.max_vocab) for corpus in corpora)
     words = first.array.filter(pc.is_in(first.array, second.array)) if first.has_integers == second.has_integers else []
-    if len(words) < _FEWEST_WORDS:
+    if len(words) < _MIN_WORDS:
         raise InputError(
             f"the sources have {len(words) or 'no'} shared words that each uses {settings.min_count} times, and "
-            f"{_FEWEST_WORDS} are needed; their commonest are {first.words[0]!r} and {second.words[0]!r}. Read them "
+            f"{_MIN_WORDS} are needed; their commonest are {first.words[0]!r} and {second.words[0]!r}. Read them "
             "alike, lower min_count, or use more text"
         )
     return words
@@ -120,7 +120,7 @@ class _Contexts:
             places = place_of[tokens]
             documents = np.cumsum(tokens == END)
             uses = np.flatnonzero(places >= 0)
-            for centres in np.array_split(uses, len(uses) * len(weights) // _MOST_PAIRS + 1):
+            for centres in np.array_split(uses, len(uses) * len(weights) // _MAX_PAIRS + 1):
                 reached = centres[:, None] + self._offsets
                 near = reached.clip(0, len(tokens) - 1)
                 centre, offset = np.nonzero((near == reached) & (documents[near] == documents[centres, None]))
@@ -140,7 +140,7 @@ class _Contexts:
         means = (parts @ totals)[:, :, None]
         means /= np.maximum(means[..., -1:], 1e-30)
         found = []
-        for block in slices(len(words), _MOST_SUMS // totals.size):
+        for block in slices(len(words), _MAX_SUMS // totals.size):
             sums = self._sums(words[block])
             for few in np.array_split(sums, -(-sums.shape[1] // 16), axis=1):  # 16 words' deals fit the cache.
                 both = np.tensordot(parts, few, 1)

@@ -27,7 +27,7 @@ from ..training.controls import Controls
 from ..vectors import Model, Vectors
 
 _FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
-_FEWEST_EPOCHS = 3
+_MIN_EPOCHS = 3
 MAX_RUNS = 10_000  # Each is a whole training, and a few dozen are usual.
 _BLOCK_COSINES = 1 << 22  # Worked out at once, in 16 MB.
 
@@ -44,7 +44,7 @@ class Retraining:
         self._controls = Controls(threads, progress=False)
         plan = Plan(method, keywords, self._controls)
         self.reading = plan.reading
-        self.settings = plan.unread
+        self.settings = plan.provisional_settings
         self.generator = np.random.default_rng(self.settings.seed)
 
     def __call__(self, text: TokenisedText, **changes: Any) -> Model:
@@ -52,7 +52,7 @@ class Retraining:
         usual = asdict(Plan(self._method, options, self._controls).settings_for(text)).get("epochs")
         if usual and options.get("epochs") is None:
             # The second half of a usual run adds little to its scores, and here it would be paid many times.
-            options["epochs"] = max(usual // 2, min(usual, _FEWEST_EPOCHS))
+            options["epochs"] = max(usual // 2, min(usual, _MIN_EPOCHS))
         return Plan(self._method, options, self._controls).fit(text)
 
 

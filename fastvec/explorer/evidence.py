@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from .._base.threads import thread_count
 from ..corpus import Corpus
 from ..corpus.corpus import places_of
-from ..corpus.frequencies import keep_probabilities, noise_shares
+from ..corpus.frequencies import keep_probabilities, noise_distribution
 from ..corpus.pairs import CsrBlock
 from ..corpus.selection import frequent_words
 from ..corpus.tokens import END, Tokens, tokens_of
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
-from ..counts import cells_of, uncounted
+from ..counts import cells_of, lazy_cooccurrence
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
@@ -137,7 +137,7 @@ def contexts(corpus: Corpus, numbers: NDArray[np.int64], settings: CooccurrenceS
     size = 0
     if corpus.counts[0] >= settings.min_count:
         counted = frequent_words(corpus, settings.min_count, settings.max_vocab)
-        blocks = cells_of(uncounted(counted, settings, thread_count(None))).blocks()
+        blocks = cells_of(lazy_cooccurrence(counted, settings, thread_count(None))).blocks()
         size = len(counted.counts)
     is_counted = (numbers >= 0) & (numbers < size)
     id_of_row = np.full(size, -1)
@@ -207,7 +207,9 @@ def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[
     known = _trained_words(model, corpus)
     trained = known or vocabulary_of(model)
     keep = keep_probabilities(np.maximum(np.asarray(trained.counts), 1), settings.subsample or 0)
-    noise = np.random.default_rng(0).choice(len(model), _NOISE_DRAWS, p=noise_shares(counts, settings.noise_exponent))
+    noise = np.random.default_rng(0).choice(
+        len(model), _NOISE_DRAWS, p=noise_distribution(counts, settings.noise_exponent)
+    )
     documents = []
     for document, is_cut in _documents(corpus, model):
         rows, in_training = (vocabulary.rows_of(list(document)) for vocabulary in (vocabulary_of(model), trained))

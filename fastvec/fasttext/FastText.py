@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,10 +20,10 @@ from .._base.destination import Destination
 from .._base.linalg import unit
 from .._base.locks import cached_property
 from .._base.notices import warn
-from ..evaluate.classes import label_counts
+from ..evaluate.labels import label_counts
 from ..kernels.fasttext import hash_of
 from ..vectors.fasttext import file
-from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in, pruned, quantised
+from ..vectors.fasttext.model import FastTextModel, Lines, places_in, pruned, quantised
 from ..vectors.formats.interchange import write_file
 from . import training
 from .arguments import SHOWN, SUPERVISED, UNUSED, Args, loss_name, model_name
@@ -89,7 +90,7 @@ class _FastText:
         args = replace(Args.of_file(model.header.settings), **state["args"])
         self._become(replace(model, prefix=args.label.encode()), args)
 
-    @property
+    @cached_property
     def f(self) -> Any:
         """What programs commonly call on fastText's inner object."""
 
@@ -138,14 +139,16 @@ class _FastText:
         return self.get_labels()
 
     @cached_property
-    def _numbers(self) -> dict[bytes, int]:
-        return {entry: number for number, entry in enumerate(self._model.header.entries)}
+    def _numbers(self) -> dict[str, int]:
+        return {
+            entry.decode(errors="surrogateescape"): number for number, entry in enumerate(self._model.header.entries)
+        }
 
     def __contains__(self, word: str) -> bool:
         return isinstance(word, str) and 0 <= self.get_word_id(word) < self._model.header.n_words
 
     def get_word_id(self, word: str) -> int:
-        return self._numbers.get(word.encode(), -1)
+        return self._numbers.get(word, -1)
 
     def get_label_id(self, label: str) -> int:
         number = self.get_word_id(label)
@@ -164,24 +167,26 @@ class _FastText:
         sizes = range(max(self._args.minn, 1), self._args.maxn + 1) if word != EOS and self._args.bucket else ()
         places = ((k, size) for k in range(len(wrapped)) for size in sizes if k + size <= len(wrapped))
         ngrams = [wrapped[k : k + size] for k, size in places if size > 1 or 0 < k < len(wrapped) - 1]
-        rows = np.array([self.get_subword_id(ngram) for ngram in ngrams], np.int64)
-        if header.kept is not None:
-            rows[:] = self._model.places[rows - header.n_words]
-        return own + ngrams, np.array([*map(self.get_word_id, own), *rows[rows >= 0]], np.int64)
+        buckets = [hash_of(ngram.encode()) % self._args.bucket for ngram in ngrams]
+        if header.kept is None:
+            rows = [header.n_words + bucket for bucket in buckets]
+        else:
+            rows = [row for row in self._model.places[buckets].tolist() if row >= 0]
+        return own + ngrams, np.array([*map(self.get_word_id, own), *rows], np.int64)
 
     def get_line(self, text: Any, on_unicode_error: str = "strict") -> Any:
         """A line's words and its known labels, or for a list of lines, a list of each."""
         if isinstance(text, list):
             pairs = [self.get_line(line) for line in text]
             return [words for words, _ in pairs], [labels for _, labels in pairs]
-        tokens = tokenize(_line(text).decode() + "\n")
+        tokens = [*tokenize(_line(text).decode()), EOS]
         tokens = tokens[: tokens.index(EOS) + 1]
-        words = [
-            token
-            for token in tokens
-            if token in self or (self.get_word_id(token) < 0 and not token.startswith(self._args.label))
-        ]
-        return words, [token for token in tokens if self.get_label_id(token) >= 0]
+        numbers = list(map(self._numbers.get, tokens, repeat(-1)))
+        n_words = self._model.header.n_words
+        prefix = self._args.label
+        pairs = list(zip(tokens, numbers, strict=True))
+        words = [token for token, number in pairs if number < n_words and (number >= 0 or not token.startswith(prefix))]
+        return words, [token for token, number in pairs if number >= n_words]
 
     # Vectors
 
@@ -391,7 +396,8 @@ def scores(
 
 def tokenize(text: str) -> list[str]:
     """What stands between spaces, with "</s>" for each line feed."""
-    return [token.decode() for token in TOKEN.findall(text.encode().replace(b"\n", b" </s> "))]
+    tokens = text.encode().replace(b"\n", b" </s> ").replace(b"\0", b" ").split()
+    return b" ".join(tokens).decode().split(" ") if tokens else []
 
 
 def load_model(path: Any) -> _FastText:

@@ -151,6 +151,8 @@ def print_sentence_vectors(model: str) -> None:
 
 
 def print_ngrams(model: str, word: str) -> None:
+    if word != word.encode(errors="replace").decode():
+        raise InputError(f"{word!a} is not UTF-8; convert it")
     own = _FastText(model)
     ngrams, rows = own.get_subwords(word)
     _print(_rows([ngram.encode() for ngram in ngrams[: len(rows)]], model_of(own).input_rows(rows)))

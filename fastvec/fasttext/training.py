@@ -22,11 +22,11 @@ from .._base.machine import require_memory
 from .._base.notices import progress_bar, warn
 from .._base.threads import ordered_map, running
 from ..corpus.corpus import Corpus, from_encoded
-from ..corpus.frequencies import Tree, noise_shares, tree_of
+from ..corpus.frequencies import Tree, noise_distribution, tree_of
 from ..corpus.vocabulary import vocabulary_of
 from ..kernels.classifier import Examples
 from ..kernels.fasttext import SPACES
-from ..kernels.features import Bags, Runs, count_repeats
+from ..kernels.features import Bags, KeyLists, count_repeats
 from ..text import files
 from ..text.encoding import MAX_TOKEN_BYTES, Encoded, pieces_of
 from ..text.recipe import Recipe
@@ -46,9 +46,9 @@ _BLOCK_BYTES = files.BLOCK_BYTES // 2
 _NOISE_EXPONENT = 0.5
 # Above the first rate, steps on several centres at once overshoot. Above the second, single steps do too: fastText's
 # own vectors get worse there, and soon end in NaN.
-_MOST_BATCHED_RATE = 0.1
-_MOST_RATE = 0.2
-_MOST_HALVINGS = 4
+_MAX_BATCHED_RATE = 0.1
+_MAX_RATE = 0.2
+_MAX_HALVINGS = 4
 _TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
 
 
@@ -158,7 +158,7 @@ def _pretrained(args: Args) -> tuple[dict[bytes, int], Matrix]:
     """Each word's row, and the matrix. As in fastText, words are bytes, and the header's count of rows may be wrong."""
     if not args.pretrainedVectors:
         return {}, np.empty((0, args.dim), np.float32)
-    request = formats.Request(errors="surrogateescape", checks_row_count=False)
+    request = formats.LoadOptions(errors="surrogateescape", checks_row_count=False)
     words, matrix = formats.read_rows(Path(args.pretrainedVectors).expanduser(), request)
     if matrix.shape[1] != args.dim:
         raise InputError(f"Dimension of pretrained vectors ({matrix.shape[1]}) does not match dimension ({args.dim})!")
@@ -170,8 +170,8 @@ def _loss(header: Header, args: Args) -> FullSoftmax | sgd.NegativeSampling | sg
     rows = range(header.output_rows)
     if args.loss == loss_name.ns:
         one_target = sgd.Cbow(sgd.Window(1, 2), 2, 1)  # Each hidden vector has one target, as in CBOW.
-        shares = noise_shares(counts, _NOISE_EXPONENT)
-        return sgd.NegativeSampling(rows, shares, max(args.neg, 1), one_target, terms_each=1, skips_targets=True)
+        shares = noise_distribution(counts, _NOISE_EXPONENT)
+        return sgd.NegativeSampling(rows, shares, max(args.neg, 1), one_target, terms_per_draw=1, skips_targets=True)
     if args.loss == loss_name.hs:  # fastText numbers the nodes from the leaves up, and scores the other turn.
         nodes, lengths, turns = tree_of(joins_of(counts))
         return sgd.HierarchicalSoftmax(rows, Tree(np.uint32(max(len(counts) - 2, 0)) - nodes, lengths, ~turns))
@@ -183,7 +183,7 @@ def _examples(model: FastTextModel, lines: Lines) -> Examples:
     (rows, _, ends), (labels, _, label_ends) = model.bags(lines)
     sizes = np.diff(ends)
     counts = np.empty(ends[-1], np.int32)
-    count_repeats(Runs(rows, counts, ends), np.empty(8 * sizes.max() + 1, np.int32))
+    count_repeats(KeyLists(rows, counts, ends), np.empty(8 * sizes.max() + 1, np.int32))
     weights = np.divide(counts[: ends[-1]], sizes.repeat(np.diff(ends)), dtype=np.float32)
     bags = Bags(rows[: ends[-1]].copy(), weights, ends)
     return examples_of(bags, labels[: label_ends[-1]].astype(np.int32), label_ends, np.diff(label_ends) > 0)
@@ -287,7 +287,7 @@ def _settings(args: Args, n_tokens: int) -> dict[str, Any]:
         settings.update(loss="hierarchical")
     else:
         settings.update(negatives=args.neg, noise_exponent=_NOISE_EXPONENT)
-        settings.update(share_negatives=args.lr <= _MOST_BATCHED_RATE)
+        settings.update(share_negatives=args.lr <= _MAX_BATCHED_RATE)
     if args.maxn >= max(args.minn, 1):
         settings.update(subwords=True, min_ngram=max(args.minn, 1), max_ngram=args.maxn, buckets=args.bucket)
     return settings
@@ -300,8 +300,8 @@ def _word_vectors(corpus: Corpus, args: Args) -> Model:
     init = Vectors(rows_of_words, pretrained[list(rows_of_words.values())]) if known else None
     options = _settings(args, corpus.n_tokens)
     options.update(threads=args.threads, progress=_shows_progress(args), init=init)
-    rate = min(args.lr, _MOST_RATE if args.loss == loss_name.ns else _MOST_BATCHED_RATE)
-    for _ in range(_MOST_HALVINGS):
+    rate = min(args.lr, _MAX_RATE if args.loss == loss_name.ns else _MAX_BATCHED_RATE)
+    for _ in range(_MAX_HALVINGS):
         try:
             model = train(corpus, args.model.name, learning_rate=rate, **options)
         except Diverged:

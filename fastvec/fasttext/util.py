@@ -15,14 +15,14 @@ from .FastText import _FastText
 
 __all__ = ["download_model", "find_nearest_neighbor", "reduce_model", "test"]
 
-_MOST_SAMPLED = 100_000
+_MAX_SAMPLED = 100_000
 
 
 def reduce_model(ft_model: _FastText, target_dim: int) -> _FastText:
     """Project both matrices, in place, on the principal axes of the first input rows."""
     inputs = ft_model.get_input_matrix()
     dim = whole_number("target_dim", target_dim, 1, ft_model.get_dimension())
-    _, axes = principal_axes(np.atleast_2d(np.cov(inputs[:_MOST_SAMPLED], rowvar=False)))
+    _, axes = principal_axes(np.atleast_2d(np.cov(inputs[:_MAX_SAMPLED], rowvar=False)))
     projection = axes[:, :dim].astype(np.float32)
     ft_model.set_matrices(inputs @ projection, ft_model.get_output_matrix() @ projection)
     return ft_model

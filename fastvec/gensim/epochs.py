@@ -37,16 +37,16 @@ from .sentences import (
 from .translation import Unsupported
 
 _SHORTEST_JOB = 2_000  # Words. A shorter one lets the rate fall more smoothly, but spends its time in Python.
-_FEWEST_JOBS_A_THREAD = 10  # In an epoch. With fewer, threads see too little of what the others learn.
-_MOST_BATCHES_A_JOB = 8  # In Doc2Vec, where PV-DBOW trains a batch in less time than Python takes to hand it out.
+_MIN_JOBS_PER_THREAD = 10  # In an epoch. With fewer, threads see too little of what the others learn.
+_MAX_BATCHES_PER_JOB = 8  # In Doc2Vec, where PV-DBOW trains a batch in less time than Python takes to hand it out.
 # A round has this many jobs for each thread. Sentences that are read only now come slowly, and the first round waits.
 _RECORDED_JOBS = 32
 _READ_JOBS = 8
 # A round of n-grams lasts this many tokens for each word. Shorter rounds are closer to gensim, and cost more time.
-_ROUND_TOKENS_A_WORD = 2.5
+_ROUND_TOKENS_PER_WORD = 2.5
 # In gensim an n-gram takes the sum of its words' changes. After a round, changes that agree would overshoot, so they
 # count only some multiple of their mean: the less far a word can move in the round, the larger.
-_LEAST_RELAXATION = 1.5
+_MIN_RELAXATION = 1.5
 _RELAXATION_BY_RATE = 2.0
 
 
@@ -54,8 +54,8 @@ def job_words(model: Any) -> int:
     batch = int(min(max(model.batch_words, _SHORTEST_JOB), LONGEST_PIECE))
     if not isinstance(model, Doc2Vec):
         return batch
-    batches = (model.corpus_total_words or 0) // (batch * _FEWEST_JOBS_A_THREAD * max(model.workers, 2))
-    return batch * int(min(max(batches, 1), _MOST_BATCHES_A_JOB))
+    batches = (model.corpus_total_words or 0) // (batch * _MIN_JOBS_PER_THREAD * max(model.workers, 2))
+    return batch * int(min(max(batches, 1), _MAX_BATCHES_PER_JOB))
 
 
 def _grouped(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
@@ -130,7 +130,7 @@ class _Jobs:
         """For the n-grams, by the learning rate summed over a word's updates in the last round."""
         words = self.batch.words
         summed_rate = float(words.rates @ words.kept) * self.step.architecture.window.reach / len(self.layout["inputs"])
-        return max(_LEAST_RELAXATION, _RELAXATION_BY_RATE / max(summed_rate, 1e-3))
+        return max(_MIN_RELAXATION, _RELAXATION_BY_RATE / max(summed_rate, 1e-3))
 
 
 class _Copy:
@@ -159,7 +159,7 @@ class _Copy:
         threads = self.trainer.scheduler.pool.threads
         if not self.trainer.ngrams:
             return threads * (_RECORDED_JOBS if is_recorded else _READ_JOBS)
-        tokens = _ROUND_TOKENS_A_WORD * len(self.source.layout["inputs"])
+        tokens = _ROUND_TOKENS_PER_WORD * len(self.source.layout["inputs"])
         return threads * math.ceil(tokens / (threads * self.source.chunk_length))
 
     def close(self) -> None:
@@ -240,7 +240,7 @@ class Epochs:
         words = recording.words if recording else total_words
         translation.check_supported(model, words and words * model.epochs)
         likely_words = words or model.corpus_total_words or sys.maxsize
-        threads = max(1, min(model.workers, machine.cores(), likely_words // (_FEWEST_JOBS_A_THREAD * size)))
+        threads = max(1, min(model.workers, machine.cores(), likely_words // (_MIN_JOBS_PER_THREAD * size)))
         if is_exposed or not self._copy:
             self._drop_copy()  # It frees the old one first.
             length = likely_words / ((recording.sentences if recording else total_examples or model.corpus_count) or 1)

@@ -21,9 +21,9 @@ from .translation import check_nodes, concatenates, per_word, replaced_kernel
 
 # A noise word stands for up to this many negative terms. A short text's vector is the noisiest, so it gets at least
 # this many draws in an epoch, or else one for each term, as in gensim.
-_DBOW_TERMS_A_DRAW = 5
-_DM_TERMS_A_DRAW = 2.5
-_FEWEST_DRAWS = 600
+_DBOW_TERMS_PER_DRAW = 5
+_DM_TERMS_PER_DRAW = 2.5
+_MIN_DRAWS = 600
 
 
 def _matrix(model: Any, name: str, values: NDArray[Any]) -> Matrix:
@@ -49,8 +49,8 @@ def _contexts(model: Any, length: int) -> kernels.FrozenContexts:
 
 def _noise(model: Any, length: int) -> kernels.FrozenNoise:
     negatives = int(model.negative)
-    terms_a_draw = _DBOW_TERMS_A_DRAW if model.sg else _DM_TERMS_A_DRAW
-    each = math.ceil(min(negatives, max(negatives / terms_a_draw, _FEWEST_DRAWS / length)))
+    terms_per_draw = _DBOW_TERMS_PER_DRAW if model.sg else _DM_TERMS_PER_DRAW
+    each = math.ceil(min(negatives, max(negatives / terms_per_draw, _MIN_DRAWS / length)))
     if each < 1:
         raise InputError(f"negative must be a whole number of 0 or more, not {model.negative}")
     vectors = _matrix(model, "syn1neg", model.syn1neg)

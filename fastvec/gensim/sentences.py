@@ -23,7 +23,7 @@ Sentences = Iterable[Any]
 Numbering = Callable[[Iterable[Hashable]], Iterable[int]]
 
 LONGEST_PIECE = 10_000  # A longer sentence is cut up, as gensim's own readers do it.
-_SPOOL_BYTES = 1 << 28  # A longer recording moves to a temporary file.
+_IN_MEMORY_BYTES = 1 << 28  # A longer recording moves to a temporary file.
 _UNKNOWN = 2**31 - 1  # Past any vocabulary, even one from which keys were deleted, so that subsampling drops it.
 
 
@@ -156,7 +156,7 @@ class Recording:
         self._makeup = list(_makeup(sentences) or ())
         self._tagging = tagging
         self._fingerprint = _fingerprint(sentences, tagging) if is_exposed else None
-        self._file = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._seen: dict[Hashable, int] = defaultdict(count().__next__)
         self._vocabulary_size = len(vocabulary or ())
         self._jobs: list[tuple[int, tuple[Any, ...]]] = []  # Each one's bytes, and its fields after `ids`.

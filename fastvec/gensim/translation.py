@@ -29,10 +29,10 @@ _SHORT_RUN = 5_000_000
 # In PV-DBOW a tag takes this many words in a step, and a noise word stands for this many of their negative terms.
 # In either form of Doc2Vec, each step draws anew: noise that stays for several steps marks the document's vector.
 _RUN = 4
-_DBOW_TERMS_A_DRAW = 2.5
+_DBOW_TERMS_PER_DRAW = 2.5
 # In PV-DM a batch is from one document, whose tags therefore meet fewer noise words than in gensim, and come out
 # noisier. More draws than CBOW's make up for half of that, and a higher rate for the tags makes up for the rest.
-_DM_TERMS_A_DRAW = 0.625
+_DM_TERMS_PER_DRAW = 0.625
 _DM_TAG_MULTIPLIER = 1.25
 
 
@@ -155,7 +155,11 @@ def _tree(model: Any) -> Tree:
 
 
 def _step(
-    model: Any, architecture: sgd.Architecture, terms_a_draw: float, steps_a_draw: int = 1, tag_multiplier: float = 1
+    model: Any,
+    architecture: sgd.Architecture,
+    terms_per_draw: float,
+    steps_per_draw: int = 1,
+    tag_multiplier: float = 1,
 ) -> sgd.Step:
     arrays = arrays_of(model)
     tags = len(arrays.pop("tags", ()))
@@ -163,7 +167,7 @@ def _step(
     noise = None
     if model.negative:
         weights = np.maximum(np.diff(per_word(model, "cum_table", model.cum_table).astype(np.int64), prepend=0), 1)
-        sharing = int(model.negative), architecture, terms_a_draw, steps_a_draw
+        sharing = int(model.negative), architecture, terms_per_draw, steps_per_draw
         noise = sgd.NegativeSampling(layout["contexts"], weights / weights.sum(), *sharing, skips_targets=True)
     tree = sgd.HierarchicalSoftmax(layout["nodes"], _tree(model)) if model.hs else None
     locks = {"inputs": model.wv.vectors_vocab_lockf if isinstance(model, FastText) else model.wv.vectors_lockf}
@@ -180,23 +184,25 @@ def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | N
     words = len(model.wv)
     is_dm = isinstance(model, Doc2Vec) and not model.sg
     alone = not model.sg and tokens <= _SHORT_RUN
-    window = sgd.Window(int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_draws=is_dm)
+    window = sgd.Window(
+        int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_samples_size=is_dm
+    )
     architecture: sgd.Architecture
     if model.sg:
-        architecture = sgd.SkipGram(window, sentence_length, sgd.most_pairs(model.negative or 1))
+        architecture = sgd.SkipGram(window, sentence_length, sgd.max_pairs(model.negative or 1))
         tuning = defaults.SKIPGRAM_TUNING
     else:  # Contexts and tags each take the whole gradient of a mean, however many they are. They divide that of a sum.
-        most_moves = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
-        architecture = sgd.Cbow(window, sentence_length, most_moves, not model.cbow_mean)
+        max_gradient_weight = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
+        architecture = sgd.Cbow(window, sentence_length, max_gradient_weight, not model.cbow_mean)
         tuning = defaults.CBOW_TUNING
     if is_dm and model.negative and not alone:
-        terms_a_draw = min(tuning.terms_a_draw(words), _DM_TERMS_A_DRAW)
-        return _step(model, architecture, terms_a_draw, tag_multiplier=_DM_TAG_MULTIPLIER)
-    return _step(model, architecture, tuning.terms_a_draw(words), tuning.steps_a_draw(words))
+        terms_per_draw = min(tuning.terms_per_draw(words), _DM_TERMS_PER_DRAW)
+        return _step(model, architecture, terms_per_draw, tag_multiplier=_DM_TAG_MULTIPLIER)
+    return _step(model, architecture, tuning.terms_per_draw(words), tuning.steps_per_draw(words))
 
 
 def dbow_step(model: Any, sentence_length: float) -> sgd.Step | None:
     if not (isinstance(model, Doc2Vec) and model.sg):
         return None
-    run = int(min(_RUN, sgd.most_pairs(model.negative or 1)))
-    return _step(model, sgd.Dbow(run, sentence_length), _DBOW_TERMS_A_DRAW)
+    run = int(min(_RUN, sgd.max_pairs(model.negative or 1)))
+    return _step(model, sgd.Dbow(run, sentence_length), _DBOW_TERMS_PER_DRAW)

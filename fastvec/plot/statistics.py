@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from .._base.checks import InputError, PathLike, one_of, real_number, whole_number
 from .._base.results import printable
 from ..corpus import Corpus
-from ..corpus.frequencies import noise_shares
+from ..corpus.frequencies import noise_distribution
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import Cooccurrence
-from ..evaluate.classes import ClassificationScore
+from ..evaluate.labels import ClassificationScore
 from ..evaluate.pmi import PmiFit
 from ..loading import load
 from ..text.tokenizer import Word
@@ -137,7 +137,7 @@ def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None) ->
     counts = _counts_of(source)
     distinct, rows = np.unique(counts, return_index=True)
     shares = distinct / counts.sum()
-    chances = noise_shares(counts, real_number("exponent", exponent))[rows]
+    chances = noise_distribution(counts, real_number("exponent", exponent))[rows]
     figure, axes = new_figure("The noise distribution", "share of tokens", "chance of being drawn")
     axes.loglog(shares, shares, "--", color="0.5", label="in proportion to count")
     axes.loglog(shares, chances, ".", label=f"count to the power {exponent:g}")

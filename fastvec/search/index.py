@@ -21,7 +21,7 @@ from .._base.schema import POSITIVE, Interval
 from .._base.threads import long_running
 from ..corpus.corpus import from_encoded
 from ..corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe, vocabulary_of
-from ..settings import METHODS, READING_OPTIONS, AskingOptions, ReadingOptions
+from ..settings import METHODS, READING_OPTIONS, InferenceOptions, ReadingOptions
 from ..text.columns import Column, bytes_of, strings_of
 from ..text.documents import read
 from ..text.reading import Reading
@@ -32,7 +32,7 @@ from ..training import defaults
 from ..vectors import Vectors, as_vectors, formats
 from ..vectors.formats import compaction, parquet
 from ..vectors.formats.compaction import packed, storable
-from ..vectors.formats.parquet import Parts
+from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import check_size, highest
 from ..vectors.space import ROW_BYTES, Space
@@ -182,7 +182,7 @@ class DocumentIndex:
         return ranking.queries(terms)
 
     @long_running
-    def embed(self, texts: Any, **reading: Unpack[AskingOptions]) -> NDArray[np.float32]:
+    def embed(self, texts: Any, **reading: Unpack[InferenceOptions]) -> NDArray[np.float32]:
         """The rows that these texts would have in `matrix`. A string is always a text, so a file needs a `Path`."""
         return self._queries(self._state.ranking, texts, reading).vectors
 
@@ -196,7 +196,7 @@ class DocumentIndex:
 
     @long_running
     def search_batch(
-        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[AskingOptions]
+        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[InferenceOptions]
     ) -> list[Table]:
         """What `search` gives for each query. They are read as the texts of `embed` are."""
         state = self._state
@@ -305,7 +305,7 @@ def _answers(
     return tables
 
 
-def _expect_words(parts: Parts, count: int) -> pa.Array:
+def _expect_words(parts: ContentsChecker, count: int) -> pa.Array:
     if "ranking.word_ends" not in parts.found:
         parts.expect("ranking.words", np.int64, (count,))
         return pa.array(parts.read("ranking.words")[:])
@@ -316,7 +316,7 @@ def _expect_words(parts: Parts, count: int) -> pa.Array:
     return parts.column("ranking.words", strings_of(parts.read("ranking.words")[:], ends), WORD_TYPES)
 
 
-def _expect_index(parts: Parts) -> pa.Array:
+def _expect_index(parts: ContentsChecker) -> pa.Array:
     """Returns the documents' words."""
     check_recipe(parts, parts.header.get("reading"))
     _, dim = parquet.expect_space(parts)
@@ -337,8 +337,8 @@ def _expect_index(parts: Parts) -> pa.Array:
     return words
 
 
-def _from_contents(contents: store.Contents, function: Tokenize | None, source: object) -> DocumentIndex:
-    stored = Parts(contents, source)
+def _from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> DocumentIndex:
+    stored = ContentsChecker(contents, source)
     words = _expect_index(stored)
     contents = stored.checked()
     header = contents.header
@@ -348,7 +348,7 @@ def _from_contents(contents: store.Contents, function: Tokenize | None, source: 
         arrays["matrix"] = arrays["matrix"].at_unit_length()
     parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
     ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
-    return DocumentIndex(Recipe.from_json(header["reading"], function), Passages.restored(contents), ranking)
+    return DocumentIndex(Recipe.from_json(header["reading"], own_tokenizer), Passages.restored(contents), ranking)
 
 
 def terms_of(index: DocumentIndex) -> Vocabulary:
@@ -363,5 +363,5 @@ def _describe(index: DocumentIndex) -> dict[str, Any]:
 
 
 INDEXES = storable(
-    INDEX_FILE, DocumentIndex, lambda index: (index._contents(), index._recipe.function), _from_contents, _describe
+    INDEX_FILE, DocumentIndex, lambda index: (index._contents(), index._recipe.own_tokenizer), _from_contents, _describe
 )

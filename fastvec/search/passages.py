@@ -28,7 +28,7 @@ from ..text.offsets import read_again
 from ..text.plain import with_plain_spaces
 from ..text.reading import Reading, columns_in
 from ..text.recipe import NamedOnly, Recipe
-from ..vectors.formats.parquet import Parts
+from ..vectors.formats.parquet import ContentsChecker
 from .ranking import TermCounts
 
 # The names by which files are cited. An index is made to be shipped, so it keeps no absolute path.
@@ -172,7 +172,7 @@ def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64] | None = None) -> 
     return True
 
 
-def expect_passages(parts: Parts, count: int) -> None:
+def expect_passages(parts: ContentsChecker, count: int) -> None:
     parts.fields(parts.header, {"files": [(str, None)], "ids": (None, "integers", "strings")})
     if parts.header["ids"]:
         id_ends = parts.read_offsets("ids.ends", count)

@@ -30,8 +30,8 @@ from ..text.encoding import Encoded
 from ..vectors.neighbours import Storage, products
 from ..vectors.space import Space
 
-_MOST_TF = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
-_SUBLINEAR_TF = 1 + np.log(np.arange(_MOST_TF + 1).clip(1), dtype=np.float32)
+_MAX_TF = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
+_SUBLINEAR_TF = 1 + np.log(np.arange(_MAX_TF + 1).clip(1), dtype=np.float32)
 _WEIGHTS_SHARE = 0.6
 _VECTORS_SHARE = 0.4
 _BM25_SHARE = 0.5
@@ -153,7 +153,7 @@ class Ranking:
         directions = _directions(space, terms, weights)
         # The one extra document keeps a lone one from being its own mean.
         centre = (directions.sum(axis=0, dtype=np.float64) / (1 + filled)).astype(np.float32)
-        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MOST_TF).astype(np.uint8)
+        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MAX_TF).astype(np.uint8)
         tokens = terms.tf @ np.ones(len(terms.words))
         halves = _K1 * (1 - _B + _B * tokens * filled / tokens.sum())
         sizes = np.column_stack([1 / _row_lengths(weights).clip(1), halves]).astype(np.float32)

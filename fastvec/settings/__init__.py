@@ -13,9 +13,9 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 import numpy as np
 
 from .._base.checks import InputError, InputTypeError, one_of, real_number, suggestion, whole_number
-from .keywords import AskingOptions as AskingOptions
 from .keywords import ClassifierOptions as ClassifierOptions
 from .keywords import Columns as Columns
+from .keywords import InferenceOptions as InferenceOptions
 from .keywords import ReadingOptions as ReadingOptions
 from .keywords import TrainOptions as TrainOptions
 

@@ -16,7 +16,7 @@ class ReadingOptions(TypedDict, total=False):
     tokenizer: str | Callable[[str], Iterable[str | int]] | None
 
 
-class AskingOptions(ReadingOptions, total=False):
+class InferenceOptions(ReadingOptions, total=False):
     """The keywords of a call that answers for each of many texts."""
 
     threads: int | None

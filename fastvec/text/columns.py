@@ -21,7 +21,7 @@ Column: TypeAlias = str | int  # A name, or a position from 0.
 Wanted: TypeAlias = Sequence[Column | None]  # None stands for the one column that the others leave.
 _WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
 _SEARCHED_ROWS = 100_000  # For a column, so that a huge file is not read to report a misspelling.
-_MOST_REMEMBERED = 1000
+_MAX_REMEMBERED = 1000
 _UNKNOWN = object()
 
 
@@ -322,7 +322,7 @@ class Records:
         """For each column, the keys that lead to its cell, or None if this record lacks it."""
         keys = tuple(record)
         if keys not in self._paths:
-            if len(self._paths) == _MOST_REMEMBERED:
+            if len(self._paths) == _MAX_REMEMBERED:
                 self._paths.clear()
             self._paths[keys] = self._find(keys)
         return self._paths[keys]

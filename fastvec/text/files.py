@@ -44,8 +44,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Select: TypeAlias = Callable[[list[Any]], list[Any]]
 _ENDINGS = tuple(CODECS)
 _BLOCKS_IN_MEMORY = 4
-_MOST_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
-_MOST_OF_FREE_DISK = 0.1  # For all threads together.
+_MAX_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
+_MAX_OF_FREE_DISK = 0.1  # For all threads together.
 
 
 def is_hidden(name: str) -> bool:
@@ -315,7 +315,7 @@ def lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
 class _Prefetched(io.RawIOBase):
     """A stream whose start has been read already, partly into a temporary file. Each read gives one block."""
 
-    def __init__(self, file: File, most_spilled: float, is_stopped: threading.Event) -> None:
+    def __init__(self, file: File, max_spilled: float, is_stopped: threading.Event) -> None:
         self._start = file.start()
         self._spill: IO[bytes] | None = None
         self._sizes: list[int] = []
@@ -323,7 +323,7 @@ class _Prefetched(io.RawIOBase):
         first = list(islice(rest, _BLOCKS_IN_MEMORY))
         last = []
         for block in rest:
-            if is_stopped.is_set() or sum(self._sizes) >= most_spilled or not self._has_spilled(block):
+            if is_stopped.is_set() or sum(self._sizes) >= max_spilled or not self._has_spilled(block):
                 last = [block]
                 break
         self._blocks = chain(first, self._spilled(), last, rest)
@@ -377,9 +377,9 @@ class Prefetcher:
         _, members = self._unpack(path)
         if _is_quick(path):
             return path, members
-        share = _MOST_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
+        share = _MAX_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
         file = next(members)
-        stream: Any = _Prefetched(file, min(share, _MOST_SPILLED_BYTES), self._is_stopped)
+        stream: Any = _Prefetched(file, min(share, _MAX_SPILLED_BYTES), self._is_stopped)
         self._open.add(stream)
         return path, chain([File(file.name, file.suffix, stream)], members)
 

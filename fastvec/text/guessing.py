@@ -318,8 +318,8 @@ def is_book(head: str) -> bool:
 
 _SAMPLE_CHARACTERS = 4000
 _SAMPLES = 6  # From all over the head, since a book opens with title pages and contents.
-_FEWEST_LINES = 10
-_MOST_LINES = 80  # In the mean paragraph, and half as many in a lone one.
+_MIN_LINES = 10
+_MAX_LINES = 80  # In the mean paragraph, and half as many in a lone one.
 _WIDTHS = range(30, 136)
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
 _FIRST_WORD = re.compile(r"\s*([\u2e80-\U0010ffff]|\S+)")  # Chinese and Japanese break at any character.
@@ -381,16 +381,16 @@ class Wrapping:
         pairs = _neighbours(head)
         inner = [pair for pair in pairs if pair[1]]
         last = [line for before, (line, following) in pairwise(pairs) if before[1] and not following]  # But no titles.
-        if not (len(pairs) - len(inner)) / 2 <= len(inner) <= _MOST_LINES * (len(last) - 0.5):
+        if not (len(pairs) - len(inner)) / 2 <= len(inner) <= _MAX_LINES * (len(last) - 0.5):
             return False
-        if len(inner) >= _FEWEST_LINES and len(last) > 2 and _has_a_token_a_line([line for line, _ in pairs]):
+        if len(inner) >= _MIN_LINES and len(last) > 2 and _has_a_token_a_line([line for line, _ in pairs]):
             return True
         full = _wrapped_lines(inner, last)
-        if len(inner) >= _FEWEST_LINES:
+        if len(inner) >= _MIN_LINES:
             return full > 0.6 * len(inner)
         self._lines += len(inner)
         self._full += full
-        return full > 0.6 * len(inner) and self._lines >= _FEWEST_LINES and self._full > 0.6 * self._lines
+        return full > 0.6 * len(inner) and self._lines >= _MIN_LINES and self._full > 0.6 * self._lines
 
 
 # A table's separator and its header

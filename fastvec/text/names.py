@@ -122,7 +122,10 @@ def _ids(array: pa.Array, is_from_text: bool, revision: int) -> pa.Array:
             return array.cast(pa.int64())
     if pa.types.is_integer(array.type) and (pc.max(array).as_py() or 0) < 1 << 63:  # A hash may be larger.
         return array.cast(pa.int64())
-    texts = array.cast(pa.large_string())
+    try:
+        texts = array.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        raise InputError("an item, key or id is bytes that are not UTF-8; turn that column into text") from None
     if is_from_text and is_text(array.type):
         texts = _changed(texts, tidied)
     if revision > 2 and pc.any(pc.match_substring_regex(texts, _SCIENTIFIC)).as_py():

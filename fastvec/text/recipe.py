@@ -60,7 +60,7 @@ class Recipe:
         vars(self).update(state, phrases=tuple(phrases))
 
     @property
-    def function(self) -> Tokenize | None:
+    def own_tokenizer(self) -> Tokenize | None:
         """The user's own tokeniser, if there is one."""
         return None if type(self.tokenizer) in (Tokenizer, NamedOnly) else self.tokenizer
 
@@ -94,10 +94,10 @@ class Recipe:
         return {"tokenizer": tokenizer, "phrases": phrases, "phrase_strengths": strengths} | reading
 
     @classmethod
-    def from_json(cls, header: dict[str, Any], function: Tokenize | None = None) -> Self:
-        """`function` is the user's own tokeniser, if the header names one and the caller still has it."""
+    def from_json(cls, header: dict[str, Any], own_tokenizer: Tokenize | None = None) -> Self:
+        """`own_tokenizer` is the user's own tokeniser, if the header names one and the caller still has it."""
         options = {"revision": 1} | header["tokenizer"]
-        tokenizer = (function or NamedOnly(options["function"])) if "function" in options else Tokenizer(**options)
+        tokenizer = (own_tokenizer or NamedOnly(options["function"])) if "function" in options else Tokenizer(**options)
         strengths = header.get("phrase_strengths") or [[0] * len(pairs) for pairs in header["phrases"]]
         passes = zip(header["phrases"], strengths, strict=True)
         phrases = tuple(dict(zip(map(tuple, pairs), each, strict=True)) for pairs, each in passes)

@@ -117,7 +117,7 @@ class Tokenizer:
                     raise InputError(f"{name} applies only to the word rule, not to a pattern or to 'whitespace'")
             try:
                 re.compile(self.pattern)
-            except re.error as error:
+            except (re.error, OverflowError) as error:
                 raise InputError(f"pattern {self.pattern!r} is not a regular expression: {error}") from None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

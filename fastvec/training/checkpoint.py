@@ -68,7 +68,7 @@ CHECKPOINT_FILE = store.Kind(
     "checkpoint", (_from_version_1, _from_version_2, _from_version_3, _from_version_4), _FIELDS
 )
 INTERVAL_SECONDS = 60.0
-_MOST_TIME_SAVING = 0.1  # Large tables are saved less often.
+_MAX_TIME_SAVING = 0.1  # Large tables are saved less often.
 
 
 class Tally(NamedTuple):
@@ -183,7 +183,7 @@ class Checkpoint:
             "seconds": position.seconds,
         }
         store.write(self.path, CHECKPOINT_FILE, lambda: header, parts)
-        self._due = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - started) / _MOST_TIME_SAVING)
+        self._due = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - started) / _MAX_TIME_SAVING)
 
 
 @contextmanager

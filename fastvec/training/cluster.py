@@ -1,6 +1,6 @@
 """Training in rounds on a Dask cluster. Each worker has a replica of the table, and a round is three kinds of task:
 
-1. `train`, on each worker, takes the rows that the last round merged, and trains on the worker's share.
+1. `train`, on each worker, takes the rows that the last round merged, and trains on the worker's shard.
 2. `changes`, for each pair of workers, picks out the one's changes to the rows that the other owns.
 3. `merge`, on each worker, merges all changes to its rows, and returns those rows.
 
@@ -37,10 +37,10 @@ from ..corpus.tokens import tokens_of
 from .checkpoint import Tally
 from .schedulers import (
     Changes,
+    ChunkSource,
     Deterministic,
     Hogwild,
     Scheduler,
-    Source,
     Watch,
     carry_on,
     changes_from,
@@ -48,21 +48,21 @@ from .schedulers import (
     next_round,
     repeatable_round,
     round_robin,
-    share_count,
+    shard_count,
 )
 from .table import VectorTable, aligned_rows
 
 Result = TypeVar("Result")
 
 # In a whole run. Workers drift apart between merges, so fewer rounds lower the scores; more add traffic and waiting.
-_ROUNDS_A_WORKER = 16
-_MOST_THREAD_TOKENS = 8_000_000  # In a round, which then takes a few seconds. Progress and Ctrl-C wait for its end.
+_ROUNDS_PER_WORKER = 16
+_MAX_THREAD_TOKENS = 8_000_000  # In a round, which then takes a few seconds. Progress and Ctrl-C wait for its end.
 # Most rounds merge only the most frequent eighth of the rows, and every eighth round merges all. Rare rows change
 # seldom, and the frequent ones keep the workers' spaces in line. A higher number saves traffic and lets them drift.
 _TIER = 8
-_FEWEST_MERGED_ROWS = 16_000  # In a small vocabulary all words are frequent, and a few megabytes cost next to nothing.
+_MIN_MERGED_ROWS = 16_000  # In a small vocabulary all words are frequent, and a few megabytes cost next to nothing.
 _FETCH_SECONDS = 300  # The client fetches the table this often, so a lost worker costs no more work than this.
-_MOST_LOSSES = 5  # In a row, with no new round done. Then something kills the workers, and would go on doing so.
+_MAX_LOSSES = 5  # In a row, with no new round done. Then something kills the workers, and would go on doing so.
 _STALL_SECONDS = 15  # A worker that is paused, or sends no heartbeat, for this long counts as lost.
 _POLL_SECONDS = 1.0  # A waiting client asks the scheduler about the workers this often.
 
@@ -86,7 +86,7 @@ class Replica:
     """One worker's table as last merged, and its copy in training. The rows that it receives make a third copy."""
 
     def __init__(self, name: str, pickled_source: bytes, deterministic: bool, threads: int) -> None:
-        source: Source = pickle.loads(pickled_source)
+        source: ChunkSource = pickle.loads(pickled_source)
         self._layout = source.layout
         self._dim = source.dim
         self._scheduler = Deterministic(source, threads) if deterministic else Hogwild(source, threads)
@@ -94,7 +94,7 @@ class Replica:
         self._changes: list[Changes] = []
         _replicas[name] = self
 
-    def train(self, epoch: int, shares: Sequence[range], merged_rows: int, parts: Sequence[Matrix]) -> list[Tally]:
+    def train(self, epoch: int, shards: Sequence[range], merged_rows: int, parts: Sequence[Matrix]) -> list[Tally]:
         """`parts` replace the first rows. Rows from `merged_rows` on keep their changes for a later round."""
         self._changes = []
         replaced = 0
@@ -102,11 +102,11 @@ class Replica:
             self._merged[replaced : replaced + len(part), : self._dim] = part[:, : self._dim]
             replaced += len(part)
         if isinstance(self._scheduler, Deterministic):
-            trained = self._scheduler.train_shares(epoch, shares)
+            trained = self._scheduler.train_shards(epoch, shards)
         else:
             rows = self._scheduler.table.rows
             rows[:replaced] = self._merged[:replaced]
-            tally = self._scheduler.train_round(epoch, shares[0], carry_on)
+            tally = self._scheduler.train_round(epoch, shards[0], carry_on)
             in_place = np.arange(merged_rows, dtype=np.uint32)
             trained = [(changes_from(self._merged, np.arange(merged_rows), rows, in_place, rows), tally)]
         self._changes = [changes for changes, _ in trained]
@@ -116,10 +116,10 @@ class Replica:
         return [changes.within(part.start, part.stop) for changes in self._changes]
 
     def merge(self, part: slice, by_worker: Iterable[list[Changes] | None], _after: object) -> Matrix:
-        """None stands for this worker's own changes, since the order of the shares decides the last bits."""
+        """None stands for this worker's own changes, since the order of the shards decides the last bits."""
         ordered = chain(*(self.changes(part) if sent is None else sent for sent in by_worker))
-        shares = [_fitted(changes, self._dim, self._merged.shape[1]) for changes in ordered]
-        merge(self._merged, self._layout, shares, self._scheduler.pool)
+        shards = [_fitted(changes, self._dim, self._merged.shape[1]) for changes in ordered]
+        merge(self._merged, self._layout, shards, self._scheduler.pool)
         return self._merged[part]
 
 
@@ -138,7 +138,7 @@ async def _reach(addresses: Iterable[str], dask_worker: Any) -> None:
         await (await connect(address, **dask_worker.security.get_connection_args("worker"))).close()
 
 
-def _pickled_with_path(source: Source) -> bytes:
+def _pickled_with_path(source: ChunkSource) -> bytes:
     """A temporary corpus would otherwise be pickled with all its content."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file)
@@ -267,7 +267,7 @@ class Team:
                 raise InputError(f"worker {address} {problem}")
         self._wait(partial(self._client.run, _reach, [*self.threads], workers=[*self.threads]))
 
-    def start(self, source: Source, deterministic: bool) -> None:
+    def start(self, source: ChunkSource, deterministic: bool) -> None:
         """Each replica is an actor, so Dask never moves or spills it, and frees it even if the client is killed."""
         self._check(source.corpus)
         sent = self._scatter(min(self.threads), _pickled_with_path(source))
@@ -279,21 +279,21 @@ class Team:
         self._actors = actors
 
     def split(self, count: int) -> dict[str, slice]:
-        """Each worker's equal part of so many rows or shares."""
+        """Each worker's equal part of so many rows or shards."""
         workers = len(self.threads)
         return {at: slice(count * k // workers, count * (k + 1) // workers) for k, at in enumerate(self.threads)}
 
     def put(self, table: Matrix) -> None:
         self._parts = [self._scatter(at, table[part]) for at, part in self.split(len(table)).items()]
 
-    def take(self, epoch: int, shares: Sequence[Sequence[range]], merged_rows: int) -> Tally:
-        """One round, with some shares for each worker. It returns as the merge begins, so that the next can queue."""
+    def take(self, epoch: int, shards: Sequence[Sequence[range]], merged_rows: int) -> Tally:
+        """One round, with some shards for each worker. It returns as the merge begins, so that the next can queue."""
         from dask import annotate  # type: ignore[attr-defined]
 
         train, changes, merge = (f"fastvec-{label}-{uuid4().hex}" for label in ("train", "changes", "merge"))
         owners = self.split(merged_rows)
         graph: dict[tuple[str, ...], tuple[Any, ...]] = {}
-        for (address, part), own in zip(owners.items(), shares, strict=True):
+        for (address, part), own in zip(owners.items(), shards, strict=True):
             call = partial(_on_replica, self._names[address])
             others = [at for at in owners if at != address]
             graph[train, address] = partial(call, Replica.train, epoch, own, merged_rows), self._parts
@@ -325,7 +325,7 @@ class _RoundOrder(NamedTuple):
 
 
 class Cluster(Scheduler):
-    def __init__(self, source: Source, client: Any, threads: int | None, deterministic: bool) -> None:
+    def __init__(self, source: ChunkSource, client: Any, threads: int | None, deterministic: bool) -> None:
         super().__init__(VectorTable(source.layout, source.dim), source.chunks, thread_count(threads))
         if not client.nthreads():
             raise InputError("the cluster has no workers; start some, and wait for them with client.wait_for_workers")
@@ -361,7 +361,7 @@ class Cluster(Scheduler):
         self._team = None
 
     def _despite_losses(self, work: Callable[[Team], Result]) -> Result:
-        for _ in range(_MOST_LOSSES):
+        for _ in range(_MAX_LOSSES):
             try:
                 return work(self._ready_team())
             except BaseException as error:
@@ -371,19 +371,19 @@ class Cluster(Scheduler):
                 cause = str(error) if isinstance(error, WorkerLostError) else "a worker's rows are gone"
                 _log.warning("Training lost a worker (%s); rounds to repeat: %d", cause, len(self._unfetched))
         raise WorkerLostError(
-            f"training lost a worker {_MOST_LOSSES} times in a row (last: {cause}); check that the workers can reach"
+            f"training lost a worker {_MAX_LOSSES} times in a row (last: {cause}); check that the workers can reach"
             " each other and have memory for three copies of the tables"
         )
 
     def _take(self, order: _RoundOrder, team: Team) -> Tally:
         if self._deterministic:
-            fixed = round_robin(order.numbers, share_count(self.source))
-            shares = [fixed[part] for part in team.split(len(fixed)).values()]
+            fixed = round_robin(order.numbers, shard_count(self.source))
+            shards = [fixed[part] for part in team.split(len(fixed)).values()]
         else:
             threads = [0, *accumulate(team.threads.values())]
             cuts = (len(order.numbers) * so_far // threads[-1] for so_far in threads)
-            shares = [[order.numbers[first:stop]] for first, stop in pairwise(cuts)]
-        return team.take(order.epoch, shares, order.merged_rows)
+            shards = [[order.numbers[first:stop]] for first, stop in pairwise(cuts)]
+        return team.take(order.epoch, shards, order.merged_rows)
 
     def _plan(self, epoch: int, left: range, team: Team) -> _RoundOrder:
         source = self.source
@@ -391,10 +391,10 @@ class Cluster(Scheduler):
         if self._deterministic:
             return _RoundOrder(epoch, repeatable_round(source, epoch, left), size)
         threads = sum(team.threads.values())
-        each = source.chunks * source.epochs / (_ROUNDS_A_WORKER * len(team.threads) * threads)
-        numbers = next_round(left, threads, min(each, _MOST_THREAD_TOKENS / source.chunk_length))
+        each = source.chunks * source.epochs / (_ROUNDS_PER_WORKER * len(team.threads) * threads)
+        numbers = next_round(left, threads, min(each, _MAX_THREAD_TOKENS / source.chunk_length))
         whole = len(self._unfetched) % _TIER == _TIER - 1
-        frequent = max(size // _TIER, _FEWEST_MERGED_ROWS, len(source.layout["positions"]))
+        frequent = max(size // _TIER, _MIN_MERGED_ROWS, len(source.layout["positions"]))
         return _RoundOrder(epoch, numbers, size if whole else min(frequent, size))
 
     def train_round(self, epoch: int, numbers: range, watch: Watch) -> Tally:

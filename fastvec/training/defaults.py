@@ -32,7 +32,9 @@ class Statistics(NamedTuple):
 
 Rule: TypeAlias = Callable[[Options, Statistics], dict[str, Any]]  # A method's defaults, where not the declared ones.
 
-UNREAD = Statistics(np.ones(1, np.int64), 1)  # Stands for a corpus, so that options are checked before it is read.
+PLACEHOLDER_STATISTICS = Statistics(
+    np.ones(1, np.int64), 1
+)  # Stands for a corpus, so that options are checked before it is read.
 
 
 def _ramp(value: float, low: float, high: float) -> float:
@@ -69,76 +71,89 @@ _CATALOGUE = 2e3, 1e4  # Items. Among more, most are rare, and need more epochs.
 _LARGE = 2e6, 1e7  # Tokens. In less text, whitening lifts noise and flat noise makes "the" everyone's neighbour.
 _DECAY_TOKENS = 4e5, 1.5e6  # In less text, weight decay flattens directions that a classifier can use.
 _DECAY_PAIRS = 15, 100  # The typical word's pairs in an epoch. With fewer, weight decay outweighs them.
-_FEWEST_PAIRS = 300  # For the typical word in a whole run. Short documents take more epochs to reach that.
+_MIN_PAIRS = 300  # For the typical word in a whole run. Short documents take more epochs to reach that.
 _UNTHINNED = 0.2  # The share of tokens, those of the rarest words, that subsampling always leaves whole.
 
 
-def _subsample(text: Statistics) -> float:
+def _subsample(stats: Statistics) -> float:
     """Thinning the frequent words suits large corpora. Below 50,000 tokens, no word seen under 50 times is thinned.
 
     Where most words are frequent, as in a small alphabet, thinning them all would only tear up the windows.
     In a large catalogue, best sellers say little about the rest of a basket, so they are thinned more.
     """
-    counts = text.counts if text.earlier_counts is None else text.earlier_counts
-    n_tokens = text.n_tokens
+    counts = stats.counts if stats.earlier_counts is None else stats.earlier_counts
+    n_tokens = stats.n_tokens
     shares = np.sort(counts) / counts.sum()
     by_size = min(max(1000 / n_tokens, 1e-4), 1e-3) if n_tokens > 50_000 else 50 / n_tokens
-    by_size *= (1e-4 / by_size) ** (text.are_baskets * _ramp(len(counts), *_CATALOGUE))
+    if stats.are_baskets:
+        by_size *= (1e-4 / by_size) ** _ramp(len(counts), *_CATALOGUE)
     rare_share = shares[np.cumsum(shares).searchsorted(_UNTHINNED)]
     return _rounded(min(max(by_size, rare_share / 2.5), 1))  # Thinning begins at a share of 2.6 times `subsample`.
 
 
-def _word2vec(options: Options, text: Statistics, own: dict[str, Any], whiten: float, epochs: float) -> dict[str, Any]:
-    """`own` has the method's other defaults, and `whiten` and `epochs` are its values for 15 million tokens."""
-    if text.are_baskets:
-        own = {"window": _BASKET_WINDOW, "shrink_window": False} | own
-    own = {"subsample": _subsample(text), "window": 5, "combine": "sum", "learning_rate": 0.05} | own
-    value: dict[str, Any] = own | dict(options)
+def _word2vec(
+    options: Options, stats: Statistics, method_defaults: dict[str, Any], whiten: float, epochs: float
+) -> dict[str, Any]:
+    """`whiten` and `epochs` are the method's defaults for 15 million tokens, and `method_defaults` has its others."""
+    if stats.are_baskets:
+        method_defaults = {"window": _BASKET_WINDOW, "shrink_window": False} | method_defaults
+    method_defaults = {
+        "subsample": _subsample(stats),
+        "window": 5,
+        "combine": "sum",
+        "learning_rate": 0.05,
+    } | method_defaults
+    value: dict[str, Any] = method_defaults | dict(options)
     # The typical word is that of the geometric mean, since the few frequent words learn enough in any case.
-    updates = math.exp(np.log(text.counts * keep_probabilities(text.counts, value["subsample"])).mean())
-    pairs = updates * max(min(value["window"] + 1, text.document_length - 1), 0.1)
-    is_usual = value["combine"] == own["combine"] and value.get("subtract_mean", True)
+    updates = math.exp(np.log(stats.counts * keep_probabilities(stats.counts, value["subsample"])).mean())
+    pairs = updates * max(min(value["window"] + 1, stats.document_length - 1), 0.1)
+    is_usual = value["combine"] == method_defaults["combine"] and value.get("subtract_mean", True)
     # Weight decay would pull words away from what their n-grams say, and gains little with hierarchical softmax.
-    decays = value.get("loss") != "hierarchical" and not value.get("subwords")
-    decay = 3 if text.are_baskets else 6 * _ramp(text.n_tokens, *_DECAY_TOKENS)
+    uses_weight_decay = value.get("loss") != "hierarchical" and not value.get("subwords")
+    decay = 3 if stats.are_baskets else 6 * _ramp(stats.n_tokens, *_DECAY_TOKENS)
+    whiten = whiten * _ramp(stats.n_tokens, *_LARGE) * _ramp(len(stats.counts), 1e3, 1e4)
     return {
-        "epochs": max(_epochs(text.n_tokens, epochs, fewest=3, most=50), min(round(_FEWEST_PAIRS / pairs), 50)),
+        "epochs": max(_epochs(stats.n_tokens, epochs, fewest=3, most=50), min(round(_MIN_PAIRS / pairs), 50)),
         "min_learning_rate": min(1e-4, value["learning_rate"]),
         "noise_exponent": 0.75,
         # Whoever asks for other final vectors than the usual ones gets exactly those.
-        "whiten": _rounded(is_usual * whiten * _ramp(text.n_tokens, *_LARGE) * _ramp(len(text.counts), 1e3, 1e4)),
-        "weight_decay": _rounded(decays * decay * _ramp(pairs, *_DECAY_PAIRS)),
-    } | own
+        "whiten": _rounded(whiten if is_usual else 0.0),
+        "weight_decay": _rounded(decay * _ramp(pairs, *_DECAY_PAIRS) if uses_weight_decay else 0.0),
+    } | method_defaults
 
 
-def skipgram(options: Options, text: Statistics) -> dict[str, Any]:
-    own: dict[str, Any] = {}
+def skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
+    method_defaults: dict[str, Any] = {}
     whiten = 0.2
     epochs = 9.0
-    large = _ramp(text.n_tokens, *_LARGE)
+    large = _ramp(stats.n_tokens, *_LARGE)
     if options.get("subwords"):
         rate = _rounded(0.02 + 0.01 * large)  # The further words move, the less their spelling counts.
-        own = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
+        method_defaults = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
         whiten = 0.4
         epochs = 7
     if options.get("loss") == "hierarchical":
-        own |= {"combine": "input", "learning_rate": 0.025}
-    elif not own:  # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
-        own = {"noise_exponent": _rounded(0.75 - 0.15 * large)}
+        method_defaults |= {"combine": "input", "learning_rate": 0.025}
+    elif not method_defaults:  # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
+        method_defaults = {"noise_exponent": _rounded(0.75 - 0.15 * large)}
         epochs -= large
-    return _word2vec(options, text, own, whiten, epochs)
+    return _word2vec(options, stats, method_defaults, whiten, epochs)
 
 
-def cbow(options: Options, text: Statistics) -> dict[str, Any]:
-    own: dict[str, Any] = {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
+def cbow(options: Options, stats: Statistics) -> dict[str, Any]:
+    method_defaults: dict[str, Any] = (
+        {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
+    )
     if options.get("loss") == "hierarchical":
-        own |= {"combine": "input", "learning_rate": 0.05}
-    elif text.are_baskets:
-        own |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
-        return _word2vec(options, text, own, whiten=0, epochs=9 + 11 * _ramp(len(text.counts), *_CATALOGUE))
+        method_defaults |= {"combine": "input", "learning_rate": 0.05}
+    elif stats.are_baskets:
+        method_defaults |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
+        return _word2vec(
+            options, stats, method_defaults, whiten=0, epochs=9 + 11 * _ramp(len(stats.counts), *_CATALOGUE)
+        )
     if options.get("subwords"):
-        return _word2vec(options, text, own, whiten=0.4, epochs=7)
-    return _word2vec(options, text, own, whiten=0, epochs=9)
+        return _word2vec(options, stats, method_defaults, whiten=0.4, epochs=7)
+    return _word2vec(options, stats, method_defaults, whiten=0, epochs=9)
 
 
 class Tuning(NamedTuple):
@@ -146,32 +161,32 @@ class Tuning(NamedTuple):
 
     Attributes:
         start_scale: A wide random start learns sooner, but stays in rare words as noise. CBOW's means shrink it.
-        most_boosted_rate: `rare_boost` lifts no rate above this, since rare words would overshoot.
+        max_boosted_rate: `rare_boost` lifts no rate above this, since rare words would overshoot.
         shared_terms: How many of a hidden vector's negative terms one noise word stands for, in a small vocabulary and
             in a large one. The first is a fifth faster, but in a large vocabulary it would cost 0.02 on analogies.
-        most_steps_a_draw: A noise word that serves again is in the cache. But CBOW's next hidden vectors are much like
+        max_steps_per_draw: A noise word that serves again is in the cache. But CBOW's next hidden vectors are much like
             the last, so it teaches them little: with positions, 4 would cost 0.06 on analogies.
         ngram_shrinkage: See `Ngrams`. In a small corpus it lifts skip-gram's analogies by a third, and CBOW's hardly.
             With more, numbered ids are drawn to those that are spelled like them.
     """
 
     start_scale: float
-    most_boosted_rate: float
+    max_boosted_rate: float
     shared_terms: tuple[float, float]
-    most_steps_a_draw: int
+    max_steps_per_draw: int
     ngram_shrinkage: float = 0
 
-    def most_boost(self, learning_rate: float) -> float:
+    def max_boost(self, learning_rate: float) -> float:
         """Above 4, a rare word's vector is little but its last few contexts."""
-        return min(max(self.most_boosted_rate / learning_rate, 1), 4)
+        return min(max(self.max_boosted_rate / learning_rate, 1), 4)
 
-    def terms_a_draw(self, words: int) -> float:
+    def terms_per_draw(self, words: int) -> float:
         small, large = self.shared_terms
         return float(small * (large / small) ** _ramp(words, 15_000, 60_000))
 
-    def steps_a_draw(self, words: int) -> int:
+    def steps_per_draw(self, words: int) -> int:
         """Among few words all are in the cache, and the repeats would bias them."""
-        return round(1 + (self.most_steps_a_draw - 1) * _ramp(words, 1000, 10_000))
+        return round(1 + (self.max_steps_per_draw - 1) * _ramp(words, 1000, 10_000))
 
 
 SKIPGRAM_TUNING = Tuning(0.5, 0.12, (4.0, 2.6), 4, ngram_shrinkage=2)
@@ -187,40 +202,40 @@ def subword_rounds(n_tokens: int, words: int, epochs: int) -> int:
 # The methods that train on counts
 
 
-def _counting(text: Statistics) -> dict[str, Any]:
-    return {"whiten": 0.0} | ({"window": _BASKET_WINDOW, "weighting": "uniform"} if text.are_baskets else {})
+def _counting(stats: Statistics) -> dict[str, Any]:
+    return {"whiten": 0.0} | ({"window": _BASKET_WINDOW, "weighting": "uniform"} if stats.are_baskets else {})
 
 
-def glove(options: Options, text: Statistics) -> dict[str, Any]:
-    epochs = _epochs(text.n_tokens, typical=15 - 6 * _ramp(text.n_tokens, *_LARGE), fewest=8, most=100)
-    return _counting(text) | {"epochs": epochs, "learning_rate": GloveSettings.learning_rate}
+def glove(options: Options, stats: Statistics) -> dict[str, Any]:
+    epochs = _epochs(stats.n_tokens, typical=15 - 6 * _ramp(stats.n_tokens, *_LARGE), fewest=8, most=100)
+    return _counting(stats) | {"epochs": epochs, "learning_rate": GloveSettings.learning_rate}
 
 
-def svd(options: Options, text: Statistics) -> dict[str, Any]:
+def svd(options: Options, stats: Statistics) -> dict[str, Any]:
     """Dimensions of equal weight suit text. With few words for each, the last hold only noise, and must weigh less."""
-    words_a_dimension = len(text.counts) / options.get("dim", MethodSettings.dim)
-    return _counting(text) | {"singular_exponent": _rounded(0.5 - 0.5 * _ramp(words_a_dimension, 3, 9))}
+    words_per_dimension = len(stats.counts) / options.get("dim", MethodSettings.dim)
+    return _counting(stats) | {"singular_exponent": _rounded(0.5 - 0.5 * _ramp(words_per_dimension, 3, 9))}
 
 
 # Vectors for a document index
 
 
-def for_search(method: str, text: Statistics) -> dict[str, Any]:
+def for_search(method: str, stats: Statistics) -> dict[str, Any]:
     """A wide window learns topics, which tell documents apart better than a word's role does, and needs fewer epochs.
 
     In a small collection nearly every word is rare, and each is worth a vector.
     """
-    chosen: dict[str, Any] = {"min_count": 1 + round(4 * _ramp(text.n_tokens, 1e4, 1e6))}
-    if not text.are_baskets:
+    chosen: dict[str, Any] = {"min_count": 1 + round(4 * _ramp(stats.n_tokens, 1e4, 1e6))}
+    if not stats.are_baskets:
         chosen |= {"dim": 128, "window": 30} | ({} if method == "svd" else {"whiten": 0.3})
-    if method == "skipgram" and not text.are_baskets:
-        chosen |= {"epochs": _epochs(text.n_tokens, 2.5, fewest=2, most=20)}
+    if method == "skipgram" and not stats.are_baskets:
+        chosen |= {"epochs": _epochs(stats.n_tokens, 2.5, fewest=2, most=20)}
     return chosen
 
 
 # Going on from earlier vectors
 
-_LEAST_FINE_TUNING = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
+_MIN_FINE_TUNING = 0.2  # Of the usual rate and epochs. With less, new words hardly learn; with more, old ones drift.
 _NEW_WORD_POWER = 1.5  # At 1 a new word has a full run's rate. More makes up for the fewer epochs, and is noisier.
 
 
@@ -261,16 +276,16 @@ def _inherited(init: Vectors, method: str, given: Options) -> dict[str, Any]:
     return inherited
 
 
-def _fine_tuning(usual: Options, given: Options, text: Statistics) -> dict[str, Any]:
+def _fine_tuning(usual: Options, given: Options, stats: Statistics) -> dict[str, Any]:
     """A full run on a little new text would wipe out what `init` knows, so rate and epochs shrink with its share."""
-    earlier = math.inf if text.earlier_counts is None else int(text.earlier_counts.sum())
-    share = max(_LEAST_FINE_TUNING, text.n_tokens / (text.n_tokens + earlier))
+    earlier = math.inf if stats.earlier_counts is None else int(stats.earlier_counts.sum())
+    share = max(_MIN_FINE_TUNING, stats.n_tokens / (stats.n_tokens + earlier))
     rate = max(_rounded(share * usual["learning_rate"]), given.get("min_learning_rate", 0))
     return {"epochs": max(min(usual["epochs"], 5), round(share * usual["epochs"])), "learning_rate": rate}
 
 
 def choose(
-    method: str, rule: Rule, given: Options, text: Statistics, init: Vectors | None = None, freeze: bool = False
+    method: str, rule: Rule, given: Options, stats: Statistics, init: Vectors | None = None, freeze: bool = False
 ) -> tuple[MethodSettings, float]:
     """The settings, and how much faster than the others the words that `init` lacks must learn.
 
@@ -279,11 +294,11 @@ def choose(
     """
     options = ({} if init is None else _inherited(init, method, given)) | dict(given)
     if init is not None and init.counts is not None and continues(init, method):
-        text = text._replace(earlier_counts=init.counts)
-    usual = rule(options, text)
+        stats = stats._replace(earlier_counts=init.counts)
+    usual = rule(options, stats)
     multiplier = 1.0
     if init is not None and not freeze:
-        fine_tuning = _fine_tuning(usual, given, text)
+        fine_tuning = _fine_tuning(usual, given, stats)
         rate = fine_tuning["learning_rate"]
         if given.get("learning_rate", rate) == rate:
             multiplier = (usual["learning_rate"] / rate) ** _NEW_WORD_POWER

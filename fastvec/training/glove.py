@@ -22,7 +22,7 @@ from ..vectors import Model
 from . import defaults
 from .checkpoint import State, Tally
 from .controls import DESCENT_CONTROLS, Controls, Method
-from .loop import Run, Trainer, descend
+from .loop import Run, Trainer, train_model
 from .schedulers import Scheduler, Watch
 from .table import Layout, VectorTable, randomise
 
@@ -30,15 +30,15 @@ from .table import Layout, VectorTable, randomise
 BLOCK_CELLS = 1500  # The least that an average block should hold.
 STRATA = 15, 79  # The fewest, and the most that are made for the sake of threads.
 STRATUM_WORDS = 3000  # With more, a block's rows outgrow the cache.
-_MOST_STRATA = 511  # For the sake of the cache. With more, a row word has too few pairs in a block.
-_MOST_SPOOLS = 48  # Each has two files, and macOS lets a process open only 256.
+_MAX_STRATA = 511  # For the sake of the cache. With more, a row word has too few pairs in a block.
+_MAX_SPILL_FILES = 48  # Each has two files, and macOS lets a process open only 256.
 _THREAD_CELLS = 100_000  # A thread with less to do in an epoch costs more to start than it saves.
 
 
 def stratum_count(words: int, cells: int) -> int:
     """Odd, or a stratum's rows would compete for the same cache sets; and enough to number its words in 16 bits."""
     for_threads = int(np.clip(math.isqrt(cells // BLOCK_CELLS), *STRATA))
-    for_cache = min(words // STRATUM_WORDS, _MOST_STRATA)
+    for_cache = min(words // STRATUM_WORDS, _MAX_STRATA)
     return max(for_threads, for_cache, math.ceil(words / 2**16)) | 1
 
 
@@ -84,7 +84,7 @@ def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Bloc
         glove.fill_blocks(rows.first, rows.indptr, rows.columns, logs, pairs, filled)
         return float(np.einsum("i,i", logs, logs))
 
-    threads = min(threads, _MOST_SPOOLS)
+    threads = min(threads, _MAX_SPILL_FILES)
     try:
         readers, lengths = zip(
             *ordered_map(set_aside, cells_of(counts).blocks(progress), threads, lookahead=1), strict=True
@@ -166,7 +166,7 @@ def _set_up(counts: Cooccurrence, settings: GloveSettings, controls: Controls) -
 
 
 def _fit(counts: Cooccurrence, settings: GloveSettings, controls: Controls) -> Model:
-    return descend(counts, lambda start: _set_up(counts, settings, controls), settings, controls)
+    return train_model(counts, lambda start: _set_up(counts, settings, controls), settings, controls)
 
 
 GLOVE = Method(GloveSettings, defaults.glove, _fit, DESCENT_CONTROLS, takes_counts=True)

@@ -42,7 +42,7 @@ class Trainer:
         rate: The name and the value of the option to lower if training diverges.
         untrained_loss: For one term. An upper bound will do.
         period: A round never runs past a multiple of this many chunks. There the `ngrams` take their words' changes.
-        relaxation: Gives what `Ngrams.share_changes` takes, for the round that has just ended.
+        relaxation: Gives what `Ngrams.propagate_changes` takes, for the round that has just ended.
     """
 
     scheduler: Scheduler
@@ -66,7 +66,7 @@ class Trainer:
             self._require(math.isfinite(more.loss + self.scheduler.table.rows.item(0)))  # A sigmoid can hide NaN.
             if self.ngrams and more.chunks == len(wanted):
                 self.scheduler.fetch()
-                self.ngrams.share_changes(self.relaxation())
+                self.ngrams.propagate_changes(self.relaxation())
                 self.scheduler.edited()
             tally = tally.plus(more)
             numbers = numbers[more.chunks :]
@@ -128,7 +128,7 @@ def _deferred_interrupt(wanted: bool) -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def _finish_epoch(
+def _train_rest_of_epoch(
     trainer: Trainer,
     position: Position,
     checkpoint: Checkpoint | None,
@@ -176,7 +176,7 @@ def _run_epochs(
             bar.set_description(f"Epoch {epoch}/{settings.epochs}", refresh=False)
             is_last = epoch == settings.epochs
             with _deferred_interrupt(checkpoint is not None) as interrupt:
-                _finish_epoch(trainer, position, checkpoint, interrupt, show)
+                _train_rest_of_epoch(trainer, position, checkpoint, interrupt, show)
                 tally = position.tally
                 trainer.check_loss(tally)
                 if checkpoint or after_epoch or is_last:
@@ -194,7 +194,7 @@ def _run_epochs(
     return position.history
 
 
-def descend(
+def train_model(
     data: Selection | Cooccurrence, set_up: Callable[[Start], Run], settings: DescentSettings, controls: Controls
 ) -> Model:
     """Start the table, train it, and make the final vectors."""

@@ -24,7 +24,7 @@ Kernel: TypeAlias = Callable[[Matrix, Round, Copies], None]
 Watch: TypeAlias = Callable[[Tally], bool]  # It is told of the work so far, and answers whether to stop soon.
 
 
-class Source(Protocol):
+class ChunkSource(Protocol):
     """The chunks of a run, numbered from 0 in each epoch. Each is a few milliseconds of steps for one thread."""
 
     layout: Layout
@@ -89,26 +89,26 @@ def _tally(round: Round) -> Tally:
 # Hogwild
 
 _HOT_VALUES = 100_000  # 400 kB, which stays in a core's own cache.
-_FEWEST_TOKENS_A_HOT_ROW = 12  # Between two merges, which then take about a twentieth of the time.
-_TOKENS_A_HOT_ROW = 100  # The same, in a run that is long enough.
+_MIN_TOKENS_PER_HOT_ROW = 12  # Between two merges, which then take about a twentieth of the time.
+_TOKENS_PER_HOT_ROW = 100  # The same, in a run that is long enough.
 # A thread sees the others' changes to its copies only when it merges, which slows those rows' learning. So a short run
 # on many threads copies fewer: this many for each merge that a thread makes. With more, such a run scores lower.
-_HOT_ROWS_A_MERGE = 2
+_HOT_ROWS_PER_MERGE = 2
 
 
-def _hot_rows(source: Source, chunks_each: int) -> int:
+def _hot_rows(source: ChunkSource, chunks_each: int) -> int:
     """How many rows a thread copies, in a run in which it takes so many chunks."""
     in_cache = _HOT_VALUES // max(source.dim, 100)
-    quick_to_merge = source.chunk_length // _FEWEST_TOKENS_A_HOT_ROW
+    quick_to_merge = source.chunk_length // _MIN_TOKENS_PER_HOT_ROW
     wanted = min(in_cache, quick_to_merge)
     wanted = max(wanted, len(source.layout["positions"]))  # Every step writes all of those.
-    return min(wanted, source.layout.size, _HOT_ROWS_A_MERGE * chunks_each)
+    return min(wanted, source.layout.size, _HOT_ROWS_PER_MERGE * chunks_each)
 
 
-def _merge_period(source: Source, hot: int, chunks_each: int) -> int:
+def _merge_period(source: ChunkSource, hot: int, chunks_each: int) -> int:
     """How many chunks a thread takes between two merges."""
-    for_speed = hot * _TOKENS_A_HOT_ROW // max(source.chunk_length, 1)
-    for_scores = _HOT_ROWS_A_MERGE * chunks_each // (hot + 1)
+    for_speed = hot * _TOKENS_PER_HOT_ROW // max(source.chunk_length, 1)
+    for_scores = _HOT_ROWS_PER_MERGE * chunks_each // (hot + 1)
     return max(1, min(for_speed, for_scores))
 
 
@@ -118,7 +118,7 @@ class Hogwild(Scheduler):
     `postponed` counts the times that a thread found some of those locked, and left them for its next merge.
     """
 
-    def __init__(self, source: Source, threads: int) -> None:
+    def __init__(self, source: ChunkSource, threads: int) -> None:
         self._source = source
         self.postponed = 0
         workers = min(threads, source.chunks)
@@ -151,12 +151,12 @@ class Hogwild(Scheduler):
 
 # Repeatable rounds
 
-# A run has about this many rounds for each share. More rounds keep the scores nearer a plain run's, and each costs a
+# A run has about this many rounds for each shard. More rounds keep the scores nearer a plain run's, and each costs a
 # copy and a merge of the rows that it touches.
-_ROUNDS_A_SHARE = 12
+_ROUNDS_PER_SHARD = 12
 # Rounds lengthen as the learning rate falls, up to this many times. That saves merges when they matter least.
-_MOST_LENGTHENING = 4
-_MOST_SHARE_TOKENS = 1_500_000  # A longer share would save copying, but hold more private rows.
+_MAX_LENGTHENING = 4
+_MAX_SHARD_TOKENS = 1_500_000  # A longer shard would save copying, but hold more private rows.
 
 
 class Changes(NamedTuple):
@@ -176,68 +176,68 @@ def changes_from(table: Matrix, rows: NDArray[np.int64], trained: Matrix, copies
     return Changes(rows[:count], out[:count])
 
 
-def merge(table: Matrix, layout: Layout, shares: Sequence[Changes], pool: ThreadPool) -> None:
-    """Add the shares' changes to the table. Each row takes them in order, so any number of threads gives equal bits."""
-    # Where shares agree, a row moves by its relaxation times their mean. At 1, frequent contexts end up less noisy than
+def merge(table: Matrix, layout: Layout, shards: Sequence[Changes], pool: ThreadPool) -> None:
+    """Add the shards' changes to the table. Each row takes them in order, so any number of threads gives equal bits."""
+    # Where shards agree, a row moves by its relaxation times their mean. At 1, frequent contexts end up less noisy than
     # in a plain run, which lowers the scores of the input vectors. Near 2, the merge overshoots.
-    relaxation = min(1 + 3 / len(shares), 1.65)
+    relaxation = min(1 + 3 / len(shards), 1.65)
     relaxations = layout.factors(contexts=relaxation, positions=relaxation)
-    parts = row_slices(table)  # One block's sums stay in a core's cache while every share is added.
-    cuts = [share.rows.searchsorted([0, *(part.stop for part in parts)]).tolist() for share in shares]
+    parts = row_slices(table)  # One block's sums stay in a core's cache while every shard is added.
+    cuts = [shard.rows.searchsorted([0, *(part.stop for part in parts)]).tolist() for shard in shards]
 
     def merge_block(number: int) -> None:
         part = parts[number]
         block = table[part]
         totals = recycled(block.size, np.float32).reshape(block.shape)
         squares = np.zeros(len(block), np.float32)
-        for share, ends in zip(shares, cuts, strict=True):
+        for shard, ends in zip(shards, cuts, strict=True):
             inside = slice(ends[number], ends[number + 1])
-            hogwild.add_up(share.rows[inside], share.deltas[inside], part.start, totals, squares)
+            hogwild.add_up(shard.rows[inside], shard.deltas[inside], part.start, totals, squares)
         hogwild.apply(block, relaxations[part], totals, squares)
 
     pool.map(merge_block, np.flatnonzero(np.diff(cuts).any(axis=0)).tolist())
 
 
-def share_count(source: Source) -> int:
-    """The source decides this, not the machine. A long run can afford more shares, and so use more threads."""
+def shard_count(source: ChunkSource) -> int:
+    """The source decides this, not the machine. A long run can afford more shards, and so use more threads."""
     tokens = source.chunks * source.chunk_length * source.epochs
     return 4 if tokens < 2e8 else 8 if tokens < 1e9 else 16 if tokens < 4e9 else 32
 
 
-def next_round(left: range, shares: int, chunks_each: float) -> range:
-    """The first of some equal rounds that together take the chunks that are left, about `chunks_each` for a share."""
-    left_each = len(left) / shares
+def next_round(left: range, shards: int, chunks_each: float) -> range:
+    """The first of some equal rounds that together take the chunks that are left, about `chunks_each` for a shard."""
+    left_each = len(left) / shards
     rounds = max(1, round(left_each / max(1, chunks_each)))
-    return left[: shares * math.ceil(left_each / rounds)]
+    return left[: shards * math.ceil(left_each / rounds)]
 
 
-def repeatable_round(source: Source, epoch: int, left: range) -> range:
-    """Shares drift apart as fast as they learn, so rounds are shorter for more shares and at higher learning rates."""
-    shares = share_count(source)
+def repeatable_round(source: ChunkSource, epoch: int, left: range) -> range:
+    """Shards drift apart as fast as they learn, so rounds are shorter for more shards and at higher learning rates."""
+    shards = shard_count(source)
     total = source.chunks * source.epochs
-    lengthening = min(1 / (1 - (epoch * source.chunks + left.start) / total), _MOST_LENGTHENING)
-    chunks_each = total / (_ROUNDS_A_SHARE * shares**2) * lengthening
-    return next_round(left, shares, min(chunks_each, _MOST_SHARE_TOKENS / source.chunk_length))
+    lengthening = min(1 / (1 - (epoch * source.chunks + left.start) / total), _MAX_LENGTHENING)
+    chunks_each = total / (_ROUNDS_PER_SHARD * shards**2) * lengthening
+    return next_round(left, shards, min(chunks_each, _MAX_SHARD_TOKENS / source.chunk_length))
 
 
-def round_robin(numbers: range, shares: int) -> list[range]:
-    """Each share takes every n-th chunk, so that all shares have the same learning rates."""
-    return [numbers[share::shares] for share in range(shares)]
+def round_robin(numbers: range, shards: int) -> list[range]:
+    """Each shard takes every n-th chunk, so that all shards have the same learning rates."""
+    return [numbers[shard::shards] for shard in range(shards)]
 
 
 class Deterministic(Scheduler):
-    """Each share of a round trains on private copies of the rows that it uses, and then the shares' changes merge.
+    """Each shard of a round trains on private copies of the rows that it uses, and then the shards' changes merge.
 
     Nothing races, so a run repeats exactly.
     """
 
-    def __init__(self, source: Source, threads: int) -> None:
+    def __init__(self, source: ChunkSource, threads: int) -> None:
         super().__init__(VectorTable(source.layout, source.dim), source.chunks, threads)
         self._source = source
         # Copies fill this from its start, and pages that are never written take no memory.
         self._private = PerThread(partial(aligned_rows, source.layout.size, source.dim, zeroed=False))
 
-    def _train_share(self, epoch: int, numbers: range) -> tuple[Changes, Tally]:
+    def _train_shard(self, epoch: int, numbers: range) -> tuple[Changes, Tally]:
         table = self.table.rows
         private = self._private.get()
         round = self._new_round(len(numbers))
@@ -248,12 +248,12 @@ class Deterministic(Scheduler):
         deltas = recycled(len(rows) * table.shape[1], np.float32).reshape(-1, table.shape[1])
         return changes_from(table, rows, private, slots[rows] - 1, deltas), _tally(round)
 
-    def train_shares(self, epoch: int, shares: Sequence[range]) -> list[tuple[Changes, Tally]]:
+    def train_shards(self, epoch: int, shards: Sequence[range]) -> list[tuple[Changes, Tally]]:
         """The table stays as it is."""
-        return self._run([partial(self._train_share, epoch, share) for share in shares], lambda: False)
+        return self._run([partial(self._train_shard, epoch, shard) for shard in shards], lambda: False)
 
     def train_round(self, epoch: int, numbers: range, watch: Watch) -> Tally:
-        shares = round_robin(repeatable_round(self._source, epoch, numbers), share_count(self._source))
-        changes, tallies = zip(*self.train_shares(epoch, shares), strict=True)
+        shards = round_robin(repeatable_round(self._source, epoch, numbers), shard_count(self._source))
+        changes, tallies = zip(*self.train_shards(epoch, shards), strict=True)
         merge(self.table.rows, self._source.layout, changes, self.pool)
         return reduce(Tally.plus, tallies, Tally())

@@ -17,7 +17,7 @@ from ..kernels.sampling import PADDING
 from ..kernels.tiles import BATCH
 from .table import Layout, aligned_array, aligned_rows
 
-# With position weights, a window's contexts divide this many gradients, and the weights learn this much slower.
+# With position weights: the cap on a window's summed gradient weight, and the position vectors' rate multiplier.
 POSITION_MOVES = 3.0
 _POSITION_MULTIPLIER = 0.01
 _GATHERED_ROWS = 4096  # About how many a thread looks up at a time. More would leave its nearest caches.
@@ -31,8 +31,8 @@ def gathered(size: int) -> Gathered:
     return Gathered(aligned_array(size, np.uint32), aligned_array(size, np.float32))
 
 
-def workspace(dim: int, most_targets: int) -> losses.Workspace:
-    size = most_targets + PADDING
+def workspace(dim: int, max_targets: int) -> losses.Workspace:
+    size = max_targets + PADDING
     hidden, gradient = np.split(aligned_rows(2 * BATCH, dim), 2)
     pairs, weights, moves, multipliers = aligned_rows(4, size * BATCH)
     targets, upcoming = aligned_array(2 * size, np.uint32).reshape(2, size)
@@ -54,9 +54,9 @@ class WindowWeights(NamedTuple):
         sums = np.cumsum(np.pad(self.weights, ((1, tokens), (0, 0))), axis=0)
         return float((sums[tokens:] - sums[: len(sums) - tokens]).max())
 
-    def longest_run(self, most_weight: float) -> int:
-        """The length of the fewest even parts of the tokens that no centre finds heavier than `most_weight`."""
-        longest = max(tokens for tokens in range(1, 33) if tokens == 1 or self.heaviest(tokens) <= most_weight + 1e-9)
+    def longest_run(self, max_weight: float) -> int:
+        """The length of the fewest even parts of the tokens that no centre finds heavier than `max_weight`."""
+        longest = max(tokens for tokens in range(1, 33) if tokens == 1 or self.heaviest(tokens) <= max_weight + 1e-9)
         return math.ceil(len(self.weights) / math.ceil(len(self.weights) / longest))
 
 
@@ -64,21 +64,21 @@ class WindowWeights(NamedTuple):
 class Window:
     """Up to `size` tokens on a `side` of the centre, and no more than the longest document has.
 
-    If it `shrinks`, its size is uniform from 1 to `size`. A step that takes one centre `alone` draws that size, as in
-    the textbook. Otherwise a step takes a batch of neighbouring centres, and weighs each context by its expectation,
-    unless it `always_draws`, which only Doc2Vec's may.
+    If it `shrinks`, its size is uniform from 1 to `size`. With `one_centre_per_step`, each step draws that size, as
+    in word2vec.c. Otherwise a step takes a batch of neighbouring centres, and weighs each context by its expectation,
+    unless it `always_samples_size`, which only Doc2Vec's may.
     """
 
     size: int
     longest_document: int
     side: str = "both"
     shrinks: bool = True
-    alone: bool = False
-    always_draws: bool = False
+    one_centre_per_step: bool = False
+    always_samples_size: bool = False
 
     @property
-    def draws(self) -> bool:
-        return self.shrinks and (self.alone or self.always_draws)
+    def samples_size(self) -> bool:
+        return self.shrinks and (self.one_centre_per_step or self.always_samples_size)
 
     @property
     def reach(self) -> int:
@@ -100,12 +100,12 @@ class Window:
     def weights(self, expected: NDArray[np.float64]) -> WindowWeights:
         """The weights in a step. Where windows shrink, a context's is on average the one `expected` at its distance."""
         reach = self.reach
-        places = np.arange(-reach, reach + (1 if self.alone else BATCH))
+        places = np.arange(-reach, reach + (1 if self.one_centre_per_step else BATCH))
         offsets = places[:, None] - np.arange(BATCH)
         distances = np.abs(offsets)
         on_side = {"both": offsets != 0, "left": offsets < 0, "right": offsets > 0}[self.side]
         weights = np.asarray(on_side & (distances <= reach), np.float64)
-        if self.shrinks and not self.draws:
+        if self.shrinks and not self.samples_size:
             weights *= expected.take(distances - 1, mode="clip")
             # The outermost tokens are in few of the batch's windows, and weigh little there. Leaving them out saves
             # much work. The centres that still meet a token at such a distance weigh it more, which keeps the mean.
@@ -120,7 +120,7 @@ class Window:
 # Architectures
 
 
-def most_pairs(negatives: int) -> float:
+def max_pairs(negatives: int) -> float:
     """How many pairs one row can take in one step: 10, with 50 negative terms. With more it overshoots and diverges."""
     return max(1.0, min(10.0, 50 / negatives))
 
@@ -129,7 +129,7 @@ class Architecture:
     """How input rows make a hidden vector.
 
     Attributes:
-        pairs: pairs[n] is the most that a step on n targets weighs for one hidden vector, which decides its noise.
+        pairs: pairs[n] is the largest summed window weight of n targets for one centre. It sets the count of negatives.
         targets: About how many a batch of centres has, in all its steps.
         inputs: The region of the input rows.
     """
@@ -143,8 +143,8 @@ class Architecture:
         before = window.reach * (window.side != "right")
         after = window.reach * (window.side != "left")
         self.shape = word2vec.WindowShape(
-            batch=1 if window.alone else BATCH,
-            sides=(before, after, window.size * window.draws),
+            batch=1 if window.one_centre_per_step else BATCH,
+            sides=(before, after, window.size * window.samples_size),
             reach=window.reach,
             low=weights.low,
             high=weights.low + len(weights.weights),
@@ -158,18 +158,18 @@ class Architecture:
 
 
 class SkipGram(Architecture):
-    """A centre's input row predicts each target in its window, up to `most_pairs` of them in one step."""
+    """A centre's input row predicts each target in its window, up to `max_pairs` of them in one step."""
 
-    def __init__(self, window: Window, document_length: float, most_pairs: float) -> None:
+    def __init__(self, window: Window, document_length: float, max_pairs: float) -> None:
         weights = window.weights(window.chances())
         span = len(weights.weights)
-        most = weights.longest_run(most_pairs)
-        if window.alone:
+        most = weights.longest_run(max_pairs)
+        if window.one_centre_per_step:
             holds_centre = span <= most and window.side == "both"  # A centre makes no pair with itself.
             pairs = np.maximum(np.arange(most + 1.0) - holds_centre, 1)
         else:
             pairs = np.array([weights.heaviest(targets) for targets in range(most + 1)])
-        targets = min(span, math.ceil(2 * document_length) + (1 if window.alone else BATCH))
+        targets = min(span, math.ceil(2 * document_length) + (1 if window.one_centre_per_step else BATCH))
         super().__init__(window, weights, pairs, targets)
 
     def kernel_parts(self, layout: Layout, centres: int) -> tuple[word2vec.SkipGramStep, None]:
@@ -180,17 +180,22 @@ class Cbow(Architecture):
     """The mean of a window's input rows predicts its centre. In Doc2Vec, the window also has the document's tags.
 
     Args:
-        most_moves: More rows than this divide that many gradients among them.
+        max_gradient_weight: More rows than this divide that many gradients among them.
         sums: Take the rows' sum, and not their mean.
         has_positions: Multiply each row by a learned vector for its offset from the centre.
     """
 
     def __init__(
-        self, window: Window, document_length: float, most_moves: float, sums: bool = False, has_positions: bool = False
+        self,
+        window: Window,
+        document_length: float,
+        max_gradient_weight: float,
+        sums: bool = False,
+        has_positions: bool = False,
     ) -> None:
         weights = window.weights(window.chances() if has_positions else window.shares(document_length))
-        super().__init__(window, weights, np.ones(BATCH + 1), 1 if window.alone else BATCH)
-        self.most_moves = float(most_moves)
+        super().__init__(window, weights, np.ones(BATCH + 1), 1 if window.one_centre_per_step else BATCH)
+        self.max_gradient_weight = float(max_gradient_weight)
         self.sums = sums
         self.has_positions = has_positions
 
@@ -208,7 +213,7 @@ class Cbow(Architecture):
             tags = word2vec.Tags(region_of(layout["tags"]), gathered(centres + 2 * PADDING), left, right)
         weights = aligned_array(len(self.shape.weights), np.float32)
         identity = np.eye(BATCH, dtype=np.float32).ravel()
-        return None, word2vec.CbowStep(not self.sums, self.most_moves, weights, identity, positions, tags)
+        return None, word2vec.CbowStep(not self.sums, self.max_gradient_weight, weights, identity, positions, tags)
 
 
 class Dbow(Architecture):
@@ -225,14 +230,14 @@ class Dbow(Architecture):
 # Losses
 
 
-def alias_table(shares: NDArray[np.float64]) -> NDArray[np.uint32]:
-    """Walker's table, from which `draw_noise` draws each item with its share of the chance.
+def alias_table(probabilities: NDArray[np.float64]) -> NDArray[np.uint32]:
+    """Walker's table, from which `draw_noise` draws each item with its probability.
 
     Every item has a slot of size 1. In turn, the heavy items fill up the light ones' slots. One that has thereby given
     more than its surplus is light itself, and the next heavy item fills up its slot.
     """
-    kept = shares * len(shares)
-    items = np.arange(len(shares))
+    kept = probabilities * len(probabilities)
+    items = np.arange(len(probabilities))
     is_heavy = kept >= min(1, kept.max())  # Rounding can leave equal shares all just below 1.
     light = np.flatnonzero(~is_heavy)
     heavy = np.flatnonzero(is_heavy)
@@ -254,51 +259,51 @@ class NegativeSampling:
 
     Args:
         rows: The table's row for each class.
-        shares: Each class's chance of being drawn as noise.
-        terms_each: Where a batch shares its noise, the most of one hidden vector's terms that a draw may stand for.
-        steps_a_draw: The pool of shared noise slides along a stream of draws, and each stays for about this many steps.
+        probabilities: Each class's chance of being drawn as noise.
+        terms_per_draw: Where a batch shares its noise, the most of one hidden vector's terms that a draw may stand for.
+        steps_per_draw: The pool of shared noise slides along a stream of draws. Each stays for about so many steps.
         skips_targets: Leave out a draw that is the target itself, as gensim does. The optimum is then not PMI - ln K.
     """
 
     def __init__(
         self,
         rows: range,
-        shares: NDArray[np.float64],
+        probabilities: NDArray[np.float64],
         negatives: int,
         architecture: Architecture,
-        terms_each: float,
-        steps_a_draw: int = 1,
+        terms_per_draw: float,
+        steps_per_draw: int = 1,
         skips_targets: bool = False,
     ) -> None:
         self._region = region_of(rows)
-        self._aliases = alias_table(shares)
+        self._aliases = alias_table(probabilities)
         self._negatives = negatives
         self._skips_targets = skips_targets
-        # Both of these go by a step's number of targets.
-        if architecture.window.alone:
-            self._pools = self._advances = (negatives * architecture.pairs).astype(np.int64)
+        # Both arrays are indexed by a step's number of targets.
+        if architecture.window.one_centre_per_step:
+            self._pool_sizes = self._strides = (negatives * architecture.pairs).astype(np.int64)
         else:
-            wanted = np.maximum(np.ceil(negatives * architecture.pairs / terms_each - 1e-9), 1).astype(np.int64)
+            wanted = np.maximum(np.ceil(negatives * architecture.pairs / terms_per_draw - 1e-9), 1).astype(np.int64)
             counts = np.arange(len(wanted))
             scored = _ceil_divide(counts + wanted, BATCH) * BATCH  # Rows are scored by the tile, so fill the last.
-            self._pools = scored - counts
-            self._advances = _ceil_divide(self._pools, steps_a_draw)
+            self._pool_sizes = scored - counts
+            self._strides = _ceil_divide(self._pool_sizes, steps_per_draw)
         steps = math.ceil(architecture.targets / (len(architecture.pairs) - 1))
-        draws_a_batch = steps * int(self._advances[math.ceil(architecture.targets / steps)])
-        self.rows_a_centre = draws_a_batch / architecture.shape.batch
-        self.most_targets = len(self._pools) + int(self._pools.max())
+        draws_per_batch = steps * int(self._strides[math.ceil(architecture.targets / steps)])
+        self.rows_per_centre = draws_per_batch / architecture.shape.batch
+        self.max_targets = len(self._pool_sizes) + int(self._pool_sizes.max())
         self.untrained_loss = (1 + negatives) * math.log(2)
 
     def thread_state(self, places: int, centres: int) -> losses.Noise:
-        draws = min(math.ceil(centres * self.rows_a_centre), losses.MOST_DRAWS)
-        draws += 3 * (self.most_targets + PADDING)  # For what `losses.prepare` draws past the end.
+        draws = min(math.ceil(centres * self.rows_per_centre), losses.MAX_DRAWS)
+        draws += 3 * (self.max_targets + PADDING)  # For what `losses.prepare` draws past the end.
         return losses.Noise(
             self._region,
             self._aliases,
             self._negatives,
-            self._pools,
-            self._advances,
-            self.rows_a_centre,
+            self._pool_sizes,
+            self._strides,
+            self.rows_per_centre,
             self._skips_targets,
             targets=gathered(places),
             draws=gathered(draws),
@@ -312,15 +317,15 @@ class HierarchicalSoftmax:
     def __init__(self, rows: range, tree: Tree) -> None:
         self._region = region_of(rows)
         self._tree = tree._replace(nodes=np.pad(tree.nodes, ((0, 8), (0, 0))))  # Paths are read eight nodes at a time.
-        self.rows_a_centre = tree.nodes.shape[1]
-        self.most_targets = losses.PATHS_A_STEP * self.rows_a_centre
-        self.untrained_loss = self.rows_a_centre * math.log(2)  # An upper bound.
+        self.rows_per_centre = tree.nodes.shape[1]
+        self.max_targets = losses.PATHS_PER_STEP * self.rows_per_centre
+        self.untrained_loss = self.rows_per_centre * math.log(2)  # An upper bound.
 
     def thread_state(self, places: int, centres: int) -> losses.Paths:
         return losses.Paths(
             self._region,
             *self._tree,
-            nodes=gathered(places * self.rows_a_centre + self.most_targets + 2 * PADDING),
+            nodes=gathered(places * self.rows_per_centre + self.max_targets + 2 * PADDING),
             starts=aligned_array(places + 1, np.int64),
             own_turns=aligned_array(places, np.int64),
         )
@@ -355,8 +360,8 @@ class Step:
         """Arrays in which one thread prepares up to so many `centres`, targets or tags at a time."""
         shape = self.architecture.shape
         if centres is None:
-            rows_a_centre = 2 + sum(loss.rows_a_centre for loss in self._losses)
-            centres = max(int(_GATHERED_ROWS / rows_a_centre), 256, 2 * shape.reach)
+            rows_per_centre = 2 + sum(loss.rows_per_centre for loss in self._losses)
+            centres = max(int(_GATHERED_ROWS / rows_per_centre), 256, 2 * shape.reach)
         places = centres + 2 * shape.reach + 2 * PADDING
         left, right = aligned_array(2 * places, np.int32).reshape(2, places)
         return word2vec.ThreadState(
@@ -372,5 +377,5 @@ class Step:
             left=left,
             right=right,
             inputs=gathered(places),
-            work=workspace(self.dim, max(shape.high - shape.low, *(loss.most_targets for loss in self._losses))),
+            work=workspace(self.dim, max(shape.high - shape.low, *(loss.max_targets for loss in self._losses))),
         )

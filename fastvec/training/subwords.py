@@ -20,7 +20,7 @@ from ..vectors.subwords import Subwords
 from .table import VectorTable, aligned_array, aligned_rows, rows_in
 
 _JOB_ROWS = 10_000, 1_000_000  # The fewest and the most that one job adds up. More would delay Ctrl-C.
-_ROWS_AN_ITEM = 2  # A word or an n-gram itself takes as long as adding up this many rows.
+_ROWS_PER_ITEM = 2  # A word or an n-gram itself takes as long as adding up this many rows.
 _FITTING_ROUNDS = 4  # For n-grams that start from whole words. More would fit the words, not what they have in common.
 
 
@@ -80,7 +80,7 @@ class Ngrams:
 
     def _jobs(self, starts: NDArray[np.int64]) -> list[slice]:
         """An equal part of the work for each thread, within the limits of a job."""
-        rows = np.diff(starts) + _ROWS_AN_ITEM
+        rows = np.diff(starts) + _ROWS_PER_ITEM
         return [slice(*span) for span in spans(rows, int(np.clip(rows.sum() // self._pool.threads + 1, *_JOB_ROWS)))]
 
     def _compose(self, words: slice) -> None:
@@ -98,7 +98,7 @@ class Ngrams:
         self.compose()
         for _ in range(_FITTING_ROUNDS):
             self._inputs[is_known] = wanted[is_known]
-            self.share_changes()
+            self.propagate_changes()
         self._own[:] = 0
 
     def start(self, earlier: Subwords | None, is_known: NDArray[np.bool_], freeze: bool) -> None:
@@ -122,7 +122,7 @@ class Ngrams:
             self._owners = self._owners[~stays.repeat(owned)]
             self._owner_starts = np.concatenate([[0], np.cumsum(owned * ~stays)])
 
-    def share_changes(self, relaxation: float = 1.0) -> None:
+    def propagate_changes(self, relaxation: float = 1.0) -> None:
         """Pass the input vectors' changes to their parts, and compose them anew.
 
         Where the words of an n-gram agree, it takes `relaxation` times their mean change.

@@ -29,7 +29,7 @@ from .table import Layout, aligned_array
 Part = TypeVar("Part")
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
-_CHUNKS_A_THREAD = 8  # In a round, if its bags must be made first. They are then all in memory at once.
+_CHUNKS_PER_THREAD = 8  # In a round, if its bags must be made first. They are then all in memory at once.
 
 
 class FullSoftmax(NamedTuple):
@@ -42,7 +42,7 @@ class FullSoftmax(NamedTuple):
     normalised: bool
 
     @property
-    def most_targets(self) -> int:
+    def max_targets(self) -> int:
         return len(self.offsets)
 
     def thread_state(self, places: int, centres: int) -> losses.Classes:
@@ -64,7 +64,7 @@ class Dataset(Generic[Part]):
     Attributes:
         squares: For each of the `rows` that bags may name, its squared weights summed over an epoch.
         entries, longest_bag: The number of rows in all bags together, and in the longest one.
-        visits, most_visits: How many steps' texts an epoch has on average, and any one part at most.
+        visits, max_visits: How many steps' texts an epoch has on average, and any one part at most.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Dataset(Generic[Part]):
         self._threads = threads
         self._edit: Callable[[Bags], object] = lambda bags: None
         self._cached: list[Examples] = []
-        self.entries = self.longest_bag = self.most_visits = 0
+        self.entries = self.longest_bag = self.max_visits = 0
         self.visits = 0.0
         by_thread: dict[int, NDArray[np.float32]] = defaultdict(lambda: np.zeros(rows, np.float32))
 
@@ -93,7 +93,7 @@ class Dataset(Generic[Part]):
             self.entries += len(examples.bags.rows)
             self.longest_bag = max(self.longest_bag, int(np.diff(examples.bags.ends).max()))
             self.visits += examples.visits.sum()
-            self.most_visits = max(self.most_visits, int(np.ceil(examples.visits).sum()) + len(examples.visits))
+            self.max_visits = max(self.max_visits, int(np.ceil(examples.visits).sum()) + len(examples.visits))
             if 8 * self.entries < CACHE_BYTES:
                 self._cached.append(examples)
             tick()
@@ -154,7 +154,7 @@ class BagStep:
             spans=aligned_array(2 * places, np.int64).reshape(places, 2),
             targets=aligned_array(places + PADDING, np.uint32),
             kept=Bags(*gathered(kept), aligned_array(BATCH + 1, np.int64)),
-            work=workspace(self.dim, self.loss.most_targets),
+            work=workspace(self.dim, self.loss.max_targets),
         )
 
 
@@ -169,7 +169,7 @@ def bags_kernel(
 
     def train(table: Matrix, round: Round, copies: Copies, kept_alive: object = examples) -> None:
         """The kernel has only the examples' addresses, so this function holds on to them."""
-        state = step.thread_state(of.most_visits, of.longest_bag)
+        state = step.thread_state(of.max_visits, of.longest_bag)
         classifier.train(table, round, copies, classifier.ClassifierJob(chunks, state))
 
     return train
@@ -219,7 +219,7 @@ class Supervised:
             done = tally.chunks
             return False
 
-        period = None if self._dataset.is_cached else _CHUNKS_A_THREAD * self._scheduler.pool.threads
+        period = None if self._dataset.is_cached else _CHUNKS_PER_THREAD * self._scheduler.pool.threads
         Trainer(self._scheduler, ("the learning rate", rate), period=period).train(0, range(len(schedule)), watch)
 
     def close(self) -> None:

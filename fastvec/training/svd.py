@@ -28,7 +28,7 @@ from .table import aligned_rows
 TOLERANCE = 0.015  # Stop when a round moves no wanted singular value by this share. A quarter of that is then left.
 MAX_ROUNDS = 300  # The estimates rise towards a bound, so they settle long before this.
 _NEAR_ZERO = 0.05  # Of the typical length.
-_MOST_NEAR_ZERO = 0.15  # Of the words. With more, neighbours turn to noise.
+_MAX_NEAR_ZERO = 0.15  # Of the words. With more, neighbours turn to noise.
 _JOB_CELLS = 500_000  # More would delay Ctrl-C; fewer would add to Python's share.
 _PANEL = 32  # Columns that are multiplied at a time. The shorter the rows, the more of them stay in the cache.
 
@@ -129,7 +129,7 @@ def _check_coverage(left: Matrix, has_cells: NDArray[np.bool_]) -> None:
     """Each group of words that meets no other needs a dimension of its own. Past `dim` groups, the rest get none."""
     lengths = np.linalg.norm(left[has_cells], axis=1)
     share = np.mean(lengths < _NEAR_ZERO * np.sqrt(np.mean(lengths**2)))
-    if share > _MOST_NEAR_ZERO:
+    if share > _MAX_NEAR_ZERO:
         raise InputError(
             f"the words fall into more separate groups than dim={left.shape[1]}, so SVD would leave {share:.0%} of "
             "them near zero; raise dim or min_count, or use method='skipgram', which has no such limit"

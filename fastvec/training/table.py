@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 # Bytes between what different threads write. It is Apple's cache line, and other cores fetch lines of 64 in pairs.
 SEPARATION = 128
-_BLOCKS_A_THREAD = 3  # With fewer, starting the threads would take longer than their work.
+_BLOCKS_PER_THREAD = 3  # With fewer, starting the threads would take longer than their work.
 
 
 def aligned_array(length: int, dtype: DTypeLike, zeroed: bool = True) -> NDArray[Any]:
@@ -35,7 +35,7 @@ def aligned_rows(count: int, dim: int, zeroed: bool = True) -> Matrix:
 
 def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: int) -> list[Result]:
     parts = row_slices(matrix)
-    with closing(ThreadPool(min(threads, 1 + len(parts) // _BLOCKS_A_THREAD))) as pool:
+    with closing(ThreadPool(min(threads, 1 + len(parts) // _BLOCKS_PER_THREAD))) as pool:
         return pool.map(function, parts)
 
 

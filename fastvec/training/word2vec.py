@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._base.arrays import Matrix
 from .._base.checks import InputTypeError
 from .._base.threads import PerThread, thread_count
-from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_shares, rate_boosts
+from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_distribution, rate_boosts
 from ..corpus.selection import Selection
 from ..corpus.tokens import tokens_of
 from ..corpus.vocabulary import vocabulary_of
@@ -26,8 +26,8 @@ from . import defaults, sgd
 from .cluster import Cluster
 from .controls import DESCENT_CONTROLS, Controls, Method
 from .defaults import Tuning
-from .loop import Run, Trainer, descend
-from .schedulers import Deterministic, Hogwild, Kernel, Scheduler, Source
+from .loop import Run, Trainer, train_model
+from .schedulers import ChunkSource, Deterministic, Hogwild, Kernel, Scheduler
 from .start import Start, ngram_rule
 from .subwords import Ngrams
 from .table import Layout, randomise
@@ -36,8 +36,8 @@ _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl
 _MAX_CHUNK_TOKENS = 100_000
 _SAMPLED_TOKENS = 1_000_000  # From this size on, a sample of the steps gives an epoch's loss within about 0.2%.
 _DECAYING_WORDS = 500  # They are pulled towards their own mean, which stands for that of all words.
-_FEWEST_DECAYING_WORDS = 16  # A word that decayed alone would be its own mean.
-_FEWEST_DECAYS = 32  # In an epoch, if there are enough words.
+_MIN_DECAYING_WORDS = 16  # A word that decayed alone would be its own mean.
+_MIN_DECAYS = 32  # In an epoch, if there are enough words.
 
 
 def keep_thresholds(chances: NDArray[np.float64]) -> NDArray[np.uint32]:
@@ -79,7 +79,7 @@ def documents_kernel(
 
 
 class CorpusChunks:
-    """A `Source` whose chunks depend only on the corpus, the settings, the epoch and their numbers.
+    """A `ChunkSource` whose chunks depend only on the corpus, the settings, the epoch and their numbers.
 
     Each epoch takes the corpus's pieces in another random order. For a cluster, it pickles.
     """
@@ -109,8 +109,8 @@ class CorpusChunks:
     def _decay(self, numbers: NDArray[np.int64]) -> word2vec.Decay:
         """The penalty is a term of the epoch's loss, so each word takes one step on it in an epoch, with some chunk."""
         words = len(self._words.counts)
-        groups = max(words // _DECAYING_WORDS, _FEWEST_DECAYS)
-        groups = min(groups, max(words // _FEWEST_DECAYING_WORDS, 1), self.chunks)
+        groups = max(words // _DECAYING_WORDS, _MIN_DECAYS)
+        groups = min(groups, max(words // _MIN_DECAYING_WORDS, 1), self.chunks)
         group = numbers * groups // self.chunks
         group_before = (numbers - 1) * groups // self.chunks
         decays = (group != group_before) & (self._settings.weight_decay > 0)
@@ -139,15 +139,17 @@ class CorpusChunks:
 
 
 def _architecture(words: Selection, settings: Word2VecSettings) -> tuple[sgd.Architecture, Tuning]:
-    alone = not settings.share_negatives
-    window = sgd.Window(settings.window, words.tokens.longest_document, settings.side, settings.shrink_window, alone)
-    most_pairs = sgd.most_pairs(settings.negatives if settings.loss == "negative" else 1)
+    one_centre_per_step = not settings.share_negatives
+    window = sgd.Window(
+        settings.window, words.tokens.longest_document, settings.side, settings.shrink_window, one_centre_per_step
+    )
+    max_pairs = sgd.max_pairs(settings.negatives if settings.loss == "negative" else 1)
     length = words.document_length
     if not isinstance(settings, CbowSettings):
-        return sgd.SkipGram(window, length, most_pairs), defaults.SKIPGRAM_TUNING
+        return sgd.SkipGram(window, length, max_pairs), defaults.SKIPGRAM_TUNING
     if settings.positions:
         return sgd.Cbow(window, length, sgd.POSITION_MOVES, has_positions=True), defaults.POSITIONS_TUNING
-    return sgd.Cbow(window, length, most_pairs), defaults.CBOW_TUNING
+    return sgd.Cbow(window, length, max_pairs), defaults.CBOW_TUNING
 
 
 def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> tuple[sgd.Step, Tuning]:
@@ -156,8 +158,8 @@ def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> tup
     size = len(words.counts)
     positions = 2 * settings.window if isinstance(settings, CbowSettings) and settings.positions else 0
     layout = Layout({("positions",): positions, ("inputs", "contexts"): size})
-    most_boost = tuning.most_boost(settings.learning_rate)
-    boosts = rate_boosts(start.counts, settings.subsample, settings.rare_boost, most_boost)[start.rows]
+    max_boost = tuning.max_boost(settings.learning_rate)
+    boosts = rate_boosts(start.counts, settings.subsample, settings.rare_boost, max_boost)[start.rows]
     multipliers = layout.factors(**start.multipliers)
     multipliers[layout.part("inputs")] *= boosts
     measures_all = words.n_tokens < _SAMPLED_TOKENS
@@ -167,16 +169,18 @@ def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> tup
     multipliers[layout.part("contexts")] *= boosts
     noise = sgd.NegativeSampling(
         layout["contexts"],
-        noise_shares(words.counts, settings.noise_exponent),
+        noise_distribution(words.counts, settings.noise_exponent),
         settings.negatives,
         architecture,
-        tuning.terms_a_draw(size),
-        tuning.steps_a_draw(size),
+        tuning.terms_per_draw(size),
+        tuning.steps_per_draw(size),
     )
     return sgd.Step(layout, settings.dim, multipliers, architecture, noise, None, measures_all), tuning
 
 
-def scheduler_for(source: Source, threads: int | None, deterministic: bool = False, cluster: Any = None) -> Scheduler:
+def scheduler_for(
+    source: ChunkSource, threads: int | None, deterministic: bool = False, cluster: Any = None
+) -> Scheduler:
     if cluster is not None:
         return Cluster(source, cluster, threads, deterministic)
     return (Deterministic if deterministic else Hogwild)(source, thread_count(threads))
@@ -205,7 +209,7 @@ def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, st
 
 
 def _fit(words: Selection, settings: Word2VecSettings, controls: Controls) -> Model:
-    return descend(words, partial(_set_up, words, settings, controls), settings, controls)
+    return train_model(words, partial(_set_up, words, settings, controls), settings, controls)
 
 
 _CONTROLS = (*DESCENT_CONTROLS, "freeze", "cluster")

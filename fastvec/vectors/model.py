@@ -22,7 +22,7 @@ from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import formats
 from .formats import compaction, parquet
-from .formats.parquet import Parts
+from .formats.parquet import ContentsChecker
 from .neighbours import Storage, read_only
 from .prediction import Predictor
 from .space import Space
@@ -187,7 +187,7 @@ def extras_of(model: Model) -> dict[str, NDArray[Any]]:
     return model._extras
 
 
-def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
+def _expect_model(parts: ContentsChecker, is_limited: bool) -> MethodSettings:
     parts.fields(parts.header, _MODEL_FIELDS)
     with parts.parsing("settings", TypeError, ValueError, OverflowError):
         settings = make_settings(parts.header["method"], parts.header["settings"])
@@ -207,7 +207,7 @@ def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
             parts.expect(name, np.float32, (dim, dim), FINITE)
         elif name == "extras.tree":
             _, leaves = parts.expect_unbounded(name, np.int64, (2, None), Interval(0))
-            is_inside = leaves and (is_cut or parts.read(name)[0].max() < words)
+            is_inside = leaves and (is_limited or parts.read(name)[0].max() < words)
             parts.require(is_inside, "its tree and its words disagree")
         else:
             array = parts.found[name]
@@ -217,18 +217,18 @@ def _expect_model(parts: Parts, is_cut: bool) -> MethodSettings:
 
 
 def _from_contents(
-    contents: store.Contents, function: Tokenize | None, source: object, is_cut: bool = False
+    contents: store.Contents, own_tokenizer: Tokenize | None, source: object, is_limited: bool = False
 ) -> Vectors:
-    """If it `is_cut`, the table may have only the file's first rows."""
-    parts = Parts(contents, source)
+    """If it `is_limited`, the table may have only the file's first rows."""
+    parts = ContentsChecker(contents, source)
     if contents.kind is parquet.VECTORS_FILE:
         parquet.expect_space(parts)
-        space = parquet.space_in(parts.checked(), function)
+        space = parquet.space_in(parts.checked(), own_tokenizer)
         return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
-    settings = _expect_model(parts, is_cut)
+    settings = _expect_model(parts, is_limited)
     contents = parts.checked()
     header = contents.header
-    space = parquet.space_in(contents, function)
+    space = parquet.space_in(contents, own_tokenizer)
     return Model(
         space.vocabulary,
         space.matrix,
@@ -264,7 +264,7 @@ def _describe(vectors: Vectors) -> dict[str, Any]:
 
 
 def _contents_of(vectors: Vectors) -> tuple[store.Contents, Tokenize | None]:
-    return vectors._contents(), vocabulary_of(vectors).function
+    return vectors._contents(), vocabulary_of(vectors).own_tokenizer
 
 
 VECTORS = compaction.storable(parquet.VECTORS_FILE, Vectors, _contents_of, _from_contents, _describe)
@@ -273,7 +273,9 @@ MODELS = compaction.storable(parquet.MODEL_FILE, Model, _contents_of, _from_cont
 
 def compacted(vectors: Vectors) -> Vectors:
     """What saving them with `compact=True` and loading them would give."""
-    return _from_contents(compaction.in_memory(vectors._inference_state()), vocabulary_of(vectors).function, "vectors")
+    return _from_contents(
+        compaction.in_memory(vectors._inference_state()), vocabulary_of(vectors).own_tokenizer, "vectors"
+    )
 
 
 def as_vectors(
@@ -300,5 +302,5 @@ def as_vectors(
         return stored
     if mmap and path.exists():
         raise InputError(f"mmap=True needs fastvec's own format; load {path} without it, and save it as .parquet")
-    space = formats.read(path, formats.Request(limit, encoding, errors))
+    space = formats.read(path, formats.LoadOptions(limit, encoding, errors))
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)

@@ -3,6 +3,7 @@
 A search takes memory that depends on neither the number of rows nor the number of queries.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -25,7 +26,7 @@ _NO_ROWS = np.empty(0, np.int64)
 # 8 MB of scores, which are filtered while they are still in cache.
 _QUERIES = 2048
 _TILE = 1024
-_FEW_ROWS = 128 * _TILE  # Up to here, one query's scores all stay in cache, so tiles would only add overhead.
+_FEW_VALUES = 200  # These are sorted sooner than the highest are picked out.
 _PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in one pass over the matrix.
 
 
@@ -61,6 +62,9 @@ def highest(values: NDArray[Any], count: int) -> NDArray[np.int64]:
     count = min(count, len(values))
     if not count:
         return _NO_ROWS
+    if len(values) <= _FEW_VALUES:
+        best = (-values).argsort(kind="stable")[:count]
+        return best if values[best[-1]] > -np.inf else best[values[best] > -np.inf]
     # The highest of a sample bound the others' from below, and are quicker to find.
     sample = values[:: max(1, len(values) // (_TILE * count))]
     bound = np.partition(sample, -count)[-count]
@@ -105,19 +109,9 @@ def nearest(
     check_size(len(queries), count, 16)
     if not count or not len(queries):
         return np.empty((len(queries), count), np.int64)
-    if len(queries) == 1 and metric == "cosine" and (len(matrix) <= _FEW_ROWS or isinstance(matrix, Int8Matrix)):
-        every = _cosines(matrix, lengths, queries[0])
-        every[absent] = -np.inf
-        return highest(every, count)[None]
     blocks = slices(len(queries), _QUERIES * _TILE // max(_TILE, count))
     batches = tracked((queries[block] for block in blocks), "Ranking", "queries", len(queries))
     return np.concatenate([_nearest_by_tiles(matrix, lengths, batch, count, metric, absent) for batch in batches])
-
-
-def _cosines(matrix: Storage, lengths: NDArray[np.float64], query: NDArray[Any]) -> NDArray[np.float32]:
-    """Every row's cosine with one query, to float32's precision."""
-    dots = matrix @ unit(query)
-    return np.asarray(np.divide(dots, lengths, out=dots, where=lengths > 0, casting="same_kind"))
 
 
 def _closeness(
@@ -188,6 +182,7 @@ class Candidates(NamedTuple):
     rows: NDArray[np.int64]
     matrix: Storage
     lengths: NDArray[np.float64]
+    inverse_lengths: NDArray[np.float32]
     absent: NDArray[np.int64]
 
     @classmethod
@@ -200,7 +195,8 @@ class Candidates(NamedTuple):
         else:
             matrix = matrix[chosen]
             lengths = np.concatenate([np.empty(0), *map(norms, row_blocks(matrix))])
-        return cls(rows, matrix, lengths, np.flatnonzero(lengths == 0))
+        inverse_lengths = (1 / np.maximum(lengths, 1e-37)).astype(np.float32)
+        return cls(rows, matrix, lengths, inverse_lengths, np.flatnonzero(lengths == 0))
 
     def search(
         self, points: NDArray[Any], left_out: NDArray[np.int64], topn: int, metric: str, answer_bytes: int
@@ -226,9 +222,27 @@ class Candidates(NamedTuple):
         each = np.arange(len(points))[:, None]
         return Found(rows[each, order], exact[each, order], sizes)
 
+    def _cosines(self, point: NDArray[Any], length: float) -> NDArray[np.float32]:
+        """Every row's cosine with one point of this length, to float32's precision."""
+        cosines: NDArray[np.float32] = self.matrix @ (point / (length or 1)).astype(np.float32)
+        cosines *= self.inverse_lengths
+        return cosines
+
+    def nearest_to(self, point: NDArray[np.float64], left_out: set[int], topn: int) -> tuple[NDArray[Any], list[float]]:
+        """What `search` gives for one point by cosine, in half the time where the rows are few."""
+        length = math.sqrt(point.dot(point))
+        cosines = self._cosines(point, length)
+        if len(self.absent):
+            cosines[self.absent] = -np.inf
+        places = highest(cosines, whole_number("topn", topn, 0) + len(left_out) if length else 0)
+        exact = scores(self.matrix[places], point, "cosine")
+        rows = self.rows[places]
+        order = [k for k in (-exact).argsort(kind="stable").tolist() if rows.item(k) not in left_out][:topn]
+        return rows[order], exact[order].tolist()
+
     def every_score(self, point: NDArray[Any], metric: str) -> NDArray[np.float32]:
         if metric == "cosine":
-            return _cosines(self.matrix, self.lengths, point)
+            return self._cosines(point, float(norms(point)))
         return np.concatenate([scores(block, point, metric) for block in row_blocks(self.matrix)], dtype=np.float32)
 
     def rank(self, point: NDArray[Any], left_out: list[int], row: int) -> int:

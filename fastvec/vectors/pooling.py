@@ -49,7 +49,10 @@ def pool(
 
 
 def hidden_vectors(matrix: Storage, bags: "Bags", width: int | None = None) -> NDArray[np.float32]:
-    """Each bag's weighted sum of rows, padded to `width`, and then the sum of its weights' squares."""
+    """Each bag's weighted sum of rows, padded to `width`, and in a last column its coverage.
+
+    The coverage is the sum of its weights' squares. For TF-IDF weights, it is 1 if every feature of the text is known.
+    """
     from ..kernels.pooling import NO_SCALES, add_weighted
 
     hidden = np.empty((len(bags.ends) - 1, (width or matrix.shape[1]) + 1), np.float32)

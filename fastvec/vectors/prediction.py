@@ -16,7 +16,7 @@ from .._base.arrays import row_blocks
 from .._base.checks import InputError, whole_number
 from .._base.linalg import has_vector
 from .._base.notices import tracked
-from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_shares
+from ..corpus.frequencies import huffman_tree, keep_probabilities, noise_distribution
 from ..corpus.vocabulary import is_word, word_list
 from ..settings import Word2VecSettings
 from ..text.tokenizer import Word
@@ -58,7 +58,7 @@ class Predictor:
         self._scales = extras["positions"].mean(axis=0) if "positions" in extras else np.float32(1)
         offsets = -np.log(keep_probabilities(counts, settings.subsample))
         if self._paths is None:
-            offsets += np.log(noise_shares(counts, settings.noise_exponent).clip(1e-300))
+            offsets += np.log(noise_distribution(counts, settings.noise_exponent).clip(1e-300))
             is_learned = np.concatenate(list(map(has_vector, row_blocks(contexts))))
         else:
             is_learned = np.diff(self._paths.indptr) > 0

@@ -1,5 +1,6 @@
 """From words to numbers and back: a word's vector, the point that a query means, and the words that are near it."""
 
+import math
 import numbers
 from collections.abc import Iterable, Sequence
 from collections.abc import Set as AbstractSet
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import frozen
 from .._base.checks import InputError, one_of, whole_number
-from .._base.linalg import has_vector, unit
+from .._base.linalg import has_vector
 from .._base.locks import cached_property
 from .._base.notices import warn
 from ..corpus.vocabulary import HasVocabulary, UnknownWordError, Vocabulary, is_word, vocabulary_of, word_list
@@ -24,7 +25,7 @@ from .subwords import Subwords
 Term: TypeAlias = Word | NDArray[Any]
 Terms: TypeAlias = Term | tuple[Term, float] | Sequence[Term | tuple[Term, float]]
 
-_MOST_KEPT = 256  # This many sets of candidates are cached. Each query compares its own with all of them.
+_MAX_KEPT = 256  # This many sets of candidates are cached. Each query compares its own with all of them.
 # The memory that one answer takes at the peak: in arrays, as a pair in a list, and as a row of a table.
 ARRAY_BYTES = 60
 PAIR_BYTES = 130
@@ -163,7 +164,7 @@ class Space:
 
     def _is_weighted(self, term: Any) -> bool:
         """Whether this is (term, weight). In two dimensions, two numbers are a raw vector."""
-        if not isinstance(term, tuple | list) or len(term) != 2 or not isinstance(term[1], numbers.Real):
+        if not isinstance(term, (tuple, list)) or len(term) != 2 or not isinstance(term[1], numbers.Real):
             return False
         may_be_key = is_word(term[0]) and self.vocabulary.has_integers and self.dim != 2
         return may_be_key or not isinstance(term[0], numbers.Real)
@@ -183,6 +184,8 @@ class Space:
 
     def _weighted(self, terms: Any, sign: int) -> list[tuple[Any, float]]:
         """As in gensim, a weight that is given takes the place of the sign."""
+        if isinstance(terms, str):
+            return [(terms, sign)]
         pairs = []
         for item in self._listed(terms):
             term, weight = item if self._is_weighted(item) else (item, sign)
@@ -193,6 +196,20 @@ class Space:
                 )
             pairs.append((term, weight))
         return pairs
+
+    def _typed(self, term: Word) -> tuple[Word, NDArray[np.float64], float]:
+        """A word as the vocabulary spells it, its vector, and that vector's length."""
+        word = self.vocabulary.spelling(term)
+        is_known = self.subwords or word in self.vocabulary.rows
+        vector = self.vector(word if is_known else term).astype(np.float64)  # An error names what was typed.
+        length = math.sqrt(vector.dot(vector))
+        if not length:
+            raise _zero_row_error(term)
+        return word, vector, length
+
+    def point(self, term: Any) -> NDArray[np.float64]:
+        """A vector in the direction of one term."""
+        return self._typed(term)[1] if is_word(term) else self.query(term, (), "cosine").vector
 
     def query(self, positive: Terms | None, negative: Terms | None, metric: str) -> Query:
         """The weighted sum of the `positive` terms less the `negative` ones, as `Vectors.most_similar` describes."""
@@ -205,12 +222,8 @@ class Space:
         words_weight = 0.0
         for term, weight in terms:
             if is_word(term):
-                word = self.vocabulary.spelling(term)
-                is_known = word in self.vocabulary.rows or self.subwords
-                vector = self.vector(word if is_known else term)  # An error names what was typed.
-                if not vector.any():
-                    raise _zero_row_error(term)
-                total += weight * (unit(vector) if metric == "cosine" else vector)
+                word, vector, length = self._typed(term)
+                total += (weight / length if metric == "cosine" else weight) * vector
                 left_out.update(self.vocabulary.known_rows([word]))
                 words_weight += weight
             elif (vector := np.asarray(term)).shape == (self.dim,) and vector.dtype.kind in "fiu":
@@ -243,7 +256,7 @@ class Space:
             rows = rows[self.vocabulary.counts[rows] >= least]
         candidates = Candidates.of(self.matrix, rows)
         entries = ((key.copy() if isinstance(key, list | np.ndarray) else key, least, candidates), *self._kept)
-        sizes = np.cumsum([len(kept.rows) for _, _, kept in entries[:_MOST_KEPT]])
+        sizes = np.cumsum([len(kept.rows) for _, _, kept in entries[:_MAX_KEPT]])
         self._kept = entries[: np.count_nonzero(sizes <= 2 * len(self.matrix))]
         return candidates
 
@@ -276,6 +289,9 @@ class Space:
     def answer(
         self, queries: Sequence[Query], candidates: Candidates, topn: int, metric: str
     ) -> list[list[tuple[Word, float]]]:
+        if len(queries) == 1 and metric == "cosine":
+            rows, cosines = candidates.nearest_to(*queries[0], topn)
+            return [list(zip(self.vocabulary.spell(rows), cosines, strict=True))]
         width = max((len(query.left_out) for query in queries), default=0)
         lines = [[*query.left_out] + [-1] * (width - len(query.left_out)) for query in queries]
         left_out = np.array(lines, np.int64).reshape(len(queries), width)

@@ -1,5 +1,6 @@
 """Word vectors and the questions that they answer."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
@@ -101,7 +102,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
 
     def __getitem__(self, word: Word | Iterable[Word]) -> NDArray[np.float32]:
         """A word's vector, or a row for each of several words."""
-        if isinstance(word, Iterable) and not isinstance(word, str | bytes):
+        if not isinstance(word, (str, bytes)) and isinstance(word, Iterable):
             rows = [self._space.vector(each) for each in word_list("words", word)]
             return np.array(rows, np.float32).reshape(-1, self.dim)
         return self._space.vector(word)
@@ -264,8 +265,10 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
 
     def similarity(self, a: Term, b: Term) -> float:
         """The cosine of two words or vectors."""
-        first, second = (self._space.query(term, (), "cosine").vector for term in (a, b))
-        return float(scores(first, second, "cosine"))
+        first = self._space.point(a)
+        second = self._space.point(b)
+        lengths = math.sqrt(first.dot(first)) * math.sqrt(second.dot(second))
+        return min(max(float(first.dot(second)) / lengths, -1.0), 1.0) if lengths else 0.0
 
     def analogy(
         self,
@@ -324,7 +327,9 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         if not isinstance(other, Vectors | str | os.PathLike):
             raise InputTypeError(f"other must be Vectors or their file, not {type(other).__name__}")
         target = (
-            other._space if isinstance(other, Vectors) else formats.read(Path(other).expanduser(), formats.Request())
+            other._space
+            if isinstance(other, Vectors)
+            else formats.read(Path(other).expanduser(), formats.LoadOptions())
         )
         rotation = alignment.fit(self._space, target, pairs, encoding)
         subwords = self.subwords.rotated(rotation) if self.subwords else None

@@ -139,9 +139,9 @@ def twin_steps(table, step, examples, seed, rate):
     return loss + sampled.total, len(order)
 
 
-def check_against_twin(step, texts, fewest_labels):
+def check_against_twin(step, texts, min_labels):
     generator = np.random.default_rng(step.labels)
-    sizes = generator.integers(fewest_labels, 3, texts)
+    sizes = generator.integers(min_labels, 3, texts)
     labels = np.concatenate([generator.permutation(step.labels)[:size] for size in sizes])
     visits = np.append(1, generator.uniform(0, 2.5, texts - 1))
     examples = examples_of(random_bags(generator, texts, step.inputs), labels, np.cumsum([0, *sizes]), visits)

@@ -79,16 +79,16 @@ def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
     assert shown == set(np.flatnonzero(text >= 0))
 
 
-@pytest.mark.parametrize("most_cells", [10**6, 500])
-def test_cells_are_the_librarys_counts_and_ppmi(model, corpus, most_cells, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_CELLS", most_cells)
+@pytest.mark.parametrize("max_cells", [10**6, 500])
+def test_cells_are_the_librarys_counts_and_ppmi(model, corpus, max_cells, monkeypatch):
+    monkeypatch.setattr(evidence, "MAX_CELLS", max_cells)
     order = np.random.default_rng(0).permutation(len(model))[:100]
     cells = explored(random_vectors([model.words[k] for k in order]), corpus=corpus)["contexts"][0]
     counted = fastvec.cooccurrence(corpus)
     counts, ppmi = (np.tril(matrix.toarray()[np.ix_(order, order)]) for matrix in (counted.matrix, counted.ppmi()))
     rows, columns = np.nonzero(counts >= cells["least"])
-    assert cells["least"] == next(least for least in range(1, 10**6) if (counts >= least).sum() <= most_cells)
-    assert (cells["least"] > 1) == (most_cells == 500)
+    assert cells["least"] == next(least for least in range(1, 10**6) if (counts >= least).sum() <= max_cells)
+    assert (cells["least"] > 1) == (max_cells == 500)
     assert np.diff(cells["starts"]).tolist() == np.bincount(rows, minlength=100).tolist()
     assert (cells["columns"].tolist(), cells["counts"].tolist()) == (columns.tolist(), counts[rows, columns].tolist())
     np.testing.assert_allclose(cells["hundredths"] / 100, ppmi[rows, columns], atol=0.0051)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from fastvec._base.notices import progress_bar
-from fastvec.kernels import jit
+from fastvec.kernels import cache
 from fastvec.kernels.jit import inner, kernel
 
 from ..conftest import python
@@ -28,7 +28,7 @@ def compiles(tmp_path, monkeypatch, caplog):
     """Whether a new process would have to compile `double`, with a cache folder of its own."""
     numba.config.reload_config()  # The first compilation does so too, and would undo the next line.
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(jit, "_told", set())
+    monkeypatch.setattr(cache, "_told", set())
     caplog.set_level(logging.INFO, "fastvec.kernels")
 
     def compiles(x=21):
@@ -66,14 +66,14 @@ def test_a_cache_that_takes_no_writes_is_still_read_and_each_notice_comes_once(c
 
 def test_entries_go_to_the_users_cache_folder(compiles, tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    monkeypatch.setattr(jit, "user_cache_dir", lambda name, **_: tmp_path / name)
+    monkeypatch.setattr(cache, "user_cache_dir", lambda name, **_: tmp_path / name)
     assert (compiles(), compiles()) == (True, False)
     assert {path.parent for path in tmp_path.rglob("*.nb?")} == {tmp_path / "numba" / "fastvec"}
 
 
 def test_a_user_without_a_home_keeps_nothing_in_the_working_folder(compiles, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    monkeypatch.setattr(jit, "user_cache_dir", lambda name, **_: f"~/.cache/{name}")  # As `expanduser` leaves it.
+    monkeypatch.setattr(cache, "user_cache_dir", lambda name, **_: f"~/.cache/{name}")  # As `expanduser` leaves it.
     monkeypatch.chdir(tmp_path)
     assert (compiles(), compiles()) == (True, True)
     assert list(tmp_path.iterdir()) == []
@@ -91,7 +91,7 @@ def test_a_full_cache_loses_its_least_recently_used_entries(compiles, tmp_path, 
     for path in stale, foreign:
         path.write_bytes(bytes(entry_size))
         os.utime(path, (1.1e9, 1.1e9))
-    monkeypatch.setattr(jit, "_MOST_BYTES", 1.5 * entry_size)
+    monkeypatch.setattr(cache, "_MAX_BYTES", 1.5 * entry_size)
     assert not compiles(1)  # The oldest entry becomes the last one used.
     assert compiles(0.5)
     assert not stale.exists()
@@ -112,9 +112,9 @@ def test_each_abi_has_entries_of_its_own(compiles, monkeypatch):
 
 def test_no_two_signatures_widths_or_sources_share_a_file(compiles, tmp_path, monkeypatch):
     assert all([compiles(), compiles(np.float32(2))])
-    monkeypatch.setattr(jit, "WIDTH", 24 - jit.WIDTH)
+    monkeypatch.setattr(cache, "WIDTH", 24 - cache.WIDTH)
     assert compiles()
-    monkeypatch.setattr(jit, "_SOURCES", jit._SOURCES + b"# An edit to a function that kernels inline.")
+    monkeypatch.setattr(cache, "_SOURCES", cache._SOURCES + b"# An edit to a function that kernels inline.")
     assert compiles()
     assert len(list(tmp_path.rglob("*.nbi"))) == len(list(tmp_path.rglob("*.nbc"))) == 4
     assert {path.name.split("-")[1] for path in tmp_path.rglob("*.nb?")} == {"8lanes", "16lanes"}
@@ -135,7 +135,7 @@ def test_a_progress_bar_explains_the_pause_once(compiles, monkeypatch, capsys):
 def test_kernels_run_when_numba_lacks_a_private_hook(compiles, monkeypatch, hook):
     monkeypatch.delattr(f"numba.core.{hook}")
     if hook.startswith("caching"):
-        monkeypatch.delitem(sys.modules, jit.__name__)
+        monkeypatch.delitem(sys.modules, cache.__name__)
     assert (compiles(), compiles()) == (True, not hook.startswith("cpu"))
 
 

@@ -160,7 +160,7 @@ def test_products_over_any_number_of_rows_and_columns(registers, count, adds):
 
 @numba.njit
 def exchange(table, ids, count, adds, batch, collected):
-    tiles.exchange(table, ids, count, NUMBERS, collected, adds, NUMBERS[BATCH:], batch, LANES, IDS)
+    tiles.backward(table, ids, count, NUMBERS, collected, adds, NUMBERS[BATCH:], batch, LANES, IDS)
 
 
 @pytest.mark.parametrize("adds", [False, True])

@@ -124,7 +124,7 @@ def test_a_run_stopped_within_an_epoch_resumes_anywhere(corpus, client, tmp_path
 
 
 def test_a_fetch_brings_the_rare_rows_too_and_an_edit_reaches_every_worker(corpus, client, monkeypatch):
-    monkeypatch.setattr(cluster, "_FEWEST_MERGED_ROWS", 0)
+    monkeypatch.setattr(cluster, "_MIN_MERGED_ROWS", 0)
     chunks = chunks_of(corpus, dim=9, subsample=0, epochs=50)
     scheduler = cluster.Cluster(chunks, client, 1, False)
     table = scheduler.table.vectors
@@ -199,7 +199,7 @@ def test_a_killed_worker_costs_no_quality(corpus, client, monkeypatch):
 
 
 def test_workers_that_join_and_leave_change_no_bit(corpus):
-    """Five are more than there are shares."""
+    """Five are more than there are shards."""
     options, teams = REPEATABLE | {"epochs": 3}, []
 
     def disturb(record, _):

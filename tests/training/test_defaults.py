@@ -47,7 +47,7 @@ def test_a_little_more_text_changes_little(method, options, document_length):
 
 @pytest.mark.parametrize("tuning", [defaults.SKIPGRAM_TUNING, defaults.CBOW_TUNING])
 def test_a_few_more_words_change_the_noise_little(tuning):
-    terms = np.array([tuning.terms_a_draw(words) for words in range(1000, 100_000, 500)])
+    terms = np.array([tuning.terms_per_draw(words) for words in range(1000, 100_000, 500)])
     assert 0.95 < (terms[1:] / terms[:-1]).min() < 1
 
 

@@ -76,7 +76,7 @@ def test_a_round_of_subwords_matches_its_twin(block_sizes, dim, shrinkage):
     uses = np.array([(buckets[a:b, None] == parts.used).sum(axis=0) for a, b in itertools.pairwise(starts)])
     changes = generator.normal(1, 1, (5, dim))
     table["inputs"][:] += changes
-    parts.share_changes()
+    parts.propagate_changes()
     pushed = twins.merged((buckets[:, None] == parts.used)[..., None] * changes.repeat(np.diff(starts), 0)[:, None], 1)
     pushed *= (uses.sum(0) / (uses.sum(0) + shrinkage))[:, None]
     np.testing.assert_allclose(parts.vectors, pushed, atol=1e-4)
@@ -91,7 +91,7 @@ def shared_ngram_after(changes):
     parts = subwords.Ngrams(np.arange(words + 1), np.zeros(words, np.int64), table, ThreadPool(1))
     parts.start(None, np.zeros(words, bool), freeze=False)
     table["inputs"][:] += changes
-    parts.share_changes()
+    parts.propagate_changes()
     return parts.vectors[0]
 
 

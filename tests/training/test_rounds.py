@@ -25,14 +25,14 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize(("dim", "shares", "relaxation"), [(1, 2, 1.65), (7, 3, 1.65), (17, 6, 1.5), (129, 30, 1.1)])
-def test_merge_matches_its_twin(block_sizes, dim, shares, relaxation):
+@pytest.mark.parametrize(("dim", "shards", "relaxation"), [(1, 2, 1.65), (7, 3, 1.65), (17, 6, 1.5), (129, 30, 1.1)])
+def test_merge_matches_its_twin(block_sizes, dim, shards, relaxation):
     block_sizes(values=37 * padded(dim))
     layout = Layout({("positions",): 1, ("inputs", "contexts"): 101})
     table, common = random_rows(203, dim, 0), random_rows(203, dim, 1)
-    touched = np.random.default_rng(dim).random((shares, 203)) < 0.6
+    touched = np.random.default_rng(dim).random((shards, 203)) < 0.6
     touched[:, 70:120] = False
-    deltas = np.stack([random_rows(203, dim, 2 + share) + common for share in range(shares)]) * touched[..., None]
+    deltas = np.stack([random_rows(203, dim, 2 + shard) + common for shard in range(shards)]) * touched[..., None]
     total, allowed = deltas.sum(axis=0), np.full(203, relaxation)
     allowed[1::2] = 1
     ratio = allowed * (deltas**2).sum(axis=(0, 2)) / np.maximum((total**2).sum(axis=1), 1e-30)
@@ -55,7 +55,7 @@ def test_a_share_sends_the_changes_that_it_would_make_to_the_table(corpus, optio
     before, trained = scheduler.table.rows.copy(), scheduler.table.rows.copy()
     with source.kernel(0, range(2)) as kernel:
         loss, terms = run_round(kernel, trained, 2)
-    for changes, tally in scheduler.train_shares(0, [range(2), range(2)]):
+    for changes, tally in scheduler.train_shards(0, [range(2), range(2)]):
         assert tally == (2, loss, terms)
         assert changes.rows.tolist() == np.flatnonzero((trained != before).any(axis=1)).tolist()
         np.testing.assert_array_equal(changes.deltas, (trained - before)[changes.rows])
@@ -64,12 +64,12 @@ def test_a_share_sends_the_changes_that_it_would_make_to_the_table(corpus, optio
 
 def test_rounds_take_every_chunk_once():
     generator = np.random.default_rng(0)
-    for first, count, shares, each in generator.integers(1, 60, (200, 4)).tolist():
+    for first, count, shards, each in generator.integers(1, 60, (200, 4)).tolist():
         taken, stop = [], first + count
         while first + len(taken) < stop:
-            steps = schedulers.next_round(range(first + len(taken), stop), shares, each / 7)
+            steps = schedulers.next_round(range(first + len(taken), stop), shards, each / 7)
             assert steps
-            taken += sorted(chain(*schedulers.round_robin(steps, shares)))
+            taken += sorted(chain(*schedulers.round_robin(steps, shards)))
         assert taken == list(range(first, stop))
 
 

@@ -12,7 +12,7 @@ import pytest
 import fastvec
 from bench.sources import chunks_of
 from fastvec._base.threads import PerThread
-from fastvec.corpus.frequencies import huffman_tree, keep_probabilities, noise_shares, rate_boosts
+from fastvec.corpus.frequencies import huffman_tree, keep_probabilities, noise_distribution, rate_boosts
 from fastvec.corpus.tokens import TokenMap
 from fastvec.kernels import sampling, word2vec
 from fastvec.kernels.tiles import BATCH
@@ -33,7 +33,7 @@ SIZES = [(1, 1, 1), (7, 5, 5), (17, 13, 2), (100, 5, 5), (129, 10, 15), (33, 50,
 def step_of(method, window, dim=3, counts=COUNTS, negatives=5, has_tree=False, skips_targets=False, **averaging):
     positions = 2 * window.size * averaging.get("has_positions", 0)
     layout = Layout({("positions",): positions, ("inputs", "contexts", "nodes"): len(counts)})
-    most = sgd.most_pairs(negatives or 1)
+    most = sgd.max_pairs(negatives or 1)
     kind = sgd.SkipGram(window, 30, most) if method == "skipgram" else sgd.Cbow(window, 30, most, **averaging)
     shares = counts / counts.sum()
     noise = (
@@ -83,7 +83,7 @@ def test_a_long_chunk_matches_its_twin(method, measures_all):
 
 @pytest.mark.parametrize("method", ["skipgram", "cbow"])
 @pytest.mark.parametrize("skips_targets", [False, True])
-@pytest.mark.parametrize("shape", [{}, {"alone": True}, {"shrinks": False, "side": "left"}], ids=str)
+@pytest.mark.parametrize("shape", [{}, {"one_centre_per_step": True}, {"shrinks": False, "side": "left"}], ids=str)
 @pytest.mark.parametrize(("dim", "window", "negatives"), SIZES)
 def test_negative_sampling_matches_its_twin(method, shape, skips_targets, dim, window, negatives):
     check_against_twin(method, dim, Window(window, 90, **shape), negatives=negatives, skips_targets=skips_targets)
@@ -113,12 +113,17 @@ def flat(documents):
     return [item for document in documents for item in (*document, -1)]
 
 
-def tagged_step(method, dim, window=5, negatives=5, has_tree=False, sums=False, alone=False):
+def tagged_step(method, dim, window=5, negatives=5, has_tree=False, sums=False, one_centre_per_step=False):
     layout = Layout({("inputs", "contexts", "nodes"): len(COUNTS), ("tags",): 9})
     if method == "dbow":
         kind = sgd.Dbow(min(window, 4), 30)
     else:
-        kind = sgd.Cbow(Window(window, 90, alone=alone, always_draws=True), 30, 1 if sums else 99, sums)
+        kind = sgd.Cbow(
+            Window(window, 90, one_centre_per_step=one_centre_per_step, always_samples_size=True),
+            30,
+            1 if sums else 99,
+            sums,
+        )
     shares = COUNTS / COUNTS.sum()
     noise = sgd.NegativeSampling(layout["contexts"], shares, negatives, kind, 2, 1, True) if negatives else None
     tree = sgd.HierarchicalSoftmax(layout["nodes"], huffman_tree(COUNTS)) if has_tree else None
@@ -133,7 +138,9 @@ def train_on_tagged(step, table, texts, tags, seed):
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [("dbow", {}), ("cbow", {}), ("cbow", {"sums": True}), ("cbow", {"alone": True})], ids=str
+    ("method", "options"),
+    [("dbow", {}), ("cbow", {}), ("cbow", {"sums": True}), ("cbow", {"one_centre_per_step": True})],
+    ids=str,
 )
 @pytest.mark.parametrize("loss", [{}, {"has_tree": True}, {"has_tree": True, "negatives": 0}], ids=str)
 @pytest.mark.parametrize(("dim", "window", "negatives"), SIZES)
@@ -219,7 +226,7 @@ def test_no_step_reaches_past_its_arrays(check_fenced, seed):
 
 
 def test_the_worked_step():
-    step = step_of("skipgram", Window(1, 2, alone=True), 2, np.array([0, 0, 1]), negatives=1)
+    step = step_of("skipgram", Window(1, 2, one_centre_per_step=True), 2, np.array([0, 0, 1]), negatives=1)
     table = VectorTable(step.layout, 2)
     table["inputs"][0], table["contexts"][1:] = (0.5, 0.5), [(1, 0), (0, 1)]
     assert train_on(step, table.rows, one_chunk([0, 1], rate=0.5, last=1)) == pytest.approx((1.4482, 1), abs=1e-4)
@@ -293,7 +300,7 @@ def test_tokens_past_two_to_the_32_positions():
 @pytest.mark.parametrize("exponent", [0.75, 0, -1, 500])
 @pytest.mark.parametrize("size", [1, 2, 997])
 def test_noise_has_the_right_distribution(size, exponent):
-    shares = noise_shares(np.random.default_rng(size).zipf(1.5, size), exponent)
+    shares = noise_distribution(np.random.default_rng(size).zipf(1.5, size), exponent)
     table, drawn = sgd.alias_table(shares), np.empty(200_000, np.int32)
     own = table[:, 2] / 2**32
     chances = (np.bincount(table[:, 0], own) + np.bincount(table[:, 1], 1 - own, size)) / size

@@ -217,7 +217,7 @@ def test_damage_stops_only_the_answers_that_use_it(model, tmp_path, block_sizes,
 def test_a_first_answer_loads_no_heavy_package(model, saved, tmp_path):
     saved(model)
     code = (
-        "import sys, fastvec; fastvec.corpus.vocabulary._MOST_IN_PYTHON = 0; v = fastvec.load(sys.argv[1], mmap=True);"
+        "import sys, fastvec; fastvec.corpus.vocabulary._MAX_IN_PYTHON = 0; v = fastvec.load(sys.argv[1], mmap=True);"
         f"v.most_similar({model.words[0]!r}); print(sys.modules.keys() & {{'numba', 'pandas', 'scipy'}})"
     )
     assert python(code, tmp_path / "a.parquet") == "set()"

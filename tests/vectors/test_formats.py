@@ -383,3 +383,9 @@ def test_reading_stops_at_the_first_rows_that_the_header_does_not_count(write):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 15 * files.BLOCK_BYTES  # The words alone would take several times as much.
+
+
+@pytest.mark.parametrize("header", ["word,,0,1", "word,0.0,1.0,2.0"])
+def test_an_odd_header_loses_no_dimension_and_adds_no_word(write, header):
+    vectors = fastvec.load(write("a.csv", f"{header}\ncat,0.5,1.5,2.5\ndog,3.5,4.5,5.5\n"))
+    assert (vectors.words, vectors.dim) == (("cat", "dog"), 3)

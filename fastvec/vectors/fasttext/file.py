@@ -28,7 +28,7 @@ _VERSION = 12
 _SETTINGS = struct.Struct("<12id")
 _SHAPE = struct.Struct("<2q")
 _ENTRY = re.compile(rb"([^\0]*+)\0(.{8})[\0\1]", re.DOTALL)  # A word, its count, and whether it is a label.
-_LEAST_ENTRY_BYTES = 10
+_MIN_ENTRY_BYTES = 10
 # Losses. 4 is one-vs-all.
 HIERARCHICAL = 1
 NEGATIVE_SAMPLING = 2
@@ -40,7 +40,7 @@ CENTROIDS = 256
 # A pruned model lists only the buckets that are left, but in memory all have a place. So any file may claim ten times
 # fastText's default, and a larger one this many for each of its bytes.
 _FREE_BUCKETS = 20_000_000
-_BUCKETS_A_BYTE = 10_000
+_BUCKETS_PER_BYTE = 10_000
 MAX_FILE_DIM = 1 << 16
 WORD_BYTES = 100  # The least memory that a word takes while a file is read, as Python's objects.
 
@@ -72,7 +72,7 @@ class FileSettings(NamedTuple):
         return self.rate_updates in (1, 2) and 0 < self.subsample < 1e-300
 
 
-def recognises(start: bytes) -> bool:
+def is_fasttext_binary(start: bytes) -> bool:
     """The oldest files have no magic number, and begin with the settings."""
     if start.startswith(_MAGIC):
         return True
@@ -244,7 +244,7 @@ def is_classifier(path: Path) -> bool:
         for file in files.unpack(path) if path.is_file() else ():
             with file.reporting_damage():
                 start = file.stream.read(100)
-            return recognises(start) and _settings_in(start).model == SUPERVISED
+            return is_fasttext_binary(start) and _settings_in(start).model == SUPERVISED
     return False
 
 
@@ -253,7 +253,7 @@ class ModelReader(_ByteStream):
 
     def __init__(self, name: str, blocks: Iterator[Any], size: int | None) -> None:
         first = next(blocks, b"")
-        if not recognises(bytes(first[:100])):
+        if not is_fasttext_binary(bytes(first[:100])):
             raise InputError(f"{name} has wrong file format: it is not a fastText model (.bin or .ftz)")
         super().__init__(name, chain([first], blocks), size)
         self.has_magic = first[:4] == _MAGIC
@@ -271,7 +271,7 @@ class ModelReader(_ByteStream):
         n_kept = self.unpack("<q", "header")[0] if self.has_magic else -1
         if not settings.are_sound() or min(n_words, n_labels, n_kept + 1) < 0 or size != n_words + n_labels:
             self.refuse("its header makes no sense")
-        if self.size is not None and _LEAST_ENTRY_BYTES * size > self.size:
+        if self.size is not None and _MIN_ENTRY_BYTES * size > self.size:
             self.refuse(f"it has {self.size:,} bytes, and its header claims {size:,} words")
         what = f"the {size:,} words of {self.name}"
         machine.require_memory(WORD_BYTES * size, what, "load its .vec file, with limit=")
@@ -322,7 +322,7 @@ class ModelReader(_ByteStream):
     def check_buckets(self, size: int) -> None:
         """Refuse buckets that a model of `size` bytes cannot back. Past the usual limit, each needs a byte."""
         buckets = self.header.settings.buckets
-        if buckets > max(_FREE_BUCKETS, min(_BUCKETS_A_BYTE * size, MAX_DENSE_BUCKETS), size):
+        if buckets > max(_FREE_BUCKETS, min(_BUCKETS_PER_BYTE * size, MAX_DENSE_BUCKETS), size):
             self.refuse(f"it has {size:,} bytes, and its header claims {buckets:,} buckets")
 
     def finish(self) -> None:

@@ -38,7 +38,7 @@ TOKEN = re.compile(rb"[^\0\s]+")
 _PART_BYTES = 1 << 17
 _PART_LINES = 512
 # For k-means.
-_MOST_POINTS = 256 * CENTROIDS
+_MAX_POINTS = 256 * CENTROIDS
 _ROUNDS = 12
 
 
@@ -224,7 +224,7 @@ class FastTextModel:
 
         def predict_part(part: Lines) -> Predictions:
             bags, given = self.bags(part)
-            found = fasttext.likeliest(self._output, self.hidden(bags), k, float(threshold))
+            found = fasttext.likeliest(self._output, self.hidden(bags), min(k, len(self.output)), float(threshold))
             return Predictions(*found, given, np.diff(bags.ends) > 0)
 
         parts = lines.parts()
@@ -268,7 +268,7 @@ def _k_means(sample: NDArray[np.int64], points: Matrix) -> tuple[Matrix, NDArray
 
 
 def _codes(rows: Matrix, width: int, places: Any, threads: int) -> ProductCodes:
-    sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS])
+    sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MAX_POINTS])
     columns = (rows[:, part] for part in slices(rows.shape[1], width))
     centroids, codes = zip(*ordered_map(partial(_k_means, sample), columns, threads), strict=True)
     return ProductCodes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))

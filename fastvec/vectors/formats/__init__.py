@@ -9,12 +9,12 @@ from ..._base.arrays import Matrix
 from ..._base.checks import InputError, PathLike, one_of
 from ..._base.destination import Destination
 from ...text import files
-from ..fasttext.file import recognises
+from ..fasttext.file import is_fasttext_binary
 from ..space import Space
 from . import compaction, fasttext, interchange, parquet, tables
-from .lines import Request
+from .lines import LoadOptions
 
-__all__ = ["FORMATS", "Request", "check_name", "choose", "is_parquet", "kind_in", "read", "read_rows", "write"]
+__all__ = ["FORMATS", "LoadOptions", "check_name", "choose", "is_parquet", "kind_in", "read", "read_rows", "write"]
 
 FORMATS = ("parquet", "word2vec", "word2vec-binary", "glove", "fasttext", "projector")
 _BY_SUFFIX = {
@@ -31,7 +31,7 @@ def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
     path = Path(path)
     packed = path.suffix.lower() in files.CODECS
     suffix = (path.with_suffix("") if packed else path).suffix.lower()
-    if format is None and suffix in interchange.ENDINGS:
+    if format is None and suffix in interchange.UNSUPPORTED_ENDINGS:
         raise InputError(
             f"no format goes by the ending {suffix}; end the name in .parquet, .txt or .bin, or give a format: "
             f"{', '.join(FORMATS)}"
@@ -49,7 +49,7 @@ def choose(path: PathLike, format: str | None, is_compact: bool = False) -> str:
 def check_name(path: PathLike, what: str) -> None:
     """For what has no format but Parquet: refuse an ending that promises another."""
     ending = Path(path).suffix.lower()
-    if ending in {*interchange.ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
+    if ending in {*interchange.UNSUPPORTED_ENDINGS, *files.CODECS, *_BY_SUFFIX, ".ftz", ".zip"}:
         raise InputError(f"{what} is saved as Parquet, not as {ending}; end the name in .parquet")
 
 
@@ -76,7 +76,7 @@ def kind_in(path: PathLike) -> str | None:
     return compaction.kind_held(path) if is_parquet(Path(path).expanduser()) else None
 
 
-def read(path: Path, request: Request) -> Space:
+def read(path: Path, request: LoadOptions) -> Space:
     """The words and vectors in any file, whose content tells its format."""
     if kind_in(path):
         return parquet.read(path)
@@ -95,12 +95,12 @@ def read(path: Path, request: Request) -> Space:
     return space
 
 
-def read_rows(path: Path, request: Request) -> tuple[Sequence[Any], Matrix]:
+def read_rows(path: Path, request: LoadOptions) -> tuple[Sequence[Any], Matrix]:
     """As `read`, but the words of a text file stay Python's strings, which can hold bytes that are not UTF-8."""
     for file in () if is_parquet(path) else files.unpack(path):
         blocks = file.blocks()
         start = next(blocks, b"")
-        if not recognises(start):
+        if not is_fasttext_binary(start):
             return interchange.rows_in(file.name, start, blocks, request)
-    space = read(path, Request())
+    space = read(path, LoadOptions())
     return space.vocabulary.words, space.matrix[:]

@@ -1,4 +1,4 @@
-"""The compact file, which holds what another kind of file would, with each rounded matrix as codes and scales.
+"""The compact file, which holds what another kind of file would, with each quantised matrix as codes and scales.
 
 Each row is quantised at a scale of its own. With no limit, that is the least which keeps its codes within a byte. Under
 a limit the scales grow with one number, the coarseness, and the codes are entropy-coded, so that larger scales take
@@ -31,9 +31,9 @@ from ..int8 import LARGEST_SCALE, Int8Matrix, Quantiser
 _FINEST = 0.0001
 _COARSEST = 1000.0
 _PRUNABLE_COARSER = 2.0  # Known words are asked about more than unseen ones, so their rows get the finer scales.
-_FEWEST_PRUNABLE = 100
+_MIN_PRUNABLE = 100
 _SLACK = 0.005  # A file that leaves this share of its limit unused is full enough.
-_MOST_TRIALS = 16
+_MAX_TRIALS = 16
 COMPACT_FILE = store.Kind("compact", fields={"holds": {"kind": str}, "rounded": [str]})
 _TABLE = "table."
 
@@ -85,7 +85,7 @@ class _Shrinker:
         dim = self._parts[prunable.matrix].shape[1]
         worth = np.sqrt(prunable.squared_weights(), dtype=np.float32) * quantiser.rms
         typical = float(norms(worth)) / math.sqrt(max(len(worth), 1))
-        always = np.sort(worth)[-_FEWEST_PRUNABLE:].min(initial=np.inf)
+        always = np.sort(worth)[-_MIN_PRUNABLE:].min(initial=np.inf)
 
         def at(coarseness: float) -> dict[str, Any]:
             noise = _PRUNABLE_COARSER * coarseness * typical
@@ -113,7 +113,7 @@ class _Shrinker:
             )
         too_fine = _FINEST
         fitting = _COARSEST
-        for _ in range(_MOST_TRIALS):
+        for _ in range(_MAX_TRIALS):
             middle = math.sqrt(too_fine * fitting)
             size = packed(at(middle)).size(deflates=True)
             too_fine, fitting = (middle, fitting) if size > max_bytes else (too_fine, middle)
@@ -236,15 +236,15 @@ def storable(
 
     def open_file(path: Path, limit: int | None, mapped: bool) -> Any:
         contents = read(path, (kind,), limit, mapped)
-        return from_contents(contents, None, path, **({} if limit is None else {"is_cut": True}))
+        return from_contents(contents, None, path, **({} if limit is None else {"is_limited": True}))
 
     def pickled(owner: Any) -> tuple[Any, ...]:
-        contents, function = contents_of(owner)
-        return *packed(contents).pickled(), function
+        contents, own_tokenizer = contents_of(owner)
+        return *packed(contents).pickled(), own_tokenizer
 
-    def unpickled(header: Any, table: Any, arrays: Any, function: Tokenize | None) -> Any:
+    def unpickled(header: Any, table: Any, arrays: Any, own_tokenizer: Tokenize | None) -> Any:
         contents = store.Contents.unpickled([kind, COMPACT_FILE], header, table, arrays)
-        return from_contents(unpacked(contents, (kind,), "the pickle"), function, "the pickle")
+        return from_contents(unpacked(contents, (kind,), "the pickle"), own_tokenizer, "the pickle")
 
     return store.Storable(kind, cls, open_file, describe, pickled, unpickled)
 

@@ -15,10 +15,10 @@ from ..._base.checks import InputError
 from ..fasttext import file
 from ..space import Space
 from ..subwords import NgramRule, Subwords
-from .lines import Request, decoded, spelled, without_duplicates
+from .lines import LoadOptions, decoded, spelled, without_duplicates
 
 
-def read(name: str, blocks: Iterator[bytes], size: int | None, request: Request) -> Space:
+def read(name: str, blocks: Iterator[bytes], size: int | None, request: LoadOptions) -> Space:
     """It keeps only what word vectors need, and skips the output matrix and any rows past the limit."""
     reader = file.ModelReader(name, blocks, size)
     header = reader.header

@@ -23,17 +23,17 @@ from ..._base.notices import note, tracked
 from ..._base.threads import ordered_map, thread_count
 from ...text import files
 from ...text.files import CODECS, compressing
-from ..fasttext.file import MAX_FILE_DIM, WORD_BYTES, recognises
+from ..fasttext.file import MAX_FILE_DIM, WORD_BYTES, is_fasttext_binary
 from ..space import Space
 from . import fasttext, lines, tables
-from .lines import Request, decoded, spelled, without_duplicates
+from .lines import LoadOptions, decoded, spelled, without_duplicates
 
 # These bound one job's size. Below the first, overhead dominates.
-_FEWEST_VALUES = 1 << 12
-_MOST_VALUES = 1 << 17
+_MIN_VALUES = 1 << 12
+_MAX_VALUES = 1 << 17
 _POOL = pa.system_memory_pool()  # Arrow's own allocator sets aside several megabytes for each thread.
-# Endings that promise such a format.
-ENDINGS = (
+# File endings of formats that fastvec cannot write.
+UNSUPPORTED_ENDINGS = (
     *(".csv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".text", ".glove", ".floret"),
     *(".html", ".htm", ".xhtml", ".xml", ".md", ".rtf", ".tex", ".ipynb", ".py", ".js", ".sql", ".arff"),
     *(".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".doc", ".odt", ".pptx", ".pdf"),
@@ -119,7 +119,7 @@ def refuse_container(path: Path) -> None:
 # Reading
 
 
-def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: Request) -> Iterator[lines.Parsed]:
+def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: LoadOptions) -> Iterator[lines.Parsed]:
     record = re.compile(rb"\n?([^ ]*+) (.{%d})" % (4 * dim), re.DOTALL)
     rest = b""
     done = 0
@@ -158,7 +158,7 @@ def _is_binary(body: bytes, dim: int) -> bool:
 
 
 def _text_rows(
-    name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: Request
+    name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: LoadOptions
 ) -> Iterator[lines.Parsed]:
     jobs = lines.in_blocks(name, blocks, first_line, request.limit)
     return ordered_map(lambda job: lines.parse(name, dim, request, *job), jobs, thread_count())
@@ -190,7 +190,7 @@ def _checked_dim(name: str, start: bytes, dim: int) -> int:
     return dim
 
 
-def _under_header(name: str, header: re.Match[bytes], blocks: Iterator[bytes], request: Request) -> lines.Parsed:
+def _under_header(name: str, header: re.Match[bytes], blocks: Iterator[bytes], request: LoadOptions) -> lines.Parsed:
     """word2vec's text or binary. Reading stops as soon as there are more rows than the header says."""
     declared = int(header[1])
     body = header.string[header.end() :]
@@ -214,7 +214,7 @@ def _under_header(name: str, header: re.Match[bytes], blocks: Iterator[bytes], r
     return rows
 
 
-def _without_header(name: str, start: bytes, blocks: Iterator[bytes], request: Request) -> lines.Parsed:
+def _without_header(name: str, start: bytes, blocks: Iterator[bytes], request: LoadOptions) -> lines.Parsed:
     """GloVe's text, or a table."""
     blocks = chain([start], blocks)
     shape = tables.find_shape(name, start)
@@ -227,7 +227,7 @@ def _without_header(name: str, start: bytes, blocks: Iterator[bytes], request: R
     return lines.Parsed(tables.unquoted(words), matrix)
 
 
-def rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: Request) -> lines.Parsed:
+def rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: LoadOptions) -> lines.Parsed:
     """`blocks` follow `start`. Text is parsed as UTF-8 bytes, which is what Arrow takes."""
     header = _HEADER.match(start)
     is_binary = header and _is_binary(start[header.end() :], int(header[2]))
@@ -252,11 +252,11 @@ def _reach_checksum(name: str, blocks: Iterator[bytes], most: float) -> None:
             return
 
 
-def read(file: files.File, size: int | None, codec: str | None, request: Request) -> Space:
+def read(file: files.File, size: int | None, codec: str | None, request: LoadOptions) -> Space:
     """`size` is the number of bytes that will come, if that is known. `codec` is how they were packed, if at all."""
     blocks = tracked(file.blocks(), "Loading", "bytes", size)
     start = next(blocks, b"")
-    if recognises(start):
+    if is_fasttext_binary(start):
         return fasttext.read(file.name, chain([start], blocks), size, request)
     try:
         words, matrix = rows_in(file.name, start, blocks, request)
@@ -294,9 +294,9 @@ def _numbers(rows: NDArray[np.float32], separator: str) -> pa.Array:
 
 def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) -> Iterator[Any]:
     """Map over slices of rows. Formatting a value takes 15 times its size, so few rows are in hand at once."""
-    in_hand = max(matrix.size // 256, _FEWEST_VALUES)
-    threads = min(thread_count(), in_hand // _FEWEST_VALUES)
-    return ordered_map(function, row_slices(matrix, min(in_hand // threads, _MOST_VALUES)), threads)
+    in_hand = max(matrix.size // 256, _MIN_VALUES)
+    threads = min(thread_count(), in_hand // _MIN_VALUES)
+    return ordered_map(function, row_slices(matrix, min(in_hand // threads, _MAX_VALUES)), threads)
 
 
 def _write(draft: Path, path: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:

@@ -29,7 +29,7 @@ _MISCUT = re.compile(rb"\t[-+.\d]|[^ ] +$|[ \t].*\r")
 _SURPLUS = re.compile(rb" (?:(?:[-+]\d*|0?)\.\d+|\d+\.\d{3,}|[-+]?\d+\.?\d*e[-+]\d+)$")
 
 
-class Request(NamedTuple):
+class LoadOptions(NamedTuple):
     """The options of `load` that other tools' files take."""
 
     limit: int | None = None
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     checks_row_count: bool = True  # fastText itself reads as many rows as the header says, or as there are.
 
 
-def decoded(place: str, numbers: Iterable[int], words: list[bytes], request: Request) -> list[str]:
+def decoded(place: str, numbers: Iterable[int], words: list[bytes], request: LoadOptions) -> list[str]:
     """Decode the words. For an error message, `place` is such as "a.txt, line", and `numbers` has one for each word."""
     found: list[str] = []
     try:
@@ -132,7 +132,7 @@ def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) 
         *lines, rest = (rest + block).split(b"\n")
         if len(rest) > MAX_RECORD_BYTES:
             raise InputError(f"{name} has a line of over {MAX_RECORD_BYTES:,} bytes, so it is not a vector file")
-        filled = list(islice(compress(count(1), map(bytes.strip, lines)), limit))
+        filled = [number for number, line in enumerate(lines, 1) if line.strip()][:limit]
         if len(filled) == limit:
             yield line, lines[: filled[-1]]
             return
@@ -175,14 +175,16 @@ def _problem(line: bytes, dim: int) -> str:
     return f"has {found} numbers where {dim} belong{remedy}"
 
 
-def parse(name: str, dim: int, request: Request, first_line: int, lines: list[bytes]) -> Parsed:
+def parse(name: str, dim: int, request: LoadOptions, first_line: int, lines: list[bytes]) -> Parsed:
     """The last `dim` fields are the vector, and all before them is the word, spaces included."""
     records = [record for line in lines if (record := line.rstrip())]
     array = pa.array(records, pa.large_binary())
     # Single spaces come first, since they let a word be a blank itself.
-    rows = _rows(records, pc.split_pattern(array, b" ", max_splits=dim, reverse=True).values, dim) or _rows(
-        records, pc.ascii_split_whitespace(array.view(pa.large_string()), max_splits=dim, reverse=True).values, dim
-    )
+    fields = pc.split_pattern(array, b" ", max_splits=dim, reverse=True)
+    rows = _rows(records, fields.values, dim)
+    if not rows:
+        fields = pc.ascii_split_whitespace(array.view(pa.large_string()), max_splits=dim, reverse=True)
+        rows = _rows(records, fields.values, dim)
     if rows:
         numbers = compress(count(first_line), map(bytes.strip, lines))
         return Parsed(decoded(f"{name}, line", numbers, rows[0], request), rows[1])

@@ -23,7 +23,7 @@ from .compaction import InferenceState, PrunableRows
 # An array whose size nothing else bounds may inflate to this size, or else to this multiple of what the file stores.
 # Such arrays hold distinct words or hashes, which deflate far less.
 _SMALL_BYTES = 1 << 25
-_MOST_INFLATION = 32
+_MAX_INFLATION = 32
 _NGRAM_ARRAYS = ("used", "matrix", "trained", "known")
 _NGRAM_FIELDS = {
     "min_ngram": range(1, MAX_NGRAM + 1),
@@ -33,7 +33,7 @@ _NGRAM_FIELDS = {
 }
 
 
-class Parts(Checker):
+class ContentsChecker(Checker):
     """A reader first says what it expects of each part, and then takes the `checked` contents.
 
     So shapes are compared before anything is inflated. Names are those of `compaction.parts_of`.
@@ -58,7 +58,7 @@ class Parts(Checker):
         """An array whose size no other part bounds."""
         array = self.found.get(name)
         if isinstance(array, Deflated):
-            is_backed = array.nbytes <= max(_SMALL_BYTES, _MOST_INFLATION * len(array.stream))
+            is_backed = array.nbytes <= max(_SMALL_BYTES, _MAX_INFLATION * len(array.stream))
             self.require(is_backed, f"{name!r} claims {array.nbytes:,} bytes, and has {len(array.stream):,}")
         return self.expect(name, dtype, shape, rule)
 
@@ -113,8 +113,8 @@ def _without_weight_decay(header: store.Header) -> store.Header:
 
 
 # The last version of each may hold rules of reading that an earlier reader would not know.
-VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, dict))
-MODEL_FILE: store.Kind = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, dict))
+VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, store.unchanged))
+MODEL_FILE: store.Kind = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, store.unchanged))
 
 
 def contents_of(space: Space, for_compact: bool = False) -> store.Contents:
@@ -147,7 +147,7 @@ def inference_state_of(space: Space) -> InferenceState:
     return InferenceState(contents, f"all {len(vocabulary):,} words", ("table.vector",), prunable)
 
 
-def _expect_ngrams(parts: Parts, dim: int, trained_dim: int) -> None:
+def _expect_ngrams(parts: ContentsChecker, dim: int, trained_dim: int) -> None:
     ngrams = parts.header["ngrams"]
     parts.require(ngrams["min_ngram"] <= ngrams["max_ngram"], "its shortest n-grams are longer than its longest")
     (rows,) = parts.expect("ngrams.used", np.int32, (None,), Interval(0, ngrams["buckets"] - 1))
@@ -161,7 +161,7 @@ def _expect_ngrams(parts: Parts, dim: int, trained_dim: int) -> None:
     parts.require(is_ascending(parts.read("ngrams.used")[:], strictly=True), "'ngrams.used' is out of order")
 
 
-def expect_space(parts: Parts, trained_dim: int | None = None) -> tuple[int, int]:
+def expect_space(parts: ContentsChecker, trained_dim: int | None = None) -> tuple[int, int]:
     """What `space_in` needs. Returns the number of words, and of dimensions."""
     parts.fields(parts.header, {"ngrams": (None, _NGRAM_FIELDS)})
     if "tokenizer" in parts.header:
@@ -177,9 +177,9 @@ def expect_space(parts: Parts, trained_dim: int | None = None) -> tuple[int, int
     return len(words), dim
 
 
-def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
+def space_in(contents: store.Contents, own_tokenizer: Tokenize | None) -> Space:
     _, header, table, _ = contents
-    recipe = Recipe.from_json(header, function) if "tokenizer" in header else None
+    recipe = Recipe.from_json(header, own_tokenizer) if "tokenizer" in header else None
     counts = np.from_dlpack(table["count"]).astype(np.int64, copy=False) if len(table["count"]) else None
     vocabulary = Vocabulary(table["word"], counts, recipe)
     ngrams = header["ngrams"]
@@ -193,7 +193,7 @@ def space_in(contents: store.Contents, function: Tokenize | None) -> Space:
 
 def read(path: Path) -> Space:
     """A file's vectors, without any record of their training."""
-    parts = Parts(compaction.read(path, (VECTORS_FILE, MODEL_FILE), None, False), path)
+    parts = ContentsChecker(compaction.read(path, (VECTORS_FILE, MODEL_FILE), None, False), path)
     parts.found.pop("ngrams.trained", None)
     expect_space(parts)
     return space_in(parts.checked(), None)

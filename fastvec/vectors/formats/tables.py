@@ -23,7 +23,7 @@ from ...text.formats import content_of, tables
 from ..fasttext.file import MAX_FILE_DIM
 from ..space import Space
 from . import lines
-from .lines import Request, without_duplicates
+from .lines import LoadOptions, without_duplicates
 
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 _BATCH_VALUES = 1 << 18
@@ -68,6 +68,7 @@ def _is_header(first: list[str], body: list[list[str]], width: int, separator: s
         return False
     if not any(map(_is_value, names)):
         return True
+    first = [cell.removesuffix(".0") for cell in first] if _WORDS_NAME.fullmatch(first[0]) and first[0] else first
     numbers = [cell for cell in first if cell.isdecimal()]
     others = [cell for cell in first if not cell.isdecimal()]
     if not numbers or numbers not in ([str(k + start) for k in range(len(numbers))] for start in (0, 1)):
@@ -106,6 +107,7 @@ def _shape(name: str, sample: list[str], separator: str | None) -> Shape | None:
     if len(rows) > 1 and all(_DECIMAL.fullmatch(row[word]) for row in rows[has_header:] if len(row) == width):
         raise InputError(f"{name} has numbers but no words; read it with NumPy, and pass both to fastvec.Vectors")
     skipped = [k for k, heading in enumerate(names) if k != word and _ROW_NUMBERS_NAME.fullmatch(heading)]
+    skipped = [k for k in skipped if names[k] or all(row[k].isdecimal() for row in body)]
     if not has_header and word == 1 and width > 2 and all(row[0].isdecimal() for row in body):
         skipped = [0]
     return Shape(separator or " ", has_header, width, word, skipped)
@@ -134,7 +136,7 @@ def _vector(place: str, cells: list[str], shape: Shape) -> "array[float]":
         raise InputError(f"{place}: {wrong[:40]!r} stands where a number belongs; fill it in or drop the row") from None
 
 
-def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> Iterator[tuple[int, list[str]]]:
+def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: LoadOptions) -> Iterator[tuple[int, list[str]]]:
     whole = (b"\n".join([*part, b""]) for _, part in lines.in_blocks(name, blocks, 1, None))
     text = files.decode(name, whole, request.encoding, request.errors)
     escaped = (_with_doubled_quotes(line) for block in text for line in io.StringIO(block))
@@ -142,7 +144,7 @@ def _records(name: str, blocks: Iterator[bytes], shape: Shape, request: Request)
     return ((row.line, row.cells) for row in rows if _trimmed(row.cells))
 
 
-def read(name: str, blocks: Iterator[bytes], shape: Shape, request: Request) -> Iterator[lines.Parsed]:
+def read(name: str, blocks: Iterator[bytes], shape: Shape, request: LoadOptions) -> Iterator[lines.Parsed]:
     """The rows in batches. A word is never taken for a missing value, so "NA" and "null" stay words."""
     records = _records(name, blocks, shape, request)
     if shape.has_header:
@@ -208,7 +210,7 @@ def _columns(path: Path) -> list[str]:
     return [words[0], f"{vectors[0]}.values" if pa.types.is_struct(kinds[vectors[0]]) else vectors[0]]
 
 
-def read_parquet(path: Path, request: Request) -> Space:
+def read_parquet(path: Path, request: LoadOptions) -> Space:
     columns = _columns(path)
     words: list[Any] = []
     values = bytearray()

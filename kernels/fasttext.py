@@ -216,6 +216,26 @@ def line_bags(dictionary: Dictionary, text: Array, spans: Array, adds_end: bool)
 
 
 @inner
+def _turns(output: Output, hidden: Array, node: int, smoothing: float) -> tuple[float, float]:
+    """The probabilities of going left and right at a node of the tree."""
+    odds = np.exp(min(-np.float64(simd.dot(output.rows[node], hidden)), 700.0))
+    return odds / (1 + odds) + smoothing, 1 / (1 + odds) + smoothing
+
+
+@inner
+def _greedy_probability(output: Output, hidden: Array) -> float:
+    """That of the label to which the likelier turns lead. No subtree that is much less likely has the best label."""
+    labels = len(output.rows)
+    subtree = 2 * labels - 2
+    probability = 1.0
+    while subtree >= labels:
+        left, right = _turns(output, hidden, subtree - labels, SMOOTHING)
+        probability *= max(left, right)
+        subtree = output.joins[subtree - labels, int(right > left)]
+    return probability
+
+
+@inner
 def _score(output: Output, hidden: Array, exact: bool, least: float, chances: Array) -> None:
     """Each label's probability as fastText reports it, or if `exact` without its smoothing and its table of sigmoids.
 
@@ -228,9 +248,7 @@ def _score(output: Output, hidden: Array, exact: bool, least: float, chances: Ar
         for node in range(labels - 2, -1, -1):
             left = right = 0.0
             if chances[labels + node] >= least:
-                odds = np.exp(min(-np.float64(simd.dot(output.rows[node], hidden)), 700.0))
-                left = odds / (1 + odds) + smoothing
-                right = 1 / (1 + odds) + smoothing
+                left, right = _turns(output, hidden, node, smoothing)
             chances[output.joins[node, 0]] = chances[labels + node] * left
             chances[output.joins[node, 1]] = chances[labels + node] * right
         return
@@ -289,7 +307,9 @@ def _select(
     k = found.shape[1]
     least = threshold + SMOOTHING * (1 - 1e-9)
     for text in range(len(found)):
-        _score(output, hidden[text][: output.rows.shape[1]], False, least, chances)
+        vector = hidden[text][: output.rows.shape[1]]
+        bound = 0.9 * _greedy_probability(output, vector) if k == 1 and output.loss == _HIERARCHICAL else 0.0
+        _score(output, vector, False, max(least, bound), chances)
         heap = labels[text]
         size = 0
         for label in range(len(output.rows) * (hidden[text, -1] > 0)):

@@ -22,7 +22,7 @@ _KERNELS = {
 }
 # Unless a call trains a token for each word, copying the tables takes longer than gensim would. Up to this many words,
 # it is too quick to matter.
-_QUICK_WORDS = 50_000
+_QUICK_WORDS = 2_000
 # CBOW leaves its random start later with shared steps, and a run of this many tokens may end before it has caught up.
 # So such a run takes gensim's own step, one centre at a time, which is slower.
 _SHORT_RUN = 5_000_000

@@ -49,6 +49,8 @@ _NOISE_EXPONENT = 0.5
 _MAX_BATCHED_RATE = 0.1
 _MAX_RATE = 0.2
 _MAX_HALVINGS = 4
+_LABELS_PER_INPUT = 2
+_CACHE_BYTES = 1 << 20
 _TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
 
 
@@ -189,6 +191,16 @@ def _examples(model: FastTextModel, lines: Lines) -> Examples:
     return examples_of(bags, labels[: label_ends[-1]].astype(np.int32), label_ends, np.diff(label_ends) > 0)
 
 
+def _threads(dataset: Dataset[Lines], header: Header, args: Args) -> int:
+    """With short texts and many labels, a step mostly writes the labels' rows. While those fit in one core's cache,
+    passing them between cores takes several times as long as the work that a second core would take over.
+    """
+    writes_every_label = args.loss in (loss_name.softmax, loss_name.ova)
+    has_many_labels = header.output_rows > _LABELS_PER_INPUT * dataset.entries / dataset.visits
+    fits_in_cache = 4 * header.output_rows * args.dim < _CACHE_BYTES
+    return 1 if writes_every_label and has_many_labels and fits_in_cache else args.threads
+
+
 def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matrix], None]) -> FastTextModel:
     """Train the model's rows that these lines use. `start` fills the words' rows, or all of a pruned model's."""
     header = model.header
@@ -213,7 +225,9 @@ def learn(model: FastTextModel, lines: Lines, args: Args, start: Callable[[Matri
     schedule = [part for _ in range(args.epoch) for part in generator.permutation(len(parts)).tolist()]
     step = BagStep(_loss(header, args), header.output_rows, count, args.dim, draws_label=args.loss != loss_name.ova)
     # Merging private copies of rows would damp the steps, and `lr` would mean less than it does in fastText.
-    trainer = Supervised(dataset, step, max(args.epoch, 1), args.seed, args.threads, has_hot_rows=False)
+    trainer = Supervised(
+        dataset, step, max(args.epoch, 1), args.seed, _threads(dataset, header, args), has_hot_rows=False
+    )
     table = trainer.table
 
     def attempt() -> None:

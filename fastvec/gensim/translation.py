@@ -26,6 +26,7 @@ _QUICK_WORDS = 2_000
 # CBOW leaves its random start later with shared steps, and a run of this many tokens may end before it has caught up.
 # So such a run takes gensim's own step, one centre at a time, which is slower.
 _SHORT_RUN = 5_000_000
+_FEW_WORDS = 2_000  # Among so few, CBOW's shared steps find only half as many of gensim's neighbours as its own steps.
 # In PV-DBOW a tag takes this many words in a step, and a noise word stands for this many of their negative terms.
 # In either form of Doc2Vec, each step draws anew: noise that stays for several steps marks the document's vector.
 _RUN = 4
@@ -183,9 +184,14 @@ def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | N
         return None
     words = len(model.wv)
     is_dm = isinstance(model, Doc2Vec) and not model.sg
-    alone = not model.sg and tokens <= _SHORT_RUN
+    one_centre_per_step = not model.sg and (tokens <= _SHORT_RUN or words <= _FEW_WORDS)
     window = sgd.Window(
-        int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), alone, always_samples_size=is_dm
+        int(model.window),
+        LONGEST_PIECE,
+        "both",
+        bool(model.shrink_windows),
+        one_centre_per_step,
+        always_samples_size=is_dm,
     )
     architecture: sgd.Architecture
     if model.sg:
@@ -195,7 +201,7 @@ def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | N
         max_gradient_weight = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
         architecture = sgd.Cbow(window, sentence_length, max_gradient_weight, not model.cbow_mean)
         tuning = defaults.CBOW_TUNING
-    if is_dm and model.negative and not alone:
+    if is_dm and model.negative and not one_centre_per_step:
         terms_per_draw = min(tuning.terms_per_draw(words), _DM_TERMS_PER_DRAW)
         return _step(model, architecture, terms_per_draw, tag_multiplier=_DM_TAG_MULTIPLIER)
     return _step(model, architecture, tuning.terms_per_draw(words), tuning.steps_per_draw(words))

@@ -79,7 +79,11 @@ def _compose(model: Any) -> None:
             f"buckets_word names rows outside the {rows:,} of vectors_ngrams; call recalc_char_ngram_buckets()"
         )
     sizes = np.diff(starts)
-    words.vectors = words.vectors_vocab + pool(words.vectors_ngrams, buckets.astype(np.int32), sizes, "sum")
+    # A word's own row is added first, as in gensim, so that a saved model's vectors come back to the bit.
+    used, places = np.unique(buckets, return_inverse=True)
+    table = np.concatenate([words.vectors_ngrams[used], words.vectors_vocab[: len(sizes)]])
+    parts = np.insert(places, starts[:-1], np.arange(len(used), len(table))).astype(np.int32)
+    words.vectors = pool(table, parts, 1 + sizes, "sum")
     words.vectors /= 1 + sizes[:, None].astype(np.float32)
 
 

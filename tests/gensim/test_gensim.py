@@ -404,3 +404,8 @@ def test_a_huge_window_weighs_a_short_baskets_items_alike():
     shape = translation.window_step(model, 10**8, 8).architecture.shape
     weights = shape.weights.reshape(-1, 4)[1 - shape.low :, 0]
     assert weights[0] == pytest.approx(weights[6], rel=0.02)
+
+
+def test_cbow_among_few_words_takes_gensim_s_own_steps_however_long_the_run():
+    model = Word2Vec(TEXT, **SMALL)
+    assert translation.window_step(model, 10**9, 20).architecture.window.one_centre_per_step

@@ -26,6 +26,7 @@ ORIGINALS = gensim.models.Word2Vec, gensim.models.FastText, gensim.models.Doc2Ve
 GENSIMS_TESTS = {
     "test_word2vec.TestWord2VecModel": "online_learning online_learning_after_save_from_file persistence large_mmap "
     "training training_from_file scoring training_cbow_negative r_n_g train_warning reset_from",
+    "test_fasttext.SaveFacebookFormatModelTest": "skipgram",
     "test_fasttext.TestFastTextModel": "training_fromfile persistence online_learning_through_ft_format_saves",
     "test_fasttext.NativeTrainingContinuationTest": "continuation_native save_load_gensim",
     "test_fasttext.ZeroBucketTest": "cbow_neg",

@@ -66,7 +66,7 @@ def predicting(setting: Setting) -> None:
 
 def supervised(setting: Setting) -> None:
     code = _WARM.format("supervised"), _TRAIN, "{'precision': model.test(a['test'])[1]}"
-    for name in ("cooking", "20ng", "imdb"):
+    for name in setting.options.sets or ("cooking", "20ng", "imdb"):
         train, test = LabelledSet(name, setting).token_files
         for title, options in {"defaults": {}, "tuned": TUNED}.items():
             options = options | {"thread": setting.options.threads}
@@ -109,7 +109,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("stage", choices=STAGES)
-    parser.add_argument("sets", nargs="*", metavar="NAME", help="for quantising (default: cooking)")
+    parser.add_argument("sets", nargs="*", metavar="NAME", help="for the stages supervised and quantising")
     parser.add_argument("--corpus", default="gibbon", help="for word vectors, as for bench.compare")
     parser.add_argument("--similarity", nargs="+")
     parser.add_argument("--analogies")

@@ -26,7 +26,7 @@ KINDS = {each.kind.name: each for each in (CORPORA, COUNTS, VECTORS, MODELS, CHE
 
 
 def _storable_in(path: Path) -> store.Storable:
-    """Another tool's file holds one of fastText's classifiers, or else vectors."""
+    """The handler for this kind of file. Another tool's file holds a fastText classifier, or else vectors."""
     name = formats.kind_in(path)
     if name is None:
         return CLASSIFIERS if is_classifier(path) else VECTORS

@@ -184,7 +184,7 @@ def train(
             recipe = None if init is None else vocabulary_of(init).recipe
             revision = saver.reading_revision if saver else REVISION
             source = as_corpus(source, recipe, revision, **plan.reading)
-            if init is not None and revision > 2:  # A checkpoint of an earlier one resumes with its ids as they were.
+            if init is not None and revision > 2:  # A checkpoint from older reading rules keeps its ids as they were.
                 source = with_ids_like(source, vocabulary_of(init))
             if saver:
                 by_spelling = partial(corpus_digest, vocabulary_of(source).array, tokens_of(source))

@@ -47,7 +47,7 @@ def differences(table: Array, rows: Array, trained: Array, copies: Array, change
 
 @in_place_kernel
 def add_up(rows: Array, changes: Array, first: int, totals: Array, squares: Array) -> None:
-    """Add one share's changes to the sums for the rows from `first` on. A total counts only if its square is not 0."""
+    """Add one shard's changes to the sums for the rows from `first` on. A total counts only if its square is not 0."""
     for k in range(len(rows)):
         slot = rows[k] - first
         if squares[slot] == 0:
@@ -62,8 +62,8 @@ def apply(table: Array, relaxations: Array, totals: Array, squares: Array) -> No
     """Add the merged changes to these rows, each of which has a relaxation of its own."""
     for k in range(len(squares)):
         if squares[k] != 0:
-            share = damping(simd.dot(totals[k], totals[k]), relaxations[k] * squares[k])
-            simd.add_scaled(table[k], table[k], share, totals[k])
+            factor = damping(simd.dot(totals[k], totals[k]), relaxations[k] * squares[k])
+            simd.add_scaled(table[k], table[k], factor, totals[k])
 
 
 # The round
@@ -128,7 +128,7 @@ def use_own_copies(copies: Copies, rows: Array) -> None:
 
 @subroutine
 def gather(table: Array, copies: Copies, multipliers: Array, region: Region, members: Array, found: Gathered) -> None:
-    """Look up some members of a region. `members` may be `found.rows` itself."""
+    """Fill `found` with the members' rows, or this thread's copies of them. `members` may be `found.rows` itself."""
     rows = found.rows
     for k in range(len(members)):
         row = np.uint32(region.start + region.step * members[k])
@@ -154,9 +154,9 @@ def _merge_row(shared: Array, copy: Array, snapshot: Array, relaxation: float) -
         sum_of_squares = sum_of_squares + mine * mine + theirs * theirs
         square_of_sum = square_of_sum + (mine + theirs) * (mine + theirs)
         simd.store(copy, column, mine + theirs)
-    share = damping(simd.total(square_of_sum), np.float32(relaxation) * simd.total(sum_of_squares))
+    factor = damping(simd.total(square_of_sum), np.float32(relaxation) * simd.total(sum_of_squares))
     for column in range(0, len(shared), GROUP):
-        merged = simd.load(snapshot, column) + share * simd.load(copy, column)
+        merged = simd.load(snapshot, column) + factor * simd.load(copy, column)
         simd.store(shared, column, merged)
         simd.store(copy, column, merged)
         simd.store(snapshot, column, merged)

@@ -176,7 +176,10 @@ def negative_sampling(
     n_prefetched: int,
     adds: bool,
 ) -> float:
-    """Tell the targets from `start` on from noise, and return the loss.
+    """One step on the `count` targets from place `start` on, and on a pool of noise words. Returns the loss.
+
+    `work.pairs` has a signed weight for each pair: the caller's positive ones, and then negative ones for the noise.
+    `context_weight` is each hidden vector's sum of the positive ones.
 
     A hidden vector needs context_weight * negatives negative terms. The batch shares one pool of noise words,
     weighted to give that sum, which leaves the expected gradient as it is. The caller has filled the first

@@ -3,6 +3,9 @@
 A step has four parts: choose the input rows, make the hidden vectors, apply the loss, and spread the hidden vectors'
 gradient back over the input rows. Neighbouring centres share most of their windows, so each part is a small matrix
 product.
+
+A *target* is a word to predict: a context word in skip-gram, and the centre in CBOW. A *place* is a token's index after
+subsampling, with the documents' ends removed. `tiles.py` defines *batch* and *tile*.
 """
 
 from typing import Any, NamedTuple
@@ -16,8 +19,8 @@ from .losses import LOOKAHEAD, HiddenBatch, Noise, Paths, Workspace
 from .sampling import PADDING, Subsampler, TokenStream, Windows, draw_windows, random_bits, subsample
 from .tiles import BATCH, ROWS
 
-LOSS_SAMPLE = 8
-_SAMPLED_RUN = 32
+LOSS_SAMPLE = 8  # In a large corpus, the reported loss comes from one run of centres in this many.
+_SAMPLED_RUN = 32  # Centres in such a run.
 
 
 class WindowShape(NamedTuple):
@@ -184,7 +187,7 @@ def skipgram_steps(table: Array, state: ThreadState, skipgram: SkipGramStep, win
                 table, state.noise, state.paths, batch, work, start, targets, context_weight, BATCH
             )
             tiles.add_to(table, inputs, multipliers, place, work.gradient)
-            pairs += simd.total(context_weight) / ROWS
+            pairs += simd.total(context_weight) / ROWS  # Each of the tile's rows repeats the centres' sums.
             start += targets
         k += count
     return loss, pairs

@@ -122,7 +122,7 @@ class OutputLayer:
 
     @cached_property
     def _factors(self) -> tuple[Any, ...]:
-        """Of the scores, the relative scores, what is known, and 1."""
+        """The logits' coefficients for the scores, the relative scores and the coverage; then their constant term."""
         scale, common_lead, rare_lead, shift, correction = self.calibration
         base = base_logits(self.counts, self.texts, self.exclusive)
         leads = common_lead + (rare_lead - common_lead) * _label_rarity(base)

@@ -36,11 +36,11 @@ class Diverged(InputError):
 
 @dataclass
 class Trainer:
-    """It has a scheduler train round after round.
+    """Runs a scheduler's rounds, and checks each for divergence.
 
     Attributes:
         rate: The name and the value of the option to lower if training diverges.
-        untrained_loss: For one term. An upper bound will do.
+        untrained_loss: For one prediction with its negatives, which `Tally.terms` counts. An upper bound will do.
         period: A round never runs past a multiple of this many chunks. There the `ngrams` take their words' changes.
         relaxation: Gives what `Ngrams.propagate_changes` takes, for the round that has just ended.
     """

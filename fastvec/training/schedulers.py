@@ -1,4 +1,8 @@
-"""Who trains on a round's chunks: threads that share one table, or threads that each train a private copy."""
+"""Who trains on a round's chunks: threads that share one table, or threads that each train a private copy.
+
+A *chunk* is the work that a thread claims at a time. A *round* is the chunks between two points at which all threads
+stop. Under plain Hogwild that is a whole epoch.
+"""
 
 import math
 from abc import ABC, abstractmethod

@@ -18,7 +18,7 @@ from ..kernels.tiles import BATCH
 from .table import Layout, aligned_array, aligned_rows
 
 # With position weights: the cap on a window's summed gradient weight, and the position vectors' rate multiplier.
-POSITION_MOVES = 3.0
+POSITION_WEIGHT_CAP = 3.0
 _POSITION_MULTIPLIER = 0.01
 _GATHERED_ROWS = 4096  # About how many a thread looks up at a time. More would leave its nearest caches.
 
@@ -55,7 +55,7 @@ class WindowWeights(NamedTuple):
         return float((sums[tokens:] - sums[: len(sums) - tokens]).max())
 
     def longest_run(self, max_weight: float) -> int:
-        """The length of the fewest even parts of the tokens that no centre finds heavier than `max_weight`."""
+        """How many tokens a step takes: the span is cut evenly, so that no centre's weights exceed `max_weight`."""
         longest = max(tokens for tokens in range(1, 33) if tokens == 1 or self.heaviest(tokens) <= max_weight + 1e-9)
         return math.ceil(len(self.weights) / math.ceil(len(self.weights) / longest))
 
@@ -65,8 +65,8 @@ class Window:
     """Up to `size` tokens on a `side` of the centre, and no more than the longest document has.
 
     If it `shrinks`, its size is uniform from 1 to `size`. With `one_centre_per_step`, each step draws that size, as
-    in word2vec.c. Otherwise a step takes a batch of neighbouring centres, and weighs each context by its expectation,
-    unless it `always_samples_size`, which only Doc2Vec's may.
+    in word2vec.c. Otherwise a step takes a batch of neighbouring centres, and gives each context the weight that it
+    would have on average. Only Doc2Vec sets `always_samples_size`, which draws the sizes for a batch too.
     """
 
     size: int

@@ -70,7 +70,9 @@ class Layout:
     """The rows of each region, such as "inputs" or "contexts". A region that was not laid out has none.
 
     `groups` maps the names of some regions to the length of each. Those of a group take rows in turn, so that a
-    frequent word's rows all come early: schedulers take the first rows for the busiest.
+    frequent word's rows all come early: schedulers assume that the first rows are the busiest.
+
+    "inputs" and "contexts" are word2vec.c's syn0 and syn1neg.
     """
 
     def __init__(self, groups: Mapping[tuple[str, ...], int]) -> None:

@@ -35,7 +35,7 @@ from .table import Layout, randomise
 _MAX_CHUNK_WORK = 800_000_000  # Tokens x window x negatives x dim, so that Ctrl-C never waits long.
 _MAX_CHUNK_TOKENS = 100_000
 _SAMPLED_TOKENS = 1_000_000  # From this size on, a sample of the steps gives an epoch's loss within about 0.2%.
-_DECAYING_WORDS = 500  # They are pulled towards their own mean, which stands for that of all words.
+_DECAYING_WORDS = 500  # In a group. Weight decay pulls them to its mean, which stands for that of all words.
 _MIN_DECAYING_WORDS = 16  # A word that decayed alone would be its own mean.
 _MIN_DECAYS = 32  # In an epoch, if there are enough words.
 
@@ -107,7 +107,7 @@ class CorpusChunks:
         return CorpusChunks, (self._words, self._settings, self.step)
 
     def _decay(self, numbers: NDArray[np.int64]) -> word2vec.Decay:
-        """The penalty is a term of the epoch's loss, so each word takes one step on it in an epoch, with some chunk."""
+        """Which group of words each of these chunks decays, if any. Each word takes one such step in an epoch."""
         words = len(self._words.counts)
         groups = max(words // _DECAYING_WORDS, _MIN_DECAYS)
         groups = min(groups, max(words // _MIN_DECAYING_WORDS, 1), self.chunks)
@@ -148,7 +148,7 @@ def _architecture(words: Selection, settings: Word2VecSettings) -> tuple[sgd.Arc
     if not isinstance(settings, CbowSettings):
         return sgd.SkipGram(window, length, max_pairs), defaults.SKIPGRAM_TUNING
     if settings.positions:
-        return sgd.Cbow(window, length, sgd.POSITION_MOVES, has_positions=True), defaults.POSITIONS_TUNING
+        return sgd.Cbow(window, length, sgd.POSITION_WEIGHT_CAP, has_positions=True), defaults.POSITIONS_TUNING
     return sgd.Cbow(window, length, max_pairs), defaults.CBOW_TUNING
 
 
@@ -195,7 +195,7 @@ def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, st
     step, tuning = make_step(words, settings, start)
     source = CorpusChunks(words, settings, step)
     scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)
-    # From zero, contexts would give the inputs no gradient at first.
+    # Contexts start as a copy of the inputs. From zero, as in word2vec.c, they would give them no gradient at first.
     contexts = scheduler.table["contexts"] if step.noise and controls.init is None else None
     randomise(scheduler.table["inputs"], settings.seed, tuning.start_scale, threads, copy=contexts)
     scheduler.table["positions"][:] = 1

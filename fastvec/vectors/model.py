@@ -287,7 +287,7 @@ def as_vectors(
     encoding: str = "utf-8",
     mmap: bool = False,
 ) -> Vectors:
-    """The argument `name`, which is vectors or their file. The other arguments are those of `load`."""
+    """Return `given` if it is vectors, or else load that file. Errors call it `name`. The rest is as for `load`."""
     if isinstance(given, Vectors):
         return given
     if not isinstance(given, str | os.PathLike):

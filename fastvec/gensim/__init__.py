@@ -85,5 +85,6 @@ def uninstall() -> None:
     remove_stand_ins(_FOR_WORKERS)
 
 
-if _FOR_WORKERS in sys.path:  # This is a worker of a process that has installed them.
+# This is a worker of a process that has installed them. If that was started in a clone, it has another copy of fastvec.
+if any(Path(folder).parts[-2:] == ("gensim", "stand_in") for folder in sys.path):
     install()

@@ -6,7 +6,7 @@ from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
-others = [folder for folder in sys.path if Path(folder) != Path(__file__).parent]
+others = [folder for folder in sys.path if Path(folder).parts[-2:] != ("gensim", "stand_in")]
 spec: Any = PathFinder.find_spec("gensim", others)
 sys.modules["gensim"] = module_from_spec(spec)
 spec.loader.exec_module(sys.modules["gensim"])

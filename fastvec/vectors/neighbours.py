@@ -228,13 +228,17 @@ class Candidates(NamedTuple):
         cosines *= self.inverse_lengths
         return cosines
 
-    def nearest_to(self, point: NDArray[np.float64], left_out: set[int], topn: int) -> tuple[NDArray[Any], list[float]]:
+    def nearest_to(
+        self, point: NDArray[np.float64], left_out: set[int], topn: int, answer_bytes: int
+    ) -> tuple[NDArray[Any], list[float]]:
         """What `search` gives for one point by cosine, in half the time where the rows are few."""
+        topn = whole_number("topn", topn, 0)
+        check_size(1, min(topn, len(self.rows) - len(self.absent)), answer_bytes)
         length = math.sqrt(point.dot(point))
         cosines = self._cosines(point, length)
         if len(self.absent):
             cosines[self.absent] = -np.inf
-        places = highest(cosines, whole_number("topn", topn, 0) + len(left_out) if length else 0)
+        places = highest(cosines, topn + len(left_out) if length else 0)
         exact = scores(self.matrix[places], point, "cosine")
         rows = self.rows[places]
         order = [k for k in (-exact).argsort(kind="stable").tolist() if rows.item(k) not in left_out][:topn]

@@ -290,7 +290,7 @@ class Space:
         self, queries: Sequence[Query], candidates: Candidates, topn: int, metric: str
     ) -> list[list[tuple[Word, float]]]:
         if len(queries) == 1 and metric == "cosine":
-            rows, cosines = candidates.nearest_to(*queries[0], topn)
+            rows, cosines = candidates.nearest_to(*queries[0], topn, PAIR_BYTES)
             return [list(zip(self.vocabulary.spell(rows), cosines, strict=True))]
         width = max((len(query.left_out) for query in queries), default=0)
         lines = [[*query.left_out] + [-1] * (width - len(query.left_out)) for query in queries]

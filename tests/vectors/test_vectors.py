@@ -420,3 +420,14 @@ def test_rows_may_come_from_any_storage(metric, among, asked):
     space = Space(floats._vocabulary, rows)
     found = space.answer([space.query(word, (), metric) for word in asked], space.candidates(among, None), 10, metric)
     assert found == floats.most_similar_batch(asked, 10, metric, among=among)
+
+
+def test_one_query_is_refused_too_if_its_answers_would_not_fit(monkeypatch):
+    def refuse(size, what, remedy):
+        raise MemoryError(remedy)
+
+    vectors = fastvec.Vectors(range(100_001), np.ones((100_001, 3)))
+    monkeypatch.setattr("fastvec.vectors.neighbours.require_memory", refuse)
+    assert len(vectors.most_similar(0, topn=5)) == 5
+    with pytest.raises(MemoryError, match="lower topn"):
+        vectors.most_similar(0, topn=100_000)

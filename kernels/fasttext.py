@@ -341,7 +341,7 @@ def likeliest(output: Output, hidden: Array, k: int, threshold: float) -> tuple[
 
 
 @kernel
-def _whole(text: Array) -> Array:
+def _one_span(text: Array) -> Array:
     spans = np.empty((1, 2), np.int64)
     spans[0, 0] = 0
     spans[0, 1] = len(text)
@@ -358,7 +358,7 @@ def _hidden(rows: Array, output: Output, bags: Bags) -> Array:
 @kernel
 def word_vector(dictionary: Dictionary, rows: Array, output: Output, dim: int, word: bytes) -> Array:
     text = np.frombuffer(word, np.uint8)
-    return np.asarray(_hidden(rows, output, word_bags(dictionary, text, _whole(text)))[0, :dim])
+    return np.asarray(_hidden(rows, output, word_bags(dictionary, text, _one_span(text)))[0, :dim])
 
 
 @kernel
@@ -368,9 +368,11 @@ def sentence_vector(
     """A classifier's hidden vector, or else the mean of the words' unit vectors."""
     text = np.frombuffer(line, np.uint8)
     if is_supervised:
-        return np.asarray(_hidden(rows, output, line_bags(dictionary, text, _whole(text), is_supervised)[0])[0, :dim])
+        return np.asarray(
+            _hidden(rows, output, line_bags(dictionary, text, _one_span(text), is_supervised)[0])[0, :dim]
+        )
     total = np.zeros(output.rows.shape[1], np.float32)
-    word = _whole(text)
+    word = _one_span(text)
     count = start = 0
     for stop in range(len(text) + 1):
         if stop == len(text) or is_space(text[stop], SPACES - 1):  # Here a zero byte is no space.
@@ -392,7 +394,7 @@ def predict_line(
     dictionary: Dictionary, rows: Array, output: Output, dim: int, line: bytes, adds_end: bool, k: int, threshold: float
 ) -> tuple[Array, Array]:
     text = np.frombuffer(line, np.uint8)
-    bags, _ = line_bags(dictionary, text, _whole(text), adds_end)
+    bags, _ = line_bags(dictionary, text, _one_span(text), adds_end)
     sizes, labels, found = likeliest(output, _hidden(rows, output, bags), k, threshold)
     return labels[0, : sizes[0]], found[0, : sizes[0]]
 

@@ -23,7 +23,7 @@ from .._base.notices import warn
 from ..evaluate.labels import label_counts
 from ..kernels.fasttext import hash_of
 from ..vectors.fasttext import file
-from ..vectors.fasttext.model import FastTextModel, Lines, places_in, pruned, quantised
+from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in, pruned, quantised
 from ..vectors.formats.interchange import write_file
 from . import training
 from .arguments import SHOWN, SUPERVISED, UNUSED, Args, loss_name, model_name
@@ -396,7 +396,7 @@ def scores(
 
 def tokenize(text: str) -> list[str]:
     """What stands between spaces, with "</s>" for each line feed."""
-    tokens = text.encode().replace(b"\n", b" </s> ").replace(b"\0", b" ").split()
+    tokens = TOKEN.findall(text.encode().replace(b"\n", b" </s> "))
     return b" ".join(tokens).decode().split(" ") if tokens else []
 
 

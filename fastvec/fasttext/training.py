@@ -44,8 +44,7 @@ from .arguments import Args, loss_name
 _WRITTEN_END = re.compile(rb"</s>(?<![^\0\s]</s>)(?![^\0\s])")
 _BLOCK_BYTES = files.BLOCK_BYTES // 2
 _NOISE_EXPONENT = 0.5
-# Above the first rate, steps on several centres at once overshoot. Above the second, single steps do too: fastText's
-# own vectors get worse there, and soon end in NaN.
+# Above the first rate, steps on several centres at once overshoot. Above the second, so do skip-gram's single steps.
 _MAX_BATCHED_RATE = 0.1
 _MAX_RATE = 0.2
 _MAX_HALVINGS = 4

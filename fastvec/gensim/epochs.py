@@ -94,7 +94,7 @@ def _chunks(arrays: list[Any], thresholds: NDArray[np.uint32], rates: list[float
 
 
 class _Jobs:
-    """The `Source` for a run of about so many `tokens`. Its chunks are the jobs of whatever `batch` it is given."""
+    """The `ChunkSource` for a run of about so many `tokens`. Its chunks are the jobs of the `batch` it is given."""
 
     epochs = 1
     corpus: Corpus | None = None

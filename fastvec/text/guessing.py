@@ -569,7 +569,7 @@ def _lone_column(name: str, top: list[str], separators: str) -> Dialect:
     return Dialect(mark, has_header=has_header)
 
 
-def table_layout(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
+def table_dialect(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
     """How a table that begins with the lines `top` is written. If columns are known by position, it has no header."""
     head = content.head
     quoted = _QUOTED_ROWS.match(head[: 1 << 16])

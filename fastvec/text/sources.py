@@ -436,7 +436,7 @@ class Reader:
             return ()
         lines = files.lines(content.name, content)
         top = list(islice(lines, guessing.HEADER_WITHIN_LINES))
-        layout = guessing.table_layout(content, top, format.separators, self._wanted)
+        layout = guessing.table_dialect(content, top, format.separators, self._wanted)
         return tables.separated(content, chain(top, lines), layout, self._wanted)
 
     def _text(self, content: Content, format: Format, origin: Origin) -> Iterator[Batch]:

@@ -176,7 +176,7 @@ def bags_kernel(
 
 
 class Supervised:
-    """It trains a `table` on a dataset, as the `Source` of a scheduler of its own. Close it after use.
+    """It trains a `table` on a dataset, as the `ChunkSource` of a scheduler of its own. Close it after use.
 
     If it `has_hot_rows`, threads train private copies of the first rows. Merging those damps their steps.
     """

@@ -114,7 +114,7 @@ class _Pooling(NamedTuple):
         table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
         rows = np.where(is_found, np.arange(len(table)), -1)
         lengths = list(map(len, documents))
-        return [pool(table, rows, lengths, how, is_little=True) for how in self.names]
+        return [pool(table, rows, lengths, how, by_numpy=True) for how in self.names]
 
     def _encoded(self, documents: Any) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
         """The distinct words, each token's place among them, and the documents' lengths."""
@@ -137,7 +137,7 @@ class _Pooling(NamedTuple):
         words, ids, lengths = self._encoded(batch.documents)
         table, is_found = self.space.vectors_of(words)
         pooling.drop(ids, lengths, is_found, self.distinct, np.zeros(len(words), np.int32))
-        return [pool(table, ids, lengths, how, is_little=False) for how in self.names]
+        return [pool(table, ids, lengths, how, by_numpy=False) for how in self.names]
 
 
 def pooled(
@@ -147,8 +147,8 @@ def pooled(
 
     def pool_batch(batch: Batch, recipe: Recipe) -> list[Matrix]:
         pooling = _Pooling(space, recipe, poolings, distinct)
-        is_little = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
-        return pooling.by_numpy(batch) if is_little else pooling.by_kernels(batch)
+        is_small = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
+        return pooling.by_numpy(batch) if is_small else pooling.by_kernels(batch)
 
     return documents.map(pool_batch, _LITTLE)
 

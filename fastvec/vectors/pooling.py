@@ -16,7 +16,7 @@ _FEW_BAGS = 1 << 10  # NumPy pools these sooner than Numba loads, so that a few 
 
 
 def pool(
-    matrix: Storage, rows: NDArray[Any], lengths: Any, how: str, is_little: bool | None = None
+    matrix: Storage, rows: NDArray[Any], lengths: Any, how: str, by_numpy: bool | None = None
 ) -> NDArray[np.float32]:
     """The "sum", "mean" or "max" of each bag. Bag k has the next lengths[k] of `rows`, where -1 stands for no row.
 
@@ -25,7 +25,7 @@ def pool(
     pooled = np.zeros((len(lengths), matrix.shape[1]), np.float32)
     # A word's n-grams are summed as fastText sums them, but a document may be too long for float32.
     precision = np.float64 if how == "mean" else np.float32
-    if len(lengths) < _FEW_BAGS if is_little is None else is_little:
+    if len(lengths) < _FEW_BAGS if by_numpy is None else by_numpy:
         for bag, (start, stop) in enumerate(pairwise(accumulate(lengths, initial=0))):
             own = rows[start:stop]
             vectors = matrix[own[own >= 0]]

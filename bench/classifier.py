@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -110,8 +111,8 @@ def scores(sets: list[LabelledSet]) -> None:
     for own in sets:
         best = [found[0] for found in own.train().top(own.texts, 1)]
         chances = np.array([chance for _, chance in best])
-        errors = [label in labels for (label, _), labels in zip(best, own.labels, strict=True)] - chances
-        error = np.abs(np.bincount(np.minimum(15 * chances, 14).astype(int), errors)).sum() / len(best)
+        are_right = np.array([label in labels for (label, _), labels in zip(best, own.labels, strict=True)])
+        error = _calibration_error(chances, are_right)
         peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, own.training, str(own.threads)])) / 2**20
         precisions = own.precision(label for label, _ in best), own.precision(own.svm().predict(own.texts))
         rows.append(
@@ -154,12 +155,46 @@ def compact(sets: list[LabelledSet]) -> None:
     print(fastvec.Table(rows), end="\n\n")
 
 
+def _calibration_error(chances: Any, are_right: Any) -> float:
+    return float(
+        np.abs(np.bincount(np.minimum(15 * chances, 14).astype(int), are_right - chances)).sum() / len(chances)
+    )
+
+
+def unlabelled(sets: list[LabelledSet]) -> None:
+    """A few rows of each label, alone and with the other training rows unlabelled. Means of one draw a run."""
+    rows = []
+    for own in sets:
+        texts, labels = own.read("train")
+        draws = []
+        for seed in range(own.setting.options.runs):
+            seen: Counter[str] = Counter()
+            kept: list[Any] = [None] * len(texts)
+            for row in np.random.default_rng(seed).permutation(len(texts)):
+                seen[labels[row][0]] += 1
+                kept[row] = labels[row] if seen[labels[row][0]] <= own.setting.options.each else None
+            train = partial(fastvec.train_classifier, threads=own.threads, progress=False)
+            alone = train(*zip(*((text, given) for text, given in zip(texts, kept, strict=True) if given), strict=True))
+            with_all = timed(partial(train, texts, labels))
+            run = timed(partial(train, texts, kept, unlabelled=True))
+            guesses, chances = zip(*(best for (best,) in run.result.top(own.texts, 1)), strict=True)
+            are_right = np.array([guess in given for guess, given in zip(guesses, own.labels, strict=True)])
+            error = _calibration_error(np.array(chances), are_right)
+            draws.append(
+                [own.precision(alone.predict(own.texts)), are_right.mean(), error, run.seconds, with_all.seconds]
+            )
+        names = "alone", "with unlabelled", "ECE", "seconds", "with all labels"
+        rows.append({"set": own.name} | dict(zip(names, np.mean(draws, 0).tolist(), strict=True)))
+    print(fastvec.Table(rows), end="\n\n")
+
+
 STAGES: dict[str, Callable[[list[LabelledSet]], None]] = {
     "speed": speed,
     "scores": scores,
     "one-text": one_text,
     "tenfold": tenfold,
     "compact": compact,
+    "unlabelled": unlabelled,
 }
 
 if __name__ == "__main__":
@@ -168,6 +203,7 @@ if __name__ == "__main__":
     parser.add_argument("stage", choices=STAGES)
     parser.add_argument("sets", nargs="*", metavar="NAME", help="by default, all in the folder")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--each", type=int, default=20, help="labelled rows of each label, for `unlabelled`")
     parser.add_argument("--threads", type=int, default=machine.cores())
     options = parser.parse_intermixed_args()
     names = options.sets or sorted(path.name.removesuffix(".train.txt") for path in options.folder.glob("*.train.txt"))

@@ -4,7 +4,7 @@ import copy
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
 
@@ -93,7 +93,7 @@ class _Estimator(_base.BaseEstimator):  # type: ignore[name-defined,misc]
     """Each of the constructor's `**options` is a parameter, which None leaves to its default."""
 
     _OPTIONS: ClassVar[list[str]]
-    _SHARED: ClassVar[str]  # The parameter that may hold vectors or a classifier.
+    _SHARED: ClassVar[list[str]]  # The parameters that may hold vectors, a classifier or texts.
 
     def __init_subclass__(cls, options: type | None = None, **keywords: Any) -> None:
         """scikit-learn finds an estimator's parameters in the signature of its constructor."""
@@ -128,11 +128,11 @@ class _Estimator(_base.BaseEstimator):  # type: ignore[name-defined,misc]
         return twin
 
     def __sklearn_clone__(self) -> Self:
-        """Vectors and classifiers are immutable and may be large, so clones share them."""
+        """What is large, and is never changed, is shared by clones."""
         without = copy.copy(self)
-        setattr(without, self._SHARED, None)
+        without.__dict__.update(dict.fromkeys(self._SHARED))
         twin: Self = _base.BaseEstimator.__sklearn_clone__(without)
-        setattr(twin, self._SHARED, getattr(self, self._SHARED))
+        twin.__dict__.update({name: getattr(self, name) for name in self._SHARED})
         return twin
 
     def __sklearn_tags__(self) -> Any:
@@ -158,7 +158,7 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
             their compact form, from which the features are always made.
     """
 
-    _SHARED = "vectors"
+    _SHARED: ClassVar = ["vectors"]
     # As `fit` left them: the parameter `vectors`, `vectors_`, and the compact form of vectors that it trained. Features
     # come from that copy, since no other way gives a small pickle, the same features after it, and a whole `vectors_`.
     _fitted: tuple[Any, Vectors | None, Vectors | None] = None, None, None
@@ -281,6 +281,7 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
     For several labels a text, `y` is a matrix of zeros and ones, and so are the predictions.
 
     Args:
+        unlabelled: More texts to learn from, or True for the rows of `X` whose `y` is None, NaN or blank.
         init: Word vectors or a classifier, or the file of either.
         threads: One, so that a fit repeats exactly and a search's jobs do not compete. -1 is every core.
 
@@ -289,16 +290,19 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
         classes_: The labels, in the order of the columns of `predict_proba`.
     """
 
-    _SHARED = "init"
+    _SHARED: ClassVar = ["init", "unlabelled"]
+    unlabelled: Any = False  # For an estimator that was pickled before it had one.
 
     def __init__(
         self,
         *,
+        unlabelled: Any = False,
         class_weight: Mapping[Any, float] | str | None = None,
         init: Vectors | Classifier | PathLike | None = None,
         threads: int | None = 1,
         **options: Unpack[ClassifierOptions],
     ) -> None:
+        self.unlabelled = unlabelled
         self.class_weight = class_weight
         self.init = init
         self.threads = threads
@@ -307,8 +311,13 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if isinstance(X, str | bytes) or y is None:
             raise InputTypeError("X must be a list or column of texts, and y their labels")
-        if isinstance(self.init, str) and self.init == _LEFT_OUT:
-            raise InputError("a fitted TextClassifier's pickle leaves out init; call set_params(init=...) first")
+        for name in self._SHARED:
+            if isinstance(getattr(self, name), str) and getattr(self, name) == _LEFT_OUT:
+                raise InputError(
+                    f"a fitted TextClassifier's pickle leaves out {name}; call set_params({name}=...) first"
+                )
+        if isinstance(self.unlabelled, Iterator):
+            raise InputTypeError("unlabelled would be used up by the first fit; pass a list, a table or a file")
         self._has_columns = _multiclass.is_multilabel(y)
         if self._has_columns:
             labels = np.asarray(y) if is_table(y) else y
@@ -319,10 +328,11 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
             present = np.array(labels[has_label].tolist()) if labels.dtype == object else labels[has_label]
             _multiclass.check_classification_targets(present)
             classes = np.unique(present)
-            labels = np.where(has_label, labels.astype(object), None)  # Rows without one are skipped, with a warning.
+            labels = np.where(has_label, labels.astype(object), None)
         self.classifier_ = train_classifier(
             X,
             Verbatim(labels),
+            unlabelled=self.unlabelled,
             class_weight=self._class_weight(labels, classes, sample_weight),
             sample_weight=sample_weight,
             init=self.init,
@@ -366,10 +376,14 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
         return np.asarray(is_best if self.classifier_.exclusive else chances >= 0.5, int)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The classifier has taken in what it needs of `init`, which may be far larger."""
+        """The classifier has taken in what it needs of `init` and `unlabelled`, which may be far larger, or private."""
         state = dict(super().__getstate__())
-        is_spent = "classifier_" in state and isinstance(self.init, Vectors | Classifier)
-        return state | {"init": _LEFT_OUT} if is_spent else state
+        if "classifier_" in state:
+            is_held = (
+                name for name in self._SHARED if not isinstance(state.get(name), str | os.PathLike | bool | None)
+            )
+            state |= dict.fromkeys(is_held, _LEFT_OUT)
+        return state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

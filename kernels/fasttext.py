@@ -7,7 +7,7 @@ import numpy as np
 from . import simd
 from .features import Bags
 from .jit import Array, in_place_kernel, inlined, inner, kernel, subroutine
-from .pooling import add_weighted
+from .pooling import Codes, add_weighted, add_weighted_codes
 from .tokenising import is_space
 
 SPACES = sum(1 << byte for byte in b"\0\t\n\v\f\r ")
@@ -35,6 +35,13 @@ class Dictionary(NamedTuple):
     min_ngram: int
     max_ngram: int
     word_ngrams: int
+
+
+class InputMatrix(NamedTuple):
+    """The input matrix, in one of two forms."""
+
+    dense: Array | None
+    codes: Codes | None
 
 
 class Output(NamedTuple):
@@ -349,27 +356,32 @@ def _one_span(text: Array) -> Array:
 
 
 @kernel
-def _hidden(rows: Array, output: Output, bags: Bags) -> Array:
+def _hidden(dense: Array | None, codes: Codes | None, output: Output, bags: Bags) -> Array:
     hidden = np.empty((len(bags.ends) - 1, output.rows.shape[1] + 1), np.float32)
-    add_weighted(rows, np.empty(0, np.float32), bags, hidden)
+    if dense is not None:
+        add_weighted(dense, np.empty(0, np.float32), bags, hidden)
+    if codes is not None:
+        add_weighted_codes(codes, bags, hidden)
     return hidden
 
 
 @kernel
-def word_vector(dictionary: Dictionary, rows: Array, output: Output, dim: int, word: bytes) -> Array:
+def word_vector(dictionary: Dictionary, rows: InputMatrix, output: Output, dim: int, word: bytes) -> Array:
     text = np.frombuffer(word, np.uint8)
-    return np.asarray(_hidden(rows, output, word_bags(dictionary, text, _one_span(text)))[0, :dim])
+    return np.asarray(_hidden(rows.dense, rows.codes, output, word_bags(dictionary, text, _one_span(text)))[0, :dim])
 
 
 @kernel
 def sentence_vector(
-    dictionary: Dictionary, rows: Array, output: Output, dim: int, line: bytes, is_supervised: bool
+    dictionary: Dictionary, rows: InputMatrix, output: Output, dim: int, line: bytes, is_supervised: bool
 ) -> Array:
     """A classifier's hidden vector, or else the mean of the words' unit vectors."""
     text = np.frombuffer(line, np.uint8)
     if is_supervised:
         return np.asarray(
-            _hidden(rows, output, line_bags(dictionary, text, _one_span(text), is_supervised)[0])[0, :dim]
+            _hidden(rows.dense, rows.codes, output, line_bags(dictionary, text, _one_span(text), is_supervised)[0])[
+                0, :dim
+            ]
         )
     total = np.zeros(output.rows.shape[1], np.float32)
     word = _one_span(text)
@@ -379,7 +391,7 @@ def sentence_vector(
             if start < stop:
                 word[0, 0] = start
                 word[0, 1] = stop
-                vector = _hidden(rows, output, word_bags(dictionary, text, word))[0][: len(total)]
+                vector = _hidden(rows.dense, rows.codes, output, word_bags(dictionary, text, word))[0][: len(total)]
                 length = np.sqrt(simd.dot(vector, vector))
                 if length > 0:
                     simd.add_scaled(total, total, 1 / length, vector)
@@ -391,11 +403,18 @@ def sentence_vector(
 
 @kernel
 def predict_line(
-    dictionary: Dictionary, rows: Array, output: Output, dim: int, line: bytes, adds_end: bool, k: int, threshold: float
+    dictionary: Dictionary,
+    rows: InputMatrix,
+    output: Output,
+    dim: int,
+    line: bytes,
+    adds_end: bool,
+    k: int,
+    threshold: float,
 ) -> tuple[Array, Array]:
     text = np.frombuffer(line, np.uint8)
     bags, _ = line_bags(dictionary, text, _one_span(text), adds_end)
-    sizes, labels, found = likeliest(output, _hidden(rows, output, bags), k, threshold)
+    sizes, labels, found = likeliest(output, _hidden(rows.dense, rows.codes, output, bags), k, threshold)
     return labels[0, : sizes[0]], found[0, : sizes[0]]
 
 

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import simd
-from .jit import Array, in_place_kernel, inner
+from .jit import Array, in_place_kernel, inner, kernel
 
 KINDS = 3  # A text has a run of keys for its words, one for its pairs, and one for its character n-grams.
 N_NGRAM_SIZES = 4  # An n-gram has from 2 to 5 characters of "<word>".
+BANDS = 8  # A text's MinHash signature is cut into so many.
+MIN_HASHES = 8 * BANDS
 _EDGE = np.uint64(0x20)  # Stands for the edge of a word, and for that of a text.
 _WORD = np.uint64(1)
 _PAIR = np.uint64(2)
@@ -78,12 +80,60 @@ def hash_words(words: Words) -> None:
 
 
 @in_place_kernel
-def hash_texts(words: Words, texts: Texts, seed: int, hashes: Array) -> None:
+def hash_texts(words: Words, texts: Texts, hashes: Array) -> None:
     for text in range(len(hashes)):
-        hashed = _hash_combine(_WORD, seed)
+        hashed = _WORD
         for k in range(texts.starts[text], texts.stops[text]):
             hashed = _hash_combine(hashed, words.hashes[np.uint64(texts.ids[np.uint64(k)])])
         hashes[text] = _hash_combine(hashed, _EDGE)
+
+
+@in_place_kernel
+def count_words(texts: Texts, counts: Array) -> None:
+    for text in range(len(texts.starts)):
+        for k in range(texts.starts[text], texts.stops[text]):
+            counts[np.uint64(texts.ids[np.uint64(k)])] += 1
+
+
+@in_place_kernel
+def copy_tokens(texts: Texts, numbers: Array, out: Array) -> int:
+    """The texts' tokens one after another, with numbers[w] for word w. Returns how many there are."""
+    count = 0
+    for text in range(len(texts.starts)):
+        for k in range(texts.starts[text], texts.stops[text]):
+            out[count] = numbers[texts.ids[k]]
+            count += 1
+    return count
+
+
+@kernel
+def hash_bands(hashes: Array, inverse_weights: Array, draws: Array, texts: Texts, keys: Array) -> None:
+    """keys[t] has a hash of each band of text t's weighted MinHash signature.
+
+    A word's hash picks a row of `draws`, which are exponential. Divided by its weight, they are its times in so many
+    races, each of which it wins with a probability in proportion to that weight. The signature lists the winners.
+    """
+    least = np.empty(MIN_HASHES, np.float32)
+    winners = np.empty(MIN_HASHES, np.uint32)
+    for text in range(len(keys)):
+        for race in range(len(least)):
+            least[race] = np.inf
+        for k in range(texts.starts[text], texts.stops[text]):
+            word = np.uint64(texts.ids[np.uint64(k)])
+            name = np.uint32(hashes[word])
+            row = np.uint64(name) & np.uint64(len(draws) - 1)
+            scale = inverse_weights[word]
+            for race in range(len(least)):
+                time = draws[row, race] * scale
+                before = least[race]
+                winner = winners[race]
+                least[race] = time if time < before else before
+                winners[race] = name if time < before else winner
+        for band in range(BANDS):
+            hashed = _WORD
+            for race in range(band, MIN_HASHES, BANDS):
+                hashed = _hash_combine(hashed, winners[race])
+            keys[text, band] = hashed
 
 
 @in_place_kernel

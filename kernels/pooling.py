@@ -3,6 +3,8 @@
 Bag k has the next lengths[k] of `ids`. Each is a row of `table`, or -1 for a member that has no vector.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import simd
@@ -99,6 +101,43 @@ def add_weighted(table: Array, scales: Array, bags: Bags, out: Array) -> None:
                 total[column] += factor * np.float32(row[column])
             squares += weight * weight
         total[-1] = squares
+
+
+class Codes(NamedTuple):
+    """Row r has centroids[codes[r, c // width], c] in column c, times norms[norm_codes[r]] if there are any."""
+
+    codes: Array
+    centroids: Array
+    width: int
+    norm_codes: Array
+    norms: Array
+
+
+@in_place_kernel
+def add_weighted_codes(table: Codes, bags: Bags, out: Array) -> None:
+    """As `add_weighted`, for product-quantised rows."""
+    codes, centroids, width, norm_codes, norms = table
+    rows, weights, ends = bags
+    dim = centroids.shape[1]
+    for bag in range(len(out)):
+        total = out[bag]
+        for column in range(len(total)):
+            total[column] = 0
+        for k in range(ends[bag], ends[bag + 1]):
+            simd.prefetch(codes[rows[np.uint64(simd.imin(k + 2 * _LOOKAHEAD, ends[-1] - 1))]])
+            row = rows[np.uint64(k)]
+            weight = weights[np.uint64(k)]
+            factor = weight * norms[norm_codes[row]] if len(norm_codes) else weight
+            pairs = dim // 2 if width == 2 else 0  # fastText's default gets a loop without an inner one.
+            for part in range(pairs):
+                centroid = centroids[codes[row, part]]
+                total[2 * part] += factor * centroid[2 * part]
+                total[2 * part + 1] += factor * centroid[2 * part + 1]
+            for part in range(pairs, codes.shape[1]):
+                centroid = centroids[codes[row, np.uint64(part)]]
+                for column in range(part * width, simd.imin(part * width + width, dim)):
+                    total[np.uint64(column)] += factor * centroid[np.uint64(column)]
+            total[-1] += weight * weight
 
 
 # Passing what words have learned on to their character n-grams, and back

@@ -11,6 +11,8 @@ from .._base.locks import cached_property
 Float64Array: TypeAlias = NDArray[np.float64]
 _SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
 _LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
+_OUTLIERS = 0.03  # The share of new texts that are taken to be out of scope.
+_OUTLIER_STEP = 3
 
 
 class Calibration(NamedTuple):
@@ -28,6 +30,23 @@ class Calibration(NamedTuple):
     shift: float = 0.0
     correction: float = 0.2
 
+    def for_labels(self, base: Float64Array, offsets: Float64Array) -> "Logits":
+        """For labels with these base rates, whose logits are `offsets` where nothing is known."""
+        leads = self.common_lead + (self.rare_lead - self.common_lead) * _label_rarity(base)
+        return Logits(self.scale, leads, self.shift - self.correction * base, offsets)
+
+
+class Logits(NamedTuple):
+    """The coefficients of the scores, the relative scores and the coverage; then the constant term."""
+
+    scale: float
+    leads: Float64Array
+    shifts: Float64Array
+    offsets: Float64Array
+
+    def of(self, scores: NDArray[np.float32], coverage: NDArray[np.float32]) -> Float64Array:
+        return self.offsets + self.scale * scores + self.leads * _relative(scores) + self.shifts * coverage[:, None]
+
 
 def _label_rarity(base: NDArray[Any]) -> NDArray[Any]:
     """From 0 for the commonest label up to 1 for the rarest, unless those are about as common."""
@@ -38,10 +57,23 @@ def _relative(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(scores / np.hypot(1, scores.max(axis=1, keepdims=True)))
 
 
-def base_logits(counts: Float64Array, texts: float, exclusive: bool) -> Float64Array:
-    """`counts` has how many of the texts have each label. A label that none or all have counts as half a text off."""
-    rates = np.clip(counts, 0.5, texts - 0.5) / texts
-    return np.asarray(np.log(rates) if exclusive else np.log(rates / (1 - rates)))
+class LabelCounts(NamedTuple):
+    """How many of so many texts have each label, by their weights."""
+
+    counts: Float64Array
+    texts: float
+
+    def plus(self, other: "LabelCounts") -> "LabelCounts":
+        return LabelCounts(self.counts + other.counts, self.texts + other.texts)
+
+    def base_logits(self, exclusive: bool) -> Float64Array:
+        """A label that none or all have counts as half a text off."""
+        rates = np.clip(self.counts, 0.5, self.texts - 0.5) / self.texts
+        return np.asarray(np.log(rates) if exclusive else np.log(rates / (1 - rates)))
+
+    def balancing_odds(self, exclusive: bool) -> Float64Array:
+        """Even odds for each of many independent labels would give a text half of them, so those rise only halfway."""
+        return np.asarray(np.exp(-self.base_logits(exclusive) / (1 if exclusive else 2)))
 
 
 def log_probabilities(logits: NDArray[Any], exclusive: bool) -> NDArray[Any]:
@@ -63,15 +95,32 @@ class HeldOut(NamedTuple):
 
     scores: NDArray[np.float32]
     coverage: NDArray[np.float32]
-    truth: NDArray[np.bool_]
+    truth: NDArray[Any]
     weights: NDArray[np.float32]
+
+
+def _with_outliers(held: HeldOut, base: NDArray[np.float32]) -> tuple[HeldOut, NDArray[np.float32]]:
+    """With some of the texts again as if their own label did not exist, and what to add to the logits for that.
+
+    New texts may be out of scope, and no training text is. These stand in for such texts, and should get the base
+    rates. (This is outlier exposure.)
+    """
+    scores, coverage, truth, weights = (part[::_OUTLIER_STEP] for part in held)
+    absent = np.where(truth, np.float32(-1e4), np.float32(0))
+    rates = np.exp(log_probabilities(base + absent, True))
+    outliers = np.where(truth, 0, scores), coverage, rates, weights * np.float32(_OUTLIERS * _OUTLIER_STEP)
+    joined = HeldOut(*map(np.concatenate, zip(held, outliers, strict=True)))
+    return joined, np.concatenate([np.zeros_like(held.scores), absent])
 
 
 def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
+    base32 = offsets = base.astype(np.float32)
+    if exclusive:
+        held, absent = _with_outliers(held, base32)
+        offsets = base32 + absent
     coverage = held.coverage[:, None]
     weights = held.weights[:, None]
-    base32 = base.astype(np.float32)
     relative = _relative(held.scores)
     rarity = _label_rarity(base32).astype(np.float32)
     rare = rarity * relative
@@ -79,7 +128,7 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibratio
     usual = np.array(Calibration())
 
     def loss_at(point: Float64Array) -> tuple[float, NDArray[np.float32]]:
-        logits = np.tensordot(point.astype(np.float32), terms, 1) + base32
+        logits = np.tensordot(point.astype(np.float32), terms, 1) + offsets
         logs = log_probabilities(logits, exclusive)
         own = logs * held.truth if exclusive else logs - logits * ~held.truth  # ln(1 - p) = ln p - logit
         return np.sum(((point - usual) / _SPREADS) ** 2) / 2 - np.sum(weights * own, dtype=np.float64), np.exp(logs)
@@ -109,28 +158,27 @@ class OutputLayer:
     """Label c scores weights[c] . hidden. If the labels are `exclusive`, a text has exactly one.
 
     Attributes:
-        counts: How many of the `texts` had each label, by their weights.
+        rows, distinct: The labels' counts with every copy, and as training and calibration counted them. So copies
+            multiply a label's odds, as a class weight does.
         class_weights: What each label's odds are multiplied by. A loss with those weights has that as its optimum.
     """
 
     weights: NDArray[np.float32]
     exclusive: bool
-    counts: Float64Array
-    texts: float
+    rows: LabelCounts
+    distinct: LabelCounts
     class_weights: Float64Array
     calibration: Calibration
 
+    @property
+    def is_balanced(self) -> bool:
+        return np.allclose(self.class_weights, self.rows.balancing_odds(self.exclusive), rtol=1e-9, atol=0)
+
     @cached_property
-    def _factors(self) -> tuple[Any, ...]:
-        """The logits' coefficients for the scores, the relative scores and the coverage; then their constant term."""
-        scale, common_lead, rare_lead, shift, correction = self.calibration
-        base = base_logits(self.counts, self.texts, self.exclusive)
-        leads = common_lead + (rare_lead - common_lead) * _label_rarity(base)
-        return scale, leads, shift - correction * base, base + np.log(self.class_weights)
+    def _logits(self) -> Logits:
+        offsets = self.rows.base_logits(self.exclusive) + np.log(self.class_weights)
+        return self.calibration.for_labels(self.distinct.base_logits(self.exclusive), offsets)
 
     def log_probabilities(self, hidden: NDArray[np.float32]) -> Float64Array:
         """For each text and label. The last number of a hidden vector is how much of its text is known."""
-        scale, leads, shifts, offsets = self._factors
-        scores = hidden[:, :-1] @ self.weights.T
-        logits = offsets + scale * scores + leads * _relative(scores) + shifts * hidden[:, -1:]
-        return log_probabilities(logits, self.exclusive)
+        return log_probabilities(self._logits.of(hidden[:, :-1] @ self.weights.T, hidden[:, -1]), self.exclusive)

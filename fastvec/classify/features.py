@@ -1,6 +1,6 @@
 """A classifier's features: words, pairs of neighbouring words and character n-grams, weighted by TF-IDF."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
@@ -25,6 +25,7 @@ KeyCounts: TypeAlias = NDArray[np.uint64]
 
 _PART_KEYS = 1 << 19  # Features that are handled at a time. Fewer would add to Python's share.
 _PART_TEXTS = 512
+SKETCH_SIZE = 256
 _NGRAM_NORM = 0.7  # The L2 norm of a text's n-gram weights, where that of its words' and of its pairs' is 1.
 _THREAD_KEYS = 1 << 16  # The fewest that are worth a thread's sorting.
 _MAX_COUNTED = 1 << 23  # Distinct features. Past twice this many, the rarest so far are forgotten.
@@ -43,6 +44,18 @@ def words_of(tokens: pa.Array | list[Word]) -> Words:
         return _hashed(b"".join(spellings), np.array([0, *accumulate(map(len, spellings))], np.int64))
     spelled, ends = bytes_of(tokens.cast(pa.large_string()))
     return _hashed(spelled, ends.copy())
+
+
+def text_hashes(words: Words, texts: Texts) -> NDArray[np.uint32]:
+    hashes = np.empty(len(texts.starts), np.uint32)
+    features.hash_texts(words, texts, hashes)
+    return hashes
+
+
+def sketch_of(words: Words, texts: Texts, earlier: Sequence[int]) -> list[int]:
+    """The least hashes of the texts and of `earlier` ones, which are those of a random sample. (A bottom-k sketch.)"""
+    hashes = np.append(text_hashes(words, texts), np.array(earlier, np.uint32))
+    return list(np.unique(hashes)[:SKETCH_SIZE].tolist())
 
 
 class TextBatch(NamedTuple):
@@ -174,15 +187,15 @@ class Features:
         most = len(ends) + (2 + N_NGRAM_SIZES) * len(texts.ids) + N_NGRAM_SIZES * len(words.spelled)
         return TextBatch(words, texts, most, most)
 
-    def bags_of(self, batch: Batch, recipe: Recipe) -> Iterator[Bags]:
+    def parts(self, batch: Batch, recipe: Recipe) -> Iterator[TextBatch]:
         """A list is tokenised in Python, which has no fixed cost. An Arrow array is tokenised mostly by kernels."""
         if isinstance(batch.documents, list):
             blocks = (batch.documents[block] for block in slices(len(batch.documents), _PART_TEXTS))
-            return (self.bags(self._part(list(map(recipe.tokens, texts)))) for texts in blocks)
+            return (self._part(list(map(recipe.tokens, texts))) for texts in blocks)
         words, ids, lengths, _ = encode(batch, recipe.as_tokenizer())
         stops = np.cumsum(lengths, dtype=np.int64)
         parts = parts_of(words_of(words), Texts(ids.copy(), stops - lengths, stops), self.ngram_weight > 0)
-        return (self.bags(part) for _, part in parts)
+        return (part for _, part in parts)
 
     def phrases(self, batch: Batch) -> tuple[list[str], Bags]:
         """A text's distinct words and pairs, each with its share of the text's bag. A word has its n-grams too."""

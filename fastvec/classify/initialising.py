@@ -16,7 +16,7 @@ from ..training.table import VectorTable
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
 from ..vectors.vectors import space_of
-from .calibration import Calibration
+from .calibration import Calibration, LabelCounts
 from .features import Features, KeyCounts, TextBatch, key_counts_of, words_of
 from .scorer import TfidfScorer
 
@@ -43,19 +43,19 @@ class Initialiser:
     """From nothing.
 
     Attributes:
-        texts, labelled, label_counts, exclusive: What earlier training saw, as `Features` and `OutputLayer` have them.
+        texts, rows, distinct, exclusive, sketch: What earlier training saw, as a `TfidfScorer` and its parts have them.
         size: The rows to learn, which may be more than the features.
     """
 
     texts = 0
-    labelled = 0.0
+    sketch: Sequence[int] = ()
     exclusive = True
     features: Features
     size: int
 
     def __init__(self, labels: Sequence[Label], seed: int) -> None:
         self.dim = min(len(labels), _MAX_DIM)
-        self.label_counts = np.zeros(len(labels))
+        self.rows = self.distinct = LabelCounts(np.zeros(len(labels)), 0.0)
         self._output = _directions(len(labels), self.dim, seed)
         self._is_used = False
 
@@ -116,13 +116,13 @@ class FromVectors(Initialiser):
         self._words, found = _places(features.keys, self._keys)
         self._padded = np.pad(self._units[found], ((1, 0), (0, 0)))  # Row 0 is for the features that are no such word.
         self._units = self._padded[1:]
-        self._rows = np.zeros(self.size, np.uint32)
-        self._rows[self._words] = np.arange(1, len(found) + 1)
+        self._word_rows = np.zeros(self.size, np.uint32)
+        self._word_rows[self._words] = np.arange(1, len(found) + 1)
         self.size += self._units.shape[1]
 
     def bags(self, part: TextBatch) -> Bags:
         rows, weights, ends = self.features.bags(part)
-        sums = hidden_vectors(self._padded, Bags(self._rows[rows], weights, ends))[:, :-1]
+        sums = hidden_vectors(self._padded, Bags(self._word_rows[rows], weights, ends))[:, :-1]
         dim = self._units.shape[1]
         places = ends[1:].repeat(dim)
         more = np.tile(np.arange(self.size - dim, self.size), len(sums))
@@ -145,11 +145,14 @@ class FromClassifier(Initialiser):
         self._layer = earlier.output
         self._earlier_rows = earlier.rows[:]
         self.texts = self._earlier.texts
-        self.labelled = self._layer.texts
+        self.sketch = earlier.sketch
         self.exclusive = self._layer.exclusive
         places = {label: place for place, label in enumerate(labels)}
         known = [places[label] for label in earlier.labels]
-        self.label_counts[known] = self._layer.counts
+        self.rows, self.distinct = (
+            LabelCounts(np.bincount(known, counts, len(labels)).astype(np.float64), texts)
+            for counts, texts in (self._layer.rows, self._layer.distinct)
+        )
         new = np.setdiff1d(np.arange(len(labels)), known)
         self._output[new] = self._output[len(known) :].copy()  # The axes that the earlier labels have left free.
         self._output[known] = np.pad(self._layer.weights, ((0, 0), (0, self.dim - self._layer.weights.shape[1])))

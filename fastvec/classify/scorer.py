@@ -7,8 +7,8 @@ import codecs
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -33,7 +33,8 @@ from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import Storage, read_only
 from ..vectors.pooling import hidden_vectors
-from .calibration import Calibration, Float64Array, OutputLayer
+from ..vectors.product_quantisation import Quantised
+from .calibration import Calibration, Float64Array, LabelCounts, OutputLayer
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags
@@ -42,26 +43,49 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
+
+def _without_copies_or_sketch(header: store.Header) -> store.Header:
+    return header | {"distinct": None, "sketch": []}
+
+
 # Version 2 may keep HTML's tags in its texts, which a reader of version 1 would not know to do.
-CLASSIFIER_FILE = store.Kind("classifier", (store.unchanged,))
+CLASSIFIER_FILE = store.Kind("classifier", (store.unchanged, _without_copies_or_sketch))
+_LABELLED = Interval(math.nextafter(0.5, 1))  # A base rate lies half a text away from all and from none.
 _FIELDS = {  # Of one that fastvec trained.
     "labels": [(str, int, float)],
     "exclusive": bool,
-    "labelled": Interval(math.nextafter(0.5, 1)),  # A base rate lies half a text away from all and from none.
+    "labelled": _LABELLED,
+    "distinct": (None, _LABELLED),
+    "sketch": [range(2**32)],
     "texts": COUNT,
     "ngram_weight": Interval(0, 1),
     "calibration": dict.fromkeys(Calibration._fields, FINITE),
 }
+_FEW_LABELS = 100  # For so many of the likeliest, a pass for each is quicker than a sort.
+_SMALL_SKETCH = 32  # In a compact file.
 _MAX_PADDING = 64  # Of a row, on any machine.
+
+
+def _likeliest(log_probs: Float64Array, k: int | None) -> NDArray[np.int64]:
+    """Each row's highest columns, of which the earlier wins a tie."""
+    if k is None or k > _FEW_LABELS or 4 * k > log_probs.shape[1]:
+        return np.argsort(-log_probs, axis=1, kind="stable")[:, :k]
+    rest = log_probs.copy() if k > 1 else log_probs
+    best = np.empty((len(rest), k), np.int64)
+    for rank in range(k):
+        if rank:
+            rest[np.arange(len(rest)), best[:, rank - 1]] = -np.inf
+        best[:, rank] = rest.argmax(axis=1)
+    return best
 
 
 class Scorer(ABC):
     """`rows` has a row for each feature. If the labels are `exclusive`, a text has exactly one."""
 
-    def __init__(self, labels: Iterable[Label], recipe: Recipe, rows: Storage, exclusive: bool) -> None:
+    def __init__(self, labels: Iterable[Label], recipe: Recipe, rows: Storage | Quantised, exclusive: bool) -> None:
         self.labels = tuple(labels)
         self.recipe = recipe
-        self.rows = read_only(rows)
+        self.rows = rows if isinstance(rows, Quantised) else read_only(rows)
         self.exclusive = exclusive
 
     @abstractmethod
@@ -90,6 +114,10 @@ class Scorer(ABC):
     def is_product_quantised(self) -> bool:
         return False
 
+    def were_trained_on(self, batch: Batch, recipe: Recipe) -> list[bool]:
+        """For a random sample of the texts, which is empty if it cannot tell."""
+        return []
+
     def read(self, texts: Any, options: Any, **needs: Any) -> Documents:
         if isinstance(texts, str | bytes):
             raise InputTypeError("texts must be a list or a column; put a single text in one, or pass a file as a Path")
@@ -98,14 +126,11 @@ class Scorer(ABC):
     def score(self, documents: Documents, answer: Callable[[Float64Array], Answer]) -> Iterator[Answer]:
         """What `answer` makes of the log-probabilities of each run of texts. Batches go to all threads."""
 
-        def score_batch(batch: Batch, recipe: Recipe) -> list[Answer]:
-            answers = []
-            for bags in self.bags(batch, recipe):
-                hidden = hidden_vectors(self.rows, bags)
-                answers.append(answer(self.log_probabilities(hidden)))
-            return answers
+        return chain.from_iterable(documents.map(lambda batch, recipe: self.score_batch(batch, recipe, answer)))
 
-        return chain.from_iterable(documents.map(score_batch))
+    def score_batch(self, batch: Batch, recipe: Recipe, answer: Callable[[Float64Array], Answer]) -> list[Answer]:
+        hidden = (hidden_vectors(self.rows, bags) for bags in self.bags(batch, recipe))
+        return [answer(self.log_probabilities(own)) for own in hidden]
 
     def top(self, documents: Documents, k: int | None, threshold: float) -> Iterator[list[tuple[Any, float]]]:
         """What `Classifier.top` gives for each text."""
@@ -113,27 +138,38 @@ class Scorer(ABC):
         threshold = real_number("threshold", threshold, 0, 1)
 
         def pairs(log_probs: Float64Array) -> list[list[tuple[Any, float]]]:
-            best = log_probs.argmax(axis=1)[:, None] if k == 1 else np.argsort(-log_probs, axis=1, kind="stable")[:, :k]
+            best = _likeliest(log_probs, k)
             probabilities = np.exp(log_probs[np.arange(len(log_probs))[:, None], best])
-            sizes = np.count_nonzero(probabilities >= threshold, axis=1).tolist()
-            return [
-                list(zip(map(self.labels.__getitem__, numbers[:size].tolist()), own[:size].tolist(), strict=True))
-                for numbers, own, size in zip(best, probabilities, sizes, strict=True)
-            ]
+            is_kept = probabilities >= threshold
+            in_turn = zip(
+                map(self.labels.__getitem__, best[is_kept].tolist()), probabilities[is_kept].tolist(), strict=True
+            )
+            return [list(islice(in_turn, size)) for size in is_kept.sum(axis=1).tolist()]
 
         return chain.from_iterable(self.score(documents, pairs))
 
 
 class TfidfScorer(Scorer):
-    """What `train_classifier` makes."""
+    """What `train_classifier` makes. `sketch` has the least hashes of the texts that it was trained on."""
 
-    def __init__(self, labels: Iterable[Label], features: "Features", rows: Storage, output: OutputLayer) -> None:
+    def __init__(
+        self, labels: Iterable[Label], features: "Features", rows: Storage, output: OutputLayer, sketch: Sequence[int]
+    ) -> None:
         super().__init__(labels, features.recipe, rows, output.exclusive)
         self.features = features
         self.output = output
+        self.sketch = tuple(sketch)
 
     def bags(self, batch: Batch, recipe: Recipe) -> Iterator["Bags"]:
-        return self.features.bags_of(batch, recipe)
+        return map(self.features.bags, self.features.parts(batch, recipe))
+
+    def were_trained_on(self, batch: Batch, recipe: Recipe) -> list[bool]:
+        from .features import text_hashes
+
+        highest = max(self.sketch) if len(self.sketch) >= _SMALL_SKETCH else math.inf
+        parts = self.features.parts(batch, recipe) if self.sketch else ()
+        hashes = (text_hashes(part.words, part.texts) for part in parts)
+        return [own in self.sketch for part in hashes for own in part[part <= highest].tolist()]
 
     def phrases(self, batch: Batch) -> tuple[list[str], "Bags"]:
         return self.features.phrases(batch)
@@ -149,13 +185,19 @@ class TfidfScorer(Scorer):
     def contents(self) -> store.Contents:
         layer = self.output
         header, table = self.features.stored()
-        header |= {"labels": self.labels, "exclusive": layer.exclusive, "labelled": layer.texts}
+        header |= {"labels": self.labels, "exclusive": layer.exclusive, "labelled": layer.rows.texts}
         header["calibration"] = layer.calibration._asdict()
-        arrays = {"output": layer.weights, "label_counts": layer.counts, "class_weights": layer.class_weights}
+        arrays = {"output": layer.weights, "label_counts": layer.rows.counts, "class_weights": layer.class_weights}
+        header["sketch"] = self.sketch
+        header["distinct"] = None
+        if layer.distinct.texts != layer.rows.texts:
+            header["distinct"] = layer.distinct.texts
+            arrays["distinct_counts"] = layer.distinct.counts
         return store.Contents(CLASSIFIER_FILE, header, table | {"row": self.rows}, arrays)
 
     def inference_state(self) -> InferenceState:
         contents = self.contents()
+        contents.header["sketch"] = self.sketch[:_SMALL_SKETCH]
 
         def listing(rows: NDArray[np.int64]) -> dict[str, Any]:
             return {f"table.{name}": contents.table[name].take(rows) for name in ("key", "count")}
@@ -177,18 +219,23 @@ class TfidfScorer(Scorer):
         parts.require(dim <= labels, "its rows and its labels disagree")
         parts.expect("output", np.float32, (labels, dim), FINITE)
         parts.expect("label_counts", np.float64, (labels,), Interval(0))
+        if parts.header["distinct"]:
+            parts.expect("distinct_counts", np.float64, (labels,), Interval(0))
         parts.expect("class_weights", np.float64, (labels,), Interval(math.ulp(0), sys.float_info.max))
 
         _, header, table, arrays = parts.checked()
+        rows = LabelCounts(arrays["label_counts"][:], header["labelled"])
         output = OutputLayer(
             weights=arrays["output"][:],
             exclusive=header["exclusive"],
-            counts=arrays["label_counts"][:],
-            texts=header["labelled"],
+            rows=rows,
+            distinct=LabelCounts(arrays["distinct_counts"][:], header["distinct"]) if header["distinct"] else rows,
             class_weights=arrays["class_weights"][:],
             calibration=Calibration(*(header["calibration"][name] for name in Calibration._fields)),
         )
-        return cls(header["labels"], Features.restored(header, table, own_tokenizer), table["row"], output)
+        return cls(
+            header["labels"], Features.restored(header, table, own_tokenizer), table["row"], output, header["sketch"]
+        )
 
 
 class FastTextScorer(Scorer):
@@ -202,7 +249,7 @@ class FastTextScorer(Scorer):
 
     @property
     def is_product_quantised(self) -> bool:
-        return self._model.quantised[0] is not None
+        return self._model.is_quantised
 
     def _line(self, document: Any) -> bytes:
         text = document if isinstance(document, str) else " ".join(map(str, document))

@@ -8,18 +8,21 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import chain
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
 from .. import evaluate, plot
 from .._base.checks import InputError, check_decoding, whole_number
+from .._base.notices import warn
 from .._base.results import Table
 from ..classify import train_classifier
 from ..classify.classifier import as_classifier, scorer_of
 from ..classify.train import TOKENIZER
+from ..evaluate.labels import NOTABLE_OVERLAP
 from ..settings import READING_OPTIONS, ClassifierSettings
 from ..text import files
+from ..text.batches import Batch, Origin
 from ..text.names import as_id
 from ..vectors import formats
 from . import flags, output
@@ -33,6 +36,8 @@ def train(options: Namespace) -> None:
     formats.check_name(path, "a classifier")
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
     keywords |= flags.given(options, ["label_column", "label_separator", "class_weight", "init"])
+    if "unlabelled" in options:
+        keywords["unlabelled"] = flags.as_source(options.unlabelled) if options.unlabelled else True
     started = time.perf_counter()
     classifier = train_classifier(flags.source_of(options), **keywords)
     seconds = time.perf_counter() - started
@@ -52,6 +57,28 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
         yield text.removesuffix("\n").split("\n")
 
 
+def _has_several_files(names: list[str]) -> bool:
+    """A folder, a glob or an archive counts as several, so that the columns do not depend on what it holds."""
+    path = Path(names[0]).expanduser()
+    return len(names) > 1 or path.suffix.lower() == ".zip" or path.is_dir() or not (path.exists() or names == ["-"])
+
+
+class _Places:
+    """The id, the file and the row of each text that has been read and not yet answered."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[tuple[Any, str | None, int]] = deque()
+        self._origin: Origin | None = None
+        self._rows = count()
+
+    def add(self, batch: Batch) -> None:
+        if batch.origin is not self._origin:
+            self._origin = batch.origin
+            self._rows = count()
+        ids = batch.columns[0] if batch.columns else repeat(None, len(batch.documents))
+        self.waiting.extend(zip(ids, repeat(batch.origin.name), self._rows))
+
+
 def predict(options: Namespace) -> None:
     """Print the likeliest label of each line or row, with its probability."""
     scorer = scorer_of(as_classifier(options.classifier))
@@ -64,14 +91,18 @@ def predict(options: Namespace) -> None:
         reading = {}
     ranks = ["", *(f"_{rank}" for rank in range(2, 1 + min(k, len(scorer.labels))))]
     names = [f"{name}{rank}" for rank in ranks for name in ("label", "probability")]
-    write = output.row_writer(["id"] * len(id_columns) + names, options)
-    ids: deque[Any] = deque()
+    cites = _has_several_files(options.source)
+    write = output.row_writer(["id"] * len(id_columns) + names + ["file", "row"] * cites, options)
+    places = _Places()
     for source in sources:
         documents = scorer.read(source, reading, other_columns=id_columns)
-        documents.observe(lambda batch: ids.extend(chain.from_iterable(batch.columns)))
+        documents.observe(places.add)
         for pairs in scorer.top(documents, k, options.threshold):
-            own = [as_id(ids.popleft())] if id_columns else []
-            write(own + [cell for label, chance in pairs for cell in (label, round(chance, 6))])
+            own_id, file, row = places.waiting.popleft()
+            cells = [cell for label, chance in pairs for cell in (label, round(chance, 6))]
+            if cites:
+                cells += [None] * (len(names) - len(cells)) + [file, row]
+            write([as_id(own_id), *cells] if id_columns else cells)
         sys.stdout.flush()
 
 
@@ -80,6 +111,8 @@ def test(options: Namespace) -> None:
     draw = output.drawing(options, plot.confusions)
     keywords = flags.given(options, [*READING_OPTIONS, "label_column", "label_separator"])
     score = evaluate.classification(options.classifier, flags.source_of(options), **keywords)
+    if score.trained_on >= NOTABLE_OVERLAP:
+        warn(f"about {score.trained_on:.0%} of these rows were trained on, so the scores are too good; test on others")
     summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
     summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]} | summary
     if options.json:
@@ -113,6 +146,13 @@ def add_commands(commands: Any) -> None:
     training = flags.command(commands, "train", train)
     flags.add_source(training, labelled)
     flags.add_output(training, "where to write the classifier, as .parquet")
+    training.add_argument(
+        "--unlabelled",
+        type=flags.Input,
+        nargs="*",
+        metavar="SOURCE",
+        help="learn from these texts too, or with none given, from the rows that have no label",
+    )
     training.add_argument("--class-weight", choices=["balanced"], help="let rare labels count as much as common ones")
     training.add_argument(
         "--init", type=flags.Input, metavar="FILE", help="word vectors to start from, or a classifier to continue"

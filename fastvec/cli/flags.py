@@ -109,8 +109,12 @@ def add_source(
     group.add_argument("--pattern", metavar="REGEX", help="tokens are the matches of this")
 
 
+def as_source(names: list[str]) -> Any:
+    return names[0] if len(names) == 1 else [Path(name) for name in names]
+
+
 def source_of(options: Namespace) -> Any:
-    return options.source[0] if len(options.source) == 1 else [Path(name) for name in options.source]
+    return as_source(options.source)
 
 
 def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, Any]:

@@ -48,6 +48,10 @@ def _spellings(words: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     return spelled, np.frombuffer(np.arange(0, len(spelled) + 1, 8, dtype=np.int64).tobytes(), np.int64)
 
 
+class EmptySourceError(InputError):
+    """The source has no tokens."""
+
+
 class _WordNumbers:
     """The words so far, with their counts. Threads look words up freely, and take a lock only to add and count."""
 
@@ -209,7 +213,9 @@ def _in_order(batches: Iterable[Spilled], skipped: "array[int]") -> tuple[list[_
         totals.n_skipped += len(empty)
         totals.longest_document = max(totals.longest_document, int(lengths.max(initial=0)))
     if not totals.n_tokens:
-        raise InputError("the source is empty: it has no tokens; check its content, and column= or tokenizer= if given")
+        raise EmptySourceError(
+            "the source is empty: it has no tokens; check its content, and column= or tokenizer= if given"
+        )
     return runs, totals
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -20,8 +21,10 @@ from ..corpus import Corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import cooccurrence
 from ..settings import Columns, InferenceOptions
+from ..text.batches import Batch
 from ..text.labelled import Labelled, Labels, as_labelled, labelled_argument, one_spelling_each, read_labelled
 from ..text.names import is_missing_name
+from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 from ..vectors import Vectors, as_vectors, neighbours
 from ..vectors.embedding import mean_vectors, tokenized
@@ -29,6 +32,7 @@ from ..vectors.vectors import space_of
 
 _Z = 1.96  # Standard deviations that hold 95% of a normal distribution.
 _BINS = 15
+NOTABLE_OVERLAP = 0.1  # Short texts recur by chance, so a small share is no mistake.
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class ClassificationScore:
         labels: Each label's `precision`, `recall`, `f1` and number of `texts`.
         confusions: How many `texts` with a `label` were wrongly `predicted` to have another, the commonest first.
         answered: The `accuracy` on the surest `share` of the texts, and the `threshold` of `top` that keeps those.
+        trained_on: About what share of the texts the classifier was trained on. They make the scores too good.
     """
 
     accuracy: float
@@ -50,11 +55,13 @@ class ClassificationScore:
     labels: Table
     confusions: Table
     answered: Table
+    trained_on: float
 
     def __repr__(self) -> str:
         return (
             f"ClassificationScore(accuracy={self.accuracy:.3f} ({self.interval[0]:.3f} to {self.interval[1]:.3f}), "
-            f"macro_f1={self.macro_f1:.3f}, calibration_error={self.calibration_error:.3f}, total={self.total})"
+            f"macro_f1={self.macro_f1:.3f}, calibration_error={self.calibration_error:.3f}, total={self.total}"
+            + (f", {self.trained_on:.0%} of them trained on)" if self.trained_on >= NOTABLE_OVERLAP else ")")
         )
 
 
@@ -123,9 +130,16 @@ def classification(
         )
         return list(zip(best, np.exp(logs.max(axis=1)).tolist(), likely, strict=True))
 
+    def answer(batch: Batch, recipe: Recipe) -> tuple[list[Any], list[bool]]:
+        return scorer.score_batch(batch, recipe, guesses), scorer.were_trained_on(batch, recipe)
+
     names = list(scorer.labels)
     documents, label_rows = read_labelled(texts, labels, label_column, label_separator, reading, like=scorer.recipe)
-    found = [each for part in scorer.score(documents, guesses) for each in part]
+    found: list[tuple[int, float, list[int]]] = []
+    were_trained_on = []
+    for parts, sample in documents.map(answer):
+        found += chain.from_iterable(parts)
+        were_trained_on += sample
     truth = label_rows.labels(len(found), names)
     known = set(names)
     unknown = [name for name in truth.names if name not in known]
@@ -156,6 +170,7 @@ def classification(
         by_label,
         Table({"label": truth.names[a], "predicted": names[b], "texts": n} for (a, b), n in confused.most_common()),
         _answered(chances, is_right),
+        sum(were_trained_on) / max(len(were_trained_on), 1),
     )
 
 

@@ -112,7 +112,7 @@ class _FastText:
         )
 
     def _all_args(self) -> Any:
-        is_output_quantised = self._model.quantised[1] is not None
+        is_output_quantised = self._model.output_codes is not None
         return SimpleNamespace(**(UNUSED | vars(self._args) | {"qout": is_output_quantised}))
 
     # The dictionary
@@ -292,7 +292,7 @@ class _FastText:
     # Files
 
     def is_quantized(self) -> bool:
-        return self._model.quantised[0] is not None
+        return self._model.is_quantised
 
     def quantize(
         self,
@@ -321,7 +321,7 @@ class _FastText:
         if 0 < whole_number("cutoff", cutoff, 0) < model.header.input_rows:
             model = pruned(model, cutoff)
             if retrain:
-                model = training.learn(model, lines_of(input, "training"), args, partial(np.copyto, src=model.rows))
+                model = training.learn(model, lines_of(input, "training"), args, partial(np.copyto, src=model.rows[:]))
         elif retrain:
             warn(f"retrain has no effect without a cutoff below the model's {model.header.input_rows:,} rows")
         self._become(quantised(model, width, bool(qnorm), bool(qout), args.threads), old)

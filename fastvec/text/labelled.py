@@ -244,7 +244,7 @@ class LabelRows:
 
         return [None, *map(labels_in, distinct)], names
 
-    def labels(self, rows: int, known: Sequence[Label] = ()) -> Labels:
+    def labels(self, rows: int, known: Sequence[Label] = (), skips_missing: bool = True) -> Labels:
         """The labels of that many rows, with their names in order. One that is the same as a `known` label is that."""
         if len(self._rows) != rows:
             raise InputError(f"there are {rows:,} texts but {len(self._rows):,} labels; give each text one")
@@ -260,7 +260,7 @@ class LabelRows:
             guessing.refuse_joined_labels(counts, known)
         is_missing = np.array([labels is None for labels in sets])
         unlabelled = uses[is_missing].sum() - self._blank
-        if unlabelled:
+        if unlabelled and skips_missing:
             warn(f"skipped {unlabelled:,} of {rows - self._blank:,} rows, which have no label")
         chosen = {label: label for label in counts} if self._is_verbatim else one_spelling_each(counts, known)
         names = in_order(set(chosen.values()))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import get_ident
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,11 +51,27 @@ class FullSoftmax(NamedTuple):
         return losses.Classes(len(self.offsets), offsets, *options, gathered(len(offsets)))
 
 
+class Targets(NamedTuple):
+    """The last fields of `Examples`. The kernel knows them only by their addresses, so each must have just its type."""
+
+    labels: NDArray[np.int32]
+    ends: NDArray[np.int64]
+    visits: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, labels: NDArray[Any], ends: NDArray[Any], visits: NDArray[Any]) -> Self:
+        exactly = np.ascontiguousarray
+        return cls(exactly(labels, np.int32), exactly(ends, np.int64), exactly(visits, np.float64))
+
+
 def examples_of(bags: Bags, labels: NDArray[Any], ends: NDArray[Any], visits: NDArray[Any]) -> Examples:
-    """The kernel knows these arrays only by their addresses, so each must have just its type."""
     exactly = np.ascontiguousarray
     bags = Bags(exactly(bags.rows, np.uint32), exactly(bags.weights, np.float32), exactly(bags.ends, np.int64))
-    return Examples(bags, exactly(labels, np.int32), exactly(ends, np.int64), exactly(visits, np.float64))
+    return Examples(bags, *Targets.of(labels, ends, visits))
+
+
+def _most_places(visits: NDArray[np.float64]) -> int:
+    return int(np.ceil(visits).sum()) + len(visits)
 
 
 class Dataset(Generic[Part]):
@@ -80,6 +96,7 @@ class Dataset(Generic[Part]):
         self._threads = threads
         self._edit: Callable[[Bags], object] = lambda bags: None
         self._cached: list[Examples] = []
+        self._targets: Sequence[Targets] = ()
         self.entries = self.longest_bag = self.max_visits = 0
         self.visits = 0.0
         by_thread: dict[int, NDArray[np.float32]] = defaultdict(lambda: np.zeros(rows, np.float32))
@@ -93,7 +110,7 @@ class Dataset(Generic[Part]):
             self.entries += len(examples.bags.rows)
             self.longest_bag = max(self.longest_bag, int(np.diff(examples.bags.ends).max()))
             self.visits += examples.visits.sum()
-            self.max_visits = max(self.max_visits, int(np.ceil(examples.visits).sum()) + len(examples.visits))
+            self.max_visits = max(self.max_visits, _most_places(examples.visits))
             if 8 * self.entries < CACHE_BYTES:
                 self._cached.append(examples)
             tick()
@@ -113,12 +130,18 @@ class Dataset(Generic[Part]):
         self._edit = change
         list(ordered_map(change, [examples.bags for examples in self._cached], self._threads))
 
+    def relabel(self, targets: Sequence[Targets]) -> None:
+        """Give the first parts other labels and visits."""
+        self._targets = targets
+        self.max_visits = max(self.max_visits, *(_most_places(own.visits) for own in targets))
+
     def __getitem__(self, number: int) -> Examples:
         if number < len(self._cached):
-            return self._cached[number]
-        examples = self._make(self._parts[number])
-        self._edit(examples.bags)
-        return examples
+            examples = self._cached[number]
+        else:
+            examples = self._make(self._parts[number])
+            self._edit(examples.bags)
+        return Examples(examples.bags, *self._targets[number]) if number < len(self._targets) else examples
 
 
 @dataclass

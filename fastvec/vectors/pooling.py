@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .int8 import Int8Matrix
 from .neighbours import Storage
+from .product_quantisation import Quantised
 
 if TYPE_CHECKING:
     from ..kernels.features import Bags
@@ -48,15 +49,17 @@ def pool(
     return pooled
 
 
-def hidden_vectors(matrix: Storage, bags: "Bags", width: int | None = None) -> NDArray[np.float32]:
+def hidden_vectors(matrix: Storage | Quantised, bags: "Bags", width: int | None = None) -> NDArray[np.float32]:
     """Each bag's weighted sum of rows, padded to `width`, and in a last column its coverage.
 
     The coverage is the sum of its weights' squares. For TF-IDF weights, it is 1 if every feature of the text is known.
     """
-    from ..kernels.pooling import NO_SCALES, add_weighted
+    from ..kernels.pooling import NO_SCALES, add_weighted, add_weighted_codes
 
     hidden = np.empty((len(bags.ends) - 1, (width or matrix.shape[1]) + 1), np.float32)
-    if isinstance(matrix, Int8Matrix):
+    if isinstance(matrix, Quantised):
+        add_weighted_codes(matrix.for_kernels, bags, hidden)
+    elif isinstance(matrix, Int8Matrix):
         add_weighted(matrix.codes[:], matrix.scales, bags, hidden)
     else:
         add_weighted(matrix[:], NO_SCALES, bags, hidden)

@@ -18,6 +18,7 @@ from fastvec.text.recipe import Recipe
 from fastvec.training import sgd
 from fastvec.training.supervised import BagStep, Dataset, FullSoftmax, bags_kernel, examples_of
 from fastvec.vectors.pooling import hidden_vectors
+from fastvec.vectors.product_quantisation import quantise
 
 from .. import twins
 from ..conftest import random_rows
@@ -53,8 +54,9 @@ def test_bags_match_their_twin(ngram_weight, in_arrow):
     table = Features(
         Recipe(str.split), *(np.array(list(own), np.uint32) for own in (known, known.values())), 7, ngram_weight
     )
-    ((rows, weights, ends),) = table.bags_of(
-        Batch(pa.array(texts, pa.large_list(pa.large_string())) if in_arrow else texts), table.recipe
+    ((rows, weights, ends),) = map(
+        table.bags,
+        table.parts(Batch(pa.array(texts, pa.large_list(pa.large_string())) if in_arrow else texts), table.recipe),
     )
     lengths = np.array([1, 1, 0.7 * ngram_weight])
     for kinds, span in zip(expected, pairwise(ends), strict=True):
@@ -190,3 +192,15 @@ def test_the_kernel_for_ascii_gives_the_tokens_of_the_regular_expression(seed):
     words, ids, lengths, _ = encode(Batch(pa.array(texts, pa.large_string())), tokenizer)
     assert lengths.tolist() == [len(tokenizer(text)) for text in texts]
     assert words.take(ids).to_pylist() == [token for text in texts for token in tokenizer(text)]
+
+
+@pytest.mark.parametrize("has_norms", [False, True])
+@pytest.mark.parametrize(("dim", "width"), [(1, 2), (7, 2), (16, 2), (7, 3), (5, 1), (4, 9)])
+def test_sums_of_product_codes_match_their_twin(dim, width, has_norms):
+    generator = np.random.default_rng(dim)
+    rows = quantise(generator.standard_normal((300, dim), np.float32), slice(None), width, has_norms, 1)
+    bags = Bags(
+        generator.integers(300, size=41, dtype=np.uint32), generator.random(41, np.float32), np.array([0, 0, 1, 41])
+    )
+    decoded = np.array([rows[row] for row in range(300)])
+    np.testing.assert_allclose(hidden_vectors(rows, bags), hidden_vectors(decoded, bags), atol=1e-5)

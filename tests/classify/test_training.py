@@ -6,6 +6,7 @@ import pytest
 
 import fastvec
 from fastvec import train_classifier
+from fastvec.classify.scorer import _likeliest
 from fastvec.evaluate import classification
 from fastvec.settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, options_of
 
@@ -258,3 +259,30 @@ def test_baskets_are_classified():
     orders = pd.DataFrame({"order": [1, 1, 2, 2], "item": ["Red wine", "Brie", "Nappies", "Milk"]})
     classifier = train_classifier(orders, ["party", "baby"], group_by="order")
     assert classifier.predict(orders, group_by="order") == ["party", "baby"] == classifier.predict([["Brie"], ["Milk"]])
+
+
+def test_a_balanced_classifier_stays_balanced_with_a_new_label(tmp_path):
+    rows = list(zip(*tickets(3000), strict=True))
+    old = [row for row in rows if row[1] != "label3"]
+    new = old[-100:] + [row for row in rows if row[1] == "label3"][:100]
+    train_classifier(*zip(*old[:-100], strict=True), class_weight="balanced", threads=1).save(tmp_path / "c.parquet")
+    continued = train_classifier(*zip(*new, strict=True), init=tmp_path / "c.parquet", threads=1)
+    np.testing.assert_allclose(continued.probabilities([""]), 0.25)
+
+
+@pytest.mark.parametrize("options", [{}, {"compact": True}])
+def test_a_score_says_how_many_texts_were_trained_on(classifier, options, tmp_path):
+    classifier.save(tmp_path / "c.parquet", **options)
+    texts, labels = tickets(1500)
+    assert "100% of them trained on" in repr(classification(tmp_path / "c.parquet", texts, labels))
+    assert classification(tmp_path / "c.parquet", *TEST).trained_on == 0
+    mixed = classification(tmp_path / "c.parquet", texts + TEST[0], labels + TEST[1])
+    assert mixed.trained_on == pytest.approx(1500 / 3500, abs=0.15)
+    continued = train_classifier(*TEST, init=classifier, threads=1)
+    assert classification(continued, texts + TEST[0], labels + TEST[1]).trained_on == 1
+
+
+@pytest.mark.parametrize("k", [1, 2, 9, 11, None])
+def test_the_likeliest_labels_are_those_of_a_stable_sort(k):
+    log_probs = np.random.default_rng(0).integers(-6, 0, (50, 41)).astype(float)
+    np.testing.assert_array_equal(_likeliest(log_probs.copy(), k), np.argsort(-log_probs, kind="stable")[:, :k])

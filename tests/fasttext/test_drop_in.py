@@ -13,7 +13,7 @@ import pytest
 import fastvec
 from fastvec import fasttext
 from fastvec.cli import main
-from fastvec.vectors.fasttext import model as in_memory
+from fastvec.vectors import product_quantisation
 from fastvec.vectors.fasttext.model import Lines
 from fastvec.vectors.subwords import NgramRule
 
@@ -72,7 +72,7 @@ def test_nearest_centroids_match_their_twin(width):
         np.random.default_rng(size).normal(size=(size, width)).astype(np.float32) for size in (77, 256)
     )
     expected = np.linalg.norm(points[:, None] - centroids, axis=2).argmin(axis=1)
-    np.testing.assert_array_equal(in_memory._nearest(points, centroids), expected)
+    np.testing.assert_array_equal(product_quantisation._nearest(points, centroids), expected)
 
 
 @pytest.mark.parametrize("loss", ["softmax", "ova", "ns", "hs"])

@@ -16,11 +16,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._base import machine
-from ..._base.arrays import row_slices, slices
+from ..._base.arrays import slices
 from ..._base.checks import InputError
 from ..._base.pages import blocks_of
 from ...text import files
 from ...text.encoding import MAX_TOKEN_BYTES
+from ..product_quantisation import CENTROIDS, ProductCodes, Quantised
 from ..subwords import MAX_DENSE_BUCKETS, MAX_NGRAM
 
 _MAGIC = struct.pack("<i", 793712314)
@@ -36,7 +37,6 @@ SOFTMAX = 3
 # Models. 1 is CBOW.
 SKIPGRAM = 2
 SUPERVISED = 3
-CENTROIDS = 256
 # A pruned model lists only the buckets that are left, but in memory all have a place. So any file may claim ten times
 # fastText's default, and a larger one this many for each of its bytes.
 _FREE_BUCKETS = 20_000_000
@@ -189,47 +189,6 @@ class Header(NamedTuple):
         yield b"" if self.kept is None else self.kept.astype("<i4").tobytes()
 
 
-class ProductCodes(NamedTuple):
-    """Product quantisation: each `width` numbers of a row are one byte, which names one of their own 256 centroids.
-
-    Centroid c of the columns first:stop is centroids[c, first:stop].
-    """
-
-    codes: NDArray[np.uint8]
-    centroids: NDArray[np.float32]
-    width: int
-
-    def decoded(self, rows: Any) -> NDArray[np.float32]:
-        columns = np.arange(self.centroids.shape[1])
-        return np.asarray(self.centroids[self.codes[rows].repeat(self.width, axis=1)[:, : len(columns)], columns])
-
-    def blocks(self) -> Iterator[bytes]:
-        dim = self.centroids.shape[1]
-        parts = self.codes.shape[1]
-        yield self.codes.tobytes() + struct.pack("<4i", dim, parts, self.width, dim - self.width * (parts - 1))
-        yield from (self.centroids[:, columns].tobytes() for columns in slices(dim, self.width))
-
-
-class Quantised(NamedTuple):
-    """With `norms`, the `directions` are those of unit vectors."""
-
-    directions: ProductCodes
-    norms: ProductCodes | None
-
-    def decoded(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        matrix = np.empty((len(rows), self.directions.centroids.shape[1]), np.float32)
-        for block in row_slices(matrix):
-            lengths = self.norms.decoded(rows[block]) if self.norms else np.float32(1)
-            matrix[block] = self.directions.decoded(rows[block]) * lengths
-        return matrix
-
-    def blocks(self) -> Iterator[bytes]:
-        codes, centroids, _ = self.directions
-        yield struct.pack("<2?2qi", True, bool(self.norms), len(codes), centroids.shape[1], codes.size)
-        for part in filter(None, self):
-            yield from part.blocks()
-
-
 StoredMatrix: TypeAlias = Quantised | Iterable[NDArray[np.float32]]  # A dense one comes in blocks of rows.
 
 
@@ -312,12 +271,13 @@ class ModelReader(_ByteStream):
         directions = self._read_codes(rows, dim, self.unpack("<i", part)[0], part)
         return Quantised(directions, self._read_codes(rows, 1, rows, part) if has_norms else None)
 
-    def matrix(self, rows: int, part: str) -> tuple[NDArray[np.float32], Quantised | None]:
-        """The next matrix, and its codes if it is quantised."""
+    def matrix(self, rows: int, part: str) -> NDArray[np.float32] | Quantised:
         dim = self.header.settings.dim
         quantised = self.begin_matrix(rows, part)
+        if quantised is not None:
+            return quantised
         machine.require_memory(4 * rows * dim, self.name, "use a smaller model")
-        return quantised.decoded(np.arange(rows)) if quantised else self.rows(rows, dim, part), quantised
+        return self.rows(rows, dim, part)
 
     def check_buckets(self, size: int) -> None:
         """Refuse buckets that a model of `size` bytes cannot back. Past the usual limit, each needs a byte."""

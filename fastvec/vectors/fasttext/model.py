@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -21,7 +20,7 @@ from ..._base.machine import require_memory
 from ..._base.threads import ordered_map, thread_count
 from ...corpus.frequencies import huffman_joins
 from ...kernels import fasttext
-from ...kernels.fasttext import Dictionary, Output, nearest_centroids
+from ...kernels.fasttext import Dictionary, Output
 from ...kernels.features import Bags
 from ...kernels.jit import bound
 from ...kernels.llvm import padded
@@ -29,17 +28,15 @@ from ...text import files
 from ...text.documents import MARK
 from ..neighbours import highest
 from ..pooling import hidden_vectors
+from ..product_quantisation import Quantised, quantise
 from . import file
-from .file import CENTROIDS, HIERARCHICAL, Header, ProductCodes, Quantised
+from .file import HIERARCHICAL, Header
 
 LINE_END = b"</s>"
 TOKEN = re.compile(rb"[^\0\s]+")
 # What is handled at a time.
 _PART_BYTES = 1 << 17
 _PART_LINES = 512
-# For k-means.
-_MAX_POINTS = 256 * CENTROIDS
-_ROUNDS = 12
 
 
 class Lines(NamedTuple):
@@ -90,24 +87,27 @@ class FastTextModel:
     """`rows` has the words' rows first, and bucket b has rows[places[b]]. Rows may be padded with zeros.
 
     Buckets that training never met share one row of zeros, so a model need not hold the two million that its file does.
-    `quantised` has the input and output matrices of its file, where those are.
+    If its file's output matrix is quantised, it has those `output_codes` too.
     """
 
     header: Header
-    rows: Matrix
+    rows: Matrix | Quantised
     places: NDArray[np.int32]
     output: Matrix
-    quantised: tuple[Quantised | None, Quantised | None] = None, None
+    output_codes: Quantised | None = None
     prefix: bytes = MARK.encode()
 
     @classmethod
     def read(cls, reader: file.ModelReader) -> Self:
         header = reader.header
-        inputs, input_codes = reader.matrix(header.input_rows, "input matrix")
-        output, output_codes = reader.matrix(header.output_rows, "output matrix")
+        inputs = reader.matrix(header.input_rows, "input matrix")
+        output = reader.matrix(header.output_rows, "output matrix")
         reader.finish()
         reader.check_buckets(reader.position)
-        return cls(header, inputs, places_in(header), output, (input_codes, output_codes))
+        if not isinstance(output, Quantised):
+            return cls(header, inputs, places_in(header), output)
+        require_memory(4 * math.prod(output.shape), reader.name, "use a smaller model")
+        return cls(header, inputs, places_in(header), output[:], output)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -120,7 +120,7 @@ class FastTextModel:
 
     def input_rows(self, rows: Any) -> Matrix:
         """Some rows of the file's input matrix."""
-        return np.asarray(self.rows[self.own_rows[rows], : self.header.settings.dim])
+        return np.asarray(self.rows[self.own_rows[rows]][..., : self.header.settings.dim])
 
     @cached_property
     def own_rows(self) -> NDArray[np.int32]:
@@ -132,9 +132,12 @@ class FastTextModel:
 
     def blocks(self) -> Iterator[bytes]:
         """Its file, piece by piece."""
-        input_codes, output_codes = self.quantised
-        inputs = map(self.input_rows, slices(self.header.input_rows))
-        return file.blocks(self.header, input_codes or inputs, output_codes or [self.output])
+        inputs = self.rows if isinstance(self.rows, Quantised) else map(self.input_rows, slices(self.header.input_rows))
+        return file.blocks(self.header, inputs, self.output_codes or [self.output])
+
+    @property
+    def is_quantised(self) -> bool:
+        return isinstance(self.rows, Quantised)
 
     @property
     def labels(self) -> list[bytes]:
@@ -203,7 +206,10 @@ class FastTextModel:
 
     def _for_one_item(self, kernel: Any, *arguments: Any) -> Callable[..., Any]:
         """A kernel that has been given this model, and takes further arguments of the same types as these."""
-        return bound(kernel, (self.dictionary, self.rows, self._output, self.header.settings.dim), arguments)
+        rows = (None, self.rows.for_kernels) if isinstance(self.rows, Quantised) else (self.rows, None)
+        return bound(
+            kernel, (self.dictionary, fasttext.InputMatrix(*rows), self._output, self.header.settings.dim), arguments
+        )
 
     @cached_property
     def word_vector(self) -> Callable[[bytes], Matrix]:
@@ -242,53 +248,10 @@ class FastTextModel:
 # Compression: keep the longest rows, and store each few numbers of a row as one byte
 
 
-def _nearest(points: Matrix, centroids: Matrix) -> NDArray[np.uint8]:
-    codes = np.empty(len(points), np.uint8)
-    distances = np.empty(CENTROIDS, np.float32)
-    nearest_centroids(np.ascontiguousarray(points), centroids.T.copy(), distances, distances.view(np.int32), codes)
-    return codes
-
-
-def _k_means(sample: NDArray[np.int64], points: Matrix) -> tuple[Matrix, NDArray[np.uint8]]:
-    """The centroids, and each point's. The first stays at zero, for the rows that were never trained.
-
-    The others start at points drawn by their length, since the few long rows decide most texts.
-    """
-    generator = np.random.default_rng(0)
-    some = np.ascontiguousarray(points[sample])
-    chances = norms(some).astype(float) + 1e-30
-    centroids = some[generator.choice(len(some), CENTROIDS, len(some) < CENTROIDS, chances / chances.sum())]
-    centroids[0] = 0
-    for _ in range(_ROUNDS):
-        codes = _nearest(some, centroids)
-        sizes = np.bincount(codes, minlength=CENTROIDS)
-        sums = np.column_stack([np.bincount(codes, column, CENTROIDS) for column in some.T])
-        np.divide(sums[1:], sizes[1:, None], out=centroids[1:], where=sizes[1:, None] > 0, casting="same_kind")
-    return centroids, _nearest(points, centroids)
-
-
-def _codes(rows: Matrix, width: int, places: Any, threads: int) -> ProductCodes:
-    sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MAX_POINTS])
-    columns = (rows[:, part] for part in slices(rows.shape[1], width))
-    centroids, codes = zip(*ordered_map(partial(_k_means, sample), columns, threads), strict=True)
-    return ProductCodes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))
-
-
-def _quantised(rows: Matrix, places: Any, width: int, has_norms: bool, threads: int) -> Quantised:
-    """Of the matrix rows[places]."""
-    if not has_norms:
-        return Quantised(_codes(rows, width, places, threads), None)
-    lengths = norms(rows).astype(np.float32)[:, None]
-    return Quantised(
-        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads),
-        _codes(lengths, 1, places, 1),
-    )
-
-
 def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
     """With only that many rows: the longest, and that of "</s>"."""
     header = model.header
-    lengths = norms(model.rows)[model.own_rows]
+    lengths = norms(model.rows[:])[model.own_rows]
     if LINE_END in header.entries[: header.n_words]:
         lengths[header.entries.index(LINE_END)] = np.inf
     rows = np.sort(np.argpartition(-lengths, cutoff)[:cutoff])
@@ -301,10 +264,8 @@ def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
 
 
 def quantised(model: FastTextModel, width: int, has_norms: bool, with_output: bool, threads: int) -> FastTextModel:
-    rows = model.rows[:, : model.header.settings.dim]
-    inputs = _quantised(rows, model.own_rows, width, has_norms, threads)
-    output = _quantised(model.output, slice(None), 2, has_norms, threads) if with_output else None
-    firsts = np.zeros(len(rows), np.int64)  # For each of our rows, one of the file's that has it.
-    firsts[model.own_rows] = np.arange(len(model.own_rows))
-    decoded_output = output.decoded(np.arange(len(model.output))) if output else model.output
-    return replace(model, rows=inputs.decoded(firsts), output=decoded_output, quantised=(inputs, output))
+    rows = model.rows[:][:, : model.header.settings.dim]
+    inputs = quantise(rows, model.own_rows, width, has_norms, threads)
+    output = quantise(model.output, slice(None), 2, has_norms, threads) if with_output else None
+    decoded_output = output[:] if output else model.output
+    return replace(model, rows=inputs, places=places_in(model.header), output=decoded_output, output_codes=output)

@@ -94,6 +94,8 @@ FAULTS = [
     ("classifier", "arrays", "class_weights", last(0)),
     ("classifier", "table", "row", last(np.inf)),
     ("classifier", "table", "key", lambda column: column[1:]),
+    ("classifier", "header", "sketch", lambda _: [-1]),
+    ("classifier", "header", "distinct", lambda _: 0),
     ("classifier", "header", "calibration", lambda fields: fields | {"scale": None}),
     ("compact classifier", "arrays", "table.row.codes", lambda array: array[1:]),
     ("fasttext", "table", "label", lambda column: column[1:]),

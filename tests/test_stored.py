@@ -134,6 +134,14 @@ def test_a_classifier_that_keeps_tags():
     assert classifier.predict(["<b>a café</b>", "a café"]) == ["bold", "plain"]
 
 
+@pytest.mark.parametrize("name", ["copies", "compact"])
+def test_a_classifier_with_copies_and_a_sketch(name):
+    classifier = fastvec.load(STORED / "classifier-3" / f"{name}.parquet")
+    assert classifier.probabilities([""])[0] == pytest.approx([0.75, 0.25])
+    assert classifier.probabilities(["a café"])[0] == pytest.approx([0.998, 0.002], abs=0.005)
+    assert fastvec.evaluate.classification(classifier, ["a fine café", "new"], ["food", "pets"]).trained_on == 0.5
+
+
 @pytest.mark.parametrize("name", ["ids", "compact"])
 def test_an_index_with_ids(name):
     (best,) = fastvec.load(STORED / "index-2" / f"{name}.parquet").search("naps", topn=1)

@@ -1,11 +1,13 @@
 """All four methods on Banking77's customer queries, and then a classifier. Pictures go to the current folder."""
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import fastvec
 from fastvec import evaluate, plot
-from fastvec.sklearn import Embedder
+from fastvec.sklearn import Embedder, TextClassifier
 
 INTENTS = ["passcode_forgotten", "card_delivery_estimate", "edit_personal_details", "exchange_via_app", "age_limit"]
 
@@ -55,3 +57,28 @@ for ticket, likely in zip(tickets, router.top(tickets, k=1, threshold=0.8), stri
     print(f"{ticket!r} goes to {likely[0][0] if likely else 'a person'}")
 print(router.explain(tickets[1], topn=3))
 plot.confusions(score, 14).savefig("tickets-confusions.png")
+
+print("## Ten labels a class")
+labels = np.array(training.labels, object)
+generator = np.random.default_rng(0)
+few = np.concatenate([generator.permutation(np.flatnonzero(labels == label))[:10] for label in router.labels])
+partly = np.full(len(labels), None)
+partly[few] = labels[few]
+alone = fastvec.train_classifier([training.documents[row] for row in few], labels[few])
+taught = fastvec.train_classifier(training.documents, partly, unlabelled=True)
+print(f"{len(few)} labelled tickets alone: {evaluate.classification(alone, *test).accuracy:.3f}")
+print(f"with the others, unlabelled: {evaluate.classification(taught, *test).accuracy:.3f}")
+
+print("## Finding mislabelled rows")
+spoiled = generator.choice(len(labels), len(labels) // 50, replace=False)
+noisy = labels.copy()
+noisy[spoiled] = generator.choice(router.labels, len(spoiled))
+folds = StratifiedKFold(5, shuffle=True, random_state=0)
+probabilities = cross_val_predict(TextClassifier(), training.documents, noisy, cv=folds, method="predict_proba")
+classes, given = np.unique(noisy, return_inverse=True)
+suspects = np.argsort(probabilities[np.arange(len(noisy)), given])[: len(spoiled)]
+print(f"{np.isin(suspects, spoiled).sum()} of the {len(suspects)} least likely labels are those that were spoiled")
+for row in suspects[~np.isin(suspects, spoiled)][:2]:
+    print(
+        f"{training.documents[row]!r} is labelled {noisy[row]}, and looks like {classes[probabilities[row].argmax()]}"
+    )

@@ -78,16 +78,16 @@ FAULTS = [
     ("index", "arrays", "ranking.documents", lambda array: array.astype(np.int64)),
     ("index", "arrays", "ranking.starts", last(2**30)),
     ("index", "arrays", "ranking.starts", lambda array: array[[0, 2, 1, *range(3, len(array))]]),
-    ("index", "arrays", "ranking.sizes", np.ravel),
-    ("index", "arrays", "ranking.sizes", last(np.nan)),
+    ("index", "arrays", "ranking.removed", lambda _: np.array([2**30])),
+    ("index", "arrays", "ranking.removed", lambda _: np.array([0, 0])),
     ("index", "arrays", "ranking.matrix", last(np.nan)),
     ("index", "arrays", "ranking.word_ends", last(2**30)),
     ("index", "arrays", "ranking.words", lambda array: np.full_like(array, 255)),
     ("index", "arrays", "passages.text", last(255)),
     ("index", "arrays", "passages.places", lambda array: array + 2),
-    ("index", "header", "typical_length", lambda _: 0),
-    ("index", "header", "filled", str),
-    ("index", "header", "filled", None),
+    ("index", "header", "reliability", lambda _: 2),
+    ("index", "header", "reliability", str),
+    ("index", "header", "has_row_labels", None),
     ("compact index", "arrays", "ranking.matrix.steps", lambda array: array[1:]),
     ("compact index", "header", "holds", None),
     ("classifier", "arrays", "output", last(np.nan)),
@@ -220,7 +220,7 @@ def test_no_array_inflates_beyond_what_the_others_allow(samples, tmp_path, name,
             parts.streams[part] = stream
             if is_honest:
                 shape = list(array.shape)
-                shape[axis] *= 2**32 // array.nbytes
+                shape[axis] = max(shape[axis], 1) * (2**32 // max(array.nbytes, array.itemsize))
                 parts.places[part] = {"shape": shape}
             (tmp_path / f"{part}{axis}").mkdir()
             path = parts.save(tmp_path / f"{part}{axis}" / "altered.parquet")

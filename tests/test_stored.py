@@ -148,6 +148,17 @@ def test_an_index_with_ids(name):
     assert (best["id"], best["text"]) == ("é2", "Dog It <b>naps</b>")
 
 
+@pytest.mark.parametrize("name", ["removed", "compact"])
+def test_an_index_with_a_removed_document(name):
+    index = fastvec.load(STORED / "index-3" / f"{name}.parquet")
+    assert (len(index), len(index.matrix)) == (3, 4)
+    assert [(row["document"], row["id"]) for query in ("C++", "malaga", "上海") for row in index.search(query, 1)] == [
+        (0, 10),
+        (2, 12),
+        (3, 13),
+    ]
+
+
 def _found(index, query):
     return {f"{row['document']} {row['text']}": row["score"] for row in index.search(query)}
 
@@ -170,4 +181,11 @@ ANSWERS_OF = {
 def test_compact_files_and_indexes_answer_as_they_did(folder, mmap):
     for name, expected in json.loads((folder / "answers.json").read_text("utf-8")).items():
         answers = ANSWERS_OF[name](fastvec.load(folder / f"{name}.parquet", mmap=mmap))
-        assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=2e-4)
+        if name in (
+            "index",
+            "texts",
+            "items",
+        ):  # An index ranks by today's formula, and keeps its passages and numbers.
+            assert (answers.keys(), next(iter(answers))) == (expected.keys(), max(expected, key=expected.get))
+        else:
+            assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=2e-4)

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from itertools import zip_longest
@@ -79,7 +80,8 @@ def citation(document: int, file: str | None, line: int | None, row: int | None)
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    json.dump(value, sys.stdout, indent=2)  # Piece by piece, since many rows may share one long text.
+    print()
 
 
 def show(table: Table, options: Namespace) -> None:

@@ -16,10 +16,14 @@ from ..corpus import Corpus, Occurrence, as_corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..loading import describe, load
 from ..search import DocumentIndex
-from ..search.index import terms_of
+from ..search.index import has_ids, words_of
+from ..search.passages import as_texts
 from ..settings import METHODS
+from ..text import files
 from ..text.batches import listed
 from ..text.documents import read
+from ..text.formats import FORMATS, OF_ENDING
+from ..text.names import as_id
 from ..text.reading import Reading
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, formats
@@ -27,7 +31,7 @@ from ..vectors.neighbours import METRICS
 from ..vectors.vectors import space_of
 from . import flags, output
 
-_ID_HELP = "a table's column whose cell comes with each answer"
+_ID_HELP = "a table's column that names each document"
 # The characters of a passage that are shown, and how many come before the query's word.
 _EXCERPT = 240
 _LEAD = 60
@@ -37,7 +41,8 @@ _LEAD = 60
 
 
 def _opened(name: str) -> DocumentIndex:
-    found = load(name, **flags.mapping(name))
+    Path(name).expanduser().stat()  # A missing file gets the system's own error.
+    found = load(name, **flags.mapping(name)) if store.kind_of(name) else None
     if not isinstance(found, DocumentIndex):
         raise InputTypeError(f"{name} is not a document index; make one with: fastvec index")
     return found
@@ -46,15 +51,20 @@ def _opened(name: str) -> DocumentIndex:
 def _built(options: Namespace) -> DocumentIndex:
     keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
     keywords |= flags.given(options, ["method", "vectors", "id_column"])
-    if "add_to" not in options:
+    if "add_to" not in options and "remove" not in options:
         return DocumentIndex.build(flags.source_of(options), **keywords)
     for name in keywords.keys() - flags.reading_of(options).keys() - {"id_column", "threads"}:
-        raise InputError(f"{name}= does not apply to --add-to, which keeps the index's vectors; leave it out")
-    return _opened(options.add_to).add(flags.source_of(options), **keywords)
+        raise InputError(f"{name}= does not apply to a stored index, which keeps its vectors; leave it out")
+    if "add_to" not in options and (len(options.source) > 1 or keywords.keys() - {"threads"}):
+        raise InputError("--remove takes one stored index as the source; to add documents too, name it with --add-to")
+    found = _opened(options.add_to if "add_to" in options else options.source[0])
+    if "remove" in options:
+        found.remove(_documents(found, options.remove, "--remove"))
+    return found.add(flags.source_of(options), **keywords) if "add_to" in options else found
 
 
 def index(options: Namespace) -> None:
-    """Store an index of documents, with their text."""
+    """Store an index of documents with their text, or a stored one with more or fewer."""
     path = flags.output_of(options)
     formats.check_name(path, "a document index")
     started = time.perf_counter()
@@ -79,34 +89,61 @@ def _lines(name: str, options: Namespace) -> list[str]:
     return lines
 
 
-def _numbers(name: str, options: Namespace) -> list[int]:
-    lines = _lines(name, options)
-    for line in (line for line in lines if not line.isdecimal()):
-        raise InputError(f"{name} must hold documents' numbers, one a line, and it has {line!r}")
-    return list(map(int, lines))
+def _documents(found: DocumentIndex, names: list[str], where: str) -> list[Any]:
+    """Ids if the index has any, or else numbers."""
+    if has_ids(found):
+        return names
+    for name in (name for name in names if not name.isdecimal()):
+        raise InputError(f"{where} must have documents' numbers, since this index has no ids, and it has {name!r}")
+    return list(map(int, names))
+
+
+def _is_table(name: str, options: Namespace, owns_columns: bool) -> bool:
+    format = FORMATS.get(OF_ENDING.get(files.ending(Path(name)), ""))
+    return bool(format and format.is_table) or (owns_columns and "column" in options)
+
+
+def _table_of_queries(options: Namespace, owns_ids: bool) -> tuple[list[str], list[Any]]:
+    """Their texts, and any ids."""
+    ids = tuple(flags.given(options, ["id_column"] if owns_ids else []).values())
+    reading = Reading.of(flags.given(options, ["column", "encoding"]), other_columns=ids)
+    batches = list(read(Path(options.queries), reading))
+    texts = [text for batch in batches for text in as_texts(batch.documents).to_pylist()]
+    if not texts:
+        raise InputError(f"{options.queries} is empty; write one query a row")
+    return texts, [as_id(cell) for batch in batches for cells in batch.columns for cell in cells]
 
 
 def search(options: Namespace) -> None:
     """Find the documents that best answer a query, or that are most like one of them."""
     if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
-        raise InputError("give one of: a query, --queries FILE or --similar NUMBER")
+        raise InputError("give one of: a query, --queries FILE or --similar DOCUMENT")
     is_stored = store.kind_of(options.index) not in (None, "corpus")
+    has_table = "queries" in options and _is_table(options.queries, options, is_stored)
     reading = flags.reading_of(options) | flags.given(options, ["id_column"])
-    for name in reading.keys() - {"encoding"} if is_stored else ():  # That one serves the lists too.
+    for_lists = {"encoding", "column", "id_column"} if has_table else {"encoding"}
+    for name in reading.keys() - for_lists if is_stored else ():
         raise InputError(f"{name}= applies to raw text, and this index is already built; leave it out")
+    if has_table and not is_stored and files.ending(Path(options.index)) == ".txt":
+        reading.pop("column", None)
     found = _opened(options.index) if is_stored else DocumentIndex.build(options.index, **reading)
     limits = flags.given(options, ["topn"])
-    limits["among"] = _numbers(options.among, options) if "among" in options else None
+    limits["among"] = _documents(found, _lines(options.among, options), options.among) if "among" in options else None
+    ids: list[Any] = []
     if "similar" in options:
-        queries = options.similar
-        tables = found.similar_batch(options.similar, **limits)
+        queries = _documents(found, options.similar, "--similar")
+        tables = found.similar_batch(queries, **limits)
     else:
-        queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
-        words = terms_of(found)
+        if has_table:
+            queries, ids = _table_of_queries(options, is_stored)
+        else:
+            queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
+        words = words_of(found)
         asked = [flags.typed(words, query.split()) for query in queries] if words.has_integers else queries
         tables = found.search_batch(asked, **limits)
     if output.is_for_programs(options):
-        rows = ({"query": query} | row for query, table in zip(queries, tables, strict=True) for row in table)
+        heads = [({"query_id": ids[k]} if ids else {}) | {"query": query} for k, query in enumerate(queries)]
+        rows = (head | row for head, table in zip(heads, tables, strict=True) for row in table)
         output.show(Table(rows), options)
         return
     for query, table in zip(queries, tables, strict=True):
@@ -130,16 +167,21 @@ def _add_search(commands: Any) -> None:
         "--add-to", type=flags.Input, metavar="INDEX", help="take this index's documents first, and its vectors"
     )
     parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
+    parser.add_argument(
+        "--remove", nargs="+", metavar="DOCUMENT", help="ids or numbers to forget; the source is then a stored index"
+    )
     parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
     flags.add_settings(parser, METHODS)
 
     parser = flags.command(commands, "search", search)
     parser.add_argument("index", help="a stored index, or a file, folder or glob of text to index first")
     parser.add_argument("query", nargs="*", default=[], help="any text")
-    parser.add_argument("--queries", metavar="FILE", help="one query a line, or - for standard input")
-    parser.add_argument("--similar", type=int, nargs="+", metavar="NUMBER", help="documents to find others like")
+    parser.add_argument("--queries", metavar="FILE", help="one query a line, a table, or - for standard input")
+    parser.add_argument(
+        "--similar", nargs="+", metavar="DOCUMENT", help="ids or numbers of documents to find others like"
+    )
     flags.add_keyword(parser, DocumentIndex.search, "topn", "how many answers", "-n")
-    parser.add_argument("--among", metavar="FILE", help="answer only with the documents' numbers in this file")
+    parser.add_argument("--among", metavar="FILE", help="answer only with the ids or numbers in this file")
     parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
     flags.add_reading(parser.add_argument_group("reading text"))
     output.add_formats(parser)

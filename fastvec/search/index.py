@@ -1,9 +1,11 @@
-"""An index of documents, and its file."""
+"""An index of documents, as users see it."""
 
 import os
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self, Unpack
+from itertools import islice, starmap
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -17,50 +19,47 @@ from .._base.linalg import has_vector
 from .._base.locks import Lock
 from .._base.notices import tracked, warn
 from .._base.results import Table
-from .._base.schema import POSITIVE, Interval
 from .._base.threads import long_running
 from ..corpus.corpus import from_encoded
-from ..corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe, vocabulary_of
+from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import METHODS, READING_OPTIONS, InferenceOptions, ReadingOptions
-from ..text.columns import Column, bytes_of, strings_of
+from ..text.columns import Column, strings_of
 from ..text.documents import read
+from ..text.names import as_id
 from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
 from ..train import train
 from ..training import defaults
 from ..vectors import Vectors, as_vectors, formats
-from ..vectors.formats import compaction, parquet
+from ..vectors.formats import compaction
 from ..vectors.formats.compaction import packed, storable
-from ..vectors.formats.parquet import ContentsChecker
-from ..vectors.int8 import Int8Matrix
-from ..vectors.neighbours import check_size, highest
+from ..vectors.neighbours import check_size
 from ..vectors.space import ROW_BYTES, Space
 from ..vectors.vectors import space_of
-from .passages import IndexInput, Passages, expect_passages, read_source
-from .ranking import Queries, Ranking, TermCounts
+from . import storage
+from .document_vectors import no_vectors
+from .passages import IndexInput, Passages, as_texts, read_source
+from .ranking import Queries, ranked
+from .segments import Segments
+from .storage import INDEX_FILE, IndexParts
+from .terms import EXTRA, WordCounts, matching, with_extras
 
-_FIELDS = {"filled": range(1, 2**31), "typical_length": Interval(1)}
-INDEX_FILE = store.Kind("document index", (lambda header: header | {"ids": None},), _FIELDS)
 _LITTLE = 1 << 16  # Characters of queries. For fewer, Python is done before the kernels have loaded.
-_UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
-# Each field of a `Ranking` that is an array, and its name in the file.
-_RANKING_ARRAYS = {name: name for name in ("starts", "documents", "sizes", "matrix", "centre")} | {"tf": "uses"}
 
 
-class _State(NamedTuple):
-    """`add` replaces all of it at once, so other threads may go on searching."""
-
-    passages: Passages
-    ranking: Ranking
-
-
-def _trained(found: IndexInput, options: Mapping[str, Any]) -> Vectors:
-    corpus = from_encoded(found.tokens, found.recipe)
+def _trained(found: IndexInput, counts: WordCounts, options: Mapping[str, Any]) -> Space:
+    """With no vectors at all where words have no neighbours to learn from, as in a list of codes."""
     are_baskets = defaults.are_baskets(found.recipe.is_grouped, options)
     method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets, options), METHODS)
+    corpus = from_encoded(found.tokens, found.recipe)
     usual = defaults.for_search(method, defaults.Statistics(corpus.counts, corpus.n_tokens, are_baskets=are_baskets))
-    return train(corpus, **({} if "init" in options else usual) | dict(options))
+    chosen = ({} if "init" in options else usual) | dict(options)
+    if "min_count" not in options and "init" not in options:
+        is_kept = np.ravel(counts.tf.sum(axis=0)) >= usual["min_count"]
+        if (counts.tf @ is_kept.astype(np.int32)).max() < 2:
+            return no_vectors(pa.types.is_integer(counts.words.type), whole_number("dim", chosen.get("dim", 1), 1))
+    return _for_lookup(train(corpus, **chosen), found.recipe)
 
 
 def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
@@ -77,25 +76,47 @@ def _for_lookup(vectors: Vectors, recipe: Recipe) -> Space:
     return Space(Vocabulary(words), space.matrix[rows], space.subwords)
 
 
-def _check_kind(terms: TermCounts, known: Vocabulary, what: str) -> None:
-    if len(terms.words) and pa.types.is_integer(terms.words.type) != known.has_integers:
+def _check_kind(counts: WordCounts, known: Vocabulary, what: str) -> None:
+    if len(counts.words) and pa.types.is_integer(counts.words.type) != known.has_integers:
         raise InputTypeError(
-            f"these tokens are like {terms.words[0].as_py()!r}, and {what} like {known.array[0].as_py()!r}; "
+            f"these tokens are like {counts.words[0].as_py()!r}, and {what} like {known.array[0].as_py()!r}; "
             f"give each document as a list of {'integers' if known.has_integers else 'strings'}"
         )
+
+
+def _distinct_ids(passages: Passages) -> list[str]:
+    if passages.ids and len(passages.numbers) < np.count_nonzero(np.diff(passages.ids.ends)):
+        uses = Counter(filter(None, strings_of(passages.ids.text, passages.ids.ends).to_pylist()))
+        ((name, count),) = uses.most_common(1)
+        raise InputError(
+            f"{count:,} documents have the id {name!r}, and an id names one; drop the earlier rows, or give the parts "
+            "of a document ids such as 'a/1' and 'a/2'"
+        )
+    return list(passages.numbers)
+
+
+def _is_pandas(value: Any) -> bool:
+    return type(value).__module__.startswith("pandas")
+
+
+def _has_row_labels(source: Any, first: int) -> bool:
+    """Whether it is a pandas object whose labels are not the documents' numbers, which count on from `first`."""
+    if not (_is_pandas(source) and hasattr(source, "index")):
+        return False
+    return not np.array_equal(source.index, np.arange(first, first + len(source)))
 
 
 class DocumentIndex:
     """Documents that can be found by their words and by their meaning. Make one with `DocumentIndex.build`.
 
     A document's number is its place in the source, from 0, with empty documents counted. An answer is a table of
-    `document`, `score`, `file`, `line`, `row` and `text`, the best first. With `id_column=` it has `id` too.
+    `document`, `score`, `file`, `line`, `row` and `text`, the best first. With `id_column=` it has `id` too, and
+    `among=`, `similar` and `remove` take ids in place of numbers.
     """
 
-    def __init__(self, recipe: Recipe, passages: Passages, ranking: Ranking) -> None:
-        self._recipe = recipe
-        self._state = _State(passages, ranking)
-        self._adding = Lock()
+    def __init__(self, parts: IndexParts) -> None:
+        self._parts = parts  # A change replaces it whole, so other threads may go on searching.
+        self._changing = Lock()
 
     @classmethod
     @long_running
@@ -114,7 +135,7 @@ class DocumentIndex:
         Args:
             vectors: Word vectors, or their file. The text is then read as their corpus was. By default they are trained
                 on the source, and the other options are those of `train`.
-            id_column: A column of a table whose cell comes with each answer, as its `id`.
+            id_column: A column of a table that names each document. Answers then have an `id`, and methods take ids.
         """
         training = {name: value for name, value in options.items() if value is not None}
         reading = {name: training.pop(name) for name in READING_OPTIONS if name in training}
@@ -127,16 +148,21 @@ class DocumentIndex:
         found = read_source(
             source, vocabulary_of(earlier).recipe if isinstance(earlier, Vectors) else None, id_column, reading
         )
-        terms = TermCounts.counted(found.tokens)
-        if not len(terms.words):
+        _distinct_ids(found.passages)
+        counts = WordCounts.counted(found.tokens).in_use()
+        if not len(counts.words):
             raise InputError("the source is empty: it has no tokens; check its content, and column= if given")
-        space = _for_lookup(_trained(found, training) if vectors is None else vectors, found.recipe)
-        _check_kind(terms, space.vocabulary, "the vectors' keys are")
-        ranking = Ranking.of(terms, space)
-        blank = ranking.filled - np.count_nonzero(has_vector(ranking.matrix[:]))
-        if blank > ranking.filled / 2:
-            warn(f"{blank:,} of {ranking.filled:,} documents have no word with a vector, so only exact words find them")
-        return cls(found.recipe, found.passages, ranking)
+        space = _trained(found, counts, training) if vectors is None else _for_lookup(vectors, found.recipe)
+        _check_kind(counts, space.vocabulary, "the vectors' keys are")
+        counts = with_extras(counts, found.passages.texts(), found.recipe.tokenizer)
+        segments = Segments.of(counts, found.passages, space, found.recipe.is_grouped or space.vocabulary.has_integers)
+        (segment,) = segments.parts
+        segment.inverted.terms  # noqa: B018 (Otherwise the first search or change would take time by the index's size.)
+        filled = int(segments.totals[0])
+        blank = filled - np.count_nonzero(has_vector(segment.matrix[:]))
+        if vectors is not None and blank > filled / 2:
+            warn(f"{blank:,} of {filled:,} documents have no word with a vector, so only their own words find them")
+        return cls(IndexParts(found.recipe, segments, _has_row_labels(source, 0)))
 
     @long_running
     def add(
@@ -150,102 +176,105 @@ class DocumentIndex:
     ) -> Self:
         """Take in more documents, which are numbered on from the last. The word vectors stay as they are.
 
-        The index becomes what `build` would make of all the documents, which takes time for each of them. So add many
-        at once. It returns this same index.
+        A document whose id is already there replaces the earlier one. It returns this same index.
         """
-        found = read_source(source, self._recipe, id_column, reading)
-        with self._adding:
-            passages, ranking = self._state
-            terms = TermCounts.counted(found.tokens, ranking.terms)
-            ranked = Ranking.of(terms, ranking.space)
-            if isinstance(ranking.matrix, Int8Matrix):
-                ranked = replace(ranked, matrix=Int8Matrix.of(ranked.matrix).at_unit_length())
-            self._state = _State(passages.followed_by(found.passages), ranked)
+        recipe = self._parts.recipe
+        if id_column is not None and not has_ids(self):
+            raise InputError("this index has no ids; leave out id_column=, or build it again with one")
+        found = read_source(source, recipe, id_column, reading, must_be_like=True)
+        ids = _distinct_ids(found.passages)
+        counts = WordCounts.counted(found.tokens).in_use()
+        if has_ids(self) and id_column is None and len(counts.words):
+            warn("these documents get no ids, so they can be neither replaced nor removed; pass id_column=")
+        _check_kind(counts, self._parts.segments.embedding.space.vocabulary, "the index's are")
+        counts = with_extras(counts, found.passages.texts(), recipe.tokenizer)
+        with self._changing:
+            _, segments, has_row_labels = self._parts
+            replaced = segments.numbers_of(ids)
+            has_row_labels = has_row_labels or _has_row_labels(source, segments.size)
+            changed = segments.changed(replaced[replaced >= 0], (counts, found.passages))
+            self._parts = IndexParts(recipe, changed, has_row_labels)
+        return self
+
+    @long_running
+    def remove(self, documents: Iterable[Any]) -> Self:
+        """Forget the documents with these numbers, or ids. The others keep their numbers. It returns this same index.
+
+        No file that is saved afterwards has their text, or a word that only they had.
+        """
+        if isinstance(documents, str) or not isinstance(documents, Iterable):
+            documents = [documents]
+        with self._changing:
+            numbers = np.unique(_numbers("remove", documents, self._parts))
+            self._parts = self._parts._replace(segments=self._parts.segments.changed(numbers))
         return self
 
     def __len__(self) -> int:
-        return len(self._state.ranking.matrix)
+        segments = self._parts.segments
+        return segments.size - sum(int(np.count_nonzero(part.is_removed)) for part in segments.parts)
 
     def __repr__(self) -> str:
-        ranking = self._state.ranking
-        return f"<DocumentIndex: {len(self):,} documents, {len(ranking.words):,} words, {ranking.space.dim} dimensions>"
+        dim = self._parts.segments.embedding.space.dim
+        return f"<DocumentIndex: {len(self):,} documents, {len(words_of(self)):,} words, {dim} dimensions>"
 
     @property
     def matrix(self) -> NDArray[np.float32]:
-        """One read-only row a document, of length 1. It is zeros if none of the document's words has a vector."""
-        return frozen(self._state.ranking.matrix[:])
-
-    def _queries(self, ranking: Ranking, texts: Any, reading: Any) -> Queries:
-        documents = read(texts, Reading.of(reading, like=self._recipe, known=ranking.words.rows, keeps_empty=True))
-        terms = TermCounts.counted(documents.encoded(little=_LITTLE))
-        _check_kind(terms, ranking.words, "the index's are")
-        return ranking.queries(terms)
+        """One read-only row a number, of length 1. It is zeros if the document is removed, or no word has a vector."""
+        parts = self._parts.segments.parts
+        if len(parts) == 1 and not parts[0].stale:
+            return frozen(parts[0].matrix[:])
+        return frozen(np.concatenate([part.matrix[:] * ~part.is_removed[:, None] for part in parts]))
 
     @long_running
     def embed(self, texts: Any, **reading: Unpack[InferenceOptions]) -> NDArray[np.float32]:
         """The rows that these texts would have in `matrix`. A string is always a text, so a file needs a `Path`."""
-        return self._queries(self._state.ranking, texts, reading).vectors
+        return _queries(self._parts, texts, reading).vectors
 
     def search(
-        self, query: Any, topn: int = 10, *, among: Iterable[int] | None = None, tokenizer: Tokenize | None = None
+        self, query: Any, topn: int = 10, *, among: Iterable[Any] | None = None, tokenizer: Tokenize | None = None
     ) -> Table:
-        """The documents that best answer a text, or a list of tokens. `among` limits them to those numbers."""
+        """The documents that best answer a text, or a list of tokens. `among` limits them to those numbers, or ids."""
         if isinstance(query, os.PathLike):
             raise InputTypeError("a query is a text; for a file of queries, use search_batch")
         return self.search_batch([query], topn, among=among, tokenizer=tokenizer)[0]
 
     @long_running
     def search_batch(
-        self, queries: Any, topn: int = 10, *, among: Iterable[int] | None = None, **reading: Unpack[InferenceOptions]
+        self, queries: Any, topn: int = 10, *, among: Iterable[Any] | None = None, **reading: Unpack[InferenceOptions]
     ) -> list[Table]:
         """What `search` gives for each query. They are read as the texts of `embed` are."""
-        state = self._state
-        return _answers(state, self._queries(state.ranking, queries, reading), topn, among)
+        parts = self._parts
+        return _answers(parts, _queries(parts, queries, reading), topn, among)
 
-    def similar(self, document: int, topn: int = 10, *, among: Iterable[int] | None = None) -> Table:
-        """The documents that are most like the one with this number, which is left out."""
-        if isinstance(document, str | Iterable):
+    def similar(self, document: int | str, topn: int = 10, *, among: Iterable[Any] | None = None) -> Table:
+        """The documents that are most like the one with this number, or id, which is left out."""
+        if isinstance(document, Iterable) and not (isinstance(document, str) and has_ids(self)):
             raise InputTypeError(
-                "similar takes one document's number; use search for a text, and similar_batch for several"
+                "similar takes one document's number or id; use search for a text, and similar_batch for several"
             )
         return self.similar_batch([document], topn, among=among)[0]
 
     @long_running
     def similar_batch(
         self,
-        documents: Iterable[int],
+        documents: Iterable[Any],
         topn: int = 10,
         *,
-        among: Iterable[int] | None = None,
+        among: Iterable[Any] | None = None,
         threads: int | None = None,
         progress: bool | None = None,
     ) -> list[Table]:
         """What `similar` gives for each document."""
-        state = self._state
-        numbers = _numbers("document", documents, len(state.ranking.matrix))
-        return _answers(state, state.ranking.documents_as_queries(numbers), topn, among, numbers)
+        parts = self._parts
+        numbers = _numbers("similar", documents, parts)
+        counts = parts.segments.counts_of(numbers)
+        queries = Queries(counts, parts.segments.rows(numbers), np.ravel(counts.tf.sum(axis=1)))
+        return _answers(parts, queries, topn, among, numbers.tolist())
 
-    def _with_documents(self, of_vectors: store.Contents) -> store.Contents:
-        (passages, ranking) = self._state
-        (_, header, table, arrays) = of_vectors
-        words = ranking.words.array
-        spelled = {"words": words.to_numpy()} if ranking.words.has_integers else {}
-        spelled = spelled or dict(zip(("words", "word_ends"), bytes_of(words), strict=True))
-        parts = spelled | {key: getattr(ranking, name) for name, key in _RANKING_ARRAYS.items()}
-        arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}}
-        passages_header, passages_arrays = passages.stored()
-        arrays |= passages_arrays
-        header |= {"reading": self._recipe.to_json()} | passages_header
-        header |= {"filled": ranking.filled, "typical_length": ranking.typical_length}
-        return store.Contents(INDEX_FILE, header, table, arrays)
-
-    def _contents(self) -> store.Contents:
-        return self._with_documents(parquet.contents_of(self._state.ranking.space))
-
-    def _inference_state(self) -> compaction.InferenceState:
-        contents, words, vectors, prunable = parquet.inference_state_of(self._state.ranking.space)
-        what = f"all {len(self):,} documents with their text, {words}"
-        return compaction.InferenceState(self._with_documents(contents), what, (*vectors, "ranking.matrix"), prunable)
+    def _merged(self) -> IndexParts:
+        with self._changing:
+            self._parts = self._parts._replace(segments=self._parts.segments.merged())
+            return self._parts
 
     @long_running
     def save(
@@ -257,111 +286,124 @@ class DocumentIndex:
         """
         formats.check_name(path, "a document index")
         if compaction.is_asked(compact, max_bytes):
-            compaction.save(self._inference_state(), path, max_bytes)
+            compaction.save(storage.inference_state_of(self._merged()), path, max_bytes)
         else:
-            packed(self._contents()).save(path)
+            packed(storage.contents_of(self._merged())).save(path)
 
 
-def _numbers(name: str, documents: Any, size: int) -> NDArray[np.int64]:
-    """Documents' numbers, which may be given as a bool for each document."""
-    if not isinstance(documents, Iterable):
-        raise InputTypeError(f"{name} takes a list of documents' numbers, not {documents!r}")
-    numbers = np.asarray(documents if hasattr(documents, "__array__") else list(documents))
+def has_ids(index: DocumentIndex) -> bool:
+    return index._parts.segments.parts[0].passages.ids is not None
+
+
+def _queries(parts: IndexParts, source: Any, options: Any) -> Queries:
+    recipe, segments, _ = parts
+    vocabulary = segments.embedding.space.vocabulary
+    documents = read(source, Reading.of(options, like=recipe, known=vocabulary.rows, keeps_empty=True))
+    written = [pa.array([], pa.large_string())]
+    documents.observe(lambda batch: written.append(as_texts(batch.documents)))
+    counts = WordCounts.counted(documents.encoded(little=_LITTLE))
+    _check_kind(counts, vocabulary, "the index's are")
+    texts = pa.concat_arrays(written)
+    counts = with_extras(counts, texts, recipe.tokenizer)
+    return Queries(counts, segments.vectors_of(counts), pc.count_substring_regex(texts, r"\S+").to_numpy())
+
+
+def _numbers_of_ids(name: str, ids: list[Any], segments: Segments) -> NDArray[np.int64]:
+    spelled = (as_id(own.as_py() if isinstance(own, pa.Scalar) else own) for own in ids)
+    numbers = segments.numbers_of(["" if own is None else str(own) for own in spelled])
+    unknown = np.flatnonzero(numbers < 0)
+    if len(unknown) and (name != "among" or len(unknown) == len(ids)):
+        raise InputError(f"no document has the id {ids[unknown[0]]!r}; this index has ids, so {name} takes those")
+    if len(unknown):
+        warn(f"among has {len(unknown):,} ids that no document has, such as {ids[unknown[0]]!r}")
+    return numbers[numbers >= 0]
+
+
+def _numbers(name: str, documents: Any, parts: IndexParts) -> NDArray[np.int64]:
+    """Of documents that are given by ids if the index has any, or else by numbers. `among` may have a bool for each."""
+    segments = parts.segments
+    size = segments.size
+    uses_ids = segments.parts[0].passages.ids is not None
+    if isinstance(documents, str) or not isinstance(documents, Iterable):
+        raise InputTypeError(f"{name} takes a list of documents' {'ids' if uses_ids else 'numbers'}, not {documents!r}")
+    is_pandas_index = _is_pandas(documents) and type(documents).__name__.endswith("Index")
+    if is_pandas_index and (getattr(documents, "name", None) is None if uses_ids else parts.has_row_labels):
+        raise InputError(
+            f"{name} has a frame's row labels, which are not the documents' {'ids' if uses_ids else 'numbers'}; pass "
+            + ("the column of ids" if uses_ids else "their positions, as frame.index.get_indexer(labels) gives them")
+        )
+    given: Any = documents if hasattr(documents, "__array__") else list(documents)
+    numbers = np.asarray(given)
     if numbers.dtype == bool and numbers.shape == (size,) and name == "among":
         return np.flatnonzero(numbers)
+    if uses_ids and numbers.dtype != bool:
+        return _numbers_of_ids(name, given if isinstance(given, list) else numbers.tolist(), segments)
     if numbers.ndim != 1 or (len(numbers) and numbers.dtype.kind not in "iu"):
         raise InputTypeError(
             f"{name} takes documents' numbers, from 0 to {size - 1:,}, not {numbers.flat[:1].tolist()}"
         )
     for number in numbers[(numbers < 0) | (numbers >= size)][:1]:
         raise InputError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
-    return numbers.astype(np.int64)
+    numbers = numbers.astype(np.int64)
+    for number in () if name == "among" else numbers[segments.are_removed(numbers)][:1]:
+        raise InputError(f"there is no document {number}: it has been removed")
+    return numbers
 
 
 def _answers(
-    state: _State, queries: Queries, topn: int, among: Iterable[int] | None, own: NDArray[np.int64] | None = None
+    parts: IndexParts, queries: Queries, topn: int, among: Iterable[Any] | None, own: list[int] | None = None
 ) -> list[Table]:
     """`own` has each query's own number, if the queries are documents."""
-    passages, ranking = state
+    segments = parts.segments
     topn = whole_number("topn", topn, 0)
-    size = len(ranking.matrix)
+    count = len(queries.pieces)
+    allowed = None if among is None else _numbers("among", among, parts)
+    check_size(count, min(topn, segments.size), 3 * ROW_BYTES)
+    firsts = [part.first for part in segments.parts]
+
+    def row(document: int, score: float) -> dict[str, Any]:
+        part = segments.parts[bisect(firsts, document) - 1]
+        cited = part.passages.cited(document - part.first)
+        return {"document": document, "score": score} | no_id | cited
+
+    no_id = {"id": None} if segments.parts[0].passages.ids else {}
     tables = []
-    allowed = None if among is None else np.unique(_numbers("among", among, size))
-    check_size(len(queries.vectors), min(topn, size), 3 * ROW_BYTES)
-    for k, scores in enumerate(
-        tracked(ranking.scores(queries), "Ranking", "queries", len(queries.vectors), lambda _: 1)
-    ):
-        if own is not None:
-            scores[own[k]] = 0
-        scores = scores if allowed is None else scores[allowed]
-        scores[scores == 0] = -np.inf
-        best = highest(scores, topn)
-        found = zip((best if allowed is None else allowed[best]).tolist(), scores[best].tolist(), strict=True)
-        tables.append(Table({"document": number, "score": score} | passages.cited(number) for number, score in found))
-    blank = np.count_nonzero(~has_vector(queries.vectors) & (np.diff(queries.weights.indptr) == 0))
-    if blank:
-        which = "the query has" if len(tables) == 1 else f"{blank:,} of the {len(tables):,} queries have"
+    blank = 0
+    found = ranked(segments, queries, max(topn, 1) + (own is not None), allowed)
+    for query, (documents, scores) in enumerate(tracked(found, "Ranking", "queries", count, lambda _: 1)):
+        answers = (answer for answer in zip(documents, scores, strict=True) if not own or answer[0] != own[query])
+        tables.append(Table(starmap(row, islice(answers, topn))))
+        blank += not documents
+    if blank and allowed is None:
+        which = "the query has" if count == 1 else f"{blank:,} of the {count:,} queries have"
         warn(f"{which} no word that is in a document or has a vector, so nothing is found")
     return tables
 
 
-def _expect_words(parts: ContentsChecker, count: int) -> pa.Array:
-    if "ranking.word_ends" not in parts.found:
-        parts.expect("ranking.words", np.int64, (count,))
-        return pa.array(parts.read("ranking.words")[:])
-    (size,) = parts.expect_unbounded("ranking.words", np.uint8, (None,))
-    parts.require(count <= size + 1, "it has more words than their bytes can spell")
-    ends = parts.read_offsets("ranking.word_ends", count)
-    parts.require(ends[-1] <= size, "'ranking.words' and their ends disagree")
-    return parts.column("ranking.words", strings_of(parts.read("ranking.words")[:], ends), WORD_TYPES)
-
-
-def _expect_index(parts: ContentsChecker) -> pa.Array:
-    """Returns the documents' words."""
-    check_recipe(parts, parts.header.get("reading"))
-    _, dim = parquet.expect_space(parts)
-    size, _ = parts.expect_matrix("ranking.matrix", None, dim, _UNIT)
-    parts.require(parts.header["filled"] <= size, "it counts more documents than it has")
-    parts.expect("ranking.sizes", np.float32, (size, 2), POSITIVE)
-    parts.expect("ranking.centre", np.float32, (dim,), _UNIT)
-    (postings,) = parts.expect("ranking.documents", np.int32, (None,), Interval(0, size - 1))
-    parts.expect("ranking.uses", np.uint8, (postings,), Interval(1))
-    expect_passages(parts, size)
-    (bounds,) = parts.expect("ranking.starts", np.int64, (None,))
-    parts.require(bounds > 1, "it has no words")
-    words = _expect_words(parts, bounds - 1)
-    parts.require(words.type == parts.found["table.word"].type, "its words and its vectors' are of different types")
-    starts = parts.read_offsets("ranking.starts", len(words))
-    agree = starts[-1] == postings and np.diff(starts).max() <= parts.header["filled"]
-    parts.require(agree, "'ranking.documents' and their starts disagree")
-    return words
-
-
-def _from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> DocumentIndex:
-    stored = ContentsChecker(contents, source)
-    words = _expect_index(stored)
-    contents = stored.checked()
-    header = contents.header
-    arrays = {name: contents.arrays[f"ranking.{key}"] for name, key in _RANKING_ARRAYS.items()}
-    arrays["centre"] = arrays["centre"][:]
-    if isinstance(arrays["matrix"], Int8Matrix):  # Rounding changes the rows' lengths, and a score takes them to be 1.
-        arrays["matrix"] = arrays["matrix"].at_unit_length()
-    parts: dict[str, Any] = arrays | {name: header[name] for name in ("filled", "typical_length")}
-    ranking = Ranking(parquet.space_in(contents, None), Vocabulary(words), **parts)
-    return DocumentIndex(Recipe.from_json(header["reading"], own_tokenizer), Passages.restored(contents), ranking)
-
-
-def terms_of(index: DocumentIndex) -> Vocabulary:
-    """The words that its documents have."""
-    return Vocabulary(index._state.ranking.words.array, recipe=index._recipe)
+def words_of(index: DocumentIndex) -> Vocabulary:
+    """The tokens that its documents have, and any that removed ones had since it was last saved."""
+    recipe, segments, _ = index._parts
+    words = pc.unique(
+        pa.concat_arrays(
+            [part.inverted.words for part in segments.parts if len(part.inverted.words)]
+            or [segments.parts[0].inverted.words]
+        )
+    )
+    return Vocabulary(words.filter(~matching(words, f"^{EXTRA}")), recipe=recipe)
 
 
 def _describe(index: DocumentIndex) -> dict[str, Any]:
-    space = index._state.ranking.space
+    space = index._parts.segments.embedding.space
     sizes = {"documents": len(index), "dim": space.dim, "words with vectors": len(space.matrix)}
-    return sizes | terms_of(index).describe()
+    return sizes | words_of(index).describe()
 
 
-INDEXES = storable(
-    INDEX_FILE, DocumentIndex, lambda index: (index._contents(), index._recipe.own_tokenizer), _from_contents, _describe
-)
+def _contents_of(index: DocumentIndex) -> tuple[store.Contents, Tokenize | None]:
+    return storage.contents_of(index._merged()), index._parts.recipe.own_tokenizer
+
+
+def _from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> DocumentIndex:
+    return DocumentIndex(storage.from_contents(contents, own_tokenizer, source))
+
+
+INDEXES = storable(INDEX_FILE, DocumentIndex, _contents_of, _from_contents, _describe)

@@ -1,7 +1,9 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple, Self
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._base import store
 from .._base.checks import InputError
+from .._base.locks import cached_property
 from .._base.schema import Interval
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import places_of
@@ -29,7 +32,9 @@ from ..text.plain import with_plain_spaces
 from ..text.reading import Reading, columns_in
 from ..text.recipe import NamedOnly, Recipe
 from ..vectors.formats.parquet import ContentsChecker
-from .ranking import TermCounts
+from .terms import WordCounts
+
+_KEPT_PASSAGES = 1 << 14
 
 # The names by which files are cited. An index is made to be shipped, so it keeps no absolute path.
 
@@ -84,6 +89,11 @@ def cited_name(origin: Origin, folders: set[PurePath]) -> str | None:
 # Passages
 
 
+def _emptied(text: NDArray[np.uint8], ends: NDArray[np.int64], is_emptied: NDArray[np.bool_]) -> tuple[Any, Any]:
+    lengths = np.diff(ends[:])
+    return text[:][~is_emptied.repeat(lengths)], np.append(0, np.cumsum(lengths * ~is_emptied))
+
+
 class Ids(NamedTuple):
     """Document d has the id text[ends[d] : ends[d + 1]], in UTF-8, or none if that is empty."""
 
@@ -106,7 +116,8 @@ class Ids(NamedTuple):
         return (int(spelled) if self.are_integers else spelled) if spelled else None
 
 
-class Passages(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Passages:
     """Document d is text[ends[d] : ends[d + 1]], in UTF-8. places[d] has its number in `files`, its line and its row.
 
     Line 0 and row -1 stand for none.
@@ -138,12 +149,40 @@ class Passages(NamedTuple):
             )
         return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places, ids)
 
+    def without(self, is_removed: NDArray[np.bool_]) -> "Passages":
+        """Those documents become empty, with no id and no place. A file's name goes with its last document."""
+        places = np.where(is_removed[:, None], np.array([len(self.files), 0, -1], np.int32), self.places[:])
+        used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
+        names = [*self.files, None]
+        ids = self.ids and Ids(*_emptied(self.ids.text, self.ids.ends, is_removed), self.ids.are_integers)
+        return Passages([names[number] for number in used], *_emptied(self.text, self.ends, is_removed), places, ids)
+
+    def texts(self) -> pa.Array:
+        return strings_of(np.ascontiguousarray(self.text[:]), np.ascontiguousarray(self.ends[:]), copies=False)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The document that has each id, as that is written."""
+        ids = strings_of(self.ids.text[:], self.ids.ends[:]).to_pylist() if self.ids else []
+        return {name: number for number, name in enumerate(ids) if name}
+
+    @cached_property
+    def _passage(self) -> Callable[[int], str]:
+        """Answers share one string, so that many of them take no more memory than the text does."""
+        text = self.text
+        ends = self.ends
+
+        @lru_cache(_KEPT_PASSAGES)
+        def passage(document: int) -> str:
+            start, stop = ends[document : document + 2].tolist()
+            return text[start:stop].tobytes().decode()
+
+        return passage
+
     def cited(self, document: int) -> dict[str, Any]:
-        (file, line, row) = self.places[document].tolist()
-        (start, stop) = self.ends[document : document + 2]
-        text = self.text[start:stop].tobytes().decode()
+        file, line, row = self.places[document].tolist()
         place = {"file": self.files[file], "line": line or None, "row": None if row < 0 else row}
-        return ({"id": self.ids.at(document)} if self.ids else {}) | place | {"text": text}
+        return ({"id": self.ids.at(document)} if self.ids else {}) | place | {"text": self._passage(document)}
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """What a file's header and its arrays hold of them."""
@@ -199,19 +238,29 @@ class IndexInput(NamedTuple):
     recipe: Recipe
 
 
-def _as_texts(documents: pa.Array) -> pa.Array:
+def as_texts(documents: Any) -> pa.Array:
     """A list's passage is its tokens with spaces between them."""
+    documents = to_arrow(documents) if isinstance(documents, list) else documents
     if not holds_texts(documents):
         documents = pc.binary_join(documents.cast(pa.large_list(pa.large_string())), pa.scalar(" ", pa.large_string()))
     return documents.fill_null("")
 
 
-def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any]) -> IndexInput:
+def read_source(
+    source: Any, like: Recipe | None, id_column: Any, options: Mapping[str, Any], must_be_like: bool = False
+) -> IndexInput:
+    """A built corpus keeps its own tokens, unless they `must_be_like` those of the recipe."""
     id_columns = columns_in("id_column", id_column)
     if len(id_columns) > 1:
         raise InputError(f"id_column must be one column, not {list(id_columns)}; join them into one first")
     if is_built(source):
-        return _read_corpus(as_corpus(source, **options, **({"id_column": id_column} if id_columns else {})))
+        found = _read_corpus(as_corpus(source, **options, **({"id_column": id_column} if id_columns else {})))
+        if not must_be_like or like is None or found.recipe.to_json() == like.to_json():
+            return found
+        if like.is_grouped or pa.types.is_integer(found.tokens[0].words.type):
+            return found
+        again = read(found.passages.texts(), Reading(like=like, source_format="text", keeps_empty=True))
+        return IndexInput(found.passages, list(again.encoded()), like)
     reading = Reading.of(options, like=like, for_corpus=True, other_columns=id_columns)
     documents = read(source, reading)
     places = Places()
@@ -221,13 +270,13 @@ def read_source(source: Any, like: Recipe | None, id_column: Any, options: Mappi
     def keep(batch: Batch) -> None:
         places.record(batch)
         written = batch.documents if batch.written is None else batch.written
-        texts.append(_as_texts(to_arrow(written) if isinstance(written, list) else written))
+        texts.append(as_texts(written))
         ids.extend(as_id(cell) for cells in batch.columns for cell in cells)
 
     documents.observe(keep)
     tokens = list(documents.encoded())
     passages = Passages.of(texts, places, folders_of(source))
-    return IndexInput(passages._replace(ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
+    return IndexInput(replace(passages, ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
 
 
 def _read_corpus(corpus: Corpus) -> IndexInput:
@@ -242,7 +291,7 @@ def _read_corpus(corpus: Corpus) -> IndexInput:
     lengths = np.zeros(corpus.n_documents + max(corpus.n_skipped, len(places.skipped)), np.int64)
     lengths[kept] = np.diff(np.flatnonzero(ids == END), prepend=-1) - 1
     tokens = Encoded(words, ids[ids != END], lengths)
-    texts = _as_texts(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), words.take(tokens.ids)))
+    texts = as_texts(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), words.take(tokens.ids)))
     if places.paths() and not isinstance(recipe.tokenizer, NamedOnly) and not vocabulary_of(corpus).has_integers:
         numbers = {(place.origin, place.number): place.document for place in map(places.of, range(len(kept)))}
         found = [""] * len(lengths)
@@ -251,6 +300,6 @@ def _read_corpus(corpus: Corpus) -> IndexInput:
         has_cells = any(origin.has_rows for origin in places.origins)
         written = pa.array(found, pa.large_string())
         again = read(found, Reading(like=recipe, source_format=None if has_cells else "text", keeps_empty=True))
-        both = TermCounts.counted([tokens, *again.encoded()]).tf
+        both = WordCounts.counted([tokens, *again.encoded()]).tf
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
     return IndexInput(Passages.of([texts], places, shared_folder(places.origins)), [tokens], recipe)

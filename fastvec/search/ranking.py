@@ -1,203 +1,251 @@
-"""How well each document answers a query.
+"""How well each document answers a query. The terms find candidates, and the vectors reorder those.
 
-A word weighs (1 + ln tf) * idf in a text, where idf = 1 + ln((1 + documents) / (1 + those that have the word)). A
-text's vector is the weighted sum of its words' vectors, at length 1 and less the documents' mean, which holds what they
-all share. A long query is compared as a document, by the cosines of its weights and of its vector. A short one asks for
-its words, and BM25 finds those better, because it favours neither a tiny document nor one that repeats a single word.
+    score = BM25 / the best BM25 + bonus + w (0.2 cosine with the query + 0.4 cosine with the best three answers)
 
-    score = t (0.6 cosine of weights + 0.4 cosine of vectors) + (1 - t) 0.5 BM25
-
-Here t = min(1, the query's distinct words / the typical document's) ** (2 / 3), and BM25 is scaled to lie under 1.
+It is then scaled to lie under 1. A term's IDF is multiplied by exp(0.6 residual IDF), which mutes stop words in any
+language. A document gets the bonus for having every word as it was typed. For a query of one word or code, that puts it
+first, and the bonus falls with the square of their number. w is the vectors' reliability, and up to three times that
+for a long query, which asks for a topic. The constants were chosen on eight judged collections and 20 Newsgroups.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._base import machine
-from .._base.arrays import Matrix, frozen, spans
-from .._base.checks import InputTypeError
-from .._base.linalg import has_vector, unit
-from .._base.locks import cached_property
+from .._base.arrays import Matrix, slices
+from .._base.linalg import has_vector
 from .._base.threads import ordered_map, thread_count
-from ..corpus.vocabulary import Vocabulary
-from ..text.encoding import Encoded
-from ..vectors.neighbours import Storage, products
-from ..vectors.space import Space
+from ..vectors.neighbours import highest, products
+from .segments import Segment, Segments
+from .terms import TERM_KINDS, WordCounts, are_unspaced, terms_of
 
-_MAX_TF = 255  # So that a count takes one byte. Its logarithm hardly grows from there.
-_SUBLINEAR_TF = 1 + np.log(np.arange(_MAX_TF + 1).clip(1), dtype=np.float32)
-_WEIGHTS_SHARE = 0.6
-_VECTORS_SHARE = 0.4
-_BM25_SHARE = 0.5
-_LENGTH_POWER = 2 / 3
-# BM25's usual constants: how soon repeats stop counting, and how much a document's length does.
-_K1 = 1.2
+if TYPE_CHECKING:
+    from ..kernels.postings import WeightedTerms
+
+# BM25's constants: how soon repeats stop counting, and how much a document's length does.
+_K1 = 1.0
 _B = 0.75
-# What a thread takes at a time.
-_BLOCK_TERMS = 1 << 18
-_BLOCK_DOCUMENTS = 1 << 12
-
-
-def sparse_rows(values: NDArray[Any], columns: NDArray[Any], starts: NDArray[Any], width: int) -> Any:
-    from scipy.sparse import csr_matrix  # Unlike `csr_array`, it narrows indices to 32 bits where they fit.
-
-    return csr_matrix((values, columns, starts), (len(starts) - 1, width))
-
-
-class TermCounts(NamedTuple):
-    """The term frequencies: document d has words[w] tf[d, w] times. `tf` is SciPy's CSR matrix."""
-
-    words: pa.Array
-    tf: Any
-
-    @classmethod
-    def counted(cls, batches: Iterable[Encoded], earlier: "TermCounts | None" = None) -> Self:
-        """Any `earlier` documents come first, and their words keep their numbers."""
-        parts = [(each.words, each.ids, each.lengths, np.ones(len(each.ids), np.int32)) for each in batches]
-        if earlier:
-            parts.insert(0, (earlier.words, earlier.tf.indices, np.diff(earlier.tf.indptr), earlier.tf.data))
-        starts = np.cumsum(np.concatenate([[0], *(lengths for _, _, lengths, _ in parts)]))
-        parts = [part for part in parts if len(part[1])] or [(pa.array([], pa.large_string()), *np.empty((3, 0), int))]
-        words, ids, _, tf = zip(*parts, strict=True)
-        if len({array.type for array in words}) > 1:
-            raise InputTypeError("tokens must be all strings or all integers, and these documents have both")
-        distinct = pa.concat_arrays(words).dictionary_encode()
-        numbers = np.split(distinct.indices.to_numpy(), np.cumsum(list(map(len, words))))
-        columns = np.concatenate(list(map(np.take, numbers, ids)))
-        matrix = sparse_rows(np.concatenate(tf), columns, starts, len(distinct.dictionary))
-        matrix.sum_duplicates()
-        return cls(distinct.dictionary, matrix)
-
-
-def _idf(having: NDArray[Any], documents: int) -> NDArray[np.float32]:
-    return np.asarray(1 + np.log((1 + documents) / (1 + having)), np.float32)
-
-
-def _weights(tf: Any, idf: NDArray[np.float32]) -> Any:
-    values = _SUBLINEAR_TF.take(tf.data, mode="clip") * idf[tf.indices]
-    return sparse_rows(values, tf.indices, tf.indptr, len(idf))
-
-
-def _row_lengths(weights: Any) -> NDArray[np.float32]:
-    return np.asarray(np.sqrt(weights.power(2) @ np.ones(weights.shape[1], np.float32)))
-
-
-def _each_block(function: Any, weights: Any) -> list[Any]:
-    """`function` takes a slice of the documents."""
-    sizes = np.maximum(np.diff(weights.indptr), _BLOCK_TERMS // _BLOCK_DOCUMENTS)
-    blocks = [slice(*span) for span in spans(sizes, _BLOCK_TERMS)] if len(sizes) else []
-    return list(ordered_map(function, blocks, min(thread_count(), len(blocks)) or 1))
-
-
-def _directions(space: Space, terms: TermCounts, weights: Any) -> Matrix:
-    """Each document's weighted sum of word vectors, at length 1. With no vector among its words, it is zeros."""
-    table, is_found = space.vectors_of(terms.words.to_pylist())
-    table[~is_found] = 0
-    machine.require_memory(4 * weights.shape[0] * space.dim, f"{weights.shape[0]:,} documents' vectors", "lower dim")
-    out = np.empty((weights.shape[0], space.dim), np.float32)
-    _each_block(lambda block: np.copyto(out[block], unit(weights[block] @ table)), weights)
-    return out
-
-
-def _centred(directions: Matrix, centre: Matrix, weights: Any) -> Matrix:
-    def centre_block(block: slice) -> None:
-        directions[block] = unit(directions[block] - centre) * has_vector(directions[block])[:, None]
-
-    _each_block(centre_block, weights)
-    return directions
+_DELTA = 0.5  # Over the query's length, it is BM25+'s lower bound.
+_RESIDUAL_POWER = 0.6
+_QUERY_SHARE = 0.2
+_FEEDBACK_SHARE = 0.4
+_FEEDBACK = 3  # Documents.
+_LONG_QUERY = 30  # Distinct words.
+_MIN_RELIABILITY = 1e-3  # Useless vectors still break ties, and order the documents that no term finds.
+_CANDIDATES = 100
+_SMALL = 20_000  # Among up to so many documents, every term and every vector is quick to go through.
+_MANY = 0.01  # Among more, a term that this share of them have is slow.
+_COMMON = 3  # A word that this many times as many have finds no candidates, if a rarer one can.
+_WINDOW = 1 << 15  # Documents that are scored at a time.
+_BLOCK_CANDIDATES = 1 << 13  # What a thread takes at a time.
 
 
 class Queries(NamedTuple):
-    """`weights` has a row for each query, and a column for each of the index's words. `lengths` counts their words."""
+    """`pieces` counts what stands between spaces in each, such as words and codes."""
 
-    weights: Any
+    counts: WordCounts
     vectors: Matrix
-    lengths: NDArray[Any]
+    pieces: NDArray[np.int64]
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    """Word w is in documents[starts[w] : starts[w + 1]], and `tf` says how often.
+class _Plan(NamedTuple):
+    """`terms` has the keys' numbers."""
 
-    Attributes:
-        sizes: For each document, 1 over the length of its weights, and the tf at which BM25 gives half its most.
-        matrix: Each document's vector.
-        centre: The mean that was taken from those.
-        filled: How many documents have any word.
-        typical_length: The median number of distinct words in those.
+    keys: NDArray[np.uint64]
+    terms: "WeightedTerms"
+    can_be_exact: NDArray[np.bool_]
+    vectors: Matrix
+    vector_weights: NDArray[np.float32]
+
+    def part(self, block: slice) -> "_Plan":
+        from ..kernels.postings import WeightedTerms
+
+        starts, terms, weights, is_exact, is_deferred, deltas, bonuses = self.terms
+        own = slice(starts[block.start], starts[block.stop])
+        starts = starts[block.start : block.stop + 1] - own.start
+        of_terms = terms[own], weights[own], is_exact[own], is_deferred[own]
+        weighted = WeightedTerms(starts, *of_terms, deltas[block], bonuses[block])
+        return _Plan(self.keys, weighted, self.can_be_exact[block], self.vectors[block], self.vector_weights[block])
+
+
+def _term_weights(df: NDArray[np.int64], cf: NDArray[np.int64], documents: float) -> NDArray[np.float64]:
+    """Residual IDF is ln(the df that a Poisson law expects / the true df). Topical words come in bursts."""
+    expected = documents * -np.expm1(-cf / documents)
+    return np.asarray(np.log1p((documents - df + 0.5) / (df + 0.5)) * (expected / np.maximum(df, 1)) ** _RESIDUAL_POWER)
+
+
+def _cheapened(weights: Any, df: Any, owners: Any, documents: float, wanted: int) -> NDArray[np.bool_]:
+    """In a large index, move weight from terms that are slow to go through. Returns which words are to be deferred.
+
+    `weights` and `df` have a row for each word of each query, and a column for it and each of its prefixes.
     """
+    many = max(_MANY * documents, _SMALL / 2)
+    exact, long = df[:, 0], df[:, 1] * (weights[:, 1] > 0)
+    # The shorter prefixes of a word add little where they are frequent, and its longest one finds enough.
+    are_dropped = (df[:, 2:] > many) & (long >= wanted)[:, None]
+    weights[:, 1] += (weights[:, 2:] * are_dropped).sum(axis=1)
+    weights[:, 2:] *= ~are_dropped
+    forms = np.maximum(exact, long)
+    rarest = np.full(owners.max(initial=0) + 1, np.inf)
+    np.minimum.at(rarest, owners[forms >= wanted], forms[forms >= wanted])
+    are_common = (forms > _COMMON * many) & (forms > 2 * rarest[owners])
+    # So does the longest, for a word that is nearly a stop word or nearly always has this form.
+    stands_alone = (exact >= wanted) & (are_common | ((long > many) & (exact > 0.9 * long)))
+    weights[:, 0] += weights[:, 1] * stands_alone
+    weights[:, 1] *= ~stands_alone
+    is_among_forms = ~stands_alone & (exact > many) & (4 * exact > long) & (long > 0)
+    return np.asarray((are_common & stands_alone) | is_among_forms)
 
-    space: Space
-    words: Vocabulary
-    starts: NDArray[np.int64]
-    documents: NDArray[np.int32]
-    tf: NDArray[np.uint8]
-    sizes: NDArray[np.float32]
-    matrix: Storage
-    centre: Matrix
-    filled: int
-    typical_length: float
 
-    @classmethod
-    def of(cls, terms: TermCounts, space: Space) -> Self:
-        by_word = terms.tf.tocsc()
-        lengths = np.diff(terms.tf.indptr)
-        filled = int(np.count_nonzero(lengths))
-        weights = _weights(terms.tf, _idf(np.diff(by_word.indptr), filled))
-        directions = _directions(space, terms, weights)
-        # The one extra document keeps a lone one from being its own mean.
-        centre = (directions.sum(axis=0, dtype=np.float64) / (1 + filled)).astype(np.float32)
-        postings = by_word.indptr.astype(np.int64), by_word.indices, by_word.data.clip(max=_MAX_TF).astype(np.uint8)
-        tokens = terms.tf @ np.ones(len(terms.words))
-        halves = _K1 * (1 - _B + _B * tokens * filled / tokens.sum())
-        sizes = np.column_stack([1 / _row_lengths(weights).clip(1), halves]).astype(np.float32)
-        matrix = _centred(directions, centre, weights)
-        typical_length = float(np.median(lengths[lengths > 0]))
-        return cls(space, Vocabulary(terms.words), *postings, sizes, matrix, centre, filled, typical_length)
+def _planned(segments: Segments, queries: Queries, wanted: int) -> _Plan:
+    from ..kernels.postings import WeightedTerms
 
-    @cached_property
-    def terms(self) -> TermCounts:
-        by_word = sparse_rows(self.tf[:], self.documents[:], self.starts[:], len(self.matrix))
-        return TermCounts(self.words.array, by_word.T.tocsr())
+    words, tf = queries.counts
+    count = tf.shape[0]
+    documents = max(segments.totals[0], 1)
+    keys, kind_weights = terms_of(words, segments.are_ids)
+    keys, numbers = np.unique(keys, return_inverse=True)
+    df, cf = segments.frequencies(keys)
 
-    @cached_property
-    def _idf(self) -> NDArray[np.float32]:
-        """For each word, and then for one that no document has."""
-        return _idf(np.append(np.diff(self.starts[:]), 0), self.filled)
+    # A row for each word of each query, and a column for each kind of term.
+    lengths = np.diff(tf.indptr)
+    owners = np.arange(count).repeat(lengths * TERM_KINDS).reshape(-1, TERM_KINDS)
+    terms = numbers.reshape(-1, TERM_KINDS)[tf.indices]
+    weights = kind_weights[tf.indices] * _term_weights(df, cf, documents)[terms] * (1 + np.log(tf.data[:, None]))
+    is_exact = np.zeros(terms.shape, bool)
+    # A clause of Chinese that no document has is asked for by its characters.
+    is_exact[:, 0] = (df[terms[:, 0]] > 0) | ~are_unspaced(words)[tf.indices]
+    is_deferred = np.zeros(terms.shape, bool)
+    if documents > _SMALL:
+        is_deferred[:, 0] = _cheapened(weights, df[terms], owners[:, 0], documents, wanted)
+    is_kept = weights > 0
 
-    def queries(self, terms: TermCounts) -> Queries:
-        numbers = self.words.rows_of(terms.words.to_pylist())
-        weights = _weights(terms.tf, self._idf[numbers])
-        vectors = _centred(_directions(self.space, terms, weights), self.centre, weights)
-        columns = numbers[weights.indices]
-        known = sparse_rows(weights.data * (columns >= 0), columns.clip(0), weights.indptr.copy(), len(self.words))
-        known.eliminate_zeros()
-        return Queries(known, vectors, np.diff(weights.indptr))
+    reliability = max(segments.embedding.reliability, _MIN_RELIABILITY)
+    vector_weights = reliability * np.clip(lengths / _LONG_QUERY, 1, 3)
+    bonuses = (1 + 2 * (_QUERY_SHARE + _FEEDBACK_SHARE) * vector_weights) / np.maximum(queries.pieces, 1) ** 2
+    weighted = WeightedTerms(
+        starts=np.append(0, np.cumsum(np.bincount(owners[is_kept], minlength=count))),
+        terms=terms[is_kept],
+        weights=weights[is_kept].astype(np.float32),
+        is_exact=is_exact[is_kept],
+        is_deferred=is_deferred[is_kept],
+        deltas=(_DELTA / np.maximum(lengths, 1)).astype(np.float32),
+        bonuses=bonuses.astype(np.float32),
+    )
+    # A word that no document has as it was typed weighs nothing, and leaves none with every word.
+    can_be_exact = np.bincount(owners[is_exact & ~is_kept], minlength=count) == 0
+    return _Plan(keys, weighted, can_be_exact, queries.vectors, vector_weights.astype(np.float32))
 
-    def documents_as_queries(self, documents: NDArray[np.int64]) -> Queries:
-        weights = _weights(self.terms.tf[documents], self._idf[:-1])
-        return Queries(weights, self.matrix[documents], np.diff(weights.indptr))
 
-    def scores(self, queries: Queries) -> Iterator[NDArray[np.float32]]:
-        """For each query, every document's score. It is 0 if they share no word, and one has no vector."""
-        from ..kernels.products import Postings, add_matches
+class _Candidates(NamedTuple):
+    """A row for each query: documents or -1, their BM25, whether they have all its words, and their vectors."""
 
-        weights, vectors, lengths = queries
-        t = np.minimum(lengths / self.typical_length, 1) ** _LENGTH_POWER
-        words = weights.indices
-        by_cosine = _WEIGHTS_SHARE * t / _row_lengths(weights).clip(1)
-        by_bm25 = _BM25_SHARE * (1 - t) / (weights @ np.ones(weights.shape[1], np.float32)).clip(1)
-        factors = np.column_stack([by_cosine, by_bm25]).repeat(np.diff(weights.indptr), axis=0) * weights.data[:, None]
-        factors[:, 0] *= self._idf[words]
-        factors = factors.astype(np.float32)
-        points = (_VECTORS_SHARE * t[:, None] * vectors).astype(np.float32)
-        postings = Postings(*(frozen(array[:]) for array in (self.starts, self.documents, self.tf, self.sizes)))
-        for (start, stop), scores in zip(pairwise(weights.indptr), products(self.matrix, points), strict=True):
-            add_matches(postings, _SUBLINEAR_TF, words[start:stop], factors[start:stop], scores)
-            yield scores
+    documents: NDArray[np.int64]
+    bm25: Matrix
+    are_exact: NDArray[np.bool_]
+    vectors: Matrix
+
+
+def _matches(
+    segment: Segment, plan: _Plan, mean_length: float, count: int, is_excluded: NDArray[np.bool_]
+) -> tuple[NDArray[Any], ...]:
+    from ..kernels.postings import Accumulators, Collection, Matches, best_matches
+
+    inverted = segment.inverted
+    postings = inverted.terms.postings
+    terms = inverted.terms.find(plan.keys[plan.terms.terms])
+    members = (postings.member_starts[terms + 1] - postings.member_starts[terms])[terms >= 0].sum()
+    window = min(_WINDOW, inverted.size)
+    heap = np.empty(min(count, inverted.size), np.int64)
+    work = Accumulators(np.zeros((window, 3), np.float32), np.empty((members, 2), np.int64), heap)
+    shape = len(plan.vectors), len(heap)
+    out = Matches(np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, bool))
+    collection = Collection(inverted.lengths, _K1 * (1 - _B), _K1 * _B / mean_length, is_excluded)
+    best_matches(postings, collection, plan.terms._replace(terms=terms), work, out)
+    return np.where(out.documents < 0, -1, segment.first + out.documents), out.scores, out.are_exact
+
+
+def _nearest(segment: Segment, points: Matrix, count: int, is_excluded: NDArray[np.bool_]) -> NDArray[np.int64]:
+    found = np.full((len(points), min(count, segment.inverted.size)), -1)
+    for row, cosines in zip(found, products(segment.matrix, points), strict=True):
+        cosines[is_excluded | (cosines == 0)] = -np.inf
+        best = highest(cosines, count)
+        row[: len(best)] = segment.first + best
+    return found
+
+
+def _candidates(segments: Segments, plan: _Plan, topn: int, excluded: list[NDArray[np.bool_]]) -> _Candidates:
+    """The best by their terms. Where those are too few, also the nearest by their vectors."""
+    count = max(_CANDIDATES, topn)
+    filled, tokens = np.maximum(segments.totals, 1)
+    parts = list(zip(segments.parts, excluded, strict=True))
+    found = (_matches(part, plan, tokens / filled, count, own) for part, own in parts)
+    documents, bm25, are_exact = map(np.hstack, zip(*found, strict=True))
+    are_exact &= plan.can_be_exact[:, None]
+
+    enough = count if segments.size <= _SMALL else topn
+    are_short = ((documents >= 0).sum(axis=1) < enough) & has_vector(plan.vectors)
+    if are_short.any():
+        nearest = np.hstack([_nearest(part, plan.vectors[are_short], 2 * enough, own) for part, own in parts])
+        more = np.full((len(documents), nearest.shape[1]), -1)
+        for query, own in zip(np.flatnonzero(are_short), nearest, strict=True):
+            more[query] = np.where(np.isin(own, documents[query]), -1, own)
+        documents = np.hstack([documents, more])
+        bm25, are_exact = (np.hstack([array, np.zeros(more.shape, array.dtype)]) for array in (bm25, are_exact))
+    vectors = segments.rows(np.maximum(documents, 0).ravel()).reshape(*documents.shape, -1)
+    return _Candidates(documents, bm25, are_exact, vectors)
+
+
+def _answers(
+    segments: Segments, plan: _Plan, topn: int, excluded: list[NDArray[np.bool_]] | None
+) -> list[tuple[list[int], list[float]]]:
+    """The best score and the feedback come from all documents, so leaving some out changes no other's score."""
+    found = _candidates(segments, plan, 1 if excluded else topn, [part.is_removed for part in segments.parts])
+    best = found.bm25.max(axis=1, keepdims=True)
+    weights = np.where(best > 0, plan.vector_weights[:, None], np.float32(1))
+    bonuses = plan.terms.bonuses[:, None]
+
+    def scores_of(own: _Candidates, points: Matrix) -> Matrix:
+        by_terms = np.minimum(own.bm25 / np.maximum(best, 1e-30), 1) + bonuses * own.are_exact
+        scores = by_terms + weights * np.einsum("qcd,qd->qc", own.vectors, points)
+        return np.where(own.documents < 0, -np.inf, scores)
+
+    points = _QUERY_SHARE * plan.vectors
+    scores = scores_of(found, points)
+    leaders = np.lexsort((found.documents, -scores))[:, :_FEEDBACK]
+    shares = np.maximum(np.take_along_axis(scores, leaders, 1), 0) ** 2
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+    leading = found.vectors[np.arange(len(leaders))[:, None], leaders]
+    points = points + _FEEDBACK_SHARE * np.einsum("qk,qkd->qd", shares, leading)
+    most = (
+        (best > 0) + bonuses * found.are_exact.any(axis=1, keepdims=True) + weights * (_QUERY_SHARE + _FEEDBACK_SHARE)
+    )
+
+    if excluded:
+        found = _candidates(segments, plan, topn, excluded)
+    scores = np.minimum(scores_of(found, points) / most, 1)
+    order = np.lexsort((found.documents, -scores))[:, :topn]
+    documents = np.take_along_axis(found.documents, order, 1)
+    scores = np.take_along_axis(scores, order, 1)
+    sizes = (documents >= 0).sum(axis=1).tolist()
+    rows = zip(documents.tolist(), scores.tolist(), sizes, strict=True)
+    return [(own[:size], theirs[:size]) for own, theirs, size in rows]
+
+
+def ranked(
+    segments: Segments, queries: Queries, topn: int, among: NDArray[np.int64] | None
+) -> Iterator[tuple[list[int], list[float]]]:
+    """Each query's best documents, and their scores."""
+    topn = min(topn, segments.size)
+    plan = _planned(segments, queries, max(_CANDIDATES, topn) if among is None else segments.size + 1)
+    excluded = None
+    if among is not None:
+        is_excluded = np.ones(segments.size, bool)
+        is_excluded[among] = False
+        excluded = [is_excluded[part.span] | part.is_removed for part in segments.parts]
+    blocks = slices(len(queries.pieces), _BLOCK_CANDIDATES // max(_CANDIDATES, topn))
+    threads = min(thread_count(), len(blocks)) if len(blocks) > 1 else 1
+    for answers in ordered_map(lambda block: _answers(segments, plan.part(block), topn, excluded), blocks, threads):
+        yield from answers

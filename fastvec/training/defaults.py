@@ -220,6 +220,9 @@ def svd(options: Options, stats: Statistics) -> dict[str, Any]:
 # Vectors for a document index
 
 
+_FEW_TO_SEARCH = 20_000  # Tokens.
+
+
 def for_search(method: str, stats: Statistics) -> dict[str, Any]:
     """A wide window learns topics, which tell documents apart better than a word's role does, and needs fewer epochs.
 
@@ -227,9 +230,13 @@ def for_search(method: str, stats: Statistics) -> dict[str, Any]:
     """
     chosen: dict[str, Any] = {"min_count": 1 + round(4 * _ramp(stats.n_tokens, 1e4, 1e6))}
     if not stats.are_baskets:
-        chosen |= {"dim": 128, "window": 30} | ({} if method == "svd" else {"whiten": 0.3})
+        chosen |= {"dim": 64, "window": 40} | ({} if method == "svd" else {"whiten": 0.3})
     if method == "skipgram" and not stats.are_baskets:
-        chosen |= {"epochs": _epochs(stats.n_tokens, 2.5, fewest=2, most=20)}
+        chosen |= (
+            {"subsample": 1e-4, "epochs": 2}
+            if stats.n_tokens >= _FEW_TO_SEARCH
+            else {"epochs": min(round(2 * _FEW_TO_SEARCH / stats.n_tokens), 20)}
+        )
     return chosen
 
 

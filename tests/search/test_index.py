@@ -6,39 +6,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 import fastvec
 from fastvec import DocumentIndex
 from fastvec._base import store
 from fastvec._base.linalg import unit
 from fastvec.cli import main
-from fastvec.kernels.products import Postings, add_matches
 from fastvec.vectors.neighbours import highest
 
 
-def plain_scores(texts, vectors, queries):
-    """The manual's formula, by scikit-learn and dense arrays."""
+def test_vectors_follow_the_formula(index, texts, vectors):
     tfidf = TfidfVectorizer(sublinear_tf=True, norm=None, analyzer=fastvec.Tokenizer()).fit(texts)
     table = np.array([vectors[word] if word in vectors else np.zeros(7) for word in tfidf.get_feature_names_out()])
-    documents, asked = (tfidf.transform(each).toarray() for each in (texts, queries))
-    centre = unit(documents @ table).sum(axis=0) / (1 + len(texts))
-    matrix, points = (unit(unit(each @ table) - centre) for each in (documents, asked))
-    t = np.minimum((asked > 0).sum(axis=1) / np.median((documents > 0).sum(axis=1)), 1)[:, None] ** (2 / 3)
-    uses = CountVectorizer(analyzer=fastvec.Tokenizer()).fit_transform(texts).toarray()
-    saturated = uses / (uses + 1.2 * (0.25 + 0.75 * uses.sum(axis=1, keepdims=True) / uses.sum(axis=1).mean()))
-    bm25 = asked @ saturated.T / asked.sum(axis=1, keepdims=True)
-    return matrix, t * (0.6 * unit(asked) @ unit(documents).T + 0.4 * points @ matrix.T) + (1 - t) * 0.5 * bm25
-
-
-def test_scores_and_vectors_follow_the_formula(index, texts, vectors):
-    queries = ["loan", "the team team id7", *texts[5:9]]
-    matrix, expected = plain_scores(texts, vectors, queries)
+    directions = unit(tfidf.transform(texts) @ table)
+    matrix = unit(directions - directions.sum(axis=0) / (1 + len(texts)))
     np.testing.assert_allclose(index.matrix, matrix, atol=1e-5)
     np.testing.assert_allclose(index.embed(texts), matrix, atol=1e-5)
-    for query, table, scores in zip(queries, index.search_batch(queries, topn=90), expected, strict=True):
-        np.testing.assert_allclose(table["score"], scores[table["document"]], atol=1e-5)
-        np.testing.assert_allclose(table["score"], np.sort(scores)[::-1], atol=1e-5)
+
+
+def test_a_batch_answers_as_each_query_alone(index, texts):
+    queries = ["loan", "the team team id7", *texts]
+    for query, table in zip(queries, index.search_batch(queries, topn=90), strict=True):
         np.testing.assert_allclose(index.search(query, 5)["score"], table["score"][:5], atol=1e-5)
 
 
@@ -94,7 +83,7 @@ def test_among(index):
         (lambda index: index.search("loan", -1), ValueError, "topn"),
         (lambda index: index.search([1, 2]), TypeError, "list of strings"),
         (lambda index: index.search_batch("loan"), TypeError, "put a single text in one"),
-        (lambda index: index.add([[1, 2]]), TypeError, "all strings or all integers"),
+        (lambda index: index.add([[1, 2]]), TypeError, "list of strings"),
         (lambda index: index.save("index.csv"), ValueError, "saved as Parquet"),
         (lambda index: DocumentIndex.build(["", "!"]), ValueError, "has no tokens"),
         (lambda index: DocumentIndex.build(["a b"], {"a": [1]}), TypeError, "must be Vectors"),
@@ -250,19 +239,6 @@ def test_the_commands(write, texts, vectors, tmp_path, capsys, monkeypatch):
     assert "not a document index" in run("index a.txt --add-to v -o three.parquet", 1)
     assert "not a document index" in run("search v loan", 1)
     assert "also an input" in run("index a.txt --vectors v -o v", 1)
-
-
-@pytest.mark.parametrize("size", [1, 7, 300])
-def test_the_kernel_against_numpy(size):
-    generator = np.random.default_rng(size)
-    uses = generator.integers(256, size=(9, size), dtype=np.uint8) * (generator.random((9, size)) < 0.4)
-    starts, documents = np.append(0, np.cumsum((uses > 0).sum(axis=1))), uses.nonzero()[1].astype(np.int32)
-    damped, sizes = generator.random(256, np.float32), generator.random((size, 2), np.float32)
-    words, factors = np.array([8, 0, 3], np.int32), np.float32([[1, 2], [3, 0], [0, 4]])
-    scores = np.ones(size, np.float32)
-    add_matches(Postings(starts, documents, uses[uses > 0], sizes), damped, words, factors, scores)
-    by_part = damped[uses] * (uses > 0) * sizes[:, 0], uses / (uses + sizes[:, 1])
-    np.testing.assert_allclose(scores, 1 + factors[:, 0] @ by_part[0][words] + factors[:, 1] @ by_part[1][words], 1e-5)
 
 
 @pytest.mark.parametrize("size", [0, 1, 50, 70_000])

@@ -30,7 +30,7 @@ class WeightedTerms(NamedTuple):
 
     Attributes:
         is_exact: Whether a term is one of the query's own words.
-        is_deferred: Whether it is only looked up in the documents that the others find. It must have one member.
+        is_deferred: Whether it is only looked up in the documents that the others find. It must be an exact one.
         deltas: For each query, BM25+'s lower bound on what a term gives a document, however long that is.
         bonuses: What a document gains by having every exact term, as a share of the highest possible score.
     """
@@ -42,6 +42,13 @@ class WeightedTerms(NamedTuple):
     is_deferred: Array
     deltas: Array
     bonuses: Array
+
+
+class Bitmaps(NamedTuple):
+    """Document d has the queries' deferred term k if bit d % 8 of bits[rows[k], d // 8] is set."""
+
+    rows: Array
+    bits: Array
 
 
 class Collection(NamedTuple):
@@ -60,11 +67,13 @@ class Accumulators(NamedTuple):
         sums: A row for each document of the window, which is zeros before and after.
         runs: For each word that the query's terms stand for, where its postings in the window start and stop.
         heap: The best documents so far, as keys.
+        have_deferred: A bit for each document of the collection, which says that it has every deferred term.
     """
 
     sums: Array
     runs: Array
     heap: Array
+    have_deferred: Array
 
 
 class Matches(NamedTuple):
@@ -101,7 +110,7 @@ def _saturated(collection: Collection, document: Any, tf: Any) -> Any:
 @inner
 def _advance(postings: Postings, term: int, first: int, work: Accumulators, run: int) -> int:
     """Move the term's runs on to the window from document `first` on. Returns the next term's first run."""
-    sums, runs, _ = work
+    sums, runs, _, _ = work
     for member in range(postings.member_starts[term], postings.member_starts[term + 1]):
         word = postings.members[member]
         k = runs[run, 1] if first else postings.starts[word]
@@ -119,7 +128,7 @@ def _score_window(
     postings: Postings, collection: Collection, queries: WeightedTerms, query: int, first: int, work: Accumulators
 ) -> int:
     """Term by term. Returns the number of runs."""
-    sums, runs, _ = work
+    sums, runs, _, _ = work
     delta = queries.deltas[query]
     count = 0
     for k in range(queries.starts[query], queries.starts[query + 1]):
@@ -186,16 +195,30 @@ def _add_deferred(
             if is_used and postings.documents[places[rank]] == documents[rank]:
                 share = queries.deltas[query] + _saturated(collection, documents[rank], postings.tf[places[rank]])
                 out.scores[query, rank] += queries.weights[k] * share
-            elif queries.is_exact[k]:
-                out.are_exact[query, rank] = False
+
+
+@inner
+def _intersect(bitmaps: Bitmaps, queries: WeightedTerms, query: int, out: Array) -> None:
+    for byte in range(len(out)):
+        out[byte] = 255
+    for k in range(queries.starts[query], queries.starts[query + 1]):
+        if queries.is_deferred[k]:
+            bits = bitmaps.bits[bitmaps.rows[k]]
+            for byte in range(len(out)):
+                out[byte] &= bits[byte]
 
 
 @in_place_kernel
 def best_matches(
-    postings: Postings, collection: Collection, queries: WeightedTerms, work: Accumulators, out: Matches
+    postings: Postings,
+    collection: Collection,
+    queries: WeightedTerms,
+    bitmaps: Bitmaps,
+    work: Accumulators,
+    out: Matches,
 ) -> None:
     """A key has the score with any bonus, a bit for that bonus, and what lets the earlier document win a tie."""
-    sums, runs, heap = work
+    sums, runs, heap, have_deferred = work
     for query in range(len(out.documents)):
         needed = 0
         most = 1e-30
@@ -206,6 +229,7 @@ def best_matches(
         scale = 2**29 / (most + bonus)
         for place in range(len(heap)):
             heap[place] = -1
+        _intersect(bitmaps, queries, query, have_deferred)
 
         least = 0.0  # What a score must reach for the heap.
         for first in range(0, len(collection.lengths), len(sums)):
@@ -214,6 +238,7 @@ def best_matches(
                     number = np.int64(postings.documents[posting])
                     document = np.uint64(number - first)
                     is_exact = np.int64(sums[document, _EXACT] == np.float32(needed))
+                    is_exact &= np.int64(have_deferred[np.uint64(number >> 3)]) >> (number & 7)
                     score = sums[document, _SCORE]
                     sums[document, _SCORE] = 0
                     sums[document, _EXACT] = 0

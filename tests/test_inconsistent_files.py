@@ -87,7 +87,7 @@ FAULTS = [
     ("index", "arrays", "passages.places", lambda array: array + 2),
     ("index", "header", "reliability", lambda _: 2),
     ("index", "header", "reliability", str),
-    ("index", "header", "has_row_labels", None),
+    ("index", "header", "has_row_labels", str),
     ("compact index", "arrays", "ranking.matrix.steps", lambda array: array[1:]),
     ("compact index", "header", "holds", None),
     ("classifier", "arrays", "output", last(np.nan)),

@@ -153,7 +153,8 @@ class Learner:
     def learn(self, schedule: NDArray[np.int64], afresh: bool = True) -> None:
         if afresh:
             self._start.load_into(self._table, self._roots)
-        rate = self._request.settings.learning_rate * self._how.rate
+        # Like texts with other labels pull a row back and forth, and only shorter steps let it settle.
+        rate = self._request.settings.learning_rate * self._how.rate / (1 + 3 * self._request.folds.disputed)
         self._supervised.learn(schedule.tolist(), rate, self._bar.update)
 
     def _rows(self, region: str) -> Matrix:

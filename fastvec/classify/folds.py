@@ -24,7 +24,8 @@ _HELD_OUT = 1500  # Texts to calibrate on.
 _HELD_OUT_UNUSUAL = 150  # How many of those should have a less common label.
 _MAX_SCORES = 3_000_000  # Of held-out texts. Fitting takes some 100 bytes for each.
 _FOLDS = 5  # At most one text in this many is held out at a time.
-_AGREEMENT = 0.75  # Like texts are in dispute unless this share of them have the same labels.
+_DISSENT = 0.04  # Like texts are in dispute if this share of them have other labels than most.
+_LONE_DISSENT = 0.25  # For a single one, which may be a slip.
 _MAX_DISPUTED = 0.2  # Of a label's rows.
 
 
@@ -100,6 +101,7 @@ class Folds(NamedTuple):
         held_out_weights: How much each text counts when it is held out. One stands for its group, and the rest have 0.
         shares: The texts' numbers in a random order: those of each fold, and last those that are never held out.
         rows, distinct: The labels' counts with every copy, and with one for each group. Empty texts count too.
+        disputed: The share of the texts that have like ones with other labels.
     """
 
     texts: Tokenised
@@ -109,6 +111,7 @@ class Folds(NamedTuple):
     shares: list[NDArray[np.int64]]
     rows: LabelCounts
     distinct: LabelCounts
+    disputed: float
 
     def pieces(self, texts: Tokenised, has_ngrams: bool) -> tuple[list[Piece], list[range]]:
         """The pieces of some `texts` that begin with these, and the run of them that each fold has."""
@@ -148,23 +151,17 @@ def _counted(labels: Labels, weights: Float64Array) -> LabelCounts:
     return LabelCounts(counts.astype(np.float64), float(weights.sum()))
 
 
-def _copied_rows(texts: Tokenised, labels: Labels) -> NDArray[np.int64]:
-    """For each row, the first of those that it is a copy of.
-
-    Copies of a row have its labels. Where like texts often differ in theirs, as "What is" does, they were not copied
-    but recur by themselves, and so will new texts. Such a label's rows each stand alone.
-    """
-    groups = copy_groups(texts.words, texts.texts)
+def _are_disputed(groups: NDArray[np.int64], labels: Labels) -> NDArray[np.bool_]:
+    """For each row, whether the texts in its group of like ones differ in their labels."""
     count = len(groups)
     draws = np.random.default_rng(0).random(len(labels.names))
     _, label_sets = np.unique(np.bincount(labels.owners(), draws[labels.numbers], count), return_inverse=True)
     pairs, sizes = np.unique(groups * count + label_sets, return_counts=True)
     majorities = np.zeros(count, np.int64)
     np.maximum.at(majorities, pairs // count, sizes)
-    is_disputed = majorities[groups] < _AGREEMENT * np.bincount(groups)[groups]
-    first_labels = _first_labels(labels)
-    recurs = np.bincount(first_labels, is_disputed) > _MAX_DISPUTED * np.bincount(first_labels)
-    return np.where(recurs[first_labels], np.arange(count), groups)
+    group_sizes = np.bincount(groups)[groups]
+    dissenting = group_sizes - majorities[groups]
+    return np.asarray(dissenting > np.where(dissenting > 1, _DISSENT, _LONE_DISSENT) * group_sizes)
 
 
 def split(texts: Tokenised, rows: NDArray[np.int64], labels: Labels, weights: Float64Array, seed: int) -> Folds:
@@ -176,7 +173,13 @@ def split(texts: Tokenised, rows: NDArray[np.int64], labels: Labels, weights: Fl
     texts = texts.take(order)
     rows = rows[order]
     own_labels = labels.of_rows(rows)
-    groups = _copied_rows(texts, own_labels)
+    alike = copy_groups(texts.words, texts.texts)
+    # Copies of a row have its labels. Where like texts often differ in theirs, as "What is" does, they were not copied
+    # but recur by themselves, and so will new texts. Such a label's rows each stand alone.
+    are_disputed = _are_disputed(alike, own_labels)
+    first_labels = _first_labels(own_labels)
+    recurs = np.bincount(first_labels, are_disputed) > _MAX_DISPUTED * np.bincount(first_labels)
+    groups = np.where(recurs[first_labels], np.arange(len(rows)), alike)
     leaders = np.flatnonzero(groups == np.arange(len(rows)))
     folds = np.empty(len(rows), np.int64)
     folds[leaders], turns = _fold_numbers(own_labels.of_rows(leaders))
@@ -186,10 +189,9 @@ def split(texts: Tokenised, rows: NDArray[np.int64], labels: Labels, weights: Fl
     visits = weights[rows] / np.sqrt(sizes)
     visits *= weights[rows].sum() / visits.sum()
     # Copies, and the mean weight of a label's rows, only shift the base rates. Calibration is fitted without them.
-    first_labels = _first_labels(own_labels)
     mean_weights = np.bincount(first_labels, weights[rows])[first_labels] / np.bincount(first_labels)[first_labels]
     distinct = weights.copy()
     distinct[rows] /= mean_weights * sizes
     held_out_weights = np.bincount(groups, distinct[rows], len(rows)).astype(np.float64)
     counts = _counted(labels, weights), _counted(labels, distinct)
-    return Folds(texts, own_labels, visits, held_out_weights, shares, *counts)
+    return Folds(texts, own_labels, visits, held_out_weights, shares, *counts, float(are_disputed.mean()))

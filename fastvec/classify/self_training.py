@@ -130,7 +130,9 @@ def fit(request: Request, unlabelled: Tokenised, progress: bool | None) -> Tfidf
     texts = _joined(folds.texts, unlabelled, len(folds.labels.names), request.settings.seed)
     count = len(texts.lengths) - len(folds.visits)
     if not count or not len(plain.hits):
-        reason = "too few rows have labels to show a gain" if count else "it has no text that the labelled rows lack"
+        reason = (
+            "too few rows have labels to show a gain" if count else "it has no text but near copies of labelled rows"
+        )
         note(f"Left out the unlabelled text, since {reason}")
         return plain.scorer
 

@@ -133,6 +133,8 @@ def _read_unlabelled(source: Any, like: "Tokenised", options: Mapping[str, Any])
         return like.of(from_documents(read(source.documents if isinstance(source, Labelled) else source, reading)))
     except EmptySourceError:
         return like.take(np.zeros(0, np.int64))
+    except InputError as error:
+        raise InputError(f"in the unlabelled text: {error}") from None
 
 
 @lists_options

@@ -1,6 +1,7 @@
 """An index of documents, as users see it."""
 
 import os
+import reprlib
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -99,11 +100,26 @@ def _is_pandas(value: Any) -> bool:
     return type(value).__module__.startswith("pandas")
 
 
-def _has_row_labels(source: Any, first: int) -> bool:
-    """Whether it is a pandas object whose labels are not the documents' numbers, which count on from `first`."""
-    if not (_is_pandas(source) and hasattr(source, "index")):
-        return False
-    return not np.array_equal(source.index, np.arange(first, first + len(source)))
+def _has_row_labels(source: Any, first: int) -> bool | None:
+    """Whether its pandas labels are not the documents' numbers, which count on from `first`. None if it cannot tell."""
+    if _is_pandas(source) and hasattr(source, "index"):
+        return not np.array_equal(source.index, np.arange(first, first + len(source)))
+    return False if isinstance(source, str | os.PathLike) else None
+
+
+def _refuse_row_labels(name: str, documents: Any, has_row_labels: bool | None, uses_ids: bool) -> None:
+    """pandas would match them with the source's labels, of which an index keeps none."""
+    if type(documents).__name__.endswith("Index"):
+        is_shuffled = has_row_labels is None and not documents.is_monotonic_increasing
+        if documents.name is None if uses_ids else has_row_labels or is_shuffled:
+            remedy = (
+                "the column of ids" if uses_ids else "their positions, as frame.index.get_indexer(labels) gives them"
+            )
+            raise InputError(f"{name} has a frame's row labels, which do not name the documents; pass {remedy}")
+    elif getattr(documents, "dtype", None) == bool and has_row_labels not in (None, _has_row_labels(documents, 0)):  # noqa: E721
+        raise InputError(
+            f"{name} has other row labels than the frame that was indexed; make it from that frame, in the same order"
+        )
 
 
 class DocumentIndex:
@@ -191,7 +207,7 @@ class DocumentIndex:
         with self._changing:
             _, segments, has_row_labels = self._parts
             replaced = segments.numbers_of(ids)
-            has_row_labels = has_row_labels or _has_row_labels(source, segments.size)
+            has_row_labels = _has_row_labels(source, segments.size) or has_row_labels
             changed = segments.changed(replaced[replaced >= 0], (counts, found.passages))
             self._parts = IndexParts(recipe, changed, has_row_labels)
         return self
@@ -202,7 +218,7 @@ class DocumentIndex:
 
         No file that is saved afterwards has their text, or a word that only they had.
         """
-        if isinstance(documents, str) or not isinstance(documents, Iterable):
+        if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
             documents = [documents]
         with self._changing:
             numbers = np.unique(_numbers("remove", documents, self._parts))
@@ -320,28 +336,24 @@ def _numbers_of_ids(name: str, ids: list[Any], segments: Segments) -> NDArray[np
 
 
 def _numbers(name: str, documents: Any, parts: IndexParts) -> NDArray[np.int64]:
-    """Of documents that are given by ids if the index has any, or else by numbers. `among` may have a bool for each."""
+    """Of documents that are given by ids if the index has any, or else by numbers. Or there is a bool for each."""
     segments = parts.segments
     size = segments.size
     uses_ids = segments.parts[0].passages.ids is not None
-    if isinstance(documents, str) or not isinstance(documents, Iterable):
+    if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
         raise InputTypeError(f"{name} takes a list of documents' {'ids' if uses_ids else 'numbers'}, not {documents!r}")
-    is_pandas_index = _is_pandas(documents) and type(documents).__name__.endswith("Index")
-    if is_pandas_index and (getattr(documents, "name", None) is None if uses_ids else parts.has_row_labels):
-        raise InputError(
-            f"{name} has a frame's row labels, which are not the documents' {'ids' if uses_ids else 'numbers'}; pass "
-            + ("the column of ids" if uses_ids else "their positions, as frame.index.get_indexer(labels) gives them")
-        )
+    if _is_pandas(documents):
+        _refuse_row_labels(name, documents, parts.has_row_labels, uses_ids)
     given: Any = documents if hasattr(documents, "__array__") else list(documents)
     numbers = np.asarray(given)
-    if numbers.dtype == bool and numbers.shape == (size,) and name == "among":
-        return np.flatnonzero(numbers)
-    if uses_ids and numbers.dtype != bool:
+    if numbers.dtype == bool and numbers.shape == (size,) and name != "similar":
+        chosen = np.flatnonzero(numbers)
+        return chosen[~segments.are_removed(chosen)]
+    if uses_ids and numbers.dtype != bool and numbers.ndim == 1:
         return _numbers_of_ids(name, given if isinstance(given, list) else numbers.tolist(), segments)
     if numbers.ndim != 1 or (len(numbers) and numbers.dtype.kind not in "iu"):
-        raise InputTypeError(
-            f"{name} takes documents' numbers, from 0 to {size - 1:,}, not {numbers.flat[:1].tolist()}"
-        )
+        what = "ids" if uses_ids else f"numbers, from 0 to {size - 1:,}"
+        raise InputTypeError(f"{name} takes documents' {what}, in a list; not {reprlib.repr(numbers.tolist())}")
     for number in numbers[(numbers < 0) | (numbers >= size)][:1]:
         raise InputError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
     numbers = numbers.astype(np.int64)

@@ -151,7 +151,7 @@ class _Candidates(NamedTuple):
 def _matches(
     segment: Segment, plan: _Plan, mean_length: float, count: int, is_excluded: NDArray[np.bool_]
 ) -> tuple[NDArray[Any], ...]:
-    from ..kernels.postings import Accumulators, Collection, Matches, best_matches
+    from ..kernels.postings import Accumulators, Bitmaps, Collection, Matches, best_matches
 
     inverted = segment.inverted
     postings = inverted.terms.postings
@@ -159,11 +159,14 @@ def _matches(
     members = (postings.member_starts[terms + 1] - postings.member_starts[terms])[terms >= 0].sum()
     window = min(_WINDOW, inverted.size)
     heap = np.empty(min(count, inverted.size), np.int64)
-    work = Accumulators(np.zeros((window, 3), np.float32), np.empty((members, 2), np.int64), heap)
+    deferred = np.unique(terms[plan.terms.is_deferred])
+    bitmaps = Bitmaps(deferred.searchsorted(terms), inverted.bitmaps(deferred))
+    have_deferred = np.empty(bitmaps.bits.shape[1], np.uint8)
+    work = Accumulators(np.zeros((window, 3), np.float32), np.empty((members, 2), np.int64), heap, have_deferred)
     shape = len(plan.vectors), len(heap)
     out = Matches(np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape, bool))
     collection = Collection(inverted.lengths, _K1 * (1 - _B), _K1 * _B / mean_length, is_excluded)
-    best_matches(postings, collection, plan.terms._replace(terms=terms), work, out)
+    best_matches(postings, collection, plan.terms._replace(terms=terms), bitmaps, work, out)
     return np.where(out.documents < 0, -1, segment.first + out.documents), out.scores, out.are_exact
 
 

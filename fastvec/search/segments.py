@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, frozen
 from .._base.locks import cached_property
-from ..corpus.vocabulary import Vocabulary
-from ..vectors.int8 import Int8Matrix
+from ..text.tokenizer import Word
 from ..vectors.neighbours import Storage
 from ..vectors.space import Space
-from .document_vectors import Embedding, no_vectors
+from .document_vectors import Embedding
 from .passages import Passages
 from .terms import TERM_KINDS, WordCounts, sparse_rows, terms_of
 
@@ -97,6 +96,23 @@ class InvertedIndex:
         count_terms(postings, np.full(self.size, -1, np.int32), df[:-1], cf[:-1])
         return TermTable(keys[firsts], df, cf, postings)
 
+    @cached_property
+    def _bitmaps(self) -> dict[int, NDArray[np.uint8]]:
+        return {}
+
+    def bitmaps(self, terms: NDArray[np.int64]) -> NDArray[np.uint8]:
+        """A row for each of some frequent words' own terms, or for -1, with a bit for each document that has it."""
+        starts, documents, _, member_starts, members = self.terms.postings
+        rows = np.zeros((len(terms), (self.size + 7) // 8), np.uint8)
+        for row in np.flatnonzero(terms >= 0):
+            word = int(members[member_starts[terms[row]]])
+            if word not in self._bitmaps:
+                has_word = np.zeros(self.size, bool)
+                has_word[documents[starts[word] : starts[word + 1]]] = True
+                self._bitmaps[word] = np.packbits(has_word, bitorder="little")
+            rows[row] = self._bitmaps[word]
+        return rows
+
 
 class Segment(NamedTuple):
     """The documents from number `first` on. `stale` of those that are removed still have their words and their text."""
@@ -125,25 +141,16 @@ class Segment(NamedTuple):
         return WordCounts(words, tf)
 
 
-def _without_words(space: Space, words: pa.Array) -> Space:
-    """The n-grams stay, which are known only by their hashes."""
-    vocabulary = space.vocabulary
-    rows = np.flatnonzero(pc.invert(pc.is_in(vocabulary.array, words)))
-    if len(rows) == len(vocabulary):
-        return space
-    if not len(rows):
-        return no_vectors(vocabulary.has_integers, space.dim)
-    counts = None if vocabulary.counts is None else vocabulary.counts[rows]
-    matrix = space.matrix.part(rows) if isinstance(space.matrix, Int8Matrix) else space.matrix[rows]
-    return Space(Vocabulary(vocabulary.array.take(rows), counts, vocabulary.recipe), matrix, space.subwords)
-
-
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """All of an index's documents. It is immutable, so other threads may go on searching while the next one is made."""
+    """All of an index's documents. It is immutable, so other threads may go on searching while the next one is made.
+
+    `former_words` are those that only removed documents had, as far as those have been merged away.
+    """
 
     parts: tuple[Segment, ...]
     embedding: Embedding
+    former_words: frozenset[Word] = frozenset()
 
     @classmethod
     def of(
@@ -260,11 +267,10 @@ class Segments:
             )
             weighed = replace(self, parts=(*self.parts[:first], merged))
             return replace(self, parts=(*self.parts[:first], merged._replace(matrix=weighed.vectors_of(counts))))
-        # A word that only removed documents had would give their text away.
         kept = counts.in_use()
-        gone = counts.words.filter(pc.invert(pc.is_in(counts.words, kept.words))) if kept is not counts else None
-        space = _without_words(self.embedding.space, gone) if gone else self.embedding.space
-        return self.of(kept, passages, space, self.are_ids, is_removed)
+        gone = counts.words.filter(pc.invert(pc.is_in(counts.words, kept.words)))
+        merged_all = self.of(kept, passages, self.embedding.space, self.are_ids, is_removed)
+        return replace(merged_all, former_words=self.former_words.union(gone.to_pylist()))
 
     def merged(self) -> "Segments":
         """As one segment, with nothing left of removed documents."""

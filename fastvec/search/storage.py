@@ -1,23 +1,27 @@
 """What an index's file or pickle holds."""
 
+from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._base import store
 from .._base.schema import Interval, is_ascending
-from ..corpus.vocabulary import WORD_TYPES, check_recipe
+from ..corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe
 from ..text.columns import bytes_of, strings_of
-from ..text.recipe import Recipe
+from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import Tokenize
 from ..vectors.formats import compaction, parquet
 from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
-from .document_vectors import Embedding
+from ..vectors.space import Space
+from .document_vectors import Embedding, no_vectors
 from .passages import Passages, expect_passages
 from .segments import InvertedIndex, Segment, Segments
-from .terms import with_extras
+from .terms import matching, with_extras
 
 
 def _without_ids(header: store.Header) -> store.Header:
@@ -26,23 +30,61 @@ def _without_ids(header: store.Header) -> store.Header:
 
 def _without_extras(header: store.Header) -> store.Header:
     """No `reliability` says that the words lack codes and pairs of characters, and that no document is removed."""
-    return header | {"reliability": None, "has_row_labels": False}
+    return header | {"reliability": None, "has_row_labels": None}
 
 
-_FIELDS = {"reliability": (None, Interval(0, 1)), "has_row_labels": bool}
+_FIELDS = {"reliability": (None, Interval(0, 1)), "has_row_labels": (None, bool)}
 INDEX_FILE = store.Kind("document index", (_without_ids, _without_extras), _FIELDS)
 _UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
 
 
 class IndexParts(NamedTuple):
-    """If the source `has_row_labels`, it was a pandas object whose labels were not its positions."""
+    """If the source `has_row_labels`, it was a pandas object whose labels were not its positions.
+
+    It is None for a list, which may have come from one.
+    """
 
     recipe: Recipe
     segments: Segments
-    has_row_labels: bool
+    has_row_labels: bool | None
 
 
-def _with_documents(index: IndexParts, of_vectors: store.Contents) -> store.Contents:
+def _phrases_in(words: pa.Array) -> set[str]:
+    """Each run of the parts of a word such as "new_york_times"."""
+    phrases = (word.split(PHRASE_JOINER) for word in words.filter(matching(words, PHRASE_JOINER)).to_pylist())
+    spans = ((parts, span) for parts in phrases for span in combinations(range(len(parts) + 1), 2))
+    return {PHRASE_JOINER.join(parts[start:stop]) for parts, (start, stop) in spans}
+
+
+def _without_former_words(index: IndexParts) -> tuple[Recipe, Space]:
+    """A word or a phrase that only removed documents had would give their text away. N-grams are only hashes."""
+    segments = index.segments
+    space = segments.embedding.space
+    if not segments.former_words:
+        return index.recipe, space
+    words = segments.parts[0].inverted.words
+    former = pa.array(segments.former_words, words.type)
+    former = former.filter(pc.invert(pc.is_in(former, words)))
+    gone = _phrases_in(former) - _phrases_in(words) if index.recipe.phrases else set()
+
+    def without_phrases(recipe: Recipe) -> Recipe:
+        passes = (
+            {pair: own[pair] for pair in own if PHRASE_JOINER.join(map(str, pair)) not in gone}
+            for own in recipe.phrases
+        )
+        return replace(recipe, phrases=tuple(passes))
+
+    vocabulary = space.vocabulary
+    rows = np.flatnonzero(pc.invert(pc.is_in(vocabulary.array, former)))
+    if not len(rows):
+        return without_phrases(index.recipe), no_vectors(vocabulary.has_integers, space.dim)
+    counts = None if vocabulary.counts is None else vocabulary.counts[rows]
+    kept = Vocabulary(vocabulary.array.take(rows), counts, vocabulary.recipe and without_phrases(vocabulary.recipe))
+    matrix = space.matrix.part(rows) if isinstance(space.matrix, Int8Matrix) else space.matrix[rows]
+    return without_phrases(index.recipe), Space(kept, matrix, space.subwords)
+
+
+def _with_documents(index: IndexParts, recipe: Recipe, of_vectors: store.Contents) -> store.Contents:
     (segment,) = index.segments.parts
     embedding = index.segments.embedding
     inverted = segment.inverted
@@ -56,20 +98,24 @@ def _with_documents(index: IndexParts, of_vectors: store.Contents) -> store.Cont
     parts |= {"matrix": segment.matrix, "centre": embedding.centre, "removed": np.flatnonzero(segment.is_removed)}
     passages_header, passages_arrays = segment.passages.stored()
     arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}, **passages_arrays}
-    header |= {"reading": index.recipe.to_json()} | passages_header
+    header |= {"reading": recipe.to_json()} | passages_header
     header |= {"reliability": embedding.reliability, "has_row_labels": index.has_row_labels}
     return store.Contents(INDEX_FILE, header, table, arrays)
 
 
 def contents_of(index: IndexParts) -> store.Contents:
     """Its segments must be merged."""
-    return _with_documents(index, parquet.contents_of(index.segments.embedding.space))
+    recipe, space = _without_former_words(index)
+    return _with_documents(index, recipe, parquet.contents_of(space))
 
 
 def inference_state_of(index: IndexParts) -> compaction.InferenceState:
-    contents, words, vectors, prunable = parquet.inference_state_of(index.segments.embedding.space)
+    recipe, space = _without_former_words(index)
+    contents, words, vectors, prunable = parquet.inference_state_of(space)
     what = f"all {index.segments.size:,} documents with their text, {words}"
-    return compaction.InferenceState(_with_documents(index, contents), what, (*vectors, "ranking.matrix"), prunable)
+    return compaction.InferenceState(
+        _with_documents(index, recipe, contents), what, (*vectors, "ranking.matrix"), prunable
+    )
 
 
 def _expect_words(parts: ContentsChecker, count: int) -> pa.Array:
@@ -121,7 +167,7 @@ def from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, sour
     inverted = InvertedIndex(words, arrays["starts"], arrays["documents"], arrays["uses"], len(matrix), are_ids)
     if header["reliability"] is None:
         counts = with_extras(inverted.counts(), passages.texts(), recipe.tokenizer)
-        return IndexParts(recipe, Segments.of(counts, passages, space, are_ids), False)
+        return IndexParts(recipe, Segments.of(counts, passages, space, are_ids), None)
     if isinstance(matrix, Int8Matrix):  # Rounding changes the rows' lengths, and a score takes them to be 1.
         matrix = matrix.at_unit_length()
     is_removed = np.zeros(len(matrix), bool)

@@ -27,7 +27,7 @@ def _class_for_arrow(characters: str) -> str:
 
 EXTRA = " "  # It begins a word that no tokeniser gave, which has no vector.
 _BLOCK_BYTES = 1 << 21
-_CODE = re.compile(r"(?<![^\W_])[^\W_]++(?:(?:(?:[-.:@&+#]|(?<=\d)/(?=\d))[^\W_]++)++[+#]*+|[+#]++)")
+_CODE = re.compile(r"(?<![^\W_])[^\W_]++(?:(?:(?:[-.:@&+#]|(?<=\d)/|/(?=\d))[^\W_]++)++[+#]*+|[+#]++)")
 _MAY_HAVE_EXTRAS = r"\S(?:[-.:@&/]\S|[+#])|" + _class_for_arrow(UNSPACED)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")

@@ -146,7 +146,7 @@ def one_spelling_each(counts: Mapping[Any, int], known: Sequence[Label] = ()) ->
     for key, labels in groups.items():
         best = min(labels, key=lambda own: (isinstance(own, str), str(own) != spelling(own), -counts[own], str(own)))
         chosen |= {label: exact.get(str(label), of_key.get(key, best)) for label in labels}
-        folded += [label for label in labels if str(chosen[label]).removeprefix(MARK) != str(label)]
+        folded += [label for label in labels if str(chosen[label]).removeprefix(MARK) != str(label).removeprefix(MARK)]
     if folded:
         more = f", and {len(folded) - 1:,} more likewise" if len(folded) > 1 else ""
         note(f"Reading the label {folded[0]!r} as {chosen[folded[0]]!r}{more}")

@@ -125,3 +125,12 @@ def test_texts_out_of_scope_seldom_get_a_sure_answer():
     others = [text for text, label in rows if int(label[5:]) >= 50]
     assert np.mean(classifier.probabilities(others).max(axis=1) >= 0.9) < 0.05
     assert classification(classifier, *zip(*known[5000:], strict=True)).calibration_error < 0.05
+
+
+@pytest.mark.parametrize("agreement", [0.6, 0.85])
+def test_canned_texts_with_noisy_labels_are_calibrated(agreement):
+    generator = np.random.default_rng(0)
+    kinds = generator.integers(77, size=6000)
+    labels = np.where(generator.random(6000) < agreement, kinds % 5, generator.integers(5, size=6000))
+    texts = np.array(tickets(77, telling=0)[0])[kinds].tolist()
+    assert abs(gap(train_classifier(texts[:3000], labels[:3000], threads=1), texts[3000:], labels[3000:])) < 0.06

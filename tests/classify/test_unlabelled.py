@@ -68,10 +68,10 @@ def test_bags_past_the_cache_give_the_same(taught, block_sizes):
     ("count", "others", "reason"),
     [
         (100, tickets(600, seed=2, telling=0)[0], "no clear gain"),
-        (100, TEXTS * 2, "no text that the labelled rows lack"),
-        (100, True, "no text that"),
-        (100, [], "no text that"),
-        (100, ["", " "], "no text that"),
+        (100, TEXTS * 2, "no text but"),
+        (100, True, "no text but"),
+        (100, [], "no text but"),
+        (100, ["", " "], "no text but"),
         (4, OTHERS, "too few rows"),
     ],
 )

@@ -45,7 +45,7 @@ def test_methods_take_ids(named, index, frame):
 
 def test_a_number_matches_its_digits(write, vectors):
     index = DocumentIndex.build(write("a.csv", "id,text\n7,bank\n0,loan\n007,goal\n"), vectors, id_column="id")
-    assert index.remove([7, np.float64(0)]).search("goal")["id"] == ["007"]
+    assert index.remove([7, np.float64(0)]).search("bank loan")["id"] == ["007"]
 
 
 def test_an_id_again_replaces_its_document(named):
@@ -73,6 +73,8 @@ def test_row_labels_are_not_taken_for_numbers(frame, vectors, named):
         lambda: index.search("bank", among=chosen.index),
         lambda: index.remove(chosen.index),
         lambda: named.remove(frame.index),
+        lambda: index.search("bank", among=frame.id == "d1"),
+        lambda: DocumentIndex.build(list(shuffled.text), vectors).search("bank", among=chosen.index),
     ):
         with pytest.raises(ValueError, match="row labels"):
             call()
@@ -107,6 +109,21 @@ def test_a_removed_text_is_in_no_file(frame, write, tmp_path, merging, options, 
             word for word in ("quokka", "X-77", "x-77", "whistle", "private", "密") if word.encode() in content
         ] == []
     assert fastvec.load(tmp_path / "a.parquet").search("id5 loan") == index.search("id5 loan")
+
+
+def test_a_removed_phrase_is_in_no_file(texts):
+    corpus = fastvec.Corpus.build([*texts, *["quokka numbat bilby"] * 30, *["new york"] * 30])
+    index = DocumentIndex.build(corpus.join_phrases().join_phrases(), dim=4).remove(range(90, 120))
+    content = pickle.dumps(index)
+    assert [word for word in (b"quokka", b"numbat", b"bilby") if word in content] == []
+    assert pickle.loads(content).search("New York", 1)["document"] == [120]
+
+
+def test_documents_that_come_back_keep_their_vectors(index, texts):
+    before = index.matrix
+    index = pickle.loads(pickle.dumps(index.remove(np.ones(90, bool)).add(texts)))
+    np.testing.assert_allclose(index.matrix[90:], before, atol=1e-6)
+    np.testing.assert_allclose(index.embed(texts), before, atol=1e-6)
 
 
 def test_every_document_can_go(texts, tmp_path, merging):

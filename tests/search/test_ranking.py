@@ -53,6 +53,7 @@ def test_a_form_is_found_after_the_exact_spelling(query, form):
         ("C++", ["C", "C#"]),
         ("c#", ["C", "C++"]),
         ("1.2.3", ["3.1.2", "1 2 3"]),
+        ("AB/123", ["123 AB"]),
         ("E-1234", ["1234 E", "F-1234 e"]),
         ("上海", ["海上", "上，海"]),
         ("iphone", ["phone"]),
@@ -169,18 +170,22 @@ def test_the_kernels_against_numpy(size, window, kept):
     is_excluded = generator.random(size) < 0.2
     weights = np.float32([1, 2, 3, 4, 5, 6])
     terms = np.array([0, 1, -1, 2, 3, 4])
-    flags = np.array([[1, 0, 0, 0, 1, 0], [0, 0, 0, 0, 1, 1]], bool)
+    flags = np.array([[1, 0, 0, 0, 1, 0], [0, 0, 0, 0, 1, 0]], bool)
     queries = postings.WeightedTerms(
         np.array([0, 6, 6]), terms, weights, *flags, np.float32([0.1, 0]), np.float32([9, 1])
     )
     work = postings.Accumulators(
-        np.zeros((window, 3), np.float32), np.empty((6, 2), np.int64), np.empty(kept, np.int64)
+        np.zeros((window, 3), np.float32),
+        np.empty((6, 2), np.int64),
+        np.empty(kept, np.int64),
+        np.empty((size + 7) // 8, np.uint8),
     )
+    bitmaps = postings.Bitmaps(terms, np.packbits(by_term > 0, axis=1, bitorder="little"))
     out = postings.Matches(*(np.empty((2, kept), dtype) for dtype in (np.int64, np.float32, bool)))
-    postings.best_matches(own, postings.Collection(lengths, 0.25, 0.5, is_excluded), queries, work, out)
+    postings.best_matches(own, postings.Collection(lengths, 0.25, 0.5, is_excluded), queries, bitmaps, work, out)
     shares = (by_term / (by_term + 0.25 + 0.5 * lengths) + 0.1) * (by_term > 0)
     scanned = [1, 2, 4] @ shares[:3]
-    order = np.argsort(-(scanned + 1000 * (by_term[0] > 0)), kind="stable")
+    order = np.argsort(-(scanned + 1000 * (by_term[[0, 3]] > 0).all(axis=0)), kind="stable")
     is_found = out.documents[0] >= 0
     found = out.documents[0, is_found]
     assert sorted(found) == sorted(order[(scanned[order] > 0) & ~is_excluded[order]][:kept])
@@ -193,3 +198,10 @@ def test_the_kernels_against_numpy(size, window, kept):
 def test_answers_share_one_copy_of_a_passage(index):
     index.add(["loan " * 999 + "zebra"])
     assert index.search("zebra")[0]["text"] is index.search("zebra loan")[0]["text"]
+
+
+def test_a_large_index_finds_the_only_document_with_two_common_words(monkeypatch):
+    monkeypatch.setattr(ranking, "_SMALL", 100)
+    documents = [f"{'shirt' if k % 5 else 'red'} item{k % 50}" for k in range(3000)]
+    index = DocumentIndex.build([*documents, "red shirt item1 size1"], dim=4)
+    assert index.search("red shirt")["document"][0] == 3000

@@ -113,7 +113,7 @@ def _with_outliers(held: HeldOut, base: NDArray[np.float32]) -> tuple[HeldOut, N
     return joined, np.concatenate([np.zeros_like(held.scores), absent])
 
 
-def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibration:
+def calibrated(held: HeldOut, base: Float64Array, exclusive: bool, least_scale: float) -> Calibration:
     """The calibration under which the held-out labels are likeliest, by Newton's method. The loss is convex."""
     base32 = offsets = base.astype(np.float32)
     if exclusive:
@@ -126,6 +126,7 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibratio
     rare = rarity * relative
     terms = np.stack(np.broadcast_arrays(held.scores, relative - rare, rare, coverage, -base32 * coverage))
     usual = np.array(Calibration())
+    lowest = np.maximum(_LOWEST, [least_scale, *_LOWEST[1:]])
 
     def loss_at(point: Float64Array) -> tuple[float, NDArray[np.float32]]:
         logits = np.tensordot(point.astype(np.float32), terms, 1) + offsets
@@ -133,8 +134,8 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibratio
         own = logs * held.truth if exclusive else logs - logits * ~held.truth  # ln(1 - p) = ln p - logit
         return np.sum(((point - usual) / _SPREADS) ** 2) / 2 - np.sum(weights * own, dtype=np.float64), np.exp(logs)
 
-    point = usual
-    (loss, chances) = loss_at(usual)
+    point = np.maximum(usual, lowest)
+    (loss, chances) = loss_at(point)
     for _ in range(30):
         centred = terms - np.einsum("ktl,tl->kt", terms, chances)[:, :, None] if exclusive else terms
         flat = centred.reshape(len(point), -1)
@@ -142,13 +143,13 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool) -> Calibratio
         gradient = flat @ (weights * (chances - held.truth)).ravel() + (point - usual) / _SPREADS**2
         curvature = (flat * variances.ravel()) @ flat.T + np.diag(_SPREADS**-2)
         step = np.zeros(len(point))
-        is_free = (point > _LOWEST + 0.01) | (gradient < 0)  # The others are pressed against their bounds.
+        is_free = (point > lowest + 0.01) | (gradient < 0)  # The others are pressed against their bounds.
         step[is_free] = np.linalg.solve(curvature[is_free][:, is_free], gradient[is_free])
-        while np.abs(step).max() > 0.005 and (trial := loss_at(np.maximum(point - step, _LOWEST)))[0] > loss:
+        while np.abs(step).max() > 0.005 and (trial := loss_at(np.maximum(point - step, lowest)))[0] > loss:
             step /= 2
         if not np.abs(step).max() > 0.005:
             break
-        point = np.maximum(point - step, _LOWEST)
+        point = np.maximum(point - step, lowest)
         (loss, chances) = trial
     return Calibration(*point.tolist())
 

@@ -31,6 +31,7 @@ from .scorer import TfidfScorer
 _FIRST = 0.8
 _LATER = 0.3
 _MAX_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
+_KNOWN_SCALE = 0.4  # It makes the scores of a text that was trained on into a probability of about 0.95.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
 
 
@@ -229,7 +230,10 @@ def calibration_on(held: list[HeldOut], learner: Learner, folds: Folds) -> tuple
     # A label that one group of copies alone has could not have been guessed, and tells nothing of how sure guesses are.
     leaders = folds.labels.of_rows(np.flatnonzero(folds.held_out_weights))
     is_fair = ~joined.truth[:, np.bincount(leaders.numbers, minlength=len(learner.base)) == 1].any(axis=1)
-    calibration = calibrated(joined._replace(weights=joined.weights * is_fair), learner.base, learner.exclusive)
+    # Where most rows are a few canned texts, those will come again. Held-out ones cannot show how well they are known.
+    least_scale = _KNOWN_SCALE * folds.canned**2
+    fair = joined._replace(weights=joined.weights * is_fair)
+    calibration = calibrated(fair, learner.base, learner.exclusive, least_scale)
     logits = calibration.for_labels(learner.base, learner.base).of(joined.scores, joined.coverage)
     is_hit = joined.truth[np.arange(len(logits)), logits.argmax(axis=1)]
     return calibration, np.where(joined.truth.any(axis=1), is_hit, logits.max(axis=1) < 0)

@@ -102,6 +102,7 @@ class Folds(NamedTuple):
         shares: The texts' numbers in a random order: those of each fold, and last those that are never held out.
         rows, distinct: The labels' counts with every copy, and with one for each group. Empty texts count too.
         disputed: The share of the texts that have like ones with other labels.
+        canned: The share that have ten copies or more.
     """
 
     texts: Tokenised
@@ -112,6 +113,7 @@ class Folds(NamedTuple):
     rows: LabelCounts
     distinct: LabelCounts
     disputed: float
+    canned: float
 
     def pieces(self, texts: Tokenised, has_ngrams: bool) -> tuple[list[Piece], list[range]]:
         """The pieces of some `texts` that begin with these, and the run of them that each fold has."""
@@ -194,4 +196,13 @@ def split(texts: Tokenised, rows: NDArray[np.int64], labels: Labels, weights: Fl
     distinct[rows] /= mean_weights * sizes
     held_out_weights = np.bincount(groups, distinct[rows], len(rows)).astype(np.float64)
     counts = _counted(labels, weights), _counted(labels, distinct)
-    return Folds(texts, own_labels, visits, held_out_weights, shares, *counts, float(are_disputed.mean()))
+    return Folds(
+        texts,
+        own_labels,
+        visits,
+        held_out_weights,
+        shares,
+        *counts,
+        float(are_disputed.mean()),
+        float(np.mean(sizes > 10)),
+    )

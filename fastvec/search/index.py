@@ -372,13 +372,16 @@ def _answers(
     allowed = None if among is None else _numbers("among", among, parts)
     check_size(count, min(topn, segments.size), 3 * ROW_BYTES)
     firsts = [part.first for part in segments.parts]
+    uses_ids = segments.parts[0].passages.ids is not None
 
     def row(document: int, score: float) -> dict[str, Any]:
         part = segments.parts[bisect(firsts, document) - 1]
-        cited = part.passages.cited(document - part.first)
-        return {"document": document, "score": score} | no_id | cited
+        answer: dict[str, Any] = {"document": document, "score": score}
+        if uses_ids:
+            answer["id"] = None  # A later segment may have none.
+        part.passages.cite(document - part.first, answer)
+        return answer
 
-    no_id = {"id": None} if segments.parts[0].passages.ids else {}
     tables = []
     blank = 0
     found = ranked(segments, queries, max(topn, 1) + (own is not None), allowed)

@@ -179,10 +179,15 @@ class Passages:
 
         return passage
 
-    def cited(self, document: int) -> dict[str, Any]:
+    def cite(self, document: int, answer: dict[str, Any]) -> None:
+        """Add the document's id, place and text to an answer."""
         file, line, row = self.places[document].tolist()
-        place = {"file": self.files[file], "line": line or None, "row": None if row < 0 else row}
-        return ({"id": self.ids.at(document)} if self.ids else {}) | place | {"text": self._passage(document)}
+        if self.ids:
+            answer["id"] = self.ids.at(document)
+        answer["file"] = self.files[file]
+        answer["line"] = line or None
+        answer["row"] = None if row < 0 else row
+        answer["text"] = self._passage(document)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """What a file's header and its arrays hold of them."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.arrays import Matrix, frozen
+from .._base.arrays import Matrix, frozen, recycled
 from .._base.locks import cached_property
 from ..text.tokenizer import Word
 from ..vectors.neighbours import Storage
@@ -103,7 +103,9 @@ class InvertedIndex:
     def bitmaps(self, terms: NDArray[np.int64]) -> NDArray[np.uint8]:
         """A row for each of some frequent words' own terms, or for -1, with a bit for each document that has it."""
         starts, documents, _, member_starts, members = self.terms.postings
-        rows = np.zeros((len(terms), (self.size + 7) // 8), np.uint8)
+        width = (self.size + 7) // 8
+        rows = recycled(len(terms) * width, np.uint8).reshape(-1, width)
+        rows[terms < 0] = 0
         for row in np.flatnonzero(terms >= 0):
             word = int(members[member_starts[terms[row]]])
             if word not in self._bitmaps:

@@ -127,8 +127,8 @@ def test_texts_out_of_scope_seldom_get_a_sure_answer():
     assert classification(classifier, *zip(*known[5000:], strict=True)).calibration_error < 0.05
 
 
-@pytest.mark.parametrize("agreement", [0.6, 0.85])
-def test_canned_texts_with_noisy_labels_are_calibrated(agreement):
+@pytest.mark.parametrize("agreement", [0.6, 0.85, 1])
+def test_canned_texts_are_calibrated(agreement):
     generator = np.random.default_rng(0)
     kinds = generator.integers(77, size=6000)
     labels = np.where(generator.random(6000) < agreement, kinds % 5, generator.integers(5, size=6000))

@@ -15,6 +15,7 @@ KINDS = 3  # A text has a run of keys for its words, one for its pairs, and one 
 N_NGRAM_SIZES = 4  # An n-gram has from 2 to 5 characters of "<word>".
 BANDS = 8  # A text's MinHash signature is cut into so many.
 MIN_HASHES = 8 * BANDS
+SAMPLED_WORDS = 40
 _EDGE = np.uint64(0x20)  # Stands for the edge of a word, and for that of a text.
 _WORD = np.uint64(1)
 _PAIR = np.uint64(2)
@@ -112,17 +113,24 @@ def hash_bands(hashes: Array, inverse_weights: Array, draws: Array, texts: Texts
 
     A word's hash picks a row of `draws`, which are exponential. Divided by its weight, they are its times in so many
     races, each of which it wins with a probability in proportion to that weight. The signature lists the winners.
+    A long text enters only a sample of its words, drawn by their hashes and weights, so that its copies enter the same.
     """
     least = np.empty(MIN_HASHES, np.float32)
     winners = np.empty(MIN_HASHES, np.uint32)
     for text in range(len(keys)):
         for race in range(len(least)):
             least[race] = np.inf
+            winners[race] = 0
+        total = np.float32(0)
+        for k in range(texts.starts[text], texts.stops[text]):
+            total += 1 / inverse_weights[np.uint64(texts.ids[np.uint64(k)])]
         for k in range(texts.starts[text], texts.stops[text]):
             word = np.uint64(texts.ids[np.uint64(k)])
             name = np.uint32(hashes[word])
             row = np.uint64(name) & np.uint64(len(draws) - 1)
             scale = inverse_weights[word]
+            if np.float32(name) * scale * total > np.float32(SAMPLED_WORDS * 2.0**32):
+                continue
             for race in range(len(least)):
                 time = draws[row, race] * scale
                 before = least[race]

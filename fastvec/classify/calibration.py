@@ -11,7 +11,7 @@ from .._base.locks import cached_property
 Float64Array: TypeAlias = NDArray[np.float64]
 _SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
 _LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
-_OUTLIERS = 0.03  # The share of new texts that are taken to be out of scope.
+_OUTLIERS = 0.045  # The share of new texts that are taken to be out of scope.
 _OUTLIER_STEP = 3
 
 

@@ -26,7 +26,7 @@ def gap(classifier, texts, labels):
     )
 
 
-@pytest.mark.parametrize("length", [1, 2, 37])
+@pytest.mark.parametrize("length", [1, 2, 37, 300])
 def test_bands_match_their_twin(length):
     words, texts, *_ = tokenised(tickets(13, length=length)[0])
     generator = np.random.default_rng(0)
@@ -36,6 +36,8 @@ def test_bands_match_their_twin(length):
     features.hash_bands(words.hashes, inverse_weights, draws, texts, keys)
     for start, stop, found in zip(texts.starts, texts.stops, keys.tolist(), strict=True):
         ids = texts.ids[start:stop]
+        weights = 1 / inverse_weights[ids]
+        ids = ids[words.hashes[ids].astype(np.uint32) / 2**32 <= features.SAMPLED_WORDS * weights / weights.sum()]
         names = words.hashes[ids].astype(np.uint32)
         winners = names[(draws[names % 16] * inverse_weights[ids, None]).argmin(axis=0)].tolist()
         assert found == [hashed(1, *winners[band :: features.BANDS]) for band in range(features.BANDS)]

@@ -9,7 +9,7 @@ from numba.core.compiler_lock import global_compiler_lock
 import fastvec
 from fastvec._base.locks import cached_property
 from fastvec.kernels.jit import kernel
-from fastvec.search import index as indexing
+from fastvec.search.segments import Segments
 
 from ..conftest import needs_fork
 
@@ -34,18 +34,18 @@ def test_threads_that_ask_at_once_build_a_value_once():
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_forked_during_another_threads_add_can_add(monkeypatch):
     index = fastvec.DocumentIndex.build(["a red boat", "a blue car"] * 9, dim=4)
-    is_inside, may_leave, ranking_of = threading.Event(), threading.Event(), indexing.Ranking.of
+    is_inside, may_leave, changed = threading.Event(), threading.Event(), Segments.changed
 
     def stalled(*arguments):
         monkeypatch.undo()
         is_inside.set()
         may_leave.wait()
-        return ranking_of(*arguments)
+        return changed(*arguments)
 
     def add_in_child():
         assert index.add(["a green boat"]).search("green")[0]["document"] == 18
 
-    monkeypatch.setattr(indexing.Ranking, "of", stalled)
+    monkeypatch.setattr(Segments, "changed", stalled)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(index.add, ["a boat"])
         is_inside.wait()

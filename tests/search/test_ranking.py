@@ -176,7 +176,7 @@ def test_the_kernels_against_numpy(size, window, kept):
     )
     work = postings.Accumulators(
         np.zeros((window, 3), np.float32),
-        np.empty((6, 2), np.int64),
+        np.empty((sum(map(len, members)), 2), np.int64),
         np.empty(kept, np.int64),
         np.empty((size + 7) // 8, np.uint8),
     )

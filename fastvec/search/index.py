@@ -46,7 +46,7 @@ from .segments import Segments
 from .storage import INDEX_FILE, IndexParts
 from .terms import EXTRA, WordCounts, matching, with_extras
 
-_LITTLE = 1 << 16  # Characters of queries. For fewer, Python is done before the kernels have loaded.
+_LITTLE = 1 << 16  # Characters of queries. Fewer are tokenised in Python, which has no fixed cost.
 
 
 def _trained(found: IndexInput, counts: WordCounts, options: Mapping[str, Any]) -> Space:
@@ -308,7 +308,7 @@ class DocumentIndex:
 
 
 def has_ids(index: DocumentIndex) -> bool:
-    return index._parts.segments.parts[0].passages.ids is not None
+    return index._parts.segments.has_ids
 
 
 def _queries(parts: IndexParts, source: Any, options: Any) -> Queries:
@@ -339,7 +339,7 @@ def _numbers(name: str, documents: Any, parts: IndexParts) -> NDArray[np.int64]:
     """Of documents that are given by ids if the index has any, or else by numbers. Or there is a bool for each."""
     segments = parts.segments
     size = segments.size
-    uses_ids = segments.parts[0].passages.ids is not None
+    uses_ids = segments.has_ids
     if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
         raise InputTypeError(f"{name} takes a list of documents' {'ids' if uses_ids else 'numbers'}, not {documents!r}")
     if _is_pandas(documents):
@@ -372,7 +372,7 @@ def _answers(
     allowed = None if among is None else _numbers("among", among, parts)
     check_size(count, min(topn, segments.size), 3 * ROW_BYTES)
     firsts = [part.first for part in segments.parts]
-    uses_ids = segments.parts[0].passages.ids is not None
+    uses_ids = segments.has_ids
 
     def row(document: int, score: float) -> dict[str, Any]:
         part = segments.parts[bisect(firsts, document) - 1]

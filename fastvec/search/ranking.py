@@ -76,7 +76,7 @@ def _term_weights(df: NDArray[np.int64], cf: NDArray[np.int64], documents: float
     return np.asarray(np.log1p((documents - df + 0.5) / (df + 0.5)) * (expected / np.maximum(df, 1)) ** _RESIDUAL_POWER)
 
 
-def _cheapened(weights: Any, df: Any, owners: Any, documents: float, wanted: int) -> NDArray[np.bool_]:
+def _prune_frequent_terms(weights: Any, df: Any, owners: Any, documents: float, wanted: int) -> NDArray[np.bool_]:
     """In a large index, move weight from terms that are slow to go through. Returns which words are to be deferred.
 
     `weights` and `df` have a row for each word of each query, and a column for it and each of its prefixes.
@@ -91,7 +91,7 @@ def _cheapened(weights: Any, df: Any, owners: Any, documents: float, wanted: int
     rarest = np.full(owners.max(initial=0) + 1, np.inf)
     np.minimum.at(rarest, owners[forms >= wanted], forms[forms >= wanted])
     are_common = (forms > _COMMON * many) & (forms > 2 * rarest[owners])
-    # So does the longest, for a word that is nearly a stop word or nearly always has this form.
+    # The longest prefix adds little too, for a word that is nearly a stop word or nearly always has this form.
     stands_alone = (exact >= wanted) & (are_common | ((long > many) & (exact > 0.9 * long)))
     weights[:, 0] += weights[:, 1] * stands_alone
     weights[:, 1] *= ~stands_alone
@@ -119,7 +119,7 @@ def _planned(segments: Segments, queries: Queries, wanted: int) -> _Plan:
     is_exact[:, 0] = (df[terms[:, 0]] > 0) | ~are_unspaced(words)[tf.indices]
     is_deferred = np.zeros(terms.shape, bool)
     if documents > _SMALL:
-        is_deferred[:, 0] = _cheapened(weights, df[terms], owners[:, 0], documents, wanted)
+        is_deferred[:, 0] = _prune_frequent_terms(weights, df[terms], owners[:, 0], documents, wanted)
     is_kept = weights > 0
 
     reliability = max(segments.embedding.reliability, _MIN_RELIABILITY)

@@ -173,6 +173,11 @@ class Segments:
         return self.parts[0].inverted.are_ids
 
     @property
+    def has_ids(self) -> bool:
+        """Whether the documents have ids. `are_ids` is about their tokens."""
+        return self.parts[0].passages.ids is not None
+
+    @property
     def totals(self) -> NDArray[np.float64]:
         return np.asarray(sum(part.inverted.totals for part in self.parts))
 

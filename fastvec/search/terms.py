@@ -177,12 +177,9 @@ def _without_punctuation(words: pa.Array) -> pa.Array:
 
 
 def _hashes(words: pa.Array) -> NDArray[np.uint64]:
-    from ..kernels.features import Words, hash_words
+    from ..classify.features import words_of  # Only now, because it loads Numba.
 
-    spelled, ends = bytes_of(words)
-    hashes = np.empty(len(words), np.uint64)
-    hash_words(Words(spelled.copy(), ends.copy(), hashes))
-    return hashes
+    return words_of(words).hashes
 
 
 class WordTerms(NamedTuple):

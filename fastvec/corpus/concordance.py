@@ -1,14 +1,15 @@
 """The uses of a word, each with the tokens around it and its place in the source."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..text import offsets
-from ..text.recipe import NamedOnly, Recipe
+from ..text.documents import Documents
+from ..text.recipe import NamedOnly
 from ..text.tokenizer import Word
 from .places import Place, Places
 from .tokens import END, Tokens
@@ -47,11 +48,22 @@ class Occurrence(_SpelledTokens):
         return "".join(self.written) if self.written else None
 
 
-class _Hit(NamedTuple):
-    use: Occurrence
+class Excerpt(NamedTuple):
+    """The tokens from `start` up to `stop`, within one document. All three numbers are positions in the corpus."""
+
     place: Place
-    document_start: int  # A position in the corpus, as is `start`.
+    document_start: int
     start: int
+    stop: int
+
+
+class WrittenExcerpt(NamedTuple):
+    """An excerpt's number, its document's text, and each token's span and line. A table's row has one line at most."""
+
+    number: int
+    text: str
+    spans: list[offsets.Span]
+    lines: list[int | None]
 
 
 def numbers_of(vocabulary: Vocabulary, query: Word | Sequence[Word]) -> list[int]:
@@ -104,7 +116,8 @@ def find_uses(
     def spelled(side: NDArray[np.int32]) -> list[Word]:
         return [words[k] for k in side[np.minimum.accumulate(side) != END].tolist()]
 
-    hits = []
+    uses = []
+    excerpts = []
     for kept, document_start, start in islice(_positions(tokens, numbers), limit):
         reach = min(window, start - document_start)
         place = places.of(kept)
@@ -113,41 +126,56 @@ def find_uses(
         use.file = place.origin.name
         use.line = place.line
         use.row = place.number if place.origin.has_rows else None
-        hits.append(_Hit(use, place, document_start, start))
-    if written and vocabulary.recipe:
-        _add_passages(hits, len(numbers), tokens, words, vocabulary.recipe, places)
-    return [hit.use for hit in hits]
+        uses.append(use)
+        excerpts.append(Excerpt(place, document_start, start - reach, start + len(numbers) + len(use.right)))
+    for number, text, spans, lines in as_written(excerpts, tokens, vocabulary, places) if written else ():
+        use = uses[number]
+        first = len(use.left)
+        last = first + len(numbers) - 1
+        use.written = offsets.quoted(text, spans[0][0], spans[first][0], spans[last][1], spans[-1][1])
+        use.line = lines[first]
+    return uses
 
 
-def _add_passages(
-    hits: list[_Hit], length: int, tokens: Tokens, words: Sequence[Word], recipe: Recipe, places: Places
-) -> None:
-    """Read the source again, and quote each use whose document still has the tokens that the corpus holds."""
-    by_document: dict[offsets.Address, list[_Hit]] = {}
-    for hit in hits:
-        by_document.setdefault((hit.place.origin, hit.place.number), []).append(hit)
+def as_written(
+    excerpts: Sequence[Excerpt], tokens: Tokens, vocabulary: Vocabulary, places: Places, source: Documents | None = None
+) -> Iterator[WrittenExcerpt]:
+    """Read the source again, and find each excerpt whose document still has the tokens that the corpus holds.
+
+    The excerpts must be in the corpus's order. `source` is a new reading of any documents that came from no file.
+    """
+    recipe = vocabulary.recipe
+    if not recipe:
+        return
+    by_document: dict[offsets.Address, list[int]] = {}
+    for number, (place, *_) in enumerate(excerpts):
+        by_document.setdefault((place.origin, place.number), []).append(number)
     aligner = offsets.Aligner(recipe)
-    for (origin, number), text in offsets.read_again(by_document, recipe, places.column, places.errors):
-        inside = by_document[origin, number]
-        first = inside[0].document_start
-        line = inside[0].place.line
-        counted = 0
-        # For each use, its first token of context, its own first and last tokens, and its last token of context.
-        edges = [
-            (k - len(use.left), k, k + length - 1, k + length - 1 + len(use.right))
-            for use, k in ((hit.use, hit.start - first) for hit in inside)
-        ]
-        stored = (
-            words[k] for block in tokens.blocks(start=first, stop=first + edges[-1][-1] + 1) for k in block.tolist()
-        )
-        wanted = {k for four in edges for k in four}
-        spans = {k: span for k, span in enumerate(aligner.spans(text, map(str, stored))) if k in wanted}
-        for hit, (left, own_first, own_last, right) in zip(inside, edges, strict=True):
-            if right in spans:
-                start = spans[own_first][0]
-                stop = spans[own_last][1]
-                hit.use.written = offsets.quoted(text, spans[left][0], start, stop, spans[right][1])
-                if line and not origin.has_rows:
-                    line += offsets.line_ends(text[counted:start], origin)
-                    hit.use.line = line
-                    counted = start
+    words = vocabulary.words
+    from_files = offsets.read_again(by_document, recipe, places.column, places.errors)
+    from_memory = offsets.read_from_memory(by_document, source) if source else ()
+    for address, text in chain(from_files, from_memory):
+        inside = [excerpts[number] for number in by_document[address]]
+        place, first, *_ = inside[0]
+        wanted = {position for excerpt in inside for position in range(excerpt.start, excerpt.stop)}
+        blocks = tokens.blocks(start=first, stop=inside[-1].stop)
+        stored = (str(words[k]) for block in blocks for k in block.tolist())
+        spans = {k: span for k, span in enumerate(aligner.spans(text, stored), first) if k in wanted}
+        lines = _lines(text, spans, place)
+        for number, excerpt in zip(by_document[address], inside, strict=True):
+            if excerpt.stop - 1 in spans:
+                own = range(excerpt.start, excerpt.stop)
+                yield WrittenExcerpt(number, text, [spans[k] for k in own], [lines[k] for k in own])
+
+
+def _lines(text: str, spans: Mapping[int, offsets.Span], place: Place) -> Mapping[int, int | None]:
+    line = place.line
+    if not line or place.origin.has_rows:
+        return dict.fromkeys(spans, line)
+    lines = {}
+    counted = 0
+    for position, (start, _) in spans.items():
+        line += offsets.line_ends(text[counted:start], place.origin)
+        lines[position] = line
+        counted = start
+    return lines

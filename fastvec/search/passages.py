@@ -1,6 +1,7 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -84,6 +85,33 @@ def cited_name(origin: Origin, folders: set[PurePath]) -> str | None:
         return origin.name
     folder = next((parent for parent in path.parents if parent in folders), path.parent)
     return origin.name.removesuffix(origin.path or origin.name) + path.relative_to(folder).as_posix()
+
+
+def short_names(origins: Sequence[Origin]) -> list[str | None]:
+    """Each file's own name, even if it was given by a relative path. Only namesakes keep the folders that part them."""
+    absolute = [origin._replace(name=_absolute_name(origin)) for origin in origins]
+    names = [cited_name(origin, set()) for origin in absolute]
+    files = Counter(name for name, _ in set(zip(names, (origin.path for origin in origins), strict=True)))
+    folders = shared_folder([origin for origin, name in zip(absolute, names, strict=True) if files[name] > 1])
+    return [
+        cited_name(origin, folders) if files[name] > 1 else name for origin, name in zip(absolute, names, strict=True)
+    ]
+
+
+def _absolute_name(origin: Origin) -> str | None:
+    """Its name as if its file had been given by its absolute path."""
+    if not origin.name or _absolute(origin):
+        return origin.name
+    if not origin.path:  # An open file. Windows' rules know both kinds of slash.
+        return PureWindowsPath(origin.name).name
+    # The name of an archive's member comes first, and " in " may also be part of any file's or folder's name.
+    pieces = origin.name.split(" in ")
+    whole = PureWindowsPath(origin.path).parts
+    for count in range(len(pieces)):
+        typed = tuple(part for part in PureWindowsPath(" in ".join(pieces[count:])).parts if part != "..")
+        if whole[-len(typed) :] == typed:
+            return " in ".join([*pieces[:count], origin.path])
+    return origin.path
 
 
 # Passages

@@ -1,9 +1,10 @@
 """Finding a corpus's tokens again in the text that they were made from."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ from .._base.notices import tracked
 from . import files
 from .batches import LINE_END, Batch, Cited, Origin
 from .columns import Column
-from .documents import read
+from .documents import Documents, read
 from .reading import Reading
 from .recipe import PHRASE_JOINER, Recipe
 from .sources import without_side_files
@@ -68,6 +69,14 @@ def read_again(
                         yield from (((origin, number), text) for number, text in _picked(batches, numbers, as_written))
                 if member == last:
                     break
+
+
+def read_from_memory(addresses: Iterable[Address], source: Documents) -> Iterator[tuple[Address, str]]:
+    """The text of those documents that came from no file, given a new reading of their source."""
+    origins = {number: origin for origin, number in addresses if origin.name is None}
+    if origins:
+        with suppress(OSError, ValueError, TypeError), closing(iter(source)) as batches:
+            yield from (((origins[number], number), text) for number, text in _picked(batches, origins, False))
 
 
 def _search(text: str, tokens: Iterable[str]) -> Iterator[tuple[str, int, int]]:
@@ -139,6 +148,20 @@ def quoted(text: str, begin: int, start: int, stop: int, end: int) -> tuple[str,
     sides = text[begin - before.end() : start], text[start:stop], text[stop : after.end()]
     left, word, right = (side.replace(LINE_END, " ") for side in sides)
     return left, word, right
+
+
+def cut_at_tokens(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, str, str]]:
+    """For each of some consecutive tokens: what stands before it, its own spelling, and the marks that follow it.
+
+    Joined, these are the passage that `quoted` gives. Of tokens that share a span, the first has all of its text.
+    """
+    start, stop = spans[0]
+    done = start - len(quoted(text, start, start, stop, stop)[0])
+    for (start, stop), (following, _) in pairwise([*spans, (len(text), len(text))]):
+        marks = _MARKS.match(text, stop, max(stop, following))
+        assert marks
+        yield text[done:start], text[max(done, start) : stop], marks[0]
+        done = marks.end()
 
 
 def line_ends(text: str, origin: Origin) -> int:

@@ -57,14 +57,16 @@ def main():
     fastvec.cooccurrence([["a", "b"]], min_count=1)  # So that compiling is not timed.
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         started, processor = time.perf_counter(), time.process_time()
-        path = fastvec.explore(model, Path(folder, "gibbon.html"), corpus=corpus)
+        path = fastvec.explore(
+            model, Path(folder, "gibbon.html"), corpus=corpus, title="Decline and Fall", word="empire"
+        )
         seconds = f"{time.perf_counter() - started:.1f} s ({time.process_time() - processor:.1f} s of CPU)"
         print(f"written in {seconds}: {path.stat().st_size / 1e6:.1f} MB")
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         measure(browser.new_page(viewport={"width": 1280, "height": 900}), model, path, options.queries)
         if options.screenshot:
             tab = browser.new_page(viewport={"width": 1200, "height": 872}, device_scale_factor=1.5)
-            tab.goto(f"{path.as_uri()}#q=empire")
+            tab.goto(path.as_uri())
             tab.wait_for_selector(".labels a")
             tab.screenshot(path=options.screenshot)
 

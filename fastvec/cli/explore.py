@@ -82,7 +82,7 @@ def exploring(options: Namespace) -> None:
             "--split, --group-by, --source-format, --tokenizer and --errors concern a corpus; add --corpus"
         )
     sets = {name: as_vectors(file) for name, file in files.items()}
-    keywords = flags.given(options, ["max_words"])
+    keywords = flags.given(options, ["title", "word", "max_words"])
     if "labelled" in options:
         keywords["labelled"] = flags.labelled_in(options.labelled, options)
     if texts:
@@ -95,6 +95,8 @@ def add_commands(commands: Any) -> None:
     parser = flags.command(commands, "explore", exploring)
     parser.add_argument("vectors", nargs="+", help="vector files in any format; NAME=FILE names a set")
     flags.add_output(parser, "where to write the page, such as page.html")
+    parser.add_argument("--title", metavar="TEXT", help="the page's name")
+    parser.add_argument("--word", help="the word that the page opens on (by default a frequent one)")
     flags.add_keyword(parser, explore, "max_words", "keep the most frequent words")
     group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
     group.add_argument(

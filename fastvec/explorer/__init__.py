@@ -1,6 +1,8 @@
 """One HTML file in which anyone can question word vectors.
 
 The modules here compute what the page shows. The page itself is in `page/`, where `data.js` describes that data.
+A view whose input is missing is left out: "Compare" needs several sets, "Why close?" a corpus, and "How it learns" also
+a skip-gram model with negative sampling that is not compact.
 """
 
 import logging
@@ -12,12 +14,15 @@ from typing import Any, TypeAlias, Unpack, overload
 from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.destination import Destination
 from .._base.threads import long_running
+from ..corpus.vocabulary import is_word
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
+from ..text.tokenizer import Word
 from ..vectors import Vectors
 from .contents import contents, is_dict_of_sets, named_sets
 from .corpora import corpora_of
 from .document import Page, assemble
+from .lexicon import PageWords
 
 __all__ = ["Page", "explore"]
 
@@ -39,6 +44,8 @@ def explore(
     *,
     corpus: Any = None,
     labelled: Labelled | PathLike | None = None,
+    title: str | None = None,
+    word: Word | None = None,
     max_words: int = ...,
     threads: int | None = None,
     progress: bool | None = None,
@@ -51,6 +58,8 @@ def explore(
     *,
     corpus: Any = None,
     labelled: Labelled | PathLike | None = None,
+    title: str | None = None,
+    word: Word | None = None,
     max_words: int = ...,
     threads: int | None = None,
     progress: bool | None = None,
@@ -63,6 +72,8 @@ def explore(
     *,
     corpus: Any = None,
     labelled: Labelled | PathLike | None = None,
+    title: str | None = None,
+    word: Word | None = None,
     max_words: int = 20_000,
     threads: int | None = None,
     progress: bool | None = None,
@@ -71,14 +82,25 @@ def explore(
     """Make a page for searching, mapping and comparing vectors. It is one file that works offline.
 
     Args:
-        vectors: Vectors or their file, or a dict of several by name.
-        path: Where to write the page. The path is returned. With none, the result displays in a notebook.
+        vectors: Vectors or their file, or a dict of several by name. Sets may differ in words and dimensions.
+        path: Where to write the page. The path is returned. With none, the result displays in a trusted notebook, and
+            its `html` is the document.
         corpus: The text behind the vectors, as a `Corpus` or any source of one, or a dict of those with the sets'
-            names. The page then holds passages of it.
+            names. The page then holds up to three passages for each word, with ten tokens on each side and whatever
+            the tokeniser dropped between them. A corpus whose words show another tokeniser than its set's is refused.
+            Vectors from other text may have a few such words, like GloVe's "n't", and those get no count.
         labelled: Documents and their labels, to colour words by the label that uses them most.
-        max_words: How many words the page holds, the most frequent.
-        **reading: How to read `corpus`, as for `Corpus.build`. By default, as each set's own corpus was read.
+        title: The page's name, in its header and on the browser's tab.
+        word: The word that the page opens on. By default, a frequent word that is no function word.
+        max_words: How many words the page holds, the most frequent; at most 200,000. Neighbours are sought among
+            these alone, and no n-grams are kept to compose an unseen word.
+        **reading: How to read `corpus`, as for `Corpus.build`. By default, it is tokenised as each set's own corpus
+            was. If some sets do not record that, as those from other tools do not, `tokenizer` is for them alone.
     """
+    if not isinstance(title, str | None):
+        raise InputTypeError(f"title must be a string, not {title!r}")
+    if word is not None and not is_word(word):
+        raise InputTypeError(f"word must be one word, not {word!r}")
     max_words = whole_number("max_words", max_words, 1)
     destination = None if path is None else page_destination(path)
     if destination:
@@ -89,8 +111,10 @@ def explore(
     sets = named_sets(vectors)
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise InputError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
-    corpora = [] if corpus is None else corpora_of(sets, corpus, destination, **reading)
-    data = contents(sets, corpora, labelled, max_words)
+    words = PageWords(list(sets.values()), max_words)
+    opening = None if word is None else words.find(word)
+    corpora, sources = ([], {}) if corpus is None else corpora_of(sets, corpus, destination, **reading)
+    data = contents(sets, words, corpora, sources, labelled) | {"title": title, "opening": opening}
     log = logging.getLogger("fastvec")
     if data["leftOut"]:
         log.info("The page holds the first %s words and leaves out %s", f"{data['size']:,}", f"{data['leftOut']:,}")

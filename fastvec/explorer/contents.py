@@ -2,10 +2,12 @@
 
 The cluster map keeps like words together in a fraction of the time that t-SNE takes on all of them. Words are grouped
 by k-means, t-SNE lays out the centres, and each word is moved from its own centre towards the nearby ones that it
-resembles.
+resembles. So long distances mean little, and a word between two groups may jump from one set to the next. The PCA map
+is linear, and has no such jumps. Every map is stretched to fill its frame.
 """
 
 import os
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -23,13 +25,15 @@ from ..corpus import Corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..evaluate.gold import read_questions
 from ..evaluate.labels import purity
+from ..text.documents import Documents
 from ..text.labelled import Labelled, labelled_argument
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, as_vectors
 from ..vectors.int8 import Int8Matrix
 from .corpora import counts_in, cut_otherwise, known_recipe, origin
-from .evidence import contexts, counting_for, passages, training_examples
+from .evidence import contexts, counting_for, training_examples
 from .lexicon import PageWords, character_classes, phrase_strengths, tokenizer_options
+from .quotations import passages
 
 _CENTRES = 400  # More keep more neighbours together, and t-SNE's time grows with the square.
 _NEARBY = 12  # This is t-SNE's perplexity, and how many centres may pull at a word.
@@ -37,7 +41,8 @@ _MEANS_ROUNDS = 5
 _TSNE_ROUNDS = 300
 _STARTERS = 4
 _SHORTLIST = 20
-_CANDIDATES = 300
+_CANDIDATES = 400
+_FUNCTION_SHARE = 0.6  # Of a text's tokens. In most languages, the words that make up so many include its stop words.
 _OPPOSITES = [("war", "peace"), ("good", "bad"), ("he", "she"), ("input", "output"), ("large", "small")]
 _LAST_RESORT: dict[str, Any] = {"min_count": 1, "topn": 1}
 
@@ -137,7 +142,7 @@ def _steps(points: list[NDArray[Any]]) -> list[NDArray[np.int16]]:
 
 
 def maps(sets: list[Vectors], words: PageWords) -> list[dict[str, Any]]:
-    """Each set is rotated onto the first. The layouts are fitted to the sets' mean, and then applied to each."""
+    """Each set is rotated onto the first, as by `align`. Layouts are fitted to the sets' mean, and applied to each."""
     dim = max(2, *(vectors.dim for vectors in sets))
     first, *others = (_centred(vectors, dim) for vectors in sets)
     spaces, aligned = zip((first, True), *(_aligned(other, first) for other in others), strict=True)
@@ -156,24 +161,44 @@ def maps(sets: list[Vectors], words: PageWords) -> list[dict[str, Any]]:
     ]
 
 
-# Purity's own limits first. A small set of documents has too few words that meet them.
+# A word needs 20 uses for a label, as in purity's own limits. A small set of documents has too few such words.
 _LIMITS: list[dict[str, Any]] = [{"min_count": count, "topn": 10} for count in (20, 5, 1)]
 
 
 # Example questions, and the whole
 
 
-def _is_plain(word: Word) -> bool:
-    """Short words are mostly grammar, numerals and abbreviations, whose neighbours are close but dull."""
-    return isinstance(word, str) and len(word) >= 5 and word.isalpha()
+def _is_alphabetic(word: Word) -> bool:
+    """Unlike `str.isalpha`, it allows the vowel signs of scripts such as Devanagari."""
+    return all(unicodedata.category(character)[0] in "LM" for character in str(word))
 
 
-def _starters(vectors: Vectors) -> list[Word]:
-    """Frequent words with close neighbours, each from a different subject."""
-    common = vectors.words[min(len(vectors) // 20, 50) :]
-    candidates = [word for word in common if _is_plain(word)][:_CANDIDATES] or list(common[:_CANDIDATES])
+def _upper_half(words: list[Word], values: list[float]) -> list[Word]:
+    least = 0.999 * np.median(values)  # Unit vectors differ in length by rounding alone.
+    return [word for word, value in zip(words, values, strict=True) if value >= least]
+
+
+def _content_words(vectors: Vectors, whole: Vectors) -> list[Word]:
+    """Frequent words that are unlikely to be function words, in any language. `vectors` are the page's part of `whole`.
+
+    Function words are very frequent and short. Their vectors are short too, since they occur in every context, and
+    their neighbours are other frequent words.
+    """
+    counts = 1 / np.arange(1, len(whole) + 1) if whole.counts is None else np.sort(whole.counts)[::-1]  # Zipf's law.
+    first = min(int(np.cumsum(counts).searchsorted(_FUNCTION_SHARE * counts.sum())), len(vectors) // 2)
+    frequent = list(vectors.words[first : first + _CANDIDATES])
+    words = list(filter(_is_alphabetic, frequent)) or frequent
+    words = _upper_half(words, [len(str(word)) for word in words])
+    words = _upper_half(words, norms(vectors[words]).tolist())
+    ranks = [sum(np.log1p(vectors.index(near)) for near, _ in found) for found in vectors.most_similar_batch(words)]
+    return _upper_half(words, ranks)
+
+
+def _starters(vectors: Vectors, whole: Vectors) -> list[Word]:
+    """Content words with close neighbours, each from a different subject."""
+    candidates = _content_words(vectors, whole)
     closeness = [
-        sum(cosine for near, cosine in found if _is_plain(near) == _is_plain(word))
+        sum(cosine for near, cosine in found if _is_alphabetic(near) == _is_alphabetic(word))
         for word, found in zip(candidates, vectors.most_similar_batch(candidates), strict=True)
     ]
     chosen: list[Word] = []
@@ -194,9 +219,13 @@ def _analogy(vectors: Vectors) -> list[Word]:
     return list(min(solved)[1:]) if solved else []
 
 
-def _examples(vectors: Vectors, words: PageWords) -> dict[str, Any]:
-    """The `Examples` of page/data.js."""
-    starters = _starters(vectors)
+def _examples(sets: list[Vectors], whole: Vectors, words: PageWords) -> dict[str, Any]:
+    """The `Examples` of page/data.js. If it can, it keeps to words that every set has, so that each has an answer."""
+    vectors = sets[0]
+    shared = [word for word in vectors.words if all(word in vocabulary_of(other).rows for other in sets)]
+    if 0 < len(shared) < len(vectors):
+        vectors = vectors.subset(shared)
+    starters = _starters(vectors, whole)
     opposites = (pair for pair in _OPPOSITES if all(word in vocabulary_of(vectors).rows for word in pair))
     chosen = {"words": starters, "analogy": _analogy(vectors), "axis": next(opposites, starters[:2])}
     return {kind: words.ids(example).tolist() for kind, example in chosen.items()}
@@ -245,7 +274,7 @@ def named_sets(vectors: Any) -> dict[str, Vectors]:
 def _quantised(vectors: Vectors) -> dict[str, Any]:
     """A row is norm * unit(centre + scale * codes), at one byte a code. That moves a cosine by about 0.001.
 
-    Taking out the centre keeps the scales small where all vectors point much the same way.
+    So near ties may swap. Taking out the centre keeps the scales small where all vectors point much the same way.
     """
     directions = unit(vectors.matrix)
     centre = directions.mean(axis=0)
@@ -267,7 +296,11 @@ def _reading(vectors: Vectors, corpus: Corpus | None, words: PageWords) -> dict[
 
 
 def _evidence(
-    whole: list[Vectors], shown: list[Vectors], corpora: list[Corpus], words: PageWords
+    whole: list[Vectors],
+    shown: list[Vectors],
+    corpora: list[Corpus],
+    sources: dict[Corpus, Documents],
+    words: PageWords,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """What the corpora add to the page, and to each set. Passages and counts that sets share are stored once."""
     countings = [(corpus, counting_for(vectors)) for vectors, corpus in zip(whole, corpora, strict=True)]
@@ -295,7 +328,9 @@ def _evidence(
         {
             "tokens": corpus.n_tokens,
             "documents": corpus.n_documents,
-            "passages": passages(corpus, np.where(quoted[corpus], words.numbers_in(corpus), -1), words),
+            "passages": passages(
+                corpus, sources.get(corpus), np.where(quoted[corpus], words.numbers_in(corpus), -1), words
+            ),
         }
         for corpus in distinct
     ]
@@ -303,9 +338,10 @@ def _evidence(
     return {"corpora": described, "contexts": counted}, of_sets
 
 
-def contents(sets: dict[str, Vectors], corpora: list[Corpus], labelled: Any, max_words: int) -> dict[str, Any]:
-    """The `PageData` of page/data.js. `corpora` has one for each set, or none."""
-    words = PageWords(list(sets.values()), max_words)
+def contents(
+    sets: dict[str, Vectors], words: PageWords, corpora: list[Corpus], sources: dict[Corpus, Documents], labelled: Any
+) -> dict[str, Any]:
+    """The `PageData` of page/data.js, but for its title and first word. `corpora` has one for each set, or none."""
     shown = [vectors.subset(words.held_by(vectors)) for vectors in sets.values()]
     labelled = None if labelled is None else Labelled(*map(list, labelled_argument("labelled", labelled)))
     described = [
@@ -325,7 +361,7 @@ def contents(sets: dict[str, Vectors], corpora: list[Corpus], labelled: Any, max
     ]
     evidence: dict[str, Any] = {"corpora": [], "contexts": []}
     if corpora:
-        evidence, of_sets = _evidence(list(sets.values()), shown, corpora, words)
+        evidence, of_sets = _evidence(list(sets.values()), shown, corpora, sources, words)
         described = [plain | added for plain, added in zip(described, of_sets, strict=True)]
     return {
         "size": words.size,
@@ -334,5 +370,5 @@ def contents(sets: dict[str, Vectors], corpora: list[Corpus], labelled: Any, max
         "sets": described,
         **evidence,
         "characters": character_classes(),
-        "examples": _examples(shown[0], words),
+        "examples": _examples(shown, next(iter(sets.values())), words),
     }

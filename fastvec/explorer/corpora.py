@@ -13,6 +13,8 @@ from .._base.destination import Destination
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import places_of, protect_source
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
+from ..text.documents import Documents, read
+from ..text.reading import Reading
 from ..text.recipe import PHRASE_JOINER, NamedOnly, Recipe
 from ..text.sources import hides_its_files
 from ..text.tokenizer import WHITESPACE, Tokenizer, Word
@@ -92,9 +94,11 @@ def _difference(name: str, vectors: Vectors, corpus: Corpus) -> tuple[str, list[
     sides = {f"the set {name!r}": vocabulary_of(vectors), "the corpus": vocabulary_of(corpus)}
     are_on_record = all(map(known_recipe, sides.values()))
     checked, share = (_CHECKED_WORDS, 0.0) if are_on_record else (_FREQUENT_WORDS, _TOLERATED_SHARE)
-    for (holder, ours), theirs in zip(sides.items(), reversed(sides.values()), strict=True):
-        misfits = list(_misfits(ours, theirs, checked))
-        if len(misfits) > share * min(len(ours), checked):
+    # A set lacks its own text's rarer words, whatever the tokeniser, so those are no sign of another.
+    limits = checked, checked if are_on_record else min(checked, len(vectors))
+    for (holder, ours), theirs, limit in zip(sides.items(), reversed(sides.values()), limits, strict=True):
+        misfits = list(_misfits(ours, theirs, limit))
+        if len(misfits) > share * min(len(ours), limit):
             return holder, misfits
     recut = [] if are_on_record else _own_words_cut_otherwise(vectors, corpus)
     return (f"the set {name!r}", recut) if recut else None
@@ -129,10 +133,16 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
     return sources
 
 
-def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination | None, **reading: Any) -> list[Corpus]:
-    """Each set's corpus. Raw text is read as that set's own was, and only once for sets that read it alike."""
+def corpora_of(
+    sets: dict[str, Vectors], corpus: Any, destination: Destination | None, **reading: Any
+) -> tuple[list[Corpus], dict[Corpus, Documents]]:
+    """Each set's corpus, and a new reading of each source that allows one, for its text as written.
+
+    Raw text is read as that set's own was, and only once for sets that read it alike.
+    """
     sources = _sources(sets, corpus)
     corpora = []
+    second_readings = {}
     readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
     # Where some sets record no tokeniser, tokenizer= is meant for those alone.
     of_recorded = dict(reading)
@@ -148,13 +158,17 @@ def corpora_of(sets: dict[str, Vectors], corpus: Any, destination: Destination |
         built = next((built for like, built in earlier if like == recipe or not can_vary), None)
         if built is None:
             protect_source(destination, source, is_page)
-            built = as_corpus(source, recipe, **(of_recorded if is_recorded else reading))
+            options = of_recorded if is_recorded else reading
+            built = as_corpus(source, recipe, **options)
+            like = known_recipe(vocabulary_of(built))
+            if like and not (like.is_grouped or is_built(source) or hides_its_files(source)):
+                second_readings[built] = read(source, Reading.of(options, for_corpus=True, like=like))
             if destination:
                 destination.protect(places_of(built).paths())
             earlier.append((recipe, built))
         _check_tokens(name, vectors, built, is_spent)
         corpora.append(built)
-    return corpora
+    return corpora, second_readings
 
 
 def counts_in(corpus: Corpus, words: Sequence[Word]) -> NDArray[np.int64]:

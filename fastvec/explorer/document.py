@@ -29,10 +29,11 @@ class Page:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles, script and address apart from the notebook's. A notebook that is not trusted
-        # drops the frame, which uncovers the hint.
+        # drops the frame, which uncovers the hint. The frame has no sandbox, since after a reload Chromium shows an
+        # error for each step of a sandboxed frame's history. No text of the user's ever becomes markup in it.
         return (
             "<style>.fastvec-page + p { display: none }</style>"
-            '<iframe class="fastvec-page" title="Word explorer" sandbox="allow-scripts" '
+            '<iframe class="fastvec-page" title="Word explorer" '
             f'srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 780px; border: 1px solid #8884; border-radius: 8px"></iframe>'
             "<p>The word explorer shows only in a trusted notebook. Trust this one or run the cell again, or give "

@@ -1,4 +1,4 @@
-"""What a page shows of the corpus: passages for each word, co-occurrence counts, and sample training steps."""
+"""What a page shows of the corpus: co-occurrence counts, and sample training steps."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,30 +8,20 @@ from numpy.typing import NDArray
 
 from .._base.threads import thread_count
 from ..corpus import Corpus
-from ..corpus.corpus import places_of
 from ..corpus.frequencies import keep_probabilities, noise_distribution
 from ..corpus.pairs import CsrBlock
 from ..corpus.selection import frequent_words
-from ..corpus.tokens import END, Tokens, tokens_of
+from ..corpus.tokens import END, tokens_of
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..counts import cells_of, lazy_cooccurrence
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
+from ..vectors.model import extras_of
 from ..vectors.vectors import space_of
 from .corpora import was_trained_on
 from .document import packed
 from .lexicon import PageWords
-
-# Passages for each word, and tokens on each side of it. They trade evidence for the page's size.
-EACH = 3
-REACH = 10
-_RUN = 32  # A run of this many tokens shares one random priority, so many words choose the same text, stored once.
-_STRATA = 32  # Runs are dealt into strata, and a word takes at most one use from each, so its passages differ.
-_ROOM = 4  # A use with fewer tokens than this on either side is chosen only if there is no other.
-_PLACE_BITS = 44
-_PRIORITY_BITS = 16
-_NONE = np.iinfo(np.int64).max
 
 MAX_CELLS = 2_000_000  # Each adds about 2.5 bytes to the page. Past this, the pairs that meet least are left out.
 
@@ -40,65 +30,6 @@ _DOCUMENTS = 5
 _TOKENS = 48
 _NOISE_DRAWS = 200  # The page deals them five at a time.
 _SEARCHED = 4000  # Tokens in which to look for each document.
-
-
-def _chosen_uses(tokens: Tokens, id_of_token: NDArray[np.int64], size: int) -> NDArray[np.int64]:
-    """For each word, the positions of `EACH` uses, as a stratified random sample of the corpus, or -1."""
-    best = np.full(size * _STRATA, _NONE)
-    start = 0
-    random = np.random.default_rng(0)
-    for block in tokens.blocks():
-        places = start + np.arange(len(block))
-        ends = block == END
-        runs = np.cumsum(ends | (places % _RUN == 0))
-        priorities = random.integers(1 << _PRIORITY_BITS, size=runs[-1] + 1)[runs]
-        cramped = np.convolve(ends, np.ones(2 * _ROOM + 1, bool))[_ROOM:-_ROOM] | (places < _ROOM)
-        keys = (priorities + (cramped << _PRIORITY_BITS)) << _PLACE_BITS | places  # The lowest key wins.
-        ids = id_of_token[block]
-        np.minimum.at(best, (ids * _STRATA + runs % _STRATA)[ids >= 0], keys[ids >= 0])
-        start += len(block)
-    winners = np.sort(best.reshape(size, _STRATA))[:, :EACH]
-    return np.where(winners == _NONE, -1, winners % (1 << _PLACE_BITS))
-
-
-def _tokens_at(tokens: Tokens, places: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """The token at each of these sorted positions, and its document's number. Outside the corpus, it is END."""
-    found = np.full(len(places), END, np.int32)
-    documents = np.zeros(len(places), np.int64)
-    start = before = 0
-    for block in tokens.blocks():
-        part = slice(*places.searchsorted([start, start + len(block)]))
-        ends = np.flatnonzero(block == END)
-        found[part] = block[places[part] - start]
-        documents[part] = before + ends.searchsorted(places[part] - start)
-        start = start + len(block)
-        before = before + len(ends)
-    return found, documents
-
-
-def passages(corpus: Corpus, numbers: NDArray[np.int64], words: PageWords) -> dict[str, Any]:
-    """The `Passages` of page/data.js. `numbers` has the corpus's number for each of the page's words."""
-    id_of_token = np.full(len(vocabulary_of(corpus)) + 1, -1)  # The spare entry, at index -1, is for END.
-    id_of_token[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
-    uses = _chosen_uses(tokens_of(corpus), id_of_token, words.size)
-    around = uses[uses >= 0][:, None] + np.arange(-REACH, REACH + 1)
-    places, windows = np.unique(around.ravel(), return_inverse=True)
-    windows = windows.reshape(around.shape)
-    tokens, documents = _tokens_at(tokens_of(corpus), places)
-
-    # The page must hold no text that it does not show, so what lies past a document's end is blanked.
-    shown = np.zeros(len(tokens), bool)
-    for side in (windows[:, REACH:], windows[:, REACH::-1]):
-        shown[side[np.minimum.accumulate(tokens[side], axis=1) != END]] = True
-    distinct, which = np.unique(tokens[shown], return_inverse=True)
-    text = np.full(len(tokens), END, np.int32)
-    text[shown] = words.ids(corpus.words[number] for number in distinct.tolist())[which]
-
-    centres = np.full(uses.shape, -1, np.int32)
-    in_documents = np.zeros(uses.shape)
-    centres[uses >= 0] = windows[:, REACH]
-    in_documents[uses >= 0] = places_of(corpus).documents(documents[windows[:, REACH]])
-    return {"each": EACH, "reach": REACH, "text": text, "centres": centres, "documents": in_documents}
 
 
 def counting_for(vectors: Vectors) -> CooccurrenceSettings:
@@ -132,7 +63,10 @@ def _commonest_cells(blocks: Iterable[CsrBlock], id_of_row: NDArray[np.int64]) -
 
 
 def contexts(corpus: Corpus, numbers: NDArray[np.int64], settings: CooccurrenceSettings) -> dict[str, Any]:
-    """The `Contexts` of page/data.js. The matrix is symmetric, so half of it is kept."""
+    """The `Contexts` of page/data.js. The matrix is symmetric, so half of it is kept.
+
+    Counts and PPMI are those of `fastvec.cooccurrence` with these settings.
+    """
     blocks: Iterable[CsrBlock] = ()
     size = 0
     if corpus.counts[0] >= settings.min_count:
@@ -184,15 +118,24 @@ def _predictions(model: Model, centres: NDArray[np.int64], contexts: NDArray[np.
     return np.asarray((1 + np.tanh(scores / 2)) / 2, np.float32)
 
 
-def _trained_words(model: Model, corpus: Corpus) -> Vocabulary | None:
-    """All the words of training with their counts, or None if the model may have been loaded with a limit."""
+def _latest_counts(model: Model, corpus: Corpus) -> tuple[Vocabulary, NDArray[np.int64], NDArray[np.int64] | None]:
+    """The model's words with any that a limit left out; the rows that its latest run trained; and that run's counts.
+
+    Chances of surviving need all of those counts, so they are None where some may be missing.
+    """
     settings = model.settings
+    counts = np.asarray(model.counts)
+    if "tree" in extras_of(model):  # A continued model's own counts are sums over all of its runs.
+        rows, counts = extras_of(model)["tree"]
+        return vocabulary_of(model), rows, counts
     if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
-        frequent = corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]
-        return vocabulary_of(corpus).head(max(len(model), len(frequent)))
-    # A limit is not on record, but a list that goes on to where training stopped can have lost little or nothing.
-    is_whole = len(model) == settings.max_vocab or np.asarray(model.counts).min() <= settings.min_count
-    return vocabulary_of(model) if is_whole else None
+        size = max(len(model), len(corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]))
+        return vocabulary_of(corpus).head(size), np.arange(size), corpus.counts[:size]
+    # A limit is not on record, but a list that goes on to where training stopped can have lost little or nothing. One
+    # that drops only words used `min_count` times goes unnoticed, and lowers the chances slightly.
+    is_whole = len(model) == settings.max_vocab or counts.min() <= settings.min_count
+    is_one_run = (np.diff(counts) <= 0).all()  # Only a continued model's words can be out of order.
+    return vocabulary_of(model), np.arange(len(model)), counts if is_whole and is_one_run else None
 
 
 def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[str, Any] | None:
@@ -200,16 +143,16 @@ def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[
     if not isinstance(model, Model) or model.settings.method != "skipgram" or model.counts is None:
         return None
     settings = model.settings
-    counts = np.maximum(model.counts, 1)
     if settings.loss != "negative" or space_of(model).is_compact:
         return None
     assert settings.noise_exponent is not None
-    known = _trained_words(model, corpus)
-    trained = known or vocabulary_of(model)
-    keep = keep_probabilities(np.maximum(np.asarray(trained.counts), 1), settings.subsample or 0)
-    noise = np.random.default_rng(0).choice(
-        len(model), _NOISE_DRAWS, p=noise_distribution(counts, settings.noise_exponent)
-    )
+    trained, run_rows, run_counts = _latest_counts(model, corpus)
+    counts = np.maximum(model.counts if run_counts is None else run_counts, 1)
+    keep = np.full(max(len(trained), run_rows.max() + 1), np.nan)
+    keep[run_rows] = keep_probabilities(counts, settings.subsample or 0)
+    is_loaded = run_rows < len(model)
+    shares = noise_distribution(counts[is_loaded], settings.noise_exponent)
+    noise = np.random.default_rng(0).choice(run_rows[is_loaded], _NOISE_DRAWS, p=shares)
     documents = []
     for document, is_cut in _documents(corpus, model):
         rows, in_training = (vocabulary.rows_of(list(document)) for vocabulary in (vocabulary_of(model), trained))
@@ -226,7 +169,7 @@ def training_examples(model: Vectors, corpus: Corpus, words: PageWords) -> dict[
         return None
     return {
         "window": settings.window,
-        "hasChances": known is not None,
+        "hasChances": run_counts is not None,
         "side": settings.side,
         "shrinks": settings.shrink_window,
         "negatives": settings.negatives,

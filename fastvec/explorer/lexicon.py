@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.checks import InputError, InputTypeError
 from .._base.linalg import has_vector
 from ..corpus import Corpus
-from ..corpus.vocabulary import vocabulary_of
+from ..corpus.vocabulary import UnknownWordError, vocabulary_of
 from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import (
     BETWEEN_LETTERS,
@@ -85,6 +85,7 @@ class PageWords:
         # The sets take turns, so that none loses its frequent words to another's rare ones.
         turns = zip_longest(*(_most_frequent(vectors, max_words) for vectors in sets))
         self._chosen = list(dict.fromkeys(word for turn in turns for word in turn if word is not None))[:max_words]
+        self._sets = sets
         self._ids = {word: place for place, word in enumerate(self._chosen)}
         self.size = len(self._chosen)
         self.left_out = len(set().union(*(vectors.words for vectors in sets))) - self.size
@@ -96,6 +97,20 @@ class PageWords:
         if not held:
             raise InputError(f"max_words={self.size} leaves one of the sets with no words; raise it")
         return held
+
+    def find(self, word: Word) -> int:
+        """The place of a word as someone typed it, which must have a vector on the page."""
+        spellings = [vocabulary_of(vectors).spelling(word) for vectors in self._sets]
+        for spelling in spellings:
+            if self._ids.get(spelling, self.size) < self.size:
+                return self._ids[spelling]
+        for vectors, spelling in zip(self._sets, spellings, strict=True):
+            if spelling in vocabulary_of(vectors).rows and vectors[spelling].any():
+                raise InputError(
+                    f"word={word!r} is not among the page's {self.size:,} most frequent words; raise max_words, or "
+                    "choose another"
+                )
+        raise UnknownWordError(word, tuple(self._chosen), ", so the page cannot open on it; choose another word=")
 
     def numbers_in(self, corpus: Corpus) -> NDArray[np.int64]:
         """The corpus's number for each of the first `size` words, or -1."""

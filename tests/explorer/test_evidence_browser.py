@@ -8,6 +8,7 @@ import pytest
 import fastvec
 from fastvec import Corpus
 from fastvec.corpus.frequencies import keep_probabilities
+from fastvec.vectors.model import extras_of
 
 pytestmark = pytest.mark.slow
 
@@ -133,11 +134,51 @@ def test_another_period_keeps_the_pair_or_says_which_word_it_lacks(reader, perio
         reader.open(periods, view="why", **address)
         reader.click("#navigation >> text=late")
         assert reader.texts("h1, #unknown .chip") == ["consul has no vector in late", "early"]
-    nearest = {word: [model.most_similar(word)[0][0] for model in models.values()] for word in SHARED}
-    word, (first, _) = next(item for item in nearest.items() if len(set(item[1])) == 2)
-    reader.open(periods, view="why", q=word)
-    reader.click("#navigation >> text=late")
-    assert reader.texts("h1") == [f"{word} and {first}" if first in SHARED else f"{first} has no vector in late"]
+
+
+def test_another_period_replaces_only_a_second_word_that_the_page_chose_and_it_lacks(reader, tmp_path):
+    sets = {
+        "early": fastvec.Vectors(["rome", "consul", "war", "army"], [[1, 0], [1, 0.1], [0, 1], [0.1, 1]]),
+        "late": fastvec.Vectors(["rome", "sultan", "war", "army"], [[1, 0], [0.1, 1], [0, 1], [1, 0.1]]),
+    }
+    path = fastvec.explore(sets, tmp_path / "page.html", corpus=["rome consul sultan war army"] * 5)
+    for word, retyped, pair in [
+        ("rome", None, "rome and army"),
+        ("war", None, "war and army"),
+        ("rome", "war", "war and sultan"),
+    ]:
+        reader.open(path, view="why", q=word)
+        if retyped:
+            reader.ask(retyped, "#first-word")
+        reader.click("#navigation >> text=late")
+        assert reader.texts("h1") == [pair]
+
+
+def test_the_first_word_is_one_that_every_period_has(reader, tmp_path):
+    words = ["the", "of", "war", "consulship"]
+    sets = {"early": fastvec.Vectors(words, np.eye(4)), "late": fastvec.Vectors(words[:3], np.eye(3))}
+    reader.open(fastvec.explore(sets, tmp_path / "page.html"), set="late")
+    assert reader.texts("h1") == ["war"]
+
+
+def test_a_model_and_its_own_token_lists_make_a_page(reader, tmp_path):
+    """The rare tokens, which the model lacks, are what the default tokeniser would make its words of."""
+    words = [f"w{k}" for k in range(50)]
+    corpus = Corpus.build([[words[k % 50], words[k % 7], f"{words[k % 50]}-{words[k // 50]}"] for k in range(2000)])
+    model = fastvec.train(corpus, dim=4, epochs=1, min_count=5)
+    for vectors in (model, fastvec.Vectors(model.words, model.matrix)):
+        reader.open(fastvec.explore(vectors, tmp_path / "page.html", corpus=corpus), q="w9")
+        assert reader.texts(".passages .marked") == ["w9"] * 3
+
+
+def test_chances_are_left_out_if_the_counts_are_sums_over_runs(reader, tmp_path):
+    first = fastvec.train(["a a a b b c d"] * 5, dim=2, epochs=1)
+    text = ["c c c c b a"] * 20
+    model = fastvec.train(text, init=first, epochs=1)
+    extras_of(model).clear()  # As in a file that has no record of its latest run.
+    reader.open(fastvec.explore(model, tmp_path / "page.html", corpus=text), view="learn")
+    assert reader.texts("a.token small") == []
+    assert "may have been continued" in reader.texts("#document")[0]
 
 
 def test_a_model_loaded_with_a_limit_shows_the_chances_of_its_training(reader, model, corpus, tmp_path):

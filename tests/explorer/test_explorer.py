@@ -4,7 +4,9 @@ import base64
 import itertools
 import json
 import re
+import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from fastvec import Corpus, Tokenizer, Vectors
 from fastvec._base.linalg import unit
 from fastvec.cli import main
 from fastvec.corpus.tokens import TokenMap
-from fastvec.explorer import evidence
+from fastvec.explorer import evidence, quotations
 from fastvec.explorer.document import packed
 
 
@@ -66,13 +68,14 @@ def test_passages_are_real_uses_and_nothing_else_is_stored(seed, monkeypatch):
     documents = [random.integers(300, size=random.integers(1, 60) * (k % 7 > 0)).tolist() for k in range(40)]
     data = explored(random_vectors([*range(20), 999]), corpus=Corpus.build(documents))
     passages, shown = data["corpora"][0]["passages"], set()
-    text, centres, numbers = passages["text"], *(passages[name].reshape(-1, 3) for name in ("centres", "documents"))
+    text = passages["text"]
+    centres = passages["centres"].reshape(-1, 3)
+    numbers = passages["numberOf"][passages["starts"].searchsorted(centres, "right") - 1]
     for word, its_centres, its_numbers in zip(data["words"], centres, numbers, strict=False):
         assert (its_centres >= 0).any() == any(int(word) in document for document in documents)
         for centre, number in zip(its_centres[its_centres >= 0], its_numbers, strict=False):
-            span = [
-                k for k in range(centre - 10, centre + 11) if (text[min(k, centre) : max(k, centre) + 1] >= 0).all()
-            ]
+            around = range(max(centre - 10, 0), centre + 11)
+            span = [k for k in around if (text[min(k, centre) : max(k, centre) + 1] >= 0).all()]
             document, tokens = documents[int(number)], [int(data["words"][k]) for k in text[span]]
             assert tokens in [document[max(k - 10, 0) : k + 11] for k, use in enumerate(document) if use == int(word)]
             shown.update(span)
@@ -241,6 +244,10 @@ def test_the_command_gives_each_set_its_corpus(write, tmp_path, monkeypatch, cap
         ({"vectors": {"a": random_vectors([1]), "b": random_vectors(["1"])}}, TypeError, "integer keys"),
         ({"vectors": {"a": random_vectors([1]), "b": random_vectors([2])}, "max_words": 1}, ValueError, "raise it"),
         ({"max_words": 0}, ValueError, "max_words must be at least 1"),
+        ({"title": 1850}, TypeError, "title must be a string"),
+        ({"word": ["a"]}, TypeError, "word must be one word"),
+        ({"word": "z"}, KeyError, "cannot open on it; choose another word="),
+        ({"word": "b", "max_words": 1}, ValueError, "raise max_words"),
         ({"corpus": ["x y"]}, ValueError, "none of the vectors' words"),
         ({"corpus": {"early": ["a b"]}}, ValueError, r"named \['vectors'\], but there are corpora for \['early'\]"),
         ({"corpus": {"vectors": None}}, ValueError, "give each set one corpus"),
@@ -270,6 +277,49 @@ def test_the_command_names_sets_and_reads_a_table(write, tmp_path, monkeypatch, 
     assert "holds passages" in capsys.readouterr().err
     for mistake in ("w.txt w.txt -o p.html", "w.txt -o p.html --split file", "w.txt -o w.txt"):
         assert main(["explore", *mistake.split()]) == 1
+
+
+def test_the_command_takes_a_title_and_a_word(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    random_vectors([5, 17, 9]).save("items.parquet")
+    command = ["explore", "items.parquet", "-o", "page.html", "--title", "Our shop", "--word"]
+    assert main([*command, "17"]) == 0
+    data = data_of((tmp_path / "page.html").read_text("utf-8"))
+    assert (data["title"], data["words"][data["opening"]]) == ("Our shop", "17")
+    assert main([*command, "18"]) == 1
+    assert "cannot open on it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("has_counts", [True, False])
+@pytest.mark.parametrize(
+    "letters", ["abcdefghijklmnopqrst", "कखगघचछजझटठडढतथदधनपफब", "一二三四五六七八九十山川日月水火木金土人"]
+)
+def test_the_first_word_is_no_function_word_in_any_script(letters, has_counts):
+    """Here function words are as long as any other, and are closer to each other."""
+    random = np.random.default_rng(0)
+    words = [a + b + "ि" * (a == "क") for a in letters for b in letters]
+    counts = 10**5 // np.arange(1, 401)
+    matrix = unit(random.normal(size=(40, 30)))[np.arange(400) % 40] + random.normal(0, 0.1, (400, 30))
+    matrix[:40] = 0.1 + random.normal(0, 0.01, (40, 30))
+    data = explored(Vectors(words, matrix, counts if has_counts else None))
+    assert 40 <= min(data["examples"]["words"]) < 150
+
+
+def test_only_the_short_names_of_quoted_files_are_on_the_page(write, tmp_path, monkeypatch):
+    names = ["secret/1850/a.txt", "secret/1900/a.txt", "secret in Latin/b in c.txt", "secret/unquoted.txt"]
+    (tmp_path / "secret").mkdir()
+    for name in names:
+        write(name, "dog" if "unquoted" in name else "cat")
+    with zipfile.ZipFile(tmp_path / "secret" / "d.zip", "w") as archive:
+        archive.writestr("inner/e in f.txt", "cat")
+    monkeypatch.chdir(tmp_path / "secret")
+    monkeypatch.setattr(quotations, "EACH", 9)
+    for folder in (tmp_path, Path("..")):
+        sources = [folder / name for name in [*names, "secret/d.zip"]]
+        html = fastvec.explore(random_vectors(["cat"]), corpus=sources).html
+        cited = [file["name"] for file in data_of(html)["corpora"][0]["passages"]["files"]]
+        assert cited == ["1850/a.txt", "1900/a.txt", "b in c.txt", "inner/e in f.txt in d.zip"]
+        assert "secret" not in html
 
 
 @pytest.mark.slow

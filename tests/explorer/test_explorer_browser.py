@@ -139,7 +139,28 @@ def test_the_map_pans_and_zooms_and_its_labels_never_overlap(reader, full, model
                 assert min(a[2], b[2]) - max(a[0], b[0]) < 0.01 or min(a[3], b[3]) - max(a[1], b[1]) < 0.01
     neighbour = reader.texts(".labels .near")[0]
     reader.click(".labels .near")
-    assert reader.texts("h1") == [neighbour]
+    reader.tab.wait_for_selector(f"h1 >> text='{neighbour}'")
+
+
+def test_a_double_click_zooms_and_chooses_no_word(reader, full, model):
+    reader.tab.clock.install()
+    reader.open(full, view="map", q=model.words[40])
+    reader.tab.locator(".labels a:not(.chosen)").first.dblclick()
+    reader.tab.clock.run_for(2000)
+    reader.settle()
+    assert (reader.texts("h1"), reader.tab.url[-5:]) == ([model.words[40]], "_2.00")
+
+
+@pytest.mark.parametrize("view", ["map", "compare"])
+def test_a_chosen_label_can_be_cleared(reader, full, view):
+    reader.open(full, view=view)
+    dots = "document.querySelector('canvas').toDataURL()"
+    coloured = reader.tab.evaluate(dots)
+    reader.click(".legend a")
+    assert reader.tab.evaluate(dots) != coloured
+    reader.click("#map >> text='Show all'")
+    assert reader.tab.evaluate(dots) == coloured
+    assert reader.texts(".legend [aria-current=true]") == reader.texts("text='Show all'") == []
 
 
 def test_sets_stand_side_by_side(reader, full, model, other):
@@ -303,6 +324,60 @@ def test_it_works_in_a_notebooks_frame(reader, model, write):
     assert not reader.tab.locator("text=trusted notebook").is_visible()
 
 
+@pytest.mark.parametrize("is_sandboxed", [False, True])
+def test_a_saved_notebook_outlasts_a_reload_and_back(reader, model, write, is_sandboxed):
+    output = fastvec.explore(model)._repr_html_()
+    if is_sandboxed:
+        output = output.replace("<iframe ", '<iframe sandbox="allow-scripts" ')
+    reader.open(write("page.html", f"{NOTEBOOK}{output}"))
+    reader.go(cell=1)
+    frame = reader.tab.frame_locator("iframe")
+    asked = []
+    for _ in range(3):
+        link = frame.locator("#neighbours .word").last
+        asked.append(link.text_content())
+        link.click()
+        frame.locator(f"h1 >> text='{asked[-1]}'").wait_for()
+    reader.tab.reload()
+    frame.locator("#neighbours").wait_for()
+    reader.tab.evaluate("history.back()")
+    if is_sandboxed:  # The frame has made no steps, so Back is the notebook's.
+        reader.tab.wait_for_url("**page.html#")
+        frame.locator("#neighbours").wait_for()
+    else:
+        frame.locator(f"h1 >> text='{asked[-2]}'").wait_for()
+
+
+def test_a_page_has_its_title_and_opens_on_its_word(reader, model, other, tmp_path):
+    title = "</title><b>Rome & $data"
+    word = model.words[1]
+    path = fastvec.explore({"lacks": other, "has": model}, tmp_path / "page.html", title=title, word=word)
+    reader.use_phone()
+    reader.open(path)
+    assert reader.texts("#title:visible, h1") == [title, word]
+    assert reader.tab.title() == f"{word} · {title}"
+    assert len(reader.words("#neighbours")) == 10
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_long_words_stay_whole_in_narrow_columns(reader, width, tmp_path):
+    words = [f"Verwaltungsgerichtsbarkeit{letter}" for letter in "abcdefghijkl"]
+    documents = [words[k:] + words[:k] for k in range(12)] * 50 + [["x", "y"]] * 500
+    model = fastvec.train(documents, dim=4, epochs=1)
+    path = fastvec.explore(dict.fromkeys("abcdef", model), tmp_path / "page.html", corpus=documents)
+    reader.tab.set_viewport_size({"width": width, "height": 800})
+    reader.open(path)
+    broken = """words => words.filter(word => {
+        const range = new Range();
+        range.selectNodeContents(word);
+        return range.getClientRects().length > 1 || word.scrollWidth > word.clientWidth + 1;
+    }).length"""
+    for view, question in [*((view, words[0]) for view in VIEWS), ("ask", f"{words[0]} vs {words[1]}")]:
+        reader.go(view=view, q=question)
+        assert reader.tab.locator(".card .word:not(.labels *)").evaluate_all(broken) == 0, view
+        assert reader.tab.evaluate("document.documentElement.scrollWidth") <= width, view
+
+
 @pytest.mark.parametrize("dropped", ["iframe", "iframe|style"])
 def test_a_notebook_that_drops_the_frame_shows_a_hint(reader, model, write, dropped):
     output = re.sub(rf"(?s)<({dropped})\b.*?</\1>", "", fastvec.explore(model)._repr_html_())
@@ -331,6 +406,8 @@ def test_map_keys_work_after_the_mouse(reader, full, action):
     mouse, (frame,) = reader.tab.mouse, reader.boxes(".surface")
     if action.startswith("click"):
         reader.click(".labels .near" if "word" in action else "[title='Zoom in']")
+        reader.tab.wait_for_url("**q=*" if "word" in action else "**at=*")
+        reader.settle()
     else:
         start = reader.boxes(".labels .chosen")[0] if "word" in action else frame
         mouse.move(start["left"] + 4, start["top"] + 8)
@@ -420,6 +497,16 @@ def test_completions_stay_whole_and_on_the_screen(reader, tmp_path):
     short, long = reader.boxes("[role=option]")
     assert short["height"] == pytest.approx(long["height"], abs=1)
     assert 0 <= long["left"] < long["right"] <= 390
+
+
+def test_a_right_to_left_document_keeps_its_latin_runs_in_order(reader, tmp_path):
+    tokens = ["מלך", "new", "york", "10", "גבר", "אישה", "שלום"]
+    model = fastvec.train([tokens] * 5, dim=4, epochs=1, side="left", window=1)
+    reader.open(fastvec.explore(model, tmp_path / "page.html", corpus=[tokens]), view="learn", centre=5)
+    lefts = [box["left"] for box in reader.boxes(".token")]
+    assert np.argsort(lefts).tolist() == [6, 5, 4, 1, 2, 3, 0]
+    assert reader.words("#contexts") == ["גבר"]
+    assert "reaches 1 word before it" in reader.texts("#document .note")[0]
 
 
 def test_signs_stay_with_their_words_in_right_to_left_text(reader, tmp_path):

@@ -12,7 +12,7 @@ from fastvec.text.recipe import Recipe
 pytestmark = pytest.mark.slow
 
 TEXT = """top-up anglo-saxon İstanbul שָׁלוֹם за́мок ﬁsh rome and carthage war vs peace king man woman roman empire prince
-princess c 5 the"""
+princess c 5 like warlike in kings the"""
 
 
 def vectors_of(corpus):
@@ -77,6 +77,7 @@ def test_signs_are_operators_only_where_they_stand_apart(reader, page):
         'king -"man"': "king − man",
         "-man": "− man",
         "WAR VS PEACE": "war vs peace",
+        "war versus peace": "war vs peace",
         '"vs" + and': "vs + and",
         "rome and carthage": "rome + carthage",
     }
@@ -92,6 +93,30 @@ def test_the_page_says_how_it_read_what_was_typed(reader, page):
     assert reader.texts("#reading")[0].startswith("The page reads “king-man” as king, man. To subtract")
     reader.click("#reading a")
     assert reader.texts("h1, #reading") == ["king − man + woman"]
+
+
+def test_another_spelling_or_a_subtraction_is_offered(reader, page):
+    reader.open(page)
+    for text, heading in {
+        "war-like": "warlike",
+        "king + War like": "king + warlike",
+        "king — man + woman": "king − man + woman",
+        "king—man": "king − man",
+        "king -- man": "king − man",
+        "top-up ― man": "top + up − man",
+    }.items():
+        reader.ask(text)
+        reader.click("#reading a")
+        assert reader.texts("h1") == [heading]
+
+
+def test_each_column_says_how_it_read_the_text(reader, tmp_path):
+    plain = Corpus.build(["western empire"] * 9 + ["rome a western b empire"])
+    sets = {"plain": vectors_of(plain), "phrases": vectors_of(plain.join_phrases())}
+    reader.open(fastvec.explore(sets, tmp_path / "page.html"), view="compare", q="Western Empire")
+    assert reader.texts("h1, .reading") == ["Western Empire", "Read as western + empire", "Read as western_empire"]
+    reader.ask("Rome")
+    assert reader.texts("h1, .reading") == ["rome"]
 
 
 @pytest.mark.parametrize("corpus", [None, ["going on abandon"]])
@@ -187,5 +212,10 @@ def test_a_suggestion_replaces_the_mistake_and_nothing_else(reader, page):
         reader.ask(text)
         reader.click("#unknown .chip")
         assert reader.texts("h1") == [heading]
+    reader.ask("king-mn+woman")
+    reader.click("#unknown .chip")
+    assert reader.tab.input_value("#question") == "king-man + woman"
+    reader.tab.fill("#question", "king mn")
+    assert reader.texts("[role=option] bdi")[0] == "king man"
     reader.tab.fill("#question", "roman empier")
     assert reader.texts("[role=option] bdi")[0] == "roman empire"

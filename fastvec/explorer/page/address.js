@@ -8,6 +8,12 @@ import { typedForm } from "./spelling.js";
 
 export const MAP_VIEWS = ["map", "compare"];
 
+const OPENING_WORD = page.opening ?? page.examples.words[0];
+const OPENING_SPACE = spaces.find((space) => space.has(OPENING_WORD)) ?? spaces[0];
+// A notebook's frame within a sandbox, as in Jupyter's viewer of saved files. After a reload, Chromium would show an
+// error for each of its steps of Back, so it makes none.
+const IS_SANDBOXED = location.protocol === "about:" && !window.frameElement;
+
 export function settings() {
   return new URLSearchParams(location.hash.slice(1));
 }
@@ -33,7 +39,7 @@ export function placeSetting(name, limit, fallback = 0) {
 }
 
 export function chosenSpace() {
-  return spaces.find((space) => space.set.name === settings().get("set")) ?? spaces[0];
+  return spaces.find((space) => space.set.name === settings().get("set")) ?? OPENING_SPACE;
 }
 
 export function chosenMetric() {
@@ -41,7 +47,7 @@ export function chosenMetric() {
 }
 
 export function questionText() {
-  return settings().get("q") || typedForm(page.examples.words[0]);
+  return settings().get("q") || typedForm(OPENING_WORD);
 }
 
 /**
@@ -109,5 +115,6 @@ export function go(address, afresh = false) {
   next.delete("at");
   if (camera && !afresh && fixed.every((name) => now.get(name) === next.get(name))) next.set("at", camera);
   noteScroll();
-  location.hash = String(next);
+  if (IS_SANDBOXED) location.replace(`${location.href.split("#")[0]}#${next}`);
+  else location.hash = String(next);
 }

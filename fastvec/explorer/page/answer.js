@@ -3,15 +3,18 @@
 import { askingAddress, chosenMetric, MAP_VIEWS } from "./address.js";
 import { counted, decimal, directionOf, h, meter, note, switcher, wordLink } from "./elements.js";
 import { labelTag } from "./labels.js";
-import { firstUnknown, readQuestion, respelled } from "./question.js";
+import { corrected, firstUnknown, readQuestion, respelled } from "./question.js";
 import { spaces } from "./space.js";
-import { typedForm } from "./spelling.js";
+import { findWord, typedForm } from "./spelling.js";
 
 /**
  * @typedef {import("./question.js").Question} Question
  * @typedef {import("./space.js").Space} Space
  * @typedef {import("./space.js").Hit} Hit
  */
+
+const ANY_DASH = /(?<=\S) ?\p{Pd}+ ?(?=\S)/gu;
+const LONG_DASH = /(?<=\S) ?(?:[\u2012-\u2015]+|-{2,}) ?(?=\S)/g;
 
 /**
  * @param {Question} question
@@ -133,7 +136,7 @@ export function questionChip(question, addressFor = askingAddress) {
 }
 
 /**
- * The question with each of these operators in place of the hyphens that are in no word, if that has an answer.
+ * The question with each of these operators in place of the dashes that are in no word, if that has an answer.
  * @param {Question} question
  * @param {Space} space
  * @param {string[]} operators
@@ -141,11 +144,27 @@ export function questionChip(question, addressFor = askingAddress) {
 export function hyphenReadings(question, space, operators) {
   /** @param {string} operator */
   const spaced = (operator) =>
-    respelled(question, ({ text, tokens }) =>
-      tokens.length === 1 && tokens[0].id !== undefined ? text : text.replace(/(?<=\S)[-–] ?(?=\S)/g, ` ${operator} `),
-    );
+    respelled(question, ({ text, tokens }) => {
+      if (tokens.length === 1 && tokens[0].id !== undefined) return text;
+      // Beside a longer dash, a hyphen is only a hyphen.
+      const dash = text.search(LONG_DASH) < 0 ? ANY_DASH : LONG_DASH;
+      return text.replace(dash, ` ${operator} `);
+    });
   const texts = operators.map(spaced).filter((text) => text !== respelled(question, (part) => part.text));
   return texts.map((text) => readQuestion([text], space)).filter((reading) => canAnswer(reading, space));
+}
+
+/**
+ * The question with "warlike" in place of "war-like" or "war like", for each such word that the set has.
+ * @param {Question} question
+ * @param {Space} space
+ */
+function compoundReadings(question, space) {
+  return question.parts.flatMap((part) => {
+    const id = part.isRecut ? findWord(part.text.replace(/(?<=\S)[\s\p{Pd}]+(?=\S)/gu, ""), space) : undefined;
+    const isOther = id !== undefined && space.has(id) && part.tokens.every((token) => token.id !== id);
+    return isOther ? [readQuestion([corrected(question, part, id)], space)] : [];
+  });
 }
 
 /**
@@ -167,9 +186,13 @@ export function readingSentences({ parts }) {
  */
 export function readingNote(question, space) {
   const sentences = readingSentences(question);
+  const compounds = compoundReadings(question, space).map((reading) => questionChip(reading, retryAddress));
   const [subtraction] = hyphenReadings(question, space, ["-"]);
-  const offer = subtraction ? ["To subtract, type ", questionChip(subtraction)] : [];
-  return sentences.length > 0 && h("p", { id: "reading", class: "note" }, sentences, offer);
+  const offers = [
+    compounds.length > 0 && ["As one word: ", ...compounds, " "],
+    subtraction && ["To subtract, type ", questionChip(subtraction)],
+  ];
+  return sentences.length > 0 && h("p", { id: "reading", class: "note" }, sentences, ...offers);
 }
 
 /**

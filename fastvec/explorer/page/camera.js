@@ -95,6 +95,7 @@ export class Camera {
       else this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
       pointers.set(event.pointerId, event);
     };
+    surface.ondblclick = (event) => this.magnify(2, ...fromMiddle(event));
     surface.onwheel = (event) => {
       if (!takesWheel && !event.ctrlKey) return;
       event.preventDefault();

@@ -1,6 +1,15 @@
 // Compare: each set's answer side by side, over a map that switches among them.
 
-import { canAnswer, closenessColumn, hitsFor, metricSwitcher, questionHeading, usage } from "./answer.js";
+import {
+  canAnswer,
+  closenessColumn,
+  hitsFor,
+  metricSwitcher,
+  questionHeading,
+  questionTitle,
+  usage,
+} from "./answer.js";
+import { page } from "./data.js";
 import { absenceTag, card, h, note, switcher, table, whole, wordLink } from "./elements.js";
 import { labelCard } from "./labels.js";
 import { mapCard } from "./map-view.js";
@@ -23,8 +32,9 @@ export function setSwitcher(space, among = spaces) {
  * One set's list.
  * @param {Column} column
  * @param {(id: number) => string} agreement
+ * @param {boolean} showsReading
  */
-function answerList({ space, question, hits }, agreement) {
+function answerList({ space, question, hits }, agreement, showsReading) {
   const title = h("h3", {}, h("bdi", {}, space.set.name));
   if (!hits) return h("div", {}, title, note("This set does not have the word."));
   const { terms } = question;
@@ -39,7 +49,14 @@ function answerList({ space, question, hits }, agreement) {
     closeness.cell(hit),
     ...counts.map(() => whole(space.count(hit.id) ?? 0)),
   ]);
-  return h("div", {}, title, uses, table([{ title: "Word" }, closeness, ...counts], rows));
+  const reading = showsReading && h("p", { class: "reading" }, "Read as ", questionTitle(question));
+  return h("div", {}, title, reading, uses, table([{ title: "Word" }, closeness, ...counts], rows));
+}
+
+/** @param {string[]} texts */
+function typedHeading(texts) {
+  const warning = note("The sets read this in different ways, so their lists answer different questions.");
+  return h("div", { class: "heading" }, h("h1", {}, h("bdi", {}, texts.join(" "))), warning);
 }
 
 /**
@@ -80,14 +97,16 @@ export function compareView(texts, chosen) {
     const [lacking, shown] = [chosen, space].map(({ set }) => h("bdi", {}, set.name));
     map.firstElementChild?.after(note(lacking, " does not have the word, so the map shows ", shown, "."));
   }
-  const lists = columns.map((column) => answerList(column, agreement));
+  const readingsDiffer = new Set(answered.map((column) => JSON.stringify(column.question.terms))).size > 1;
+  const lists = columns.map((column) => answerList(column, agreement, readingsDiffer));
+  const letters = Math.max(0, ...given.flat().map((id) => page.words[id].length));
   return [
-    questionHeading(question, space, false),
+    readingsDiffer ? typedHeading(texts) : questionHeading(question, space, false),
     card(
       "lists",
       "Side by side",
       !question.isAxis && metricSwitcher(),
-      h("div", { class: "lists" }, lists),
+      h("div", { class: "lists", style: `--letters: ${letters}` }, lists),
       given.length > 1 && summary,
     ),
     space.set.labels ? h("div", { class: "with-side" }, map, labelCard(space)) : map,

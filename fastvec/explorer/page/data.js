@@ -10,6 +10,8 @@
  * @property {Contexts[]} contexts
  * @property {Characters} characters
  * @property {Examples} examples
+ * @property {string | null} title
+ * @property {number | null} opening The word to open on, if one was asked for.
  *
  * @typedef {{words: number[], analogy: number[], axis: number[]}} Examples
  *
@@ -70,10 +72,19 @@
  * @property {number} minCount
  * @property {number} topn
  *
- * @typedef {object} Passages
- * @property {Int32Array} text Ids, with -1 between documents.
+ * @typedef {object} Passages They lie in excerpts of the corpus, which they share where they overlap.
+ * @property {Int32Array} text Ids, with -1 after each excerpt.
  * @property {Int32Array} centres For each word, `each` places in `text`, or -1.
- * @property {Float64Array} documents The document of each of those.
+ * @property {string[]} strings
+ * @property {Int32Array} before For each token, the place in `strings` of what was written before it, or -1 if the text
+ *   as written could not be read.
+ * @property {Int32Array} spellings Likewise of the token as written, or -1 if that is its word.
+ * @property {Int32Array} after Likewise of the marks that follow it.
+ * @property {Int32Array} lines Each token's line, or 0. Without the text as written, it is its document's first.
+ * @property {{name: string | null, hasRows: boolean}[]} files
+ * @property {Int32Array} starts For each excerpt, its place in `text`.
+ * @property {Int32Array} fileOf Its place in `files`.
+ * @property {Float64Array} numberOf Its document's number in that file, from 0, with empty ones counted.
  * @property {number} each
  * @property {number} reach How many tokens on each side of a centre belong to its passage.
  *
@@ -100,7 +111,8 @@
  * @typedef {object} Example
  * @property {Int32Array} tokens
  * @property {boolean} isCut
- * @property {Float64Array} survival For each token; -1 if training left the word out.
+ * @property {Float64Array} survival For each token; -1 if training left the word out, and NaN if only a run before
+ *   the latest had it.
  * @property {Float32Array} contextBeliefs A row for each token as the centre, and a column for each token. It
  *   is NaN for a word whose vector was not loaded.
  * @property {Float32Array} noiseBeliefs Likewise, with a column for each noise word.

@@ -82,6 +82,27 @@ export function directionOf(ids, otherwise = "ltr") {
 }
 
 /**
+ * Tokens' elements in runs of one direction, so that those which run against their text keep their own order.
+ * @param {number[]} ids
+ * @param {HTMLElement[]} elements One for each.
+ */
+export function directedRuns(ids, elements) {
+  const main = directionOf(ids);
+  const own = ids.map((id) => directionOf([id], ""));
+  /** @type {HTMLElement[]} */
+  const runs = [];
+  for (const [place, element] of elements.entries()) {
+    const last = runs.at(-1);
+    // As in Unicode's algorithm, a number goes on with its run, and so does a sign between two of that run's words.
+    const goesOn = /\p{N}/u.test(page.words[ids[place]]) || own.slice(place).find(Boolean) === last?.dir;
+    const dir = own[place] || (goesOn && last?.dir) || main;
+    if (last?.dir === dir) last.append(" ", element);
+    else runs.push(h("span", { dir }, element));
+  }
+  return runs.flatMap((run, k) => (k ? [" ", run] : [run]));
+}
+
+/**
  * Names those of the sets that lack a word, if any do.
  * @param {number} id
  * @param {import("./space.js").Space[]} among
@@ -135,6 +156,7 @@ export function meter(share, text, kind = "") {
 }
 
 /**
+ * It scrolls sideways if its words are too long to fit whole.
  * @param {{title: Child | Child[], kind?: string}[]} columns
  * @param {(Child | Child[])[][]} rows
  */
@@ -142,5 +164,5 @@ export function table(columns, rows) {
   const head = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind ?? null }, title));
   const body = rows.map((row) => row.map((cell, k) => h("td", { class: columns[k].kind ?? null }, cell)));
   const lines = body.map((cells) => h("tr", {}, cells));
-  return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, lines));
+  return h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, lines)));
 }

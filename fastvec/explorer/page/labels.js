@@ -53,6 +53,17 @@ export function labelKey(ids, space) {
   return tags.some(Boolean) && h("div", { class: "key" }, tags);
 }
 
+/**
+ * If one label is singled out, a note that says so, with the way back to all of them.
+ * @param {Space} space
+ */
+export function chosenLabelNote(space) {
+  const name = space.set.labels?.names[chosenLabel(space)];
+  if (name === undefined) return null;
+  const clear = h("a", { class: "chip", href: addressWith({ label: null }) }, "Show all");
+  return note("Only the words of ", h("bdi", {}, name), " are coloured. ", clear);
+}
+
 /** @param {Space} space */
 export function labelCard(space) {
   if (!space.set.labels) return null;

@@ -5,6 +5,7 @@ import {
   card,
   counted,
   decimal,
+  directedRuns,
   directionOf,
   h,
   meter,
@@ -54,12 +55,13 @@ function tokenStrip({ tokens, survival, isCut }, centre, contexts, loaded, hasCh
       "aria-current": place === centre,
       "data-key": `token ${place}`,
     };
-    return h("a", attributes, text, hasChances && h("small", { dir: "ltr" }, percent(survival[place])));
+    const chance = Number.isNaN(survival[place]) ? "–" : percent(survival[place]);
+    return h("a", attributes, text, hasChances && h("small", { dir: "ltr" }, chance));
   });
   return h(
     "div",
     { class: "tokens", dir: directionOf(tokens) },
-    links,
+    directedRuns([...tokens], links),
     isCut && h("span", { class: "token dropped" }, "…"),
   );
 }
@@ -114,9 +116,10 @@ export function learnView(training, space) {
   const shown = placeSetting("document", documents.length);
   const example = documents[shown];
   const { tokens, survival, contextBeliefs, noiseBeliefs } = example;
-  const known = [...tokens.keys()].filter((place) => survival[place] >= 0);
+  const known = [...tokens.keys()].filter((place) => survival[place] !== -1);
   const loaded = known.filter((place) => !Number.isNaN(noiseBeliefs[place * noise.length]));
-  const usual = loaded.slice(loaded.length >> 2).find((place) => survival[place] === 1) ?? loaded[loaded.length >> 1];
+  const rare = loaded.slice(loaded.length >> 2).filter((place) => survival[place] === 1);
+  const usual = rare.find((place) => /\p{L}{2}/u.test(typedForm(tokens[place]))) ?? loaded[loaded.length >> 1];
   const asked = placeSetting("centre", tokens.length, usual);
   const centre = loaded.includes(asked) ? asked : usual;
   const contexts = windowOf(training, known, centre);
@@ -128,7 +131,7 @@ export function learnView(training, space) {
   });
 
   const numbers = documents.map((_, k) => [String(k), k ? String(k + 1) : "Document 1"]);
-  const where = { both: "on each side", left: "to its left", right: "to its right" }[side];
+  const where = { both: "on each side", left: "before it", right: "after it" }[side];
   const text = card(
     "document",
     "Pick a centre word",
@@ -140,8 +143,9 @@ export function learnView(training, space) {
       training.hasChances
         ? "Under each token is its chance of surviving subsampling, which skips frequent words and so lets windows " +
             "reach further. Words too rare for the model are always skipped."
-        : "The chances of surviving subsampling are left out: the model may have been loaded without its rarer " +
-            "words, and this corpus cannot supply their counts. Training may have used words that are skipped here.",
+        : "The chances of surviving subsampling are left out: the model may have been continued, or loaded without " +
+            "its rarer words, and its latest run's counts are not known. Training may have used words skipped here.",
+      survival.some(Number.isNaN) && " A dash is for a word that the model's latest run did not train on.",
     ),
   );
   const pulled = card(

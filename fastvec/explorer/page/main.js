@@ -25,7 +25,9 @@ import { readQuestion } from "./question.js";
 import { searchBox } from "./search.js";
 import { spaces } from "./space.js";
 import { followTheme } from "./theme.js";
-import { whyView } from "./why-view.js";
+import { secondWord, whyView } from "./why-view.js";
+
+const TITLE = page.title || "Word explorer";
 
 /** Each view's name and caption. One whose input is missing is left out. */
 const VIEWS = [
@@ -46,7 +48,7 @@ function viewContents(view) {
   const space = chosenSpace();
   const trained = [space, ...spaces].find(({ set }) => set.training);
   if (view === "learn" && trained?.set.training) return learnView(trained.set.training, trained);
-  const second = view === "why" && (settings().get("with") ?? settings().get("nearest"));
+  const second = view === "why" && secondWord(space);
   const texts = second ? [questionText(), second] : [questionText()];
   const comparison = view === "compare" && compareView(texts, space);
   if (comparison) return comparison;
@@ -121,7 +123,7 @@ function render() {
   });
   search.input.value = settings().get("q") ?? "";
   const heading = part("view").querySelector("h1")?.textContent ?? "";
-  document.title = `${heading} · Word explorer`;
+  document.title = `${heading} · ${TITLE}`;
   part("status").textContent = heading;
   scrollFor(view, heading);
 }
@@ -152,6 +154,8 @@ function about() {
   ];
 }
 
+part("title").textContent = TITLE;
+part("title").classList.toggle("own", !!page.title);
 part("search").append(search.element);
 part("about").append(...about().filter((child) => !!child));
 followTheme(part("theme"), repaintPlane);

@@ -3,7 +3,7 @@
 import { choice } from "./address.js";
 import { canAnswer, closenessColumn, hitsFor, questionHeading } from "./answer.js";
 import { card, counted, h, note, switcher, table, wordLink } from "./elements.js";
-import { chosenLabel, labelCard, labelTag } from "./labels.js";
+import { chosenLabel, chosenLabelNote, labelCard, labelTag } from "./labels.js";
 import { plane } from "./plane.js";
 import { localScene, wholeScene } from "./scenes.js";
 import { spaces } from "./space.js";
@@ -49,9 +49,10 @@ export function mapCard(question, space, near, title) {
     "map",
     title,
     switcher("Layout", "layout", options, layout),
+    chosenLabelNote(space),
     plane(scene, { chosen, near, labelOf: space.set.labels && labelOf }, true),
     note(
-      `${counted(scene.ids.length, "word")}. ${LAYOUT_NOTES[layout]} Drag to pan, and scroll or pinch to zoom.`,
+      `${counted(scene.ids.length, "word")}. ${LAYOUT_NOTES[layout]} Drag to pan, and scroll, pinch or double-click to zoom.`,
       !space.set.isAligned && " This set shares too few words with the first to be aligned with it.",
     ),
   );

@@ -22,6 +22,7 @@ const LABEL_WIDTH = 180; // The most, as in page.css.
 const PIXELS_PER_LABEL = 6500; // Fewer would name more words, and hide the dots.
 const MOST_TRIES = 1200; // Words in view that may try for a label, which bounds the time of a frame.
 const GLIDE_MILLISECONDS = 600;
+const DOUBLE_CLICK_MILLISECONDS = 300;
 
 /** @type {Plane | undefined} */
 let lastPlane;
@@ -75,13 +76,14 @@ class Plane {
     this.born = performance.now();
     this.frame = 0;
     this.saving = 0;
+    this.asking = 0;
     /** @type {Map<number, {link: HTMLElement, width: number}>} */
     this.labels = new Map();
     this.camera = new Camera(settings().get("at"), () => this.onCameraMove());
     this.canvas = h("canvas");
     this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.layer = h("div", { class: "labels" });
-    const help = "Map of words. Arrow keys pan, plus and minus zoom, and 0 shows all.";
+    const help = "Map of words. Arrow keys pan, plus and minus zoom, and 0 shows the whole map.";
     const attributes = { class: "surface", tabindex: 0, role: "group", "aria-label": help, "data-key": "map" };
     this.surface = h("div", attributes, this.canvas, this.layer);
     this.tools = h("div", { class: "tools" }, this.buttons());
@@ -89,7 +91,7 @@ class Plane {
 
     this.camera.listenTo(this.surface, isMain);
     this.element.onkeydown = (event) => this.camera.takeKey(event);
-    this.layer.onclick = (event) => event.target === this.layer && this.askAt(event.offsetX, event.offsetY);
+    this.layer.onclick = (event) => this.onClick(event);
     this.watcher = new ResizeObserver(() => this.draw());
     this.watcher.observe(this.surface);
   }
@@ -110,7 +112,7 @@ class Plane {
       button("M2 7h10", "Zoom out", () => camera.magnify(1 / 1.6)),
       !this.scene.isLocal &&
         button(target, "Go to the chosen word", () => camera.moveTo(x, y, Math.max(camera.zoom, 6))),
-      button("M2 5V2h3M9 2h3v3M12 9v3H9M5 12H2V9", "Show all", () => camera.moveTo(0, 0, 1)),
+      button("M2 5V2h3M9 2h3v3M12 9v3H9M5 12H2V9", "Show the whole map", () => camera.moveTo(0, 0, 1)),
     ];
   }
 
@@ -121,15 +123,30 @@ class Plane {
   }
 
   /**
-   * Asks about the word whose dot is at this pixel, if there is one.
+   * A click asks about a word, once it is clear that no second click makes a zoom of it.
+   * @param {MouseEvent} event
+   */
+  onClick(event) {
+    if (!event.detail || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    clearTimeout(this.asking);
+    if (event.detail > 1) return;
+    const link = event.target instanceof HTMLAnchorElement ? event.target : null;
+    const address = link ? link.getAttribute("href") : this.addressAt(event.offsetX, event.offsetY);
+    if (address) this.asking = setTimeout(() => this.element.isConnected && go(address), DOUBLE_CLICK_MILLISECONDS);
+  }
+
+  /**
+   * The address that asks about the word whose dot is at this pixel, if there is one.
    * @param {number} x
    * @param {number} y
    */
-  askAt(x, y) {
+  addressAt(x, y) {
     /** @param {number} id */
     const gap = (id) => Math.hypot(this.pixels[2 * id] - x, this.pixels[2 * id + 1] - y);
     const [id] = this.order.filter((other) => gap(other) < 8).sort((a, b) => gap(a) - gap(b));
-    if (id !== undefined) go(askingAddress(typedForm(id)));
+    return id === undefined ? null : askingAddress(typedForm(id));
   }
 
   drawSoon() {

@@ -31,7 +31,7 @@ const LONGEST_PHRASE = 12;
 
 /** @param {string} piece */
 function operatorOf(piece) {
-  return /^[-−–]$/.test(piece) ? "-" : /^vs\.?$/i.test(piece) ? "vs" : piece === "+" ? piece : null;
+  return /^[-−–]$/.test(piece) ? "-" : /^(vs\.?|versus)$/i.test(piece) ? "vs" : piece === "+" ? piece : null;
 }
 
 /**
@@ -123,6 +123,10 @@ function flawOf(parts) {
 
 /**
  * Reads "rome", "king - man + woman" or "war vs peace", with the set's own tokeniser. Several texts are added up.
+ *
+ * An exact spelling always wins. Other text is read by the set's tokeniser and phrases, and failing that in any case.
+ * A hyphen inside a word is no minus, so by default "top-up" is top + up. JSON's quotes keep a word with signs whole.
+ * The terms are those of `most_similar`, and an axis is that of `evaluate.rank_along`.
  * @param {string[]} texts
  * @param {Space} space
  * @returns {Question}
@@ -167,7 +171,18 @@ export function corrected(question, mistake, id) {
   const word = typedForm(id, true);
   return respelled(question, (part) => {
     if (part === mistake) return word;
-    const hasMistake = part.tokens.some((token) => token === mistake);
-    return hasMistake ? part.tokens.map((token) => (token === mistake ? word : token.text)).join(" ") : part.text;
+    const place = part.tokens.indexOf(/** @type {Token} */ (mistake));
+    if (place < 0) return part.text;
+    // The signs between the tokens stay, if each token can be found as it was typed.
+    const typed = part.text.toLowerCase();
+    let start = 0;
+    let stop = 0;
+    for (const token of part.tokens.slice(0, place + 1)) {
+      start = start < 0 ? start : typed.indexOf(token.text.toLowerCase(), stop);
+      stop = start + token.text.length;
+    }
+    const isFound = start >= 0 && typed.length === part.text.length && !word.startsWith('"');
+    if (isFound) return part.text.slice(0, start) + word + part.text.slice(stop);
+    return part.tokens.map((token) => (token === mistake ? word : token.text)).join(" ");
   });
 }

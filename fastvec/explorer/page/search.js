@@ -9,7 +9,7 @@ import { completions, suggestions, typedForm } from "./spelling.js";
 /** @typedef {import("./space.js").Space} Space */
 
 // What may be left as it stands: nothing, or all before the last term, or all before the last word.
-const BEFORE_LAST = [/^/, /^.*\s(?:[-−–+]|vs\.?|and)\s+/i, /^.*(?:[−+,\s]|(?<!\S)[-–])/];
+const BEFORE_LAST = [/^/, /^.*\s(?:[-−–+]|vs\.?|versus|and)\s+/i, /^.*(?:[−+,\s]|(?<!\S)[-–])/];
 
 /**
  * What the text could become: its longest ending completed or, failing that, corrected.

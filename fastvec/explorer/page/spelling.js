@@ -20,6 +20,8 @@ export function folded(text) {
     .replace(/\s+/g, "_");
 }
 
+const WORD_BREAK = /(?<=[\p{L}\p{N}])[_\p{Pd}+−]+(?=[\p{L}\p{N}])/u;
+
 const foldedWords = page.words.slice(0, page.size).map(folded);
 const exactIds = new Map(foldedWords.map((_, id) => [page.words[id], id]));
 /** @type {Map<string, number[]>} The most frequent spelling comes first. */
@@ -68,7 +70,7 @@ export function spells(text, id, { set }) {
  */
 export function typedForm(id, withinSum = false) {
   const word = page.words[id];
-  const needsQuotes = withinSum ? /^$|[\s"]|^([-−–+&]|vs\.?|and)$/i : /^$|^\s|\s$|[\n\r\t]/;
+  const needsQuotes = withinSum ? /^$|[\s"]|^([-−–+&]|vs\.?|versus|and)$/i : /^$|^\s|\s$|[\n\r\t]/;
   return needsQuotes.test(word) ? JSON.stringify(word) : word;
 }
 
@@ -107,17 +109,40 @@ function editDistance(a, b) {
 }
 
 /**
+ * The edits that make one spelling of another, or Infinity if they are too many for a slip.
+ * @param {string} typed
+ * @param {string} word
+ */
+function slips(typed, word) {
+  const allowed = Math.min(3, Math.ceil(typed.length / 3));
+  const edits = Math.abs(word.length - typed.length) > allowed ? Infinity : editDistance(typed, word);
+  return edits > allowed ? Infinity : edits;
+}
+
+/**
+ * Several words are corrected one by one, or written as one, so that none of them is lost.
+ * @param {string[]} typed
+ * @param {string} word
+ */
+function slipsInPhrase(typed, word) {
+  const parts = word.split(WORD_BREAK);
+  if (parts.join("") === typed.join("")) return 0;
+  return parts.length === typed.length ? parts.reduce((sum, part, k) => sum + slips(typed[k], part), 0) : Infinity;
+}
+
+/**
  * The words that are spelled most like the text, or that complete it.
  * @param {string} text
  * @param {Space} space
  */
 export function suggestions(text, space, count = 6) {
   const typed = folded(prepared(text, space.set.tokenizer)).slice(0, 40);
-  const allowed = Math.min(3, Math.ceil(typed.length / 3));
+  const parts = typed.split(WORD_BREAK);
   const merit = foldedWords.map((word) => {
     if (word.startsWith(typed)) return -1.5;
-    const edits = Math.abs(word.length - typed.length) > allowed ? Infinity : editDistance(typed, word);
-    return edits > allowed ? -Infinity : -edits;
+    const edits = parts.length > 1 ? slipsInPhrase(parts, word) : slips(typed, word);
+    // People seldom mistype the first letter or the last.
+    return (Number(word[0] === typed[0]) + Number(word.at(-1) === typed.at(-1))) / 5 - edits;
   });
   return highest(merit, count);
 }

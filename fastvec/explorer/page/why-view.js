@@ -1,13 +1,13 @@
 // Why are these two close? The contexts that they share, their passages, and the counts behind it all.
 
-import { addressWith, amendAddress, choice } from "./address.js";
+import { addressWith, amendAddress, choice, settings } from "./address.js";
 import { readingNote } from "./answer.js";
 import { page } from "./data.js";
 import { card, counted, decimal, h, meter, note, switcher, table, whole, wordLink } from "./elements.js";
 import { refusal } from "./no-answer.js";
 import { originNote, passageCard } from "./passages.js";
 import { wordBox } from "./search.js";
-import { typedForm } from "./spelling.js";
+import { findWord, typedForm } from "./spelling.js";
 import { listedWords, wordListEditor } from "./word-lists.js";
 
 /**
@@ -160,6 +160,15 @@ function tooManyWords(ids) {
 }
 
 /**
+ * The second word of the pair, if the address has one. One that the page chose gives way in a set that lacks it.
+ * @param {Space} space
+ */
+export function secondWord(space) {
+  const nearest = settings().get("nearest") ?? "";
+  return settings().get("with") ?? (space.has(findWord(nearest, space) ?? -1) ? nearest : null);
+}
+
+/**
  * @param {import("./question.js").Question} question
  * @param {Space} space
  * @param {import("./data.js").Evidence} evidence
@@ -177,11 +186,13 @@ export function whyView(question, space, evidence) {
   // The most frequent word shows what PPMI is for: its counts are the highest, and they mean nothing.
   const usual = [...new Set([a, b, ...shared.slice(0, 4).map(({ id }) => id), 0])].filter((id) => space.has(id));
   const listed = listedWords("word", space);
-  /** @param {number} first @param {number} second */
-  const pairing = (first, second) => addressWith({ q: typedForm(first), with: typedForm(second), word: null });
+  /** @param {number} first @param {number} second @param {string} name The setting for the second. */
+  const pairing = (first, second, name) =>
+    addressWith({ q: typedForm(first), with: null, nearest: null, word: null, [name]: typedForm(second) });
+  const isChosen = settings().has("with") || !settings().has("nearest");
   const boxes = [
-    wordBox("first-word", "First word", space, ([id]) => pairing(id, b)),
-    wordBox("second-word", "Second word", space, ([id]) => pairing(a, id)),
+    wordBox("first-word", "First word", space, ([id]) => pairing(id, b, isChosen ? "with" : "nearest")),
+    wordBox("second-word", "Second word", space, ([id]) => pairing(a, id, "with")),
   ];
   const title = h("h1", {}, wordLink(a), h("span", { class: "operator" }, " and "), wordLink(b));
   const summary = note(`Their cosine is ${decimal(cosine)}. Words come close when the same words surround them.`);

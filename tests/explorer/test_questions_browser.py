@@ -117,6 +117,9 @@ def test_each_column_says_how_it_read_the_text(reader, tmp_path):
     assert reader.texts("h1, .reading") == ["Western Empire", "Read as western + empire", "Read as western_empire"]
     reader.ask("Rome")
     assert reader.texts("h1, .reading") == ["rome"]
+    sets["phrases"] = sets["phrases"].subset(["western", "empire"])
+    reader.open(fastvec.explore(sets, tmp_path / "page.html"), view="compare", q="western empire")
+    assert reader.texts(".lists > :nth-child(2) .note") == ["This set does not have the word western_empire."]
 
 
 @pytest.mark.parametrize("corpus", [None, ["going on abandon"]])

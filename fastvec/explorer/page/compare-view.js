@@ -36,7 +36,16 @@ export function setSwitcher(space, among = spaces) {
  */
 function answerList({ space, question, hits }, agreement, showsReading) {
   const title = h("h3", {}, h("bdi", {}, space.set.name));
-  if (!hits) return h("div", {}, title, note("This set does not have the word."));
+  if (!hits) {
+    // It may be a phrase that only this set makes of the text.
+    const lacking = question.parts.flatMap(({ tokens }) => tokens).find(({ id }) => !space.has(id ?? -1));
+    return h(
+      "div",
+      {},
+      title,
+      note("This set does not have the word", lacking && [" ", h("bdi", {}, lacking.text)], "."),
+    );
+  }
   const { terms } = question;
   const uses = terms.map(({ id }) => {
     const text = usage(id, space);

@@ -6,6 +6,7 @@ from ._base.shipped import outer_folders
 from ._version import __version__
 from .classify import Classifier, train_classifier
 from .corpus import Corpus, Occurrence
+from .corpus.walks import walks
 from .counts import Cooccurrence, cooccurrence
 from .evaluate.comparison import compare
 from .explorer import explore
@@ -44,6 +45,7 @@ __all__ = [
     "plot",
     "train",
     "train_classifier",
+    "walks",
 ]
 
 __path__ += outer_folders()

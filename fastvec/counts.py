@@ -2,9 +2,11 @@
 
 import math
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
+from itertools import islice
 from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
@@ -22,16 +24,19 @@ from .corpus import as_corpus
 from .corpus.corpus import places_of, protect_source
 from .corpus.pairs import CsrBlock, block_spans, count_blocks
 from .corpus.selection import Selection, frequent_words
+from .corpus.tokens import words_digest
 from .corpus.vocabulary import WORD_TYPES, HasVocabulary, Vocabulary, check_recipe, vocabulary_of
 from .settings import CooccurrenceSettings, ReadingOptions
 from .text.recipe import Recipe
 from .text.tokenizer import Tokenize, Word
 
 _SAMPLE_EVERY = 32  # An estimate of the size counts one row in this many. More rows would be slower.
+_USUAL_CONTEXTS = 10  # Of a token. Defaults follow a corpus's size, which a user's matrix does not give.
+_ROUNDING = 1e-5  # A product such as X.T @ X in float32 is only this symmetric.
 
 Advance: TypeAlias = Callable[[int], object]  # Moves a progress bar on by a number of tokens.
-# Versions 2 and 3 may hold rules of reading that an earlier reader would not know. Older headers need no change.
-COUNTS_FILE = store.Kind("co-occurrence", (dict, dict), {"settings": dict, "n_tokens": COUNT, "digest": COUNT})
+# Later versions may hold rules of reading that an earlier reader would not know, or none. Older headers need no change.
+COUNTS_FILE = store.Kind("co-occurrence", (dict, dict, dict), {"settings": dict, "n_tokens": COUNT, "digest": COUNT})
 _CSR_ARRAYS = ("data", "indices", "indptr")
 
 
@@ -88,7 +93,8 @@ def index_type(cells: int) -> type[np.signedinteger[Any]]:
 
 def check_words(check: Checker, header: store.Header, words: Any, counts: Any) -> None:
     """All that a file or a pickle holds besides the cells."""
-    check_recipe(check, header)
+    if "tokenizer" in header:
+        check_recipe(check, header)
     with check.parsing("settings", TypeError, ValueError, OverflowError):
         CooccurrenceSettings(**header["settings"])
     check.require(len(check.column("word", words, WORD_TYPES)), "it has no words")
@@ -113,6 +119,37 @@ def checked_matrix(check: Checker, arrays: Mapping[str, Any], size: int) -> Any:
         check.shape(name, arrays.get(name), np.int64 if is_wide else np.int32, (length,))
     check_block(check, CsrBlock(0, arrays["indptr"], arrays["indices"], arrays["data"]), size)
     return csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), (size, size))
+
+
+def _symmetric(given: Any, words: pa.Array) -> Any:
+    """A user's matrix as a CSR array that a file could hold."""
+    from scipy.sparse import csr_array, issparse
+
+    try:
+        matrix = csr_array(given if issparse(given) else np.asarray(given), copy=True)
+        matrix.check_format()
+        matrix = matrix.astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputTypeError(f"matrix must be a dense or sparse matrix of real numbers ({error})") from None
+    if matrix.shape != (len(words),) * 2:
+        raise InputError(f"matrix needs a row and a column for each of {len(words):,} words, not shape {matrix.shape}")
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+
+    def refuse_any(cells: Any, problem: str, remedy: str) -> None:
+        for row, column in islice(zip(*cells.nonzero(), strict=True), 1):
+            pair = f"{words[int(row)].as_py()!r} and {words[int(column)].as_py()!r}"
+            raise InputError(f"matrix has {matrix[row, column]:g} for {pair}, {problem}; {remedy}")
+
+    is_count = (matrix.data >= POSITIVE.lowest) & (matrix.data <= POSITIVE.highest)
+    wrong = csr_array((~is_count, matrix.indices, matrix.indptr), matrix.shape)
+    refuse_any(wrong, "and a count is 0 or a positive number within float32's range", "pass counts, not PMI or logs")
+    if not matrix.nnz:
+        raise InputError("matrix has only zeros, so no word meets another")
+    mirrored = matrix.T.tocsr()
+    differs = abs(matrix - mirrored) > _ROUNDING * matrix
+    refuse_any(differs, "but not the other way round, and it must be symmetric", "pass matrix + matrix.T")
+    return (matrix + mirrored) / 2
 
 
 # A matrix's cells: in a corpus that is yet to be counted, in a file, or in memory
@@ -319,8 +356,25 @@ class Cooccurrence(HasVocabulary):
     def _described(
         cls, header: store.Header, words: pa.Array, cells: Cells, own_tokenizer: Tokenize | None = None
     ) -> Self:
-        vocabulary = Vocabulary(words, cells.counts, Recipe.from_json(header, own_tokenizer))
+        recipe = Recipe.from_json(header, own_tokenizer) if "tokenizer" in header else None
+        vocabulary = Vocabulary(words, cells.counts, recipe)
         return cls(vocabulary, CooccurrenceSettings(**header["settings"]), header["n_tokens"], header["digest"], cells)
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, words: Iterable[Word]) -> Self:
+        """One's own counts, for GloVe or SVD: a symmetric matrix, dense or sparse, with a row for each of `words`.
+
+        It is copied. Every word is kept, in its place, and its row's sum stands for its count.
+        """
+        array = Vocabulary.checked(words, None).array
+        matrix = _symmetric(matrix, array)
+        counts = np.ceil(matrix.sum(axis=1)).clip(1, 2**62 // len(array)).astype(np.int64)
+        n_tokens = max(int(counts.sum()) // _USUAL_CONTEXTS, int(counts.max()))
+        digest = words_digest(array)
+        for part in (matrix.data, matrix.indices, matrix.indptr):
+            digest = zlib.crc32(part.data, digest)
+        settings = CooccurrenceSettings(window=1, min_count=1)
+        return cls(Vocabulary(array, counts), settings, n_tokens, digest, MemoryCells(counts, matrix))
 
     @classmethod
     @long_running
@@ -383,9 +437,8 @@ def digest_of(counts: Cooccurrence) -> int:
 
 def _header(counts: Cooccurrence) -> store.Header:
     recipe = vocabulary_of(counts).recipe
-    assert recipe
     facts = {"settings": asdict(counts.settings), "n_tokens": counts.n_tokens, "digest": counts._digest}
-    return facts | recipe.to_json()
+    return facts | (recipe.to_json() if recipe else {})
 
 
 def _save(counts: Cooccurrence, path: PathLike, progress: bool | None) -> None:

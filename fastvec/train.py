@@ -71,7 +71,7 @@ class Plan:
         self._controls = controls
         controls.check()
         self._given = checked_options(
-            self._method or defaults.method_for(controls.init, False, given), given, _ARGUMENTS
+            self._method or defaults.method_for(controls.init, "texts", given), given, _ARGUMENTS
         )
         self._named = self._given | ({"method": method} if method else {})
         checkpoint = controls.checkpoint
@@ -83,16 +83,21 @@ class Plan:
     def _chosen(self, stats: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        name = self._method or defaults.method_for(init, stats.are_baskets, self._given)
+        name = self._method or defaults.method_for(init, stats.document_type, self._given)
         _method_named(name).check(self._controls)
-        options = (checkpoint.defaults if checkpoint else {}) | implied | self._given
+        inherits = init is not None and defaults.continues(init, name)
+        usual = {} if inherits else {"min_count": defaults.min_count(stats.document_type, stats.n_tokens)}
+        options = usual | (checkpoint.defaults if checkpoint else {}) | implied | self._given
         options = {option: options[option] for option in options if option in options_of(METHODS[name])}
         return defaults.choose(name, _method_named(name).defaults, options, stats, init, self._controls.freeze)
 
     def _words(self, text: TokenisedText) -> Selection:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        settings = self.provisional_settings
+        document_type = defaults.document_type(vocabulary_of(text).recipe, self._given)
+        settings, _ = self._chosen(
+            defaults.PLACEHOLDER_STATISTICS._replace(n_tokens=text.n_tokens, document_type=document_type)
+        )
         if init is not None and not (checkpoint and checkpoint.drops_rare_known_words):
             return known_or_frequent(text, vocabulary_of(init), settings.min_count, settings.max_vocab)
         words = frequent_words(text, settings.min_count, settings.max_vocab)
@@ -106,9 +111,8 @@ class Plan:
         return words
 
     def _statistics(self, words: Selection) -> defaults.Statistics:
-        recipe = vocabulary_of(words).recipe
-        are_baskets = defaults.are_baskets(bool(recipe and recipe.is_grouped), self._given)
-        return defaults.Statistics(words.counts, words.n_tokens, words.document_length, are_baskets)
+        document_type = defaults.document_type(vocabulary_of(words).recipe, self._given)
+        return defaults.Statistics(words.counts, words.n_tokens, words.document_length, document_type)
 
     def settings_for(self, text: TokenisedText) -> MethodSettings:
         return self._chosen(self._statistics(self._words(text)))[0]
@@ -170,7 +174,8 @@ def train(
         method: "skipgram", "cbow", "glove" or "svd". By default that of `init`, "cbow" for baskets, or "skipgram".
         threads: By default, or with -1, every core that this process may use.
         progress: Whether to show a progress bar. By default, only on a terminal or in a notebook.
-        on_epoch: Called after each epoch with its record and a snapshot of the vectors.
+        on_epoch: Called after each epoch with its record and a snapshot of the vectors. If it raises
+            `StopIteration`, training ends there and returns the model so far.
         checkpoint: A file to save the run's state in, and to resume from if it exists.
         init: A model to continue, or any other vectors to start from; or their file.
         freeze: With `init`, leave the known words' vectors exactly as they are, and place new words among them.
@@ -183,7 +188,9 @@ def train(
         if not isinstance(source, Cooccurrence):
             recipe = None if init is None else vocabulary_of(init).recipe
             revision = saver.reading_revision if saver else REVISION
-            source = as_corpus(source, recipe, revision, **plan.reading)
+            earlier = vars(init.settings) if isinstance(init, Model) else {}
+            keeps_repeats = defaults.order_counts(earlier | {name: own for name, own in keywords.items() if own})
+            source = as_corpus(source, recipe, revision, keeps_repeats, **plan.reading)
             if init is not None and revision > 2:  # A checkpoint from older reading rules keeps its ids as they were.
                 source = with_ids_like(source, vocabulary_of(init))
             if saver:

@@ -123,9 +123,12 @@ def _empty_row(size: int) -> _Accumulator:
 
 @kernel
 def count_rows(
-    tokens: Array, starts: Array, positions: Array, weights: Array, both_sides: bool, size: int, max_cells: int
+    tokens: Array, starts: Array, positions: Array, weights: Array, backward: float, size: int, max_cells: int
 ) -> tuple[Array, Array, Array]:
-    """CSR rows for the indexed words. weights[r - 1] is that of a pair r apart. `tokens` begins and ends with -1."""
+    """CSR rows for the indexed words. `tokens` begins and ends with -1.
+
+    weights[r - 1] is that of a context r places after a word. One before it weighs `backward` times as much.
+    """
     indptr = np.zeros(len(starts), np.int64)
     columns = np.empty(max_cells, np.int32)
     values = np.empty(max_cells, np.float64)
@@ -136,14 +139,15 @@ def count_rows(
             ahead = np.int64(positions[min(k + 8, len(positions) - 1)])
             simd.prefetch_item(tokens, ahead - 8)
             simd.prefetch_item(tokens, ahead + 8)
-            for direction in range(-1 if both_sides else 1, 2, 2):
+            for direction in range(-1 if backward else 1, 2, 2):
+                scale = backward if direction < 0 else 1.0
                 place = np.int64(positions[k])
                 for weight in weights:
                     place += direction
                     word = tokens[np.uint64(place)]
                     if word < 0:
                         break
-                    count = _add(row, count, word, weight)
+                    count = _add(row, count, word, scale * weight)
         indptr[number + 1] = _move_out(row, count, columns, values, indptr[number])
     return indptr, columns[: indptr[-1]], values[: indptr[-1]]
 
@@ -209,3 +213,25 @@ def join_pairs(tokens: Array, starts: Array, seconds: Array, strengths: Array, f
             count += 1
             used += 2
     return joined[:count], used
+
+
+@in_place_kernel
+def keep_largest(rows: Array, indptr: Array, columns: Array, values: Array, words: Array, counts: Array) -> None:
+    """Fill these `rows` of `words` and `counts` with the largest cells of their CSR rows, but for the diagonal's.
+
+    The largest come first, and of equal ones the earlier. Spare places have a count of 0.
+    """
+    last = words.shape[1] - 1
+    for number, row in enumerate(rows):
+        counts[row] = 0
+        for cell in range(indptr[number], indptr[number + 1]):
+            value = np.float32(values[cell])
+            if value <= counts[row, last] or columns[cell] == row:
+                continue
+            place = last
+            while place and counts[row, place - 1] < value:
+                words[row, place] = words[row, place - 1]
+                counts[row, place] = counts[row, place - 1]
+                place -= 1
+            words[row, place] = columns[cell]
+            counts[row, place] = value

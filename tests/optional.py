@@ -5,7 +5,18 @@ from importlib.util import find_spec
 
 import pytest
 
-_OPTIONAL = ("dask", "distributed", "gensim", "matplotlib", "pandas", "playwright", "polars", "sklearn", "usearch")
+_OPTIONAL = (
+    "networkx",
+    "dask",
+    "distributed",
+    "gensim",
+    "matplotlib",
+    "pandas",
+    "playwright",
+    "polars",
+    "sklearn",
+    "usearch",
+)
 ABSENT = [name for name in _OPTIONAL if not find_spec(name)]
 
 

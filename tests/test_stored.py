@@ -189,3 +189,27 @@ def test_compact_files_and_indexes_answer_as_they_did(folder, mmap):
             assert (answers.keys(), next(iter(answers))) == (expected.keys(), max(expected, key=expected.get))
         else:
             assert {str(key): value for key, value in answers.items()} == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("name", ["sequences", "compact"])
+def test_a_model_of_sequences_answers_as_it_did(name):
+    expected = json.loads((STORED / "model-5" / "answers.json").read_text("utf-8"))[name]
+    assert dict(fastvec.load(STORED / "model-5" / f"{name}.parquet").predict(["c", "a"])) == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_walks_and_their_model():
+    walks, model = (fastvec.load(STORED / "model-5" / f"{name}.parquet") for name in ("walks", "graph"))
+    assert sorted(walks) == [[1, 2, 3], [2, 3], [3]]
+    assert (fastvec.train(walks, dim=2).settings.neighbour_weight, model.settings.neighbour_weight) == (3, 3)
+
+
+def test_vectors_that_record_how_their_text_was_split():
+    vectors = fastvec.load(STORED / "vectors-4" / "lines.parquet")
+    assert (vectors.encode(["B, a"]), vectors._vocabulary.recipe.split) == ([[1, 0]], "line")
+
+
+def test_counts_from_a_matrix():
+    counts = fastvec.load(STORED / "counts-4" / "matrix.parquet")
+    assert (counts.words, counts.matrix.toarray().tolist()) == (("b", "a"), [[0, 1.5], [1.5, 4]])

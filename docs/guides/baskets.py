@@ -1,64 +1,74 @@
-"""Vectors for the items of a shop and the nodes of a graph. Both are made up here, so nothing is downloaded."""
+"""Scoring recommendations beside plain counts. The shop and its customers are made up, so nothing is downloaded."""
 
 import numpy as np
 import pyarrow as pa
 
 import fastvec
 
+ITEMS = 2000
 generator = np.random.default_rng(0)
 
 
-def hit_rates(rankings, cases):
-    """How often a case's hidden id is among the first ten of a ranking, once the ids that it has are left out."""
-    table = fastvec.Table()
-    for name, ranking in rankings.items():
-        hits = [hidden in [near for near in ranking(asked) if near not in has][:10] for asked, has, hidden in cases]
-        table.append({"ranking": name, "hit rate": float(np.mean(hits))})
-    return table
+def hit_rate(rankings, hidden):
+    """How often the hidden item is among a ranking's ten."""
+    return float(np.mean([item in ranking for item, ranking in zip(hidden, rankings, strict=True)]))
 
 
-def nearest(model):
-    return lambda ids: [near for near, _ in model.most_similar(ids, topn=100)]
+def best_by_counts(counts, given, weights):
+    """The ten other items that have the highest weighted sum of counts with the given ones."""
+    sums = weights @ counts[given]
+    sums[given] = -1
+    return np.argsort(-sums, kind="stable")[:10]
+
+
+def best_by_model(model, queries):
+    return [[item for item, _ in answers] for answers in model.predict_batch(queries, skip_unknown=True)]
+
+
+def show(hidden, **rankings):
+    print(fastvec.Table({"ranking": name, "hit rate": hit_rate(own, hidden)} for name, own in rankings.items()))
+
+
+def as_table(lists):
+    """An item a row."""
+    rows = [
+        {"user": user, "time": time, "item": item} for user, own in enumerate(lists) for time, item in enumerate(own)
+    ]
+    return pa.Table.from_pylist(rows)
 
 
 print("## Baskets")
-# 2,000 items stand on 100 shelves. A shopper takes a few from one or two shelves, and one from anywhere.
-appeal = generator.permutation(1 / np.arange(10, 2010))
+# The items stand on 100 shelves of 20. A shopper takes a few from one or two shelves, and one from anywhere.
+appeal = generator.permutation(1 / np.arange(10, ITEMS + 10))
 shelves = appeal.reshape(100, 20) / appeal.reshape(100, 20).sum(axis=1, keepdims=True)
 baskets = []
-for extra in generator.choice(2000, 16_000, p=appeal / appeal.sum()):
+for extra in generator.choice(ITEMS, 9000, p=appeal / appeal.sum()):
     visited = generator.integers(100, size=generator.integers(1, 3))
     items = {extra, *(item for shelf in visited for item in 20 * shelf + generator.choice(20, 3, p=shelves[shelf]))}
     baskets.append(generator.permutation(list(items)).tolist())
-past, future = baskets[:15_000], baskets[15_000:]
-lines = pa.table({"order_id": [k for k, basket in enumerate(past) for _ in basket], "item": np.concatenate(past)})
+past = baskets[:8000]
+hidden = [basket[0] for basket in baskets[8000:]]
+given = [basket[1:] for basket in baskets[8000:]]
 
-corpus = fastvec.Corpus.build(lines, column="item", group_by="order_id")
-shop = fastvec.train(corpus, min_count=1)
-cases = [(rest, rest, hidden) for hidden, *rest in future if rest and all(item in shop for item in rest)]
-rankings = {"best sellers": lambda _: corpus.words[:30], "most_similar": nearest(shop)}
-rankings["predict"] = lambda basket: [item for item, _ in shop.predict(basket)]
-print(corpus, hit_rates(rankings, cases), sep="\n")
-shelved = np.mean([row["word"] // 20 == row["neighbour"] // 20 for row in shop.neighbour_table()])
-print(f"{shelved:.0%} of an item's ten neighbours are from its shelf")
-in_stock = shop.words[::2]
-print(shop.neighbour_table([40, 1234, 99_999], topn=2, among=in_stock, skip_unknown=True))
+shop = fastvec.train(as_table(past), column="item", group_by="user")
+together = np.zeros((ITEMS, ITEMS))
+for basket in past:
+    together[np.ix_(basket, basket)] += 1
+by_counts = [best_by_counts(together, basket, np.ones(len(basket))) for basket in given]
+show(hidden, counts=by_counts, predict=best_by_model(shop, given))
 
-print("## Graph walks")
-# Each of 1,000 people knows some of those who live near, and the sociable know more. A tenth of the ties are hidden.
-homes, sociable = generator.random((1000, 2)), generator.lognormal(size=1000)
-chance = np.outer(sociable, sociable) * np.exp(-np.linalg.norm(homes - homes[:, None], axis=2) / 0.03)
-ties = generator.permutation(np.argwhere(np.triu(generator.random(chance.shape) < chance, 1))).tolist()
-hidden, friends = ties[: len(ties) // 10], {}
-for a, b in ties[len(hidden) :]:
-    friends.setdefault(a, []).append(b)
-    friends.setdefault(b, []).append(a)
+print("## Sequences")
+# A viewer mostly goes on to one of the next few items, and now and then jumps to any other.
+moves = generator.geometric(0.2, (2000, 8))
+jumps = generator.integers(ITEMS, size=moves.shape)
+is_jump = (generator.random(moves.shape) < 0.3) | (np.arange(8) == 0)
+whole = np.where(is_jump, jumps, moves).cumsum(axis=1) % ITEMS
+histories = whole[:, :-1].tolist()
 
-walks = [[person] for person in friends for _ in range(10)]
-for walk in walks:
-    for draw in generator.random(19):
-        walk.append(friends[walk[-1]][int(draw * len(friends[walk[-1]]))])
-network = fastvec.train(walks, min_count=1, noise_exponent=0, dim=32, epochs=5)
-popular = sorted(friends, key=lambda person: -len(friends[person]))[:100]
-cases = [([a], {a, *friends[a]}, b) for tie in hidden for a, b in (tie, tie[::-1]) if a in friends]
-print(hit_rates({"popularity": lambda _: popular, "vectors": nearest(network)}, cases))
+player = fastvec.train(as_table(histories), column="item", group_by="user", order_by="time")
+follows = np.zeros((ITEMS, ITEMS))
+for distance in range(1, 6):
+    np.add.at(follows, (whole[:, : -1 - distance], whole[:, distance:-1]), 1 / distance)
+follows += follows.T / 2
+by_counts = [best_by_counts(follows, history, 0.6 ** np.arange(7)[::-1]) for history in histories]
+show(whole[:, -1], counts=by_counts, predict=best_by_model(player, histories))

@@ -155,7 +155,7 @@ class Learner:
         if afresh:
             self._start.load_into(self._table, self._roots)
         # Like texts with other labels pull a row back and forth, and only shorter steps let it settle.
-        rate = self._request.settings.learning_rate * self._how.rate / (1 + 3 * self._request.folds.disputed)
+        rate = self._request.settings.learning_rate * self._how.rate / (1 + 3 * self._request.folds.label_noise)
         self._supervised.learn(schedule.tolist(), rate, self._bar.update)
 
     def _rows(self, region: str) -> Matrix:
@@ -230,8 +230,8 @@ def calibration_on(held: list[HeldOut], learner: Learner, folds: Folds) -> tuple
     # A label that one group of copies alone has could not have been guessed, and tells nothing of how sure guesses are.
     leaders = folds.labels.of_rows(np.flatnonzero(folds.held_out_weights))
     is_fair = ~joined.truth[:, np.bincount(leaders.numbers, minlength=len(learner.base)) == 1].any(axis=1)
-    # Where most rows are a few canned texts, those will come again. Held-out ones cannot show how well they are known.
-    least_scale = _KNOWN_SCALE * folds.canned**2
+    # Where most rows are copies of a few texts, those will come again. Held-out ones cannot show how well they are known.
+    least_scale = _KNOWN_SCALE * folds.duplicate_share**2
     fair = joined._replace(weights=joined.weights * is_fair)
     calibration = calibrated(fair, learner.base, learner.exclusive, least_scale)
     logits = calibration.for_labels(learner.base, learner.base).of(joined.scores, joined.coverage)

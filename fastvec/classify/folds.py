@@ -101,8 +101,8 @@ class Folds(NamedTuple):
         held_out_weights: How much each text counts when it is held out. One stands for its group, and the rest have 0.
         shares: The texts' numbers in a random order: those of each fold, and last those that are never held out.
         rows, distinct: The labels' counts with every copy, and with one for each group. Empty texts count too.
-        disputed: The share of the texts that have like ones with other labels.
-        canned: The share that have ten copies or more.
+        label_noise: The share of the texts that have like ones with other labels.
+        duplicate_share: The share that have ten copies or more.
     """
 
     texts: Tokenised
@@ -112,8 +112,8 @@ class Folds(NamedTuple):
     shares: list[NDArray[np.int64]]
     rows: LabelCounts
     distinct: LabelCounts
-    disputed: float
-    canned: float
+    label_noise: float
+    duplicate_share: float
 
     def pieces(self, texts: Tokenised, has_ngrams: bool) -> tuple[list[Piece], list[range]]:
         """The pieces of some `texts` that begin with these, and the run of them that each fold has."""

@@ -11,6 +11,7 @@ from .._base.checks import InputError, import_extra
 from .._base.destination import Destination, free_name
 from ..classify import Classifier
 from ..corpus import Corpus, as_corpus
+from ..corpus.walks import walks
 from ..counts import cooccurrence
 from ..search import DocumentIndex
 from ..settings import METHODS, CooccurrenceSettings
@@ -39,6 +40,13 @@ def cooccur(options: Namespace) -> None:
     output = flags.output_of(options)
     source = as_corpus(flags.source_of(options), **flags.reading_of(options))
     print(f"{output}: {cooccurrence(source, path=output, **flags.settings_of(options, [CooccurrenceSettings]))}")
+
+
+def walk(options: Namespace) -> None:
+    """Store a corpus of random walks on a graph."""
+    output = flags.output_of(options)
+    names = ["length", "per_node", "p", "q", "directed", "weight_column", "column", "encoding", "seed"]
+    print(f"{output}: {walks(flags.source_of(options), output, **flags.given(options, names))}")
 
 
 def train_vectors(options: Namespace) -> None:
@@ -113,6 +121,21 @@ def add_commands(commands: Any) -> None:
     flags.add_source(parser)
     flags.add_output(parser, "where to store the counts")
     flags.add_settings(parser, {"": CooccurrenceSettings})
+
+    parser = flags.command(commands, "walks", walk)
+    parser.add_argument(
+        "source", type=flags.Input, nargs="+", help="tables with an edge a row, or - for standard input"
+    )
+    flags.add_output(parser, "where to store the corpus")
+    flags.add_keyword(parser, walks, "length", "the most nodes in a walk")
+    flags.add_keyword(parser, walks, "per_node", "how many walks start from each node")
+    flags.add_keyword(parser, walks, "p", "below 1, a walk more often steps back", "-p")
+    flags.add_keyword(parser, walks, "q", "above 1, a walk keeps near the node that it has just left", "-q")
+    flags.add_keyword(parser, walks, "seed", "the seed of every random choice")
+    parser.add_argument("--directed", action="store_true", help="walk each edge only forwards")
+    parser.add_argument("--weight-column", metavar="COLUMN", help="the edges' weights, by name or position from 0")
+    flags.add_columns(parser, "--column", "an end of the edges, if the table has other columns")
+    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding, if not UTF-8")
 
     parser = flags.command(commands, "train", train_vectors)
     flags.add_source(parser, "files, folders or globs of text, - for standard input, a stored corpus, or stored counts")

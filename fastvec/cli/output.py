@@ -15,7 +15,7 @@ from typing import Any
 from .._base.checks import InputError, one_of
 from .._base.destination import Destination
 from .._base.results import Table, joined, printable
-from ..plot.canvas import blank_figure, lettering
+from ..plot.canvas import axes_for, lettering
 from . import flags
 
 # What a spreadsheet would run: anything after "=", and after a sign an operator, a call or a cell's address.
@@ -114,7 +114,8 @@ def add_font(parser: ArgumentParser) -> None:
 
 
 def _format_of(path: Destination) -> str:
-    formats = blank_figure((1, 1)).canvas.get_supported_filetypes()
+    figure, _ = axes_for(None, (1, 1))
+    formats = figure.canvas.get_supported_filetypes()
     without_tex = [name for name in formats if name != "pgf"]
     return one_of("the picture's format", Path(path).suffix[1:].lower() or "png", without_tex)
 

@@ -292,6 +292,8 @@ def predict(options: Namespace) -> None:
     baskets = [flags.typed(vocabulary_of(model), map(str, basket)) for basket in baskets]
     _known(options, model, list(chain.from_iterable(baskets)))
     limits = flags.given(options, ["topn"]) | _limits(options, model)
+    if "exclude" in options:
+        limits["exclude"] = _words_in(options.exclude, options, model)
     rows = (
         ({} if options.words else {"basket": number}) | {"word": word, "probability": chance}
         for number, pairs in enumerate(model.predict_batch(baskets, skip_unknown=True, **limits))
@@ -346,8 +348,11 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--expect", metavar="WORD", help="also give this answer's rank")
 
     parser = _add_query(commands, predict)
-    parser.add_argument("words", nargs="*", default=[], help="the words or items of one basket")
+    parser.add_argument(
+        "words", nargs="*", default=[], help="the words or items of one basket, or a history, oldest first"
+    )
     parser.add_argument("--baskets", metavar="FILE", help="one basket a line, with commas or spaces between its items")
+    parser.add_argument("--exclude", metavar="FILE", help="never answer with the words in this file, one a line")
     parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
 
     parser = flags.command(commands, "info", info)

@@ -3,11 +3,11 @@
 import os
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,13 +95,6 @@ class Corpus(SetOnce, TokenisedText):
         if corpus.n_skipped:
             note(f"Skipped {corpus.n_skipped:,} empty document{'s' * (corpus.n_skipped > 1)}")
         return corpus
-
-    @classmethod
-    def _from_encoded(
-        cls, batches: Iterable[Encoded], recipe: Recipe, path: Destination | None, places: Places
-    ) -> Self:
-        counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
-        return cls._write(path, lambda then: ordered_map(then, counted, thread_count()), lambda: places, lambda: recipe)
 
     @classmethod
     def _write(
@@ -238,7 +231,7 @@ class Corpus(SetOnce, TokenisedText):
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
         batches = join_phrases(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
-        return self._from_encoded(batches, recipe, destination, self._file.places())
+        return cast(Self, from_encoded(batches, recipe, destination, self._file.places()))
 
 
 def places_of(corpus: Corpus) -> Places:
@@ -296,9 +289,23 @@ def protect_source(
         )
 
 
-def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
-    """A temporary corpus of text that is already tokenised."""
-    return Corpus._from_encoded(batches, recipe, None, Places())
+def from_jobs(
+    jobs: Iterable[Any], encode: Callable[[Any], Encoded], recipe: Recipe, path: Destination | None, places: Places
+) -> Corpus:
+    """The corpus of what `encode` makes of each job, on all threads."""
+
+    def batches(then: Callable[[Encoded], writing.Spilled]) -> Generator[writing.Spilled, None, None]:
+        return ordered_map(lambda job: then(encode(job)), jobs, thread_count())
+
+    return Corpus._write(path, batches, lambda: places, lambda: recipe)
+
+
+def from_encoded(
+    batches: Iterable[Encoded], recipe: Recipe, path: Destination | None = None, places: Places | None = None
+) -> Corpus:
+    """A corpus of text that is already tokenised."""
+    counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
+    return from_jobs(counted, lambda batch: batch, recipe, path, places or Places())
 
 
 def from_documents(documents: Documents) -> Corpus:
@@ -324,10 +331,17 @@ def is_built(source: Any) -> bool:
     return isinstance(source, Corpus) or (isinstance(source, str | os.PathLike) and bool(store.kind_of(source)))
 
 
-def as_corpus(source: Any, like: Recipe | None = None, revision: int = REVISION, /, **build_options: Any) -> Corpus:
+def as_corpus(
+    source: Any,
+    like: Recipe | None = None,
+    revision: int = REVISION,
+    keeps_repeats: bool = False,
+    /,
+    **build_options: Any,
+) -> Corpus:
     """The corpus that `source` is or names, or else a temporary one built from it, by default as `like` was."""
     if not is_built(source):
-        reading = Reading.of(build_options, for_corpus=True, like=like, revision=revision)
+        reading = Reading.of(build_options, for_corpus=True, like=like, revision=revision, keeps_repeats=keeps_repeats)
         return Corpus._build(source, None, reading)
     if build_options:
         raise InputError(

@@ -48,6 +48,11 @@ class CsrBlock(NamedTuple):
         whole = self.indptr[-1] == len(self.columns) == len(self.values)
         return bool(in_order and whole and self.stop <= size and ((self.columns >= 0) & (self.columns < size)).all())
 
+    def matrix(self, width: int) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.columns, self.indptr), (self.stop - self.first, width))
+
     def rows(self) -> NDArray[np.int32]:
         """The row of each cell."""
         return np.repeat(np.arange(self.first, self.stop, dtype=np.int32), np.diff(self.indptr))
@@ -168,6 +173,37 @@ def _pieces(tokens: Tokens, size: int, reach: int, rare_ends_window: bool) -> It
         length = length - dropped
 
 
+def _count_piece(
+    piece: _Piece, wanted: NDArray[np.bool_], weights: NDArray[np.float64], backward: float, threads: int
+) -> Iterator[tuple[CsrBlock, int]]:
+    """Each block comes with the number of tokens that it counted."""
+    from ..kernels import cooccurrence as kernels
+
+    size = len(wanted)
+    starts, positions = kernels.index_positions(piece.tokens, piece.start, piece.stop, wanted)
+    pairs = np.diff(starts) * len(weights) * (2 if backward else 1)
+
+    def count_block(span: tuple[int, int]) -> tuple[CsrBlock, int]:
+        first, stop = span
+        capacity = int(np.minimum(pairs[first:stop], size).sum())
+        rows = starts[first : stop + 1]
+        cells = kernels.count_rows(piece.tokens, rows, positions, weights, backward, size, capacity)
+        return CsrBlock(first, *cells), int(rows[-1] - rows[0])
+
+    return ordered_map(count_block, block_spans(pairs), threads)
+
+
+def count_by_piece(
+    tokens: Tokens, size: int, weights: NDArray[np.float64], backward: float, threads: int
+) -> Iterator[Iterator[CsrBlock]]:
+    """The matrices that add up to the counts of the first `size` words, for a caller who need not have their sum.
+
+    A context before a word weighs `backward` times as much as one after it.
+    """
+    for piece in _pieces(tokens, size, len(weights), False):
+        yield (block for block, _ in _count_piece(piece, np.ones(size, bool), weights, backward, threads))
+
+
 def count_blocks(
     tokens: Tokens,
     counts: NDArray[np.int64],
@@ -182,25 +218,11 @@ def count_blocks(
     The counts need not be those of the tokens. With `successors`, count only the words that follow, and let a rare word
     stand between two others. `advance` is told of each further number of tokens that have been counted.
     """
-    from ..kernels import cooccurrence as kernels
-
     size = len(counts)
-    wanted = counts > 0
 
     def count_piece(piece: _Piece) -> Iterator[CsrBlock]:
-        starts, positions = kernels.index_positions(piece.tokens, piece.start, piece.stop, wanted)
-        pairs = np.diff(starts) * len(weights) * (1 if successors else 2)
-
-        def count_block(span: tuple[int, int]) -> CsrBlock:
-            first, stop = span
-            capacity = int(np.minimum(pairs[first:stop], size).sum())
-            rows = starts[first : stop + 1]
-            return CsrBlock(
-                first, *kernels.count_rows(piece.tokens, rows, positions, weights, not successors, size, capacity)
-            )
-
-        for block in ordered_map(count_block, block_spans(pairs), threads):
-            advance(int(starts[block.stop] - starts[block.first]))
+        for block, counted in _count_piece(piece, counts > 0, weights, float(not successors), threads):
+            advance(counted)
             yield block
 
     pieces = _pieces(tokens, size, len(weights), successors)

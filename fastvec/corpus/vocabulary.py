@@ -14,11 +14,12 @@ from .._base.arrays import SetOnce, frozen, slices
 from .._base.checks import InputError, InputKeyError, InputTypeError, suggestion
 from .._base.locks import cached_property
 from .._base.schema import ABSENT, Checker
+from ..settings import SPLITS
 from ..text.columns import integers_of, is_table, to_arrow
 from ..text.delimited import SEPARATORS
 from ..text.formats import OF_CELLS
 from ..text.names import as_key
-from ..text.recipe import Recipe
+from ..text.recipe import DOCUMENT_TYPES, Recipe
 from ..text.tokenizer import Tokenize, Word
 
 WORD_TYPES = (pa.large_string(), pa.int64())
@@ -312,6 +313,8 @@ _RECIPE_FIELDS = {
     "cells": (ABSENT, *OF_CELLS, "references", *SEPARATORS, " "),
     "choices": (ABSENT, [str]),
     "is_grouped": (ABSENT, bool),
+    "split": (ABSENT, *SPLITS),
+    "document_type": (ABSENT, *DOCUMENT_TYPES),
 }
 
 

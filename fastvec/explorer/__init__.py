@@ -94,8 +94,8 @@ def explore(
         word: The word that the page opens on. By default, a frequent word that is no function word.
         max_words: How many words the page holds, the most frequent; at most 200,000. Neighbours are sought among
             these alone, and no n-grams are kept to compose an unseen word.
-        **reading: How to read `corpus`, as for `Corpus.build`. By default, it is tokenised as each set's own corpus
-            was. If some sets do not record that, as those from other tools do not, `tokenizer` is for them alone.
+        **reading: How to read `corpus`, as for `Corpus.build`. By default, it is split and tokenised as each set's
+            own was. If some sets do not record that, as those from other tools do not, `tokenizer` is for them alone.
     """
     if not isinstance(title, str | None):
         raise InputTypeError(f"title must be a string, not {title!r}")

@@ -143,7 +143,7 @@ def corpora_of(
     sources = _sources(sets, corpus)
     corpora = []
     second_readings = {}
-    readings: dict[str | int, list[tuple[Recipe | None, Corpus]]] = {}
+    readings: dict[str | int, list[tuple[tuple[Recipe | None, str | None], Corpus]]] = {}
     # Where some sets record no tokeniser, tokenizer= is meant for those alone.
     of_recorded = dict(reading)
     if not all(known_recipe(vocabulary_of(vectors)) for vectors in sets.values()):
@@ -154,18 +154,21 @@ def corpora_of(
         is_recorded = bool(known_recipe(vocabulary_of(vectors)))
         earlier = readings.setdefault(os.fspath(source) if isinstance(source, str | os.PathLike) else id(source), [])
         is_spent = bool(earlier) and not is_built(source) and hides_its_files(source)
-        can_vary = (is_recorded or "tokenizer" in reading) and not (is_built(source) or is_spent)
-        built = next((built for like, built in earlier if like == recipe or not can_vary), None)
+        split = reading.get("split") or (recipe.split if recipe else None)
+        can_vary = (is_recorded or split or "tokenizer" in reading) and not (is_built(source) or is_spent)
+        built = next((built for like, built in earlier if like == (recipe, split) or not can_vary), None)
         if built is None:
             protect_source(destination, source, is_page)
             options = of_recorded if is_recorded else reading
+            if split and not is_built(source):
+                options = options | {"split": split}
             built = as_corpus(source, recipe, **options)
             like = known_recipe(vocabulary_of(built))
             if like and not (like.is_grouped or is_built(source) or hides_its_files(source)):
                 second_readings[built] = read(source, Reading.of(options, for_corpus=True, like=like))
             if destination:
                 destination.protect(places_of(built).paths())
-            earlier.append((recipe, built))
+            earlier.append(((recipe, split), built))
         _check_tokens(name, vectors, built, is_spent)
         corpora.append(built)
     return corpora, second_readings

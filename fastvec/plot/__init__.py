@@ -1,4 +1,7 @@
-"""Pictures. Each function returns a Matplotlib figure, whose `savefig` writes it to a file."""
+"""Pictures. Each function returns a Matplotlib figure, whose `savefig` writes it to a file.
+
+With `ax=`, it draws on those axes, and returns their figure.
+"""
 
 from .canvas import analogy, word_map
 from .statistics import confusions, heat_map, loss, noise, norms, pmi_fit, shift, stability

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import InputError, PathLike, import_extra, suggestion, whole_number
+from .._base.checks import InputError, InputTypeError, PathLike, import_extra, suggestion, whole_number
 from .._base.linalg import principal_axes, unit
 from .._base.notices import note
 from ..corpus.vocabulary import vocabulary_of
@@ -19,6 +19,7 @@ from ..vectors import Vectors, as_vectors
 from ..vectors.vectors import space_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 MAX_MAP_WORDS = 500
 _MARKERS = "os^Dv*PX"
@@ -73,16 +74,21 @@ def lettering(words: Iterable[object], font: PathLike | None) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def blank_figure(size: tuple[float, float]) -> "Figure":
-    import_extra("matplotlib.figure", "plot")
+def axes_for(ax: "Axes | None", size: tuple[float, float]) -> tuple["Figure", Any]:
+    """The user's axes with their figure, or else those of a new one of this size."""
+    kind = import_extra("matplotlib.axes", "plot").Axes
     from .figure import StandaloneFigure
 
-    return StandaloneFigure(size)
+    axes: Any = StandaloneFigure(size).add_subplot() if ax is None else ax
+    if not isinstance(axes, kind):
+        raise InputTypeError(f"ax must be one of Matplotlib's Axes, not {type(ax).__name__}")
+    return axes.figure.figure, axes  # The axes may lie in a subfigure.
 
 
-def new_figure(title: str, x: str = "", y: str = "", size: tuple[float, float] = (7, 4.5)) -> tuple["Figure", Any]:
-    figure = blank_figure(size)
-    axes = figure.add_subplot()
+def new_figure(
+    ax: "Axes | None", title: str, x: str = "", y: str = "", size: tuple[float, float] = (7, 4.5)
+) -> tuple["Figure", Any]:
+    figure, axes = axes_for(ax, size)
     axes.set(title=title, xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
@@ -108,15 +114,18 @@ def name_points(
     avoid: NDArray[Any] | None = None,
 ) -> None:
     """Write each name in the nearest free place, with a line to its point if that is far. Call it last."""
+    from .figure import StandaloneFigure, size_of
+
     figure.draw_without_rendering()
-    figure.set_layout_engine("none")
+    if isinstance(figure, StandaloneFigure):  # A user's figure may get more panels, and must then be laid out again.
+        figure.set_layout_engine("none")
     pixels = axes.transData.transform(points)
     frame = axes.get_window_extent().extents
     marks = pixels if avoid is None else np.vstack([pixels, axes.transData.transform(avoid)])
     taken = np.hstack([marks - 4, marks + 4])
     for point, pixel, name in zip(points, pixels, names, strict=True):
         text = axes.text(*point, str(name), fontsize=9, ha="center", va="center", **style)
-        for ring, boxes in _places(pixel, figure.size_of(text) + 2):
+        for ring, boxes in _places(pixel, size_of(text) + 2):
             meets: Any = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
             overlaps = meets.all(axis=2).any(axis=1)
             free = boxes[~overlaps & (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:]).all(axis=1)]
@@ -133,10 +142,6 @@ def name_points(
                 break
         else:
             raise InputError(f"there is no room to write {str(name)[:40]!r}; draw fewer or shorter words")
-
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 # Maps
@@ -156,6 +161,7 @@ def word_map(
     labels: Iterable[Hashable] | Mapping[Word, Hashable] | None = None,
     *,
     font: PathLike | None = None,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     """A PCA map of the words' directions. `labels`, a list or a mapping from word to label, colours them.
 
@@ -176,7 +182,7 @@ def word_map(
     points = (rows - rows.mean(axis=0)) @ plane
     scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
     figure, axes = new_figure(
-        "Words by their two main directions", axis_names[0], axis_names[1], (9 * scale, 6.5 * scale)
+        ax, "Words by their two main directions", axis_names[0], axis_names[1], (9 * scale, 6.5 * scale)
     )
     colours = import_extra("matplotlib", "plot").colormaps["tab10"]
     distinct = list(dict.fromkeys(groups))
@@ -188,19 +194,25 @@ def word_map(
     ]
     axes.margins(0.1)
     if labels is not None:
-        legend = figure.legend(
-            dots, ["label"] * len(dots), loc="outside right upper", frameon=False, ncols=1 + len(dots) // 28
-        )
-        for text, label in zip(
-            legend.get_texts(), distinct, strict=True
-        ):  # Matplotlib would hide a label such as "_a".
+        beside = {"loc": "outside right upper"} if ax is None else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        owner = figure if ax is None else axes
+        legend = owner.legend(dots, ["label"] * len(dots), frameon=False, ncols=1 + len(dots) // 28, **beside)
+        # Matplotlib would hide a label such as "_a".
+        for text, label in zip(legend.get_texts(), distinct, strict=True):
             text.set(text=str(label), **style)
     name_points(figure, axes, points, words, style)
     return figure
 
 
 def analogy(
-    vectors: Vectors | PathLike, a: Word, b: Word, c: Word, topn: int = 3, *, font: PathLike | None = None
+    vectors: Vectors | PathLike,
+    a: Word,
+    b: Word,
+    c: Word,
+    topn: int = 3,
+    *,
+    font: PathLike | None = None,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     vectors = as_vectors(vectors)
@@ -215,7 +227,7 @@ def analogy(
     tip = points[0] - points[1] + points[2]
     names = [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)]
     style = lettering(names, font)
-    figure, axes = new_figure("", size=(7, 5))
+    figure, axes = new_figure(ax, "", size=(7, 5))
     axes.set_title(f"{a} - {b} + {c}", **style)
     for start, end, line in ((points[1], points[0], "-"), (points[2], tip, "--")):
         axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": line, "shrinkB": 5})
@@ -225,7 +237,7 @@ def analogy(
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.margins(0.25)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)
     arrows = np.vstack([np.linspace(points[1], points[0], 60), np.linspace(points[2], tip, 60)])
     name_points(figure, axes, points, names, style, avoid=arrows)
     return figure

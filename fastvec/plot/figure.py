@@ -18,6 +18,12 @@ def _no_glyph_warnings() -> Iterator[None]:
         yield
 
 
+@_no_glyph_warnings()
+def size_of(text: Any) -> Any:
+    """A text's width and height in pixels."""
+    return text.get_window_extent().size
+
+
 class StandaloneFigure(Figure):
     """A figure that pyplot does not know of, so that it needs no screen and no closing."""
 
@@ -32,11 +38,6 @@ class StandaloneFigure(Figure):
     @_no_glyph_warnings()
     def savefig(self, *arguments: Any, **keywords: Any) -> None:
         super().savefig(*arguments, **keywords)
-
-    @_no_glyph_warnings()
-    def size_of(self, text: Any) -> Any:
-        """A text's width and height in pixels."""
-        return text.get_window_extent().size
 
     def _repr_png_(self) -> bytes:
         """Notebooks show only pyplot's figures without this."""

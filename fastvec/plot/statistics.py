@@ -18,9 +18,10 @@ from ..loading import load
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors, as_vectors
 from ..vectors.vectors import space_of
-from .canvas import blank_figure, lettering, name_points, new_figure
+from .canvas import axes_for, lettering, name_points, new_figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 HEAT_MAP_VALUES = ("counts", "ppmi")
@@ -40,12 +41,12 @@ def _counts_of(source: Vectors | Corpus) -> NDArray[np.int64]:
     return source.counts
 
 
-def loss(model: Vectors | PathLike) -> "Figure":
+def loss(model: Vectors | PathLike, *, ax: "Axes | None" = None) -> "Figure":
     """The mean loss in each epoch."""
     model = as_vectors(model, "model")
     if not (isinstance(model, Model) and model.history):
         raise InputError("these vectors have no loss history; only skip-gram, CBOW and GloVe models do")
-    figure, axes = new_figure(f"Training loss ({model.settings.method})", "epoch", "mean loss")
+    figure, axes = new_figure(ax, f"Training loss ({model.settings.method})", "epoch", "mean loss")
     axes.plot([record.epoch for record in model.history], [record.loss for record in model.history], marker=".")
     axes.locator_params(axis="x", integer=True)
     return figure
@@ -58,6 +59,7 @@ def heat_map(
     *,
     shift: float = 1,
     font: PathLike | None = None,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     """The words against each other, as "counts" or as "ppmi", which `shift` turns into max(PMI - ln shift, 0)."""
     words = [words] if isinstance(words, str) else list(words)
@@ -72,15 +74,17 @@ def heat_map(
     title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
     side = max(5, 2 + 0.22 * len(words))
     style = lettering(words, font)
-    figure, axes = new_figure(title, "context", "word", (side + 1, side))
+    figure, axes = new_figure(ax, title, "context", "word", (side + 1, side))
     image = axes.imshow(cells, cmap="Blues", norm="symlog" if is_counts else "linear", vmin=0, vmax=cells.max() or 1)
     axes.set_xticks(range(len(words)), map(str, words), rotation=90, **style)
     axes.set_yticks(range(len(words)), map(str, words), **style)
-    figure.colorbar(image, shrink=0.8)
+    axes.figure.colorbar(image, shrink=0.8)
     return figure
 
 
-def confusions(score: ClassificationScore, labels: int = 20, *, font: PathLike | None = None) -> "Figure":
+def confusions(
+    score: ClassificationScore, labels: int = 20, *, font: PathLike | None = None, ax: "Axes | None" = None
+) -> "Figure":
     """How many texts of each label were taken for another, among the `labels` of the commonest confusions."""
     most = whole_number("labels", labels, 2, MAX_HEAT_MAP_WORDS)
     chosen = dict[Any, None]()
@@ -98,7 +102,7 @@ def confusions(score: ClassificationScore, labels: int = 20, *, font: PathLike |
     side = max(4, 1.5 + 0.3 * len(names)) + 0.08 * max(map(len, shown))
     style = lettering(shown, font)
     title = f"{cells.sum():,} of {sum(score.confusions['texts']):,} confusions in {score.total:,} texts"
-    figure, axes = new_figure(title, "predicted", "true label", (side, side))
+    figure, axes = new_figure(ax, title, "predicted", "true label", (side, side))
     axes.imshow(cells, cmap="Blues", vmin=0, vmax=cells.max() or 1)
     axes.set_xticks(range(len(names)), shown, rotation=90, **style)
     axes.set_yticks(range(len(names)), shown, **style)
@@ -108,10 +112,10 @@ def confusions(score: ClassificationScore, labels: int = 20, *, font: PathLike |
     return figure
 
 
-def pmi_fit(fit: PmiFit) -> "Figure":
+def pmi_fit(fit: PmiFit, *, ax: "Axes | None" = None) -> "Figure":
     """v . u against PMI - ln K, from the result of `evaluate.pmi_fit`."""
-    figure, axes = new_figure(f"{len(fit.dots):,} pairs, r = {fit.r:.2f}", "PMI - ln K", "v · u", (6.5, 5))
-    figure.colorbar(
+    figure, axes = new_figure(ax, f"{len(fit.dots):,} pairs, r = {fit.r:.2f}", "PMI - ln K", "v · u", (6.5, 5))
+    axes.figure.colorbar(
         axes.hexbin(fit.shifted_pmi, fit.dots, gridsize=70, bins="log", mincnt=1, linewidths=0.1), label="pairs"
     )
     ends = np.array([fit.shifted_pmi.min(), fit.shifted_pmi.max()])
@@ -126,7 +130,7 @@ def pmi_fit(fit: PmiFit) -> "Figure":
     return figure
 
 
-def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None) -> "Figure":
+def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None, *, ax: "Axes | None" = None) -> "Figure":
     """Each word's chance of being drawn as noise, against its share of the text. A model supplies its own exponent."""
     source = source if isinstance(source, Vectors | Corpus) else load(source)
     if exponent is None:
@@ -138,19 +142,19 @@ def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None) ->
     distinct, rows = np.unique(counts, return_index=True)
     shares = distinct / counts.sum()
     chances = noise_distribution(counts, real_number("exponent", exponent))[rows]
-    figure, axes = new_figure("The noise distribution", "share of tokens", "chance of being drawn")
+    figure, axes = new_figure(ax, "The noise distribution", "share of tokens", "chance of being drawn")
     axes.loglog(shares, shares, "--", color="0.5", label="in proportion to count")
     axes.loglog(shares, chances, ".", label=f"count to the power {exponent:g}")
     axes.legend(frameon=False)
     return figure
 
 
-def norms(vectors: Vectors | PathLike) -> "Figure":
+def norms(vectors: Vectors | PathLike, *, ax: "Axes | None" = None) -> "Figure":
     """Each vector's length against its word's count; or against its row, where there are no counts."""
     vectors = as_vectors(vectors)
     x: NDArray[Any] = np.arange(1, len(vectors) + 1) if vectors.counts is None else vectors.counts
     figure, axes = new_figure(
-        "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
+        ax, "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
     )
     lengths = space_of(vectors).candidates(None, None).lengths
     axes.semilogx(x, lengths, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
@@ -164,7 +168,7 @@ def _rows(table: Rows, column: str, maker: str) -> list[Mapping[str, Any]]:
     return rows
 
 
-def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "Figure":
+def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
     """A panel for each word, with its `topn` steadiest neighbours: their cosines, spreads and shares of the runs."""
     topn = whole_number("topn", topn, 1, _MAX_NAMES)
     panels: dict[Any, list[Mapping[str, Any]]] = {}
@@ -178,10 +182,18 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = -(-len(panels) // across)
     height = 0.9 + 0.23 * max(map(len, panels.values()))
-    figure = blank_figure((max(3.7 * across, 6), height * down + 0.3))
-    figure.supxlabel("cosine ± its spread (in brackets, the share of runs that list the neighbour)", fontsize=10)
-    for k, (word, rows) in enumerate(panels.items()):
-        axes = figure.add_subplot(down, across, k + 1, sharex=figure.axes[0] if k else None)
+    figure, first = axes_for(ax, (max(3.7 * across, 6), height * down + 0.3))
+    place = first.get_subplotspec()
+    every_axes = [first]
+    if len(panels) > 1:
+        if place is None:
+            raise InputError("several words take a panel each, so ax must be a subplot, which is divided among them")
+        grid = place.subgridspec(down, across)
+        first.set_subplotspec(grid[0])
+        every_axes += [first.figure.add_subplot(grid[k], sharex=first) for k in range(1, len(panels))]
+    for axes in every_axes[-across:]:
+        axes.set_xlabel("cosine ± its spread\n(in brackets, the share of runs that list it)", fontsize=9)
+    for axes, (word, rows) in zip(every_axes, panels.items(), strict=True):
         places = range(len(rows))
         cosines = [row["mean_cosine"] for row in rows]
         shares = [row["share"] for row in rows]
@@ -194,7 +206,7 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None) -> "
     return figure
 
 
-def shift(table: Rows, topn: int = 20, *, font: PathLike | None = None) -> "Figure":
+def shift(table: Rows, topn: int = 20, *, font: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
     """Each word's score against its count, with the significant ones marked and the first `topn` named."""
     rows = _rows(table, "significant", "shift")
     topn = whole_number("topn", topn, 0, _MAX_NAMES)
@@ -203,7 +215,9 @@ def shift(table: Rows, topn: int = 20, *, font: PathLike | None = None) -> "Figu
     points = np.array([(row["before_count"] + row["after_count"], row["score"]) for row in rows])
     significant = np.array([row["significant"] for row in rows], bool)
     title = f"{significant.sum():,} of {len(rows):,} words changed more than chance explains"
-    figure, axes = new_figure(title, "count in both sources", "change beyond chance, in standard deviations", (9, 6))
+    figure, axes = new_figure(
+        ax, title, "count in both sources", "change beyond chance, in standard deviations", (9, 6)
+    )
     axes.set_xscale("log")
     axes.scatter(*points[~significant].T, s=7, color="0.65", linewidths=0, rasterized=True, label="within chance")
     axes.scatter(*points[significant].T, s=18, color="C3", linewidths=0, label="significant")

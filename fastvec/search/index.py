@@ -51,10 +51,12 @@ _LITTLE = 1 << 16  # Characters of queries. Fewer are tokenised in Python, which
 
 def _trained(found: IndexInput, counts: WordCounts, options: Mapping[str, Any]) -> Space:
     """With no vectors at all where words have no neighbours to learn from, as in a list of codes."""
-    are_baskets = defaults.are_baskets(found.recipe.is_grouped, options)
-    method = one_of("method", options.get("method") or defaults.method_for(None, are_baskets, options), METHODS)
+    document_type = defaults.document_type(found.recipe, options)
+    method = one_of("method", options.get("method") or defaults.method_for(None, document_type, options), METHODS)
     corpus = from_encoded(found.tokens, found.recipe)
-    usual = defaults.for_search(method, defaults.Statistics(corpus.counts, corpus.n_tokens, are_baskets=are_baskets))
+    usual = defaults.for_search(
+        method, defaults.Statistics(corpus.counts, corpus.n_tokens, document_type=document_type)
+    )
     chosen = ({} if "init" in options else usual) | dict(options)
     if "min_count" not in options and "init" not in options:
         is_kept = np.ravel(counts.tf.sum(axis=0)) >= usual["min_count"]
@@ -389,7 +391,9 @@ def _answers(
         answers = (answer for answer in zip(documents, scores, strict=True) if not own or answer[0] != own[query])
         tables.append(Table(starmap(row, islice(answers, topn))))
         blank += not documents
-    if blank and allowed is None:
+    if blank and allowed is not None:  # Some of those may only have no answer among these documents.
+        blank = sum(not documents for documents, _ in ranked(segments, queries, 1, None))
+    if blank:
         which = "the query has" if count == 1 else f"{blank:,} of the {count:,} queries have"
         warn(f"{which} no word that is in a document or has a vector, so nothing is found")
     return tables

@@ -80,11 +80,15 @@ class ReadingSettings:
         Columns | None,
         Option(str, "columns, such as an order's id, whose rows make a document, an item a row", **_COLUMN),
     ] = None
+    order_by: Annotated[
+        Columns | None,
+        Option(str, "columns of numbers or times that sort each group into a sequence, oldest first", **_COLUMN),
+    ] = None
     source_format: Annotated[
         str | None,
         Option(
             str,
-            "such as 'jsonl', 'xml' or 'baskets'; 'text' takes a source as it stands (by default, as each file shows)",
+            "such as 'xml' or 'sequences'; 'text' takes a source as it stands (by default, as each file shows)",
             metavar="NAME",
         ),
     ] = None
@@ -182,6 +186,9 @@ class Word2VecSettings(DescentSettings):
     weight_decay: Annotated[
         float, Option(float, "how hard each vector is pulled towards the mean (by default, by the corpus)", 0)
     ] = _CHOSEN
+    neighbour_weight: Annotated[
+        float, Option(float, "add this times its neighbours' mean to each final unit vector (by default, for walks)", 0)
+    ] = 0.0
     loss: Annotated[
         str, Option(str, "negative sampling, or hierarchical softmax", choices=("negative", "hierarchical"))
     ] = "negative"
@@ -204,6 +211,8 @@ class Word2VecSettings(DescentSettings):
             self._refuse_unused(("min_ngram", "max_ngram", "buckets"), "add subwords=True, or leave it out")
         elif self.min_ngram > self.max_ngram:
             raise InputError(f"min_ngram={self.min_ngram} is above max_ngram={self.max_ngram}")
+        elif self.neighbour_weight:
+            raise InputError("an unseen word has no neighbours, so subwords and neighbour_weight exclude each other")
         elif self.combine == "context":
             raise InputError("subwords are parts of the input vectors, which combine='context' leaves out; use another")
         if self.loss == "hierarchical":

@@ -11,6 +11,7 @@ class ReadingOptions(TypedDict, total=False):
     encoding: str | None
     errors: str | None
     group_by: str | int | Sequence[str | int] | None
+    order_by: str | int | Sequence[str | int] | None
     source_format: str | None
     split: str | None
     tokenizer: str | Callable[[str], Iterable[str | int]] | None
@@ -39,6 +40,7 @@ class TrainOptions(ReadingOptions, total=False):
     min_learning_rate: float | None
     min_ngram: int | None
     negatives: int | None
+    neighbour_weight: float | None
     noise_exponent: float | None
     positions: bool | None
     rare_boost: float | None

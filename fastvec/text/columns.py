@@ -18,7 +18,7 @@ from .._base.arrays import frozen
 from .._base.checks import InputError, InputTypeError
 
 Column: TypeAlias = str | int  # A name, or a position from 0.
-Wanted: TypeAlias = Sequence[Column | None]  # None stands for the one column that the others leave.
+Wanted: TypeAlias = Sequence[Column | None]  # The Nones stand for the columns that the others leave.
 _WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
 _SEARCHED_ROWS = 100_000  # For a column, so that a huge file is not read to report a misspelling.
 _MAX_REMEMBERED = 1000
@@ -79,9 +79,14 @@ def find_fields(table: str, names: Sequence[Any], columns: Wanted, nests: bool =
     if None not in columns:
         return [found[column] for column in columns]  # type: ignore[index]
     left = sorted(set(range(len(names))) - {place for place, _ in found.values()})
-    if len(left) != 1:
+    if len(left) != columns.count(None):
         raise no_column(table, names, None)
-    return [(left[0], []) if column is None else found[column] for column in columns]
+    return [(left.pop(0), []) if column is None else found[column] for column in columns]
+
+
+def has_positions(columns: Wanted) -> bool:
+    """Whether a list is a row of cells, and not a document's tokens."""
+    return int in map(type, columns) or columns.count(None) > 1
 
 
 def find_columns(table: str, names: Sequence[Any], columns: Wanted) -> list[int]:
@@ -304,15 +309,18 @@ class Records:
         if columns[0] is None and "text" in keys and _WIKI_KEYS.issuperset(keys):
             columns[0] = "text"
         present = []
-        for column in filter(lambda column: column is not None, columns):
-            with suppress(NoColumnError):
-                find_fields("the object", keys, [column])
-                present.append(column)
-        # The one column that the others leave.
-        if None in columns and len(keys) > len(present):
-            present.append(None)
-        fields = dict(zip(present, find_fields("the object", keys, present), strict=True))
-        paths = [[keys[fields[column][0]], *fields[column][1]] if column in fields else None for column in columns]
+        for k, column in enumerate(columns):
+            if column is not None:
+                with suppress(NoColumnError):
+                    find_fields("the object", keys, [column])
+                    present.append(k)
+        if len(keys) > len(present):
+            present += [k for k, column in enumerate(columns) if column is None]
+        paths: list[list[Any] | None] = [None] * len(columns)
+        for k, (place, inner) in zip(
+            present, find_fields("the object", keys, [columns[k] for k in present]), strict=True
+        ):
+            paths[k] = [keys[place], *inner]
         for k, path in enumerate(paths):
             if path and len(path) == 1 and self._names[k] is _UNKNOWN:
                 self._names[k] = path[0]
@@ -344,7 +352,7 @@ class Records:
             if self._absent:
                 self._note_presence(record, paths, row)
             return row
-        if isinstance(record, list | tuple) and any(isinstance(column, int) for column in self._columns):
+        if isinstance(record, list | tuple) and has_positions(self._columns):
             return [record[place] for place, _ in find_fields("the list", [None] * len(record), self._columns)]
         if record is None or len(self._columns) == 1:
             return [record] * len(self._columns)

@@ -22,6 +22,7 @@ from .batches import IN_MEMORY, Batch, Kept, holds_texts, listed, merged
 from .columns import to_arrow
 from .encoding import Encoded, encode
 from .formats import gutenberg
+from .groups import without_repeats
 from .guessing import SAMPLE_DOCUMENTS, SAMPLE_TOKENS
 from .reading import Reading
 from .recipe import Recipe
@@ -86,6 +87,9 @@ class Documents:
         self._has_text = False
         self._has_tags = False
         self._pad: Any = None
+        self._document_type = reading.document_type or self._recipe.document_type
+        is_set = self._document_type == "baskets" and not (reading.keeps_repeats or reading.for_classifier)
+        self._drops_repeats = is_set and reading.revision > 2
 
         # How a string in a table or a list is read, once that is known; see `Recipe.cells`.
         named = reading.source_format
@@ -128,8 +132,7 @@ class Documents:
         if kind == "references" and not (self._has_tags or reading.is_inherited):
             kind = "markup"  # Tags that training never met tell nothing.
         choices = tuple(dict.fromkeys([*recipe.choices, *sorted(self._reader.choices)]))  # Threads change their order.
-        is_grouped = reading.source_format == "baskets" or (bool(reading.group_by) and reading.detects)
-        return replace(recipe, cells=kind, choices=choices, is_grouped=is_grouped or self._recipe.is_grouped)
+        return replace(recipe, cells=kind, choices=choices, document_type=self._document_type, split=reading.split)
 
     def kept(self) -> Kept:
         """The source in a form that can be read again."""
@@ -223,7 +226,7 @@ class Documents:
             )
         if not ((batch.origin.has_rows or self._reading.for_classifier) and holds_texts(batch.documents)):
             return batch, "text"
-        if self._cells in (None, "baskets"):
+        if self._cells in (None, *formats.OF_ITEMS):
             sample = _first_filled(batch.documents)
             if not sample:
                 return batch, "text"
@@ -293,11 +296,11 @@ class Documents:
         self._sample = None
         if sample and reading.for_corpus and reading.revision > 2 and guessing.is_matrix(sample):
             guessing.refuse_matrix()
-        if sample and reading.source_format not in ("lists", "baskets"):
+        if sample and reading.source_format not in ("lists", *formats.OF_ITEMS):
             guessing.refuse_sentences([tokens[:SAMPLE_TOKENS] for tokens in sample], reading.known)
 
     def _for_corpus(self, batch: Batch) -> Batch:
-        """In Arrow's arrays, and without padding."""
+        """In Arrow's arrays, without padding, and with an item once in a basket."""
         reading = self._reading
         documents = batch.documents
         if isinstance(documents, list):
@@ -312,6 +315,12 @@ class Documents:
             if self._pad is not None:
                 self._reader.choices.add(f"lists that are padded with {self._pad!r}, which is dropped", "the documents")
                 documents = guessing.without_padding(documents, self._pad)
+        if self._drops_repeats and not holds_texts(documents):
+            distinct = without_repeats(documents)
+            if distinct is not documents:
+                remedy = "order_by=" if reading.group_by else "source_format='sequences'"
+                self._reader.choices.add("baskets, in which a repeated item counts once", "the documents", remedy)
+            documents = distinct
         return batch if documents is batch.documents else batch._replace(documents=documents)
 
 

@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path, PurePath
 from statistics import fmean, mode
 from typing import Any, NoReturn
@@ -282,7 +282,7 @@ def file_format(
         if content.suffix != ".txt" and content.file:
             start = content.file.start()
             declared = _COLUMNAR_STARTS.get(start[:5]) or _COLUMNAR_STARTS.get(start)
-    if declared and declared in _COLUMNAR_STARTS.values():
+    if declared and declared in ("npy", *_COLUMNAR_STARTS.values()):
         return declared
     if content.head.startswith("{\\rtf") and not is_named:  # RTF is ASCII, so its markup would pass for words.
         _refuse_unread(content.name, ".rtf")
@@ -401,6 +401,12 @@ _QUOTED_HEADER = re.compile(r'"[^"\n]*"(?:[ ,;\t]"[^"\n]*")++\n')
 _QUOTED = re.compile(r'"[^"]*+(?:"|$)')
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
 _USUAL_HEADINGS = {"id", "text", "title", "body", "review", "sentence", "label", "category", "class", "sentiment"}
+_END_HEADINGS = re.compile(  # Of the columns of a list of edges.
+    r"(source|target|src|dst|dest|destination|from|to|head|tail|start|end|parent|child)([ _]?(node|id|name))*"
+    r"|(node|id|vertex|gene|protein|user|item|name)[ _]?([12ab]|id)?|weight",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"[#%]+(?: +[^\d\s]| +\d+ \d+ \d|\s*$)")
 _LONGEST_NAME = 3  # Words, of a column.
 
 
@@ -510,6 +516,9 @@ def _is_plainly_a_header(rows: list[list[str]]) -> bool:
         return False
     if sum(cell.strip().lower() in _USUAL_HEADINGS for cell in rows[0]) > 1:
         return True
+    is_used_below = not set(rows[0]).isdisjoint(chain.from_iterable(rows[1:]))
+    if not is_used_below and sum(bool(_END_HEADINGS.fullmatch(cell.strip())) for cell in rows[0]) > 1:
+        return True
     below = zip(*rows[1:], strict=False)
     return len(rows) > 3 and any(
         name and None not in map(_number, own) for name, own in zip(rows[0], below, strict=False)
@@ -532,6 +541,8 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
     """The separator is the one that gives the rows one width. MovieLens has "::"."""
     _first_rows(content.name, top, separators)
     titles = int(top[0].startswith("sep="))  # Excel's hint.
+    if len(columns) > 1:  # Published lists of edges begin with comments.
+        titles += len(list(takewhile(_COMMENT.match, top[titles:-1])))
     marks = [*separators, "::", *([] if content.suffix in OF_ENDING else [None])]
     readings = {mark: _rows_by(top[titles:], mark) for mark in marks}
     mark = max(marks, key=lambda mark: _evenness(readings[mark]))
@@ -590,7 +601,7 @@ def table_dialect(content: Content, top: list[str], separators: str, columns: Wa
         layout = _under_header(content.name, top, separators, named[0])
     elif has_row_names:
         layout = Dialect(separators)
-    elif any(column is not None for column in columns):
+    elif list(columns) != [None]:
         layout = _by_positions(content, top, separators, columns)
     else:
         layout = _lone_column(content.name, top, separators)

@@ -40,6 +40,7 @@ class Reading(ReadingSettings):
 
     column: tuple[Column, ...] = ()
     group_by: tuple[Column, ...] = ()
+    order_by: tuple[Column, ...] = ()
 
     # The recipe of an earlier corpus, whose choices hold here too unless an option says otherwise, and its words.
     like: Recipe | None = None
@@ -56,6 +57,8 @@ class Reading(ReadingSettings):
     for_classifier: bool = False
     # Whether those labels come as a column, and blank lines are no documents.
     has_marked_labels: bool = False
+    # Whether an item counts as often as it stands in a basket.
+    keeps_repeats: bool = False
     # Which release's rules apply. Stored corpora and checkpoints keep their own; see `REVISION`.
     revision: int = REVISION
 
@@ -71,7 +74,7 @@ class Reading(ReadingSettings):
         given = {name: value for name, value in options.items() if value is not None and name in READING_OPTIONS}
         if not given:
             return cls(**needs)
-        for name in given.keys() & {"column", "group_by"}:
+        for name in given.keys() & {"column", "group_by", "order_by"}:
             given[name] = columns_in(name, given[name])
         if "split" in given:
             one_of("split", given["split"], SPLITS)
@@ -79,6 +82,8 @@ class Reading(ReadingSettings):
             given["source_format"] = formats.named(given["source_format"])
         if "encoding" in given or "errors" in given:
             check_decoding(given.get("encoding", "utf-8"), given.get("errors", "strict"))
+        if "order_by" in given and "group_by" not in given:
+            raise InputError("order_by= sorts the rows of each group, so it needs group_by= too, such as a user's id")
         if "group_by" in given:
             if given.get("tokenizer") not in (None, "words", "whitespace"):
                 raise InputError("with group_by= each cell is one token, so tokenizer= does not apply; leave it out")
@@ -94,6 +99,15 @@ class Reading(ReadingSettings):
     @property
     def wants_table(self) -> bool:
         return bool(self.column or self.group_by or self.other_columns)
+
+    @property
+    def document_type(self) -> str | None:
+        """If the options say it; see `Recipe`."""
+        if self.order_by:
+            return "sequences"
+        if self.source_format in formats.OF_ITEMS:
+            return self.source_format
+        return "baskets" if self.group_by and self.detects else None
 
     @property
     def is_inherited(self) -> bool:

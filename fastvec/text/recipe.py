@@ -9,6 +9,7 @@ from .._base.checks import InputError
 from .tokenizer import Tokenize, Tokenizer, Word, tokenize_with
 
 PHRASE_JOINER = "_"
+DOCUMENT_TYPES = ("texts", "baskets", "sequences", "walks")
 Phrases: TypeAlias = Mapping[tuple[Word, Word], int]  # Pairs to join, each with a strength of 0 or more.
 
 
@@ -38,6 +39,11 @@ def _joined(tokens: list[Word], phrases: Phrases) -> list[Word]:
     ]
 
 
+def _document_type(stored: Mapping[str, Any]) -> str:
+    """Earlier formats only told baskets from texts."""
+    return str(stored.get("document_type", "baskets" if stored.get("is_grouped") else "texts"))
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A tokeniser, then any number of passes that each join pairs of neighbours into phrases.
@@ -45,19 +51,25 @@ class Recipe:
     `cells` says how a string in a table or a list is read first: as "text", without "markup", with only its character
     "references" spelled out, as written "lists", or as a basket with this mark between its items. `choices` says in
     words what was chosen from the source itself. Files of format 1 have no strengths and were joined from the left,
-    which is what equal strengths do.
+    which is what equal strengths do. `document_type` is one of `DOCUMENT_TYPES`, each of which has its own defaults.
     """
 
     tokenizer: Tokenize
     phrases: tuple[Phrases, ...] = field(default=(), hash=False)
     cells: str = "text"
     choices: tuple[str, ...] = field(default=(), compare=False)
-    is_grouped: bool = False  # Whether the documents were read as baskets.
+    document_type: str = "texts"
+    split: str | None = field(default=None, compare=False)  # What a file's document was, if an option said so.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """In the first release's pickles, each pass's phrases are a set, without strengths."""
         phrases = (dict.fromkeys(pairs, 0) if isinstance(pairs, frozenset) else pairs for pairs in state["phrases"])
-        vars(self).update(state, phrases=tuple(phrases))
+        vars(self).update(state, phrases=tuple(phrases), document_type=_document_type(state))
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the tokens are items or nodes, and not words."""
+        return self.document_type != "texts"
 
     @property
     def own_tokenizer(self) -> Tokenize | None:
@@ -90,7 +102,9 @@ class Recipe:
             tokenizer = {"function": getattr(self.tokenizer, "__qualname__", type(self.tokenizer).__qualname__)}
         phrases = [sorted(pairs) for pairs in self.phrases]
         strengths = [[known[pair] for pair in pairs] for known, pairs in zip(self.phrases, phrases, strict=True)]
-        reading = {"cells": self.cells, "choices": self.choices, "is_grouped": self.is_grouped}
+        reading = {"cells": self.cells, "choices": self.choices, "document_type": self.document_type}
+        if self.split:
+            reading["split"] = self.split
         return {"tokenizer": tokenizer, "phrases": phrases, "phrase_strengths": strengths} | reading
 
     @classmethod
@@ -101,5 +115,5 @@ class Recipe:
         strengths = header.get("phrase_strengths") or [[0] * len(pairs) for pairs in header["phrases"]]
         passes = zip(header["phrases"], strengths, strict=True)
         phrases = tuple(dict(zip(map(tuple, pairs), each, strict=True)) for pairs, each in passes)
-        reading = header.get("cells", "text"), tuple(header.get("choices", ())), header.get("is_grouped", False)
-        return cls(tokenizer, phrases, *reading)
+        reading = header.get("cells", "text"), tuple(header.get("choices", ())), _document_type(header)
+        return cls(tokenizer, phrases, *reading, header.get("split"))

@@ -5,26 +5,24 @@ import numbers
 import os
 import reprlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base import store
 from .._base.arrays import slices
 from .._base.checks import InputError, InputTypeError
 from .._base.destination import Destination
-from .._base.notices import note, warn
+from .._base.notices import note
 from .._base.threads import ThreadPool
 from . import columns, files, formats, guessing, plain
 from .batches import LINE_END, Batch, Cited, Kept, Origin, Rows
 from .columns import (
-    Column,
     Records,
     Wanted,
     arrays_of,
@@ -32,69 +30,13 @@ from .columns import (
     is_missing,
     is_number,
     is_table,
-    joined_texts,
     record_cells,
 )
 from .content import Content
 from .files import Prefetcher
 from .formats import FORMATS, Format, gutenberg, tables
-from .names import id_arrays, joined_ids
+from .groups import grouped
 from .reading import Reading
-
-
-def _numbered(keys: list[pa.Array]) -> NDArray[np.int64]:
-    """Rows that agree in every key get one number, in order of first sight."""
-    numbers = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        own = key.dictionary_encode()
-        numbers = numbers * len(own.dictionary) + own.indices.to_numpy()
-        if len(keys) > 1:
-            numbers = pa.array(numbers).dictionary_encode().indices.to_numpy().astype(np.int64)
-    return numbers
-
-
-def _of_each(name: Column, cells: pa.Array, numbers: NDArray[np.int64]) -> list[Any]:
-    """The one cell, such as a label, that the rows with each number have."""
-    filled = np.flatnonzero(cells.is_valid())
-    rows = np.full(numbers.max(initial=-1) + 1, -1)
-    rows[numbers[filled]] = filled
-    own = cells.take(pa.array(rows, mask=rows < 0))
-    for row in pc.indices_nonzero(pc.not_equal(cells, own.take(numbers)).fill_null(False))[:1].to_pylist():
-        both = f"{cells[row].as_py()!r} and {own[numbers[row]].as_py()!r}"
-        raise InputError(f"the rows of one group have {both} in the column {name!r}; give each group one")
-    return list(own.to_pylist())
-
-
-def baskets(tables: Iterable[Rows], reading: Reading) -> Batch:
-    """Each key's items in the rows' order, with its other cells. Keys come in order of first sight.
-
-    The columns are those of the items, then of the keys, then the others.
-    """
-    first_key = len(reading.column) or 1
-    first_other = first_key + len(reading.group_by)
-    parts: list[list[pa.Array]] = [[] for _ in range(first_other + len(reading.other_columns))]
-    for rows in tables:
-        for column, found in zip(rows.columns, parts, strict=True):
-            found += id_arrays(column, len(rows.lines) > 0, reading.revision)
-    columns = list(map(joined_ids, parts))
-    items = columns[0]
-    if first_key > 1:
-        items = joined_texts([column.cast(pa.large_string()) for column in columns[:first_key]])
-        items = pc.if_else(pc.equal(items, ""), None, items)
-    keys = columns[first_key:first_other]
-    has_cells = [column.is_valid() for column in (items, *keys)]
-    is_whole = reduce(pc.and_, has_cells)
-    halves = pc.sum(pc.xor(is_whole, reduce(pc.or_, has_cells))).as_py()
-    if halves:
-        warn(f"skipped {halves:,} of {len(items):,} rows, in which the item or the key to group by is empty")
-    numbers = _numbered([key.filter(is_whole) for key in keys])
-    order = numbers.argsort(kind="stable")
-    offsets = np.concatenate([[0], np.cumsum(np.bincount(numbers))])
-    lists = pa.LargeListArray.from_arrays(offsets, items.filter(is_whole).take(order))
-    named = zip(reading.other_columns, columns[first_other:], strict=True)
-    others = tuple(_of_each(name, column.filter(is_whole), numbers) for name, column in named)
-    return Batch(lists, origin=Origin(), columns=others)
-
 
 Parts: TypeAlias = Iterator[Batch | Rows]
 
@@ -167,6 +109,11 @@ def _slices(array: pa.Array) -> Iterator[pa.Array]:
     return (as_documents(array[block]) for block in slices(len(array), rows))
 
 
+def _as_lists(ids: NDArray[Any]) -> pa.Array:
+    native = ids.ravel().astype(ids.dtype.newbyteorder("="), copy=False)
+    return as_documents(pa.FixedSizeListArray.from_arrays(native, ids.shape[1]))
+
+
 def _is_arrow(column: Any) -> bool:
     return isinstance(column, pa.Array) or hasattr(column, "__arrow_c_stream__")
 
@@ -225,18 +172,26 @@ class Reader:
     """One pass over a source, with a record of the files that it read and of what it chose.
 
     `line_formats` are those that a text file may be taken for. With `in_pieces`, a long document may be divided.
+    If `reading` names no column, a table must have just so many `unnamed_columns` beside the others that are wanted.
     """
 
     def __init__(
-        self, reading: Reading, line_formats: Collection[str], in_pieces: bool, destination: Destination | None = None
+        self,
+        reading: Reading,
+        line_formats: Collection[str],
+        in_pieces: bool,
+        destination: Destination | None = None,
+        unnamed_columns: int = 1,
     ) -> None:
         self._reading = reading
         self._line_formats = line_formats
         self._in_pieces = in_pieces
         self._destination = destination
-        self._wanted: Wanted = [*(reading.column or [None]), *reading.group_by, *reading.other_columns]
-        self._needs_table = bool(reading.group_by or reading.other_columns)
-        self._has_positions = int in map(type, self._wanted)
+        others = *reading.group_by, *reading.other_columns, *reading.order_by
+        self._wanted: Wanted = [*(reading.column or [None] * unnamed_columns), *others]
+        self._needs_table = bool(others) or unnamed_columns > 1
+        self._wants_table = self._needs_table or reading.wants_table
+        self._has_positions = columns.has_positions(self._wanted)
         self._wrapping = guessing.Wrapping()
         self.choices = guessing.Choices()
         self.paths: list[str] = []
@@ -251,14 +206,18 @@ class Reader:
             self.choices.update(dict.fromkeys(source.choices))
             yield from source.batches
         elif self._reading.group_by:
-            grouped = baskets((rows for rows in self._parts(source) if isinstance(rows, Rows)), self._reading)
-            yield from grouped.shared_by(_slices(grouped.documents))
+            groups = grouped(self.rows(source), self._reading)
+            yield from groups.shared_by(_slices(groups.documents))
         else:
             for part in self._parts(source):
                 if isinstance(part, Batch):
                     yield part
                 else:
                     yield from self._cells(part, is_part=not (is_table(source) or _is_arrow(source)))
+
+    def rows(self, source: Any) -> Iterator[Rows]:
+        """The wanted columns, where a table is needed."""
+        return (rows for rows in self._parts(source) if isinstance(rows, Rows))
 
     def _cells(self, rows: Rows, is_part: bool) -> Iterator[Batch]:
         count = len(self._reading.column) or 1
@@ -286,8 +245,8 @@ class Reader:
             raise _no_columns(source)
         elif _is_arrow(source):
             yield from map(Batch, _documents_in(source, False))
-        elif isinstance(source, np.ndarray) and source.ndim == 2 and not (self._needs_table or self._has_positions):
-            yield from self._matrix(source)
+        elif isinstance(source, np.ndarray) and source.ndim:
+            yield from self._array(source)
         elif _is_collection(source):
             yield from self._items(source)
         else:
@@ -295,10 +254,20 @@ class Reader:
                 f"a source must be a path, a table or an iterable of documents, not {type(source).__name__}"
             )
 
-    def _matrix(self, source: Any) -> Parts:
-        if source.size and source.dtype.kind in "iu":
+    def _array(self, source: NDArray[Any]) -> Parts:
+        are_ids = source.size and source.dtype.kind in "iu"
+        if are_ids and source.ndim == 1 and self._reading.for_corpus and not self._needs_table:
+            pieces = slices(len(source), files.BLOCK_BYTES // 8 if self._in_pieces else len(source))
+            for piece in pieces:
+                yield Batch(_as_lists(source[None, piece]), unfinished=piece.stop < len(source))
+        elif source.ndim != 2:
+            yield from self._items(source)
+        elif self._needs_table or self._has_positions:
+            places = columns.find_columns("the array", [None] * source.shape[1], self._wanted)
+            yield Rows([source[:, place] for place in places])
+        elif are_ids:
             for rows in np.array_split(source, min(len(source), 1 + source.nbytes // files.BLOCK_BYTES)):
-                yield from map(Batch, _slices(pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])))
+                yield Batch(_as_lists(rows))
         else:  # frame[["text"]].values has one column.
             yield from self._items(source[:, 0] if source.shape[1] == 1 else source)
 
@@ -385,7 +354,7 @@ class Reader:
         reading = self._reading
         if reading.has_marked_labels and suffix in (".csv", ".tsv") and not (reading.column or reading.source_format):
             return "text"  # fastText's lines are often saved so.
-        return formats.declared(suffix, reading.source_format, reading.wants_table, reading.revision)
+        return formats.declared(suffix, reading.source_format, self._wants_table, reading.revision)
 
     def _chosen(self, content: Content, origin: Origin) -> Origin:
         """With the file's format, whether it is a book among notices, and what a document is in it."""
@@ -393,13 +362,13 @@ class Reader:
         named = reading.source_format
         declared = self._declared(content.suffix)
         is_named = declared == named is not None
-        name = guessing.file_format(content, declared, is_named, reading.wants_table, self._line_formats)
+        name = guessing.file_format(content, declared, is_named, self._wants_table, self._line_formats)
         format = FORMATS[name]
         if name != declared and name not in ("text", "tsv"):
             self.choices.add(format.what, content.name)
-        may_guess = reading.detects and named != "text"
-        may_be_matrix = may_guess and reading.for_corpus and reading.revision > 2 and not reading.wants_table
-        if may_be_matrix and name in ("text", "baskets", "csv", "tsv") and guessing.holds_matrix(content):
+        may_guess = reading.detects and named != "text" and not format.array
+        may_be_matrix = may_guess and reading.for_corpus and reading.revision > 2 and not self._wants_table
+        if may_be_matrix and name in ("text", "baskets", "sequences", "csv", "tsv") and guessing.holds_matrix(content):
             guessing.refuse_matrix()
         is_prose = may_guess and name in ("text", "markup", "gutenberg") and content.suffix not in formats.CODE_ENDINGS
         is_book = named == "gutenberg"
@@ -423,6 +392,8 @@ class Reader:
 
     def _content(self, content: Content, origin: Origin, name: str | None = None) -> Parts:
         format = FORMATS[str(name or origin.format)]
+        if format.array:
+            return self._array(format.array(content))
         if format.is_table:
             return (rows._replace(origin=origin) for rows in self._table(content, format))
         if self._needs_table:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .._base.checks import InputError
 from ..corpus.frequencies import keep_probabilities
 from ..settings import METHODS, DescentSettings, GloveSettings, MethodSettings, make_settings, options_of
+from ..text.recipe import Recipe
 from ..vectors import Model, Vectors
 
 Options: TypeAlias = Mapping[str, Any]
@@ -26,8 +27,12 @@ class Statistics(NamedTuple):
     counts: NDArray[np.int64]
     n_tokens: int
     document_length: float = math.inf
-    are_baskets: bool = False
+    document_type: str = "texts"
     earlier_counts: NDArray[np.int64] | None = None  # Those of `init`, which say better which words are rare.
+
+    @property
+    def are_baskets(self) -> bool:
+        return self.document_type == "baskets"
 
 
 Rule: TypeAlias = Callable[[Options, Statistics], dict[str, Any]]  # A method's defaults, where not the declared ones.
@@ -51,17 +56,30 @@ def _epochs(n_tokens: int, typical: float, fewest: int, most: int) -> int:
     return min(max(round(float(typical * (15e6 / n_tokens) ** 0.3)), fewest), most)
 
 
-def are_baskets(is_grouped: bool, given: Options) -> bool:
-    """Another `window` or `side`, or `positions`, says that order counts, and turns off the defaults for baskets."""
+def order_counts(given: Options) -> bool:
+    """Whether the options have another `window` or `side` than those for baskets, or `positions`."""
     usual = {"window": _BASKET_WINDOW, "side": "both", "positions": False}
-    return is_grouped and all(given.get(name, value) == value for name, value in usual.items())
+    return any(given.get(name, value) != value for name, value in usual.items())
 
 
-def method_for(init: Vectors | None, baskets: bool, given: Options) -> str:
+def document_type(recipe: Recipe | None, given: Options) -> str:
+    """Whose defaults apply. Baskets in which order counts have those of texts."""
+    found = recipe.document_type if recipe else "texts"
+    return "texts" if found == "baskets" and order_counts(given) else found
+
+
+def min_count(document_type: str, n_tokens: int) -> int:
+    """A node or an item needs a vector to be asked about. Only in a large log do the rarest cost too much memory."""
+    if document_type == "sequences":
+        return 1 + round(4 * _ramp(n_tokens, 1e6, 1e8))
+    return 1 if document_type == "walks" else MethodSettings.min_count
+
+
+def method_for(init: Vectors | None, document_type: str, given: Options) -> str:
     """That of a model which can be continued. CBOW best finds a basket's missing item, and alone has positions."""
     if isinstance(init, Model) and isinstance(init.settings, DescentSettings):
         return init.settings.method
-    return "cbow" if baskets or "positions" in given else "skipgram"
+    return "cbow" if document_type == "baskets" or "positions" in given else "skipgram"
 
 
 # Skip-gram and CBOW
@@ -72,6 +90,7 @@ _LARGE = 2e6, 1e7  # Tokens. In less text, whitening lifts noise and flat noise 
 _DECAY_TOKENS = 4e5, 1.5e6  # In less text, weight decay flattens directions that a classifier can use.
 _DECAY_PAIRS = 15, 100  # The typical word's pairs in an epoch. With fewer, weight decay outweighs them.
 _MIN_PAIRS = 300  # For the typical word in a whole run. Short documents take more epochs to reach that.
+_NODE_VISITS = 2400  # In a whole run on walks: three epochs of ten walks of 80 nodes.
 _UNTHINNED = 0.2  # The share of tokens, those of the rarest words, that subsampling always leaves whole.
 
 
@@ -122,7 +141,37 @@ def _word2vec(
     } | method_defaults
 
 
+def _sequences(options: Options, stats: Statistics, side: str) -> dict[str, Any]:
+    """Items are to predict those that follow them, which stand on this `side`. Popular items matter as they are."""
+    chosen = {"dim": 200, "window": 10, "side": side, "subsample": 0.0, "rare_boost": 0.4, "weight_decay": 0.0}
+    return _word2vec(options, stats, chosen | _by_loss(options, {"noise_exponent": 1.0}), whiten=0, epochs=5)
+
+
+def _walks(options: Options, stats: Statistics, rate: float) -> dict[str, Any]:
+    """Walks repeat the same few edges, so they overfit, and more of them call for fewer epochs."""
+    has_subwords = options.get("subwords")
+    is_usual = options.get("combine", "sum") == "sum" and options.get("subtract_mean", True) and not has_subwords
+    epochs = min(max(round(_NODE_VISITS * len(stats.counts) / stats.n_tokens), 1), 50)
+    chosen = {
+        "dim": 128,
+        "window": 3,
+        "subsample": max(_subsample(stats), 1e-3),
+        "epochs": epochs,
+        "learning_rate": rate,
+    }
+    with_noise = {"weight_decay": 0.0 if has_subwords else 60.0, "neighbour_weight": 3.0 if is_usual else 0.0}
+    return _word2vec(options, stats, chosen | _by_loss(options, with_noise), whiten=0, epochs=epochs)
+
+
+def _by_loss(options: Options, with_noise: dict[str, Any]) -> dict[str, Any]:
+    return {"combine": "input", "learning_rate": 0.025} if options.get("loss") == "hierarchical" else with_noise
+
+
 def skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
+    if stats.document_type == "sequences":
+        return _sequences(options, stats, "right")
+    if stats.document_type == "walks":
+        return _walks(options, stats, rate=0.025)
     method_defaults: dict[str, Any] = {}
     whiten = 0.2
     epochs = 9.0
@@ -141,6 +190,10 @@ def skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
 
 
 def cbow(options: Options, stats: Statistics) -> dict[str, Any]:
+    if stats.document_type == "sequences":
+        return _sequences(options, stats, "left")
+    if stats.document_type == "walks":
+        return _walks(options, stats, rate=0.05)
     method_defaults: dict[str, Any] = (
         {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
     )
@@ -253,10 +306,9 @@ def continues(init: Vectors, method: str) -> TypeGuard[Model]:
 
 def keeps_postprocessing(init: Vectors, settings: DescentSettings) -> bool:
     """Whether the settings make final vectors from the tables as those of `init` were made."""
-    wanted = settings.combine, settings.subtract_mean, settings.whiten
-    if continues(init, settings.method):
-        return wanted == (init.settings.combine, init.settings.subtract_mean, init.settings.whiten)
-    return wanted == ("input", False, 0)
+    plain = {"combine": "input", "subtract_mean": False, "whiten": 0, "neighbour_weight": 0}
+    earlier = vars(init.settings) if continues(init, settings.method) else plain
+    return all(vars(settings).get(name, value) == earlier.get(name, value) for name, value in plain.items())
 
 
 def _inherited(init: Vectors, method: str, given: Options) -> dict[str, Any]:

@@ -189,8 +189,11 @@ def _run_epochs(
                 position = Position([*position.history, record])
                 if checkpoint:
                     checkpoint.save(trainer.state(), chunks, position)
-            if after_epoch:
-                after_epoch(record)
+            try:
+                if after_epoch:
+                    after_epoch(record)
+            except StopIteration:
+                break
     return position.history
 
 

@@ -60,6 +60,8 @@ class Postprocessing(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> Self:
         """The very map that made a model's vectors. The mean is not stored, so it is solved for from one word."""
+        if vars(model.settings).get("neighbour_weight"):  # The neighbours' part hides it, so it is fitted again.
+            return cls.fitted(model.input_vectors, model.context_vectors, model.counts, model.settings)
         how = model.settings.combine
         whitening = extras_of(model).get("whitening")
         row = [has_vector(model.input_vectors).argmax()]

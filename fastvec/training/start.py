@@ -11,14 +11,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, row_slices
-from .._base.linalg import has_vector, principal_axes
+from .._base.linalg import has_vector, principal_axes, unit
+from ..corpus.selection import Selection
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model
 from ..vectors.model import extras_of
+from ..vectors.prediction import PairCounts
 from ..vectors.subwords import NgramRule, Subwords
 from .controls import Controls
 from .defaults import continues, keeps_postprocessing
+from .neighbours import largest_pairs
 from .postprocessing import Postprocessing
 from .subwords import Ngrams
 from .table import VectorTable
@@ -36,6 +39,7 @@ class Start:
     Attributes:
         counts: How often each word of the result has been trained on, this run included, as far as that is known.
         rows: Where this run's words stand among `counts`.
+        smooth: Makes this run's words' final vectors from those that the tables give, if they differ.
         multipliers: What the rows of each region multiply the learning rate by, where that is not 1.
     """
 
@@ -47,7 +51,16 @@ class Start:
         self._extras: dict[str, NDArray[Any]] = {}
         self.rows: slice | NDArray[np.int64] = slice(None)
         self.multipliers: dict[str, Any] = {}
+        self.smooth: Callable[[Matrix], Matrix] | None = None
         self._threads = threads
+        self._rows = np.arange(len(vocabulary))  # Among the words of the result.
+        self._continued: Model | None = None
+
+    def count_pairs(self, words: Selection, is_ordered: bool) -> None:
+        """Have the model keep the counts that `predict` mixes in."""
+        earlier = None if self._continued is None else PairCounts.among(extras_of(self._continued))
+        pairs = largest_pairs(words, self._settings.window, is_ordered, earlier, self._rows, self._threads)
+        self._extras |= pairs.as_extras()
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int | None:
         """What a checkpoint knows this start by."""
@@ -65,6 +78,7 @@ class Start:
         self._clear(inputs, contexts, np.flatnonzero(~has_context), ngrams)
         postprocessing = Postprocessing.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
         matrix = postprocessing.words(inputs, contexts, self._threads)
+        matrix = self.smooth(matrix) if self.smooth else matrix
         subwords = None
         if ngrams:
             rows = ngrams.vectors if is_last else ngrams.vectors.copy()
@@ -150,7 +164,7 @@ class WarmStart(Start):
         if model is not None and vars(settings).get("loss") != "hierarchical":
             self._contexts = model.context_vectors
             self.multipliers["contexts"] = self.multipliers["inputs"]
-        if vars(settings).get("loss") == "hierarchical":  # The joined counts would give another tree than this run's.
+        if "loss" in vars(settings):  # The joined counts would give another tree and subsampling than this run's.
             self._extras["tree"] = np.stack([self._rows, np.asarray(trained.counts)])
         has_ngrams = vars(settings).get("subwords")
         self._subwords = earlier.subwords if has_ngrams else None
@@ -200,6 +214,9 @@ class WarmStart(Start):
             inputs, contexts, self._vocabulary.counts, self._settings, self._threads
         )
         matrix = postprocessing.words(inputs, contexts, self._threads)
+        if self.smooth:
+            matrix = unit(matrix)
+            matrix[self._rows] = self.smooth(matrix[self._rows])
         if self._postprocessing:  # Not even rounding may change a word that took no part.
             unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
             matrix[unmoved] = self._earlier.matrix[unmoved]

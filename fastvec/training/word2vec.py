@@ -27,6 +27,7 @@ from .cluster import Cluster
 from .controls import DESCENT_CONTROLS, Controls, Method
 from .defaults import Tuning
 from .loop import Run, Trainer, train_model
+from .neighbours import smoothed
 from .schedulers import ChunkSource, Deterministic, Hogwild, Kernel, Scheduler
 from .start import Start, ngram_rule
 from .subwords import Ngrams
@@ -192,6 +193,11 @@ def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, st
     if settings.subwords and vocabulary_of(words).has_integers:
         raise InputTypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
     threads = thread_count(controls.threads)
+    document_type = defaults.document_type(vocabulary_of(words).recipe, vars(settings))
+    if document_type in ("baskets", "sequences"):
+        start.count_pairs(words, is_ordered=document_type == "sequences")
+    if settings.neighbour_weight:
+        start.smooth = partial(smoothed, words=words, weight=settings.neighbour_weight, threads=threads)
     step, tuning = make_step(words, settings, start)
     source = CorpusChunks(words, settings, step)
     scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)

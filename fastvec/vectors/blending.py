@@ -1,12 +1,13 @@
 """Joining several sets of vectors into one.
 
 Each word's unit vectors stand side by side, and the result is the principal directions of those rows. Where a set
-lacks a word, its part of the row is predicted from the other parts, by a regression over the words that all sets have.
+lacks a word, its part of the row is the mean of what the other parts predict, each by a regression over the words that
+all sets have.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -65,38 +66,38 @@ class _SideBySide:
         self._rows = rows
         self._weights = np.sqrt(frequencies)
         self._dims = [each.dim for each in sets]
-        self._shared = self.statistics(np.flatnonzero((rows >= 0).all(axis=0)))
+        self._mean, covariance = self.statistics(np.flatnonzero((rows >= 0).all(axis=0)))
+        ridge = _RIDGE * covariance.diagonal().mean() + 1e-12
+        slopes = []
+        for start, stop in pairwise([0, *accumulate(self._dims)]):
+            own = covariance[start:stop]
+            slopes.append(np.linalg.solve(own[:, start:stop] + ridge * np.eye(len(own)), own))
+        self._slopes = np.vstack(slopes).astype(np.float32)
 
     def blocks(self, words: NDArray[np.int64]) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
         """Some of these words, and their rows."""
-        patterns, kinds = np.unique(self._rows[:, words] >= 0, axis=1, return_inverse=True)
-        for kind, is_in_set in enumerate(patterns.T):
-            known = is_in_set.repeat(self._dims)
-            alike = words[kinds.ravel() == kind]
-            slopes, intercept = (None, None) if known.all() else self._regression(known)
-            for block in (alike[part] for part in slices(len(alike))):
-                parts = zip(self._sets, self._rows[:, block], strict=True)
-                joined = np.hstack([unit(space_of(each).matrix[rows]) for each, rows in parts])
-                if slopes is not None:
-                    joined[:, ~known] = joined[:, known] @ slopes + intercept
-                yield block, joined
+        for block in (words[part] for part in slices(len(words))):
+            parts = zip(self._sets, self._rows[:, block], strict=True)
+            joined = np.hstack([unit(space_of(each).matrix[rows]) for each, rows in parts])
+            is_in_set = self._rows[:, block].T >= 0
+            lacking = np.flatnonzero(~is_in_set.all(axis=1))
+            if len(lacking):
+                is_known = is_in_set[lacking].repeat(self._dims, axis=1)
+                sums = ((joined[lacking] - self._mean) * is_known) @ self._slopes
+                predicted = self._mean + sums / is_in_set[lacking].sum(axis=1, keepdims=True, dtype=np.float32)
+                joined[lacking] = np.where(is_known, joined[lacking], predicted)
+            yield block, joined
 
-    def _regression(self, known: NDArray[np.bool_]) -> tuple[Any, Any]:
-        mean, covariance = self._shared
-        ridge = (_RIDGE * covariance.diagonal().mean() + 1e-12) * np.eye(known.sum())
-        slopes = np.linalg.solve(covariance[known][:, known] + ridge, covariance[known][:, ~known])
-        return slopes.astype(np.float32), mean[~known] - mean[known] @ slopes
-
-    def statistics(self, words: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def statistics(self, words: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         """The mean and covariance of these words' rows, each weighted by the root of its frequency."""
         mean = np.zeros(sum(self._dims))
         moments = np.zeros((sum(self._dims),) * 2)
         weights = self._weights / self._weights[words].sum()
         for block, joined in self.blocks(words):
-            weighted = joined.T * weights[block]
-            mean += weighted.sum(axis=1)
-            moments += weighted @ joined
-        return mean, moments - np.outer(mean, mean)
+            mean += weights[block] @ joined
+            joined *= np.sqrt(weights[block, None])
+            moments += joined.T @ joined
+        return mean.astype(np.float32), moments - np.outer(mean, mean)
 
 
 @long_running
@@ -133,5 +134,5 @@ def blend(
     variances, axes = principal_axes(covariance)
     projection = axes[:, :dim] * whitening_scales(variances[:dim], _WHITENING)
     for block, rows_of_block in joined.blocks(words):
-        matrix[block] = (rows_of_block - mean) @ projection
+        matrix[block] = (rows_of_block - mean) @ projection.astype(np.float32)
     return Vectors(vocabulary, matrix)

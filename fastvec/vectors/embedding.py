@@ -6,23 +6,23 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
-from .._base.checks import InputTypeError
+from .._base.checks import InputError, InputTypeError
 from .._base.linalg import has_vector
 from .._base.notices import warn
 from ..corpus.vocabulary import Vocabulary, is_word
 from ..text.batches import Batch, holds_texts, listed
-from ..text.columns import is_missing
+from ..text.columns import Column, is_missing
 from ..text.documents import Documents, read
 from ..text.encoding import encode
 from ..text.names import as_key
-from ..text.reading import Reading
+from ..text.reading import Reading, columns_in
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenizer, Word, stops_at_spaces
 from .pooling import pool
@@ -32,14 +32,13 @@ _LITTLE = 1 << 16  # Characters, or tokens that are given as such. Python takes 
 _AS_TYPED = Recipe(Tokenizer(lowercase=False), cells="markup")  # For vectors whose corpus is unknown.
 
 
-def documents_for(vocabulary: Vocabulary, source: Any, **options: Any) -> Documents:
-    """The documents as texts or as tokens, read as the vocabulary's own corpus was."""
+def documents_for(vocabulary: Vocabulary, source: Any, keys: tuple[Column, ...] = (), /, **options: Any) -> Documents:
+    """The documents as texts or as tokens, read as the vocabulary's own corpus was, with any columns of `keys`."""
     if isinstance(source, np.ndarray) and source.shape[1:] == (1,) and not vocabulary.has_integers:
         # A column of texts, as table[["text"]].values is. A cell that is a known word stays that token.
         source = [[cell] if is_word(cell) and cell in vocabulary.rows else cell for cell in source[:, 0]]
-    return read(
-        source, Reading.of(options, like=vocabulary.recipe or _AS_TYPED, known=vocabulary.rows, keeps_empty=True)
-    )
+    like = vocabulary.recipe or _AS_TYPED
+    return read(source, Reading.of(options, like=like, known=vocabulary.rows, keeps_empty=True, other_columns=keys))
 
 
 def _known_case(vocabulary: Vocabulary, words: list[Any]) -> list[Word]:
@@ -94,6 +93,44 @@ def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
                 )
 
 
+def _checked_tokens(vocabulary: Vocabulary, recipe: Recipe, documents: Any) -> list[list[Word]]:
+    tokens = _tokens(vocabulary, recipe, documents)
+    _check_kind(vocabulary, tokens)
+    return tokens
+
+
+def _encoded(
+    vocabulary: Vocabulary, recipe: Recipe, documents: Any
+) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
+    """The distinct words, each token's place among them, and the documents' lengths."""
+    tokenizer = recipe.as_tokenizer()
+    are_arrow_texts = not isinstance(documents, list) and holds_texts(documents) and not vocabulary.has_integers
+    if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
+        tokens = _checked_tokens(vocabulary, recipe, documents)
+        return *_numbered(chain.from_iterable(tokens)), np.array(list(map(len, tokens)), np.int64)
+    spellings, ids, lengths, _ = encode(Batch(documents), tokenizer)
+    words = spellings.to_numpy(zero_copy_only=False).tolist()
+    if recipe is not _AS_TYPED:
+        return words, ids, lengths
+    words, places = _numbered(_known_case(vocabulary, words))
+    return words, places.take(ids), lengths
+
+
+def row_numbers(vocabulary: Vocabulary, source: Any, unknown: int | None, **options: Any) -> list[list[int]]:
+    """Each document's tokens as rows. An unknown one is left out, or else is `unknown`."""
+
+    def of_batch(batch: Batch, recipe: Recipe) -> list[list[int]]:
+        words, ids, lengths = _encoded(vocabulary, recipe, batch.documents)
+        rows = vocabulary.rows_of(words)[ids]
+        bounds = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        if unknown is None:
+            bounds = np.flatnonzero(rows >= 0).searchsorted(bounds)
+        flat = (rows[rows >= 0] if unknown is None else np.where(rows >= 0, rows, unknown)).tolist()
+        return [flat[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+    return list(chain.from_iterable(documents_for(vocabulary, source, **options).map(of_batch, _LITTLE)))
+
+
 class _Pooling(NamedTuple):
     """Both ways give an array for each of `names`, with a row for each document."""
 
@@ -102,13 +139,8 @@ class _Pooling(NamedTuple):
     names: Sequence[str]
     distinct: bool
 
-    def _checked_tokens(self, documents: Any) -> list[list[Word]]:
-        tokens = _tokens(self.space.vocabulary, self.recipe, documents)
-        _check_kind(self.space.vocabulary, tokens)
-        return tokens
-
     def by_numpy(self, batch: Batch) -> list[Matrix]:
-        documents = self._checked_tokens(batch.documents)
+        documents = _checked_tokens(self.space.vocabulary, self.recipe, batch.documents)
         if self.distinct:
             documents = [list(dict.fromkeys(tokens)) for tokens in documents]
         table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
@@ -116,25 +148,10 @@ class _Pooling(NamedTuple):
         lengths = list(map(len, documents))
         return [pool(table, rows, lengths, how, by_numpy=True) for how in self.names]
 
-    def _encoded(self, documents: Any) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
-        """The distinct words, each token's place among them, and the documents' lengths."""
-        vocabulary = self.space.vocabulary
-        tokenizer = self.recipe.as_tokenizer()
-        are_arrow_texts = not isinstance(documents, list) and holds_texts(documents) and not vocabulary.has_integers
-        if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
-            tokens = self._checked_tokens(documents)
-            return *_numbered(chain.from_iterable(tokens)), np.array(list(map(len, tokens)), np.int64)
-        spellings, ids, lengths, _ = encode(Batch(documents), tokenizer)
-        words = spellings.to_numpy(zero_copy_only=False).tolist()
-        if self.recipe is not _AS_TYPED:
-            return words, ids, lengths
-        words, places = _numbered(_known_case(vocabulary, words))
-        return words, places.take(ids), lengths
-
     def by_kernels(self, batch: Batch) -> list[Matrix]:
         from ..kernels import pooling
 
-        words, ids, lengths = self._encoded(batch.documents)
+        words, ids, lengths = _encoded(self.space.vocabulary, self.recipe, batch.documents)
         table, is_found = self.space.vectors_of(words)
         pooling.drop(ids, lengths, is_found, self.distinct, np.zeros(len(words), np.int32))
         return [pool(table, ids, lengths, how, by_numpy=False) for how in self.names]
@@ -180,3 +197,15 @@ def embed(space: Space, source: Any, **options: Any) -> Matrix:
     means = mean_vectors(space, source, **options)
     warn_of_blanks(space.vocabulary, means)
     return means
+
+
+def embed_with_keys(space: Space, source: Any, **options: Any) -> tuple[list[Any], Matrix]:
+    columns = columns_in("group_by", options.get("group_by"))
+    if not columns:
+        raise InputError("return_keys=True gives the keys of group_by=; without that, the rows follow the documents")
+    keys: list[Any] = []
+    documents = documents_for(space.vocabulary, source, columns, **options)
+    documents.observe(lambda batch: keys.extend(zip(*batch.columns, strict=True) if columns[1:] else batch.columns[0]))
+    means = stacked((means for (means,) in pooled(space, documents)), space.dim)
+    warn_of_blanks(space.vocabulary, means)
+    return keys, means

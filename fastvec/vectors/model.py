@@ -24,11 +24,12 @@ from . import formats
 from .formats import compaction, parquet
 from .formats.parquet import ContentsChecker
 from .neighbours import Storage, read_only
-from .prediction import Predictor
+from .prediction import PairCounts, Predictor
 from .space import Space
 from .subwords import Subwords
 from .vectors import Vectors
 
+_COMPACT_PAIRS = 16  # Of an item's commonest pairs. All of them would nearly double a compact file.
 _TABLE_NAMES = ("input_vector", "context_vector")
 
 
@@ -89,8 +90,8 @@ class Model(Vectors):
     def _tables(self, user: str) -> tuple[Storage, ...]:
         if not self._trained:
             raise InputError(
-                f"{user} needs the tables as trained, which a compact model keeps only for baskets; use "
-                "the model from before it was made compact, as a plain save keeps it"
+                f"{user} needs the tables as trained, which a compact model keeps only for baskets and sequences; "
+                "use the model from before it was made compact, as a plain save keeps it"
             )
         return self._trained
 
@@ -122,15 +123,18 @@ class Model(Vectors):
         topn: int = 10,
         *,
         among: Iterable[Word] | None = None,
+        exclude: Word | Iterable[Word] | None = None,
         skip_unknown: bool = False,
     ) -> list[tuple[Word, float]]:
         """The words or items most likely to occur with these, as (word, probability) pairs without the given ones.
 
-        Unlike `most_similar`, it finds complements and not substitutes, and it favours what is common. The
-        probabilities of all other words add up to 1, and `among` only picks some of them. With `skip_unknown`, unknown
-        words are passed over, and if no word is left there are no answers.
+        Unlike `most_similar`, it finds complements and not substitutes, and it favours what is common. A model of
+        sequences takes a history, oldest first, and answers with what comes next.
+
+        The probabilities of all other words add up to 1. `among` and `exclude` only pick from them, and `exclude` may
+        name unknown words. With `skip_unknown`, unknown words are passed over, and no known word means no answers.
         """
-        return self.predict_batch([words], topn, among=among, skip_unknown=skip_unknown)[0]
+        return self.predict_batch([words], topn, among=among, exclude=exclude, skip_unknown=skip_unknown)[0]
 
     @long_running
     def predict_batch(
@@ -139,15 +143,16 @@ class Model(Vectors):
         topn: int = 10,
         *,
         among: Iterable[Word] | None = None,
+        exclude: Word | Iterable[Word] | Iterable[Iterable[Word]] | None = None,
         skip_unknown: bool = False,
         threads: int | None = None,
         progress: bool | None = None,
     ) -> list[list[tuple[Word, float]]]:
-        """What `predict` gives for each basket, faster than a loop."""
+        """What `predict` gives for each basket or history, faster than a loop. `exclude` may have a list for each."""
         if isinstance(baskets, str) or is_table(baskets):
             raise InputTypeError("baskets must be a list or one column of a table; for one basket, use predict")
         baskets = word_list("baskets", baskets) if hasattr(baskets, "to_pylist") else baskets
-        return self._predictor.answer(baskets, topn, among, skip_unknown)
+        return self._predictor.answer(baskets, topn, among, exclude, skip_unknown)
 
     def _repr_html_(self) -> str:
         return Table(
@@ -171,15 +176,20 @@ class Model(Vectors):
         return self._with_training(super()._contents(), keeps_tables=True)
 
     def _inference_state(self) -> compaction.InferenceState:
-        """The tables as trained would triple the file. They stay for baskets, of which `predict` is the main query."""
+        """The tables as trained would triple the file. They stay for items, of which `predict` is the main query."""
         recipe = self._vocabulary.recipe
         has_tables = self._trained and self.settings.method in ("skipgram", "cbow")
-        predicts = bool(has_tables and recipe and recipe.is_grouped)
+        predicts = bool(has_tables and recipe and recipe.document_type in ("baskets", "sequences"))
         contents, what, vectors, prunable = (
             parquet.inference_state_of(self._space) if predicts else super()._inference_state()
         )
         vectors += tuple(f"table.{name}" for name in _TABLE_NAMES if predicts)
-        return compaction.InferenceState(self._with_training(contents, predicts), what, vectors, prunable)
+        contents = self._with_training(contents, predicts)
+        pairs = PairCounts.among(self._extras) if predicts else None
+        fewer = {f"extras.{name}": array for name, array in pairs.as_extras(_COMPACT_PAIRS).items()} if pairs else {}
+        return compaction.InferenceState(
+            contents._replace(arrays={**contents.arrays, **fewer}), what, vectors, prunable
+        )
 
 
 def extras_of(model: Model) -> dict[str, NDArray[Any]]:
@@ -209,6 +219,10 @@ def _expect_model(parts: ContentsChecker, is_limited: bool) -> MethodSettings:
             _, leaves = parts.expect_unbounded(name, np.int64, (2, None), Interval(0))
             is_inside = leaves and (is_limited or parts.read(name)[0].max() < words)
             parts.require(is_inside, "its tree and its words disagree")
+        elif name.startswith("extras.pair_"):
+            shape = parts.expect_unbounded("extras.pair_counts", np.float32, (None, None), Interval(0))
+            parts.require(shape[0] == words or (is_limited and shape[0] > words), "its pairs and its words disagree")
+            parts.expect("extras.pair_words", np.int32, shape, Interval(0, shape[0] - 1))
         else:
             array = parts.found[name]
             parts.require(hasattr(array, "dtype"), f"it has no array {name!r}")

@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, overload
+from typing import Any, Literal, NamedTuple, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base import store
 from .._base.arrays import frozen, row_blocks
-from .._base.checks import InputError, InputTypeError, PathLike
+from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.linalg import norms
 from .._base.results import Table
 from .._base.threads import long_running
@@ -303,14 +303,44 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
             raise InputError(f"{expected!r} is left out by among or min_count, so it is never an answer")
         return candidates.rank(query.vector, list(query.left_out), row)
 
+    @overload
+    def embed(
+        self,
+        documents: Any,
+        tokenizer: str | Tokenize | None = None,
+        *,
+        return_keys: Literal[False] = False,
+        **reading: Any,
+    ) -> NDArray[np.float32]: ...
+
+    @overload
+    def embed(
+        self, documents: Any, tokenizer: str | Tokenize | None = None, *, return_keys: Literal[True], **reading: Any
+    ) -> tuple[list[Any], NDArray[np.float32]]: ...
+
     @long_running
-    def embed(self, documents: Any, tokenizer: str | Tokenize | None = None, **reading: Any) -> NDArray[np.float32]:
+    def embed(
+        self, documents: Any, tokenizer: str | Tokenize | None = None, *, return_keys: bool = False, **reading: Any
+    ) -> Any:
         """Each document's mean vector. Words without a vector are left out, and a document of only those gets zeros.
 
         `documents` is any source of `Corpus.build`, with its options, but a string is always a text and never a file.
         Text is read as the corpus was. If that is unknown, a word is tried as it stands and then in lower case.
+
+        With `group_by=`, groups come in the order in which the table first has them, and `return_keys` gives the pair
+        of their keys and their vectors.
         """
-        return embedding.embed(self._space, documents, tokenizer=tokenizer, **reading)
+        embed = embedding.embed_with_keys if return_keys else embedding.embed
+        return embed(self._space, documents, tokenizer=tokenizer, **reading)
+
+    @long_running
+    def encode(self, texts: Any, *, unknown: int | None = None, **reading: Any) -> list[list[int]]:
+        """Each text's tokens as their rows in `matrix`, for an embedding table. Texts are read as for `embed`.
+
+        A token that is not among `words` is left out, or else becomes `unknown`, such as `len(vectors)`.
+        """
+        unknown = unknown if unknown is None else whole_number("unknown", unknown, -(2**31), 2**31)
+        return embedding.row_numbers(self._vocabulary, texts, unknown, **reading)
 
     def subset(self, words: Iterable[Word], *, skip_unknown: bool = False) -> "Vectors":
         """The vectors of only these words, in their order, with their counts and without n-grams."""

@@ -171,6 +171,34 @@ def test_a_model_and_its_own_token_lists_make_a_page(reader, tmp_path):
         assert reader.texts(".passages .marked") == ["w9"] * 3
 
 
+def test_a_file_is_split_as_each_models_own_text_was(reader, write, tmp_path):
+    path = write("book.txt", "rome war army city\npeace king war rome\n\n" * 40)
+    for split in ("line", "paragraph", "file"):
+        fastvec.train(path, dim=2, epochs=1, window=2, split=split).save(tmp_path / f"{split}.parquet")
+    sets = {split: tmp_path / f"{split}.parquet" for split in ("line", "paragraph", "file")}
+    reader.open(fastvec.explore(sets, tmp_path / "page.html", corpus=path))
+    for split in sets:
+        reader.go(view="why", set=split, q="rome", values="counts", word=SHARED)
+        counts = fastvec.cooccurrence(path, 2, split=split)
+        assert reader.numbers(".heat tbody td") == [counts[a, b] for a in SHARED for b in SHARED]
+    for source in (path.read_text().splitlines(), Corpus.build(path)):
+        fastvec.explore(sets, corpus=source)
+
+
+def test_a_continued_model_shows_the_chances_of_its_latest_run(reader, tmp_path):
+    first = fastvec.train(["a a a a a b b c old"] * 50, dim=2, epochs=1)
+    text = ["c c c c b a new"] * 20
+    fastvec.train(text, init=first, epochs=1, subsample=0.01).save(tmp_path / "model.parquet")
+    latest = Corpus.build(text)
+    chances = dict(zip(latest.words, keep_probabilities(latest.counts, 0.01), strict=True))
+    reader.open(fastvec.explore(tmp_path / "model.parquet", tmp_path / "page.html", corpus=text), view="learn")
+    assert reader.numbers("a.token small") == pytest.approx([100 * chances[word] for word in text[0].split()], abs=1)
+    assert "old" not in reader.words("#noise")
+    reader.open(fastvec.explore(tmp_path / "model.parquet", tmp_path / "page.html", corpus=["old a b"]), view="learn")
+    assert reader.texts("a.token small")[0] == "–"
+    fastvec.explore(fastvec.load(tmp_path / "model.parquet", limit=2), corpus=text)
+
+
 def test_chances_are_left_out_if_the_counts_are_sums_over_runs(reader, tmp_path):
     first = fastvec.train(["a a a b b c d"] * 5, dim=2, epochs=1)
     text = ["c c c c b a"] * 20

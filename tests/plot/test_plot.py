@@ -98,3 +98,32 @@ def test_a_font_is_found_or_is_a_name_or_a_file(caplog):
     for font, message in [("STIXGenral", "did you mean 'STIXGeneral'"), (__file__, "not a font file")]:
         with pytest.raises(ValueError, match=message):
             plot.word_map(vectors, words, font=font)
+
+
+@pytest.mark.slow
+def test_every_picture_draws_on_given_axes_and_leaves_the_others_alone(model, corpus):
+    from matplotlib.figure import Figure
+
+    counts = fastvec.cooccurrence(corpus)
+    classifier = fastvec.train_classifier(["a b", "c d"] * 9, ["x", "y"] * 9)
+    neighbours = [{"word": word, "neighbour": "n", "share": 1, "mean_cosine": 0.5, "spread": 0.1} for word in "ab"]
+    changes = [{"word": "a", "before_count": 5, "after_count": 9, "score": 3, "significant": True}]
+    arguments = {
+        "analogy": (model, "100", "101", "102"),
+        "confusions": (fastvec.evaluate.classification(classifier, ["a", "c"], ["y", "y"]),),
+        "heat_map": (counts, ["1", "2"]),
+        "pmi_fit": (fastvec.evaluate.pmi_fit(model, counts),),
+        "shift": (changes,),
+        "stability": (neighbours,),
+        "word_map": (model, ["1", "2", "3"], "xxy"),
+    }
+    for name in plot.__all__:
+        figure = Figure((12, 5), layout="constrained")
+        other, own = figure.subplots(1, 2)
+        assert getattr(plot, name)(*arguments.get(name, [model]), ax=own) is figure
+        figure.draw_without_rendering()
+        assert (own.has_data(), other.has_data(), figure.legends, figure.texts) == (True, False, [], [])
+        assert min(axes.get_position().x0 for axes in figure.axes[1:]) > other.get_position().x1
+        assert figure.get_constrained_layout()
+    with pytest.raises(TypeError, match="Axes, not Figure"):
+        plot.loss(model, ax=figure)

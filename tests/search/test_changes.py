@@ -192,3 +192,9 @@ def test_the_commands(frame, write, tmp_path, capsys, monkeypatch):
     assert [(row["query_id"], row["query"], row["id"]) for row in rows] == [("q1", "id3", "d3"), ("q2", "id9", "d9")]
     assert [row["document"] for row in json.loads(run("search a.csv --queries q.csv --column text -n 1 --json"))] == [3]
     assert "column" in run("search two.parquet --queries q.jsonl", 1)
+
+
+def test_a_query_without_a_known_word_warns_among_some_documents_too():
+    index = DocumentIndex.build(["red", "green", "blue"])
+    with pytest.warns(UserWarning, match="1 of the 2 queries have no word"):
+        assert index.search_batch(["zzz", "red"], among=[1]) == [[], []]

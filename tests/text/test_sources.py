@@ -224,7 +224,7 @@ def test_order_lines_become_baskets(tmp_path, column):
 
 def test_items_that_look_the_same_in_a_file_are_the_same(write):
     path = write("a.csv", "order;item\n1;Café noir\n1 ;Cafe\u0301\xa0noir \n")
-    assert list(Corpus.build(path, group_by="order")) == [["Café noir"] * 2]
+    assert list(Corpus.build(path, group_by="order")) == [["Café noir"]]
 
 
 def test_baskets_keep_integer_ids_and_count_incomplete_rows():

@@ -25,7 +25,7 @@ def zipf(tokens, document_length=30, are_baskets=False):
     """The vocabulary grows as that of English does."""
     weights = 1 / np.arange(1, 15 * tokens**0.5)
     counts = np.maximum(tokens * weights / weights.sum(), 1).astype(np.int64)
-    return defaults.Statistics(counts, tokens, document_length, are_baskets)
+    return defaults.Statistics(counts, tokens, document_length, "baskets" if are_baskets else "texts")
 
 
 def chosen(method, options, text, init=None):

@@ -231,3 +231,21 @@ def test_settings_are_frozen_and_complete(model):
 def test_train_stays_callable_and_importing_loads_nothing_heavy(imports):
     heavy = "{'numba', 'scipy', 'matplotlib', 'pandas'} & set(sys.modules)"
     assert python(f"import sys; {imports}; print(callable(fastvec.train), {heavy})") == "True set()"
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "glove"}, {"deterministic": True}, {"subwords": True, "buckets": 99}], ids=str
+)
+def test_on_epoch_stops_training_with_the_model_so_far(corpus, tmp_path, options):
+    seen = []
+
+    def stop(record, vectors):
+        seen.append(vectors)
+        if record.epoch == 2:
+            raise StopIteration
+
+    options = {"dim": 4, "epochs": 3, "checkpoint": tmp_path / "run"} | options
+    model = fastvec.train(corpus, on_epoch=stop, **options)
+    assert (len(model.history), len(seen)) == (2, 2)
+    np.testing.assert_array_equal(model.matrix, seen[-1].matrix)
+    assert fastvec.train(corpus, **options).history[:2] == model.history

@@ -95,3 +95,13 @@ def test_the_command(tmp_path, monkeypatch):
     assert fastvec.load("both.parquet") == blend(["one.parquet", "other.bin"], dim=6)
     assert main(["blend", "one.parquet", "other.bin", "-o", "other.bin"]) == 1
     assert len(fastvec.load("other.bin")) == 500
+
+
+def test_many_partly_overlapping_sets_take_one_regression_each(monkeypatch):
+    generator = np.random.default_rng(0)
+    sets = [view(seed, noise=0.3).subset(np.compress(generator.random(3000) < 0.8, WORDS)) for seed in range(10)]
+    solved = []
+    solve = np.linalg.solve
+    monkeypatch.setattr(np.linalg, "solve", lambda *sides: solved.append(1) or solve(*sides))
+    assert agreement(blend(sets)) > 0.98
+    assert len(solved) == 10

@@ -87,3 +87,15 @@ def test_many_unseen_words_are_composed_as_one_is():
 def test_one_text_does_not_wait_for_numba():
     code = "import sys, fastvec; fastvec.Vectors(['a'], [[1]]).embed(['a b']); print('numba' in sys.modules)"
     assert python(code) == "False"
+
+
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_encode_gives_rows_by_the_tokeniser_and_the_phrases(copies):
+    corpus = fastvec.Corpus.build(["new york is big", "big is it", "is new york big"] * 9).join_phrases(threshold=0.9)
+    model = fastvec.train(corpus, dim=2, epochs=1)
+    york, big = model.index("new_york"), model.index("big")
+    texts = ["New York? So BIG!", "", "what"] * copies
+    assert model.encode(texts) == [[york, big], [], []] * copies
+    assert model.encode(texts, unknown=-1) == [[york, -1, big], [], [-1]] * copies
+    assert fastvec.Vectors(["a", "B"], np.eye(2)).encode(["B c A"] * copies) == [[1, 0]] * copies
+    assert fastvec.Vectors([7, 5], np.eye(2)).encode([[5, 6, 7]] * copies) == [[1, 0]] * copies

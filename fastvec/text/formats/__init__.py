@@ -11,14 +11,14 @@ from .. import files, markup
 from ..batches import REVISION, Rows
 from ..columns import Wanted
 from ..content import Content
-from . import conll, json_values, subtitles, tables
+from . import conll, json_values, npy, subtitles, tables
 
 
 class Format(NamedTuple):
-    """A table has `rows`, or `separators` with the likeliest first. Any other format is text, to be cut into documents.
+    """A table has `rows`, or `separators` with the likeliest first. NumPy's file has an `array`.
 
-    `text` gives that where it is not the file's own. With `has_paragraphs`, it has a blank line between documents, and
-    `LINE_END` for each of the file's lines.
+    Any other format is text, to be cut into documents. `text` gives that where it is not the file's own. With
+    `has_paragraphs`, it has a blank line between documents, and `LINE_END` for each of the file's lines.
     """
 
     what: str
@@ -27,6 +27,7 @@ class Format(NamedTuple):
     has_paragraphs: bool = False
     rows: Callable[[Content, Wanted, ThreadPool], Iterator[Rows]] | None = None
     separators: str = ""
+    array: Callable[[Content], Any] | None = None
 
     @property
     def is_table(self) -> bool:
@@ -36,6 +37,7 @@ class Format(NamedTuple):
 FORMATS = {
     "parquet": Format("Parquet", (".parquet", ".pq"), rows=tables.columnar),
     "arrow": Format("Arrow", (".arrow", ".arrows", ".feather", ".ipc"), rows=tables.columnar),
+    "npy": Format("a NumPy array", (".npy",), array=npy.array_in),
     "csv": Format("CSV", (".csv",), separators=",;\t|"),
     "tsv": Format("tab-separated values", (".tsv", ".tab"), separators="\t,;|"),
     "jsonl": Format("JSON Lines", (".jsonl", ".ndjson"), rows=json_values.json_lines),
@@ -48,10 +50,12 @@ FORMATS = {
     "gutenberg": Format("a Project Gutenberg book"),
     "lists": Format("a written list a line", rows=tables.by_line),
     "baskets": Format("a basket a line", rows=tables.by_line),
+    "sequences": Format("a sequence a line", rows=tables.by_line),
     "markup": Format("text without the HTML that was left in it", (), markup.lines_without_markup),
     "text": Format("text"),
 }
-OF_CELLS = ("lists", "baskets", "markup", "text")  # These also say how to read a table's cells, or texts in memory.
+OF_ITEMS = ("baskets", "sequences")
+OF_CELLS = ("lists", *OF_ITEMS, "markup", "text")  # These also say how to read a table's cells, or texts in memory.
 OF_ENDING = {ending: name for name, format in FORMATS.items() for ending in format.endings}
 _DECLARED_WITHIN = 1 << 12  # Bytes. The HTML standard allows a quarter of that.
 # Source code quotes every other format, and its lines are never wrapped prose.

@@ -112,9 +112,11 @@ def _without_weight_decay(header: store.Header) -> store.Header:
     return header | {"settings": header["settings"] | absent}
 
 
-# The last version of each may hold rules of reading that an earlier reader would not know.
-VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, store.unchanged))
-MODEL_FILE: store.Kind = store.Kind("model", (_without_ngrams_or_whitening, _without_weight_decay, store.unchanged))
+# The last two versions of each may hold rules of reading and of predicting that an earlier reader would not know.
+VECTORS_FILE: store.Kind = store.Kind("vectors", (_without_ngrams, store.unchanged, store.unchanged))
+MODEL_FILE: store.Kind = store.Kind(
+    "model", (_without_ngrams_or_whitening, _without_weight_decay, store.unchanged, store.unchanged)
+)
 
 
 def contents_of(space: Space, for_compact: bool = False) -> store.Contents:

@@ -21,6 +21,22 @@ pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GUIDES = sorted((ROOT / "docs" / "guides").glob("*.py"))
+LARGE_PACKAGES = ("qdrant_client", "spacy", "torch")  # The test extra leaves these out.
+
+
+def examples_of(page):
+    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def imports(code, *packages):
+    return any(name in packages for name in re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE))
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.fixture
@@ -35,6 +51,7 @@ def tickets(write, tmp_path, monkeypatch):
     for name in ("reviews.txt", "books/one.txt"):
         write(name, "\n\n".join(documents))
     write("tickets.csv", "text,category\n" + "".join(f"{a},{b}\n" for a, b in zip(documents, labels, strict=True)))
+    write("train.txt", "".join(f"__label__{b} {a}\n" for a, b in zip(documents, labels, strict=True)))
     write("pairs.tsv", "king\tqueen\t8\nitaly\tgaul\t7\nsword\tgarden\t1\n")
     write("questions.txt", shipped_path("analogies.txt").read_text())
     fastvec.Vectors(words, np.random.default_rng(0).normal(size=(len(words), 50))).save(
@@ -50,15 +67,33 @@ def tickets(write, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("tickets")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page):
-    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
+def test_examples_run(page):
+    names = {"__name__": "__main__"}
+    for language, code in examples_of(page):
+        if language == "python" and not imports(code, *LARGE_PACKAGES):
             exec(code, names)
         for command in re.findall(r"^fastvec (.*)", code, re.MULTILINE) if language == "sh" else ():
             assert main(shlex.split(command, comments=True)) == 0, command
-    for target in re.findall(r"\]\(([^)#]+)", text):
-        assert target.startswith("https:") or (page.parent / target).exists(), target
+
+
+@pytest.mark.usefixtures("tickets")
+@pytest.mark.parametrize("package", LARGE_PACKAGES)
+def test_recipes_run_where_their_package_is_installed(package):
+    pytest.importorskip(package)
+    others = set(LARGE_PACKAGES) - {package}
+    examples = [code for _, code in examples_of(ROOT / "docs" / "recipes.md") if not imports(code, *others)]
+    assert any(imports(code, package) for code in examples)
+    exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *(script.with_suffix(".md") for script in GUIDES)], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
 
 
 @pytest.mark.usefixtures("tickets")
@@ -70,9 +105,9 @@ def test_guides_make_the_pictures_that_their_pages_show(script, tmp_path):
 
 
 def test_every_export_option_and_command_is_documented():
-    reference, training = ((ROOT / "docs" / name).read_text("utf-8") for name in ("reference.md", "training.md"))
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
     for module in (fastvec, fastvec.evaluate, fastvec.plot, fastvec.datasets, fastvec.sklearn):
         assert [name for name in module.__all__ if not re.search(rf"[`.]{name}\b", reference)] == []
-    assert [name for kind in METHODS.values() for name in options_of(kind) if f"| `{name}` |" not in training] == []
+    assert [name for kind in METHODS.values() for name in options_of(kind) if f"| `{name}` |" not in reference] == []
     commands = re.findall(r"^    (\w+)", make_parser().format_help(), re.MULTILINE)
     assert commands == re.findall(r"^\| `fastvec (\w+)", reference, re.MULTILINE)

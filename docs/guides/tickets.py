@@ -17,7 +17,8 @@ corpus = fastvec.Corpus.build(training.documents)
 print(corpus, f"{training.documents[0]!r} is labelled {training.labels[0]}", sep="\n")
 
 print("## Four methods")
-print(fastvec.compare(corpus, labelled=training, test=test))
+for row in fastvec.compare(corpus, labelled=training, test=test):
+    print(f"{row['vectors']:9} purity {row['purity']:.3f}  probe {row['probe']:.3f}")
 
 print("## The map")
 model = fastvec.train(corpus)
@@ -51,11 +52,10 @@ print(f"accuracy {classifier.score(*test):.3f}")
 print("## Routing tickets")
 router = fastvec.train_classifier(*training)
 score = evaluate.classification(router, *test)
-print(score, score.answered[:4], sep="\n")
+print(score, score.answered[:3], sep="\n")
 tickets = ["my new card still hasn't turned up", "why was I charged for taking out cash?", "it does not work"]
 for ticket, likely in zip(tickets, router.top(tickets, k=1, threshold=0.8), strict=True):
     print(f"{ticket!r} goes to {likely[0][0] if likely else 'a person'}")
-print(router.explain(tickets[1], topn=3))
 plot.confusions(score, 14).savefig("tickets-confusions.png")
 
 print("## Ten labels a class")

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 import fastvec
@@ -55,7 +56,10 @@ def _ranked(items: Sequence[Any], given: Items, matrix: Any, weights: Callable[[
 def _by_ease(items: Sequence[Any], past: Items, given: Items) -> Items:
     """Steck's EASE (2019): each item is regressed on all the others."""
     has = _rows(items, past)
-    inverse = np.linalg.inv((has.T @ has).toarray() + _EASE_RIDGE * np.eye(len(items), dtype=np.float32))
+    gram = (has.T @ has).toarray(order="F")
+    gram[np.diag_indices(len(items))] += _EASE_RIDGE
+    upper, _ = lapack.spotri(lapack.spotrf(gram, overwrite_a=True)[0], overwrite_c=True)
+    inverse = upper + np.triu(upper, 1).T
     return _ranked(items, given, inverse / -inverse.diagonal())
 
 

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import fastvec
 from fastvec.corpus import pairs
 from fastvec.kernels.llvm import padded
@@ -55,6 +57,17 @@ def generated(folder: Path, tokens: int, words: int) -> Path:
     return path
 
 
+def walk(edges: int, sizes: list[int]) -> None:
+    """On a graph with a node for every ten edges, and a few nodes with very many."""
+    nodes = edges // 10
+    ends = (nodes * np.random.default_rng(0).random((edges, 2)) ** [1, 3]).astype(np.int32)
+    fastvec.walks(ends[:9])
+    for p, q in ((1, 1), (0.25, 4)):
+        for steps in sizes:
+            walks = partial(fastvec.walks, ends, length=80, per_node=max(round(steps / (80 * nodes)), 1), p=p, q=q)
+            measure(f"walks at p={p}, q={q}", steps, walks)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tokens", type=float, nargs="+", help="such as 1e8 1e9")
@@ -66,7 +79,11 @@ def main() -> None:
     parser.add_argument("--piece-tokens", type=float, default=pairs.PIECE_TOKENS, help="counting's memory budget")
     parser.add_argument("--only-count", action="store_true", help="train nothing")
     parser.add_argument("--texts", type=Path, help="a folder that keeps the generated text for later runs")
+    parser.add_argument("--edges", type=float, help="take so many steps on a generated graph of this size instead")
     options = parser.parse_args()
+    if options.edges:
+        walk(int(options.edges), list(map(int, options.tokens)))
+        return
     if not options.only_count:
         warm_up()
     pairs.PIECE_TOKENS = 10  # So that the kernel which adds pieces up is loaded too.

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import islice
+from numbers import Integral
 from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
@@ -25,7 +26,7 @@ from .corpus.corpus import places_of, protect_source
 from .corpus.pairs import CsrBlock, block_spans, count_blocks
 from .corpus.selection import Selection, frequent_words
 from .corpus.tokens import words_digest
-from .corpus.vocabulary import WORD_TYPES, HasVocabulary, Vocabulary, check_recipe, vocabulary_of
+from .corpus.vocabulary import WORD_TYPES, HasVocabulary, Vocabulary, check_recipe, vocabulary_of, word_list
 from .settings import CooccurrenceSettings, ReadingOptions
 from .text.recipe import Recipe
 from .text.tokenizer import Tokenize, Word
@@ -119,6 +120,21 @@ def checked_matrix(check: Checker, arrays: Mapping[str, Any], size: int) -> Any:
         check.shape(name, arrays.get(name), np.int64 if is_wide else np.int32, (length,))
     check_block(check, CsrBlock(0, arrays["indptr"], arrays["indices"], arrays["data"]), size)
     return csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), (size, size))
+
+
+def _in_order(words: Any, matrix: Any) -> list[Word]:
+    """The word of each row."""
+    if isinstance(words, set | frozenset):
+        raise InputTypeError("a set has no order; pass words as a list, with the word of each row in turn")
+    if isinstance(words, Mapping) and all(isinstance(row, Integral) for row in words.values()):
+        if sorted(words.values()) != list(range(len(words))):
+            raise InputError("words must map each word to its own row, from 0 on; or else pass them as a list")
+        words = sorted(words, key=words.__getitem__)
+    listed = word_list("words", words)
+    for labels in map(list, getattr(matrix, "axes", ())):  # A DataFrame's. Mere positions may be its default ones.
+        if labels not in (listed, list(range(len(labels)))) and set(labels) == set(listed):
+            raise InputError("the table's labels are not in the order of words; pass matrix.loc[words, words]")
+    return listed
 
 
 def _symmetric(given: Any, words: pa.Array) -> Any:
@@ -364,9 +380,10 @@ class Cooccurrence(HasVocabulary):
     def from_matrix(cls, matrix: Any, words: Iterable[Word]) -> Self:
         """One's own counts, for GloVe or SVD: a symmetric matrix, dense or sparse, with a row for each of `words`.
 
-        It is copied. Every word is kept, in its place, and its row's sum stands for its count.
+        `words` may also map each word to its row. Every word is kept, in its place, and its row's sum stands for its
+        count. The matrix is copied.
         """
-        array = Vocabulary.checked(words, None).array
+        array = Vocabulary.checked(_in_order(words, matrix), None).array
         matrix = _symmetric(matrix, array)
         counts = np.ceil(matrix.sum(axis=1)).clip(1, 2**62 // len(array)).astype(np.int64)
         n_tokens = max(int(counts.sum()) // _USUAL_CONTEXTS, int(counts.max()))

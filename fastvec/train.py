@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ._base.checks import InputError, InputTypeError, PathLike, one_of
+from ._base.notices import warn
 from ._base.threads import long_running, thread_count
-from .corpus import as_corpus
-from .corpus.corpus import with_ids_like
+from .corpus import Corpus, as_corpus
+from .corpus.corpus import is_built, with_ids_like
 from .corpus.selection import Selection, frequent_words, known_or_frequent
 from .corpus.tokens import TokenisedText, corpus_digest, tokens_of
 from .corpus.vocabulary import vocabulary_of
@@ -28,8 +29,9 @@ from .settings import (
     options_of,
 )
 from .text.batches import REVISION
+from .text.groups import WITHOUT_REPEATS
 from .training import defaults
-from .training.checkpoint import opened_checkpoint
+from .training.checkpoint import Checkpoint, opened_checkpoint
 from .training.controls import Controls, Method
 from .vectors import Epoch, Model, Vectors
 from .vectors.model import as_vectors
@@ -61,7 +63,7 @@ def _refuse_tiny_vocabulary(text: TokenisedText, kept: Selection, min_count: int
 class Plan:
     """A method and its options, checked at once. It chooses the other settings for each text that it is given.
 
-    An option of None is one that was left out. `reading` has those that concern the source.
+    An option of None is one that was left out. `reading` has those that concern the source, and `given` the others.
     """
 
     def __init__(self, method: str | None, keywords: Mapping[str, Any], controls: Controls) -> None:
@@ -70,10 +72,10 @@ class Plan:
         self._method = method and one_of("method", method, METHODS)
         self._controls = controls
         controls.check()
-        self._given = checked_options(
+        self.given = checked_options(
             self._method or defaults.method_for(controls.init, "texts", given), given, _ARGUMENTS
         )
-        self._named = self._given | ({"method": method} if method else {})
+        self._named = self.given | ({"method": method} if method else {})
         checkpoint = controls.checkpoint
         if checkpoint:
             checkpoint.claim(self._named)
@@ -83,18 +85,18 @@ class Plan:
     def _chosen(self, stats: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        name = self._method or defaults.method_for(init, stats.document_type, self._given)
+        name = self._method or defaults.method_for(init, stats.document_type, self.given)
         _method_named(name).check(self._controls)
         inherits = init is not None and defaults.continues(init, name)
         usual = {} if inherits else {"min_count": defaults.min_count(stats.document_type, stats.n_tokens)}
-        options = usual | (checkpoint.defaults if checkpoint else {}) | implied | self._given
+        options = usual | (checkpoint.defaults if checkpoint else {}) | implied | self.given
         options = {option: options[option] for option in options if option in options_of(METHODS[name])}
         return defaults.choose(name, _method_named(name).defaults, options, stats, init, self._controls.freeze)
 
     def _words(self, text: TokenisedText) -> Selection:
         init = self._controls.init
         checkpoint = self._controls.checkpoint
-        document_type = defaults.document_type(vocabulary_of(text).recipe, self._given)
+        document_type = defaults.document_type(vocabulary_of(text).recipe, self.given)
         settings, _ = self._chosen(
             defaults.PLACEHOLDER_STATISTICS._replace(n_tokens=text.n_tokens, document_type=document_type)
         )
@@ -106,12 +108,12 @@ class Plan:
                 f"only {vocabulary_of(words).words[0]!r} occurs often enough for min_count={settings.min_count}, and a "
                 "word is learned from other words around it; pass more text, or lower min_count"
             )
-        if "min_count" not in self._given and init is None and settings.max_vocab is None:
+        if "min_count" not in self.given and init is None and settings.max_vocab is None:
             _refuse_tiny_vocabulary(text, words, settings.min_count)
         return words
 
     def _statistics(self, words: Selection) -> defaults.Statistics:
-        document_type = defaults.document_type(vocabulary_of(words).recipe, self._given)
+        document_type = defaults.document_type(vocabulary_of(words).recipe, self.given)
         return defaults.Statistics(words.counts, words.n_tokens, words.document_length, document_type)
 
     def settings_for(self, text: TokenisedText) -> MethodSettings:
@@ -119,7 +121,7 @@ class Plan:
 
     def _implied_by(self, counts: Cooccurrence) -> dict[str, Any]:
         counted = asdict(counts.settings)
-        for name, value in (self.reading | self._given).items():
+        for name, value in (self.reading | self.given).items():
             if name in READING_OPTIONS or counted.get(name, value) != value:
                 how = f"with {name}={counted[name]!r}" if name in counted else "already"
                 raise InputError(
@@ -149,6 +151,28 @@ class Plan:
             counting = {name: getattr(settings, name) for name in options_of(CooccurrenceSettings)}
             data = lazy_cooccurrence(data, CooccurrenceSettings(**counting), thread_count(controls.threads))
         return method.fit(data, settings, controls._replace(new_word_multiplier=multiplier))
+
+
+def _corpus_for(plan: Plan, source: Any, init: Vectors | None, saver: Checkpoint | None) -> Corpus:
+    like = None if init is None else vocabulary_of(init).recipe
+    revision = saver.reading_revision if saver else REVISION
+    order_counts = defaults.order_counts((vars(init.settings) if isinstance(init, Model) else {}) | plan.given)
+    corpus = as_corpus(source, like, revision, order_counts, **plan.reading)
+    recipe = vocabulary_of(corpus).recipe
+    assert recipe
+    if order_counts and is_built(source) and any(WITHOUT_REPEATS in choice for choice in recipe.choices):
+        warn("this corpus of baskets has lost its repeated items; if their order counts, build it with order_by=")
+    if isinstance(init, Model) and like and {like.document_type, recipe.document_type} == {"baskets", "sequences"}:
+        raise InputError(
+            f"init was trained on {like.document_type}, and these are {recipe.document_type}; "
+            "give order_by= for both or for neither, or leave out init"
+        )
+    if init is not None and revision > 2:  # A checkpoint from older reading rules keeps its ids as they were.
+        corpus = with_ids_like(corpus, vocabulary_of(init))
+    if saver:
+        by_spelling = partial(corpus_digest, vocabulary_of(corpus).array, tokens_of(corpus))
+        saver.upgrade_digest("corpus", tokens_of(corpus).digest, by_spelling)
+    return corpus
 
 
 @lists_options
@@ -186,16 +210,7 @@ def train(
         plan = Plan(method, keywords, Controls(threads, progress, on_epoch, saver, init, freeze, cluster))
         source = opened_if_counts(source)
         if not isinstance(source, Cooccurrence):
-            recipe = None if init is None else vocabulary_of(init).recipe
-            revision = saver.reading_revision if saver else REVISION
-            earlier = vars(init.settings) if isinstance(init, Model) else {}
-            keeps_repeats = defaults.order_counts(earlier | {name: own for name, own in keywords.items() if own})
-            source = as_corpus(source, recipe, revision, keeps_repeats, **plan.reading)
-            if init is not None and revision > 2:  # A checkpoint from older reading rules keeps its ids as they were.
-                source = with_ids_like(source, vocabulary_of(init))
-            if saver:
-                by_spelling = partial(corpus_digest, vocabulary_of(source).array, tokens_of(source))
-                saver.upgrade_digest("corpus", tokens_of(source).digest, by_spelling)
+            source = _corpus_for(plan, source, init, saver)
         if init is not None and vocabulary_of(init).has_integers != vocabulary_of(source).has_integers:
             raise InputTypeError(
                 f"init has keys like {init.words[0]!r}, but the corpus has tokens like {source.words[0]!r}"

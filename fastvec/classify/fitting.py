@@ -230,7 +230,7 @@ def calibration_on(held: list[HeldOut], learner: Learner, folds: Folds) -> tuple
     # A label that one group of copies alone has could not have been guessed, and tells nothing of how sure guesses are.
     leaders = folds.labels.of_rows(np.flatnonzero(folds.held_out_weights))
     is_fair = ~joined.truth[:, np.bincount(leaders.numbers, minlength=len(learner.base)) == 1].any(axis=1)
-    # Where most rows are copies of a few texts, those will come again. Held-out ones cannot show how well they are known.
+    # Where most rows copy a few texts, those will come again. Held-out ones cannot show how well they are known.
     least_scale = _KNOWN_SCALE * folds.duplicate_share**2
     fair = joined._replace(weights=joined.weights * is_fair)
     calibration = calibrated(fair, learner.base, learner.exclusive, least_scale)

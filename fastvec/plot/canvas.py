@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -194,9 +195,9 @@ def word_map(
     ]
     axes.margins(0.1)
     if labels is not None:
-        beside = {"loc": "outside right upper"} if ax is None else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        owner = figure if ax is None else axes
-        legend = owner.legend(dots, ["label"] * len(dots), frameon=False, ncols=1 + len(dots) // 28, **beside)
+        # Beside a user's axes there may be other panels.
+        draw_legend = partial(figure.legend, loc="outside right upper", frameon=False) if ax is None else axes.legend
+        legend = draw_legend(dots, ["label"] * len(dots), ncols=1 + len(dots) // 28)
         # Matplotlib would hide a label such as "_a".
         for text, label in zip(legend.get_texts(), distinct, strict=True):
             text.set(text=str(label), **style)

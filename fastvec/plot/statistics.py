@@ -192,7 +192,7 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None, ax: 
         first.set_subplotspec(grid[0])
         every_axes += [first.figure.add_subplot(grid[k], sharex=first) for k in range(1, len(panels))]
     for axes in every_axes[-across:]:
-        axes.set_xlabel("cosine ± its spread\n(in brackets, the share of runs that list it)", fontsize=9)
+        axes.set_xlabel("cosine ± its spread\n(in brackets, its share of the runs)", fontsize=9)
     for axes, (word, rows) in zip(every_axes, panels.items(), strict=True):
         places = range(len(rows))
         cosines = [row["mean_cosine"] for row in rows]

@@ -22,7 +22,7 @@ from .batches import IN_MEMORY, Batch, Kept, holds_texts, listed, merged
 from .columns import to_arrow
 from .encoding import Encoded, encode
 from .formats import gutenberg
-from .groups import without_repeats
+from .groups import WITHOUT_REPEATS, without_repeats
 from .guessing import SAMPLE_DOCUMENTS, SAMPLE_TOKENS
 from .reading import Reading
 from .recipe import Recipe
@@ -319,7 +319,7 @@ class Documents:
             distinct = without_repeats(documents)
             if distinct is not documents:
                 remedy = "order_by=" if reading.group_by else "source_format='sequences'"
-                self._reader.choices.add("baskets, in which a repeated item counts once", "the documents", remedy)
+                self._reader.choices.add(WITHOUT_REPEATS, "the documents", remedy)
             documents = distinct
         return batch if documents is batch.documents else batch._replace(documents=documents)
 

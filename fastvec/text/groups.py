@@ -18,11 +18,14 @@ from .columns import Column, arrays_of, is_text, joined_texts, unpacked
 from .names import MISSING_MARKS, id_arrays, joined_ids
 from .reading import Reading
 
+WITHOUT_REPEATS = "baskets, in which a repeated item counts once"
 _TIME = pa.timestamp("ns")
-_SORTABLE = (pa.int64(), pa.float64(), _TIME, pa.timestamp("ns", "UTC"))
+_SORTABLE = (pa.int64(), pa.float64(), _TIME, pa.timestamp("ns", "UTC"), pa.timestamp("us"))
 # Other ways to write a time that can mean only one, and their forms in ISO 8601.
 _TO_ISO = {
-    r"^(\d{4})[/.](\d\d)[/.](\d\d)": r"\1-\2-\3",
+    r"^(\d{4})[-/](\d\d?)$": r"\1-\2-01",
+    r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)": r"\1-0\2-0\3",
+    r"^(\d{4})-0?(\d\d)-0?(\d\d)": r"\1-\2-\3",
     r"^(\d\d?:\d\d)": r"1970-01-01 \1",
     r" (\d:)": r" 0\1",
     r" ?(UTC|GMT)$": "Z",
@@ -47,7 +50,7 @@ def _sortable(name: Column, cells: pa.Array) -> pa.Array:
     if pa.types.is_date(cells.type):
         return cells.cast(pa.timestamp("ms"))
     if not is_text(cells.type):
-        return cells
+        return getattr(cells, "storage", cells)  # pandas' periods are stored as their ordinals.
     texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     texts = pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, "NA", "NaT"], texts.type)), None, texts)
     if texts.null_count == len(texts):
@@ -58,7 +61,7 @@ def _sortable(name: Column, cells: pa.Array) -> pa.Array:
         cell = next((cell for cell in distinct if _parsed(pa.array([cell.as_py()])) is None), None)
         found = "numbers and times of several kinds" if cell is None else repr(cell.as_py())
         raise InputError(
-            f"order_by= takes numbers, or times that begin with the year, and the column {name!r} has {found}; "
+            f"order_by= takes numbers, or times such as 2024-03-01 13:30, and the column {name!r} has {found}; "
             "convert it, as with pandas' to_datetime"
         )
     return parsed

@@ -402,7 +402,8 @@ _QUOTED = re.compile(r'"[^"]*+(?:"|$)')
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
 _USUAL_HEADINGS = {"id", "text", "title", "body", "review", "sentence", "label", "category", "class", "sentiment"}
 _END_HEADINGS = re.compile(  # Of the columns of a list of edges.
-    r"(source|target|src|dst|dest|destination|from|to|head|tail|start|end|parent|child)([ _]?(node|id|name))*"
+    r"(source|target|src|dst|dest|destination|from|to|head|tail|start|end|parent|child|follower|followee|friend)"
+    r"([ _]?(node|id|name))*"
     r"|(node|id|vertex|gene|protein|user|item|name)[ _]?([12ab]|id)?|weight",
     re.IGNORECASE,
 )

@@ -127,7 +127,8 @@ def _ids(array: pa.Array, is_from_text: bool, revision: int) -> pa.Array:
     except pa.ArrowInvalid:
         raise InputError("an item, key or id is bytes that are not UTF-8; turn that column into text") from None
     if is_from_text and is_text(array.type):
-        texts = _changed(texts, tidied)
+        is_ascii = pc.all(pc.string_is_ascii(texts)).as_py()
+        texts = pc.utf8_trim_whitespace(texts) if is_ascii else _changed(texts, tidied)
     if revision > 2 and pc.any(pc.match_substring_regex(texts, _SCIENTIFIC)).as_py():
         texts = _changed(texts, lambda text: _spelled_out(text) if re.match(_SCIENTIFIC, text) else text)
     if revision > 2 and pc.any(pc.ends_with(texts, ".0")).as_py():

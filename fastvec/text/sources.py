@@ -56,7 +56,8 @@ def hides_its_files(source: Any) -> bool:
 
 
 def _not_a_document(item: Any) -> InputTypeError:
-    return InputTypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}")
+    hint = "; if these ids are one document, put them in a list of one" if isinstance(item, numbers.Integral) else ""
+    return InputTypeError(f"a document must be a string, a Path or a list of tokens, not {reprlib.repr(item)}{hint}")
 
 
 def _no_columns(item: Any) -> InputTypeError:
@@ -393,7 +394,8 @@ class Reader:
     def _content(self, content: Content, origin: Origin, name: str | None = None) -> Parts:
         format = FORMATS[str(name or origin.format)]
         if format.array:
-            return self._array(format.array(content))
+            origin = origin._replace(has_rows=True)
+            return (part._replace(origin=origin) for part in self._array(format.array(content)))
         if format.is_table:
             return (rows._replace(origin=origin) for rows in self._table(content, format))
         if self._needs_table:

@@ -216,7 +216,12 @@ class WarmStart(Start):
         matrix = postprocessing.words(inputs, contexts, self._threads)
         if self.smooth:
             matrix = unit(matrix)
-            matrix[self._rows] = self.smooth(matrix[self._rows])
+            smoothed = self.smooth(matrix[self._rows])
+            renewed = ~self._is_known if self._postprocessing else slice(None)
+            if self._postprocessing:  # New walks may show few of a known node's neighbours, so that part stays.
+                before = unit(postprocessing.words(self._inputs, self._contexts, self._threads))
+                matrix[: len(before)] += self._earlier.matrix - before
+            matrix[self._rows[renewed]] = smoothed[renewed]
         if self._postprocessing:  # Not even rounding may change a word that took no part.
             unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
             matrix[unmoved] = self._earlier.matrix[unmoved]

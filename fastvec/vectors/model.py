@@ -230,6 +230,15 @@ def _expect_model(parts: ContentsChecker, is_limited: bool) -> MethodSettings:
     return settings
 
 
+def _for_first_words(extras: dict[str, Any], size: int, settings: MethodSettings) -> dict[str, Any]:
+    """Without what names later words. Hierarchical softmax keeps its tree, so that `predict` knows it to be cut."""
+    pairs = PairCounts.among(extras)
+    kept = extras | (pairs.head(size).as_extras() if pairs else {})
+    if "tree" in kept and vars(settings).get("loss") != "hierarchical" and kept["tree"][0].max() >= size:
+        del kept["tree"]
+    return kept
+
+
 def _from_contents(
     contents: store.Contents, own_tokenizer: Tokenize | None, source: object, is_limited: bool = False
 ) -> Vectors:
@@ -243,6 +252,7 @@ def _from_contents(
     contents = parts.checked()
     header = contents.header
     space = parquet.space_in(contents, own_tokenizer)
+    extras = contents.arrays_in("extras")
     return Model(
         space.vocabulary,
         space.matrix,
@@ -252,7 +262,7 @@ def _from_contents(
         [Epoch(**record) for record in header["history"]],
         header["explained_share"],
         subwords=space.subwords,
-        extras=contents.arrays_in("extras"),
+        extras=_for_first_words(extras, len(space.matrix), settings) if is_limited else extras,
     )
 
 

@@ -44,19 +44,26 @@ class PairCounts(NamedTuple):
     def among(cls, extras: Mapping[str, NDArray[Any]]) -> Self | None:
         return cls(extras["pair_words"], extras["pair_counts"]) if "pair_words" in extras else None
 
+    def head(self, size: int) -> "PairCounts":
+        """The pairs among the first words."""
+        is_kept = self.words[:size] < size
+        return PairCounts(self.words[:size] * is_kept, self.counts[:size] * is_kept)
+
     def as_extras(self, width: int | None = None) -> dict[str, NDArray[Any]]:
         return {f"pair_{name}": np.ascontiguousarray(array[:, :width]) for name, array in self._asdict().items()}
 
 
 def _excluded(vocabulary: Vocabulary, exclude: Any, count: int) -> list[NDArray[np.int64]]:
     """The rows to leave out for each of `count` queries, given one list for all or a list for each."""
+    exclude = list(exclude) if isinstance(exclude, np.ndarray) and exclude.ndim == 2 else exclude
     listed = [] if exclude is None else [exclude] if is_word(exclude) else word_list("exclude", exclude)
     is_flat = all(isinstance(item, str) or not isinstance(item, Iterable) for item in listed)
     if not is_flat and len(listed) != count:
         raise InputError(
             f"exclude has {len(listed):,} lists for {count:,} queries; give one for each, or one flat list"
         )
-    found = (vocabulary.find_all(word_list("exclude", words)) for words in ([listed] if is_flat else listed))
+    lists = [listed] if is_flat else [[] if words is None else word_list("exclude", words) for words in listed]
+    found = map(vocabulary.find_all, lists)
     return [rows[rows >= 0] for rows in found] * (count if is_flat else 1)
 
 
@@ -134,8 +141,7 @@ class Predictor:
         if not self._is_ordered:
             # Most pairs that shared one basket did so by chance, and a best seller is in many baskets.
             counts = np.maximum(counts - 1, 0)
-        # A model that was loaded with a limit lacks some of the words.
-        is_answer = (words < len(chances)) & ~np.isin(words, rows)
+        is_answer = chances[words] > 0  # The given words have no chance.
         counts = counts * weights[:, None] * is_answer
         evidence = counts.sum()
         if evidence:

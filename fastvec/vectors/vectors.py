@@ -328,7 +328,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         Text is read as the corpus was. If that is unknown, a word is tried as it stands and then in lower case.
 
         With `group_by=`, groups come in the order in which the table first has them, and `return_keys` gives the pair
-        of their keys and their vectors.
+        of their keys, as integers or strings, and their vectors. A repeated item counts each time.
         """
         embed = embedding.embed_with_keys if return_keys else embedding.embed
         return embed(self._space, documents, tokenizer=tokenizer, **reading)

@@ -99,7 +99,7 @@ def test_files_as_they_are_saved(tmp_path, name, content):
 
 
 def test_a_third_column_must_be_accounted_for(write):
-    path = write("a.csv", ",u,v,w\n0,a,b,1\n1,a,c,3\n")
+    path = write("a.csv", ",u,v,w\n0,a,b,1\n,,,\n1,a,c,3\n")
     with pytest.raises(ValueError, match=r"its columns are.*column=\[0, 1\]"):
         fastvec.walks(path)
     found = steps(fastvec.walks(path, column=["u", "v"], weight_column="w", per_node=100))
@@ -136,11 +136,12 @@ def test_networkx_graphs():
 
     assert steps(fastvec.walks(nx.DiGraph(EDGES))).keys() == set(EDGES)
     assert steps(fastvec.walks(nx.DiGraph(EDGES), directed=False)).keys() == both_ways(EDGES)
+    assert steps(fastvec.walks(nx.Graph(EDGES).edges)).keys() == both_ways(EDGES)
     graph = nx.MultiGraph([(1, 2), (1, 2), (1, 3, {"weight": 4})])
     graph.add_node(9)
     corpus = fastvec.walks(graph, per_node=200)
     assert (steps(corpus)[1, 3] / steps(corpus)[1, 2], corpus.count(9)) == (pytest.approx(2, rel=0.1), 200)
-    with pytest.raises(ValueError, match="weight nan"):
+    with pytest.raises(ValueError, match="has no 'wieght'"):
         fastvec.walks(graph, weight_column="wieght")
     with pytest.raises(TypeError, match="relabel_nodes"):
         fastvec.walks(nx.grid_2d_graph(2, 2))
@@ -209,3 +210,17 @@ def test_new_nodes_join_frozen_ones():
     grown = fastvec.train(fastvec.walks(edges), init=first, freeze=True)
     np.testing.assert_array_equal(grown.matrix[: len(first)], first.matrix)
     assert [grown.most_similar(node, topn=1)[0][0] % 4 for node in range(36, 40)] == [0, 1, 2, 3]
+
+
+def test_a_few_new_edges_leave_a_known_node_its_old_neighbours():
+    first = fastvec.train(fastvec.walks(communities()))
+    grown = fastvec.train(fastvec.walks([(0, 1), (1, 99)]), init=first)
+    assert grown.similarity(0, first[0]) > 0.9
+    assert grown.most_similar(99, topn=1)[0][0] % 4 == 1
+
+
+def test_a_first_row_that_may_be_a_header_is_pointed_out(write):
+    path = write("a.csv", "airline,hub\na,b\nb,c\n")
+    with pytest.warns(UserWarning, match=r"pass column=\['airline', 'hub'\]"):
+        fastvec.walks(path)
+    assert sorted(fastvec.walks(path, column=["airline", "hub"]).words) == ["a", "b", "c"]

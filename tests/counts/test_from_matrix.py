@@ -56,3 +56,15 @@ def test_the_matrix_is_copied_and_its_rounding_evened_out():
 def test_mistakes(matrix, words, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Cooccurrence.from_matrix(matrix, list(words))
+
+
+def test_words_must_say_which_row_is_whose():
+    dense = np.array([[0, 1], [1, 5]])
+    assert Cooccurrence.from_matrix(dense, {"b": 1, "a": 0})["b", "b"] == 5
+    for matrix, words in [
+        (dense, {"a", "b"}),
+        (dense, {"a": 1, "b": 2}),
+        (pd.DataFrame(dense, ["b", "a"]), ["a", "b"]),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=r"order|its own row"):
+            Cooccurrence.from_matrix(matrix, words)

@@ -35,6 +35,8 @@ def events(times):
             "2020-01-02T00:00Z",
         ],
         pd.to_datetime([10, 1, 2, 9, 1], utc=True),
+        ["9999-12-31", "2024-3-1", "2024-9", "2024-10-01", "2024-03-01"],
+        pd.PeriodIndex([f"2020-{month}" for month in (10, 1, 2, 9, 1)], freq="M"),
         pd.to_timedelta([10, 1, 2, 9, 1]),
     ],
 )
@@ -108,6 +110,8 @@ def test_other_npy_files(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, [[5, 6, 7], [8, 9, 5]])
     assert list(Corpus.build(path)) == [[5, 6, 7], [8, 9, 5]]
+    assert list(Corpus.build(path.rename(tmp_path / "a"), source_format="npy")) == [[5, 6, 7], [8, 9, 5]]
+    (tmp_path / "a").rename(path)
     whole = path.read_bytes()
     pickled = io.BytesIO()
     np.save(pickled, np.array([{}]))

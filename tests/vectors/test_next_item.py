@@ -111,3 +111,19 @@ def test_keep_largest_agrees_with_numpy(width):
 def test_a_basket_s_repeats_and_order_change_no_answer():
     shop = fastvec.train(runs(), source_format="baskets", dim=8)
     assert dict(shop.predict([3, 20, 3, 3], 99)) == pytest.approx(dict(shop.predict([20, 3], 99)), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["baskets", "sequences", "text"])
+def test_a_model_that_was_loaded_with_a_limit_is_whole(kind, tmp_path):
+    options = {"source_format": kind, "dim": 2, "epochs": 1}
+    fastvec.train(runs(), init=fastvec.train(runs(), **options), **options).save(tmp_path / "a")
+    part = fastvec.load(tmp_path / "a", limit=9)
+    assert pickle.loads(pickle.dumps(part)).predict(part.words[0]) == part.predict(part.words[0])
+    assert len(pickle.loads(pickle.dumps(fastvec.train([[77, 78]] * 9, init=part)))) == 11
+
+
+def test_baskets_and_sequences_do_not_mix(model):
+    with pytest.raises(ValueError, match="trained on sequences, and these are baskets"):
+        fastvec.train(runs(), source_format="baskets", init=model)
+    with pytest.warns(UserWarning, match="lost its repeated items"):
+        fastvec.train(fastvec.Corpus.build([[1, 2, 1]] * 9, source_format="baskets"), window=2, dim=2)

@@ -42,6 +42,7 @@ def model(corpus):
 _BLOCK_SIZES = {
     "file_bytes": "text.files.BLOCK_BYTES",
     "small_file_bytes": "text.files.SMALL_BYTES",
+    "id_lines": "text.formats.tables._ID_LINES",
     "values": "_base.arrays.BLOCK_VALUES",
     "page_bytes": "_base.pages.PAGE_BYTES",
     "row_group_bytes": "_base.store.GROUP_BYTES",

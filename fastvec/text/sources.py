@@ -192,6 +192,7 @@ class Reader:
         self._wanted: Wanted = [*(reading.column or [None] * unnamed_columns), *others]
         self._needs_table = bool(others) or unnamed_columns > 1
         self._wants_table = self._needs_table or reading.wants_table
+        self._has_only_ids = bool(reading.group_by) or unnamed_columns > 1
         self._has_positions = columns.has_positions(self._wanted)
         self._wrapping = guessing.Wrapping()
         self.choices = guessing.Choices()
@@ -410,7 +411,8 @@ class Reader:
         lines = files.lines(content.name, content)
         top = list(islice(lines, guessing.HEADER_WITHIN_LINES))
         layout = guessing.table_dialect(content, top, format.separators, self._wanted)
-        return tables.separated(content, chain(top, lines), layout, self._wanted)
+        separated = tables.separated_ids if self._has_only_ids else tables.separated
+        return separated(content, chain(top, lines), layout, self._wanted)
 
     def _text(self, content: Content, format: Format, origin: Origin) -> Iterator[Batch]:
         line_end = LINE_END if format.has_paragraphs else "\n"

@@ -90,7 +90,8 @@ _LARGE = 2e6, 1e7  # Tokens. In less text, whitening lifts noise and flat noise 
 _DECAY_TOKENS = 4e5, 1.5e6  # In less text, weight decay flattens directions that a classifier can use.
 _DECAY_PAIRS = 15, 100  # The typical word's pairs in an epoch. With fewer, weight decay outweighs them.
 _MIN_PAIRS = 300  # For the typical word in a whole run. Short documents take more epochs to reach that.
-_NODE_VISITS = 2400  # In a whole run on walks: three epochs of ten walks of 80 nodes.
+_NODE_VISITS = 800  # In one pass over a graph: ten walks of 80 nodes.
+_GRAPH_NODES = 3e3, 1e4  # Three slower passes score a little higher than one, and on fewer nodes they cost little.
 _UNTHINNED = 0.2  # The share of tokens, those of the rarest words, that subsampling always leaves whole.
 
 
@@ -147,17 +148,18 @@ def _sequences(options: Options, stats: Statistics, side: str) -> dict[str, Any]
     return _word2vec(options, stats, chosen | _by_loss(options, {"noise_exponent": 1.0}), whiten=0, epochs=5)
 
 
-def _walks(options: Options, stats: Statistics, rate: float) -> dict[str, Any]:
+def _walks(options: Options, stats: Statistics) -> dict[str, Any]:
     """Walks repeat the same few edges, so they overfit, and more of them call for fewer epochs."""
     has_subwords = options.get("subwords")
     is_usual = options.get("combine", "sum") == "sum" and options.get("subtract_mean", True) and not has_subwords
-    epochs = min(max(round(_NODE_VISITS * len(stats.counts) / stats.n_tokens), 1), 50)
+    passes = 3 - 2 * _ramp(len(stats.counts), *_GRAPH_NODES)
+    epochs = min(max(round(passes * _NODE_VISITS * len(stats.counts) / stats.n_tokens), 1), 50)
     chosen = {
         "dim": 128,
         "window": 3,
         "subsample": max(_subsample(stats), 1e-3),
         "epochs": epochs,
-        "learning_rate": rate,
+        "learning_rate": _rounded(0.05 / passes**0.6),
     }
     with_noise = {"weight_decay": 0.0 if has_subwords else 60.0, "neighbour_weight": 3.0 if is_usual else 0.0}
     return _word2vec(options, stats, chosen | _by_loss(options, with_noise), whiten=0, epochs=epochs)
@@ -171,7 +173,7 @@ def skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
     if stats.document_type == "sequences":
         return _sequences(options, stats, "right")
     if stats.document_type == "walks":
-        return _walks(options, stats, rate=0.025)
+        return _walks(options, stats)
     method_defaults: dict[str, Any] = {}
     whiten = 0.2
     epochs = 9.0
@@ -193,7 +195,7 @@ def cbow(options: Options, stats: Statistics) -> dict[str, Any]:
     if stats.document_type == "sequences":
         return _sequences(options, stats, "left")
     if stats.document_type == "walks":
-        return _walks(options, stats, rate=0.05)
+        return _walks(options, stats)
     method_defaults: dict[str, Any] = (
         {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
     )

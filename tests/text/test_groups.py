@@ -10,6 +10,7 @@ import pytest
 
 import fastvec
 from fastvec import Corpus
+from fastvec.text.formats import tables
 
 BY_TIME = {"column": "item", "group_by": "user", "order_by": "time"}
 
@@ -119,3 +120,23 @@ def test_other_npy_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="damaged, or is no array of ids"):
             Corpus.build(path)
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+@pytest.mark.parametrize("separator", [",", "\t", "::"])
+@pytest.mark.parametrize("odd", ["", "1|a", '9|"x"', "|", " 2 | z ", "user|item", "1|a|b", '1|"a'])
+def test_splitting_plain_lines_changes_nothing(write, block_sizes, monkeypatch, has_header, separator, odd):
+    rows = [f"{k % 3}|i{k}" for k in range(40)]
+    path = write("a.dat", "\n".join(["user|item"] * has_header + [*rows, odd, *rows[:5]]).replace("|", separator))
+
+    def read():
+        try:
+            return list(Corpus.build(path, column=1, group_by=0))
+        except ValueError as error:
+            return str(error)
+
+    block_sizes(id_lines=7)
+    quickly = read()
+    monkeypatch.setattr(tables, "separated_ids", tables.separated)
+    assert quickly == read()
+    assert "line" in quickly if isinstance(quickly, str) else quickly[0][:2] == ["i0", "i3"]

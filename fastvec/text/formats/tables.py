@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, islice, repeat
 from typing import IO, Any
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from ..columns import Wanted, find_columns, find_fields, nested_field
 from ..content import Content
 
 _BLOCKS_AHEAD = 8
+_ID_LINES = 1 << 14
 
 
 def gathered(found: Iterable[tuple[int, int, Sequence[Any]]]) -> Iterator[Rows]:
@@ -76,6 +77,43 @@ def _wanted_cells(
 
 def separated(content: Content, lines: Iterable[str], layout: delimited.Dialect, columns: Wanted) -> Iterator[Rows]:
     return gathered(_wanted_cells(content, lines, layout, columns))
+
+
+def separated_ids(content: Content, lines: Iterable[str], layout: delimited.Dialect, columns: Wanted) -> Iterator[Rows]:
+    """As `separated`, but cells may keep white space at their ends.
+
+    Tables of ids are long and seldom quoted, so their lines are simply split, up to the first block that needs more.
+    """
+    rest = iter(lines)
+    titles = list(islice(rest, layout.titles))
+    top = list(islice(rest, layout.has_header + 1))
+    names = [name.strip() for name in top[0].split(layout.separator)] if top else []
+
+    def plain_cells(block: list[str]) -> list[str] | None:
+        """The cells, one row after another."""
+        text = "".join(block)
+        widths = (len(line.split(layout.separator)) for line in block)
+        if set(widths) != {len(names)} or '"' in text:
+            return None
+        cells = text.replace(layout.separator, "\n").split("\n") if layout.separator else text.split()
+        return cells[: len(block) * len(names)]
+
+    if not (all(names) and plain_cells(top) and len(set(top)) > layout.has_header and content.revision > 2):
+        yield from separated(content, chain(titles, top, rest), layout, columns)
+        return
+    yield from separated(content, titles + top, layout, columns)
+    places = find_columns(content.name, names if layout.has_header else [None] * len(names), columns)
+    done = len(titles) + len(top)
+    while block := list(islice(rest, _ID_LINES)):
+        cells = None if layout.has_header and top[0] in block else plain_cells(block)
+        if cells is None:
+            # The top is read again for its columns, at a place that gives the following lines their own numbers.
+            above = done - len(top)
+            again = chain(repeat("", above), top, block, rest)
+            yield from gathered(islice(_wanted_cells(content, again, layout._replace(titles=above), columns), 1, None))
+            return
+        yield Rows([cells[place :: len(names)] for place in places], range(done + 1, done + 1 + len(block)))
+        done += len(block)
 
 
 def by_line(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:

@@ -11,7 +11,7 @@ import numpy as np
 from .jit import Array, in_place_kernel, inner, subroutine
 from .sampling import random_bits
 
-_ABREAST = 32  # Walks that advance together, so that their waits for memory overlap.
+_INTERLEAVED = 32  # Walks that advance together, so that their waits for memory overlap.
 _SPARE_TRIALS = 8
 
 
@@ -109,9 +109,9 @@ def walk(graph: Graph, p: float, q: float, seed: int, first: int, walks: Array) 
     Row k is walk number first + k, which depends on the seed and that number, and not on the other rows.
     """
     count, length = walks.shape
-    for top in range(0, count, _ABREAST):
+    for top in range(0, count, _INTERLEAVED):
         for step in range(1, length):
-            for row in range(top, min(top + _ABREAST, count)):
+            for row in range(top, min(top + _INTERLEAVED, count)):
                 node = walks[row, step - 1]
                 position = (first + row) * length + step
                 if node < 0 or graph.indptr[node] == graph.indptr[node + 1]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,6 +95,27 @@ class Corpus(SetOnce, TokenisedText):
         if corpus.n_skipped:
             note(f"Skipped {corpus.n_skipped:,} empty document{'s' * (corpus.n_skipped > 1)}")
         return corpus
+
+    @classmethod
+    def _from_jobs(
+        cls,
+        jobs: Iterable[Any],
+        encode: Callable[[Any], Encoded],
+        recipe: Recipe,
+        path: Destination | None,
+        places: Places,
+    ) -> Self:
+        def batches(then: Callable[[Encoded], writing.Spilled]) -> Generator[writing.Spilled, None, None]:
+            return ordered_map(lambda job: then(encode(job)), jobs, thread_count())
+
+        return cls._write(path, batches, lambda: places, lambda: recipe)
+
+    @classmethod
+    def _from_encoded(
+        cls, batches: Iterable[Encoded], recipe: Recipe, path: Destination | None, places: Places
+    ) -> Self:
+        counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
+        return cls._from_jobs(counted, lambda batch: batch, recipe, path, places)
 
     @classmethod
     def _write(
@@ -231,7 +252,7 @@ class Corpus(SetOnce, TokenisedText):
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
         batches = join_phrases(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
-        return cast(Self, from_encoded(batches, recipe, destination, self._file.places()))
+        return self._from_encoded(batches, recipe, destination, self._file.places())
 
 
 def places_of(corpus: Corpus) -> Places:
@@ -293,19 +314,12 @@ def from_jobs(
     jobs: Iterable[Any], encode: Callable[[Any], Encoded], recipe: Recipe, path: Destination | None, places: Places
 ) -> Corpus:
     """The corpus of what `encode` makes of each job, on all threads."""
-
-    def batches(then: Callable[[Encoded], writing.Spilled]) -> Generator[writing.Spilled, None, None]:
-        return ordered_map(lambda job: then(encode(job)), jobs, thread_count())
-
-    return Corpus._write(path, batches, lambda: places, lambda: recipe)
+    return Corpus._from_jobs(jobs, encode, recipe, path, places)
 
 
-def from_encoded(
-    batches: Iterable[Encoded], recipe: Recipe, path: Destination | None = None, places: Places | None = None
-) -> Corpus:
-    """A corpus of text that is already tokenised."""
-    counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
-    return from_jobs(counted, lambda batch: batch, recipe, path, places or Places())
+def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
+    """A temporary corpus of text that is already tokenised."""
+    return Corpus._from_encoded(batches, recipe, None, Places())
 
 
 def from_documents(documents: Documents) -> Corpus:

@@ -43,7 +43,7 @@ def _weights(column: Any) -> NDArray[np.float64]:
     return np.asarray(pa.chunked_array(numbers, pa.float64()).to_numpy())
 
 
-def _stands_apart(sources: NDArray[Any], targets: NDArray[Any]) -> bool:
+def _first_edge_is_isolated(sources: NDArray[Any], targets: NDArray[Any]) -> bool:
     """Whether the first edge has two ends that no other has."""
     first = [sources[0], targets[0]]
     return (
@@ -75,7 +75,7 @@ def _of_table(source: Any, reading: Reading, destination: Destination | None) ->
     numbered = joined_ids([*ends[0], *ends[1]]).dictionary_encode()
     del ends
     sources, targets = numbered.indices.fill_null(-1).to_numpy().reshape(2, -1)
-    if first_lines[:1] == [1] and not reading.column and _stands_apart(sources, targets):
+    if first_lines[:1] == [1] and not reading.column and _first_edge_is_isolated(sources, targets):
         names = [numbered.dictionary[int(end[0])].as_py() for end in (sources, targets)]
         warn(f"the first row is read as an edge, but its ends are in no other; if it is a header, pass column={names}")
     is_edge = (sources >= 0) & (targets >= 0)
@@ -114,10 +114,10 @@ def _of_networkx(graph: Any, directed: bool, attribute: Any) -> Edges:
     if directed and not graph.is_directed():
         graph = graph.to_directed(as_view=True)
     edges = list(graph.edges(data=attribute or "weight", default=None if attribute else 1))
-    for source, target, _ in (edge for edge in edges if edge[2] is None):
-        raise InputError(
-            f"the edge from {source!r} to {target!r} has no {attribute or 'weight'!r}; check weight_column="
-        )
+    for source, target, weight in edges:
+        if weight is None:
+            name = attribute or "weight"
+            raise InputError(f"the edge from {source!r} to {target!r} has no {name!r}; check weight_column=")
     sources, targets = (np.array([numbers[edge[end]] for edge in edges], np.int32) for end in (0, 1))
     return Edges(to_arrow([nodes]).flatten(), sources, targets, _weights([edge[2] for edge in edges]))
 

@@ -132,7 +132,7 @@ def blend(
     matrix = np.zeros((len(vocabulary), dim), np.float32)
     mean, covariance = joined.statistics(words)
     variances, axes = principal_axes(covariance)
-    projection = axes[:, :dim] * whitening_scales(variances[:dim], _WHITENING)
+    projection = (axes[:, :dim] * whitening_scales(variances[:dim], _WHITENING)).astype(np.float32)
     for block, rows_of_block in joined.blocks(words):
-        matrix[block] = (rows_of_block - mean) @ projection.astype(np.float32)
+        matrix[block] = (rows_of_block - mean) @ projection
     return Vectors(vocabulary, matrix)

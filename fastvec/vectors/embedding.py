@@ -189,8 +189,12 @@ def warn_of_blanks(vocabulary: Vocabulary, rows: Matrix) -> None:
         )
 
 
+def _means(space: Space, documents: Documents) -> Matrix:
+    return stacked((means for (means,) in pooled(space, documents)), space.dim)
+
+
 def mean_vectors(space: Space, source: Any, **options: Any) -> Matrix:
-    return stacked((means for (means,) in pooled(space, documents_for(space.vocabulary, source, **options))), space.dim)
+    return _means(space, documents_for(space.vocabulary, source, **options))
 
 
 def embed(space: Space, source: Any, **options: Any) -> Matrix:
@@ -206,6 +210,6 @@ def embed_with_keys(space: Space, source: Any, **options: Any) -> tuple[list[Any
     keys: list[Any] = []
     documents = documents_for(space.vocabulary, source, columns, **options)
     documents.observe(lambda batch: keys.extend(zip(*batch.columns, strict=True) if columns[1:] else batch.columns[0]))
-    means = stacked((means for (means,) in pooled(space, documents)), space.dim)
+    means = _means(space, documents)
     warn_of_blanks(space.vocabulary, means)
     return keys, means

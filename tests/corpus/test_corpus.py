@@ -384,3 +384,10 @@ def test_the_parts_of_a_corpus_cannot_be_replaced():
             setattr(owner, name, None)
     corpus._vocabulary.counts.shape = (1, 2)
     assert corpus.counts.tolist() == [2, 1]
+
+
+def test_joining_phrases_keeps_a_subclass():
+    class Own(Corpus):
+        pass
+
+    assert type(Own.build(["new york is big"] * 9).join_phrases()) is Own

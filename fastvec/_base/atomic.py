@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_SUFFIX = ".fastvec-lock"
+
 if sys.platform == "win32":
     import ctypes
     import msvcrt
@@ -73,29 +75,23 @@ if sys.platform == "win32":
             time.sleep(0.02)
         draft.replace(target)
 
-else:
-    opener = os.open
-    replace = os.replace
-_SUFFIX = ".fastvec-lock"
-
-
-def mapped(path: Path) -> mmap.mmap:
-    """A read-only map of a file, which can still be replaced by another."""
-    with open(path, "rb", opener=opener) as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-if sys.platform == "win32":
-    import msvcrt
-
     def _lock(descriptor: int) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
 else:
     import fcntl
 
+    opener = os.open
+    replace = os.replace
+
     def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def mapped(path: Path) -> mmap.mmap:
+    """A read-only map of a file, which can still be replaced by another."""
+    with open(path, "rb", opener=opener) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 class _Claim:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import InputError
-from .threads import ordered_map, thread_count
+from .threads import ordered_map
 
 SEAL = b"fastvec-crc32:"  # Eight hexadecimal digits follow it in the footer.
 BLOCK_BYTES = 1 << 23
@@ -63,8 +63,8 @@ def _crcs(content: mmap.mmap, spans: list[tuple[int, int]]) -> list[int]:
             release_pages(content, start, stop)
         return value
 
-    blocks = sum(stop - start for start, stop in spans) // BLOCK_BYTES
-    return list(ordered_map(crc, spans, min(thread_count(), blocks) if blocks > 1 else 1))
+    is_large = sum(stop - start for start, stop in spans) >= 2 * BLOCK_BYTES
+    return list(ordered_map(crc, spans) if is_large else map(crc, spans))
 
 
 def block_sums(content: mmap.mmap, blocks: Iterable[int]) -> list[int]:

@@ -28,7 +28,7 @@ def warn(message: str) -> None:
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastvec."):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(printable(message), stacklevel=level)
 
 

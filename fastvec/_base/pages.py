@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from .arrays import row_slices, slices
 from .checks import InputError
-from .threads import ordered_map, thread_count
+from .threads import ordered_map
 
 
 @dataclass(frozen=True)
@@ -353,7 +353,7 @@ class PageWriter:
                 file.write(self._deferred[offset].make().data)
 
         self._file.flush()
-        list(ordered_map(write, self._deferred, min(thread_count(), len(self._deferred)) or 1))
+        list(ordered_map(write, self._deferred))
 
     def finish(self, metadata: Mapping[str, str]) -> None:
         """Write the footer, which is a FileMetaData."""

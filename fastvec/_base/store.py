@@ -434,7 +434,7 @@ class Stored:
                 yield self._view(start + len(lead), dtype, shape, (stride, size))
             else:
                 yield self._view(start + total - size * chunk.num_values, dtype, shape)
-            rows = rows - own
+            rows -= own
             if rows <= 0:
                 return
 

@@ -8,7 +8,7 @@ import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -34,11 +34,6 @@ def thread_count(threads: int | None = None) -> int:
     if threads == -1:
         return machine.cores()
     return whole_number("threads (-1 for all cores)", threads, 1, MAX_THREADS)
-
-
-def use_one_thread() -> None:
-    """For a thread that is one of many, so that its jobs start no more."""
-    _LIMIT.set(1)
 
 
 @cache
@@ -130,7 +125,7 @@ def _run(job: Callable[[], Any], future: Future[Any]) -> None:
 
 
 def _work(orders: _Orders) -> None:
-    use_one_thread()
+    _LIMIT.set(1)  # This thread is one of many, so its jobs start no more.
     with showing_progress(False):
         while order := orders.get():
             order()
@@ -276,10 +271,10 @@ class PerThread(threading.local, Generic[Result]):
 
 
 def ordered_map(
-    function: Callable[[Job], Result], jobs: Iterable[Job], threads: int, lookahead: int = 2
+    function: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None, lookahead: int = 2
 ) -> Generator[Result, None, None]:
     """`ThreadPool.imap`, on threads of its own. An error, or closing it, drops the waiting jobs."""
-    if threads == 1:
+    if isinstance(jobs, Sized) and len(jobs) < 2:
         yield from map(function, jobs)
         return
     with closing(ThreadPool(threads)) as pool:

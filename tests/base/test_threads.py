@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fastvec._base.threads import ThreadPool
+from fastvec._base.threads import ThreadPool, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -18,6 +18,12 @@ def test_results_come_in_the_order_of_their_jobs(threads, jobs):
 
     with closing(ThreadPool(threads)) as pool:
         assert pool.map(square, range(jobs)) == [number**2 for number in range(jobs)]
+
+
+@pytest.mark.parametrize(("jobs", "threads", "runs_here"), [(1, 4, True), (3, 1, True), (3, 4, False)])
+def test_no_thread_starts_for_one_job_or_one_thread(jobs, threads, runs_here):
+    workers = ordered_map(lambda _: threading.current_thread(), range(jobs), threads)
+    assert [worker is threading.current_thread() for worker in workers] == [runs_here] * jobs
 
 
 @pytest.mark.parametrize("culprit", ["job", "poll"])

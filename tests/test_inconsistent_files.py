@@ -269,7 +269,7 @@ def test_pages_that_claim_many_rows_are_refused(samples, tmp_path, monkeypatch, 
 
 
 def tiny_classifier(buckets, is_pruned):
-    settings = FileSettings(1, loss=SOFTMAX, model=SUPERVISED, buckets=buckets, word_ngrams=2)
+    settings = FileSettings(1, loss=SOFTMAX, model=SUPERVISED, bucket=buckets, wordNgrams=2)
     kept = np.empty((0, 2), np.int32) if is_pruned else None
     head = Header(settings, [b"a", b"__label__a"], np.ones(2, np.int64), 1, 2, kept)
     matrices = (b"\0" + _SHAPE.pack(rows, 1) + struct.pack("<f", 1) for rows in (head.input_rows, 1))
@@ -287,7 +287,7 @@ def test_a_tiny_pruned_classifier_may_have_the_usual_buckets(write):
         tiny_classifier(500_000_000, True),
         tiny_classifier(50_000_000, True),
         tiny_classifier(500_000_000, False),
-        b"".join(Header(FileSettings(1, buckets=500_000_000, max_ngram=3), [b"a"], np.ones(1, int), 1, 1).blocks())
+        b"".join(Header(FileSettings(1, bucket=500_000_000, maxn=3), [b"a"], np.ones(1, int), 1, 1).blocks())
         + b"\0"
         + _SHAPE.pack(500_000_001, 1),
         tiny_classifier(0, False).replace(struct.pack("<3i", 2, 1, 1), struct.pack("<3i", 10**7 + 1, 10**7, 1)),

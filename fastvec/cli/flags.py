@@ -22,7 +22,7 @@ from ..text.formats import FORMATS
 from ..text.labelled import Labelled
 from ..text.tokenizer import PRESETS, Tokenizer, Word
 from ..vectors import Vectors, as_vectors, formats
-from ..vectors.formats.interchange import projector_words
+from ..vectors.formats.exporting import projector_words
 
 _TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
 

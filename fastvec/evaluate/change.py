@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, slices
 from .._base.checks import InputError, whole_number
-from .._base.linalg import norms, procrustes, unit
+from .._base.linalg import procrustes, unit
 from .._base.notices import progress_bar, showing_progress
 from .._base.results import Table
 from .._base.threads import long_running
@@ -192,7 +192,7 @@ def discoveries(p: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def _description(words: pa.Array, model: Model, side: str, topn: int) -> dict[str, list[Any]]:
     rows = _rows(words, vocabulary_of(model))
-    nearest = neighbours.nearest(model.matrix, norms(model.matrix), model.matrix[rows], topn + 1, "cosine")
+    nearest = neighbours.Candidates(model.matrix).nearest(model.matrix[rows], topn + 1)
     listed = zip(rows.tolist(), nearest.tolist(), strict=True)
     return {
         f"{side}_count": np.asarray(model.counts)[rows].tolist(),

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.checks import InputError, InputTypeError, PathLike, import_extra, whole_number
-from .._base.linalg import norms
 from .._base.notices import warn
 from .._base.results import Table
 from .._base.threads import long_running
@@ -258,7 +257,7 @@ def purity(
     numbers = {label: number for number, label in enumerate(dict.fromkeys(chosen))}
     classes = np.array([numbers[label] for label in chosen])
     matrix = space_of(vectors).matrix[rows]
-    nearest = neighbours.nearest(matrix, norms(matrix), matrix, topn + 1, "cosine")
+    nearest = neighbours.Candidates(matrix).nearest(matrix, topn + 1)
     others = np.array([near[near != row][:topn] for row, near in enumerate(nearest)])
     sizes = np.bincount(classes)
     return PurityScore(

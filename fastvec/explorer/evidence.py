@@ -18,6 +18,7 @@ from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
 from ..vectors import Model, Vectors
 from ..vectors.model import extras_of
+from ..vectors.prediction import LATEST_RUN
 from ..vectors.vectors import space_of
 from .corpora import was_trained_on
 from .document import packed
@@ -125,8 +126,8 @@ def _latest_counts(model: Model, corpus: Corpus) -> tuple[Vocabulary, NDArray[np
     """
     settings = model.settings
     counts = np.asarray(model.counts)
-    if "tree" in extras_of(model):  # A continued model's own counts are sums over all of its runs.
-        rows, counts = extras_of(model)["tree"]
+    if LATEST_RUN in extras_of(model):  # A continued model's own counts are sums over all of its runs.
+        rows, counts = extras_of(model)[LATEST_RUN]
         return vocabulary_of(model), rows, counts
     if model.words == corpus.words[: len(model)] and was_trained_on(model, corpus):
         size = max(len(model), len(corpus.counts[corpus.counts >= settings.min_count][: settings.max_vocab]))

@@ -24,7 +24,7 @@ from ..evaluate.labels import label_counts
 from ..kernels.fasttext import hash_of
 from ..vectors.fasttext import file
 from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in, pruned, quantised
-from ..vectors.formats.interchange import write_file
+from ..vectors.formats.exporting import write_file
 from . import training
 from .arguments import SHOWN, SUPERVISED, UNUSED, Args, loss_name, model_name
 from .training import lines_of

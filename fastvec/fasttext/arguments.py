@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from typing import Any
 
@@ -43,21 +43,6 @@ _ALIASES = {
     "pretrained_vectors": "pretrainedVectors",
 }
 _AUTOTUNE = [f"autotune{what}" for what in ("ValidationFile", "Metric", "Predictions", "Duration", "ModelSize")]
-_IN_FILE = (
-    "dim",
-    "ws",
-    "epoch",
-    "minCount",
-    "neg",
-    "wordNgrams",
-    "loss",
-    "model",
-    "bucket",
-    "minn",
-    "maxn",
-    "lrUpdateRate",
-    "t",
-)
 _LIMITS = {
     "dim": (1, MAX_FILE_DIM),
     "bucket": (0, MAX_DENSE_BUCKETS),
@@ -133,13 +118,11 @@ class Args:
 
     @classmethod
     def of_file(cls, settings: FileSettings) -> "Args":
-        args = cls(**dict[str, Any](zip(_IN_FILE, settings, strict=True)))
-        args.loss = loss_name(args.loss)
-        args.model = model_name(args.model)
-        return args
+        return replace(cls(**settings._asdict()), loss=loss_name(settings.loss), model=model_name(settings.model))
 
     def for_file(self) -> FileSettings:
-        return FileSettings(*(getattr(value := getattr(self, name), "value", value) for name in _IN_FILE))
+        settings = FileSettings(*(getattr(self, name) for name in FileSettings._fields))
+        return settings._replace(loss=self.loss.value, model=self.model.value)
 
     @property
     def threads(self) -> int:

@@ -15,7 +15,7 @@ from .._base.notices import warn
 from .._base.results import printable
 from ..text.files import BLOCK_BYTES
 from ..vectors.fasttext.model import TOKEN, Lines
-from ..vectors.formats.interchange import write_file
+from ..vectors.formats.exporting import write_file
 from .arguments import Args
 from .FastText import _FastText, model_of, predict_lines, scores, train_supervised, train_unsupervised
 from .training import lines_in, lines_of

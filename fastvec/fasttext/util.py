@@ -10,7 +10,7 @@ from .._base.checks import InputError, whole_number
 from .._base.destination import Destination
 from .._base.linalg import principal_axes
 from ..text import files
-from ..vectors.formats.interchange import write_file
+from ..vectors.formats.exporting import write_file
 from .FastText import _FastText
 
 __all__ = ["download_model", "find_nearest_neighbor", "reduce_model", "test"]

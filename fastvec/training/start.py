@@ -17,7 +17,7 @@ from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import DescentSettings
 from ..vectors import Epoch, Model
 from ..vectors.model import extras_of
-from ..vectors.prediction import PairCounts
+from ..vectors.prediction import LATEST_RUN, PairCounts
 from ..vectors.subwords import NgramRule, Subwords
 from .controls import Controls
 from .defaults import continues, keeps_postprocessing
@@ -165,7 +165,7 @@ class WarmStart(Start):
             self._contexts = model.context_vectors
             self.multipliers["contexts"] = self.multipliers["inputs"]
         if "loss" in vars(settings):  # The joined counts would give another tree and subsampling than this run's.
-            self._extras["tree"] = np.stack([self._rows, np.asarray(trained.counts)])
+            self._extras[LATEST_RUN] = np.stack([self._rows, np.asarray(trained.counts)])
         has_ngrams = vars(settings).get("subwords")
         self._subwords = earlier.subwords if has_ngrams else None
         if self._subwords and model is None:  # The n-grams must be in the same space as `_inputs`: the final one.

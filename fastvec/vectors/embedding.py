@@ -7,7 +7,7 @@ no fixed costs, so that one text is answered at once and never waits for Numba t
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,38 +75,32 @@ def _numbered(tokens: Iterable[Word]) -> tuple[list[Word], NDArray[np.int32]]:
     return list(places), ids
 
 
-def _is_id(token: Any) -> bool:
-    return isinstance(as_key(token, True), int)
-
-
 def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
+    """Refuse a document that has only integers where the keys are words, or the other way round."""
     has_integers = vocabulary.has_integers
     for tokens in documents:
         if tokens and type(tokens[0]) is (int if has_integers else str):
             continue
-        if not any(isinstance(token, str) != has_integers and not is_missing(token) for token in tokens):
-            unlike = (token for token in tokens if not (is_missing(token) or (vocabulary.are_ids and _is_id(token))))
-            for token in unlike:
-                raise InputTypeError(
-                    f"a document has tokens like {token!r} where the keys are like {vocabulary.first_words[0]!r}; "
-                    f"give each document as a list of {'integers' if has_integers else 'strings'}"
-                )
-
-
-def _checked_tokens(vocabulary: Vocabulary, recipe: Recipe, documents: Any) -> list[list[Word]]:
-    tokens = _tokens(vocabulary, recipe, documents)
-    _check_kind(vocabulary, tokens)
-    return tokens
+        given = [token for token in tokens if not is_missing(token)]
+        unlike = [token for token in given if not (vocabulary.are_ids and isinstance(as_key(token, True), int))]
+        if unlike and all(isinstance(token, str) == has_integers for token in given):
+            raise InputTypeError(
+                f"a document has tokens like {unlike[0]!r} where the keys are like {vocabulary.first_words[0]!r}; "
+                f"give each document as a list of {'integers' if has_integers else 'strings'}"
+            )
 
 
 def _encoded(
-    vocabulary: Vocabulary, recipe: Recipe, documents: Any
+    vocabulary: Vocabulary, recipe: Recipe, documents: Any, drops_repeats: bool = False
 ) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
-    """The distinct words, each token's place among them, and the documents' lengths."""
-    tokenizer = recipe.as_tokenizer()
+    """The distinct words, each token's place among them, and the documents' lengths. Only lists can lose repeats."""
     are_arrow_texts = not isinstance(documents, list) and holds_texts(documents) and not vocabulary.has_integers
-    if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
-        tokens = _checked_tokens(vocabulary, recipe, documents)
+    tokenizer = recipe.as_tokenizer() if are_arrow_texts else None
+    if not (isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
+        tokens = _tokens(vocabulary, recipe, documents)
+        _check_kind(vocabulary, tokens)
+        if drops_repeats:
+            tokens = [list(dict.fromkeys(own)) for own in tokens]
         return *_numbered(chain.from_iterable(tokens)), np.array(list(map(len, tokens)), np.int64)
     spellings, ids, lengths, _ = encode(Batch(documents), tokenizer)
     words = spellings.to_numpy(zero_copy_only=False).tolist()
@@ -131,41 +125,22 @@ def row_numbers(vocabulary: Vocabulary, source: Any, unknown: int | None, **opti
     return list(chain.from_iterable(documents_for(vocabulary, source, **options).map(of_batch, _LITTLE)))
 
 
-class _Pooling(NamedTuple):
-    """Both ways give an array for each of `names`, with a row for each document."""
-
-    space: Space
-    recipe: Recipe
-    names: Sequence[str]
-    distinct: bool
-
-    def by_numpy(self, batch: Batch) -> list[Matrix]:
-        documents = _checked_tokens(self.space.vocabulary, self.recipe, batch.documents)
-        if self.distinct:
-            documents = [list(dict.fromkeys(tokens)) for tokens in documents]
-        table, is_found = self.space.vectors_of(list(chain.from_iterable(documents)))
-        rows = np.where(is_found, np.arange(len(table)), -1)
-        lengths = list(map(len, documents))
-        return [pool(table, rows, lengths, how, by_numpy=True) for how in self.names]
-
-    def by_kernels(self, batch: Batch) -> list[Matrix]:
-        from ..kernels import pooling
-
-        words, ids, lengths = _encoded(self.space.vocabulary, self.recipe, batch.documents)
-        table, is_found = self.space.vectors_of(words)
-        pooling.drop(ids, lengths, is_found, self.distinct, np.zeros(len(words), np.int32))
-        return [pool(table, ids, lengths, how, by_numpy=False) for how in self.names]
-
-
 def pooled(
     space: Space, documents: Documents, poolings: Sequence[str] = ("mean",), distinct: bool = False
 ) -> Iterator[list[Matrix]]:
     """For each run of documents, the "mean" or the "max" of their tokens' vectors, or of their `distinct` words'."""
 
     def pool_batch(batch: Batch, recipe: Recipe) -> list[Matrix]:
-        pooling = _Pooling(space, recipe, poolings, distinct)
-        is_small = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
-        return pooling.by_numpy(batch) if is_small else pooling.by_kernels(batch)
+        is_little = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
+        words, ids, lengths = _encoded(space.vocabulary, recipe, batch.documents, distinct and is_little)
+        table, is_found = space.vectors_of(words)
+        if is_little:
+            ids = np.where(is_found[ids], ids, -1)
+        else:
+            from ..kernels.pooling import drop
+
+            drop(ids, lengths, is_found, distinct, np.zeros(len(words), np.int32))
+        return [pool(table, ids, lengths, how, by_numpy=is_little) for how in poolings]
 
     return documents.map(pool_batch, _LITTLE)
 
@@ -189,27 +164,18 @@ def warn_of_blanks(vocabulary: Vocabulary, rows: Matrix) -> None:
         )
 
 
-def _means(space: Space, documents: Documents) -> Matrix:
-    return stacked((means for (means,) in pooled(space, documents)), space.dim)
-
-
 def mean_vectors(space: Space, source: Any, **options: Any) -> Matrix:
-    return _means(space, documents_for(space.vocabulary, source, **options))
+    return stacked(chain.from_iterable(pooled(space, documents_for(space.vocabulary, source, **options))), space.dim)
 
 
-def embed(space: Space, source: Any, **options: Any) -> Matrix:
-    means = mean_vectors(space, source, **options)
-    warn_of_blanks(space.vocabulary, means)
-    return means
-
-
-def embed_with_keys(space: Space, source: Any, **options: Any) -> tuple[list[Any], Matrix]:
-    columns = columns_in("group_by", options.get("group_by"))
-    if not columns:
+def embed(space: Space, source: Any, return_keys: bool, /, **options: Any) -> Matrix | tuple[list[Any], Matrix]:
+    columns = columns_in("group_by", options.get("group_by")) if return_keys else ()
+    if return_keys and not columns:
         raise InputError("return_keys=True gives the keys of group_by=; without that, the rows follow the documents")
-    keys: list[Any] = []
+    keys: list[tuple[Any, ...]] = []
     documents = documents_for(space.vocabulary, source, columns, **options)
-    documents.observe(lambda batch: keys.extend(zip(*batch.columns, strict=True) if columns[1:] else batch.columns[0]))
-    means = _means(space, documents)
+    if return_keys:
+        documents.observe(lambda batch: keys.extend(zip(*batch.columns, strict=True)))
+    means = stacked(chain.from_iterable(pooled(space, documents)), space.dim)
     warn_of_blanks(space.vocabulary, means)
-    return keys, means
+    return ([key if columns[1:] else key[0] for key in keys], means) if return_keys else means

@@ -30,7 +30,11 @@ class Int8Matrix:
 
     @classmethod
     def of(cls, matrix: Any) -> "Int8Matrix":
-        return Quantiser(matrix).finest().in_memory()
+        finest = Quantiser(matrix).finest()
+        codes = np.empty(finest.shape, np.int8)
+        for rows in row_slices(codes):
+            codes[rows] = finest.codes[rows]
+        return cls(codes, finest.scales)
 
     def __len__(self) -> int:
         return len(self.scales)
@@ -40,12 +44,6 @@ class Int8Matrix:
 
     def part(self, rows: Any) -> "Int8Matrix":
         return Int8Matrix(self.codes[rows], self.scales[rows])
-
-    def in_memory(self) -> "Int8Matrix":
-        codes = np.empty(self.shape, np.int8)
-        for rows in row_slices(codes):
-            codes[rows] = self.codes[rows]
-        return Int8Matrix(codes, self.scales)
 
     def _each_row(self, job: Callable[[Any, Any, Any], None]) -> NDArray[np.float32]:
         """`job` takes some rows' codes and scales, and fills in a number for each."""
@@ -75,9 +73,7 @@ class Int8Matrix:
 
 
 def _add_squares(codes: NDArray[np.int8], _: Any, out: NDArray[np.float32]) -> None:
-    for block in row_slices(codes):
-        rows = codes[block].astype(np.float32)
-        np.einsum("ij,ij->i", rows, rows, out=out[block])
+    np.einsum("ij,ij->i", codes, codes, dtype=np.float32, out=out)
 
 
 def _multiply(vector: NDArray[np.float32], codes: NDArray[np.int8], scales: Any, out: NDArray[np.float32]) -> None:
@@ -109,7 +105,7 @@ class Quantiser:
     """Quantises one matrix at any scales. `rms` has each row's root mean square."""
 
     def __init__(self, matrix: Any) -> None:
-        self._matrix = matrix
+        self.matrix = matrix
         self._least = np.empty(len(matrix), np.float32)
         self.rms = np.empty(len(matrix), np.float32)
         for block in row_slices(matrix):
@@ -119,7 +115,7 @@ class Quantiser:
 
     def finest(self) -> Int8Matrix:
         """With the least scales that keep the codes within a byte."""
-        return Int8Matrix(_LazyCodes(self._matrix, None, self._least), self._least)
+        return Int8Matrix(_LazyCodes(self.matrix, None, self._least), self._least)
 
     def with_scales(self, wanted: NDArray[Any], rows: NDArray[np.int64] | None = None) -> Int8Matrix:
         """All the rows or some, with scales as near to the `wanted` ones as they may be."""
@@ -128,7 +124,7 @@ class Quantiser:
         # Rounded up to four bits of mantissa, the scales themselves take about a byte each.
         bits = np.maximum(scales, self._least[chosen], out=scales).view(np.uint32)
         np.bitwise_and(bits + 0x7FFFF, np.uint32(0xFFF80000), out=bits)
-        return Int8Matrix(_LazyCodes(self._matrix, rows, scales), scales)
+        return Int8Matrix(_LazyCodes(self.matrix, rows, scales), scales)
 
     def at(self, coarseness: float, rows: NDArray[np.int64] | None = None) -> Int8Matrix:
         return self.with_scales(coarseness * (self.rms if rows is None else self.rms[rows]), rows)

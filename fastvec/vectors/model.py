@@ -13,7 +13,6 @@ from .._base import store
 from .._base.arrays import frozen
 from .._base.checks import InputError, InputTypeError, check_decoding, whole_number
 from .._base.locks import cached_property
-from .._base.results import Table
 from .._base.schema import COUNT, FINITE, Interval, matches
 from .._base.threads import long_running
 from ..corpus.vocabulary import Vocabulary, vocabulary_of, word_list
@@ -23,8 +22,9 @@ from ..text.tokenizer import Tokenize, Word
 from . import formats
 from .formats import compaction, parquet
 from .formats.parquet import ContentsChecker
+from .int8 import Int8Matrix
 from .neighbours import Storage, read_only
-from .prediction import PairCounts, Predictor
+from .prediction import LATEST_RUN, PairCounts, Predictor
 from .space import Space
 from .subwords import Subwords
 from .vectors import Vectors
@@ -109,9 +109,7 @@ class Model(Vectors):
     def _predictor(self) -> Predictor:
         settings = cast(MethodSettings, self.settings)
         if not isinstance(settings, Word2VecSettings):
-            raise InputError(
-                f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar, or train those"
-            )
+            raise InputError(f"predict needs skip-gram or CBOW, not {settings.method}; use most_similar or train those")
         ngrams = self.subwords
         (inputs, contexts) = self._tables("predict")
         trained = replace(ngrams, matrix=ngrams.trained) if ngrams and ngrams.trained is not None else None
@@ -154,12 +152,15 @@ class Model(Vectors):
         baskets = word_list("baskets", baskets) if hasattr(baskets, "to_pylist") else baskets
         return self._predictor.answer(baskets, topn, among, exclude, skip_unknown)
 
-    def _repr_html_(self) -> str:
-        return Table(
-            [_summary(self) | {"first words": ", ".join(map(str, self._vocabulary.head(8).words))}]
-        )._repr_html_()
+    def _summary(self) -> dict[str, Any]:
+        facts = {"method": self.settings.method} | super()._summary()
+        if not self.history:
+            return facts | {"explained share": self.explained_share}
+        seconds = sum(record.seconds for record in self.history)
+        return facts | {"epochs": len(self.history), "loss": self.history[-1].loss, "seconds": seconds}
 
-    def _with_training(self, of_vectors: store.Contents, keeps_tables: bool) -> store.Contents:
+    def _with_training(self, of_vectors: store.Contents, extras: dict[str, Any] | None) -> store.Contents:
+        """With None for `extras`, the tables as trained are left out too."""
         _, header, table, arrays = of_vectors
         training = {
             "method": self.settings.method,
@@ -167,29 +168,27 @@ class Model(Vectors):
             "history": [record._asdict() for record in self.history],
             "explained_share": self.explained_share,
         }
-        if keeps_tables:
+        if extras is not None:
             table = {**table, **dict(zip(_TABLE_NAMES, self._trained, strict=False))}
-            arrays = {**arrays, **{f"extras.{name}": array for name, array in self._extras.items()}}
+            arrays = {**arrays, **{f"extras.{name}": array for name, array in extras.items()}}
         return store.Contents(parquet.MODEL_FILE, header | training, table, arrays)
 
     def _contents(self) -> store.Contents:
-        return self._with_training(super()._contents(), keeps_tables=True)
+        return self._with_training(super()._contents(), self._extras)
 
     def _inference_state(self) -> compaction.InferenceState:
         """The tables as trained would triple the file. They stay for items, of which `predict` is the main query."""
         recipe = self._vocabulary.recipe
-        has_tables = self._trained and self.settings.method in ("skipgram", "cbow")
-        predicts = bool(has_tables and recipe and recipe.document_type in ("baskets", "sequences"))
-        contents, what, vectors, prunable = (
-            parquet.inference_state_of(self._space) if predicts else super()._inference_state()
+        has_items = recipe and recipe.document_type in ("baskets", "sequences")
+        if not (has_items and self._trained and self.settings.method in ("skipgram", "cbow")):
+            state = super()._inference_state()
+            return state._replace(contents=self._with_training(state.contents, None))
+        state = parquet.inference_state_of(self._space)
+        pairs = PairCounts.among(self._extras)
+        contents = self._with_training(
+            state.contents, self._extras | (pairs.as_extras(_COMPACT_PAIRS) if pairs else {})
         )
-        vectors += tuple(f"table.{name}" for name in _TABLE_NAMES if predicts)
-        contents = self._with_training(contents, predicts)
-        pairs = PairCounts.among(self._extras) if predicts else None
-        fewer = {f"extras.{name}": array for name, array in pairs.as_extras(_COMPACT_PAIRS).items()} if pairs else {}
-        return compaction.InferenceState(
-            contents._replace(arrays={**contents.arrays, **fewer}), what, vectors, prunable
-        )
+        return state._replace(contents=contents, vectors=(*state.vectors, *(f"table.{name}" for name in _TABLE_NAMES)))
 
 
 def extras_of(model: Model) -> dict[str, NDArray[Any]]:
@@ -215,9 +214,10 @@ def _expect_model(parts: ContentsChecker, is_limited: bool) -> MethodSettings:
             parts.expect(name, np.float32, (offsets, None if offsets is None else settings.dim), FINITE)
         elif name == "extras.whitening":
             parts.expect(name, np.float32, (dim, dim), FINITE)
-        elif name == "extras.tree":
-            _, leaves = parts.expect_unbounded(name, np.int64, (2, None), Interval(0))
-            is_inside = leaves and (is_limited or parts.read(name)[0].max() < words)
+        elif name == f"extras.{LATEST_RUN}":
+            _, size = parts.expect_unbounded(name, np.int64, (2, None), Interval(0))
+            last_row = words if vars(settings).get("loss") == "hierarchical" else words - 1
+            is_inside = size and (is_limited or parts.read(name)[0].max() <= last_row)
             parts.require(is_inside, "its tree and its words disagree")
         elif name.startswith("extras.pair_"):
             shape = parts.expect_unbounded("extras.pair_counts", np.float32, (None, None), Interval(0))
@@ -231,11 +231,13 @@ def _expect_model(parts: ContentsChecker, is_limited: bool) -> MethodSettings:
 
 
 def _for_first_words(extras: dict[str, Any], size: int, settings: MethodSettings) -> dict[str, Any]:
-    """Without what names later words. Hierarchical softmax keeps its tree, so that `predict` knows it to be cut."""
+    """Without what names later words. A Huffman tree gives those the row `size`, so `predict` knows it to be cut."""
     pairs = PairCounts.among(extras)
     kept = extras | (pairs.head(size).as_extras() if pairs else {})
-    if "tree" in kept and vars(settings).get("loss") != "hierarchical" and kept["tree"][0].max() >= size:
-        del kept["tree"]
+    if LATEST_RUN in kept and kept[LATEST_RUN][0].max() >= size:
+        rows, counts = kept.pop(LATEST_RUN)[:]
+        if vars(settings).get("loss") == "hierarchical":
+            kept[LATEST_RUN] = np.stack([np.minimum(rows, size), counts])
     return kept
 
 
@@ -250,36 +252,28 @@ def _from_contents(
         return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
     settings = _expect_model(parts, is_limited)
     contents = parts.checked()
-    header = contents.header
     space = parquet.space_in(contents, own_tokenizer)
+    inputs, contexts = map(contents.table.get, _TABLE_NAMES)
+    history = [Epoch(**record) for record in parts.header["history"]]
+    share = parts.header["explained_share"]
     extras = contents.arrays_in("extras")
+    if is_limited:
+        extras = _for_first_words(extras, len(space.matrix), settings)
     return Model(
         space.vocabulary,
         space.matrix,
-        contents.table.get("input_vector"),
-        contents.table.get("context_vector"),
+        inputs,
+        contexts,
         settings,
-        [Epoch(**record) for record in header["history"]],
-        header["explained_share"],
+        history,
+        share,
         subwords=space.subwords,
-        extras=_for_first_words(extras, len(space.matrix), settings) if is_limited else extras,
+        extras=extras,
     )
 
 
-def _summary(vectors: Vectors) -> dict[str, Any]:
-    """The main facts about any vectors."""
-    sizes = {"words": len(vectors), "dim": vectors.dim}
-    if not isinstance(vectors, Model):
-        return sizes
-    facts = {"method": vectors.settings.method} | sizes
-    if not vectors.history:
-        return facts | {"explained share": vectors.explained_share}
-    seconds = sum(record.seconds for record in vectors.history)
-    return facts | {"epochs": len(vectors.history), "loss": vectors.history[-1].loss, "seconds": seconds}
-
-
 def _describe(vectors: Vectors) -> dict[str, Any]:
-    facts = _summary(vectors) | vocabulary_of(vectors).describe()
+    facts = vectors._summary() | vocabulary_of(vectors).describe()
     if vectors.subwords:
         facts |= {"n-gram rows": len(vectors.subwords.used)} | vectors.subwords.rule._asdict()
     if isinstance(vectors, Model):
@@ -297,9 +291,9 @@ MODELS = compaction.storable(parquet.MODEL_FILE, Model, _contents_of, _from_cont
 
 def compacted(vectors: Vectors) -> Vectors:
     """What saving them with `compact=True` and loading them would give."""
-    return _from_contents(
-        compaction.in_memory(vectors._inference_state()), vocabulary_of(vectors).own_tokenizer, "vectors"
-    )
+    state = vectors._inference_state()
+    contents = state.changed({name: Int8Matrix.of(matrix) for name, matrix in state.matrices().items()})
+    return _from_contents(contents, vocabulary_of(vectors).own_tokenizer, "vectors")
 
 
 def as_vectors(

@@ -5,14 +5,14 @@ A search takes memory that depends on neither the number of rows nor the number 
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base import arrays
 from .._base.arrays import frozen, row_blocks, row_slices, slices
-from .._base.checks import InputError, whole_number
+from .._base.checks import InputError, one_of, whole_number
 from .._base.checksum import Mapped
 from .._base.linalg import norms, unit
 from .._base.machine import require_memory
@@ -22,27 +22,14 @@ from .int8 import Int8Matrix
 METRICS = ("cosine", "euclidean")
 MAX_ANSWERS = 500_000_000  # One call may give this many: over a hundred each for three million words.
 _FEW_ANSWERS = 100_000  # These always fit, and asking the system for its memory would slow a single query.
-_NO_ROWS = np.empty(0, np.int64)
 # 8 MB of scores, which are filtered while they are still in cache.
 _QUERIES = 2048
 _TILE = 1024
 _FEW_VALUES = 200  # These are sorted sooner than the highest are picked out.
 _PRODUCTS = 1 << 23  # Where a caller needs every score, this many are made in one pass over the matrix.
 
-
-class Storage(Protocol):
-    """How vectors are held. A float32 array is one, and so are `Int8Matrix` and `Mapped`."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Any, /) -> NDArray[np.float32]:
-        """The float32 rows at an index, a slice or an array of indices."""
-
-    def __matmul__(self, vector: NDArray[np.float32], /) -> NDArray[Any]:
-        """Every row's dot product with one vector."""
+# How vectors are held. Indexing gives float32 rows, and `@` gives every row's dot product with one vector.
+Storage: TypeAlias = NDArray[np.float32] | Int8Matrix | Mapped
 
 
 def read_only(matrix: Any) -> Storage:
@@ -61,7 +48,7 @@ def highest(values: NDArray[Any], count: int) -> NDArray[np.int64]:
     """The places of up to `count` values, the highest first. Ties go to the earlier place, and -inf never counts."""
     count = min(count, len(values))
     if not count:
-        return _NO_ROWS
+        return np.empty(0, np.int64)
     if len(values) <= _FEW_VALUES:
         best = (-values).argsort(kind="stable")[:count]
         return best if values[best[-1]] > -np.inf else best[values[best] > -np.inf]
@@ -96,24 +83,6 @@ def check_size(queries: int, count: int, answer_bytes: int) -> None:
     require_memory(queries * count * answer_bytes, what, remedy)
 
 
-def nearest(
-    matrix: Storage,
-    lengths: NDArray[np.float64],
-    queries: NDArray[Any],
-    count: int,
-    metric: str,
-    absent: NDArray[np.int64] = _NO_ROWS,
-) -> NDArray[np.int64]:
-    """For each query, the `count` nearest rows that are not `absent`, nearest first. Ties go to the earlier row."""
-    count = min(count, len(matrix) - len(absent))
-    check_size(len(queries), count, 16)
-    if not count or not len(queries):
-        return np.empty((len(queries), count), np.int64)
-    blocks = slices(len(queries), _QUERIES * _TILE // max(_TILE, count))
-    batches = tracked((queries[block] for block in blocks), "Ranking", "queries", len(queries))
-    return np.concatenate([_nearest_by_tiles(matrix, lengths, batch, count, metric, absent) for batch in batches])
-
-
 def _closeness(
     rows: NDArray[np.float32], lengths: NDArray[np.float64], queries: NDArray[Any], metric: str, out: NDArray[Any]
 ) -> None:
@@ -127,44 +96,6 @@ def _closeness(
         np.matmul(queries, unit(rows, lengths).T, out=out)
 
 
-def _nearest_by_tiles(
-    matrix: Storage,
-    lengths: NDArray[np.float64],
-    queries: NDArray[Any],
-    count: int,
-    metric: str,
-    absent: NDArray[np.int64],
-) -> NDArray[np.int64]:
-    queries = unit(queries) if metric == "cosine" else queries.astype(np.float64)
-    best = np.full((len(queries), count), -np.inf)
-    rows = np.zeros((len(queries), count), np.int64)
-    tile = max(count, _TILE * max(1, (4 if isinstance(matrix, Int8Matrix) else 128) // len(queries)))
-    workspace = np.empty(len(queries) * min(tile, len(matrix)), queries.dtype)
-    for part in slices(len(matrix), tile):
-        start = part.start
-        tile_rows = matrix[part]
-        closeness = workspace[: len(queries) * len(tile_rows)].reshape(len(queries), -1)
-        _closeness(tile_rows, lengths[part], queries, metric, closeness)
-        if len(absent):
-            closeness[:, absent[slice(*absent.searchsorted([start, part.stop]))] - start] = -np.inf
-        # Few scores beat a query's worst so far, so only those are sorted.
-        if start:
-            changed = np.flatnonzero(closeness.max(axis=1) > best[:, -1])
-            closeness = closeness[changed]
-            hits = np.flatnonzero(closeness > best[changed, -1:].astype(closeness.dtype))
-        else:
-            changed = np.arange(len(queries))
-            hits = np.flatnonzero(closeness >= np.partition(closeness, -count)[:, -count, None])
-        query, column = np.divmod(hits, closeness.shape[1])
-        owners = np.concatenate([changed.repeat(count), changed[query]])
-        values = np.concatenate([best[changed].ravel(), closeness.ravel()[hits]])
-        order = np.lexsort((-values, owners))
-        winners = order[owners[order].searchsorted(changed)[:, None] + np.arange(count)]
-        best[changed] = values[winners]
-        rows[changed] = np.concatenate([rows[changed].ravel(), start + column])[winners]
-    return rows
-
-
 class Found(NamedTuple):
     """A line of rows and scores for each query. For query k, only the first `sizes[k]` are answers."""
 
@@ -173,30 +104,59 @@ class Found(NamedTuple):
     sizes: NDArray[np.int64]
 
 
-class Candidates(NamedTuple):
-    """The rows that may be answers: their numbers in ascending order, and their vectors side by side.
+class Candidates:
+    """The rows that may be answers: all, or those whose numbers are given in ascending order."""
 
-    `absent` has the places of all-zero vectors, which are never answers. Taking them out would copy the matrix.
-    """
-
-    rows: NDArray[np.int64]
-    matrix: Storage
-    lengths: NDArray[np.float64]
-    inverse_lengths: NDArray[np.float32]
-    absent: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, matrix: Storage, rows: NDArray[np.int64]) -> Self:
-        are_first = not len(rows) or rows[-1] == len(rows) - 1  # The most frequent words are, and need no copy.
-        chosen = slice(len(rows)) if are_first else rows
+    def __init__(self, matrix: Storage, rows: NDArray[np.int64] | None = None) -> None:
+        self.rows = np.arange(len(matrix)) if rows is None else rows
+        are_first = not len(self.rows) or self.rows[-1] == len(self.rows) - 1
+        chosen = slice(len(self.rows)) if are_first else rows  # The most frequent words need no copy.
         if isinstance(matrix, Int8Matrix):
-            matrix = matrix.part(chosen)
-            lengths = matrix.lengths()
+            self._matrix: Storage = matrix.part(chosen)
+            self.lengths = self._matrix.lengths()
         else:
-            matrix = matrix[chosen]
-            lengths = np.concatenate([np.empty(0), *map(norms, row_blocks(matrix))])
-        inverse_lengths = (1 / np.maximum(lengths, 1e-37)).astype(np.float32)
-        return cls(rows, matrix, lengths, inverse_lengths, np.flatnonzero(lengths == 0))
+            self._matrix = matrix[chosen]
+            self.lengths = np.concatenate([np.empty(0), *map(norms, row_blocks(self._matrix))])
+        self._inverse_lengths = (1 / np.maximum(self.lengths, 1e-37)).astype(np.float32)
+        self._zeros = np.flatnonzero(self.lengths == 0)  # They are never answers. Taking them out would take a copy.
+        self._most = len(self.rows) - len(self._zeros)
+
+    def nearest(self, points: NDArray[Any], count: int, metric: str = "cosine") -> NDArray[np.int64]:
+        """For each point, the places of its `count` nearest candidates, nearest first. Ties go to the earlier one."""
+        count = min(count, self._most)
+        check_size(len(points), count, 16)
+        if not count or not len(points):
+            return np.empty((len(points), count), np.int64)
+        blocks = slices(len(points), _QUERIES * _TILE // max(_TILE, count))
+        batches = tracked((points[block] for block in blocks), "Ranking", "queries", len(points))
+        return np.concatenate([self._nearest_by_tiles(batch, count, metric) for batch in batches])
+
+    def _nearest_by_tiles(self, points: NDArray[Any], count: int, metric: str) -> NDArray[np.int64]:
+        queries = unit(points) if metric == "cosine" else points.astype(np.float64)
+        best = np.full((len(queries), count), -np.inf)
+        places = np.zeros((len(queries), count), np.int64)
+        tile = max(count, _TILE * max(1, (4 if isinstance(self._matrix, Int8Matrix) else 128) // len(queries)))
+        workspace: NDArray[Any] = np.empty(len(queries) * min(tile, len(self.rows)), queries.dtype)
+        for part in slices(len(self.rows), tile):
+            closeness = workspace[: len(queries) * (part.stop - part.start)].reshape(len(queries), -1)
+            _closeness(self._matrix[part], self.lengths[part], queries, metric, closeness)
+            closeness[:, np.flatnonzero(self.lengths[part] == 0)] = -np.inf
+            # Few scores beat a query's worst so far, so only those are sorted.
+            if part.start:
+                changed = np.flatnonzero(closeness.max(axis=1) > best[:, -1])
+                closeness = closeness[changed]
+                hits = np.flatnonzero(closeness > best[changed, -1:].astype(closeness.dtype))
+            else:
+                changed = np.arange(len(queries))
+                hits = np.flatnonzero(closeness >= np.partition(closeness, -count)[:, -count, None])
+            query, column = np.divmod(hits, closeness.shape[1])
+            owners = np.concatenate([changed.repeat(count), changed[query]])
+            values = np.concatenate([best[changed].ravel(), closeness.ravel()[hits]])
+            order = np.lexsort((-values, owners))
+            winners = order[owners[order].searchsorted(changed)[:, None] + np.arange(count)]
+            best[changed] = values[winners]
+            places[changed] = np.concatenate([places[changed].ravel(), part.start + column])[winners]
+        return places
 
     def search(
         self, points: NDArray[Any], left_out: NDArray[np.int64], topn: int, metric: str, answer_bytes: int
@@ -205,27 +165,29 @@ class Candidates(NamedTuple):
 
         `answer_bytes` is the memory that the caller will need for each answer.
         """
-        count = min(whole_number("topn", topn, 0) + left_out.shape[1], len(self.rows) - len(self.absent))
-        check_size(len(points), min(topn, count), answer_bytes)
-        places = nearest(self.matrix, self.lengths, points, count, metric, self.absent)
+        topn = whole_number("topn", topn, 0)
+        check_size(len(points), min(topn, self._most), answer_bytes)
+        places = self.nearest(points, topn + left_out.shape[1], one_of("metric", metric, METRICS))
         rows = self.rows[places]
         exact = np.empty(places.shape)
         unwanted = np.empty(places.shape, bool)
-        values_each = max(1, count * max(points.shape[1], left_out.shape[1]))
+        values_each = max(1, places.shape[1] * max(points.shape[1], left_out.shape[1]))
         for part in slices(len(points), arrays.BLOCK_VALUES // values_each):
-            exact[part] = scores(self.matrix[places[part]], points[part, None], metric)
+            exact[part] = scores(self._matrix[places[part]], points[part, None], metric)
             unwanted[part] = (rows[part, :, None] == left_out[part, None]).any(axis=2)
         order = np.lexsort((-exact if metric == "cosine" else exact, unwanted))[:, :topn]
-        sizes = np.minimum(count - unwanted.sum(axis=1), order.shape[1])
+        sizes = np.minimum((~unwanted).sum(axis=1), order.shape[1])
         if metric == "cosine":  # A point at the origin has no direction, so nothing is near it.
             sizes *= points.any(axis=1)
         each = np.arange(len(points))[:, None]
         return Found(rows[each, order], exact[each, order], sizes)
 
-    def _cosines(self, point: NDArray[Any], length: float) -> NDArray[np.float32]:
-        """Every row's cosine with one point of this length, to float32's precision."""
-        cosines: NDArray[np.float32] = self.matrix @ (point / (length or 1)).astype(np.float32)
-        cosines *= self.inverse_lengths
+    def every_score(self, point: NDArray[np.float64], metric: str) -> NDArray[np.float32]:
+        """Each candidate's cosine with one point or its distance from it, to float32's precision."""
+        if metric == "euclidean":
+            return np.concatenate([scores(rows, point, metric) for rows in row_blocks(self._matrix)], dtype=np.float32)
+        cosines: NDArray[np.float32] = self._matrix @ (point / (math.sqrt(point.dot(point)) or 1)).astype(np.float32)
+        cosines *= self._inverse_lengths
         return cosines
 
     def nearest_to(
@@ -233,25 +195,18 @@ class Candidates(NamedTuple):
     ) -> tuple[NDArray[Any], list[float]]:
         """What `search` gives for one point by cosine, in half the time where the rows are few."""
         topn = whole_number("topn", topn, 0)
-        check_size(1, min(topn, len(self.rows) - len(self.absent)), answer_bytes)
-        length = math.sqrt(point.dot(point))
-        cosines = self._cosines(point, length)
-        if len(self.absent):
-            cosines[self.absent] = -np.inf
-        places = highest(cosines, topn + len(left_out) if length else 0)
-        exact = scores(self.matrix[places], point, "cosine")
+        check_size(1, min(topn, self._most), answer_bytes)
+        cosines = self.every_score(point, "cosine")
+        cosines[self._zeros] = -np.inf
+        places = highest(cosines, topn + len(left_out) if point.dot(point) else 0)
+        exact = scores(self._matrix[places], point, "cosine")
         rows = self.rows[places]
         order = [k for k in (-exact).argsort(kind="stable").tolist() if rows.item(k) not in left_out][:topn]
         return rows[order], exact[order].tolist()
 
-    def every_score(self, point: NDArray[Any], metric: str) -> NDArray[np.float32]:
-        if metric == "cosine":
-            return self._cosines(point, float(norms(point)))
-        return np.concatenate([scores(block, point, metric) for block in row_blocks(self.matrix)], dtype=np.float32)
-
-    def rank(self, point: NDArray[Any], left_out: list[int], row: int) -> int:
+    def rank(self, point: NDArray[np.float64], left_out: set[int], row: int) -> int:
         """Where a row stands among the point's neighbours by cosine. The first is 1."""
         every = self.every_score(point, "cosine")
         place = self.rows.searchsorted(row)
-        every[np.isin(self.rows, left_out)] = every[self.absent] = -np.inf
+        every[np.isin(self.rows, list(left_out))] = every[self._zeros] = -np.inf
         return 1 + int(np.count_nonzero(every[:place] >= every[place]) + np.count_nonzero(every[place:] > every[place]))

@@ -28,6 +28,8 @@ from ..text.tokenizer import Word
 from .neighbours import Storage, check_size, highest, products
 from .space import PAIR_BYTES, Space
 
+# The name, among a continued model's extras, of its latest run's rows and counts. Files spell it for its first use.
+LATEST_RUN = "tree"
 _RECENCY = 0.6  # What an item of a history weighs, against the next one.
 _SHARPNESS = 1.4  # Of the logits for a history. A window's contexts are spread wider than the very next item is.
 _COUNTS_SHARE = 0.5
@@ -74,7 +76,7 @@ def _paths(extras: Mapping[str, NDArray[Any]], counts: NDArray[np.int64], nodes:
     """
     from scipy.sparse import csr_array
 
-    rows, counts = extras.get("tree", (np.arange(len(nodes)), counts))
+    rows, counts = extras.get(LATEST_RUN, (np.arange(len(nodes)), counts))
     # A tree has one node fewer than words, so the last word's row was never trained.
     if rows.max() >= (size := len(nodes)) or nodes[rows[-1]].any() or (np.diff(counts) > 0).any():
         raise InputError("predict needs the whole tree of hierarchical softmax; load without limit=, or train again")

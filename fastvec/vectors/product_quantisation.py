@@ -1,10 +1,8 @@
 """Product quantisation, as fastText stores it: each few numbers of a row are one byte, which names a centroid."""
 
-import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,58 +21,37 @@ _MAX_POINTS = 256 * CENTROIDS
 _ROUNDS = 12
 
 
-class ProductCodes(NamedTuple):
-    """Each `width` numbers of a row are one byte, which names one of their own 256 centroids.
+@dataclass(frozen=True, eq=False)
+class Quantised:
+    """A matrix whose rows are decoded only as they are used. With `norms`, the codes are of unit vectors.
 
-    Centroid c of the columns first:stop is centroids[c, first:stop].
+    Each `width` numbers of a row are one byte c, which stands for centroids[c] in those columns.
     """
 
     codes: NDArray[np.uint8]
-    centroids: NDArray[np.float32]
+    centroids: Matrix
     width: int
-
-    def decoded(self, rows: Any) -> NDArray[np.float32]:
-        columns = np.arange(self.centroids.shape[1])
-        return np.ascontiguousarray(self.centroids[self.codes[rows][..., columns // self.width], columns])
-
-    def blocks(self) -> Iterator[bytes]:
-        dim = self.centroids.shape[1]
-        parts = self.codes.shape[1]
-        yield self.codes.tobytes() + struct.pack("<4i", dim, parts, self.width, dim - self.width * (parts - 1))
-        yield from (self.centroids[:, columns].tobytes() for columns in slices(dim, self.width))
-
-
-@dataclass(frozen=True, eq=False)
-class Quantised:
-    """A matrix whose rows are decoded only as they are used. With `norms`, the `directions` are of unit vectors."""
-
-    directions: ProductCodes
-    norms: ProductCodes | None
+    norms: "Quantised | None" = None
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), self.directions.centroids.shape[1]
+        return len(self), self.centroids.shape[1]
 
     def __len__(self) -> int:
-        return len(self.directions.codes)
+        return len(self.codes)
 
-    def __getitem__(self, rows: Any, /) -> NDArray[np.float32]:
-        matrix = self.directions.decoded(rows)
-        return matrix * self.norms.decoded(rows) if self.norms else matrix
+    def __getitem__(self, rows: Any, /) -> Matrix:
+        columns = np.arange(self.shape[1])
+        matrix = np.ascontiguousarray(self.centroids[self.codes[rows][..., columns // self.width], columns])
+        return matrix if self.norms is None else matrix * self.norms[rows]
 
     @cached_property
     def for_kernels(self) -> "Codes":
         from ..kernels.pooling import Codes
 
-        if not self.norms:
-            return Codes(*self.directions, np.empty(0, np.uint8), np.empty(0, np.float32))
-        return Codes(*self.directions, self.norms.codes.ravel(), self.norms.centroids.ravel())
-
-    def blocks(self) -> Iterator[bytes]:
-        codes, centroids, _ = self.directions
-        yield struct.pack("<2?2qi", True, bool(self.norms), len(codes), centroids.shape[1], codes.size)
-        for part in filter(None, (self.directions, self.norms)):
-            yield from part.blocks()
+        if self.norms is None:
+            return Codes(self.codes, self.centroids, self.width, np.empty(0, np.uint8), np.empty(0, np.float32))
+        return Codes(self.codes, self.centroids, self.width, self.norms.codes.ravel(), self.norms.centroids.ravel())
 
 
 def _nearest(points: Matrix, centroids: Matrix) -> NDArray[np.uint8]:
@@ -104,19 +81,14 @@ def _k_means(sample: NDArray[np.int64], points: Matrix) -> tuple[Matrix, NDArray
     return centroids, _nearest(points, centroids)
 
 
-def _codes(rows: Matrix, width: int, places: Any, threads: int) -> ProductCodes:
+def quantise(rows: Matrix, places: Any, width: int, has_norms: bool, threads: int) -> Quantised:
+    """Of the matrix rows[places]."""
+    own_norms = None
+    if has_norms:
+        lengths = norms(rows).astype(np.float32)[:, None]
+        own_norms = quantise(lengths, places, 1, False, 1)
+        rows = np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32)
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MAX_POINTS])
     columns = (rows[:, part] for part in slices(rows.shape[1], width))
     centroids, codes = zip(*ordered_map(partial(_k_means, sample), columns, threads), strict=True)
-    return ProductCodes(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]))
-
-
-def quantise(rows: Matrix, places: Any, width: int, has_norms: bool, threads: int) -> Quantised:
-    """Of the matrix rows[places]."""
-    if not has_norms:
-        return Quantised(_codes(rows, width, places, threads), None)
-    lengths = norms(rows).astype(np.float32)[:, None]
-    return Quantised(
-        _codes(np.divide(rows, np.maximum(lengths, 1e-30), dtype=np.float32), width, places, threads),
-        _codes(lengths, 1, places, 1),
-    )
+    return Quantised(np.column_stack(codes)[places], np.hstack(centroids), min(width, rows.shape[1]), own_norms)

@@ -75,7 +75,7 @@ class Space:
         self.vocabulary = vocabulary
         self.matrix = matrix
         self.subwords = subwords
-        self.dim = matrix.shape[1]
+        self.dim: int = matrix.shape[1]
         # The latest sets of candidates, each after its `among` and `min_count`. Threads need no lock for a tuple.
         self._kept: tuple[tuple[Any, int, Candidates], ...] = ()
 
@@ -99,9 +99,11 @@ class Space:
             raise UnknownWordError(word, self.vocabulary.first_words, " and has no known n-gram")
         return frozen(vector)
 
-    def vectors_of(self, tokens: list[Word]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """A row for each token, and whether that is its vector."""
-        rows = self.vocabulary.rows_of(tokens)
+    def vectors_of(
+        self, tokens: list[Word], rows: NDArray[np.int64] | None = None
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """A row for each token, and whether that is its vector. The caller may already have their `rows`."""
+        rows = self.vocabulary.rows_of(tokens) if rows is None else rows
         table = self.matrix[rows]
         is_known = rows >= 0
         if self.subwords and (unseen := [k for k in np.flatnonzero(~is_known).tolist() if isinstance(tokens[k], str)]):
@@ -126,15 +128,8 @@ class Space:
             given = [given[k] for k in order]
             rows = rows[order]
         listed = zip(given, vocabulary.spell(rows.clip(0)), rows.tolist(), strict=True)
-        spelled = [own if row >= 0 else word for word, own, row in listed]
-        matrix = self.matrix[rows]
-        found = rows >= 0
-        if self.subwords and (unseen := [k for k in np.flatnonzero(~found).tolist() if isinstance(given[k], str)]):
-            for k in unseen:
-                spelled[k] = vocabulary.spelling(given[k])
-            matrix[unseen] = self.subwords.compose([str(spelled[k]) for k in unseen])
-            found[unseen] = True
-        found &= has_vector(matrix)
+        spelled = [own if row >= 0 else vocabulary.spelling(word) for word, own, row in listed]
+        matrix, found = self.vectors_of(spelled, rows)
         if found.all():
             return LookedUp(given, spelled, rows, matrix)
         if not skip_unknown:
@@ -238,7 +233,7 @@ class Space:
 
     @cached_property
     def _every_row(self) -> Candidates:
-        return Candidates.of(self.matrix, np.arange(len(self.matrix)))
+        return Candidates(self.matrix)
 
     def candidates(self, among: Iterable[Word] | None, min_count: int | None) -> Candidates:
         """The words that may be answers. Recent sets are cached, up to twice the matrix's size in all."""
@@ -254,7 +249,7 @@ class Space:
             if self.vocabulary.counts is None:
                 raise InputError("min_count needs word counts, and these vectors have none; load fewer with limit=")
             rows = rows[self.vocabulary.counts[rows] >= least]
-        candidates = Candidates.of(self.matrix, rows)
+        candidates = Candidates(self.matrix, rows)
         entries = ((key.copy() if isinstance(key, list | np.ndarray) else key, least, candidates), *self._kept)
         sizes = np.cumsum([len(kept.rows) for _, _, kept in entries[:_MAX_KEPT]])
         self._kept = entries[: np.count_nonzero(sizes <= 2 * len(self.matrix))]
@@ -263,18 +258,15 @@ class Space:
     def rows_among(self, among: Iterable[Word]) -> NDArray[np.int64]:
         words = word_list("among", among)
         rows = self.vocabulary.find_all(words)
-        unknown = np.count_nonzero(rows < 0)
-        if unknown:
-            example = words[int(rows.argmin())]
-            if unknown == len(words):
-                raise InputError(
-                    f"among has no word of the vocabulary: it has keys like {example!r}, "
-                    f"and the vocabulary has keys like {self.vocabulary.first_words[0]!r}"
-                )
-            message = (
-                f"{unknown:,} of the {len(words):,} words in among, such as {example!r}, are not in the vocabulary"
+        unknown = [words[k] for k in np.flatnonzero(rows < 0)]
+        if unknown and len(unknown) == len(words):
+            raise InputError(
+                f"among has no word of the vocabulary: it has keys like {unknown[0]!r}, "
+                f"and the vocabulary has keys like {self.vocabulary.first_words[0]!r}"
             )
-            warn(f"{message}, so they are never answers")
+        if unknown:
+            share = f"{len(unknown):,} of the {len(words):,} words in among, such as {unknown[0]!r}"
+            warn(f"{share}, are not in the vocabulary, so they are never answers")
         return np.unique(rows[rows >= 0])
 
     # Answering
@@ -298,21 +290,10 @@ class Space:
         points = np.array([query.vector for query in queries]).reshape(-1, self.dim)
         return self.pairs(candidates.search(points, left_out, topn, metric, PAIR_BYTES))
 
-    def neighbours_of(
-        self,
-        words: Iterable[Word] | None,
-        candidates: Candidates,
-        topn: int,
-        metric: str,
-        skip_unknown: bool,
-        answer_bytes: int,
-    ) -> tuple[list[Word], Found]:
-        """Those of the words that have vectors, as they were given, and their neighbours. None means every word."""
-        one_of("metric", metric, METRICS)
-        if words is None:
-            rows = np.flatnonzero(self._every_row.lengths)
-            points = self.matrix[:] if len(rows) == len(self.matrix) else self.matrix[rows]
-            given = [self.vocabulary.words[row] for row in rows.tolist()]
-        else:
-            given, _, rows, points = self.look_up(words, skip_unknown)
-        return given, candidates.search(points, rows[:, None], topn, metric, answer_bytes)
+    def points_of(self, words: Iterable[Word] | None, skip_unknown: bool) -> LookedUp:
+        """As `look_up`, but None stands for every word that has a vector."""
+        if words is not None:
+            return self.look_up(words, skip_unknown)
+        rows = np.flatnonzero(self._every_row.lengths)
+        spelled = self.vocabulary.spell(rows)
+        return LookedUp(spelled, spelled, rows, self.matrix[:] if len(rows) == len(self.matrix) else self.matrix[rows])

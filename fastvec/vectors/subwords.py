@@ -165,9 +165,6 @@ class Subwords:
             sums, sizes = self.sums(words[part])
             yield vectors[part] * (1 + sizes[:, None]).astype(np.float32) - sums
 
-    def rotated(self, rotation: NDArray[np.float32]) -> Self:
-        return replace(self, matrix=self.matrix[:] @ rotation, trained=None)
-
     @property
     def _shortest(self) -> NgramRule:
         return NgramRule(self.rule.min_ngram, self.rule.min_ngram, MAX_BUCKETS)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, overload
@@ -21,7 +22,6 @@ from ..text.columns import is_table
 from ..text.tokenizer import Tokenize, Word
 from . import alignment, embedding, formats, keyed
 from .formats import compaction, parquet
-from .formats.compaction import packed
 from .neighbours import Storage, read_only, scores
 from .space import ARRAY_BYTES, ROW_BYTES, Space, Term, Terms
 from .subwords import Subwords
@@ -129,9 +129,12 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} words, {self.dim} dimensions>"
 
+    def _summary(self) -> dict[str, Any]:
+        return {"words": len(self), "dim": self.dim}
+
     def _repr_html_(self) -> str:
         first = ", ".join(map(str, self._vocabulary.head(8).words))
-        return Table([{"words": len(self), "dim": self.dim, "first words": first}])._repr_html_()
+        return Table([self._summary() | {"first words": first}])._repr_html_()
 
     @overload
     def most_similar(
@@ -231,8 +234,8 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         progress: bool | None = None,
     ) -> Table:
         """The neighbours of many words, or all, in rows of `word`, `rank`, `neighbour` and `cosine` or `distance`."""
-        candidates = self._space.candidates(among, min_count)
-        asked, found = self._space.neighbours_of(words, candidates, topn, metric, skip_unknown, ROW_BYTES)
+        asked, _, rows, points = self._space.points_of(words, skip_unknown)
+        found = self._space.candidates(among, min_count).search(points, rows[:, None], topn, metric, ROW_BYTES)
         score_name = "cosine" if metric == "cosine" else "distance"
         return Table(
             {"word": word, "rank": place, "neighbour": neighbour, score_name: score}
@@ -257,8 +260,8 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
 
         Where there are too few candidates for `topn`, every row is as short as the shortest.
         """
-        candidates = self._space.candidates(among, min_count)
-        asked, found = self._space.neighbours_of(words, candidates, topn, metric, skip_unknown, ARRAY_BYTES)
+        asked, _, rows, points = self._space.points_of(words, skip_unknown)
+        found = self._space.candidates(among, min_count).search(points, rows[:, None], topn, metric, ARRAY_BYTES)
         keys = self._vocabulary.array.to_numpy(zero_copy_only=False)
         width = found.sizes.min(initial=found.rows.shape[1])
         return NeighbourArrays(np.array(asked, keys.dtype), keys[found.rows[:, :width]], found.scores[:, :width])
@@ -301,7 +304,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
             raise InputError(f"{expected!r} is part of the question, so it is never an answer")
         if row not in candidates.rows:
             raise InputError(f"{expected!r} is left out by among or min_count, so it is never an answer")
-        return candidates.rank(query.vector, list(query.left_out), row)
+        return candidates.rank(*query, row)
 
     @overload
     def embed(
@@ -330,8 +333,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         With `group_by=`, groups come in the order in which the table first has them, and `return_keys` gives the pair
         of their keys, as integers or strings, and their vectors. A repeated item counts each time.
         """
-        embed = embedding.embed_with_keys if return_keys else embedding.embed
-        return embed(self._space, documents, tokenizer=tokenizer, **reading)
+        return embedding.embed(self._space, documents, return_keys, tokenizer=tokenizer, **reading)
 
     @long_running
     def encode(self, texts: Any, *, unknown: int | None = None, **reading: Any) -> list[list[int]]:
@@ -356,13 +358,9 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         """
         if not isinstance(other, Vectors | str | os.PathLike):
             raise InputTypeError(f"other must be Vectors or their file, not {type(other).__name__}")
-        target = (
-            other._space
-            if isinstance(other, Vectors)
-            else formats.read(Path(other).expanduser(), formats.LoadOptions())
-        )
+        target = other._space if isinstance(other, Vectors) else formats.read(Path(other).expanduser())
         rotation = alignment.fit(self._space, target, pairs, encoding)
-        subwords = self.subwords.rotated(rotation) if self.subwords else None
+        subwords = self.subwords and replace(self.subwords, matrix=self.subwords.matrix[:] @ rotation, trained=None)
         return Vectors(self._vocabulary, self.matrix @ rotation, subwords=subwords)
 
     def to_pandas(self) -> Any:
@@ -410,7 +408,7 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         if is_compact:
             compaction.save(self._inference_state(), path, max_bytes)
         elif format == "parquet":
-            packed(self._contents()).save(path)
+            compaction.packed(self._contents()).save(path)
         else:
             formats.write(self._space, path, format)
 

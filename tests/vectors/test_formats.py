@@ -15,7 +15,7 @@ import fastvec
 from fastvec import Vectors
 from fastvec.text import files
 from fastvec.vectors import formats
-from fastvec.vectors.formats import interchange
+from fastvec.vectors.formats import exporting
 
 from ..conftest import ROOT
 from ..optional import from_polars
@@ -117,7 +117,7 @@ def test_saving_adds_at_most_a_quarter_of_the_matrix(tmp_path, monkeypatch, form
     usual = pa.default_memory_pool()
     counting = ARROW_POOLS.setdefault(format, pa.proxy_memory_pool(usual))
     pa.set_memory_pool(counting)
-    monkeypatch.setattr(interchange, "_POOL", counting)  # Text is made in a pool of its own.
+    monkeypatch.setattr(exporting, "_POOL", counting)  # Text is made in a pool of its own.
     tracemalloc.start()
     try:
         vectors.save(tmp_path / "v", format)

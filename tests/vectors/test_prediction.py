@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -57,6 +58,18 @@ def test_a_continued_model_predicts_by_its_latest_tree(tmp_path):
         whole.save(tmp_path / "model")
         with pytest.raises(ValueError, match="load without limit="):
             fastvec.load(tmp_path / "model", limit=3).predict("c")
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_tree_that_limit_has_cut_can_be_saved_and_stays_refused(tmp_path, mmap):
+    first = fastvec.train(pairs(99), loss="hierarchical", dim=8, epochs=1, threads=1)
+    fastvec.train(pairs(99), init=first, epochs=1, threads=1).save(tmp_path / "whole")
+    cut = fastvec.load(tmp_path / "whole", limit=3, mmap=mmap)
+    cut.save(tmp_path / "cut")
+    for twin in (fastvec.load(tmp_path / "cut"), copy.deepcopy(cut)):
+        assert twin == cut
+        with pytest.raises(ValueError, match="load without limit="):
+            twin.predict(twin.words[0])
 
 
 def test_positions_and_unseen_words():

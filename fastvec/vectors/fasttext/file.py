@@ -7,6 +7,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -21,7 +22,7 @@ from ..._base.checks import InputError
 from ..._base.pages import blocks_of
 from ...text import files
 from ...text.encoding import MAX_TOKEN_BYTES
-from ..product_quantisation import CENTROIDS, ProductCodes, Quantised
+from ..product_quantisation import CENTROIDS, Quantised
 from ..subwords import MAX_DENSE_BUCKETS, MAX_NGRAM
 
 _MAGIC = struct.pack("<i", 793712314)
@@ -46,30 +47,26 @@ WORD_BYTES = 100  # The least memory that a word takes while a file is read, as 
 
 
 class FileSettings(NamedTuple):
-    """fastText's settings, in the file's order. The defaults matter only to a tool that goes on training."""
+    """fastText's arguments, in the file's order. The defaults matter only to a tool that goes on training."""
 
     dim: int
-    window: int = 5
-    epochs: int = 5
-    min_count: int = 1
-    negatives: int = 5
-    word_ngrams: int = 1
+    ws: int = 5
+    epoch: int = 5
+    minCount: int = 1
+    neg: int = 5
+    wordNgrams: int = 1
     loss: int = NEGATIVE_SAMPLING
     model: int = SKIPGRAM
-    buckets: int = 0
-    min_ngram: int = 0
-    max_ngram: int = 0
-    rate_updates: int = 100
-    subsample: float = 1e-4
+    bucket: int = 0
+    minn: int = 0
+    maxn: int = 0
+    lrUpdateRate: int = 100
+    t: float = 1e-4
 
     def are_sound(self) -> bool:
         kinds = 1 <= self.loss <= 4 and 1 <= self.model <= 3
-        ngrams = self.buckets >= 0 and 0 <= self.min_ngram <= MAX_NGRAM and 0 <= self.max_ngram <= MAX_NGRAM
-        return kinds and ngrams and self.word_ngrams <= MAX_NGRAM and 0 < self.dim <= MAX_FILE_DIM
-
-    def are_florets(self) -> bool:
-        """floret adds its mode and its number of hashes. Two integers then lie where the threshold is looked for."""
-        return self.rate_updates in (1, 2) and 0 < self.subsample < 1e-300
+        ngrams = self.bucket >= 0 and 0 <= self.minn <= MAX_NGRAM and 0 <= self.maxn <= MAX_NGRAM
+        return kinds and ngrams and self.wordNgrams <= MAX_NGRAM and 0 < self.dim <= MAX_FILE_DIM
 
 
 def is_fasttext_binary(start: bytes) -> bool:
@@ -79,18 +76,87 @@ def is_fasttext_binary(start: bytes) -> bool:
     return len(start) >= _SETTINGS.size and FileSettings(*_SETTINGS.unpack_from(start)).are_sound()
 
 
-class _ByteStream:
-    """Bytes from blocks. Memory is taken only as they arrive, so a false header cannot claim any.
+class Header(NamedTuple):
+    """All that comes before the matrices. The `entries` are `n_words` words and then the labels.
 
-    `size` is unknown for a pipe or a compressed file.
+    If the buckets were pruned, each row of `kept` has one that is left, and its place after the words' rows.
+    """
+
+    settings: FileSettings
+    entries: list[bytes]
+    counts: NDArray[np.int64]
+    n_words: int
+    n_tokens: int
+    kept: NDArray[np.int32] | None = None
+
+    @property
+    def input_rows(self) -> int:
+        return self.n_words + (self.settings.bucket if self.kept is None else len(self.kept))
+
+    @property
+    def output_rows(self) -> int:
+        return len(self.entries) - self.n_words if self.settings.model == SUPERVISED else self.n_words
+
+    def with_words(self, words: NDArray[np.int64]) -> "Header":
+        """With only the words that have these numbers, and all the labels."""
+        numbers = np.append(words, np.arange(self.n_words, len(self.entries)))
+        entries = [self.entries[number] for number in numbers.tolist()]
+        return self._replace(entries=entries, counts=self.counts[numbers], n_words=len(words))
+
+    def blocks(self) -> Iterator[bytes]:
+        sizes = len(self.entries), self.n_words, len(self.entries) - self.n_words, self.n_tokens
+        yield _MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*self.settings)
+        yield struct.pack("<3i2q", *sizes, -1 if self.kept is None else len(self.kept))
+        for part in slices(len(self.entries)):
+            words = pa.array(self.entries[part], pa.large_binary()).to_pylist()  # They may be in Arrow already.
+            entries = enumerate(zip(words, self.counts[part].tolist(), strict=True), part.start)
+            yield b"".join(word + struct.pack("<xq?", count, k >= self.n_words) for k, (word, count) in entries)
+        yield b"" if self.kept is None else self.kept.astype("<i4").tobytes()
+
+
+StoredMatrix: TypeAlias = Quantised | Iterable[NDArray[np.float32]]  # A dense one comes in blocks of rows.
+
+
+def unpack_one(path: Path) -> Iterator[files.File]:
+    """As `files.unpack`, but an archive must hold one file."""
+
+    def select(members: list[str]) -> list[str]:
+        if len(members) != 1:
+            names = ", ".join(members[:10])
+            raise InputError(f"{path} must hold one file, and it has {len(members)}; unzip the one you want: {names}")
+        return members
+
+    return files.unpack(path, select)
+
+
+def is_classifier(path: Path) -> bool:
+    """A file that cannot be read is none, so that the reader of vectors reports it."""
+    with suppress(OSError, InputError, struct.error):
+        for file in unpack_one(path) if path.is_file() else ():
+            with file.reporting_damage():
+                start = file.stream.read(100)
+            settings = FileSettings(*_SETTINGS.unpack_from(start, 8 * start.startswith(_MAGIC)))
+            return is_fasttext_binary(start) and settings.model == SUPERVISED
+    return False
+
+
+class ModelReader:
+    """It reads the `header` at once, and then the input matrix and the output matrix as it is asked.
+
+    Memory is taken only as bytes arrive, so a false header cannot claim any. A pipe or a compressed file has no `size`.
     """
 
     def __init__(self, name: str, blocks: Iterator[Any], size: int | None) -> None:
         self.name = name
-        self.position = 0
         self.size = size
+        self.position = 0
         self._blocks = blocks
-        self._held = memoryview(b"")
+        self._held = memoryview(next(blocks, b""))
+        if not is_fasttext_binary(bytes(self._held[:100])):
+            raise InputError(f"{name} has wrong file format: it is not a fastText model (.bin or .ftz)")
+        self.has_magic = self._held[:4] == _MAGIC
+        self._may_be_quantised = self.has_magic
+        self.header = self._read_header()
 
     def refuse(self, problem: str) -> NoReturn:
         raise InputError(f"{self.name} is a damaged or truncated fastText model: {problem}; fetch or write it again")
@@ -147,84 +213,13 @@ class _ByteStream:
             self.refuse("a value is NaN or infinite")
         return matrix
 
-    def is_spent(self) -> bool:
-        return not self._held and not next(self._blocks, b"")
-
-
-class Header(NamedTuple):
-    """All that comes before the matrices. The `entries` are `n_words` words and then the labels.
-
-    If the buckets were pruned, each row of `kept` has one that is left, and its place after the words' rows.
-    """
-
-    settings: FileSettings
-    entries: list[bytes]
-    counts: NDArray[np.int64]
-    n_words: int
-    n_tokens: int
-    kept: NDArray[np.int32] | None = None
-
-    @property
-    def input_rows(self) -> int:
-        return self.n_words + (self.settings.buckets if self.kept is None else len(self.kept))
-
-    @property
-    def output_rows(self) -> int:
-        return len(self.entries) - self.n_words if self.settings.model == SUPERVISED else self.n_words
-
-    def with_words(self, words: NDArray[np.int64]) -> "Header":
-        """With only the words that have these numbers, and all the labels."""
-        numbers = np.append(words, np.arange(self.n_words, len(self.entries)))
-        entries = [self.entries[number] for number in numbers.tolist()]
-        return self._replace(entries=entries, counts=self.counts[numbers], n_words=len(words))
-
-    def blocks(self) -> Iterator[bytes]:
-        sizes = len(self.entries), self.n_words, len(self.entries) - self.n_words, self.n_tokens
-        yield _MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*self.settings)
-        yield struct.pack("<3i2q", *sizes, -1 if self.kept is None else len(self.kept))
-        for part in slices(len(self.entries)):
-            words = pa.array(self.entries[part], pa.large_binary()).to_pylist()  # They may be in Arrow already.
-            entries = enumerate(zip(words, self.counts[part].tolist(), strict=True), part.start)
-            yield b"".join(word + struct.pack("<xq?", count, k >= self.n_words) for k, (word, count) in entries)
-        yield b"" if self.kept is None else self.kept.astype("<i4").tobytes()
-
-
-StoredMatrix: TypeAlias = Quantised | Iterable[NDArray[np.float32]]  # A dense one comes in blocks of rows.
-
-
-def _settings_in(start: bytes) -> FileSettings:
-    offset = 8 * start.startswith(_MAGIC)
-    return FileSettings(*_SETTINGS.unpack_from(start.ljust(offset + _SETTINGS.size, b"\0"), offset))
-
-
-def is_classifier(path: Path) -> bool:
-    """A file that cannot be read is none, so that the reader of vectors reports it."""
-    with suppress(OSError, InputError):
-        for file in files.unpack(path) if path.is_file() else ():
-            with file.reporting_damage():
-                start = file.stream.read(100)
-            return is_fasttext_binary(start) and _settings_in(start).model == SUPERVISED
-    return False
-
-
-class ModelReader(_ByteStream):
-    """The one reader. It reads the `header` at once, and then the input matrix and the output matrix as it is asked."""
-
-    def __init__(self, name: str, blocks: Iterator[Any], size: int | None) -> None:
-        first = next(blocks, b"")
-        if not is_fasttext_binary(bytes(first[:100])):
-            raise InputError(f"{name} has wrong file format: it is not a fastText model (.bin or .ftz)")
-        super().__init__(name, chain([first], blocks), size)
-        self.has_magic = first[:4] == _MAGIC
-        self._may_be_quantised = self.has_magic
-        self.header = self._read_header()
-
     def _read_header(self) -> Header:
         version = self.unpack("<4xi", "header")[0] if self.has_magic else 0
         if not 0 <= version <= _VERSION:
             self.refuse(f"its format version is {version}, and the last is {_VERSION}")
         settings = FileSettings(*self.unpack(_SETTINGS.format, "header"))
-        if settings.are_florets():
+        # floret adds its mode and its number of hashes. Two integers then lie where the threshold is looked for.
+        if settings.lrUpdateRate in (1, 2) and 0 < settings.t < 1e-300:
             raise InputError(f"{self.name} is a floret model, whose layout is not fastText's; load its .vec file")
         size, n_words, n_labels, n_tokens = self.unpack("<3iq", "header")
         n_kept = self.unpack("<q", "header")[0] if self.has_magic else -1
@@ -238,21 +233,21 @@ class ModelReader(_ByteStream):
         kept = None
         if n_kept >= 0:
             kept = np.frombuffer(self.take(8 * n_kept, "dictionary"), "<i4").reshape(-1, 2)
-            if (kept < 0).any() or (kept >= [settings.buckets, n_kept]).any():
+            if (kept < 0).any() or (kept >= [settings.bucket, n_kept]).any():
                 self.refuse("its list of buckets makes no sense")
         if settings.model == SUPERVISED and not (n_labels and counts[n_words:].min() >= 0):
             self.refuse("its labels make no sense")
         if settings.model == SUPERVISED and version < _VERSION:  # Classifiers had no n-grams then, whatever they say.
-            settings = settings._replace(max_ngram=0)
+            settings = settings._replace(maxn=0)
         return Header(settings, entries, counts, n_words, n_tokens, kept)
 
-    def _read_codes(self, rows: int, dim: int, size: int, part: str) -> ProductCodes:
+    def _read_codes(self, rows: int, dim: int, size: int, part: str) -> Quantised:
         codes = np.frombuffer(self.take(size, part), np.uint8)
         own_dim, parts, width, last = self.unpack("<4i", part)
         if own_dim != dim or not 0 < last <= width or width * (parts - 1) + last != dim or rows * parts != size:
             self.refuse(f"the quantiser of its {part} contradicts its header")
         centroids = [self.rows(CENTROIDS, columns.stop - columns.start, part) for columns in slices(dim, width)]
-        return ProductCodes(codes.reshape(rows, parts), np.hstack(centroids), min(width, dim))
+        return Quantised(codes.reshape(rows, parts), np.hstack(centroids), min(width, dim))
 
     def begin_matrix(self, rows: int, part: str) -> Quantised | None:
         """The next matrix if it is quantised. Otherwise its numbers follow, for `rows` or `skip` to take."""
@@ -269,7 +264,7 @@ class ModelReader(_ByteStream):
         if not is_quantised:
             return None
         directions = self._read_codes(rows, dim, self.unpack("<i", part)[0], part)
-        return Quantised(directions, self._read_codes(rows, 1, rows, part) if has_norms else None)
+        return replace(directions, norms=self._read_codes(rows, 1, rows, part)) if has_norms else directions
 
     def matrix(self, rows: int, part: str) -> NDArray[np.float32] | Quantised:
         dim = self.header.settings.dim
@@ -281,21 +276,31 @@ class ModelReader(_ByteStream):
 
     def check_buckets(self, size: int) -> None:
         """Refuse buckets that a model of `size` bytes cannot back. Past the usual limit, each needs a byte."""
-        buckets = self.header.settings.buckets
+        buckets = self.header.settings.bucket
         if buckets > max(_FREE_BUCKETS, min(_BUCKETS_PER_BYTE * size, MAX_DENSE_BUCKETS), size):
             self.refuse(f"it has {size:,} bytes, and its header claims {buckets:,} buckets")
 
     def finish(self) -> None:
-        if not self.is_spent():
+        if len(self._held) or any(self._blocks):
             self.refuse("it goes on after its last matrix")
 
 
+def _code_blocks(matrix: Quantised) -> Iterator[bytes]:
+    dim = matrix.shape[1]
+    parts = matrix.codes.shape[1]
+    yield matrix.codes.tobytes() + struct.pack("<4i", dim, parts, matrix.width, dim - matrix.width * (parts - 1))
+    yield from (matrix.centroids[:, columns].tobytes() for columns in slices(dim, matrix.width))
+    if matrix.norms is not None:
+        yield from _code_blocks(matrix.norms)
+
+
 def blocks(header: Header, inputs: StoredMatrix, output: StoredMatrix) -> Iterator[bytes]:
-    """The one writer, which gives the file piece by piece."""
+    """The file, piece by piece."""
     yield from header.blocks()
     for rows, matrix in ((header.input_rows, inputs), (header.output_rows, output)):
         if isinstance(matrix, Quantised):
-            yield from matrix.blocks()
+            yield struct.pack("<2?2qi", True, matrix.norms is not None, *matrix.shape, matrix.codes.size)
+            yield from _code_blocks(matrix)
         else:
             yield b"\0" + _SHAPE.pack(rows, header.settings.dim)
             yield from chain.from_iterable(map(blocks_of, matrix))

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._base.arrays import Matrix, slices, spans
-from ..._base.checks import InputError
 from ..._base.linalg import norms, unit
 from ..._base.locks import cached_property
 from ..._base.machine import require_memory
@@ -74,10 +73,10 @@ def joins_of(counts: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def places_in(header: Header) -> NDArray[np.int32]:
     """Each bucket's row in the file's input matrix, or -1 if it was pruned."""
-    require_memory(4 * header.settings.buckets, f"{header.settings.buckets:,} buckets", "use fewer")
+    require_memory(4 * header.settings.bucket, f"{header.settings.bucket:,} buckets", "use fewer")
     if header.kept is None:
         return np.arange(header.n_words, header.input_rows, dtype=np.int32)
-    places = np.full(header.settings.buckets, -1, np.int32)
+    places = np.full(header.settings.bucket, -1, np.int32)
     places[header.kept[:, 0]] = header.n_words + header.kept[:, 1]
     return places
 
@@ -111,12 +110,9 @@ class FastTextModel:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        models = [
-            cls.read(file.ModelReader(each.name, each.blocks(), files.plain_size(path))) for each in files.unpack(path)
-        ]
-        if len(models) != 1:
-            raise InputError(f"{path} must hold one model, and it has {len(models)}; unzip the one you want")
-        return models[0]
+        size = files.plain_size(path)
+        (model,) = (cls.read(file.ModelReader(each.name, each.blocks(), size)) for each in file.unpack_one(path))
+        return model
 
     def input_rows(self, rows: Any) -> Matrix:
         """Some rows of the file's input matrix."""
@@ -148,7 +144,7 @@ class FastTextModel:
         settings = self.header.settings
         (spelled, spans) = Lines.of([*self.header.entries, LINE_END, self.prefix])
         slots = np.full(2 << len(spans).bit_length(), -1, np.int32)
-        sizes = self.header.n_words, settings.min_ngram, settings.max_ngram, settings.word_ngrams
+        sizes = self.header.n_words, settings.minn, settings.maxn, settings.wordNgrams
         dictionary = Dictionary(spelled, np.append(0, spans[:, 1]), slots, self.places, *sizes)
         fasttext.fill_slots(dictionary)
         return dictionary
@@ -156,10 +152,9 @@ class FastTextModel:
     @cached_property
     def _output(self) -> Output:
         rows = np.pad(self.output, ((0, 0), (0, padded(self.rows.shape[1]) - self.output.shape[1])))
-        counts = (
-            self.header.counts[self.header.n_words :] if self.header.settings.loss == HIERARCHICAL else np.ones(1, int)
-        )
-        return Output(rows, joins_of(counts), self.header.settings.loss)
+        loss = self.header.settings.loss
+        counts = self.header.counts[self.header.n_words :] if loss == HIERARCHICAL else np.ones(1, int)
+        return Output(rows, joins_of(counts), loss)
 
     def bags(self, lines: Lines) -> tuple[Bags, Bags]:
         """The lines' rows, and their labels."""

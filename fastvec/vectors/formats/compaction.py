@@ -63,71 +63,55 @@ class InferenceState(NamedTuple):
     vectors: tuple[str, ...]
     prunable: PrunableRows | None = None
 
+    def matrices(self) -> dict[str, Any]:
+        """Those that are to be quantised."""
+        names = [*self.vectors, *([self.prunable.matrix, self.prunable.twin] if self.prunable else [])]
+        return {name: parts_of(self.contents)[name] for name in names if name}
 
-class _Shrinker:
-    def __init__(self, state: InferenceState) -> None:
-        self._state = state
-        self._parts = parts_of(state.contents)
-        prunable = state.prunable
-        names = [*state.vectors, *([prunable.matrix, prunable.twin] if prunable else [])]
-        self._quantisers = {name: Quantiser(self._parts[name]) for name in names if name}
-
-    def _with(self, changed: dict[str, Any]) -> store.Contents:
-        return of_parts(self._state.contents.kind, self._state.contents.header, self._parts | changed)
-
-    def finest(self) -> store.Contents:
-        """Nothing is dropped, and the scales are the least."""
-        return self._with({name: quantiser.finest() for name, quantiser in self._quantisers.items()})
-
-    def _pruning(self, prunable: PrunableRows) -> Callable[[float], dict[str, Any]]:
-        """What becomes of the prunable rows at each coarseness."""
-        quantiser = self._quantisers[prunable.matrix]
-        dim = self._parts[prunable.matrix].shape[1]
-        worth = np.sqrt(prunable.squared_weights(), dtype=np.float32) * quantiser.rms
-        typical = float(norms(worth)) / math.sqrt(max(len(worth), 1))
-        always = np.sort(worth)[-_MIN_PRUNABLE:].min(initial=np.inf)
-
-        def at(coarseness: float) -> dict[str, Any]:
-            noise = _PRUNABLE_COARSER * coarseness * typical
-            # A row must save more error than its codes' bits would elsewhere, and than the nine bytes that list it.
-            rows = np.flatnonzero(worth >= min(noise * math.sqrt(1 / 4 + 8 / dim), always))
-            scales = quantiser.rms[rows] * (noise / np.maximum(worth[rows], noise / LARGEST_SCALE or 1))
-            twin = {prunable.twin: self._quantisers[prunable.twin].at(coarseness, rows)} if prunable.twin else {}
-            return prunable.listing(rows) | twin | {prunable.matrix: quantiser.with_scales(scales, rows)}
-
-        return at
-
-    def within(self, max_bytes: int, undeflated: int) -> store.Contents:
-        """The finest contents that fit when deflated, by bisection. `undeflated` is the size at one byte a number."""
-        _, what, vectors, prunable = self._state
-        pruned = self._pruning(prunable) if prunable else lambda _: {}
-
-        def at(coarseness: float) -> store.Contents:
-            return self._with({name: self._quantisers[name].at(coarseness) for name in vectors} | pruned(coarseness))
-
-        size = packed(at(_COARSEST)).size(deflates=True)
-        if size > max_bytes:
-            raise InputError(
-                f"max_bytes={max_bytes:,} is too few for {what}: the least possible is {min(size, undeflated):,}; "
-                "allow at least that many"
-            )
-        too_fine = _FINEST
-        fitting = _COARSEST
-        for _ in range(_MAX_TRIALS):
-            middle = math.sqrt(too_fine * fitting)
-            size = packed(at(middle)).size(deflates=True)
-            too_fine, fitting = (middle, fitting) if size > max_bytes else (too_fine, middle)
-            if 1 - _SLACK <= size / max_bytes <= 1:
-                break
-        return at(fitting)
+    def changed(self, parts: dict[str, Any]) -> store.Contents:
+        return of_parts(self.contents.kind, self.contents.header, parts_of(self.contents) | parts)
 
 
-def in_memory(state: InferenceState) -> store.Contents:
-    """What loading a compact file would give, without the file."""
-    contents = _Shrinker(state).finest()
-    parts = parts_of(contents)
-    held = {name: part.in_memory() for name, part in parts.items() if isinstance(part, Int8Matrix)}
-    return of_parts(contents.kind, contents.header, parts | held)
+def _pruning(prunable: PrunableRows, quantisers: dict[str, Quantiser]) -> Callable[[float], dict[str, Any]]:
+    """What becomes of the prunable rows at each coarseness."""
+    quantiser = quantisers[prunable.matrix]
+    worth = np.sqrt(prunable.squared_weights(), dtype=np.float32) * quantiser.rms
+    typical = float(norms(worth)) / math.sqrt(max(len(worth), 1))
+    always = np.sort(worth)[-_MIN_PRUNABLE:].min(initial=np.inf)
+
+    def at(coarseness: float) -> dict[str, Any]:
+        noise = _PRUNABLE_COARSER * coarseness * typical
+        # A row must save more error than its codes' bits would elsewhere, and than the nine bytes that list it.
+        rows = np.flatnonzero(worth >= min(noise * math.sqrt(1 / 4 + 8 / quantiser.matrix.shape[1]), always))
+        scales = quantiser.rms[rows] * (noise / np.maximum(worth[rows], noise / LARGEST_SCALE or 1))
+        twin = {prunable.twin: quantisers[prunable.twin].at(coarseness, rows)} if prunable.twin else {}
+        return prunable.listing(rows) | twin | {prunable.matrix: quantiser.with_scales(scales, rows)}
+
+    return at
+
+
+def _within(state: InferenceState, quantisers: dict[str, Quantiser], max_bytes: int, undeflated: int) -> store.Contents:
+    """The finest contents that fit when deflated, by bisection. `undeflated` is the size at one byte a number."""
+    pruned = _pruning(state.prunable, quantisers) if state.prunable else lambda _: {}
+
+    def at(coarseness: float) -> store.Contents:
+        return state.changed({name: quantisers[name].at(coarseness) for name in state.vectors} | pruned(coarseness))
+
+    size = packed(at(_COARSEST)).size(deflates=True)
+    if size > max_bytes:
+        raise InputError(
+            f"max_bytes={max_bytes:,} is too few for {state.what}: the least possible is {min(size, undeflated):,}; "
+            "allow at least that many"
+        )
+    too_fine = _FINEST
+    fitting = _COARSEST
+    for _ in range(_MAX_TRIALS):
+        middle = math.sqrt(too_fine * fitting)
+        size = packed(at(middle)).size(deflates=True)
+        too_fine, fitting = (middle, fitting) if size > max_bytes else (too_fine, middle)
+        if 1 - _SLACK <= size / max_bytes <= 1:
+            break
+    return at(fitting)
 
 
 def is_asked(is_compact: object, max_bytes: int | None) -> bool:
@@ -141,11 +125,11 @@ def is_asked(is_compact: object, max_bytes: int | None) -> bool:
 
 def save(state: InferenceState, path: PathLike, max_bytes: int | None) -> None:
     path = Destination.of(path)
-    shrinker = _Shrinker(state)
-    contents = shrinker.finest()
+    quantisers = {name: Quantiser(matrix) for name, matrix in state.matrices().items()}
+    contents = state.changed({name: quantiser.finest() for name, quantiser in quantisers.items()})
     deflates = False
     if max_bytes is not None and (size := packed(contents).size()) > max_bytes:
-        contents = shrinker.within(max_bytes, size)
+        contents = _within(state, quantisers, max_bytes, size)
         deflates = True
     packed(contents).save(path, deflates)
 
@@ -181,12 +165,12 @@ def packed(contents: store.Contents) -> store.Contents:
     plain = of_parts(contents.kind, contents.header, exact)
     if not rounded:
         return plain
-    arrays = {}
+    arrays = dict(plain.arrays)
     for name, matrix in rounded.items():
         arrays[f"{name}.codes"] = matrix.codes
         arrays[f"{name}.steps"] = matrix.scales
     header = {"holds": contents.kind.stamped(contents.header), "rounded": list(rounded)}
-    return store.Contents(COMPACT_FILE, header, plain.table, {**plain.arrays, **arrays})
+    return store.Contents(COMPACT_FILE, header, plain.table, arrays)
 
 
 def unpacked(contents: store.Contents, kinds: tuple[store.Kind, ...], source: object) -> store.Contents:
@@ -206,14 +190,6 @@ def unpacked(contents: store.Contents, kinds: tuple[store.Kind, ...], source: ob
         check.shape(f"{name}.steps", scales, np.float32, (rows,))
         parts[name] = Int8Matrix(codes, scales)
     return of_parts(kind, kind.checked(header, source), parts)
-
-
-def kind_held(path: PathLike) -> str | None:
-    """As `store.kind_of`, but for a compact file the kind that it holds."""
-    kind = store.kind_of(path)
-    if kind != COMPACT_FILE.name:
-        return kind
-    return str(store.Stored(path, COMPACT_FILE, lazily=True).header["holds"]["kind"])
 
 
 def read(path: Path, kinds: tuple[store.Kind, ...], limit: int | None, mapped: bool) -> store.Contents:

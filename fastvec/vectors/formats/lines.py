@@ -12,12 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..._base.arrays import Matrix
 from ..._base.checks import InputError
 from ..._base.notices import note, warn
+from ..._base.threads import ordered_map, thread_count
 from ...corpus.vocabulary import Vocabulary
 from ...text.encoding import MAX_TOKEN_BYTES
 from ..fasttext.file import MAX_FILE_DIM
 from ..space import Space
+from ..subwords import Subwords
 
 MAX_RECORD_BYTES = MAX_TOKEN_BYTES + 32 * MAX_FILE_DIM
 _SAMPLE_LINES = 20
@@ -53,7 +56,11 @@ def decoded(place: str, numbers: Iterable[int], words: list[bytes], request: Loa
 
 
 def without_duplicates(
-    name: str, words: list[Any], matrix: NDArray[np.float32], counts: NDArray[np.int64] | None = None
+    name: str,
+    words: list[Any],
+    matrix: Matrix,
+    counts: NDArray[np.int64] | None = None,
+    subwords: Subwords | None = None,
 ) -> Space:
     if not words:
         raise InputError(f"{name} holds no vectors")
@@ -64,23 +71,14 @@ def without_duplicates(
         matrix = matrix[rows]
         counts = None if counts is None else counts[rows]
     kind = pa.large_string() if isinstance(words[0], str) else pa.int64()
-    return Space(Vocabulary(pa.array(words, kind), counts), matrix)
-
-
-def spelled(vocabulary: Vocabulary, format: str, forbidden: str) -> pa.Array:
-    """The words as strings, if none matches what the format cannot hold."""
-    words = vocabulary.array.cast(pa.large_string())
-    bad = words.filter(pc.match_substring_regex(words, forbidden))
-    if len(bad):
-        raise InputError(f"the {format} format cannot hold the word {bad[0].as_py()!r}; rename it, or save as Parquet")
-    return words
+    return Space(Vocabulary(pa.array(words, kind), counts), matrix, subwords)
 
 
 class Parsed(NamedTuple):
     """Some of a file's rows."""
 
     words: list[str]
-    matrix: NDArray[np.float32]
+    matrix: Matrix
 
 
 def is_number(field: bytes | str) -> bool:
@@ -151,7 +149,7 @@ def _is_sound(word: bytes, record: bytes) -> bool:
     return not _MISCUT.search(word) and (record.startswith(b"\t", len(word)) or not _SURPLUS.search(word))
 
 
-def _rows(records: list[bytes], fields: pa.Array, dim: int) -> tuple[list[bytes], NDArray[np.float32]] | None:
+def _rows(records: list[bytes], fields: pa.Array, dim: int) -> tuple[list[bytes], Matrix] | None:
     if len(fields) != len(records) * (dim + 1):
         return None
     is_word = np.arange(len(fields)) % (dim + 1) == 0
@@ -175,7 +173,7 @@ def _problem(line: bytes, dim: int) -> str:
     return f"has {found} numbers where {dim} belong{remedy}"
 
 
-def parse(name: str, dim: int, request: LoadOptions, first_line: int, lines: list[bytes]) -> Parsed:
+def _parse(name: str, dim: int, request: LoadOptions, first_line: int, lines: list[bytes]) -> Parsed:
     """The last `dim` fields are the vector, and all before them is the word, spaces included."""
     records = [record for line in lines if (record := line.rstrip())]
     array = pa.array(records, pa.large_binary())
@@ -191,6 +189,11 @@ def parse(name: str, dim: int, request: LoadOptions, first_line: int, lines: lis
     if len(lines) == 1:
         raise InputError(f"{name}, line {first_line}: {shown(lines[0])} {_problem(lines[0], dim)}")
     half = len(lines) // 2
-    first = parse(name, dim, request, first_line, lines[:half])
-    second = parse(name, dim, request, first_line + half, lines[half:])
+    first = _parse(name, dim, request, first_line, lines[:half])
+    second = _parse(name, dim, request, first_line + half, lines[half:])
     return Parsed(first.words + second.words, np.concatenate([first.matrix, second.matrix]))
+
+
+def read(name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: LoadOptions) -> Iterator[Parsed]:
+    jobs = in_blocks(name, blocks, first_line, request.limit)
+    return ordered_map(lambda job: _parse(name, dim, request, *job), jobs, thread_count())

@@ -1,50 +1,34 @@
-"""Other tools' formats: word2vec's, GloVe's and the projector's. A file's first bytes tell them apart."""
+"""Reading vectors from any file. Its first bytes tell the formats apart."""
 
 import codecs
 import math
 import re
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ..._base import machine
-from ..._base.arrays import row_slices
-from ..._base.checks import InputError
-from ..._base.destination import Destination
+from ..._base import atomic, machine, store
+from ..._base.arrays import Matrix, slices
+from ..._base.checks import InputError, PathLike
 from ..._base.notices import note, tracked
-from ..._base.threads import ordered_map, thread_count
 from ...text import files
-from ...text.files import CODECS, compressing
-from ..fasttext.file import MAX_FILE_DIM, WORD_BYTES, is_fasttext_binary
+from ..fasttext.file import MAX_FILE_DIM, SUPERVISED, WORD_BYTES, ModelReader, is_fasttext_binary, unpack_one
 from ..space import Space
-from . import fasttext, lines, tables
-from .lines import LoadOptions, decoded, spelled, without_duplicates
+from ..subwords import NgramRule, Subwords
+from . import lines, parquet, tables
+from .compaction import COMPACT_FILE
+from .exporting import projector_words
+from .lines import LoadOptions, decoded, without_duplicates
 
-# These bound one job's size. Below the first, overhead dominates.
-_MIN_VALUES = 1 << 12
-_MAX_VALUES = 1 << 17
-_POOL = pa.system_memory_pool()  # Arrow's own allocator sets aside several megabytes for each thread.
-# File endings of formats that fastvec cannot write.
-UNSUPPORTED_ENDINGS = (
-    *(".csv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".text", ".glove", ".floret"),
-    *(".html", ".htm", ".xhtml", ".xml", ".md", ".rtf", ".tex", ".ipynb", ".py", ".js", ".sql", ".arff"),
-    *(".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".doc", ".odt", ".pptx", ".pdf"),
-    *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".tif", ".tiff", ".bmp"),
-    *(".npy", ".npz", ".pkl", ".pickle", ".joblib", ".msgpack", ".h5", ".hdf", ".hdf5", ".nc", ".zarr", ".mat", ".mtx"),
-    *(".rds", ".rda", ".rdata", ".dta", ".sav", ".arrow", ".ipc", ".feather", ".orc", ".avro", ".lance"),
-    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".faiss", ".ann", ".fvecs", ".kv", ".ftz", ".fifu", ".magnitude"),
-    *(".pt", ".pth", ".ckpt", ".pb", ".keras", ".tflite", ".onnx", ".safetensors", ".gguf"),
-    *(".tar", ".tgz", ".7z", ".rar", ".lz4", ".lzma", ".br"),
-)
 _BY_HAND = "read it with its own library, and pass the words and the matrix to fastvec.Vectors"
+_BY_R = "R's own data file; write the matrix with write.csv, and load that"
+_ZIP = rb"PK\x03\x04(?s:.{26,65536})"  # Some formats are zip archives under other names. A member's name tells which.
+# Formats that are known only so that an error can name them.
 _BY_FIRST_BYTES = {
     rb"\s*<(?i:!doctype|html|\?xml)": "a web page, perhaps the error from a download; download the file again",
     rb"\x80[\x02-\x05]": "a pickle, such as a gensim model; load it in gensim and use Vectors.from_gensim",
@@ -58,7 +42,7 @@ _BY_FIRST_BYTES = {
     rb'(?s:.{4})\0{4}\{"': f"a safetensors file; {_BY_HAND}",
     rb"GGUF[\x01-\x09]\0": f"a GGUF model; {_BY_HAND}",
     rb"FiFu\0": f"a finalfusion file; {_BY_HAND}",
-    rb"(RDX\d\n)?X\n\0\0\0": "R's own data file; write the matrix with write.csv, and load that",
+    rb"(RDX\d\n)?X\n\0\0\0": _BY_R,
     rb'\s*(\{\s*"|\[\s*[\[{"])': f"JSON; {_BY_HAND}",
     rb"(\d+ ){6}\S \S\r?\n": "floret's table of hashed rows, which has no words; load the model's .vec file",
     rb"%PDF-": "a PDF document",
@@ -69,6 +53,10 @@ _BY_FIRST_BYTES = {
     rb"BZh\d1AY": "compressed with bzip2; end its name in .bz2",
     rb"\xfd7zXZ": "compressed with xz; end its name in .xz",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard; end its name in .zst",
+    _ZIP + rb"\.npy": f"a NumPy .npz archive; {_BY_HAND}",
+    _ZIP + rb"/data\.pkl": f"a PyTorch file; {_BY_HAND}",
+    _ZIP + rb"model\.weights\.h5": f"a Keras model; {_BY_HAND}",
+    _ZIP + rb"(xl/work|opendocument\.spreadsheet)": "a spreadsheet; save the sheet as CSV, and load that",
     rb"PK\x03\x04": "a zip archive; end its name in .zip",
     rb"PAR1": "Parquet in a wrapper; unpack it first",
     # A word, and soon after it a control byte, or a high byte on its own, as raw floats have.
@@ -77,46 +65,36 @@ _BY_FIRST_BYTES = {
         "or in gensim save it with write_header=True"
     ),
 }
-# These are zip archives under other names, and a member's name tells which.
-_BY_MEMBER = {
-    r".*\.npy": f"a NumPy .npz archive; {_BY_HAND}",
-    r".*/data\.pkl": f"a PyTorch file; {_BY_HAND}",
-    r"model\.weights\.h5": f"a Keras model; {_BY_HAND}",
-    r"xl/workbook\.xml|content\.xml": "a spreadsheet; save the sheet as CSV, and load that",
-}
 _R_ENDINGS = (".rds", ".rda", ".rdata")  # R compresses these, so their first bytes show only that.
-NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 # A file has at least one row. "0 1" is what pandas writes above two columns.
 _HEADER = re.compile(rb"\s*(?!0\s1\s)(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
+_DEFAULTS = LoadOptions()
 _UNCOUNTED_ROWS = 1  # Stanford's GloVe adds an <unk> row without counting it.
 # How much is unpacked past `limit` to reach a checksum. Only Zstandard is quick enough to go on to any length.
 _CHECKED_BYTES = 1 << 27
 
 
-# Formats that are known only so that an error can name them
+def is_parquet(path: Path) -> bool:
+    """A text file may also begin with "PAR1", which is a gene's name."""
+    if not store.is_parquet(path):
+        return False
+    with open(path, "rb", opener=atomic.opener) as file:
+        return bool(_NOT_TEXT.search(file.read(64)))
 
 
-def refuse_by_first_bytes(name: str, start: bytes) -> None:
+def kind_in(path: PathLike) -> str | None:
+    """The kind of object that fastvec stored in a file, compact or not; None for any other file."""
+    kind = store.kind_of(path) if is_parquet(Path(path).expanduser()) else None
+    if kind != COMPACT_FILE.name:
+        return kind
+    return str(store.Stored(path, COMPACT_FILE, lazily=True).header["holds"]["kind"])
+
+
+def _refuse_by_first_bytes(name: str, start: bytes) -> None:
     for pattern, what in _BY_FIRST_BYTES.items():
         if re.match(pattern, start):
             raise InputError(f"{name} is {what}") from None
-
-
-def refuse_container(path: Path) -> None:
-    """Name a format that is itself packed, since the advice to unpack it would lead nowhere."""
-    if not path.is_file():  # Peeking into a pipe would consume it.
-        return
-    with path.open("rb") as file, suppress(zipfile.BadZipFile):
-        start = file.read(4)
-        if path.suffix.lower() in _R_ENDINGS and start != b"PAR1":
-            raise InputError(f"{path} is R's own data file; write the matrix with write.csv, and load that")
-        members = zipfile.ZipFile(file).namelist() if start == b"PK\x03\x04" and path.suffix.lower() != ".zip" else []
-        for pattern, what in _BY_MEMBER.items():
-            if any(re.fullmatch(pattern, member) for member in members):
-                raise InputError(f"{path} is {what}")
-
-
-# Reading
 
 
 def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: LoadOptions) -> Iterator[lines.Parsed]:
@@ -154,14 +132,7 @@ def _is_binary(body: bytes, dim: int) -> bool:
     if widths and min(widths) >= dim:
         return False
     values = body.partition(b" ")[2][: 4 * dim]
-    return bool(NOT_TEXT.search(body, 0, 4096)) or (not values.isascii() and not (widths and widths[0]))
-
-
-def _text_rows(
-    name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: LoadOptions
-) -> Iterator[lines.Parsed]:
-    jobs = lines.in_blocks(name, blocks, first_line, request.limit)
-    return ordered_map(lambda job: lines.parse(name, dim, request, *job), jobs, thread_count())
+    return bool(_NOT_TEXT.search(body, 0, 4096)) or (not values.isascii() and not (widths and widths[0]))
 
 
 def _require_memory(what: str, rows: int, dim: int) -> None:
@@ -206,7 +177,7 @@ def _under_header(name: str, header: re.Match[bytes], blocks: Iterator[bytes], r
     elif (least := min(map(lines.width, lines.sample(body)))) > dim:
         raise InputError(f"{name}, line 2: the rows have {least} numbers where {dim} belong; is the header wrong?")
     else:
-        rows = _joined(name, _text_rows(name, blocks, dim, 1 + header[0].count(b"\n"), request))
+        rows = _joined(name, lines.read(name, blocks, dim, 1 + header[0].count(b"\n"), request))
     if len(rows.words) < wanted and request.checks_row_count:
         raise InputError(f"{name} has {len(rows.words):,} rows but its header says {declared:,}; is it truncated?")
     if rows.words[declared:] not in ([], ["<unk>"]):
@@ -222,12 +193,12 @@ def _without_header(name: str, start: bytes, blocks: Iterator[bytes], request: L
         return _joined(name, tables.read(name, blocks, shape, request))
     dim = lines.usual_width(lines.sample(start))
     if not dim or (dim == 1 and start.startswith(b"<")):  # "<html>Error 404" has the shape of a word and a number.
-        refuse_by_first_bytes(name, start)
-    words, matrix = _joined(name, _text_rows(name, blocks, _checked_dim(name, start, dim), 1, request))
+        _refuse_by_first_bytes(name, start)
+    words, matrix = _joined(name, lines.read(name, blocks, _checked_dim(name, start, dim), 1, request))
     return lines.Parsed(tables.unquoted(words), matrix)
 
 
-def rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: LoadOptions) -> lines.Parsed:
+def _rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: LoadOptions) -> lines.Parsed:
     """`blocks` follow `start`. Text is parsed as UTF-8 bytes, which is what Arrow takes."""
     header = _HEADER.match(start)
     is_binary = header and _is_binary(start[header.end() :], int(header[2]))
@@ -252,93 +223,83 @@ def _reach_checksum(name: str, blocks: Iterator[bytes], most: float) -> None:
             return
 
 
-def read(file: files.File, size: int | None, codec: str | None, request: LoadOptions) -> Space:
-    """`size` is the number of bytes that will come, if that is known. `codec` is how they were packed, if at all."""
+def _read_fasttext(reader: ModelReader, request: LoadOptions) -> Space:
+    """A word's vector is the mean of its own row and its n-grams'. The output matrix is skipped."""
+    name = reader.name
+    header = reader.header
+    settings = header.settings
+    is_quantised = settings.model != SUPERVISED and reader.begin_matrix(header.input_rows, "input matrix")
+    if settings.model == SUPERVISED or is_quantised or header.kept is not None:
+        raise InputError(f"{name} is one of fastText's classifiers, and word vectors are needed")
+    dim = settings.dim
+    kept = min(header.n_words, request.limit or header.n_words)
+    rule = NgramRule.if_any(settings.minn, settings.maxn, settings.bucket)
+    machine.require_memory(4 * dim * (kept + (rule.buckets if rule else 0)), name, "load its .vec file, with limit=")
+    words = decoded(f"{name}, row", count(1), header.entries[:kept], request)
+    spellings = pa.array(header.entries[: header.n_words], pa.large_binary())
+    header.entries.clear()  # As Python's objects, millions of them would add to the peak.
+
+    matrix = reader.rows(kept, dim)
+    reader.skip(4 * dim * (header.n_words - kept), "input matrix")
+    subwords = None
+    if rule:
+        subwords = Subwords.from_dense(rule, reader.rows(rule.buckets, dim))
+        subwords = replace(subwords, encoding=codecs.lookup(request.encoding).name.removesuffix("-sig"))
+    else:
+        reader.skip(4 * dim * settings.bucket, "input matrix")
+    reader.begin_matrix(header.n_words, "output matrix")
+    # Only a file that we wrote has nothing in its output matrix. fastText's own compose a vector for any string.
+    is_ours = reader.skip(4 * dim * header.n_words, "output matrix")
+    reader.finish()
+    if subwords:
+        if is_ours and len(subwords.used) < settings.bucket:
+            subwords = subwords.knowing(spellings)
+        for rows in slices(kept):
+            sums, sizes = subwords.sums(spellings[rows], every_word=not reader.has_magic)  # The oldest split "</s>".
+            matrix[rows] = (matrix[rows] + sums) / (1 + sizes[:, None])
+    return without_duplicates(name, words, matrix, header.counts[:kept] if header.n_tokens else None, subwords)
+
+
+def _read_unpacked(path: Path, file: files.File, request: LoadOptions) -> Space:
+    suffix = path.suffix.lower()
+    if suffix in _R_ENDINGS:
+        raise InputError(f"{path} is {_BY_R}")
+    size = files.plain_size(path)
     blocks = tracked(file.blocks(), "Loading", "bytes", size)
     start = next(blocks, b"")
     if is_fasttext_binary(start):
-        return fasttext.read(file.name, chain([start], blocks), size, request)
+        return _read_fasttext(ModelReader(file.name, chain([start], blocks), size), request)
     try:
-        words, matrix = rows_in(file.name, start, blocks, request)
+        words, matrix = _rows_in(file.name, start, blocks, request)
     except ValueError:
         # A word may look like another format's first bytes, so those count only if no vector follows them.
-        if not _HEADER.match(start) and NOT_TEXT.search(start, 0, 1024):
-            refuse_by_first_bytes(file.name, start)
+        if not _HEADER.match(start) and _NOT_TEXT.search(start, 0, 1024):
+            _refuse_by_first_bytes(file.name, start)
         raise
-    if codec:
-        _reach_checksum(file.name, blocks, math.inf if codec == "zstd" else _CHECKED_BYTES)
+    if suffix in (*files.CODECS, ".zip"):
+        _reach_checksum(file.name, blocks, math.inf if files.CODECS.get(suffix) == "zstd" else _CHECKED_BYTES)
     spaced = [word for word in words if " " in word]
     if spaced:  # A stray field before a row's numbers looks the same.
         note(f"{file.name}: words with spaces, such as {spaced[0]!r}: {len(spaced)}")
     return without_duplicates(file.name, words, matrix)
 
 
-# Writing, compressed if the file's name says so
+def read(path: Path, request: LoadOptions = _DEFAULTS) -> Space:
+    """The words and vectors in any file, without any record of their training."""
+    if is_parquet(path):
+        return parquet.read(path) if kind_in(path) else tables.read_parquet(path, request)
+    if path.suffix.lower() == ".tsv" and projector_words(path).exists():
+        raise InputError(f"{path} is the projector's file, which has no words; load the vectors from another format")
+    (space,) = (_read_unpacked(path, file, request) for file in unpack_one(path))
+    return space
 
 
-def _text(text: str) -> pa.Scalar:
-    return pa.scalar(text, pa.large_string())
-
-
-def _lines(*fields: pa.Array | pa.Scalar) -> pa.Buffer:
-    lines = pc.binary_join_element_wise(*fields, _text("\n"), _text(""), memory_pool=_POOL)
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-
-
-def _numbers(rows: NDArray[np.float32], separator: str) -> pa.Array:
-    """Each row as text. Arrow prints the fewest digits that give the same float32 back."""
-    cells = pc.cast(pa.array(rows.ravel()), pa.large_string(), memory_pool=_POOL)
-    lists = pa.LargeListArray.from_arrays(np.arange(len(rows) + 1) * rows.shape[1], cells)
-    return pc.binary_join(lists, _text(separator), memory_pool=_POOL)
-
-
-def _in_parallel(function: Callable[[slice], Any], matrix: NDArray[np.float32]) -> Iterator[Any]:
-    """Map over slices of rows. Formatting a value takes 15 times its size, so few rows are in hand at once."""
-    in_hand = max(matrix.size // 256, _MIN_VALUES)
-    threads = min(thread_count(), in_hand // _MIN_VALUES)
-    return ordered_map(function, row_slices(matrix, min(in_hand // threads, _MAX_VALUES)), threads)
-
-
-def _write(draft: Path, path: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:
-    codec = CODECS.get(Path(path).suffix.lower())
-    with draft.open("wb") as file, compressing(file, codec) if codec else file as stream:
-        for block in blocks:
-            stream.write(block)
-
-
-def write_file(destination: Destination, blocks: Iterable[bytes | pa.Buffer]) -> None:
-    """Write a whole file or none, compressed if its name says so."""
-    with destination.draft() as draft:
-        _write(draft, destination, tracked(blocks, "Saving", "bytes"))
-
-
-def word2vec(space: Space, format: str) -> Iterator[bytes | pa.Buffer]:
-    """The file, piece by piece. GloVe's format is word2vec's text without the header."""
-    # Other tools end a word at its first space.
-    words = spelled(space.vocabulary, format, r"^$|[ \n]|\t[-+.\d]")
-    matrix = space.matrix[:]
-
-    def records(part: slice) -> bytes | pa.Buffer:
-        if format == "word2vec-binary":
-            pairs = zip(words[part].to_pylist(), matrix[part].astype("<f4"), strict=True)
-            return b"".join(b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in pairs)
-        return _lines(words[part], _text(" "), _numbers(matrix[part], " "))
-
-    if format == "glove" and matrix.shape[1] == 1 and words[0].as_py().isdigit() and matrix[0, 0].is_integer():
-        raise InputError("in the glove format this first row would read as a header; save as word2vec")
-    return chain([b"" if format == "glove" else b"%d %d\n" % matrix.shape], _in_parallel(records, matrix))
-
-
-def projector_words(path: Path) -> Path:
-    """The projector keeps its words beside its vectors: "a.tsv" has "a.metadata.tsv"."""
-    return path.with_suffix(".metadata.tsv")
-
-
-def projector(space: Space, path: Destination) -> None:
-    words = spelled(space.vocabulary, "projector", r"^\s*$|[\t\n\r]")
-    matrix = space.matrix[:]
-    rows = _in_parallel(lambda part: _lines(_numbers(matrix[part], "\t")), matrix)
-    labels = path.sibling(projector_words(Path(path)))
-    with path.draft() as vectors_draft, labels.draft() as labels_draft:
-        _write(vectors_draft, path, rows)
-        _write(labels_draft, labels, _in_parallel(lambda part: _lines(words[part]), matrix))
+def read_rows(path: Path, request: LoadOptions) -> tuple[Sequence[Any], Matrix]:
+    """As `read`, but the words of a text file stay Python's strings, which can hold bytes that are not UTF-8."""
+    for file in () if is_parquet(path) else files.unpack(path):
+        blocks = file.blocks()
+        start = next(blocks, b"")
+        if not is_fasttext_binary(start):
+            return _rows_in(file.name, start, blocks, request)
+    space = read(path)
+    return space.vocabulary.words, space.matrix[:]

@@ -33,7 +33,6 @@ _MOVED = {
     "model": "vectors.model",
     "table": "_base.results",
     "_base.table": "_base.results",
-    "counts.cells": "counts",
     "counts.matrix": "counts",
     "vocabulary": "corpus.vocabulary",
     "settings.methods": "settings",

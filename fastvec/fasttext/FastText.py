@@ -50,8 +50,9 @@ def _line(text: str) -> bytes:
     return text.encode()
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else float("nan")
+def _figures(right: int, predicted: int, true: int) -> dict[str, float]:
+    ratios = {"precision": (right, predicted), "recall": (right, true), "f1score": (2 * right, predicted + true)}
+    return {name: part / whole if whole else float("nan") for name, (part, whole) in ratios.items()}
 
 
 class _FastText:
@@ -104,16 +105,12 @@ class _FastText:
             labels = [[label for _, label in pairs] for pairs in found]
             return labels, [np.array([chance for chance, _ in pairs], np.float32) for pairs in found]
 
-        return SimpleNamespace(
-            predict=predict,
-            multilinePredict=multiline_predict,
-            getArgs=self._all_args,
-            isQuant=self.is_quantized,
-        )
+        def get_args() -> Any:
+            return SimpleNamespace(**(UNUSED | vars(self._args)), qout=self._model.output_codes is not None)
 
-    def _all_args(self) -> Any:
-        is_output_quantised = self._model.output_codes is not None
-        return SimpleNamespace(**(UNUSED | vars(self._args) | {"qout": is_output_quantised}))
+        return SimpleNamespace(
+            predict=predict, multilinePredict=multiline_predict, getArgs=get_args, isQuant=self.is_quantized
+        )
 
     # The dictionary
 
@@ -140,9 +137,7 @@ class _FastText:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {
-            entry.decode(errors="surrogateescape"): number for number, entry in enumerate(self._model.header.entries)
-        }
+        return {name: number for number, name in enumerate(self._entries(slice(None), False, "surrogateescape"))}
 
     def __contains__(self, word: str) -> bool:
         return isinstance(word, str) and 0 <= self.get_word_id(word) < self._model.header.n_words
@@ -162,14 +157,13 @@ class _FastText:
     def get_subwords(self, word: str, on_unicode_error: str = "strict") -> tuple[list[str], NDArray[np.int64]]:
         """The word, if it is known, and its n-grams; and the rows of the input matrix that make its vector."""
         wrapped = BOW + word + EOW
-        header = self._model.header
         own = [word] * (word in self)
         sizes = range(max(self._args.minn, 1), self._args.maxn + 1) if word != EOS and self._args.bucket else ()
         places = ((k, size) for k in range(len(wrapped)) for size in sizes if k + size <= len(wrapped))
         ngrams = [wrapped[k : k + size] for k, size in places if size > 1 or 0 < k < len(wrapped) - 1]
         buckets = [hash_of(ngram.encode()) % self._args.bucket for ngram in ngrams]
-        if header.kept is None:
-            rows = [header.n_words + bucket for bucket in buckets]
+        if self._model.header.kept is None:
+            rows = [self._model.header.n_words + bucket for bucket in buckets]
         else:
             rows = [row for row in self._model.places[buckets].tolist() if row >= 0]
         return own + ngrams, np.array([*map(self.get_word_id, own), *rows], np.int64)
@@ -181,10 +175,9 @@ class _FastText:
             return [words for words, _ in pairs], [labels for _, labels in pairs]
         tokens = [*tokenize(_line(text).decode()), EOS]
         tokens = tokens[: tokens.index(EOS) + 1]
-        numbers = list(map(self._numbers.get, tokens, repeat(-1)))
         n_words = self._model.header.n_words
         prefix = self._args.label
-        pairs = list(zip(tokens, numbers, strict=True))
+        pairs = list(zip(tokens, map(self._numbers.get, tokens, repeat(-1)), strict=True))
         words = [token for token, number in pairs if number < n_words and (number >= 0 or not token.startswith(prefix))]
         return words, [token for token, number in pairs if number >= n_words]
 
@@ -249,16 +242,15 @@ class _FastText:
 
     # Labels
 
-    def _check_prediction(self, k: int) -> None:
+    def _labels_to_predict(self, k: int, errors: str) -> Any:
         if not self._is_supervised:
             raise InputError("Model needs to be supervised for prediction!")
         if k < 1 and k != -1:
             raise InputError("k needs to be 1 or higher!")
+        return self.labels if errors == "strict" else self.get_labels(False, errors)
 
     def _predict_line(self, text: str, k: int, threshold: float, errors: str, adds_end: bool = True) -> Any:
-        if k < 1 or not self._is_supervised:
-            self._check_prediction(k)
-        names = self.labels if errors == "strict" else self.get_labels(False, errors)
+        names = self._labels_to_predict(k, errors)
         numbers, probabilities = self._model.predict_line(_line(text), adds_end, k, threshold)
         return [names[number] for number in numbers.tolist()], probabilities
 
@@ -268,13 +260,8 @@ class _FastText:
             labels, probabilities = self._predict_line(text, k, threshold, on_unicode_error)
             return tuple(labels), probabilities.astype(np.float64)
         if type(text) is list and len(text) < _FEW_LINES:
-            all_labels = []
-            all_probabilities = []
-            for line in text:
-                labels, probabilities = self._predict_line(line, k, threshold, on_unicode_error)
-                all_labels.append(labels)
-                all_probabilities.append(probabilities)
-            return all_labels, all_probabilities
+            found = [self._predict_line(line, k, threshold, on_unicode_error) for line in text]
+            return [labels for labels, _ in found], [probabilities for _, probabilities in found]
         if isinstance(text, Mapping | bytes) or not isinstance(text, Iterable):
             raise InputTypeError(f"text must be a string or a list of strings, not {reprlib.repr(text)}")
         return predict_lines(self, Lines.of(list(map(_line, text))), k, threshold, on_unicode_error)
@@ -347,8 +334,7 @@ def model_of(wrapper: _FastText) -> FastTextModel:
 def predict_lines(
     wrapper: _FastText, lines: Lines, k: int, threshold: float, errors: str
 ) -> tuple[list[list[str]], list[Matrix]]:
-    wrapper._check_prediction(k)
-    names = np.array(wrapper.labels if errors == "strict" else wrapper.get_labels(False, errors), object)
+    names = np.array(wrapper._labels_to_predict(k, errors), object)
     labels = []
     probabilities = []
     for part in wrapper._model.predict(lines, k, threshold):
@@ -366,8 +352,8 @@ def scores(
     wrapper: _FastText, path: Any, k: int, threshold: float
 ) -> tuple[tuple[int, float, float], dict[str, dict[str, float]]]:
     """What `test` and `test_label` give. Only lines with a known label count."""
-    wrapper._check_prediction(k)
-    size = wrapper._model.header.output_rows
+    names = wrapper._labels_to_predict(k, "replace")
+    size = len(names)
     examples = 0
     counts = np.zeros((3, size), np.int64)
     for part in wrapper._model.predict(lines_of(path, "testing"), k, threshold):
@@ -379,16 +365,9 @@ def scores(
         true = (owners * size + true_labels[: ends[-1]])[is_example[owners]]
         counts += label_counts(predicted, true, size)
         examples += int(np.count_nonzero(is_example))
-    by_label = {
-        label: {
-            "precision": _ratio(right, given),
-            "recall": _ratio(right, true),
-            "f1score": _ratio(2 * right, given + true),
-        }
-        for label, (right, given, true) in zip(wrapper.get_labels(False, "replace"), counts.T.tolist(), strict=True)
-    }
-    right, given, wanted = counts.sum(axis=1).tolist()
-    return (examples, _ratio(right, given), _ratio(right, wanted)), by_label
+    by_label = {name: _figures(*own) for name, own in zip(names, counts.T.tolist(), strict=True)}
+    overall = _figures(*counts.sum(axis=1).tolist())
+    return (examples, overall["precision"], overall["recall"]), by_label
 
 
 # The module's functions

@@ -88,9 +88,8 @@ class Args:
                 if name == "autotuneValidationFile" and value:  # As in fastText, the others then have no effect.
                     raise InputError(f"{name} is not supported; fastvec.train_classifier needs no tuning, so use that")
             elif name not in names or name in given:
-                raise InputTypeError(
-                    f"{'multiple values for' if name in given else 'unexpected keyword'} argument '{name}'"
-                )
+                problem = "multiple values for" if name in given else "unexpected keyword"
+                raise InputTypeError(f"{problem} argument '{name}'")
             else:
                 given[name] = value
         return cls(**{**defaults, **given})._checked()

@@ -85,10 +85,6 @@ def _arriving() -> Iterator[bytes]:
     yield b"".join(held)
 
 
-def _typed_words() -> Iterator[str]:
-    return (word.decode("utf-8", "replace") for block in _arriving() for word in TOKEN.findall(block))
-
-
 def train(kind: str, *words: str) -> None:
     flags = _flags(list(words))
     for name in flags.keys() & set(_QUANTISING):
@@ -160,7 +156,8 @@ def print_ngrams(model: str, word: str) -> None:
 
 def _answer_questions(prompt: str, size: int, ask: Callable[..., list[tuple[float, str]]], k: str) -> None:
     _print(prompt)
-    for question in zip(*[_typed_words()] * size, strict=False):
+    words = (word.decode("utf-8", "replace") for block in _arriving() for word in TOKEN.findall(block))
+    for question in zip(*[words] * size, strict=False):
         _print("".join(f"{word} {cosine:g}\n" for cosine, word in ask(*question, _number(int, k), _AS_BYTES)) + prompt)
 
 
@@ -189,19 +186,15 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def run(name: str = "", *words: str) -> None:
-    if name not in COMMANDS:
-        usage = (
-            f"usage: fastvec fasttext <command> <args>, with fastText's flags; the commands are {', '.join(COMMANDS)}"
-        )
-        if name not in ("-h", "--help"):
-            raise InputError(usage)
+    usage = f"usage: fastvec fasttext <command> <args>, with fastText's flags; the commands are {', '.join(COMMANDS)}"
+    if name in ("-h", "--help"):
         return print(usage)
+    if name not in COMMANDS:
+        raise InputError(usage)
+    wanted = signature(COMMANDS[name])
     try:
-        wanted = signature(COMMANDS[name])
         wanted.bind(*words)
     except TypeError:
-        parts = (
-            f"<{own.name}>" if own.default is own.empty else f"[<{own.name}>]" for own in wanted.parameters.values()
-        )
+        parts = (f"<{key}>" if own.default is own.empty else f"[<{key}>]" for key, own in wanted.parameters.items())
         raise InputError(f"usage: fastvec fasttext {name} {' '.join(parts)}") from None
     COMMANDS[name](*words)

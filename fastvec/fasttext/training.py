@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +52,8 @@ _LABELS_PER_INPUT = 2
 _CACHE_BYTES = 1 << 20
 _TOY = 1000  # Tokens. Subsampling could leave so short a text nothing to train on.
 
+Tally: TypeAlias = tuple[pa.Array, NDArray[np.int64]]  # Tokens, and their counts.
+
 
 # Text files and the dictionary
 
@@ -88,9 +90,8 @@ def lines_of(name: Any, purpose: str) -> Lines:
 
 def _pieces(lines: Lines) -> Encoded:
     ends = pa.py_buffer(np.append(lines.spans[0, 0], lines.spans[:, 1]))
-    found = pieces_of(
-        pa.Array.from_buffers(pa.large_binary(), len(lines.spans), [None, ends, pa.py_buffer(lines.text)]), SPACES
-    )
+    texts = pa.Array.from_buffers(pa.large_binary(), len(lines.spans), [None, ends, pa.py_buffer(lines.text)])
+    found = pieces_of(texts, SPACES)
     return found._replace(words=found.words.view(pa.large_binary()))
 
 
@@ -100,46 +101,38 @@ def tokens_in(lines: Lines, threads: int) -> Iterator[Encoded]:
     return ordered_map(_pieces, (Lines(lines.text, lines.spans[slice(*cut)]) for cut in cuts), threads)
 
 
-def _added_up(tables: list[pa.Table]) -> pa.Table:
-    return (
-        pa.concat_tables(tables)
-        .group_by("word", use_threads=False)
-        .aggregate([("n", "sum")])
-        .rename_columns({"n_sum": "n"})
-    )
-
-
-def _tally(words: pa.Array | list[bytes], counts: NDArray[Any] | list[int]) -> pa.Table:
-    return pa.table({"word": pa.array(words, pa.large_binary()), "n": pa.array(counts, pa.int64())})
+def _added_up(tallies: list[Tally]) -> Tally:
+    words, counts = zip(*tallies, strict=True)
+    encoded = pa.concat_arrays(words).dictionary_encode()
+    return encoded.dictionary, np.bincount(encoded.indices, np.concatenate(counts)).astype(np.int64)
 
 
 def dictionary_of(lines: Lines, args: Args, more_words: list[bytes]) -> Header:
     """Words and then labels, each from the commonest on. `more_words` are kept however rare they are."""
-    tables = [_tally([LINE_END], [len(lines.spans)])]
+    tallies = [(pa.array([LINE_END], pa.large_binary()), np.zeros(1, np.int64))]
     for words, ids, _, _ in tokens_in(lines, args.threads):
-        tables.append(_tally(words, np.bincount(ids, minlength=len(words))).filter(pc.not_equal(words, LINE_END)))
-        if sum(map(len, tables)) > max(1 << 22, 4 * len(tables[0])):
-            tables = [_added_up(tables)]
-    table = _added_up(tables)
-    is_label = pc.starts_with(table["word"], args.label).to_numpy()
-    counts = table["n"].to_numpy()
-    table = table.filter(counts >= np.where(is_label, args.minCountLabel, max(args.minCount, 1)))
-    if more_words:
-        table = _added_up([table, _tally(more_words, [1] * len(more_words))])
-    is_label = pc.starts_with(table["word"], args.label).to_numpy()
-    order = np.lexsort([-table["n"].to_numpy(), is_label])
+        tallies.append((words, np.bincount(ids, minlength=len(words))))
+        if sum(len(own) for own, _ in tallies) > max(1 << 22, 4 * len(tallies[0][0])):
+            tallies = [_added_up(tallies)]
+    words, counts = _added_up(tallies)
+    counts[0] = len(lines.spans)  # Each line has one "</s>", written or not.
+    n_tokens = int(counts.sum())
+    is_label = pc.starts_with(words, args.label).to_numpy(zero_copy_only=False)
+    is_kept = counts >= np.where(is_label, args.minCountLabel, max(args.minCount, 1))
+    more = pa.array(more_words, pa.large_binary()), np.ones(len(more_words), np.int64)
+    words, counts = _added_up([(words.filter(is_kept), counts[is_kept]), more])
+    is_label = pc.starts_with(words, args.label).to_numpy(zero_copy_only=False)
+    order = np.lexsort([-counts, is_label])
     n_words = int(np.count_nonzero(~is_label))
     if not n_words:
         raise InputError("Empty vocabulary. Try a smaller -minCount value.")
-    entries = table["word"].take(order).to_numpy().tolist()
+    entries = words.take(order).to_numpy(zero_copy_only=False).tolist()
     if max(map(len, entries)) > MAX_TOKEN_BYTES:
         raise InputError(f"a token of {args.input} is over {MAX_TOKEN_BYTES:,} bytes long; remove it")
-    label = next((label for label in entries[n_words:] if "\xa0".encode() in label), None)
-    if label:
-        warn(
-            f"a no-break space does not end a label, so {label.decode('utf-8', 'replace')!r} is one; use a plain space"
-        )
-    return Header(args.for_file(), entries, table["n"].to_numpy()[order], n_words, int(counts.sum()))
+    spaced = [label.decode(errors="replace") for label in entries[n_words:] if "\xa0".encode() in label]
+    if spaced:
+        warn(f"a no-break space does not end a label, so {spaced[0]!r} is one; use a plain space")
+    return Header(args.for_file(), entries, counts[order], n_words, n_tokens)
 
 
 # Training
@@ -264,9 +257,8 @@ def supervised(args: Args) -> FastTextModel:
             rows[theirs >= 0] = pretrained[theirs[theirs >= 0]]
 
     output = np.zeros((header.output_rows, args.dim), np.float32)
-    return learn(
-        FastTextModel(header, output[:0], places_in(header), output, prefix=args.label.encode()), lines, args, start
-    )
+    untrained = FastTextModel(header, output[:0], places_in(header), output, prefix=args.label.encode())
+    return learn(untrained, lines, args, start)
 
 
 def _words(lines: Lines, args: Args) -> Iterator[Encoded]:
@@ -275,10 +267,7 @@ def _words(lines: Lines, args: Args) -> Iterator[Encoded]:
         is_other = pc.or_(pc.starts_with(words, args.label), pc.equal(words, LINE_END))
         is_word = ~is_other.to_numpy(zero_copy_only=False)[ids]
         ends = np.append(0, np.cumsum(is_word))[np.cumsum(lengths)]
-        spelled = [
-            *(word.decode("utf-8", "replace") for word in words.to_numpy(zero_copy_only=False)),
-            LINE_END.decode(),
-        ]
+        spelled = [word.decode("utf-8", "replace") for word in (*words.to_numpy(zero_copy_only=False), LINE_END)]
         ids = np.insert(ids[is_word], ends, len(words))
         yield Encoded(pa.array(spelled, pa.large_string()), ids, np.diff(ends, prepend=0) + 1)
 

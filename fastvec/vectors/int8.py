@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import row_slices
 from .._base.linalg import norms
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 
 LARGEST_CODE = 127
 LARGEST_SCALE = 1.5  # Of a row's root mean square. It leaves under two bits a number, but never a row of zeros.
@@ -50,8 +50,7 @@ class Int8Matrix:
         codes = self.codes[:]
         out = np.empty(len(self), np.float32)
         parts = row_slices(codes, _JOB_VALUES)
-        threads = min(thread_count(), len(parts)) if len(parts) > 1 else 1
-        list(ordered_map(lambda part: job(codes[part], self.scales[part], out[part]), parts, threads))
+        list(ordered_map(lambda part: job(codes[part], self.scales[part], out[part]), parts))
         return out
 
     def lengths(self) -> NDArray[np.float64]:

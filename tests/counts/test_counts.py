@@ -11,6 +11,7 @@ import fastvec
 from fastvec._base import machine
 from fastvec.corpus import pairs
 from fastvec.corpus.tokens import TokenMap
+from fastvec.counts import cells
 from fastvec.training.svd import truncated_svd
 
 from .. import twins
@@ -47,7 +48,7 @@ def test_counting_reads_the_tokens_once_and_trusts_only_them(block_sizes, monkey
     kept, expected = tokens if successors else tokens[tokens < 9], np.zeros((13, 13))
     np.add.at(expected, (kept[:-1], kept[1:]), 1)
     expected = (expected if successors else expected + expected.T)[:9, :9] * (claimed > 0)[:, None]
-    np.testing.assert_array_equal(fastvec.counts.to_csr(found, 9, 1, np.float64, 12).toarray(), expected)
+    np.testing.assert_array_equal(cells.to_csr(found, 9, 1, np.float64, 12).toarray(), expected)
     assert (sum(read), sum(done)) == (300, np.isin(tokens, np.flatnonzero(claimed)).sum())
 
 
@@ -70,7 +71,7 @@ def test_columns_are_sorted_in_a_wide_vocabulary():
 
 
 def test_indices_widen_past_two_to_the_31_cells():
-    assert (fastvec.counts.index_type(2**31 - 1), fastvec.counts.index_type(2**31)) == (np.int32, np.int64)
+    assert (cells.index_type(2**31 - 1), cells.index_type(2**31)) == (np.int32, np.int64)
 
 
 @pytest.mark.parametrize(("shift", "smoothing"), [(1, 1), (5, 1), (2, 0.75), (1, 0)])
@@ -149,7 +150,7 @@ def test_a_matrix_too_large_is_refused_but_streams_to_a_file(corpus, monkeypatch
     monkeypatch.setattr(machine, "memory", lambda: 100_000)
     with pytest.raises(ValueError, match="about .* cells would need.*max_vocab"):
         fastvec.cooccurrence(corpus)
-    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet")._cells.most() > 100_000 / 12
+    assert fastvec.cooccurrence(corpus, path=tmp_path / "c.parquet")._cells.size > 100_000 / 12
 
 
 def test_sharing_negatives_keeps_the_objective():
@@ -199,7 +200,7 @@ def test_stored_cells_outside_the_matrix_are_refused(corpus, tmp_path):
     counted = fastvec.cooccurrence(corpus, max_vocab=50)
     matrix = counted.matrix.copy()
     matrix.indices[7] = 10**9
-    counted._cells = fastvec.counts.MemoryCells(counted.counts, matrix)
+    counted._cells = cells.MemoryCells(counted.counts, matrix)
     counted.save(tmp_path / "c")
     with pytest.raises(ValueError, match="outside the matrix"):
         fastvec.train(tmp_path / "c", "glove")

@@ -84,9 +84,9 @@ def test_strata_suit_threads_caches_and_sixteen_bits():
 
 
 def test_glove_counts_once(corpus, monkeypatch):
-    calls, count = [], fastvec.counts.count_blocks
+    calls, count = [], fastvec.counts.cells.count_blocks
     monkeypatch.setattr(
-        fastvec.counts, "count_blocks", lambda *given, **named: calls.append(1) or count(*given, **named)
+        fastvec.counts.cells, "count_blocks", lambda *given, **named: calls.append(1) or count(*given, **named)
     )
     fastvec.train(corpus, "glove", dim=2, epochs=1)
     assert len(calls) == 1

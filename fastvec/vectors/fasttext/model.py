@@ -16,7 +16,7 @@ from ..._base.arrays import Matrix, slices, spans
 from ..._base.linalg import norms, unit
 from ..._base.locks import cached_property
 from ..._base.machine import require_memory
-from ..._base.threads import ordered_map, thread_count
+from ..._base.threads import ordered_map
 from ...corpus.frequencies import huffman_joins
 from ...kernels import fasttext
 from ...kernels.fasttext import Dictionary, Output
@@ -202,9 +202,8 @@ class FastTextModel:
     def _for_one_item(self, kernel: Any, *arguments: Any) -> Callable[..., Any]:
         """A kernel that has been given this model, and takes further arguments of the same types as these."""
         rows = (None, self.rows.for_kernels) if isinstance(self.rows, Quantised) else (self.rows, None)
-        return bound(
-            kernel, (self.dictionary, fasttext.InputMatrix(*rows), self._output, self.header.settings.dim), arguments
-        )
+        model = self.dictionary, fasttext.InputMatrix(*rows), self._output, self.header.settings.dim
+        return bound(kernel, model, arguments)
 
     @cached_property
     def word_vector(self) -> Callable[[bytes], Matrix]:
@@ -228,8 +227,7 @@ class FastTextModel:
             found = fasttext.likeliest(self._output, self.hidden(bags), min(k, len(self.output)), float(threshold))
             return Predictions(*found, given, np.diff(bags.ends) > 0)
 
-        parts = lines.parts()
-        return ordered_map(predict_part, parts, min(thread_count(), len(parts)) if len(parts) > 1 else 1)
+        return ordered_map(predict_part, lines.parts())
 
     def probabilities(self, hidden: Matrix, exact: bool) -> NDArray[np.float64]:
         """As fastText reports them, or if `exact` without its smoothing and its table of sigmoids."""
@@ -252,9 +250,8 @@ def pruned(model: FastTextModel, cutoff: int) -> FastTextModel:
     rows = np.sort(np.argpartition(-lengths, cutoff)[:cutoff])
     words = rows[rows < header.n_words]
     buckets = rows[rows >= header.n_words] - header.n_words
-    header = header.with_words(words)._replace(
-        kept=np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32)
-    )
+    kept = np.column_stack([buckets, np.arange(len(buckets))]).astype(np.int32)
+    header = header.with_words(words)._replace(kept=kept)
     return replace(model, header=header, rows=model.input_rows(rows), places=places_in(header))
 
 

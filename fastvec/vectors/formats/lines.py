@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..._base.arrays import Matrix
 from ..._base.checks import InputError
 from ..._base.notices import note, warn
-from ..._base.threads import ordered_map, thread_count
+from ..._base.threads import ordered_map
 from ...corpus.vocabulary import Vocabulary
 from ...text.encoding import MAX_TOKEN_BYTES
 from ..fasttext.file import MAX_FILE_DIM
@@ -196,4 +196,4 @@ def _parse(name: str, dim: int, request: LoadOptions, first_line: int, lines: li
 
 def read(name: str, blocks: Iterator[bytes], dim: int, first_line: int, request: LoadOptions) -> Iterator[Parsed]:
     jobs = in_blocks(name, blocks, first_line, request.limit)
-    return ordered_map(lambda job: _parse(name, dim, request, *job), jobs, thread_count())
+    return ordered_map(lambda job: _parse(name, dim, request, *job), jobs)

@@ -62,7 +62,7 @@ def peak(setting: Setting) -> None:
     spin, values = numba.njit(lambda array: _spin(array)), np.full((_CHAINS + 1) * llvm.WIDTH, 0.5, np.float32)
     most = _best_rate(_CHAINS * _TURNS * llvm.WIDTH, lambda: spin(values))
     counts = fastvec.cooccurrence(setting.corpus, 10, "harmonic")
-    blocks = glove.in_blocks(counts, 1, False)
+    blocks = glove.in_blocks(counts, 1)
     scheduler = glove.Glove(blocks, make_settings("glove", {}), 1)  # type: ignore[arg-type]
     ppmi = counts.ppmi().astype(np.float32)
     multiply, dense = svd.multiplier(ppmi, 1), aligned_rows(ppmi.shape[0], 128)

@@ -8,7 +8,6 @@ import numpy as np
 import fastvec
 from fastvec._base.checks import import_extra
 from fastvec.train import Plan
-from fastvec.training.controls import Controls
 from fastvec.training.postprocessing import Postprocessing
 from fastvec.training.svd import truncated_svd
 
@@ -35,13 +34,13 @@ def gensim_train(setting: Setting, method: str, options: dict[str, Any], threads
         partial(model.train, corpus_file=setting.token_file, total_words=model.corpus_total_words, epochs=model.epochs)
     )
     tables, counts = (model.wv.vectors, model.syn1neg), model.wv.expandos["count"]
-    settings = Plan(method, options, Controls()).settings_for(setting.corpus)
+    settings = Plan(method, options).settings_for(setting.corpus)
     matrix = Postprocessing.fitted(*tables, counts, settings).words(*tables)
     return Timed(run.seconds, fastvec.Vectors(model.wv.index_to_key, matrix))
 
 
 def tuned(setting: Setting) -> dict[str, Any]:
-    return vars(Plan("skipgram", {}, Controls()).settings_for(setting.corpus))
+    return vars(Plan("skipgram", {}).settings_for(setting.corpus))
 
 
 def _contenders(setting: Setting, method: str, changes: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,6 @@ from ..settings import METHODS, READING_OPTIONS, TrainOptions, lists_options, op
 from ..text import files
 from ..text.labelled import Labelled, labelled_argument
 from ..train import Plan, load_kernels, train
-from ..training.controls import Controls
 from ..vectors import Vectors, as_vectors
 from . import bias, labels, words
 from .gold import Columns, Questions, RatedPairs, read_pairs, read_questions
@@ -190,7 +189,7 @@ def _runs(methods: Methods, shared: dict[str, Any]) -> dict[str, dict[str, Any]]
         runs[name] = {"method": None} | {option: shared[option] for option in shared if option in known} | dict(recipe)
     unclaimed = {option: shared[option] for option in shared if not any(option in run for run in runs.values())}
     for run in runs.values():
-        Plan(run["method"], {option: run[option] for option in run if option != "method"} | unclaimed, Controls())
+        Plan(run["method"], {option: run[option] for option in run if option != "method"} | unclaimed)
     return runs
 
 

@@ -15,7 +15,7 @@ from .._base.linalg import unit
 from .._base.machine import require_memory
 from .._base.notices import progress_bar, showing_progress
 from .._base.results import Table
-from .._base.threads import long_running
+from .._base.threads import long_running, running
 from ..corpus import Corpus, as_corpus
 from ..corpus.selection import Pool, check_enough_documents
 from ..corpus.tokens import TokenisedText
@@ -23,7 +23,6 @@ from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import TrainOptions, lists_options
 from ..text.tokenizer import Word
 from ..train import Plan
-from ..training.controls import Controls
 from ..vectors import Model, Vectors
 
 _FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
@@ -41,19 +40,20 @@ class Retraining:
             raise InputTypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
         self._method = method
         self._keywords = dict(keywords)
-        self._controls = Controls(threads, progress=False)
-        plan = Plan(method, keywords, self._controls)
+        self._threads = threads
+        plan = Plan(method, keywords)
         self.reading = plan.reading
         self.settings = plan.provisional_settings
         self.generator = np.random.default_rng(self.settings.seed)
 
     def __call__(self, text: TokenisedText, **changes: Any) -> Model:
         options = self._keywords | changes | {"seed": int(self.generator.integers(1 << 31))}
-        usual = asdict(Plan(self._method, options, self._controls).settings_for(text)).get("epochs")
+        usual = asdict(Plan(self._method, options).settings_for(text)).get("epochs")
         if usual and options.get("epochs") is None:
             # The second half of a usual run adds little to its scores, and here it would be paid many times.
             options["epochs"] = max(usual // 2, min(usual, _MIN_EPOCHS))
-        return Plan(self._method, options, self._controls).fit(text)
+        with running(self._threads, progress=False):
+            return Plan(self._method, options).fit(text)
 
 
 class _Figures:

@@ -196,11 +196,10 @@ def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | N
     architecture: sgd.Architecture
     if model.sg:
         architecture = sgd.SkipGram(window, sentence_length, sgd.max_pairs(model.negative or 1))
-        tuning = defaults.SKIPGRAM_TUNING
     else:  # Contexts and tags each take the whole gradient of a mean, however many they are. They divide that of a sum.
         max_gradient_weight = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
         architecture = sgd.Cbow(window, sentence_length, max_gradient_weight, not model.cbow_mean)
-        tuning = defaults.CBOW_TUNING
+    tuning = defaults.TUNINGS["skipgram" if model.sg else "cbow"]
     if is_dm and model.negative and not one_centre_per_step:
         terms_per_draw = min(tuning.terms_per_draw(words), _DM_TERMS_PER_DRAW)
         return _step(model, architecture, terms_per_draw, tag_multiplier=_DM_TAG_MULTIPLIER)

@@ -5,7 +5,7 @@ changes smoothly with the corpus, so that a little more text cannot make a large
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
@@ -35,11 +35,8 @@ class Statistics(NamedTuple):
         return self.document_type == "baskets"
 
 
-Rule: TypeAlias = Callable[[Options, Statistics], dict[str, Any]]  # A method's defaults, where not the declared ones.
-
-PLACEHOLDER_STATISTICS = Statistics(
-    np.ones(1, np.int64), 1
-)  # Stands for a corpus, so that options are checked before it is read.
+# It stands for a corpus, so that options are checked before that is read.
+PLACEHOLDER_STATISTICS = Statistics(np.ones(1, np.int64), 1)
 
 
 def _ramp(value: float, low: float, high: float) -> float:
@@ -68,11 +65,11 @@ def document_type(recipe: Recipe | None, given: Options) -> str:
     return "texts" if found == "baskets" and order_counts(given) else found
 
 
-def min_count(document_type: str, n_tokens: int) -> int:
+def _min_count(stats: Statistics) -> int:
     """A node or an item needs a vector to be asked about. Only in a large log do the rarest cost too much memory."""
-    if document_type == "sequences":
-        return 1 + round(4 * _ramp(n_tokens, 1e6, 1e8))
-    return 1 if document_type == "walks" else MethodSettings.min_count
+    if stats.document_type == "sequences":
+        return 1 + round(4 * _ramp(stats.n_tokens, 1e6, 1e8))
+    return 1 if stats.document_type == "walks" else MethodSettings.min_count
 
 
 def method_for(init: Vectors | None, document_type: str, given: Options) -> str:
@@ -111,23 +108,17 @@ def _subsample(stats: Statistics) -> float:
     return _rounded(min(max(by_size, rare_share / 2.5), 1))  # Thinning begins at a share of 2.6 times `subsample`.
 
 
-def _word2vec(
-    options: Options, stats: Statistics, method_defaults: dict[str, Any], whiten: float, epochs: float
-) -> dict[str, Any]:
-    """`whiten` and `epochs` are the method's defaults for 15 million tokens, and `method_defaults` has its others."""
+def _word2vec(options: Options, stats: Statistics, own: Options, whiten: float, epochs: float) -> dict[str, Any]:
+    """`whiten` and `epochs` are the method's defaults for 15 million tokens, and `own` has its others."""
+    usual = {"subsample": _subsample(stats), "window": 5, "combine": "sum", "learning_rate": 0.05}
     if stats.are_baskets:
-        method_defaults = {"window": _BASKET_WINDOW, "shrink_window": False} | method_defaults
-    method_defaults = {
-        "subsample": _subsample(stats),
-        "window": 5,
-        "combine": "sum",
-        "learning_rate": 0.05,
-    } | method_defaults
-    value: dict[str, Any] = method_defaults | dict(options)
+        usual |= {"window": _BASKET_WINDOW, "shrink_window": False}
+    usual.update(own)
+    value: dict[str, Any] = {**usual, **options}
     # The typical word is that of the geometric mean, since the few frequent words learn enough in any case.
     updates = math.exp(np.log(stats.counts * keep_probabilities(stats.counts, value["subsample"])).mean())
     pairs = updates * max(min(value["window"] + 1, stats.document_length - 1), 0.1)
-    is_usual = value["combine"] == method_defaults["combine"] and value.get("subtract_mean", True)
+    is_usual = value["combine"] == usual["combine"] and value.get("subtract_mean", True)
     # Weight decay would pull words away from what their n-grams say, and gains little with hierarchical softmax.
     uses_weight_decay = value.get("loss") != "hierarchical" and not value.get("subwords")
     decay = 3 if stats.are_baskets else 6 * _ramp(stats.n_tokens, *_DECAY_TOKENS)
@@ -139,7 +130,7 @@ def _word2vec(
         # Whoever asks for other final vectors than the usual ones gets exactly those.
         "whiten": _rounded(whiten if is_usual else 0.0),
         "weight_decay": _rounded(decay * _ramp(pairs, *_DECAY_PAIRS) if uses_weight_decay else 0.0),
-    } | method_defaults
+    } | usual
 
 
 def _sequences(options: Options, stats: Statistics, side: str) -> dict[str, Any]:
@@ -154,13 +145,8 @@ def _walks(options: Options, stats: Statistics) -> dict[str, Any]:
     is_usual = options.get("combine", "sum") == "sum" and options.get("subtract_mean", True) and not has_subwords
     passes = 3 - 2 * _ramp(len(stats.counts), *_GRAPH_NODES)
     epochs = min(max(round(passes * _NODE_VISITS * len(stats.counts) / stats.n_tokens), 1), 50)
-    chosen = {
-        "dim": 128,
-        "window": 3,
-        "subsample": max(_subsample(stats), 1e-3),
-        "epochs": epochs,
-        "learning_rate": _rounded(0.05 / passes**0.6),
-    }
+    chosen = {"dim": 128, "window": 3, "subsample": max(_subsample(stats), 1e-3)}
+    chosen |= {"epochs": epochs, "learning_rate": _rounded(0.05 / passes**0.6)}
     with_noise = {"weight_decay": 0.0 if has_subwords else 60.0, "neighbour_weight": 3.0 if is_usual else 0.0}
     return _word2vec(options, stats, chosen | _by_loss(options, with_noise), whiten=0, epochs=epochs)
 
@@ -169,46 +155,27 @@ def _by_loss(options: Options, with_noise: dict[str, Any]) -> dict[str, Any]:
     return {"combine": "input", "learning_rate": 0.025} if options.get("loss") == "hierarchical" else with_noise
 
 
-def skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
-    if stats.document_type == "sequences":
-        return _sequences(options, stats, "right")
-    if stats.document_type == "walks":
-        return _walks(options, stats)
-    method_defaults: dict[str, Any] = {}
-    whiten = 0.2
-    epochs = 9.0
+def _skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
     large = _ramp(stats.n_tokens, *_LARGE)
     if options.get("subwords"):
         rate = _rounded(0.02 + 0.01 * large)  # The further words move, the less their spelling counts.
-        method_defaults = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
-        whiten = 0.4
-        epochs = 7
-    if options.get("loss") == "hierarchical":
-        method_defaults |= {"combine": "input", "learning_rate": 0.025}
-    elif not method_defaults:  # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
-        method_defaults = {"noise_exponent": _rounded(0.75 - 0.15 * large)}
-        epochs -= large
-    return _word2vec(options, stats, method_defaults, whiten, epochs)
+        own = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
+        return _word2vec(options, stats, own | _by_loss(options, {}), whiten=0.4, epochs=7)
+    # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
+    own = _by_loss(options, {"noise_exponent": _rounded(0.75 - 0.15 * large)})
+    return _word2vec(options, stats, own, whiten=0.2, epochs=9 - large if "noise_exponent" in own else 9)
 
 
-def cbow(options: Options, stats: Statistics) -> dict[str, Any]:
-    if stats.document_type == "sequences":
-        return _sequences(options, stats, "left")
-    if stats.document_type == "walks":
-        return _walks(options, stats)
-    method_defaults: dict[str, Any] = (
-        {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
-    )
+def _cbow(options: Options, stats: Statistics) -> dict[str, Any]:
+    own: dict[str, Any] = {"learning_rate": 0.1, "window": 10, "rare_boost": 0.3} if options.get("positions") else {}
     if options.get("loss") == "hierarchical":
-        method_defaults |= {"combine": "input", "learning_rate": 0.05}
+        own |= {"combine": "input", "learning_rate": 0.05}
     elif stats.are_baskets:
-        method_defaults |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
-        return _word2vec(
-            options, stats, method_defaults, whiten=0, epochs=9 + 11 * _ramp(len(stats.counts), *_CATALOGUE)
-        )
+        own |= {"dim": 200, "negatives": 8, "noise_exponent": 1.0, "rare_boost": 0.4}
+        return _word2vec(options, stats, own, whiten=0, epochs=9 + 11 * _ramp(len(stats.counts), *_CATALOGUE))
     if options.get("subwords"):
-        return _word2vec(options, stats, method_defaults, whiten=0.4, epochs=7)
-    return _word2vec(options, stats, method_defaults, whiten=0, epochs=9)
+        return _word2vec(options, stats, own, whiten=0.4, epochs=7)
+    return _word2vec(options, stats, own, whiten=0, epochs=9)
 
 
 class Tuning(NamedTuple):
@@ -244,9 +211,11 @@ class Tuning(NamedTuple):
         return round(1 + (self.max_steps_per_draw - 1) * _ramp(words, 1000, 10_000))
 
 
-SKIPGRAM_TUNING = Tuning(0.5, 0.12, (4.0, 2.6), 4, ngram_shrinkage=2)
-CBOW_TUNING = Tuning(1.0, 0.05, (1.25, 0.42), 2)
-POSITIONS_TUNING = Tuning(1.0, math.inf, (1.25, 0.7), 1)
+TUNINGS = {
+    "skipgram": Tuning(0.5, 0.12, (4.0, 2.6), 4, ngram_shrinkage=2),
+    "cbow": Tuning(1.0, 0.05, (1.25, 0.42), 2),
+    "positions": Tuning(1.0, math.inf, (1.25, 0.7), 1),
+}
 
 
 def subword_rounds(n_tokens: int, words: int, epochs: int) -> int:
@@ -254,26 +223,27 @@ def subword_rounds(n_tokens: int, words: int, epochs: int) -> int:
     return round(max(n_tokens / (50 * words), 30 / epochs, 1))
 
 
-# The methods that train on counts
+# Every method
 
 
-def _counting(stats: Statistics) -> dict[str, Any]:
-    return {"whiten": 0.0} | ({"window": _BASKET_WINDOW, "weighting": "uniform"} if stats.are_baskets else {})
-
-
-def glove(options: Options, stats: Statistics) -> dict[str, Any]:
-    epochs = _epochs(stats.n_tokens, typical=15 - 6 * _ramp(stats.n_tokens, *_LARGE), fewest=8, most=100)
-    return _counting(stats) | {"epochs": epochs, "learning_rate": GloveSettings.learning_rate}
-
-
-def svd(options: Options, stats: Statistics) -> dict[str, Any]:
-    """Dimensions of equal weight suit text. With few words for each, the last hold only noise, and must weigh less."""
-    words_per_dimension = len(stats.counts) / options.get("dim", MethodSettings.dim)
-    return _counting(stats) | {"singular_exponent": _rounded(0.5 - 0.5 * _ramp(words_per_dimension, 3, 9))}
+def _usual(method: str, options: Options, stats: Statistics) -> dict[str, Any]:
+    """A method's defaults, where they are not the declared ones."""
+    counting = {"whiten": 0.0} | ({"window": _BASKET_WINDOW, "weighting": "uniform"} if stats.are_baskets else {})
+    if method == "glove":
+        epochs = _epochs(stats.n_tokens, typical=15 - 6 * _ramp(stats.n_tokens, *_LARGE), fewest=8, most=100)
+        return counting | {"epochs": epochs, "learning_rate": GloveSettings.learning_rate}
+    if method == "svd":
+        # Dimensions of equal weight suit text. With few words for each, the last hold only noise, and must weigh less.
+        words_per_dimension = len(stats.counts) / options.get("dim", MethodSettings.dim)
+        return counting | {"singular_exponent": _rounded(0.5 - 0.5 * _ramp(words_per_dimension, 3, 9))}
+    if stats.document_type == "sequences":
+        return _sequences(options, stats, "right" if method == "skipgram" else "left")
+    if stats.document_type == "walks":
+        return _walks(options, stats)
+    return _skipgram(options, stats) if method == "skipgram" else _cbow(options, stats)
 
 
 # Vectors for a document index
-
 
 _FEW_TO_SEARCH = 20_000  # Tokens.
 
@@ -284,15 +254,14 @@ def for_search(method: str, stats: Statistics) -> dict[str, Any]:
     In a small collection nearly every word is rare, and each is worth a vector.
     """
     chosen: dict[str, Any] = {"min_count": 1 + round(4 * _ramp(stats.n_tokens, 1e4, 1e6))}
-    if not stats.are_baskets:
-        chosen |= {"dim": 64, "window": 40} | ({} if method == "svd" else {"whiten": 0.3})
-    if method == "skipgram" and not stats.are_baskets:
-        chosen |= (
-            {"subsample": 1e-4, "epochs": 2}
-            if stats.n_tokens >= _FEW_TO_SEARCH
-            else {"epochs": min(round(2 * _FEW_TO_SEARCH / stats.n_tokens), 20)}
-        )
-    return chosen
+    if stats.are_baskets:
+        return chosen
+    chosen |= {"dim": 64, "window": 40} | ({} if method == "svd" else {"whiten": 0.3})
+    if method != "skipgram":
+        return chosen
+    if stats.n_tokens >= _FEW_TO_SEARCH:
+        return chosen | {"subsample": 1e-4, "epochs": 2}
+    return chosen | {"epochs": min(round(2 * _FEW_TO_SEARCH / stats.n_tokens), 20)}
 
 
 # Going on from earlier vectors
@@ -301,12 +270,12 @@ _MIN_FINE_TUNING = 0.2  # Of the usual rate and epochs. With less, new words har
 _NEW_WORD_POWER = 1.5  # At 1 a new word has a full run's rate. More makes up for the fewer epochs, and is noisier.
 
 
-def continues(init: Vectors, method: str) -> TypeGuard[Model]:
+def continues(init: Vectors | None, method: str) -> TypeGuard[Model]:
     """Whether `init` has the tables and settings of this method, rather than only vectors to start from."""
     return isinstance(init, Model) and init.settings.method == method
 
 
-def keeps_postprocessing(init: Vectors, settings: DescentSettings) -> bool:
+def keeps_postprocessing(init: Vectors, settings: MethodSettings) -> bool:
     """Whether the settings make final vectors from the tables as those of `init` were made."""
     plain = {"combine": "input", "subtract_mean": False, "whiten": 0, "neighbour_weight": 0}
     earlier = vars(init.settings) if continues(init, settings.method) else plain
@@ -346,17 +315,18 @@ def _fine_tuning(usual: Options, given: Options, stats: Statistics) -> dict[str,
 
 
 def choose(
-    method: str, rule: Rule, given: Options, stats: Statistics, init: Vectors | None = None, freeze: bool = False
+    method: str, given: Options, stats: Statistics, init: Vectors | None = None, freeze: bool = False
 ) -> tuple[MethodSettings, float]:
     """The settings, and how much faster than the others the words that `init` lacks must learn.
 
     At the low rate of fine-tuning, a new word would stay near the mean of its few contexts, and so become a neighbour
     of them all. A rate that the caller chose holds for all words.
     """
-    options = ({} if init is None else _inherited(init, method, given)) | dict(given)
-    if init is not None and init.counts is not None and continues(init, method):
+    given = {name: value for name, value in given.items() if name in options_of(METHODS[method])}
+    options = {"min_count": _min_count(stats)} | ({} if init is None else _inherited(init, method, given)) | given
+    if continues(init, method):
         stats = stats._replace(earlier_counts=init.counts)
-    usual = rule(options, stats)
+    usual = _usual(method, options, stats)
     multiplier = 1.0
     if init is not None and not freeze:
         fine_tuning = _fine_tuning(usual, given, stats)
@@ -365,11 +335,6 @@ def choose(
             multiplier = (usual["learning_rate"] / rate) ** _NEW_WORD_POWER
         usual |= fine_tuning
     settings = make_settings(method, usual | options)
-    if (
-        freeze
-        and init is not None
-        and isinstance(settings, DescentSettings)
-        and not keeps_postprocessing(init, settings)
-    ):
+    if freeze and init is not None and not keeps_postprocessing(init, settings):
         raise InputError("freeze keeps the known vectors as they are, so leave out combine, subtract_mean and whiten")
     return settings, multiplier

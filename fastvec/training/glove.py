@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from threading import get_ident
 from typing import NamedTuple
 
@@ -12,17 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import scratch_array
-from .._base.threads import ThreadPool, ordered_map, thread_count
+from .._base.threads import ordered_map, thread_count
 from ..corpus.pairs import CsrBlock, SpillFile
 from ..counts import Cooccurrence, cells_of
 from ..kernels import atomics, glove
 from ..kernels.llvm import TARGET, padded
 from ..settings import GloveSettings
-from ..vectors import Model
-from . import defaults
 from .checkpoint import State, Tally
-from .controls import DESCENT_CONTROLS, Controls, Method
-from .loop import Run, Trainer, train_model
+from .loop import Run, Trainer
 from .schedulers import Scheduler, Watch
 from .table import Layout, VectorTable, randomise
 
@@ -51,7 +48,7 @@ class Blocks(NamedTuple):
     has_context: NDArray[np.bool_]
 
 
-def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Blocks:
+def in_blocks(counts: Cooccurrence, threads: int) -> Blocks:
     """A counting sort, in which each block of rows is a job. The matrix itself is read only once."""
     words = len(counts.counts)
     has_context = np.zeros(words, bool)
@@ -70,35 +67,29 @@ def in_blocks(counts: Cooccurrence, threads: int, progress: bool | None) -> Bloc
         sizes = np.zeros((strata, strata), np.int32)
         return sizes, glove.size_blocks(rows.first, rows.indptr, rows.columns, sizes)
 
-    def places() -> Iterator[NDArray[np.int64]]:
-        """Where each job's pairs start in each block."""
-        filled = starts[:-1].reshape(strata, strata)
-        for own in sizes:
-            yield filled.copy()
-            filled = filled + own
-
     def fill(job: tuple[Callable[[], CsrBlock], NDArray[np.int64]]) -> float:
-        read, filled = job
+        read, firsts = job
         rows = read()
         logs = np.log(rows.values, out=rows.values)
-        glove.fill_blocks(rows.first, rows.indptr, rows.columns, logs, pairs, filled)
+        glove.fill_blocks(rows.first, rows.indptr, rows.columns, logs, pairs, firsts.copy())
         return float(np.einsum("i,i", logs, logs))
 
     threads = min(threads, _MAX_SPILL_FILES)
     try:
-        readers, lengths = zip(
-            *ordered_map(set_aside, cells_of(counts).blocks(progress), threads, lookahead=1), strict=True
-        )
+        halves = ordered_map(set_aside, cells_of(counts).blocks(None), threads, lookahead=1)
+        readers, lengths = zip(*halves, strict=True)
         total = sum(lengths)
         strata = stratum_count(words, 2 * total)
-        with closing(ThreadPool(threads)) as pool:
-            sizes, on_diagonal = zip(*pool.map(measure, readers), strict=True)
+        sizes, on_diagonal = zip(*ordered_map(measure, readers, threads), strict=True)
         starts = np.append(0, np.cumsum(sum(sizes, np.int64(0)), dtype=np.int64))
         members = scratch_array(2 * (total + glove.PADDING), np.uint16).reshape(-1, 2)
         pairs = glove.Pairs(strata, starts, members, scratch_array(total + glove.PADDING, np.float32))
         pairs.members[total:] = 0
         pairs.logs[total:] = 0
-        squares = sum(ordered_map(fill, zip(readers, places(), strict=True), threads))
+        firsts = accumulate(
+            sizes[:-1], initial=starts[:-1].reshape(strata, strata)
+        )  # Of each job's pairs in each block.
+        squares = sum(ordered_map(fill, zip(readers, firsts, strict=True), threads))
     finally:
         for spill in spills.values():
             spill.close()
@@ -157,16 +148,9 @@ class Glove(Scheduler):
         return self._tally(turns, numbers.start)
 
 
-def _set_up(counts: Cooccurrence, settings: GloveSettings, controls: Controls) -> Run:
-    threads = thread_count(controls.threads)
-    blocks = in_blocks(counts, threads, controls.progress)
+def set_up(counts: Cooccurrence, settings: GloveSettings) -> Run:
+    blocks = in_blocks(counts, thread_count())
     untrained_loss = 1 + 2 * blocks.squares / blocks.cells  # An upper bound, since no weight is over 1.
-    trainer = Trainer(Glove(blocks, settings, threads), ("learning_rate", settings.learning_rate), untrained_loss)
+    scheduler = Glove(blocks, settings, thread_count())
+    trainer = Trainer(scheduler, ("learning_rate", settings.learning_rate), untrained_loss)
     return Run(trainer, blocks.cells, "cells", blocks.has_context)
-
-
-def _fit(counts: Cooccurrence, settings: GloveSettings, controls: Controls) -> Model:
-    return train_model(counts, lambda start: _set_up(counts, settings, controls), settings, controls)
-
-
-GLOVE = Method(GloveSettings, defaults.glove, _fit, DESCENT_CONTROLS, takes_counts=True)

@@ -6,25 +6,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import row_slices
+from .._base.arrays import row_blocks
 from .._base.checks import InputError
 from .._base.notices import progress_bar
-from .._base.threads import thread_count
-from ..corpus.selection import Selection
 from ..corpus.vocabulary import vocabulary_of
-from ..counts import Cooccurrence, digest_of, no_pairs_error
-from ..settings import DescentSettings
+from ..counts import no_pairs_error
 from ..vectors import Epoch, Model, Vectors
 from .checkpoint import Checkpoint, Position, State, Tally
-from .controls import Controls
 from .schedulers import Scheduler, Watch
-from .start import Start, WarmStart
+from .start import Start
 from .subwords import Ngrams
 
 _DIVERGED = 3  # Times the loss of untrained vectors.
@@ -91,9 +87,7 @@ class Trainer:
     def check_table(self) -> None:
         """Vectors can grow huge while the loss stays low. This takes a pass over all of them."""
         table = self.state()["vector"][0]
-        squares = self.scheduler.pool.map(
-            lambda block: np.einsum("ij,ij", table[block], table[block]), row_slices(table)
-        )
+        squares = self.scheduler.pool.map(lambda block: np.einsum("ij,ij", block, block), row_blocks(table))
         self._require(all(square < 1e30 for square in squares))
 
 
@@ -154,73 +148,48 @@ def _train_rest_of_epoch(
                 raise KeyboardInterrupt
 
 
-def _run_epochs(
-    run: Run, settings: DescentSettings, controls: Controls, after_epoch: Callable[[Epoch], object] | None
-) -> list[Epoch]:
-    """At the end, and for each call of `after_epoch`, the table is up to date."""
+def _vectors_of(model: Model) -> Vectors:
+    return Vectors(vocabulary_of(model), model.matrix, subwords=model.subwords)
+
+
+def train_model(
+    run: Run, start: Start, checkpoint: Checkpoint | None, on_epoch: Callable[[Epoch, Vectors], object] | None
+) -> Model:
+    """Start the table, train it, and make the final vectors."""
     trainer = run.trainer
-    chunks = trainer.scheduler.chunks
-    checkpoint = controls.checkpoint
-    position = checkpoint.restore(trainer.state(), chunks) if checkpoint else Position()
+    scheduler = trainer.scheduler
+    epochs = start.settings.epochs
 
     def done(tally: Tally) -> int:
-        return round((len(position.history) + tally.chunks / chunks) * run.size)
+        return round((len(position.history) + tally.chunks / scheduler.chunks) * run.size)
 
     def show(tally: Tally) -> None:
         if tally.terms:
             bar.set_postfix_str(f"loss {tally.loss / tally.terms:.4f}", refresh=False)
         bar.update(done(tally) - bar.n)
 
-    with progress_bar(controls.progress, "Training", settings.epochs * run.size, run.unit, done(position.tally)) as bar:
-        for epoch in range(len(position.history) + 1, settings.epochs + 1):
-            bar.set_description(f"Epoch {epoch}/{settings.epochs}", refresh=False)
-            is_last = epoch == settings.epochs
+    start.load_into(scheduler.table, trainer.ngrams)
+    position = checkpoint.restore(trainer.state(), scheduler.chunks) if checkpoint else Position()
+    with closing(scheduler), progress_bar(None, "Training", epochs * run.size, run.unit, done(position.tally)) as bar:
+        for epoch in range(len(position.history) + 1, epochs + 1):
+            bar.set_description(f"Epoch {epoch}/{epochs}", refresh=False)
             with _deferred_interrupt(checkpoint is not None) as interrupt:
                 _train_rest_of_epoch(trainer, position, checkpoint, interrupt, show)
                 tally = position.tally
                 trainer.check_loss(tally)
-                if checkpoint or after_epoch or is_last:
-                    trainer.check_table()
+                if checkpoint or on_epoch or epoch == epochs:
+                    trainer.check_table()  # It also brings the table up to date.
                 # Subsampling can leave an epoch of a tiny corpus with no pair, and then nothing changed.
                 unchanged = position.history[-1].loss if position.history else trainer.untrained_loss
                 record = Epoch(epoch, tally.loss / tally.terms if tally.terms else unchanged, position.seconds)
-                if is_last and not tally.terms and record.loss == trainer.untrained_loss:
-                    raise no_pairs_error(subsampled=bool(getattr(settings, "subsample", 0)))
+                if epoch == epochs and not tally.terms and record.loss == trainer.untrained_loss:
+                    raise no_pairs_error(subsampled=bool(getattr(start.settings, "subsample", 0)))
                 position = Position([*position.history, record])
                 if checkpoint:
-                    checkpoint.save(trainer.state(), chunks, position)
+                    checkpoint.save(trainer.state(), scheduler.chunks, position)
             try:
-                if after_epoch:
-                    after_epoch(record)
+                if on_epoch:
+                    on_epoch(record, _vectors_of(start.model(scheduler.table, trainer.ngrams, run.has_context)))
             except StopIteration:
                 break
-    return position.history
-
-
-def train_model(
-    data: Selection | Cooccurrence, set_up: Callable[[Start], Run], settings: DescentSettings, controls: Controls
-) -> Model:
-    """Start the table, train it, and make the final vectors."""
-    threads = thread_count(controls.threads)
-    if controls.init is None:
-        start = Start(vocabulary_of(data), settings, threads)
-    else:
-        start = WarmStart(vocabulary_of(data), settings, threads, controls)
-    if controls.checkpoint:
-        digest = digest_of(data) if isinstance(data, Cooccurrence) else data.digest
-        inputs = {"corpus": digest, "init": start.digest(), "freeze": bool(controls.freeze)}
-        controls.checkpoint.upgrade_digest("init", inputs["init"], start.digest)
-        controls.checkpoint.claim(inputs | {"method": settings.method} | asdict(settings))
-    run = set_up(start)
-    table = run.trainer.scheduler.table
-    ngrams = run.trainer.ngrams
-
-    def report(record: Epoch) -> None:
-        assert controls.on_epoch
-        model = start.model(table, ngrams, run.has_context, (), is_last=False)
-        controls.on_epoch(record, Vectors(vocabulary_of(model), model.matrix, subwords=model.subwords))
-
-    with closing(run.trainer.scheduler):
-        start.load_into(table, ngrams)
-        history = _run_epochs(run, settings, controls, report if controls.on_epoch else None)
-    return start.model(table, ngrams, run.has_context, history, is_last=True)
+    return start.model(scheduler.table, trainer.ngrams, run.has_context, position.history)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
 from .._base.linalg import has_vector, unit
-from .._base.threads import ordered_map
+from .._base.threads import ordered_map, thread_count
 from ..corpus.pairs import CsrBlock, count_by_piece
 from ..corpus.selection import Selection
 from ..kernels.cooccurrence import keep_largest
@@ -32,12 +32,7 @@ def _keep(pairs: PairCounts, rows: NDArray[np.int64], block: CsrBlock) -> None:
 
 
 def largest_pairs(
-    words: Selection,
-    window: int,
-    is_ordered: bool,
-    earlier: PairCounts | None,
-    rows: NDArray[np.int64],
-    threads: int,
+    words: Selection, window: int, is_ordered: bool, earlier: PairCounts | None, rows: NDArray[np.int64]
 ) -> PairCounts:
     """Each item's commonest pairs, added to any `earlier` ones. The model has this corpus's word k at rows[k].
 
@@ -50,12 +45,12 @@ def largest_pairs(
         array[: len(known), : known.shape[1]] = known[:, :_PAIRS_KEPT]
     distances = np.arange(1.0, min(window, words.tokens.longest_document) + 1)
     weights = 1 / distances if is_ordered else np.ones(len(distances))
-    for blocks in count_by_piece(words.tokens, len(rows), weights, _BACKWARD if is_ordered else 1.0, threads):
-        list(ordered_map(partial(_keep, pairs, rows), blocks, threads))
+    for blocks in count_by_piece(words.tokens, len(rows), weights, _BACKWARD if is_ordered else 1.0, thread_count()):
+        list(ordered_map(partial(_keep, pairs, rows), blocks, thread_count()))
     return pairs
 
 
-def smoothed(vectors: Matrix, words: Selection, weight: float, threads: int) -> Matrix:
+def smoothed(vectors: Matrix, words: Selection, weight: float) -> Matrix:
     """Each word's unit vector, plus `weight` times the mean of those of the tokens beside it.
 
     In walks those are a node's neighbours, in proportion to their edges' weights.
@@ -69,7 +64,7 @@ def smoothed(vectors: Matrix, words: Selection, weight: float, threads: int) -> 
         sums[block.first : block.stop] += counts @ units
         totals[block.first : block.stop] += counts.sum(axis=1)
 
-    for blocks in count_by_piece(words.tokens, len(units), np.ones(1), 1.0, threads):
-        list(ordered_map(add, blocks, threads))
+    for blocks in count_by_piece(words.tokens, len(units), np.ones(1), 1.0, thread_count()):
+        list(ordered_map(add, blocks, thread_count()))
     sums *= (weight * has_vector(units) / np.maximum(totals, 1))[:, None]
     return np.add(units, sums, out=sums)

@@ -19,8 +19,8 @@ def combine(inputs: Matrix, contexts: Matrix, how: str) -> Matrix:
     return inputs + contexts if how == "sum" else inputs if how == "input" else contexts
 
 
-def _mean(rows: Matrix, threads: int = 1) -> Matrix:
-    sums = over_blocks(lambda block: rows[block].sum(axis=0, keepdims=True), rows, threads)
+def _mean(rows: Matrix) -> Matrix:
+    sums = over_blocks(lambda block: rows[block].sum(axis=0, keepdims=True), rows)
     return np.asarray(np.sum(sums, axis=0, dtype=np.float64) / len(rows), np.float32)
 
 
@@ -32,18 +32,16 @@ class Postprocessing(NamedTuple):
     whitening: Matrix | None = None
 
     @classmethod
-    def fitted(
-        cls, inputs: Matrix, contexts: Matrix, counts: NDArray[Any] | None, settings: MethodSettings, threads: int = 1
-    ) -> Self:
+    def fitted(cls, inputs: Matrix, contexts: Matrix, counts: NDArray[Any] | None, settings: MethodSettings) -> Self:
         """A word whose input row is zeros has no vector, and takes no part."""
         how = getattr(settings, "combine", "input")
         plain = cls(how, np.zeros_like(combine(inputs[:1], contexts[:1], how)))
         if not (settings.subtract_mean or settings.whiten):
             return plain
-        is_learned = np.concatenate(over_blocks(lambda block: has_vector(inputs[block]), inputs, threads))
+        is_learned = np.concatenate(over_blocks(lambda block: has_vector(inputs[block]), inputs))
         learned = int(np.count_nonzero(is_learned))
         if settings.subtract_mean and learned > 1:  # A single word is its own mean.
-            plain = cls(how, combine(_mean(inputs, threads), _mean(contexts, threads), how) * (len(inputs) / learned))
+            plain = cls(how, combine(_mean(inputs), _mean(contexts), how) * (len(inputs) / learned))
         if not settings.whiten:
             return plain
         # Directions are what cosines see, so each word counts as a unit vector, and by the root of its count.
@@ -54,7 +52,7 @@ class Postprocessing(NamedTuple):
             rows *= (np.sqrt(weights[block]) / np.maximum(norms(rows), 1e-30)).astype(np.float32)[:, None]
             return rows.T @ rows
 
-        moments: Any = sum(over_blocks(moments_of, inputs, threads), np.float64(0))
+        moments: Any = sum(over_blocks(moments_of, inputs), np.float64(0))
         return plain._replace(whitening=zca_whitening(moments, settings.whiten))
 
     @classmethod
@@ -75,7 +73,7 @@ class Postprocessing(NamedTuple):
             return np.subtract(combine(inputs, contexts, self.how), self.mean, out=out)
         return np.matmul(combine(inputs, contexts, self.how) - self.mean, self.whitening, out=out)
 
-    def words(self, inputs: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
+    def words(self, inputs: Matrix, contexts: Matrix) -> Matrix:
         """Words without a vector stay zeros. Less the mean, they would all be each other's nearest neighbours."""
         matrix = np.empty((len(inputs), self.mean.shape[1]), np.float32)
 
@@ -83,12 +81,12 @@ class Postprocessing(NamedTuple):
             rows = self.of_rows(inputs[block], contexts[block], matrix[block])
             rows[~has_vector(inputs[block])] = 0
 
-        over_blocks(fill, matrix, threads)
+        over_blocks(fill, matrix)
         return matrix
 
-    def ngrams(self, rows: Matrix, contexts: Matrix, threads: int = 1) -> Matrix:
+    def ngrams(self, rows: Matrix, contexts: Matrix) -> Matrix:
         """An n-gram has no context vector, so the words' mean one stands in."""
-        context = np.broadcast_to(_mean(contexts, threads), rows.shape)
+        context = np.broadcast_to(_mean(contexts), rows.shape)
         matrix = np.empty((len(rows), self.mean.shape[1]), np.float32)
-        over_blocks(lambda block: self.of_rows(rows[block], context[block], matrix[block]), matrix, threads)
+        over_blocks(lambda block: self.of_rows(rows[block], context[block], matrix[block]), matrix)
         return matrix

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +12,16 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, row_slices
 from .._base.linalg import has_vector, principal_axes, unit
-from ..corpus.selection import Selection
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
-from ..settings import DescentSettings
-from ..vectors import Epoch, Model
+from ..vectors import Epoch, Model, Vectors
 from ..vectors.model import extras_of
 from ..vectors.prediction import LATEST_RUN, PairCounts
 from ..vectors.subwords import NgramRule, Subwords
-from .controls import Controls
-from .defaults import continues, keeps_postprocessing
-from .neighbours import largest_pairs
+from .defaults import continues, document_type, keeps_postprocessing
+from .neighbours import largest_pairs, smoothed
 from .postprocessing import Postprocessing
 from .subwords import Ngrams
 from .table import VectorTable
-
-Mask: TypeAlias = NDArray[np.bool_]
 
 
 def ngram_rule(settings: Any) -> NgramRule:
@@ -34,33 +29,32 @@ def ngram_rule(settings: Any) -> NgramRule:
 
 
 class Start:
-    """A run from the trainer's own random table.
+    """A run from the trainer's own random table. Its `data` is a `Selection` of a corpus, or GloVe's counts.
 
     Attributes:
-        counts: How often each word of the result has been trained on, this run included, as far as that is known.
-        rows: Where this run's words stand among `counts`.
-        smooth: Makes this run's words' final vectors from those that the tables give, if they differ.
+        vocabulary: That of the model, in which the data's word k stands at rows[k].
         multipliers: What the rows of each region multiply the learning rate by, where that is not 1.
     """
 
-    def __init__(self, vocabulary: Vocabulary, settings: DescentSettings, threads: int = 1) -> None:
-        assert vocabulary.counts is not None
-        self._vocabulary = vocabulary
-        self._settings = settings
-        self.counts = vocabulary.counts
-        self._extras: dict[str, NDArray[Any]] = {}
-        self.rows: slice | NDArray[np.int64] = slice(None)
+    def __init__(self, data: Any, settings: Any) -> None:
+        self.settings = settings
+        self.vocabulary = vocabulary_of(data)
+        self.rows = np.arange(len(self.vocabulary))
         self.multipliers: dict[str, Any] = {}
-        self.smooth: Callable[[Matrix], Matrix] | None = None
-        self._threads = threads
-        self._rows = np.arange(len(vocabulary))  # Among the words of the result.
+        self._data = data
+        self._has_tree = vars(settings).get("loss") == "hierarchical"  # The context rows are then the tree's nodes.
+        self._had_vector = np.zeros(len(self.rows), bool)
         self._continued: Model | None = None
+        self._postprocessing: Postprocessing | None = None  # One to keep, in place of a new fit.
+        self._extras: dict[str, NDArray[Any]] = {}
 
-    def count_pairs(self, words: Selection, is_ordered: bool) -> None:
-        """Have the model keep the counts that `predict` mixes in."""
-        earlier = None if self._continued is None else PairCounts.among(extras_of(self._continued))
-        pairs = largest_pairs(words, self._settings.window, is_ordered, earlier, self._rows, self._threads)
-        self._extras |= pairs.as_extras()
+    def count_pairs(self) -> None:
+        """Have a model of baskets or sequences keep the counts that `predict` mixes in."""
+        kind = document_type(self.vocabulary.recipe, vars(self.settings))
+        if kind in ("baskets", "sequences"):
+            earlier = None if self._continued is None else PairCounts.among(extras_of(self._continued))
+            pairs = largest_pairs(self._data, self.settings.window, kind == "sequences", earlier, self.rows)
+            self._extras |= pairs.as_extras()
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int | None:
         """What a checkpoint knows this start by."""
@@ -68,45 +62,47 @@ class Start:
 
     def load_into(self, table: VectorTable, ngrams: Ngrams | None) -> None:
         if ngrams:
-            ngrams.start(None, np.zeros(len(self._vocabulary), bool), freeze=False)
+            ngrams.start(None, self._had_vector, freeze=False)
 
     def model(
-        self, table: VectorTable, ngrams: Ngrams | None, has_context: Mask, history: Sequence[Epoch], is_last: bool
+        self, table: VectorTable, ngrams: Ngrams | None, has_context: NDArray[np.bool_], history: Sequence[Epoch] = ()
     ) -> Model:
-        """Unless it `is_last`, the model holds copies, since training goes on."""
-        inputs, contexts = (table[name] if is_last else table[name].copy() for name in ("inputs", "contexts"))
-        self._clear(inputs, contexts, np.flatnonzero(~has_context), ngrams)
-        postprocessing = Postprocessing.fitted(inputs, contexts, self._vocabulary.counts, self._settings, self._threads)
-        matrix = postprocessing.words(inputs, contexts, self._threads)
-        matrix = self.smooth(matrix) if self.smooth else matrix
+        """With no `history` it is a snapshot, which holds copies, since training goes on."""
+        take = np.asarray if history else np.copy
+        inputs, contexts = self._tables(take(table["inputs"]), take(table["contexts"]))
+        self._clear(inputs, contexts, self.rows[~has_context & ~self._had_vector], ngrams)
+        counts = self.vocabulary.counts
+        postprocessing = self._postprocessing or Postprocessing.fitted(inputs, contexts, counts, self.settings)
+        matrix = self._final(postprocessing.words(inputs, contexts))
         subwords = None
         if ngrams:
-            rows = ngrams.vectors if is_last else ngrams.vectors.copy()
-            final = postprocessing.ngrams(rows, contexts, self._threads)
-            subwords = Subwords(ngram_rule(self._settings), ngrams.used, final, rows)
-        return self._model((matrix, inputs, contexts), subwords, table, postprocessing, history)
+            used, rows, known_contexts = self._ngrams(ngrams.used, take(ngrams.vectors), contexts)
+            subwords = Subwords(ngram_rule(self.settings), used, postprocessing.ngrams(rows, known_contexts), rows)
+        extras = {"positions": table["positions"].copy(), "whitening": postprocessing.whitening} | self._extras
+        kept = {name: array for name, array in extras.items() if array is not None and array.size}
+        return Model(self.vocabulary, matrix, inputs, contexts, self.settings, history, subwords=subwords, extras=kept)
 
     def _clear(self, inputs: Matrix, contexts: Matrix, rows: NDArray[np.int64], ngrams: Ngrams | None) -> None:
         """Treat these words as unseen ones, which have a vector only if they share an n-gram with another word."""
         inputs[rows] = 0
         if ngrams and len(rows):
-            others = self._vocabulary.array.filter(has_vector(inputs))
-            subwords = Subwords(ngram_rule(self._settings), ngrams.used, ngrams.vectors).knowing(others)
-            inputs[rows] = subwords.compose(self._vocabulary.array.take(rows).to_pylist())
-        if vars(self._settings).get("loss") != "hierarchical":  # Otherwise those rows are the tree's nodes.
+            others = self.vocabulary.array.filter(has_vector(inputs))
+            subwords = Subwords(ngram_rule(self.settings), ngrams.used, ngrams.vectors).knowing(others)
+            inputs[rows] = subwords.compose(self.vocabulary.array.take(rows).to_pylist())
+        if not self._has_tree:
             contexts[rows] = 0
 
-    def _model(
-        self,
-        tables: tuple[Matrix, Matrix, Matrix],
-        subwords: Subwords | None,
-        table: VectorTable,
-        postprocessing: Postprocessing,
-        history: Sequence[Epoch],
-    ) -> Model:
-        extras = {"positions": table["positions"].copy(), "whitening": postprocessing.whitening} | self._extras
-        needed_to_go_on = {name: array for name, array in extras.items() if array is not None and array.size}
-        return Model(self._vocabulary, *tables, self._settings, history, subwords=subwords, extras=needed_to_go_on)
+    def _tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
+        """Those of the whole vocabulary, from those that were trained."""
+        return inputs, contexts
+
+    def _ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
+        """All the model's buckets and their rows, and the context vectors whose mean stands in for theirs."""
+        return used, rows, contexts
+
+    def _final(self, matrix: Matrix) -> Matrix:
+        weight = vars(self.settings).get("neighbour_weight")
+        return smoothed(matrix, self._data, weight) if weight else matrix
 
 
 def _unused_direction(vectors: Matrix) -> Matrix:
@@ -138,49 +134,45 @@ def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray
 class WarmStart(Start):
     """Training sees only the new text's words. The result has the earlier ones too."""
 
-    def __init__(self, trained: Vocabulary, settings: DescentSettings, threads: int, controls: Controls) -> None:
-        assert controls.init is not None
-        super().__init__(trained, settings, threads)
-        self._earlier = earlier = controls.init
-        self._freeze = freeze = controls.freeze
-        self._vocabulary, self._rows = _joined(vocabulary_of(earlier), trained)
-        if self._vocabulary.counts is not None:
-            self.counts = np.maximum(self._vocabulary.counts, 1)
-            self.rows = self._rows
-        self._is_known = self._rows < len(earlier)
-        self._continued = model = earlier if continues(earlier, settings.method) else None
-        self._inputs = earlier.matrix if model is None else model.input_vectors
-        self._postprocessing = None
-        if keeps_postprocessing(earlier, settings):
-            self._postprocessing = (
-                Postprocessing("input", np.zeros_like(self._inputs[:1])) if model is None else Postprocessing.of(model)
-            )
+    def __init__(self, data: Any, settings: Any, init: Vectors, freeze: bool, new_word_multiplier: float) -> None:
+        super().__init__(data, settings)
+        self._init = init
+        self._freeze = freeze
+        self.vocabulary, self.rows = _joined(vocabulary_of(init), vocabulary_of(data))
+        self._is_known = self.rows < len(init)
+        self._moves = ~(self._is_known & bool(freeze))
+        self._continued = model = init if continues(init, settings.method) else None
+        self._inputs = init.matrix if model is None else model.input_vectors
+        self._had_vector[self._is_known] = has_vector(self._inputs)[self.rows[self._is_known]]
+        if keeps_postprocessing(init, settings):
+            identity = Postprocessing("input", np.zeros_like(self._inputs[:1]))
+            self._postprocessing = identity if model is None else Postprocessing.of(model)
 
-        self.multipliers["inputs"] = np.where(self._is_known, not freeze, controls.new_word_multiplier)
+        self.multipliers["inputs"] = np.where(self._is_known, not freeze, new_word_multiplier)
         self.multipliers["positions"] = not freeze
         # Context vectors that start from zero must learn, even those of frozen words. So must a Huffman tree's nodes,
         # which mean nothing in another text's tree.
         self._contexts = np.broadcast_to(np.float32(0), self._inputs.shape)
-        if model is not None and vars(settings).get("loss") != "hierarchical":
+        if model is not None and not self._has_tree:
             self._contexts = model.context_vectors
             self.multipliers["contexts"] = self.multipliers["inputs"]
         if "loss" in vars(settings):  # The joined counts would give another tree and subsampling than this run's.
-            self._extras[LATEST_RUN] = np.stack([self._rows, np.asarray(trained.counts)])
+            self._extras[LATEST_RUN] = np.stack([self.rows, data.counts])
         has_ngrams = vars(settings).get("subwords")
-        self._subwords = earlier.subwords if has_ngrams else None
-        if self._subwords and model is None:  # The n-grams must be in the same space as `_inputs`: the final one.
-            self._subwords = replace(self._subwords, trained=None)
+        self._subwords = init.subwords if has_ngrams else None
+        if self._subwords and model is not None and self._subwords.trained is not None:
+            self._subwords = replace(self._subwords, matrix=self._subwords.trained)  # In the space of `_inputs`.
         needs_shift = freeze and "contexts" not in self.multipliers and not has_ngrams
         self._shift = _unused_direction(self._inputs) if needs_shift else np.float32(0)
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int:
-        digest = zlib.crc32(spell(self._earlier.words).encode())
+        digest = zlib.crc32(spell(self._init.words).encode())
         for block in row_slices(self._inputs):
             digest = zlib.crc32(self._inputs[block].tobytes(), digest)
         return digest
 
     def load_into(self, table: VectorTable, ngrams: Ngrams | None) -> None:
-        rows = self._rows[self._is_known]
+        rows = self.rows[self._is_known]
         inputs = table["inputs"]
         inputs[self._is_known] = self._inputs[rows]
         table["contexts"][self._is_known] = self._contexts[rows]
@@ -188,42 +180,36 @@ class WarmStart(Start):
         if self._continued is not None and "positions" in extras_of(self._continued):
             table["positions"][:] = extras_of(self._continued)["positions"]
         if ngrams:
-            ngrams.start(self._subwords, self._is_known, freeze=self._freeze)
+            ngrams.start(self._subwords, self._is_known, self._freeze)
 
-    def _all_ngrams(self, ngrams: Ngrams, postprocessing: Postprocessing, contexts: Matrix) -> Subwords:
+    def _tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
+        added = (0, len(self.vocabulary) - len(self._init)), (0, 0)
+        all_inputs = np.pad(self._inputs, added)
+        all_inputs[self.rows[self._moves]] = inputs[self._moves] - self._shift
+        all_contexts = np.pad(self._contexts, added)
+        all_contexts[self.rows] = contexts
+        return all_inputs, all_contexts
+
+    def _ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
         earlier = self._subwords
-        used = np.union1d(ngrams.used, earlier.used) if earlier else ngrams.used
-        rows = np.empty((len(used), self._settings.dim), np.float32)
+        all_used = np.union1d(used, earlier.used) if earlier else used
+        all_rows = np.empty((len(all_used), rows.shape[1]), np.float32)
         if earlier:
-            rows[used.searchsorted(earlier.used)] = (earlier.matrix if earlier.trained is None else earlier.trained)[:]
-        rows[used.searchsorted(ngrams.used)] = ngrams.vectors
-        return Subwords(ngram_rule(self._settings), used, postprocessing.ngrams(rows, contexts, self._threads), rows)
+            all_rows[all_used.searchsorted(earlier.used)] = earlier.matrix[:]
+        all_rows[all_used.searchsorted(used)] = rows
+        return all_used, all_rows, contexts[: len(self._init)]
 
-    def model(
-        self, table: VectorTable, ngrams: Ngrams | None, has_context: Mask, history: Sequence[Epoch], is_last: bool
-    ) -> Model:
-        added = ((0, len(self._vocabulary) - len(self._earlier)), (0, 0))
-        inputs = np.pad(self._inputs, added)
-        contexts = np.pad(self._contexts, added)
-        has_nothing = ~has_context & ~has_vector(inputs)[self._rows]
-        moved = ~self._is_known if self._freeze else slice(None)
-        inputs[self._rows[moved]] = table["inputs"][moved] - self._shift
-        contexts[self._rows] = table["contexts"]
-        self._clear(inputs, contexts, self._rows[has_nothing], ngrams)
-        postprocessing = self._postprocessing or Postprocessing.fitted(
-            inputs, contexts, self._vocabulary.counts, self._settings, self._threads
-        )
-        matrix = postprocessing.words(inputs, contexts, self._threads)
-        if self.smooth:
-            matrix = unit(matrix)
-            smoothed = self.smooth(matrix[self._rows])
-            renewed = ~self._is_known if self._postprocessing else slice(None)
-            if self._postprocessing:  # New walks may show few of a known node's neighbours, so that part stays.
-                before = unit(postprocessing.words(self._inputs, self._contexts, self._threads))
-                matrix[: len(before)] += self._earlier.matrix - before
-            matrix[self._rows[renewed]] = smoothed[renewed]
+    def _final(self, matrix: Matrix) -> Matrix:
+        known = len(self._init)
+        if vars(self.settings).get("neighbour_weight"):
+            units = unit(matrix)
+            matrix = units.copy()
+            matrix[self.rows] = super()._final(units[self.rows])
+            if self._postprocessing:  # New walks may show few of a known node's neighbours, so their part stays.
+                units_before = unit(self._postprocessing.words(self._inputs, self._contexts))
+                neighbours_part = self._init.matrix - units_before
+                matrix[:known] = units[:known] + neighbours_part
         if self._postprocessing:  # Not even rounding may change a word that took no part.
-            unmoved = np.setdiff1d(np.arange(len(self._earlier)), self._rows[moved])
-            matrix[unmoved] = self._earlier.matrix[unmoved]
-        subwords = self._all_ngrams(ngrams, postprocessing, contexts[: len(self._earlier)]) if ngrams else None
-        return self._model((matrix, inputs, contexts), subwords, table, postprocessing, history)
+            unmoved = np.setdiff1d(np.arange(known), self.rows[self._moves])
+            matrix[unmoved] = self._init.matrix[unmoved]
+        return matrix

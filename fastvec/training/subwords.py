@@ -17,7 +17,7 @@ from .._base.threads import PerThread, ThreadPool
 from ..kernels import pooling as kernels
 from ..kernels.llvm import padded
 from ..vectors.subwords import Subwords
-from .table import VectorTable, aligned_array, aligned_rows, rows_in
+from .table import VectorTable, aligned_array, aligned_rows
 
 _JOB_ROWS = 10_000, 1_000_000  # The fewest and the most that one job adds up. More would delay Ctrl-C.
 _ROWS_PER_ITEM = 2  # A word or an n-gram itself takes as long as adding up this many rows.
@@ -66,7 +66,7 @@ class Ngrams:
         require_memory(size, what, "lower dim or buckets, or set max_vocab")
         self._word_jobs = self._jobs(self._starts)
         self._ngram_jobs = self._jobs(self._owner_starts)
-        self._rows = rows_in(table.layout["inputs"], np.arange(words))
+        self._rows = np.arange(table.layout.size, dtype=np.uint32)[table.layout.part("inputs")].copy()
         self._own = aligned_rows(words, dim)
         self._composed = aligned_rows(words, dim)
         self._ngrams = aligned_rows(len(self.used), dim)
@@ -83,15 +83,15 @@ class Ngrams:
         rows = np.diff(starts) + _ROWS_PER_ITEM
         return [slice(*span) for span in spans(rows, int(np.clip(rows.sum() // self._pool.threads + 1, *_JOB_ROWS)))]
 
-    def _compose(self, words: slice) -> None:
-        own = self._own[words]
-        composed = self._composed[words]
-        starts = self._starts[words.start : words.stop + 1]
-        kernels.compose(self._table.rows, self._rows[words], own, composed, starts, self._parts, self._ngrams)
-
     def compose(self) -> None:
         """Make the table's input vectors from `own` and `vectors`."""
-        self._pool.map(self._compose, self._word_jobs)
+
+        def compose_part(words: slice) -> None:
+            arrays = self._rows[words], self._own[words], self._composed[words]
+            starts = self._starts[words.start : words.stop + 1]
+            kernels.compose(self._table.rows, *arrays, starts, self._parts, self._ngrams)
+
+        self._pool.map(compose_part, self._word_jobs)
 
     def _fit(self, wanted: Matrix, is_known: NDArray[np.bool_]) -> None:
         """Let the n-grams take up the known words' vectors, as if those words had just learned them."""
@@ -107,7 +107,7 @@ class Ngrams:
         stays = np.zeros(len(self.used), bool)
         if earlier:
             _, ours, theirs = np.intersect1d(self.used, earlier.used, assume_unique=True, return_indices=True)
-            self.vectors[ours] = (earlier.matrix if earlier.trained is None else earlier.trained)[theirs]
+            self.vectors[ours] = earlier.matrix[theirs]
             stays[ours] = True
         elif is_known.any():
             self._fit(wanted, is_known)

@@ -20,8 +20,6 @@ from ..kernels import products
 from ..kernels.llvm import padded
 from ..settings import SvdSettings
 from ..vectors import Model
-from . import defaults
-from .controls import Controls, Method
 from .postprocessing import Postprocessing
 from .table import aligned_rows
 
@@ -36,12 +34,10 @@ _PANEL = 32  # Columns that are multiplied at a time. The shorter the rows, the 
 def multiplier(matrix: Any, threads: int) -> Callable[[Matrix], Matrix]:
     indptr = matrix.indptr.astype(np.int64)
     columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    jobs = spans(np.diff(indptr), _JOB_CELLS)
+    jobs = [slice(*span) for span in spans(np.diff(indptr), _JOB_CELLS)]
 
-    def fill(panel: Matrix, product: Matrix, first: int, span: tuple[int, int]) -> None:
-        products.csr_times_dense(
-            indptr[span[0] : span[1] + 1], columns, matrix.data, panel, product[slice(*span)], first
-        )
+    def fill(panel: Matrix, product: Matrix, first: int, rows: slice) -> None:
+        products.csr_times_dense(indptr[rows.start : rows.stop + 1], columns, matrix.data, panel, product[rows], first)
 
     def multiply(dense: Matrix) -> Matrix:
         product = aligned_rows(len(dense), dense.shape[1], zeroed=False)
@@ -75,9 +71,7 @@ def _orthonormal(rows: Matrix) -> Matrix:
     return _times(rows, scale[:, None] * vectors * (values > 1e-11 * values[-1]) / np.sqrt(np.maximum(values, 1e-30)))
 
 
-def truncated_svd(
-    matrix: Any, rank: int, seed: int, threads: int, progress: bool | None = False
-) -> tuple[Matrix, NDArray[np.float64], Matrix]:
+def truncated_svd(matrix: Any, rank: int, seed: int, threads: int) -> tuple[Matrix, NDArray[np.float64], Matrix]:
     """U, s and V with matrix ~ U diag(s) V.T, for a square float32 CSR array."""
     # Oversampling widens the gap to the first unwanted singular value, which sets the rate of convergence.
     size = matrix.shape[0]
@@ -88,7 +82,7 @@ def truncated_svd(
     np.random.default_rng(seed).standard_normal(out=basis, dtype=np.float32)
     basis = _orthonormal(_orthonormal(forward(basis)))
     previous = np.zeros(rank)
-    with progress_bar(progress, "Factorising", unit="rounds") as bar:
+    with progress_bar(None, "Factorising", unit="rounds") as bar:
         for done in count(1):
             image = backward(basis)
             squares, rotation = principal_axes(_gram(image))
@@ -136,22 +130,20 @@ def _check_coverage(left: Matrix, has_cells: NDArray[np.bool_]) -> None:
         )
 
 
-def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Model:
+def fit(counts: Cooccurrence, settings: SvdSettings) -> Model:
     words = len(counts.counts)
     dim = settings.dim
-    threads = thread_count(controls.threads)
-    progress = controls.progress
     if dim >= words:
         raise InputError(
             f"SVD needs more words than dimensions, but dim={dim} and there are {words:,} words; lower dim or min_count"
         )
     require_memory(30 * words * dim, f"an SVD of {words:,} words by {dim:,} dimensions", "lower dim or set max_vocab")
     ppmi = pmi_matrix(
-        cells_of(counts).in_memory(progress, cell_bytes=28), settings.shift, settings.smoothing, True, np.float32
+        cells_of(counts).in_memory(None, cell_bytes=28), settings.shift, settings.smoothing, True, np.float32
     )
     if not ppmi.nnz:
         raise InputError(f"no pair of words has a PMI above ln(shift) with shift={settings.shift:g}; lower shift")
-    left, singular, right = truncated_svd(ppmi, dim, settings.seed, threads, progress)
+    left, singular, right = truncated_svd(ppmi, dim, settings.seed, thread_count())
     has_cells = np.diff(ppmi.indptr) > 0
     _check_coverage(left, has_cells)
     left[~has_cells] = 0
@@ -159,9 +151,5 @@ def _fit(counts: Cooccurrence, settings: SvdSettings, controls: Controls) -> Mod
     inputs = left * scale
     contexts = right * scale
     share = min(1.0, float(np.sum(singular**2) / np.einsum("i,i", ppmi.data, ppmi.data, dtype=np.float64)))
-    postprocessing = Postprocessing.fitted(inputs, contexts, counts.counts, settings, threads)
-    matrix = postprocessing.words(inputs, contexts, threads)
+    matrix = Postprocessing.fitted(inputs, contexts, counts.counts, settings).words(inputs, contexts)
     return Model(vocabulary_of(counts), matrix, inputs, contexts, settings, explained_share=share)
-
-
-SVD = Method(SvdSettings, defaults.svd, _fit, takes_counts=True)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._base.arrays import Matrix, row_slices
 from .._base.machine import require_memory
-from .._base.threads import ThreadPool
+from .._base.threads import ThreadPool, thread_count
 from ..kernels.llvm import padded
 
 Result = TypeVar("Result")
@@ -33,9 +33,9 @@ def aligned_rows(count: int, dim: int, zeroed: bool = True) -> Matrix:
     return aligned_array(count * padded(dim), np.float32, zeroed).reshape(count, padded(dim))
 
 
-def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: int) -> list[Result]:
+def over_blocks(function: Callable[[slice], Result], matrix: Matrix, threads: int | None = None) -> list[Result]:
     parts = row_slices(matrix)
-    with closing(ThreadPool(min(threads, 1 + len(parts) // _BLOCKS_PER_THREAD))) as pool:
+    with closing(ThreadPool(min(thread_count(threads), 1 + len(parts) // _BLOCKS_PER_THREAD))) as pool:
         return pool.map(function, parts)
 
 
@@ -44,7 +44,9 @@ def usual_bound(dim: int) -> float:
     return min(0.1, 0.8 / math.sqrt(dim))
 
 
-def randomise(rows: Matrix, seed: int, scale: float = 1, threads: int = 1, copy: Matrix | None = None) -> None:
+def randomise(
+    rows: Matrix, seed: int, scale: float = 1, threads: int | None = None, copy: Matrix | None = None
+) -> None:
     """A `copy` gets the same numbers."""
     bound = scale * usual_bound(rows.shape[1])
 
@@ -57,13 +59,6 @@ def randomise(rows: Matrix, seed: int, scale: float = 1, threads: int = 1, copy:
             copy[block] = values
 
     over_blocks(fill, rows, threads)
-
-
-def rows_in(region: range, numbers: NDArray[Any]) -> NDArray[np.uint32]:
-    """The table's rows for these members of a region."""
-    rows = np.multiply(numbers, np.uint32(region.step), dtype=np.uint32, casting="unsafe")
-    rows += np.uint32(region.start)
-    return np.asarray(rows)
 
 
 class Layout:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,16 +19,12 @@ from ..counts import no_pairs_error
 from ..kernels import doc2vec, word2vec
 from ..kernels.hogwild import Copies, Round
 from ..kernels.sampling import PADDING, Subsampler
-from ..settings import CbowSettings, SkipgramSettings, Word2VecSettings
-from ..vectors import Model
+from ..settings import Word2VecSettings
 from . import defaults, sgd
 from .cluster import Cluster
-from .controls import DESCENT_CONTROLS, Controls, Method
-from .defaults import Tuning
-from .loop import Run, Trainer, train_model
-from .neighbours import smoothed
-from .schedulers import ChunkSource, Deterministic, Hogwild, Kernel, Scheduler
-from .start import Start, ngram_rule
+from .loop import Run, Trainer
+from .schedulers import Deterministic, Hogwild, Kernel, Scheduler
+from .start import Start, WarmStart, ngram_rule
 from .subwords import Ngrams
 from .table import Layout, randomise
 
@@ -72,9 +67,8 @@ def documents_kernel(
         word_buffer, tag_buffer = np.zeros((2, longest + PADDING), np.int32)
         window_state = with_windows.thread_state(longest) if with_windows else None
         dbow_state = dbow.thread_state(pairs + PADDING) if dbow else None
-        doc2vec.train(
-            table, round, copies, doc2vec.DocumentsJob(words, tags, word_buffer, tag_buffer, window_state, dbow_state)
-        )
+        job = doc2vec.DocumentsJob(words, tags, word_buffer, tag_buffer, window_state, dbow_state)
+        doc2vec.train(table, round, copies, job)
 
     return train
 
@@ -139,71 +133,63 @@ class CorpusChunks:
             yield windows_kernel(chunks, self._states, self._decay(own))
 
 
-def _architecture(words: Selection, settings: Word2VecSettings) -> tuple[sgd.Architecture, Tuning]:
-    one_centre_per_step = not settings.share_negatives
-    window = sgd.Window(
-        settings.window, words.tokens.longest_document, settings.side, settings.shrink_window, one_centre_per_step
-    )
+def _tuning(settings: Word2VecSettings) -> defaults.Tuning:
+    return defaults.TUNINGS["positions" if vars(settings).get("positions") else settings.method]
+
+
+def _architecture(words: Selection, settings: Any) -> sgd.Architecture:
+    longest = words.tokens.longest_document
+    window = sgd.Window(settings.window, longest, settings.side, settings.shrink_window, not settings.share_negatives)
     max_pairs = sgd.max_pairs(settings.negatives if settings.loss == "negative" else 1)
-    length = words.document_length
-    if not isinstance(settings, CbowSettings):
-        return sgd.SkipGram(window, length, max_pairs), defaults.SKIPGRAM_TUNING
-    if settings.positions:
-        return sgd.Cbow(window, length, sgd.POSITION_WEIGHT_CAP, has_positions=True), defaults.POSITIONS_TUNING
-    return sgd.Cbow(window, length, max_pairs), defaults.CBOW_TUNING
+    if settings.method == "skipgram":
+        return sgd.SkipGram(window, words.document_length, max_pairs)
+    max_weight = sgd.POSITION_WEIGHT_CAP if settings.positions else max_pairs
+    return sgd.Cbow(window, words.document_length, max_weight, has_positions=settings.positions)
 
 
-def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> tuple[sgd.Step, Tuning]:
+def make_step(words: Selection, settings: Word2VecSettings, start: Start) -> sgd.Step:
     """With hierarchical softmax, the region "contexts" holds the tree's nodes, which belong to no one word."""
-    architecture, tuning = _architecture(words, settings)
+    architecture = _architecture(words, settings)
+    tuning = _tuning(settings)
     size = len(words.counts)
-    positions = 2 * settings.window if isinstance(settings, CbowSettings) and settings.positions else 0
+    positions = 2 * settings.window if vars(settings).get("positions") else 0
     layout = Layout({("positions",): positions, ("inputs", "contexts"): size})
-    max_boost = tuning.max_boost(settings.learning_rate)
-    boosts = rate_boosts(start.counts, settings.subsample, settings.rare_boost, max_boost)[start.rows]
+    boost = settings.subsample, settings.rare_boost, tuning.max_boost(settings.learning_rate)
+    if start.vocabulary.counts is None:
+        boosts = rate_boosts(words.counts, *boost)
+    else:  # The counts of earlier runs too say better which words are rare.
+        boosts = rate_boosts(np.maximum(start.vocabulary.counts, 1), *boost)[start.rows]
     multipliers = layout.factors(**start.multipliers)
     multipliers[layout.part("inputs")] *= boosts
-    measures_all = words.n_tokens < _SAMPLED_TOKENS
+    noise = tree = None
     if settings.loss == "hierarchical":
         tree = sgd.HierarchicalSoftmax(layout["contexts"], huffman_tree(words.counts))
-        return sgd.Step(layout, settings.dim, multipliers, architecture, None, tree, measures_all), tuning
-    multipliers[layout.part("contexts")] *= boosts
-    noise = sgd.NegativeSampling(
-        layout["contexts"],
-        noise_distribution(words.counts, settings.noise_exponent),
-        settings.negatives,
-        architecture,
-        tuning.terms_per_draw(size),
-        tuning.steps_per_draw(size),
-    )
-    return sgd.Step(layout, settings.dim, multipliers, architecture, noise, None, measures_all), tuning
+    else:
+        multipliers[layout.part("contexts")] *= boosts
+        probabilities = noise_distribution(words.counts, settings.noise_exponent)
+        sharing = tuning.terms_per_draw(size), tuning.steps_per_draw(size)
+        noise = sgd.NegativeSampling(layout["contexts"], probabilities, settings.negatives, architecture, *sharing)
+    return sgd.Step(layout, settings.dim, multipliers, architecture, noise, tree, words.n_tokens < _SAMPLED_TOKENS)
 
 
-def scheduler_for(
-    source: ChunkSource, threads: int | None, deterministic: bool = False, cluster: Any = None
-) -> Scheduler:
-    if cluster is not None:
-        return Cluster(source, cluster, threads, deterministic)
-    return (Deterministic if deterministic else Hogwild)(source, thread_count(threads))
-
-
-def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, start: Start) -> Run:
+def set_up(words: Selection, settings: Word2VecSettings, start: Start, cluster: Any, threads: int | None) -> Run:
+    """`threads` is as the user gave it, since on a `cluster` the default is each worker's own."""
     if words.tokens.longest_document < 2:
         raise no_pairs_error()
     if settings.subwords and vocabulary_of(words).has_integers:
         raise InputTypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
-    threads = thread_count(controls.threads)
-    document_type = defaults.document_type(vocabulary_of(words).recipe, vars(settings))
-    if document_type in ("baskets", "sequences"):
-        start.count_pairs(words, is_ordered=document_type == "sequences")
-    if settings.neighbour_weight:
-        start.smooth = partial(smoothed, words=words, weight=settings.neighbour_weight, threads=threads)
-    step, tuning = make_step(words, settings, start)
+    start.count_pairs()
+    step = make_step(words, settings, start)
     source = CorpusChunks(words, settings, step)
-    scheduler = scheduler_for(source, controls.threads, settings.deterministic, controls.cluster)
+    scheduler: Scheduler
+    if cluster is not None:
+        scheduler = Cluster(source, cluster, threads, settings.deterministic)
+    else:
+        scheduler = (Deterministic if settings.deterministic else Hogwild)(source, thread_count())
+    tuning = _tuning(settings)
     # Contexts start as a copy of the inputs. From zero, as in word2vec.c, they would give them no gradient at first.
-    contexts = scheduler.table["contexts"] if step.noise and controls.init is None else None
-    randomise(scheduler.table["inputs"], settings.seed, tuning.start_scale, threads, copy=contexts)
+    contexts = scheduler.table["contexts"] if step.noise and not isinstance(start, WarmStart) else None
+    randomise(scheduler.table["inputs"], settings.seed, tuning.start_scale, copy=contexts)
     scheduler.table["positions"][:] = 1
     trainer = Trainer(scheduler, ("learning_rate", settings.learning_rate), step.untrained_loss)
     if settings.subwords:
@@ -211,13 +197,4 @@ def _set_up(words: Selection, settings: Word2VecSettings, controls: Controls, st
         trainer.ngrams = Ngrams(starts, buckets, scheduler.table, scheduler.pool, tuning.ngram_shrinkage)
         rounds = defaults.subword_rounds(words.n_tokens, len(words.counts), settings.epochs)
         trainer.period = math.ceil(source.chunks / rounds)
-    return Run(trainer, words.n_tokens, "tokens", words.has_context(threads))
-
-
-def _fit(words: Selection, settings: Word2VecSettings, controls: Controls) -> Model:
-    return train_model(words, partial(_set_up, words, settings, controls), settings, controls)
-
-
-_CONTROLS = (*DESCENT_CONTROLS, "freeze", "cluster")
-SKIPGRAM = Method(SkipgramSettings, defaults.skipgram, _fit, _CONTROLS)
-CBOW = Method(CbowSettings, defaults.cbow, _fit, _CONTROLS)
+    return Run(trainer, words.n_tokens, "tokens", words.has_context(thread_count()))

@@ -207,7 +207,7 @@ def test_pyarrow_reads_the_store(corpus):
 def test_training_maps_the_corpus_and_does_not_copy_it():
     corpus = Corpus.build(np.random.default_rng(0).integers(50, size=(20_000, 100)))
     assert not any(group.flags.owndata or group.flags.writeable for group in corpus._tokens._groups)
-    fastvec.train([["a", "b"]], min_count=1)
+    fastvec.train([["a", "b"]], min_count=1, threads=1)  # It loads the kernels, and what limits the threads.
     tracemalloc.start()
     fastvec.train(corpus, dim=8, epochs=1, threads=1)
     peak = tracemalloc.get_traced_memory()[1]

@@ -29,7 +29,7 @@ def zipf(tokens, document_length=30, are_baskets=False):
 
 
 def chosen(method, options, text, init=None):
-    return defaults.choose(method, getattr(defaults, method), options, text, init)
+    return defaults.choose(method, options, text, init)
 
 
 @pytest.mark.parametrize(("method", "options"), RECIPES, ids=str)
@@ -45,7 +45,7 @@ def test_a_little_more_text_changes_little(method, options, document_length):
             np.testing.assert_allclose(values[1:], values[:-1], rtol=0.11, atol=steps.get(name, 0), err_msg=name)
 
 
-@pytest.mark.parametrize("tuning", [defaults.SKIPGRAM_TUNING, defaults.CBOW_TUNING])
+@pytest.mark.parametrize("tuning", [defaults.TUNINGS["skipgram"], defaults.TUNINGS["cbow"]])
 def test_a_few_more_words_change_the_noise_little(tuning):
     terms = np.array([tuning.terms_per_draw(words) for words in range(1000, 100_000, 500)])
     assert 0.95 < (terms[1:] / terms[:-1]).min() < 1

@@ -46,7 +46,7 @@ def twin_epoch(table, matrix, strata, settings):
 def test_glove_matches_its_twin(dim, exponent):
     counts = fastvec.cooccurrence(np.random.default_rng(dim).zipf(1.3, (30, 90)) % 200, 4, "harmonic", 1)
     settings = make_settings("glove", {"dim": dim, "x_max": 5, "learning_rate": 0.05, "weight_exponent": exponent})
-    trainer = glove.Glove(glove.in_blocks(counts, 3, False), settings, 1)
+    trainer = glove.Glove(glove.in_blocks(counts, 3), settings, 1)
     expected, tally = trainer.table.rows.astype(np.float64), trainer.train_round(0, range(trainer.chunks), carry_on)
     loss = twin_epoch(expected, counts.matrix.toarray(), trainer.chunks, settings)
     assert tally == pytest.approx((trainer.chunks, loss, counts.matrix.nnz), rel=1e-4)
@@ -60,7 +60,7 @@ def many_strata(block_sizes):
 
 @pytest.mark.usefixtures("many_strata")
 def test_64_threads_give_the_bits_of_one(corpus):
-    blocks = glove.in_blocks(fastvec.cooccurrence(corpus, 15), 1, False)
+    blocks = glove.in_blocks(fastvec.cooccurrence(corpus, 15), 1)
     assert glove.Glove(blocks, make_settings("glove", {}), 64).pool.threads == 64
     one, *others = (fastvec.train(corpus, "glove", dim=9, epochs=2, threads=threads) for threads in (1, 3, 64))
     for other in others:
@@ -70,9 +70,9 @@ def test_64_threads_give_the_bits_of_one(corpus):
 
 def test_bands_sorted_side_by_side_give_the_blocks_of_one_band(corpus, block_sizes):
     counts = fastvec.cooccurrence(corpus, 5)
-    expected = glove.in_blocks(counts, 1, False)
+    expected = glove.in_blocks(counts, 1)
     block_sizes(csr_cells=1)
-    found = glove.in_blocks(counts, 5, False)
+    found = glove.in_blocks(counts, 5)
     np.testing.assert_equal(found._replace(squares=0), expected._replace(squares=0))
     assert found.squares == pytest.approx(expected.squares, rel=1e-4)
 

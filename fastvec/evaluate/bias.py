@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, islice
 
@@ -65,19 +64,17 @@ def weat(
             raise InputTypeError(f"{name} must be a list of words, not one string")
         rows = []
         for word in words:
-            missing.append(word)
-            with suppress(KeyError):
+            try:
                 rows.append(space.row_of(word))
-                missing.pop()
+            except KeyError:
+                missing.append(word)
         if not rows:
             raise InputError(f"no coverage: the vectors know no word of the set {name}; use other words")
         sets.append(unit(space.matrix[rows]).astype(np.float64))
     leanings = np.concatenate(sets[:2]) @ (sets[2].mean(axis=0) - sets[3].mean(axis=0))
     size = len(sets[0])
     if np.ptp(leanings) == 0:
-        raise InputError(
-            "every word of x and y is equally close to a and b, so there is no effect size; use other words"
-        )
+        raise InputError("all of x and y are equally close to a and b, so there is no effect size; use other words")
     observed = leanings[:size].sum() - 1e-12
     as_good = [leanings[block].sum(axis=1) >= observed for block in _divisions(len(leanings), size, permutations, seed)]
     known = sum(map(len, sets))

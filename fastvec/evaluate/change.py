@@ -9,8 +9,6 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, slices
@@ -22,13 +20,14 @@ from .._base.threads import long_running
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.selection import Pool, Sample, check_enough_documents
 from ..corpus.tokens import END, TokenisedText, tokens_of
-from ..corpus.vocabulary import Vocabulary, vocabulary_of
+from ..corpus.vocabulary import vocabulary_of
 from ..settings import MethodSettings, TrainOptions, lists_options
+from ..text.tokenizer import Word
 from ..vectors import Model, neighbours
 from .resampling import MAX_RUNS, Retraining
 
 FALSE_DISCOVERY_RATE = 0.05
-_DEALS = 400  # A word's standard deviation by chance is then known to about 1 / sqrt(2 * 400), or 4%.
+_PERMUTATIONS = 400  # A word's standard deviation by chance is then known to about 1 / sqrt(2 * 400), or 4%.
 # Each word's variance gains this many times the median word's. Without it, the slightest change in a frequent word
 # would outrank a rare word's new meaning.
 _ADDED_VARIANCE = 3
@@ -48,9 +47,9 @@ def _corpora(sources: list[Any], reading: dict[str, Any]) -> list[Corpus]:
     return [built.get(k) or as_corpus(source, recipe, **reading) for k, source in enumerate(sources)]
 
 
-def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> pa.Array:
+def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> list[Word]:
     first, second = (vocabulary_of(corpus).frequent(settings.min_count, settings.max_vocab) for corpus in corpora)
-    words = first.array.filter(pc.is_in(first.array, second.array)) if first.has_integers == second.has_integers else []
+    words = [word for word in first.words if word in second.rows]
     if len(words) < _MIN_WORDS:
         raise InputError(
             f"the sources have {len(words) or 'no'} shared words that each uses {settings.min_count} times, and "
@@ -58,11 +57,6 @@ def _shared_words(corpora: list[Corpus], settings: MethodSettings) -> pa.Array:
             "alike, lower min_count, or use more text"
         )
     return words
-
-
-def _rows(words: pa.Array, vocabulary: Vocabulary) -> NDArray[np.int64]:
-    """Each word's row, or -1."""
-    return np.asarray(pc.index_in(words, vocabulary.array).fill_null(-1).to_numpy(), np.int64)
 
 
 def _context_vectors(models: Iterable[Model]) -> tuple[Matrix, int]:
@@ -83,75 +77,64 @@ def _context_vectors(models: Iterable[Model]) -> tuple[Matrix, int]:
     return np.pad(rows, ((0, 1), (0, 0))).astype(np.float32), model.settings.window
 
 
-class _Contexts:
-    """The contexts of words in each block of a pool. `text` is the whole pool, and numbers the words."""
+def _stretches(text: Sample, bounds: NDArray[np.int64], last: int) -> Iterator[tuple[int, Any, NDArray[np.int32]]]:
+    """A block's number, some of its tokens, and their rows of the context vectors."""
+    for block, (start, stop) in enumerate(pairwise(bounds.tolist())):
+        for tokens in tokens_of(text).blocks(1 << 16, start, stop):
+            yield block, tokens, np.where(tokens == END, last, np.minimum(tokens, last))
 
-    def __init__(self, pool: Pool, text: Sample, vectors: Matrix, window: int) -> None:
-        self._pool = pool
-        self._text = text
-        self._vectors = vectors
-        self._window = window
-        reach = min(window, tokens_of(text).longest_document)
-        self._offsets = np.delete(np.arange(-reach, reach + 1), reach)
 
-    def _stretches(self) -> Iterator[tuple[int, NDArray[np.int32], NDArray[np.int32]]]:
-        """A block's number, some of its tokens, and their rows of the vectors."""
-        last = len(self._vectors) - 1
-        for block, (start, stop) in enumerate(pairwise(self._pool.bounds.tolist())):
-            for tokens in tokens_of(self._text).blocks(1 << 16, start, stop):
-                yield block, tokens, np.where(tokens == END, last, np.minimum(tokens, last))
+def _context_sums(text: Sample, bounds: NDArray[np.int64], vectors: Matrix, window: int, words: NDArray[Any]) -> Matrix:
+    """For each block and word, the sum of its contexts' vectors. One r away weighs (window - r + 1) / window."""
+    from scipy.sparse import coo_array
 
-    def _totals(self) -> Matrix:
-        """For each block, the sum of all its tokens' vectors."""
-        totals = np.zeros((len(self._pool.bounds) - 1, self._vectors.shape[1]), np.float32)
-        for block, _, rows in self._stretches():
-            totals[block] += self._vectors[rows].sum(axis=0)
-        return totals
+    sums = np.zeros((len(bounds) - 1, len(words), vectors.shape[1]), np.float32)
+    place_of = np.full(len(vocabulary_of(text)) + 1, -1)  # The spare entry, at index -1, is for END.
+    place_of[words] = np.arange(len(words))
+    reach = min(window, tokens_of(text).longest_document)
+    offsets = np.delete(np.arange(-reach, reach + 1), reach)
+    weights = (1 - (np.abs(offsets) - 1) / window).astype(np.float32)
+    for block, tokens, rows in _stretches(text, bounds, len(vectors) - 1):
+        places = place_of[tokens]
+        documents = np.cumsum(tokens == END)
+        uses = np.flatnonzero(places >= 0)
+        for centres in np.array_split(uses, len(uses) * len(weights) // _MAX_PAIRS + 1):
+            reached = centres[:, None] + offsets
+            near = reached.clip(0, len(tokens) - 1)
+            centre, offset = np.nonzero((near == reached) & (documents[near] == documents[centres, None]))
+            pairs = weights[offset], (places[centres][centre], rows[near[centre, offset]])
+            sums[block] += coo_array(pairs, (len(words), len(vectors))) @ vectors
+    return sums
 
-    def _sums(self, words: NDArray[np.int64]) -> Matrix:
-        """For each block and word, the sum of its contexts' vectors. One r away weighs (window - r + 1) / window."""
-        from scipy.sparse import coo_array
 
-        sums = np.zeros((len(self._pool.bounds) - 1, len(words), self._vectors.shape[1]), np.float32)
-        place_of = np.full(len(vocabulary_of(self._text)) + 1, -1)  # The spare entry, at index -1, is for END.
-        place_of[words] = np.arange(len(words))
-        weights = (1 - (np.abs(self._offsets) - 1) / self._window).astype(np.float32)
-        for block, tokens, rows in self._stretches():
-            places = place_of[tokens]
-            documents = np.cumsum(tokens == END)
-            uses = np.flatnonzero(places >= 0)
-            for centres in np.array_split(uses, len(uses) * len(weights) // _MAX_PAIRS + 1):
-                reached = centres[:, None] + self._offsets
-                near = reached.clip(0, len(tokens) - 1)
-                centre, offset = np.nonzero((near == reached) & (documents[near] == documents[centres, None]))
-                pairs = weights[offset], (places[centres][centre], rows[near[centre, offset]])
-                sums[block] += coo_array(pairs, (len(words), len(self._vectors))) @ self._vectors
-        return sums
+def context_distances(
+    text: Sample, bounds: NDArray[np.int64], vectors: Matrix, window: int, words: NDArray[Any], splits: NDArray[Any]
+) -> tuple[Matrix, Matrix]:
+    """For each split and word, 1 less the cosine between its mean contexts in the marked blocks and in the rest.
 
-    def distances(self, words: NDArray[np.int64], splits: NDArray[np.bool_]) -> tuple[Matrix, Matrix]:
-        """For each split and word, 1 less the cosine between its mean contexts in the marked blocks and in the rest.
-
-        Each part's own mean vector is subtracted first, so that a difference in the sources' subjects or styles as a
-        whole is not put down to every word. Beside each distance comes its error, 1 / m + 1 / n, for the total weights
-        m and n of the word's contexts in the two parts. A distance is NaN where a part has none.
-        """
-        parts = np.array([splits, ~splits], np.float32)
-        totals = self._totals()
-        means = (parts @ totals)[:, :, None]
-        means /= np.maximum(means[..., -1:], 1e-30)
-        found = []
-        for block in slices(len(words), _MAX_SUMS // totals.size):
-            sums = self._sums(words[block])
-            for few in np.array_split(sums, -(-sums.shape[1] // 16), axis=1):  # 16 words' deals fit the cache.
-                both = np.tensordot(parts, few, 1)
-                weights = both[..., -1].copy()
-                both -= weights[..., None] * means
-                lengths = np.sqrt(np.einsum("psik,psik->psi", both, both))
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    cosines = np.einsum("sik,sik->si", *both) / lengths[0] / lengths[1]
-                    found.append([1 - cosines, (1 / weights).sum(axis=0)])
-        distances, errors = np.concatenate(found, axis=2)
-        return distances, errors
+    Each part's own mean vector is subtracted first, so that a difference in the sources' subjects or styles as a
+    whole is not put down to every word. Beside each distance comes its error, 1 / m + 1 / n, for the total weights
+    m and n of the word's contexts in the two parts. A distance is NaN where a part has none.
+    """
+    parts = np.array([splits, ~splits], np.float32)
+    totals = np.zeros((len(bounds) - 1, vectors.shape[1]), np.float32)
+    for block, _, rows in _stretches(text, bounds, len(vectors) - 1):
+        totals[block] += vectors[rows].sum(axis=0)
+    means = (parts @ totals)[:, :, None]
+    means /= np.maximum(means[..., -1:], 1e-30)
+    found = []
+    for some in slices(len(words), _MAX_SUMS // totals.size):
+        sums = _context_sums(text, bounds, vectors, window, words[some])
+        for few in np.array_split(sums, -(-sums.shape[1] // 16), axis=1):  # 16 words' splits fit the cache.
+            both = np.tensordot(parts, few, 1)
+            weights = both[..., -1].copy()
+            both -= weights[..., None] * means
+            lengths = np.sqrt(np.einsum("psik,psik->psi", both, both))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                cosines = np.einsum("sik,sik->si", *both) / lengths[0] / lengths[1]
+                found.append([1 - cosines, (1 / weights).sum(axis=0)])
+    distances, errors = np.concatenate(found, axis=2)
+    return distances, errors
 
 
 def standard_scores(distances: Matrix, errors: Matrix) -> Matrix:
@@ -190,8 +173,8 @@ def discoveries(p: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray(p <= passing.max(initial=-1))
 
 
-def _description(words: pa.Array, model: Model, side: str, topn: int) -> dict[str, list[Any]]:
-    rows = _rows(words, vocabulary_of(model))
+def _description(words: list[Word], model: Model, side: str, topn: int) -> dict[str, list[Any]]:
+    rows = vocabulary_of(model).rows_of(words)
     nearest = neighbours.Candidates(model.matrix).nearest(model.matrix[rows], topn + 1)
     listed = zip(rows.tolist(), nearest.tolist(), strict=True)
     return {
@@ -240,15 +223,14 @@ def shift(
 
         columns = _description(words, trained(corpora[0]), "before", topn)
         columns |= _description(words, trained(corpora[1]), "after", topn)
-        contexts = _Contexts(pool, text, *_context_vectors(trained(text) for _ in range(runs)))
-        splits = pool.splits(retrain.generator, _DEALS)
-        distances, errors = contexts.distances(_rows(words, vocabulary_of(text)), splits)
-    scores = standard_scores(distances, errors)
+        vectors, window = _context_vectors(trained(text) for _ in range(runs))
+        splits = pool.splits(retrain.generator, _PERMUTATIONS)
+        rows = vocabulary_of(text).rows_of(words)
+        scores = standard_scores(*context_distances(text, pool.bounds, vectors, window, rows, splits))
     scores[0] = np.nan_to_num(scores[0])  # A word that has no contexts on one side shows no change.
     significant = discoveries(p_values(scores[0], scores[1:]))
-    spelled = words.to_pylist()
     return Table(
-        {"word": spelled[k], "score": float(scores[0, k]), "significant": bool(significant[k])}
+        {"word": words[k], "score": float(scores[0, k]), "significant": bool(significant[k])}
         | {name: columns[name][k] for name in ("before_count", "after_count", "before_neighbours", "after_neighbours")}
         for k in np.argsort(-scores[0], kind="stable")
     )

@@ -29,7 +29,6 @@ from .gold import Columns, Questions, RatedPairs, read_pairs, read_questions
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 Results: TypeAlias = Iterator[dict[str, Any]]
-Test: TypeAlias = Callable[[Vectors], Results]
 Methods: TypeAlias = Iterable[str] | Mapping[str, Mapping[str, Any]]
 
 
@@ -44,9 +43,7 @@ def _named(paths: Paths) -> dict[str, Path]:
     return by_name if len(by_name) == len(found) else {str(path): path for path in found}
 
 
-def _row(
-    test: str, measure: str, score: float | None, coverage: float | None = None, **more: float | None
-) -> dict[str, Any]:
+def _row(test: str, measure: str, score: float | None, coverage: float | None = None, **more: Any) -> dict[str, Any]:
     return {"test": test, "measure": measure, "score": score, "coverage": coverage} | more
 
 
@@ -88,17 +85,16 @@ def _labelled(labelled: Labelled, test: Labelled | None, baselines: bool, vector
 
 
 def _built_in(detailed: bool, vectors: Vectors) -> Results:
+    questions = read_questions(words.BUILT_IN_QUESTIONS)
     tests = {
-        "built-in pairs": partial(_similarity, "built-in pairs", read_pairs(words.BUILT_IN_PAIRS)),
-        "built-in analogies": partial(
-            _analogies, "built-in analogies", read_questions(words.BUILT_IN_QUESTIONS), detailed
-        ),
+        "built-in pairs": _similarity("built-in pairs", read_pairs(words.BUILT_IN_PAIRS), vectors),
+        "built-in analogies": _analogies("built-in analogies", questions, detailed, vectors),
     }
-    tests |= {name: partial(_weat, name, sets) for name, sets in shipped_toml("weat.toml").items() if detailed}
+    tests |= {name: _weat(name, sets, vectors) for name, sets in shipped_toml("weat.toml").items() if detailed}
     rows: list[dict[str, Any]] = []
-    for name, test in tests.items():
+    for name, results in tests.items():
         try:
-            rows += test(vectors)
+            rows += results
         except InputError:  # The user did not choose these lists, so one with no coverage is not an error.
             rows.append(_row(name, "not covered", None, 0.0))
     if all(row["score"] is None for row in rows):
@@ -108,7 +104,7 @@ def _built_in(detailed: bool, vectors: Vectors) -> Results:
     yield from rows
 
 
-def prepare_tests(
+def _prepared(
     similarity: Paths,
     analogies: Paths,
     labelled: Labelled | PathLike | None,
@@ -116,27 +112,30 @@ def prepare_tests(
     columns: Columns | None,
     encoding: str,
     detailed: bool,
-) -> list[Test]:
+) -> Callable[[Vectors], Results]:
     """The evaluations that were asked for, with their files read, ready for any number of vectors."""
     if test is not None and labelled is None:
         raise InputError("test documents need labelled documents to fit the probe on")
-    labelled = None if labelled is None else labelled_argument("labelled", labelled)
-    test = None if test is None else labelled_argument("test", test)
-    pairs = _named(similarity)
-    questions = _named(analogies)
-    if columns is not None and not (pairs or questions):
+    training = None if labelled is None else labelled_argument("labelled", labelled)
+    held_out = None if test is None else labelled_argument("test", test)
+    pair_files = _named(similarity)
+    question_files = _named(analogies)
+    if columns is not None and not (pair_files or question_files):
         raise InputError("columns= applies to similarity and analogy files, and none was given")
-    are_for_pairs = not questions or (pairs and len(columns or ()) == 3)
+    are_for_pairs = not question_files or (pair_files and len(columns or ()) == 3)
     of_pairs, of_questions = (columns, None) if are_for_pairs else (None, columns)
-    tests: list[Test] = [
-        partial(_similarity, name, read_pairs(path, of_pairs, encoding)) for name, path in pairs.items()
-    ]
-    tests += [
-        partial(_analogies, name, read_questions(path, of_questions, encoding), detailed)
-        for name, path in questions.items()
-    ]
-    tests += [partial(_labelled, labelled, test, detailed)] if labelled is not None else []
-    return tests or [partial(_built_in, detailed)]
+    pairs = {name: read_pairs(path, of_pairs, encoding) for name, path in pair_files.items()}
+    questions = {name: read_questions(path, of_questions, encoding) for name, path in question_files.items()}
+
+    def results(vectors: Vectors) -> Results:
+        for name in pairs:
+            yield from _similarity(name, pairs[name], vectors)
+        for name in questions:
+            yield from _analogies(name, questions[name], detailed, vectors)
+        if training:
+            yield from _labelled(training, held_out, detailed, vectors)
+
+    return results if pairs or questions or training else partial(_built_in, detailed)
 
 
 @long_running
@@ -158,9 +157,8 @@ def report(
     `test` is the probe's held-out set. Three `columns` go to the similarity files, and more to the analogy files.
     `encoding` is theirs too. `detailed` adds analogy sections, 3CosMul, baselines and the built-in WEAT.
     """
-    tests = prepare_tests(similarity, analogies, labelled, test, columns, encoding, detailed)
-    vectors = as_vectors(vectors)
-    return Table(row for run in tests for row in run(vectors))
+    results = _prepared(similarity, analogies, labelled, test, columns, encoding, detailed)
+    return Table(results(as_vectors(vectors)))
 
 
 def _on_shared_words(entries: dict[str, Vectors]) -> dict[str, Vectors]:
@@ -193,12 +191,11 @@ def _runs(methods: Methods, shared: dict[str, Any]) -> dict[str, dict[str, Any]]
     return runs
 
 
-def _scores(vectors: Vectors, tests: list[Test]) -> dict[str, Any]:
-    """The rows that `report` would give, as one row."""
+def _as_one_row(results: Results) -> dict[str, Any]:
     row: dict[str, Any] = {}
-    for score in (score for run in tests for score in run(vectors)):
+    for score in results:
         name = score.pop("test")
-        _ = score.pop("measure")
+        del score["measure"]
         if "chance" in score:
             del score["coverage"]
         row |= {name: score.pop("score")} | {f"{name} {detail}": value for detail, value in score.items()}
@@ -230,7 +227,7 @@ def compare(
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     runs = _runs(methods, options)
     encoding = reading.get("encoding") or "utf-8"
-    tests = prepare_tests(similarity, analogies, labelled, test, columns, encoding, detailed=False)
+    results = _prepared(similarity, analogies, labelled, test, columns, encoding, detailed=False)
     if vectors is not None and not isinstance(vectors, Mapping):
         raise InputTypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
     loaded = {name: as_vectors(entry) for name, entry in (vectors or {}).items()}
@@ -250,6 +247,6 @@ def compare(
         trained[name] = train(corpus, threads=threads, progress=progress, **runs[name])
         seconds[name] = time.perf_counter() - started
     return Table(
-        {"vectors": name, "seconds": seconds.get(name), "shared words": len(entry)} | _scores(entry, tests)
+        {"vectors": name, "seconds": seconds.get(name), "shared words": len(entry)} | _as_one_row(results(entry))
         for name, entry in _on_shared_words({name: trained[name] for name in runs} | loaded).items()
     )

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from .._base.checks import InputError, PathLike, check_decoding, whole_number
@@ -40,7 +39,6 @@ _OTHER_NAME = re.compile(  # It matches the name of a column that holds neither 
 )
 _NO_RATING = re.compile(rf"[\W\d].*|.*\d[.,]\d+|inf|{UNRATED.pattern}", re.IGNORECASE)  # A bad rating, not a header.
 _SECTION_NAME = re.compile("type|section|category|relation")
-_PART_OF_SPEECH = re.compile(r"(.+)-[nvjar]")
 
 
 def number(cell: str) -> float | None:
@@ -82,11 +80,9 @@ class GoldRow(NamedTuple):
 def lines_of(path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
     """The numbered lines that are neither blank nor comments."""
     check_decoding(encoding, "strict")
-    for file in files.unpack(Path(path).expanduser()):
-        text = "".join(files.decode(file.name, file.blocks(), encoding))
-        for line, content in enumerate(text.split("\n"), 1):
-            if re.search(r'[^\s,;"]', content) and not _COMMENT.match(content):
-                yield line, content.strip(" ")
+    for line, text in enumerate(files.read_text(path, encoding).split("\n"), 1):
+        if re.search(r'[^\s,;"]', text) and not _COMMENT.match(text):
+            yield line, text.strip(" ")
 
 
 class GoldTable:
@@ -124,16 +120,15 @@ class GoldTable:
     def numbered_header(self) -> GoldRow | None:
         """The header that pandas and R give to columns without names: 0, 1, 2 or V1, V2, V3, above a row of words."""
         top = self.body[0]
-        names = [cell for cell in self.body[0].cells if cell]
+        names = [cell for cell in top.cells if cell]
         numberings = [str(k) for k in range(len(names))], [f"V{k + 1}" for k in range(len(names))]
         return top if names in numberings and any(row.words > 1 for row in self.body[1:2]) else None
 
-    def chosen(self, columns: Columns) -> tuple[GoldRow | None, list[int]]:
-        """The places of the caller's columns, and the header if any of them is a name."""
+    def chosen(self, columns: Columns, header: GoldRow | None) -> tuple[GoldRow | None, list[int]]:
+        """The header, which is the row with the caller's names if there are any, and the places of those columns."""
         names = {column.strip().casefold() for column in columns if isinstance(column, str)}
-        header = (
-            max(self.body, key=lambda row: len(names.intersection(map(str.casefold, row.cells)))) if names else None
-        )
+        if names:
+            header = max(self.body, key=lambda row: len(names.intersection(map(str.casefold, row.cells))))
         places = [
             find_columns(str(self.path), header.cells, [column])[0]
             if header and isinstance(column, str)
@@ -235,11 +230,6 @@ class RatedPairs(NamedTuple):
     path: PathLike
     items: list[tuple[str, str, float]]
 
-    @property
-    def is_tagged(self) -> bool:
-        """Whether every word ends with its part of speech, as "sun-n" does in MEN's lemma form."""
-        return all(_PART_OF_SPEECH.fullmatch(word) for item in self.items for word in item[:2])
-
 
 class Questions(NamedTuple):
     """Each question's section and four words."""
@@ -305,8 +295,7 @@ def read_pairs(path: PathLike, columns: Columns | None = None, encoding: str = "
         places = _columns_of_pairs(sheet, header)
     else:
         _check_count(columns, (3,), "two words and the rating")
-        named, places = sheet.chosen(columns)
-        header = named or header
+        header, places = sheet.chosen(columns, header)
     a, b, rating = places
     rows = sheet.items(header, places, rated=True)
     ratings = [math.nan if (value := number(row.cell(rating))) is None else value for row in rows]
@@ -346,8 +335,7 @@ def read_questions(path: PathLike, columns: Columns | None = None, encoding: str
         places = _columns_of_questions(sheet, header)
     else:
         _check_count(columns, (4, 5), "the four words, and perhaps the section")
-        named, places = sheet.chosen(columns)
-        header = named or header
+        header, places = sheet.chosen(columns, header)
 
     def section_of(row: GoldRow) -> str:
         return row.cells[places[4]] if len(places) > 4 else sections[bisect.bisect(starts, row.line)]

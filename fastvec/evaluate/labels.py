@@ -1,7 +1,7 @@
 """Scores against documents' labels: of a classifier's answers, and of how well vectors tell the labels apart."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,7 +16,6 @@ from .._base.results import Table
 from .._base.threads import long_running
 from ..classify import Classifier
 from ..classify.classifier import as_classifier, scorer_of
-from ..corpus import Corpus
 from ..corpus.vocabulary import vocabulary_of
 from ..counts import cooccurrence
 from ..settings import Columns, InferenceOptions
@@ -122,11 +121,10 @@ def classification(
 
     def guesses(logs: NDArray[np.float64]) -> list[tuple[int, float, list[int]]]:
         best = logs.argmax(axis=1).tolist()
-        likely = (
-            ([own] for own in best)
-            if scorer.exclusive
-            else (np.flatnonzero(row).tolist() for row in logs >= math.log(0.5))
-        )
+        if scorer.exclusive:
+            likely = [[own] for own in best]
+        else:
+            likely = [np.flatnonzero(row).tolist() for row in logs >= math.log(0.5)]
         return list(zip(best, np.exp(logs.max(axis=1)).tolist(), likely, strict=True))
 
     def answer(batch: Batch, recipe: Recipe) -> tuple[list[Any], list[bool]]:
@@ -148,7 +146,7 @@ def classification(
         warn(f"the classifier lacks {len(unknown):,} of the test labels, such as {unknown[0]!r}, so it misses those")
     rows = np.flatnonzero(~truth.is_missing)
     truth = truth.renamed(names + unknown).of_rows(rows)
-    (best, sureness, given) = zip(*map(found.__getitem__, rows), strict=True)
+    best, sureness, given = zip(*map(found.__getitem__, rows), strict=True)
 
     owners = truth.owners()
     chances = np.array(sureness)
@@ -206,9 +204,9 @@ def _checked(
     if isinstance(source, str) or isinstance(labels, str):
         raise InputTypeError("documents and labels must be lists or columns; for a file, pass label_column= instead")
     names = [label.as_py() if hasattr(label, "as_py") else label for label in labels]
-    data = Labelled(list(tokenized(vocabulary_of(vectors), source, **reading)), names)
-    if len(data.documents) != len(names):
-        raise InputError(f"there are {len(data.documents):,} documents but {len(names):,} labels; give each one label")
+    documents = list(tokenized(vocabulary_of(vectors), source, **reading))
+    if len(documents) != len(names):
+        raise InputError(f"there are {len(documents):,} documents but {len(names):,} labels; give each one label")
     for row, label in enumerate(names):
         if is_missing_name(label):
             raise InputError(f"document {row + 1:,} has no label; label it or leave it out")
@@ -217,7 +215,7 @@ def _checked(
     min_labels = 1 if known else 2
     if len(set(names)) < min_labels:
         raise InputError(f"this needs at least {min_labels} different labels, and there are {len(set(names))}")
-    return data._replace(labels=names)
+    return Labelled(documents, names)
 
 
 @long_running
@@ -239,15 +237,12 @@ def purity(
     vectors = as_vectors(vectors)
     topn = whole_number("topn", topn, 1)
     data = _checked(vectors, documents, labels, label_column, reading)
-    frequencies: dict[int, Counter[Hashable]] = {}
-    for tokens, label in zip(data.documents, data.labels, strict=True):
+    frequencies: dict[int, Counter[Hashable]] = defaultdict(Counter)
+    for tokens, label in zip(*data, strict=True):
         for row in vocabulary_of(vectors).known_rows(tokens):
-            frequencies.setdefault(row, Counter())[label] += 1
-    rows = sorted(
-        row
-        for row, counts in frequencies.items()
-        if counts.total() >= min_count and space_of(vectors).matrix[row].any()
-    )
+            frequencies[row][label] += 1
+    frequent = sorted(row for row, counts in frequencies.items() if counts.total() >= min_count)
+    rows = [row for row in frequent if space_of(vectors).matrix[row].any()]
     if len(rows) <= topn:
         raise InputError(
             f"no coverage: purity needs over {topn} known words that are seen {min_count} times, and there are "
@@ -270,25 +265,23 @@ def purity(
 def _hold_out(data: Labelled, seed: int) -> tuple[Labelled, Labelled]:
     """Every fifth document of each label, in a shuffled order, is held out."""
     seen: Counter[Hashable] = Counter()
-    parts: tuple[list[int], list[int]] = [], []
+    training: Any = Labelled([], [])
+    held_out: Any = Labelled([], [])
     for row in np.random.default_rng(seed).permutation(len(data.labels)).tolist():
-        seen[data.labels[row]] += 1
+        label = data.labels[row]
+        seen[label] += 1
         # Counting from a label's second document leaves it one to train on, and holds one out of as few as two.
-        is_held_out = seen[data.labels[row]] % 5 == 2
-        parts[is_held_out].append(row)
-    if not parts[1]:
+        part = held_out if seen[label] % 5 == 2 else training
+        part.documents.append(data.documents[row])
+        part.labels.append(label)
+    if not held_out.labels:
         raise InputError("no label has two documents, so none can be held out; use more documents, or pass test=")
-    training, test = (
-        Labelled([data.documents[row] for row in part], [data.labels[row] for row in part]) for part in parts
-    )
-    return training, test
+    return training, held_out
 
 
 def _log_count_rows(documents: list[list[Word]]) -> Vectors:
     """The plainest vectors there are: ln(1 + count) of each word with the most frequent words."""
-    counts = cooccurrence(
-        Corpus.build(documents, source_format="text", progress=False), min_count=2, max_vocab=50_000, progress=False
-    )
+    counts = cooccurrence(documents, min_count=2, max_vocab=50_000, source_format="text", progress=False)
     return Vectors(counts.words, np.log1p(counts.matrix[:, :_BASELINE_CONTEXTS].astype(np.float32).toarray()))
 
 
@@ -313,12 +306,10 @@ def probe(
     training = _checked(vectors, documents, labels, label_column, reading)
     if test is None:
         training, held_out = _hold_out(training, seed)
+    elif labels is None and not isinstance(test, tuple):
+        held_out = _checked(vectors, test, None, label_column, reading, list(set(training.labels)))
     else:
-        test_documents, test_labels = (
-            (test, None) if labels is None and not isinstance(test, tuple) else labelled_argument("test", test)
-        )
-        test_column = label_column if test_labels is None else None
-        held_out = _checked(vectors, test_documents, test_labels, test_column, reading, list(set(training.labels)))
+        held_out = _checked(vectors, *labelled_argument("test", test), None, reading, list(set(training.labels)))
     linear, text = (import_extra(f"sklearn.{name}", "sklearn") for name in ("linear_model", "feature_extraction.text"))
     seen = list(training.documents)
     unseen = list(held_out.documents)
@@ -329,8 +320,8 @@ def probe(
     if not known:
         raise InputError("no coverage: the vectors know no word of the held-out documents")
 
-    def accuracy(features: Any, test_features: Any, strength: float) -> float:
-        classifier = linear.LogisticRegression(C=strength, max_iter=2000, tol=1e-3 / len(numbers))
+    def accuracy(features: Any, test_features: Any) -> float:
+        classifier = linear.LogisticRegression(C=10, max_iter=2000, tol=1e-3 / len(numbers))
         guesses = classifier.fit(features, [numbers[label] for label in training.labels]).predict(test_features)
         return float(np.mean(guesses == [numbers.get(label, -1) for label in held_out.labels]))
 
@@ -338,14 +329,14 @@ def probe(
         features, test_features = (mean_vectors(space_of(table), part, source_format="text") for part in (seen, unseen))
         centre: NDArray[Any] = features.mean(axis=0)
         spread = max(float(np.sqrt(features.var(axis=0).sum())), 1e-30)  # So that one penalty suits every scale.
-        return accuracy((features - centre) / spread, (test_features - centre) / spread, 10)
+        return accuracy((features - centre) / spread, (test_features - centre) / spread)
 
     score = mean_vector_accuracy(vectors)
     coverage = known / sum(map(len, unseen))
     if not baselines:
         return ProbeScore(score, coverage, None, None)
     tfidf = text.TfidfVectorizer(analyzer=list)
-    tfidf_score = accuracy(tfidf.fit_transform(seen), tfidf.transform(unseen), 10)
+    tfidf_score = accuracy(tfidf.fit_transform(seen), tfidf.transform(unseen))
     try:
         count_rows = _log_count_rows(seen)
     except InputError:  # One-word documents have no pairs to count.

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import slices
@@ -58,13 +57,12 @@ def pmi_fit(
             f"loss={settings.loss!r} and side={settings.side!r}; train one without those options"
         )
     counts = opened_if_counts(source)
-    recipe = vocabulary_of(model).recipe
     if not isinstance(counts, Cooccurrence):
-        corpus = as_corpus(source, recipe, **reading)
+        corpus = as_corpus(source, vocabulary_of(model).recipe, **reading)
         counts = cooccurrence(corpus, settings.window, "uniform", settings.min_count, settings.max_vocab)
     elif reading:
         raise InputError(f"{next(iter(reading))}= applies to raw text, and these are counts; leave it out")
-    rows = pc.index_in(vocabulary_of(counts).array, vocabulary_of(model).array).fill_null(-1).to_numpy()
+    rows = vocabulary_of(model).rows_of(list(counts.words))
     cells = counts.pmi(shift=settings.negatives).tocoo(copy=False)
     chosen = (counts.matrix.data >= min_meetings) & (rows[cells.row] >= 0) & (rows[cells.col] >= 0)
     words = rows[cells.row[chosen]]

@@ -1,13 +1,11 @@
 """Which of a word's neighbours survive another draw of the documents (Antoniak and Mimno 2018)."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, Unpack
 
 import numpy as np
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from .._base.arrays import slices
 from .._base.checks import InputError, InputKeyError, InputTypeError, whole_number
@@ -24,6 +22,7 @@ from ..settings import TrainOptions, lists_options
 from ..text.tokenizer import Word
 from ..train import Plan
 from ..vectors import Model, Vectors
+from ..vectors.neighbours import highest
 
 _FOR_ONE_RUN = ("on_epoch", "checkpoint", "init", "freeze", "cluster")
 _MIN_EPOCHS = 3
@@ -35,8 +34,7 @@ class Retraining:
     """Checks the options before any work. `generator` makes every random choice, each run's seed included."""
 
     def __init__(self, method: str | None, threads: int | None, keywords: Mapping[str, Any]) -> None:
-        name = next((name for name in _FOR_ONE_RUN if name in keywords), None)
-        if name:
+        for name in sorted(keywords.keys() & _FOR_ONE_RUN):
             raise InputTypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
         self._method = method
         self._keywords = dict(keywords)
@@ -56,58 +54,49 @@ class Retraining:
             return Plan(self._method, options).fit(text)
 
 
-class _Figures:
-    """What is kept of the runs. Any word may turn out to be a neighbour, so its cosines are summed from the start."""
+def _neighbour_table(runs: Iterable[Vectors], vocabulary: Vocabulary, asked: list[int], topn: int) -> Table:
+    """Any word may turn out to be a neighbour, so its cosines are summed from the first run on.
 
-    def __init__(self, vocabulary: Vocabulary, asked: list[int], topn: int) -> None:
-        shape = len(asked), len(vocabulary)
-        require_memory(8 * shape[0] * shape[1], f"the cosines of {len(asked):,} words", "ask about fewer at a time")
-        self._vocabulary = vocabulary
-        self._asked = np.array(asked)
-        self._topn = min(topn, len(vocabulary))
-        self._sums = np.zeros(shape, np.float32)
-        self._squares = np.zeros(shape, np.float32)
-        self._listed: list[Counter[int]] = [Counter() for _ in asked]
-        self._present: list[NDArray[np.bool_]] = []
-
-    def add(self, run: Vectors) -> None:
-        """A word that the run's sample lacks has no neighbours in it, and is nobody's neighbour."""
-        rows = pc.index_in(vocabulary_of(run).array, self._vocabulary.array).to_numpy()
-        units = np.zeros((len(self._vocabulary), run.dim), np.float32)
-        present = np.zeros(len(self._vocabulary), bool)
+    A word that a run's sample lacks has no neighbours in it, and is nobody's neighbour.
+    """
+    shape = len(asked), len(vocabulary)
+    require_memory(8 * shape[0] * shape[1], f"the cosines of {len(asked):,} words", "ask about fewer at a time")
+    sums, squares = np.zeros((2, *shape), np.float32)
+    listed: list[Counter[int]] = [Counter() for _ in asked]
+    of_runs = []
+    for run in runs:
+        rows = vocabulary.rows_of(list(run.words))
+        units = np.zeros((len(vocabulary), run.dim), np.float32)
         units[rows] = unit(run.matrix)
-        present[rows] = True
-        self._present.append(present)
-        for block in slices(len(self._asked), _BLOCK_COSINES // len(units)):
-            cosines = units[self._asked[block]] @ units.T
-            self._sums[block] += cosines
-            self._squares[block] += cosines**2
-            for word, scores, listed in zip(self._asked[block], cosines, self._listed[block], strict=True):
-                scores[~present] = scores[word] = -np.inf
-                top = np.argpartition(scores, -self._topn)[-self._topn :]
-                listed.update(top[np.isfinite(scores[top]) & present[word]].tolist())
+        is_present = np.bincount(rows, minlength=len(vocabulary)) > 0
+        of_runs.append(is_present)
+        for block in slices(len(asked), _BLOCK_COSINES // len(units)):
+            cosines = units[asked[block]] @ units.T
+            sums[block] += cosines
+            squares[block] += cosines**2
+            for word, scores, counter in zip(asked[block], cosines, listed[block], strict=True):
+                scores[~is_present] = scores[word] = -np.inf
+                counter.update(highest(scores, topn if is_present[word] else 0).tolist())
 
-    def table(self) -> Table:
-        table = Table()
-        words = self._vocabulary.words
-        present = np.array(self._present)
-        for word, listed, sums, squares in zip(self._asked, self._listed, self._sums, self._squares, strict=True):
-            near = np.array(list(listed), np.int64)
-            times = np.array(list(listed.values()))
-            runs = present[present[:, word]][:, near].sum(axis=0)
-            means = sums[near] / runs
-            spreads = np.sqrt(np.maximum(squares[near] - runs * means**2, 0) / np.maximum(runs - 1, 1))
-            table += (
-                {
-                    "word": words[word],
-                    "neighbour": words[near[k]],
-                    "share": float(times[k] / len(present)),
-                    "mean_cosine": float(means[k]),
-                    "spread": float(spreads[k]) if runs[k] > 1 else None,
-                }
-                for k in np.lexsort((-means, -times))
-            )
-        return table
+    table = Table()
+    present = np.array(of_runs)
+    for place, word in enumerate(asked):
+        near = np.array(list(listed[place]), np.int64)
+        times = np.array(list(listed[place].values()))
+        together = present[present[:, word]][:, near].sum(axis=0)
+        means = sums[place, near] / together
+        spreads = np.sqrt(np.maximum(squares[place, near] - together * means**2, 0) / np.maximum(together - 1, 1))
+        table += (
+            {
+                "word": vocabulary.words[word],
+                "neighbour": vocabulary.words[near[k]],
+                "share": float(times[k] / len(present)),
+                "mean_cosine": float(means[k]),
+                "spread": float(spreads[k]) if together[k] > 1 else None,
+            }
+            for k in np.lexsort((-means, -times))
+        )
+    return table
 
 
 def _rows_of(words: Word | Iterable[Word], corpus: Corpus, kept: Vocabulary) -> list[int]:
@@ -153,10 +142,13 @@ def stability(
     check_enough_documents(corpus)
     pool = Pool([corpus])
     kept = vocabulary_of(corpus).frequent(retrain.settings.min_count, retrain.settings.max_vocab)
-    figures = _Figures(kept, _rows_of(words, corpus, kept), topn)
-    with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar, showing_progress(False):
+    asked = _rows_of(words, corpus, kept)
+
+    def trained(bar: Any) -> Iterator[Model]:
         for _ in range(runs):
             sample = pool.resampled(retrain.generator, len(kept))
-            figures.add(retrain(sample, min_count=1, max_vocab=sample.n_first))
+            yield retrain(sample, min_count=1, max_vocab=sample.n_first)
             bar.update(corpus.n_tokens)
-    return figures.table()
+
+    with progress_bar(progress, f"Training on {runs} samples", runs * corpus.n_tokens) as bar, showing_progress(False):
+        return _neighbour_table(trained(bar), kept, asked, topn)

@@ -23,6 +23,7 @@ BUILT_IN_PAIRS = shipped_path("similarity.tsv")
 BUILT_IN_QUESTIONS = shipped_path("analogies.txt")
 MAX_VOCAB = 300_000  # This is gensim's limit, so scores can be compared with those that it gives.
 _SYNTACTIC = re.compile(r"gram\d|gramm|synta|plural|tense|participle|comparative|superlative", re.IGNORECASE)
+_TAGGED = re.compile(r".+-[nvjar]")  # With its part of speech, as "sun-n" is in MEN's lemma form.
 # The scores of this many words by this many questions stay in cache.
 _TILE = 2048
 _QUESTIONS = 48
@@ -109,21 +110,16 @@ def correlation(x: NDArray[Any], y: NDArray[Any], what: str) -> float:
     return float(np.corrcoef(x, y)[0, 1])
 
 
-def _rows_of(vectors: Vectors, pairs: RatedPairs, max_vocab: int | None) -> tuple[list[str], NDArray[np.int64]]:
-    """The pairs' words in turn, as they are looked up, and the row of each or -1."""
-    spellings = Spellings(vectors, max_vocab)
-    words = [word for item in pairs.items for word in item[:2]]
-    if pairs.is_tagged:
-        words = [word if spellings.row(word) >= 0 else word.rpartition("-")[0] for word in words]
-    return words, np.array([spellings.row(word) for word in words])
-
-
 def score_pairs(
     vectors: Vectors, pairs: RatedPairs, max_vocab: int | None = MAX_VOCAB, compose: bool = True
 ) -> SimilarityScore:
     from scipy.stats import rankdata
 
-    words, rows = _rows_of(vectors, pairs, max_vocab)
+    spellings = Spellings(vectors, max_vocab)
+    words = [word for item in pairs.items for word in item[:2]]
+    if all(map(_TAGGED.fullmatch, words)):
+        words = [word if spellings.row(word) >= 0 else word.rpartition("-")[0] for word in words]
+    rows = np.array([spellings.row(word) for word in words])
     found = space_of(vectors).matrix[rows]
     is_composed = np.zeros(len(rows), bool)
     if compose and vectors.subwords:

@@ -16,7 +16,7 @@ from ..corpus.concordance import Excerpt, as_written
 from ..corpus.corpus import places_of
 from ..corpus.tokens import END, Tokens, tokens_of
 from ..corpus.vocabulary import vocabulary_of
-from ..search.passages import short_names
+from ..search.file_names import short_names
 from ..text.documents import Documents
 from ..text.offsets import cut_at_tokens
 from .document import packed

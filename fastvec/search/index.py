@@ -1,11 +1,10 @@
 """An index of documents, as users see it."""
 
 import os
-import reprlib
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import islice, starmap
+from dataclasses import replace
+from itertools import starmap
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -24,9 +23,8 @@ from .._base.threads import long_running
 from ..corpus.corpus import from_encoded
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..settings import METHODS, READING_OPTIONS, InferenceOptions, ReadingOptions
-from ..text.columns import Column, strings_of
+from ..text.columns import Column
 from ..text.documents import read
-from ..text.names import as_id
 from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
@@ -40,10 +38,11 @@ from ..vectors.space import ROW_BYTES, Space
 from ..vectors.vectors import space_of
 from . import storage
 from .document_vectors import no_vectors
-from .passages import IndexInput, Passages, as_texts, read_source
+from .passages import IndexInput, as_texts, read_source
 from .ranking import Queries, ranked
 from .segments import Segments
-from .storage import INDEX_FILE, IndexParts
+from .selection import has_row_labels, selected
+from .storage import INDEX_FILE
 from .terms import EXTRA, WordCounts, matching, with_extras
 
 _LITTLE = 1 << 16  # Characters of queries. Fewer are tokenised in Python, which has no fixed cost.
@@ -87,43 +86,6 @@ def _check_kind(counts: WordCounts, known: Vocabulary, what: str) -> None:
         )
 
 
-def _distinct_ids(passages: Passages) -> list[str]:
-    if passages.ids and len(passages.numbers) < np.count_nonzero(np.diff(passages.ids.ends)):
-        uses = Counter(filter(None, strings_of(passages.ids.text, passages.ids.ends).to_pylist()))
-        ((name, count),) = uses.most_common(1)
-        raise InputError(
-            f"{count:,} documents have the id {name!r}, and an id names one; drop the earlier rows, or give the parts "
-            "of a document ids such as 'a/1' and 'a/2'"
-        )
-    return list(passages.numbers)
-
-
-def _is_pandas(value: Any) -> bool:
-    return type(value).__module__.startswith("pandas")
-
-
-def _has_row_labels(source: Any, first: int) -> bool | None:
-    """Whether its pandas labels are not the documents' numbers, which count on from `first`. None if it cannot tell."""
-    if _is_pandas(source) and hasattr(source, "index"):
-        return not np.array_equal(source.index, np.arange(first, first + len(source)))
-    return False if isinstance(source, str | os.PathLike) else None
-
-
-def _refuse_row_labels(name: str, documents: Any, has_row_labels: bool | None, uses_ids: bool) -> None:
-    """pandas would match them with the source's labels, of which an index keeps none."""
-    if type(documents).__name__.endswith("Index"):
-        is_shuffled = has_row_labels is None and not documents.is_monotonic_increasing
-        if documents.name is None if uses_ids else has_row_labels or is_shuffled:
-            remedy = (
-                "the column of ids" if uses_ids else "their positions, as frame.index.get_indexer(labels) gives them"
-            )
-            raise InputError(f"{name} has a frame's row labels, which do not name the documents; pass {remedy}")
-    elif getattr(documents, "dtype", None) == bool and has_row_labels not in (None, _has_row_labels(documents, 0)):  # noqa: E721
-        raise InputError(
-            f"{name} has other row labels than the frame that was indexed; make it from that frame, in the same order"
-        )
-
-
 class DocumentIndex:
     """Documents that can be found by their words and by their meaning. Make one with `DocumentIndex.build`.
 
@@ -132,8 +94,8 @@ class DocumentIndex:
     `among=`, `similar` and `remove` take ids in place of numbers.
     """
 
-    def __init__(self, parts: IndexParts) -> None:
-        self._parts = parts  # A change replaces it whole, so other threads may go on searching.
+    def __init__(self, segments: Segments) -> None:
+        self._segments = segments  # A change replaces it whole, so other threads may go on searching.
         self._changing = Lock()
 
     @classmethod
@@ -163,24 +125,21 @@ class DocumentIndex:
         for name in () if vectors is None else training:
             raise InputError(f"{name}= is not an option of reading, and vectors are given, so nothing is trained")
         earlier = training.get("init") if vectors is None else vectors
-        found = read_source(
-            source, vocabulary_of(earlier).recipe if isinstance(earlier, Vectors) else None, id_column, reading
-        )
-        _distinct_ids(found.passages)
+        found = read_source(source, None if earlier is None else vocabulary_of(earlier).recipe, id_column, reading)
         counts = WordCounts.counted(found.tokens).in_use()
         if not len(counts.words):
             raise InputError("the source is empty: it has no tokens; check its content, and column= if given")
         space = _trained(found, counts, training) if vectors is None else _for_lookup(vectors, found.recipe)
         _check_kind(counts, space.vocabulary, "the vectors' keys are")
         counts = with_extras(counts, found.passages.texts(), found.recipe.tokenizer)
-        segments = Segments.of(counts, found.passages, space, found.recipe.is_grouped or space.vocabulary.has_integers)
+        segments = Segments.of(found.recipe, counts, found.passages, space)
         (segment,) = segments.parts
         segment.inverted.terms  # noqa: B018 (Otherwise the first search or change would take time by the index's size.)
         filled = int(segments.totals[0])
         blank = filled - np.count_nonzero(has_vector(segment.matrix[:]))
         if vectors is not None and blank > filled / 2:
             warn(f"{blank:,} of {filled:,} documents have no word with a vector, so only their own words find them")
-        return cls(IndexParts(found.recipe, segments, _has_row_labels(source, 0)))
+        return cls(replace(segments, has_row_labels=has_row_labels(source)))
 
     @long_running
     def add(
@@ -196,22 +155,24 @@ class DocumentIndex:
 
         A document whose id is already there replaces the earlier one. It returns this same index.
         """
-        recipe = self._parts.recipe
         if id_column is not None and not has_ids(self):
             raise InputError("this index has no ids; leave out id_column=, or build it again with one")
-        found = read_source(source, recipe, id_column, reading, must_be_like=True)
-        ids = _distinct_ids(found.passages)
-        counts = WordCounts.counted(found.tokens).in_use()
-        if has_ids(self) and id_column is None and len(counts.words):
-            warn("these documents get no ids, so they can be neither replaced nor removed; pass id_column=")
-        _check_kind(counts, self._parts.segments.embedding.space.vocabulary, "the index's are")
-        counts = with_extras(counts, found.passages.texts(), recipe.tokenizer)
+        recipe = self._segments.recipe
+        passages, tokens, _ = read_source(source, recipe, id_column, reading, must_be_like=True)
+        counts = WordCounts.counted(tokens).in_use()
+        if has_ids(self) and id_column is None:
+            passages = passages.with_ids([None] * len(passages.places))
+            if len(counts.words):
+                warn("these documents get no ids, so they can be neither replaced nor removed; pass id_column=")
+        _check_kind(counts, self._segments.embedding.space.vocabulary, "the index's are")
+        counts = with_extras(counts, passages.texts(), recipe.tokenizer)
+        counts.tf.sort_indices()  # As in a segment, so that no sum depends on when documents were merged.
         with self._changing:
-            _, segments, has_row_labels = self._parts
-            replaced = segments.numbers_of(ids)
-            has_row_labels = _has_row_labels(source, segments.size) or has_row_labels
-            changed = segments.changed(replaced[replaced >= 0], (counts, found.passages))
-            self._parts = IndexParts(recipe, changed, has_row_labels)
+            segments = self._segments
+            replaced = segments.numbers_of(passages.numbers)
+            if has_row_labels(source, segments.size):
+                segments = replace(segments, has_row_labels=True)
+            self._segments = segments.changed(replaced[replaced >= 0], (counts, passages))
         return self
 
     @long_running
@@ -223,30 +184,30 @@ class DocumentIndex:
         if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
             documents = [documents]
         with self._changing:
-            numbers = np.unique(_numbers("remove", documents, self._parts))
-            self._parts = self._parts._replace(segments=self._parts.segments.changed(numbers))
+            self._segments = self._segments.changed(selected("remove", documents, self._segments))
         return self
 
     def __len__(self) -> int:
-        segments = self._parts.segments
-        return segments.size - sum(int(np.count_nonzero(part.is_removed)) for part in segments.parts)
+        return int(np.count_nonzero(~self._segments.is_removed))
 
     def __repr__(self) -> str:
-        dim = self._parts.segments.embedding.space.dim
+        dim = self._segments.embedding.space.dim
         return f"<DocumentIndex: {len(self):,} documents, {len(words_of(self)):,} words, {dim} dimensions>"
 
     @property
     def matrix(self) -> NDArray[np.float32]:
         """One read-only row a number, of length 1. It is zeros if the document is removed, or no word has a vector."""
-        parts = self._parts.segments.parts
-        if len(parts) == 1 and not parts[0].stale:
-            return frozen(parts[0].matrix[:])
-        return frozen(np.concatenate([part.matrix[:] * ~part.is_removed[:, None] for part in parts]))
+        segments = self._segments
+        if segments.is_merged:
+            return frozen(segments.parts[0].matrix[:])
+        matrix = np.concatenate([part.matrix[:] for part in segments.parts])
+        matrix[segments.is_removed] = 0
+        return frozen(matrix)
 
     @long_running
     def embed(self, texts: Any, **reading: Unpack[InferenceOptions]) -> NDArray[np.float32]:
         """The rows that these texts would have in `matrix`. A string is always a text, so a file needs a `Path`."""
-        return _queries(self._parts, texts, reading).vectors
+        return _queries(self._segments, texts, reading).vectors
 
     def search(
         self, query: Any, topn: int = 10, *, among: Iterable[Any] | None = None, tokenizer: Tokenize | None = None
@@ -261,8 +222,8 @@ class DocumentIndex:
         self, queries: Any, topn: int = 10, *, among: Iterable[Any] | None = None, **reading: Unpack[InferenceOptions]
     ) -> list[Table]:
         """What `search` gives for each query. They are read as the texts of `embed` are."""
-        parts = self._parts
-        return _answers(parts, _queries(parts, queries, reading), topn, among)
+        segments = self._segments
+        return _answers(segments, _queries(segments, queries, reading), topn, among)
 
     def similar(self, document: int | str, topn: int = 10, *, among: Iterable[Any] | None = None) -> Table:
         """The documents that are most like the one with this number, or id, which is left out."""
@@ -283,16 +244,16 @@ class DocumentIndex:
         progress: bool | None = None,
     ) -> list[Table]:
         """What `similar` gives for each document."""
-        parts = self._parts
-        numbers = _numbers("similar", documents, parts)
-        counts = parts.segments.counts_of(numbers)
-        queries = Queries(counts, parts.segments.rows(numbers), np.ravel(counts.tf.sum(axis=1)))
-        return _answers(parts, queries, topn, among, numbers.tolist())
+        segments = self._segments
+        numbers = selected("similar", documents, segments)
+        counts = segments.counts_of(numbers)
+        queries = Queries(counts, segments.rows(numbers), np.ravel(counts.tf.sum(axis=1)))
+        return _answers(segments, queries, topn, among, numbers.tolist())
 
-    def _merged(self) -> IndexParts:
+    def _merged(self) -> Segments:
         with self._changing:
-            self._parts = self._parts._replace(segments=self._parts.segments.merged())
-            return self._parts
+            self._segments = self._segments.merged()
+            return self._segments
 
     @long_running
     def save(
@@ -310,89 +271,46 @@ class DocumentIndex:
 
 
 def has_ids(index: DocumentIndex) -> bool:
-    return index._parts.segments.has_ids
+    return index._segments.has_ids
 
 
-def _queries(parts: IndexParts, source: Any, options: Any) -> Queries:
-    recipe, segments, _ = parts
+def _queries(segments: Segments, source: Any, options: Any) -> Queries:
     vocabulary = segments.embedding.space.vocabulary
-    documents = read(source, Reading.of(options, like=recipe, known=vocabulary.rows, keeps_empty=True))
+    documents = read(source, Reading.of(options, like=segments.recipe, known=vocabulary.rows, keeps_empty=True))
     written = [pa.array([], pa.large_string())]
     documents.observe(lambda batch: written.append(as_texts(batch.documents)))
     counts = WordCounts.counted(documents.encoded(little=_LITTLE))
     _check_kind(counts, vocabulary, "the index's are")
     texts = pa.concat_arrays(written)
-    counts = with_extras(counts, texts, recipe.tokenizer)
+    counts = with_extras(counts, texts, segments.recipe.tokenizer)
     return Queries(counts, segments.vectors_of(counts), pc.count_substring_regex(texts, r"\S+").to_numpy())
 
 
-def _numbers_of_ids(name: str, ids: list[Any], segments: Segments) -> NDArray[np.int64]:
-    spelled = (as_id(own.as_py() if isinstance(own, pa.Scalar) else own) for own in ids)
-    numbers = segments.numbers_of(["" if own is None else str(own) for own in spelled])
-    unknown = np.flatnonzero(numbers < 0)
-    if len(unknown) and (name != "among" or len(unknown) == len(ids)):
-        raise InputError(f"no document has the id {ids[unknown[0]]!r}; this index has ids, so {name} takes those")
-    if len(unknown):
-        warn(f"among has {len(unknown):,} ids that no document has, such as {ids[unknown[0]]!r}")
-    return numbers[numbers >= 0]
-
-
-def _numbers(name: str, documents: Any, parts: IndexParts) -> NDArray[np.int64]:
-    """Of documents that are given by ids if the index has any, or else by numbers. Or there is a bool for each."""
-    segments = parts.segments
-    size = segments.size
-    uses_ids = segments.has_ids
-    if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
-        raise InputTypeError(f"{name} takes a list of documents' {'ids' if uses_ids else 'numbers'}, not {documents!r}")
-    if _is_pandas(documents):
-        _refuse_row_labels(name, documents, parts.has_row_labels, uses_ids)
-    given: Any = documents if hasattr(documents, "__array__") else list(documents)
-    numbers = np.asarray(given)
-    if numbers.dtype == bool and numbers.shape == (size,) and name != "similar":
-        chosen = np.flatnonzero(numbers)
-        return chosen[~segments.are_removed(chosen)]
-    if uses_ids and numbers.dtype != bool and numbers.ndim == 1:
-        return _numbers_of_ids(name, given if isinstance(given, list) else numbers.tolist(), segments)
-    if numbers.ndim != 1 or (len(numbers) and numbers.dtype.kind not in "iu"):
-        what = "ids" if uses_ids else f"numbers, from 0 to {size - 1:,}"
-        raise InputTypeError(f"{name} takes documents' {what}, in a list; not {reprlib.repr(numbers.tolist())}")
-    for number in numbers[(numbers < 0) | (numbers >= size)][:1]:
-        raise InputError(f"there is no document {number}; they are numbered from 0 to {size - 1:,}")
-    numbers = numbers.astype(np.int64)
-    for number in () if name == "among" else numbers[segments.are_removed(numbers)][:1]:
-        raise InputError(f"there is no document {number}: it has been removed")
-    return numbers
-
-
 def _answers(
-    parts: IndexParts, queries: Queries, topn: int, among: Iterable[Any] | None, own: list[int] | None = None
+    segments: Segments, queries: Queries, topn: int, among: Iterable[Any] | None, own: list[int] | None = None
 ) -> list[Table]:
     """`own` has each query's own number, if the queries are documents."""
-    segments = parts.segments
     topn = whole_number("topn", topn, 0)
     count = len(queries.pieces)
-    allowed = None if among is None else _numbers("among", among, parts)
+    allowed = None if among is None else selected("among", among, segments)
     check_size(count, min(topn, segments.size), 3 * ROW_BYTES)
     firsts = [part.first for part in segments.parts]
-    uses_ids = segments.has_ids
 
     def row(document: int, score: float) -> dict[str, Any]:
         part = segments.parts[bisect(firsts, document) - 1]
         answer: dict[str, Any] = {"document": document, "score": score}
-        if uses_ids:
-            answer["id"] = None  # A later segment may have none.
         part.passages.cite(document - part.first, answer)
         return answer
 
     tables = []
     blank = 0
     found = ranked(segments, queries, max(topn, 1) + (own is not None), allowed)
-    for query, (documents, scores) in enumerate(tracked(found, "Ranking", "queries", count, lambda _: 1)):
-        answers = (answer for answer in zip(documents, scores, strict=True) if not own or answer[0] != own[query])
-        tables.append(Table(starmap(row, islice(answers, topn))))
-        blank += not documents
+    for query, ranking in enumerate(tracked(found, "Ranking", "queries", count, lambda _: 1)):
+        answers = [answer for answer in ranking if answer[0] != own[query]] if own else ranking
+        tables.append(Table(starmap(row, answers[:topn])))
+        blank += not ranking
     if blank and allowed is not None:  # Some of those may only have no answer among these documents.
-        blank = sum(not documents for documents, _ in ranked(segments, queries, 1, None))
+        blank = sum(not ranking for ranking in ranked(segments, queries, 1, None))
     if blank:
         which = "the query has" if count == 1 else f"{blank:,} of the {count:,} queries have"
         warn(f"{which} no word that is in a document or has a vector, so nothing is found")
@@ -401,24 +319,20 @@ def _answers(
 
 def words_of(index: DocumentIndex) -> Vocabulary:
     """The tokens that its documents have, and any that removed ones had since it was last saved."""
-    recipe, segments, _ = index._parts
-    words = pc.unique(
-        pa.concat_arrays(
-            [part.inverted.words for part in segments.parts if len(part.inverted.words)]
-            or [segments.parts[0].inverted.words]
-        )
-    )
-    return Vocabulary(words.filter(~matching(words, f"^{EXTRA}")), recipe=recipe)
+    segments = index._segments
+    arrays = [part.inverted.words for part in segments.parts]
+    words = pc.unique(pa.concat_arrays(list(filter(len, arrays)) or arrays[:1]))  # An empty one may differ in type.
+    return Vocabulary(words.filter(~matching(words, f"^{EXTRA}")), recipe=segments.recipe)
 
 
 def _describe(index: DocumentIndex) -> dict[str, Any]:
-    space = index._parts.segments.embedding.space
+    space = index._segments.embedding.space
     sizes = {"documents": len(index), "dim": space.dim, "words with vectors": len(space.matrix)}
     return sizes | words_of(index).describe()
 
 
 def _contents_of(index: DocumentIndex) -> tuple[store.Contents, Tokenize | None]:
-    return storage.contents_of(index._merged()), index._parts.recipe.own_tokenizer
+    return storage.contents_of(index._merged()), index._segments.recipe.own_tokenizer
 
 
 def _from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> DocumentIndex:

@@ -1,12 +1,10 @@
 """Reading a source for an index: each document's tokens, its text and its place."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import takewhile
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import PurePath
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,16 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base import store
 from .._base.checks import InputError
 from .._base.locks import cached_property
-from .._base.schema import Interval
 from ..corpus import Corpus, as_corpus, is_built
 from ..corpus.corpus import places_of
 from ..corpus.places import Places
 from ..corpus.tokens import END, tokens_of
 from ..corpus.vocabulary import vocabulary_of
-from ..text.batches import Batch, Origin, holds_texts
+from ..text.batches import Batch, holds_texts
 from ..text.columns import bytes_of, strings_of, to_arrow
 from ..text.documents import read
 from ..text.encoding import Encoded
@@ -32,166 +28,76 @@ from ..text.offsets import read_again
 from ..text.plain import with_plain_spaces
 from ..text.reading import Reading, columns_in
 from ..text.recipe import NamedOnly, Recipe
-from ..vectors.formats.parquet import ContentsChecker
+from .file_names import cited_name, folders_of, shared_folder
 from .terms import WordCounts
 
 _KEPT_PASSAGES = 1 << 14
 
-# The names by which files are cited. An index is made to be shipped, so it keeps no absolute path.
+
+def utf8_of(strings: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The bytes of an array that is no slice of another, and where each string ends."""
+    text, ends = bytes_of(strings)
+    return text[: ends[-1]], ends
 
 
-def _absolute(origin: Origin) -> PurePath | None:
-    """The absolute path with which the origin's name ends, as "a.txt in /data/b.zip" does, if there is one."""
-    path = origin.path or origin.name or ""  # An open file has only a name.
-    if not f" in {origin.name}".endswith(f" in {path}"):
-        return None
-    # A stored corpus may be from another platform.
-    parsed = PureWindowsPath(path) if PureWindowsPath(path).drive else PurePath(path)
-    return parsed if parsed.root else None
-
-
-def _folder_of(source: str | os.PathLike[str]) -> PurePath:
-    """The folder that a source names, or in which its file lies or its glob begins."""
-    path = Path(source).expanduser()
-    if path.exists():
-        return path if path.is_dir() else path.parent
-    return PurePath(*takewhile(lambda part: not set(part) & set("*?["), path.parts))
-
-
-def folders_of(source: Any) -> set[PurePath]:
-    """Of a source or a list of them. A generator is spent, so its files are cited by their own names."""
-    if isinstance(source, str | os.PathLike):
-        return {_folder_of(source)}
-    parts = source if isinstance(source, list | tuple) else ()
-    return {Path(part).expanduser() for part in parts if isinstance(part, os.PathLike)}
-
-
-def shared_folder(origins: Sequence[Origin]) -> set[PurePath]:
-    """A corpus does not record its source, so the folder that its files share stands in.
-
-    Files that share only a folder at the top of a disk, such as /home, were separate sources.
-    """
-    parents = [path.parent for path in map(_absolute, origins) if path]
-    if not parents:
-        return set()
-    levels = zip(*(parent.parts for parent in parents), strict=False)
-    shared = type(parents[0])(*(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)))
-    return {shared} if len(shared.parts) > 2 else set()
-
-
-def cited_name(origin: Origin, folders: set[PurePath]) -> str | None:
-    """Its name, with an absolute path cut to the part below the nearest of `folders`, or else to the file's name."""
-    if not origin.name or not (path := _absolute(origin)):
-        return origin.name
-    folder = next((parent for parent in path.parents if parent in folders), path.parent)
-    return origin.name.removesuffix(origin.path or origin.name) + path.relative_to(folder).as_posix()
-
-
-def short_names(origins: Sequence[Origin]) -> list[str | None]:
-    """Each file's own name, even if it was given by a relative path. Only namesakes keep the folders that part them."""
-    absolute = [origin._replace(name=_absolute_name(origin)) for origin in origins]
-    names = [cited_name(origin, set()) for origin in absolute]
-    files = Counter(name for name, _ in set(zip(names, (origin.path for origin in origins), strict=True)))
-    folders = shared_folder([origin for origin, name in zip(absolute, names, strict=True) if files[name] > 1])
-    return [
-        cited_name(origin, folders) if files[name] > 1 else name for origin, name in zip(absolute, names, strict=True)
-    ]
-
-
-def _absolute_name(origin: Origin) -> str | None:
-    """Its name as if its file had been given by its absolute path."""
-    if not origin.name or _absolute(origin):
-        return origin.name
-    if not origin.path:  # An open file. Windows' rules know both kinds of slash.
-        return PureWindowsPath(origin.name).name
-    # The name of an archive's member comes first, and " in " may also be part of any file's or folder's name.
-    pieces = origin.name.split(" in ")
-    whole = PureWindowsPath(origin.path).parts
-    for count in range(len(pieces)):
-        typed = tuple(part for part in PureWindowsPath(" in ".join(pieces[count:])).parts if part != "..")
-        if whole[-len(typed) :] == typed:
-            return " in ".join([*pieces[:count], origin.path])
-    return origin.path
-
-
-# Passages
-
-
-def _emptied(text: NDArray[np.uint8], ends: NDArray[np.int64], is_emptied: NDArray[np.bool_]) -> tuple[Any, Any]:
-    lengths = np.diff(ends[:])
-    return text[:][~is_emptied.repeat(lengths)], np.append(0, np.cumsum(lengths * ~is_emptied))
-
-
-class Ids(NamedTuple):
-    """Document d has the id text[ends[d] : ends[d + 1]], in UTF-8, or none if that is empty."""
-
-    text: NDArray[np.uint8]
-    ends: NDArray[np.int64]
-    are_integers: bool
-
-    @classmethod
-    def of(cls, ids: Sequence[str | int | None]) -> Self:
-        text, ends = bytes_of(pa.array(["" if own is None else str(own) for own in ids], pa.large_string()))
-        return cls(text[: ends[-1]], ends, str not in map(type, ids))
-
-    def followed_by(self, more: "Ids") -> "Ids":
-        ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
-        return Ids(np.concatenate([self.text[:], more.text]), ends, self.are_integers and more.are_integers)
-
-    def at(self, document: int) -> str | int | None:
-        start, stop = self.ends[document : document + 2]
-        spelled = self.text[start:stop].tobytes().decode()
-        return (int(spelled) if self.are_integers else spelled) if spelled else None
+def _emptied(parts: list[pa.Array], is_emptied: NDArray[np.bool_]) -> pa.Array:
+    strings = pa.concat_arrays(parts)
+    return pc.if_else(is_emptied, pa.scalar("", strings.type), strings) if is_emptied.any() else strings
 
 
 @dataclass(frozen=True, eq=False)
 class Passages:
     """Document d is text[ends[d] : ends[d + 1]], in UTF-8. places[d] has its number in `files`, its line and its row.
 
-    Line 0 and row -1 stand for none.
+    Line 0, row -1 and an empty id stand for none. Ids are strings here, even if they were given as integers.
     """
 
     files: list[str | None]
     text: NDArray[np.uint8]
     ends: NDArray[np.int64]
     places: NDArray[np.int32]
-    ids: Ids | None = None
+    ids: pa.Array | None = None
+    has_integer_ids: bool = False
 
     @classmethod
-    def of(cls, texts: list[pa.Array], places: Places, folders: set[PurePath]) -> Self:
+    def of(cls, texts: pa.Array, places: Places, folders: set[PurePath]) -> Self:
         """A file with an absolute path is cited by the part below `folders`."""
-        text, ends = bytes_of(pa.concat_arrays(texts or [pa.array([], pa.large_string())]))
         files = [cited_name(origin, folders) for origin in places.origins]
-        return cls(files, text[: ends[-1]], ends, places.citations(len(ends) - 1))
+        return cls(files, *utf8_of(texts), places.citations(len(texts)))
 
-    def followed_by(self, more: "Passages") -> "Passages":
-        files = {name: number for number, name in enumerate(dict.fromkeys(self.files + more.files))}
-        places = np.concatenate([self.places[:], more.places])
-        for part, own in zip(np.split(places, [len(self.places)]), (self.files, more.files), strict=True):
-            part[:, 0] = np.take([files[name] for name in own], part[:, 0])
-        ends = np.concatenate([self.ends[:], len(self.text) + more.ends[1:]])
-        ids = None
-        if self.ids or more.ids:
-            ids = (self.ids or Ids.of([None] * len(self.places))).followed_by(
-                more.ids or Ids.of([None] * len(more.places))
+    def with_ids(self, ids: Sequence[str | int | None]) -> Self:
+        spelled = ["" if own is None else str(own) for own in ids]
+        passages = replace(self, ids=pa.array(spelled, pa.large_string()), has_integer_ids=str not in map(type, ids))
+        if len(passages.numbers) < len(spelled) - spelled.count(""):
+            ((name, count),) = Counter(filter(None, spelled)).most_common(1)
+            raise InputError(
+                f"{count:,} documents have the id {name!r}, and an id names one; drop the earlier rows, or give the "
+                "parts of a document ids such as 'a/1' and 'a/2'"
             )
-        return Passages(list(files), np.concatenate([self.text[:], more.text]), ends, places, ids)
+        return passages
 
-    def without(self, is_removed: NDArray[np.bool_]) -> "Passages":
-        """Those documents become empty, with no id and no place. A file's name goes with its last document."""
-        places = np.where(is_removed[:, None], np.array([len(self.files), 0, -1], np.int32), self.places[:])
+    @classmethod
+    def joined(cls, parts: Sequence[Self], is_removed: NDArray[np.bool_]) -> Self:
+        """Removed documents become empty, with no id and no place. A file's name goes with its last document."""
+        names = list(dict.fromkeys([None, *(name for part in parts for name in part.files)]))
+        numbers = {name: number for number, name in enumerate(names)}
+        places = np.concatenate([part.places[:] for part in parts])
+        files = [np.take([numbers[name] for name in part.files], part.places[:][:, 0]) for part in parts]
+        places[:, 0] = np.concatenate(files)
+        places[is_removed] = numbers[None], 0, -1
         used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
-        names = [*self.files, None]
-        ids = self.ids and Ids(*_emptied(self.ids.text, self.ids.ends, is_removed), self.ids.are_integers)
-        return Passages([names[number] for number in used], *_emptied(self.text, self.ends, is_removed), places, ids)
+        texts = _emptied([part.texts() for part in parts], is_removed)
+        ids = None if parts[0].ids is None else _emptied([part.ids for part in parts], is_removed)
+        has_integer_ids = all(part.has_integer_ids for part in parts)
+        return cls([names[number] for number in used], *utf8_of(texts), places, ids, has_integer_ids)
 
     def texts(self) -> pa.Array:
         return strings_of(np.ascontiguousarray(self.text[:]), np.ascontiguousarray(self.ends[:]), copies=False)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """The document that has each id, as that is written."""
-        ids = strings_of(self.ids.text[:], self.ids.ends[:]).to_pylist() if self.ids else []
+        """The document that has each id."""
+        ids = [] if self.ids is None else self.ids.to_pylist()
         return {name: number for number, name in enumerate(ids) if name}
 
     @cached_property
@@ -210,57 +116,13 @@ class Passages:
     def cite(self, document: int, answer: dict[str, Any]) -> None:
         """Add the document's id, place and text to an answer."""
         file, line, row = self.places[document].tolist()
-        if self.ids:
-            answer["id"] = self.ids.at(document)
+        if self.ids is not None:
+            name = self.ids[document].as_py() or None
+            answer["id"] = int(name) if name and self.has_integer_ids else name
         answer["file"] = self.files[file]
         answer["line"] = line or None
         answer["row"] = None if row < 0 else row
         answer["text"] = self._passage(document)
-
-    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What a file's header and its arrays hold of them."""
-        header: dict[str, Any] = {"files": self.files, "ids": None}
-        arrays = {"passages.text": self.text, "passages.ends": self.ends, "passages.places": self.places}
-        if self.ids:
-            header["ids"] = "integers" if self.ids.are_integers else "strings"
-            arrays |= {"ids.text": self.ids.text, "ids.ends": self.ids.ends}
-        return header, arrays
-
-    @classmethod
-    def restored(cls, contents: store.Contents) -> Self:
-        kind = contents.header["ids"]
-        ids = Ids(**contents.arrays_in("ids"), are_integers=kind == "integers") if kind else None
-        return cls(contents.header["files"], **contents.arrays_in("passages"), ids=ids)
-
-
-def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64] | None = None) -> bool:
-    """Whether the whole text is, or each of the passages between its `ends`."""
-    ends = np.array([0, len(text)], np.int64) if ends is None else ends
-    buffers = (pa.py_buffer(np.ascontiguousarray(array)) for array in (ends, text))
-    try:
-        pa.LargeStringArray.from_buffers(len(ends) - 1, *buffers).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
-def expect_passages(parts: ContentsChecker, count: int) -> None:
-    parts.fields(parts.header, {"files": [(str, None)], "ids": (None, "integers", "strings")})
-    if parts.header["ids"]:
-        id_ends = parts.read_offsets("ids.ends", count)
-        parts.expect("ids.text", np.uint8, (int(id_ends[-1]),))
-        spelled = parts.read("ids.text")[:]
-        parts.require(_is_utf8(spelled, id_ends), "'ids.text' holds an invalid value")
-        are_numbers = pc.match_substring_regex(strings_of(spelled, id_ends), "^(-?[0-9]{1,19})?$")
-        parts.require(parts.header["ids"] == "strings" or pc.all(are_numbers).as_py(), "its ids are not integers")
-    parts.expect("passages.places", np.int32, (count, 3))
-    ends = parts.read_offsets("passages.ends", count)
-    files, lines, rows = parts.read("passages.places")[:].T
-    are_valid = Interval(0, len(parts.header["files"]) - 1)(files) and Interval(0)(lines) and Interval(-1)(rows)
-    parts.require(are_valid, "'passages.places' holds an invalid value")
-    # A large mapped text is checked a passage at a time, as it is quoted.
-    size = int(ends[-1])
-    parts.expect("passages.text", np.uint8, (size,), lambda text: _is_utf8(text, ends if len(text) == size else None))
 
 
 class IndexInput(NamedTuple):
@@ -297,7 +159,7 @@ def read_source(
     reading = Reading.of(options, like=like, for_corpus=True, other_columns=id_columns)
     documents = read(source, reading)
     places = Places()
-    texts = []
+    texts = [pa.array([], pa.large_string())]
     ids: list[str | int | None] = []
 
     def keep(batch: Batch) -> None:
@@ -308,8 +170,8 @@ def read_source(
 
     documents.observe(keep)
     tokens = list(documents.encoded())
-    passages = Passages.of(texts, places, folders_of(source))
-    return IndexInput(replace(passages, ids=Ids.of(ids)) if id_columns else passages, tokens, documents.recipe())
+    passages = Passages.of(pa.concat_arrays(texts), places, folders_of(source))
+    return IndexInput(passages.with_ids(ids) if id_columns else passages, tokens, documents.recipe())
 
 
 def _read_corpus(corpus: Corpus) -> IndexInput:
@@ -335,4 +197,4 @@ def _read_corpus(corpus: Corpus) -> IndexInput:
         again = read(found, Reading(like=recipe, source_format=None if has_cells else "text", keeps_empty=True))
         both = WordCounts.counted([tokens, *again.encoded()]).tf
         texts = pc.if_else((both[: len(found)] != both[len(found) :]).getnnz(axis=1) == 0, written, texts)
-    return IndexInput(Passages.of([texts], places, shared_folder(places.origins)), [tokens], recipe)
+    return IndexInput(Passages.of(texts, places, shared_folder(places.origins)), [tokens], recipe)

@@ -9,7 +9,7 @@ for a long query, which asks for a topic. The constants were chosen on eight jud
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ _MANY = 0.01  # Among more, a term that this share of them have is slow.
 _COMMON = 3  # A word that this many times as many have finds no candidates, if a rarer one can.
 _WINDOW = 1 << 15  # Documents that are scored at a time.
 _BLOCK_CANDIDATES = 1 << 13  # What a thread takes at a time.
+
+Ranking: TypeAlias = list[tuple[int, float]]  # A query's best documents, with their scores.
 
 
 class Queries(NamedTuple):
@@ -105,7 +107,7 @@ def _planned(segments: Segments, queries: Queries, wanted: int) -> _Plan:
     words, tf = queries.counts
     count = tf.shape[0]
     documents = max(segments.totals[0], 1)
-    keys, kind_weights = terms_of(words, segments.are_ids)
+    keys, kind_weights = terms_of(words, segments.has_items)
     keys, numbers = np.unique(keys, return_inverse=True)
     df, cf = segments.frequencies(keys)
 
@@ -179,11 +181,11 @@ def _nearest(segment: Segment, points: Matrix, count: int, is_excluded: NDArray[
     return found
 
 
-def _candidates(segments: Segments, plan: _Plan, topn: int, excluded: list[NDArray[np.bool_]]) -> _Candidates:
+def _candidates(segments: Segments, plan: _Plan, topn: int, is_excluded: NDArray[np.bool_]) -> _Candidates:
     """The best by their terms. Where those are too few, also the nearest by their vectors."""
     count = max(_CANDIDATES, topn)
     filled, tokens = np.maximum(segments.totals, 1)
-    parts = list(zip(segments.parts, excluded, strict=True))
+    parts = [(part, is_excluded[part.span]) for part in segments.parts]
     found = (_matches(part, plan, tokens / filled, count, own) for part, own in parts)
     documents, bm25, are_exact = map(np.hstack, zip(*found, strict=True))
     are_exact &= plan.can_be_exact[:, None]
@@ -201,11 +203,9 @@ def _candidates(segments: Segments, plan: _Plan, topn: int, excluded: list[NDArr
     return _Candidates(documents, bm25, are_exact, vectors)
 
 
-def _answers(
-    segments: Segments, plan: _Plan, topn: int, excluded: list[NDArray[np.bool_]] | None
-) -> list[tuple[list[int], list[float]]]:
+def _answers(segments: Segments, plan: _Plan, topn: int, is_excluded: NDArray[np.bool_] | None) -> list[Ranking]:
     """The best score and the feedback come from all documents, so leaving some out changes no other's score."""
-    found = _candidates(segments, plan, 1 if excluded else topn, [part.is_removed for part in segments.parts])
+    found = _candidates(segments, plan, topn if is_excluded is None else 1, segments.is_removed)
     best = found.bm25.max(axis=1, keepdims=True)
     weights = np.where(best > 0, plan.vector_weights[:, None], np.float32(1))
     bonuses = plan.terms.bonuses[:, None]
@@ -222,33 +222,28 @@ def _answers(
     shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
     leading = found.vectors[np.arange(len(leaders))[:, None], leaders]
     points = points + _FEEDBACK_SHARE * np.einsum("qk,qkd->qd", shares, leading)
-    most = (
-        (best > 0) + bonuses * found.are_exact.any(axis=1, keepdims=True) + weights * (_QUERY_SHARE + _FEEDBACK_SHARE)
-    )
+    has_exact = found.are_exact.any(axis=1, keepdims=True)
+    most = (best > 0) + bonuses * has_exact + weights * (_QUERY_SHARE + _FEEDBACK_SHARE)
 
-    if excluded:
-        found = _candidates(segments, plan, topn, excluded)
+    if is_excluded is not None:
+        found = _candidates(segments, plan, topn, is_excluded)
     scores = np.minimum(scores_of(found, points) / most, 1)
     order = np.lexsort((found.documents, -scores))[:, :topn]
     documents = np.take_along_axis(found.documents, order, 1)
     scores = np.take_along_axis(scores, order, 1)
     sizes = (documents >= 0).sum(axis=1).tolist()
     rows = zip(documents.tolist(), scores.tolist(), sizes, strict=True)
-    return [(own[:size], theirs[:size]) for own, theirs, size in rows]
+    return [list(zip(own[:size], theirs, strict=False)) for own, theirs, size in rows]
 
 
-def ranked(
-    segments: Segments, queries: Queries, topn: int, among: NDArray[np.int64] | None
-) -> Iterator[tuple[list[int], list[float]]]:
-    """Each query's best documents, and their scores."""
+def ranked(segments: Segments, queries: Queries, topn: int, among: NDArray[np.int64] | None) -> Iterator[Ranking]:
     topn = min(topn, segments.size)
     plan = _planned(segments, queries, max(_CANDIDATES, topn) if among is None else segments.size + 1)
-    excluded = None
+    is_excluded = None
     if among is not None:
         is_excluded = np.ones(segments.size, bool)
-        is_excluded[among] = False
-        excluded = [is_excluded[part.span] | part.is_removed for part in segments.parts]
+        is_excluded[among] = segments.is_removed[among]
     blocks = slices(len(queries.pieces), _BLOCK_CANDIDATES // max(_CANDIDATES, topn))
     threads = min(thread_count(), len(blocks)) if len(blocks) > 1 else 1
-    for answers in ordered_map(lambda block: _answers(segments, plan.part(block), topn, excluded), blocks, threads):
+    for answers in ordered_map(lambda block: _answers(segments, plan.part(block), topn, is_excluded), blocks, threads):
         yield from answers

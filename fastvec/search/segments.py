@@ -3,9 +3,8 @@
 New documents make a new segment, and removed ones are only marked. Segments of like size are merged, which drops those.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, frozen, recycled
 from .._base.locks import cached_property
+from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 from ..vectors.neighbours import Storage
 from ..vectors.space import Space
@@ -47,21 +47,25 @@ class TermTable(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class InvertedIndex:
-    """Word w is in documents[starts[w] : starts[w + 1]], of `size` in all, and `tf` says how often."""
+    """Word w is in documents[starts[w] : starts[w + 1]], of `size` in all, and `tf` says how often.
+
+    If it `has_items`, such as those of baskets, they match only whole.
+    """
 
     words: pa.Array
     starts: NDArray[np.int64]
     documents: NDArray[np.int32]
     tf: NDArray[np.uint8]
     size: int
-    are_ids: bool
+    has_items: bool
+    _bitmaps: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, counts: WordCounts, are_ids: bool) -> Self:
+    def of(cls, counts: WordCounts, has_items: bool) -> Self:
         by_word = counts.tf.tocsc()
         tf = by_word.data.clip(max=_MAX_TF).astype(np.uint8)
         documents = by_word.indices.astype(np.int32, copy=False)
-        return cls(counts.words, by_word.indptr.astype(np.int64), documents, tf, by_word.shape[0], are_ids)
+        return cls(counts.words, by_word.indptr.astype(np.int64), documents, tf, by_word.shape[0], has_items)
 
     def counts(self) -> WordCounts:
         return WordCounts(self.words, sparse_rows(self.tf[:], self.documents[:], self.starts[:], self.size).T.tocsr())
@@ -84,7 +88,7 @@ class InvertedIndex:
     def terms(self) -> TermTable:
         from ..kernels.postings import Postings, count_terms
 
-        keys, weights = terms_of(self.words, self.are_ids)
+        keys, weights = terms_of(self.words, self.has_items)
         commonest_first = np.argsort(-np.diff(self.starts[:]), kind="stable")
         places = (TERM_KINDS * commonest_first[:, None] + np.arange(TERM_KINDS))[weights[commonest_first] > 0]
         places = places[keys.ravel()[places].argsort(kind="stable")]
@@ -95,10 +99,6 @@ class InvertedIndex:
         df, cf = np.zeros((2, len(firsts) + 1), np.int64)  # The last is for the term -1.
         count_terms(postings, np.full(self.size, -1, np.int32), df[:-1], cf[:-1])
         return TermTable(keys[firsts], df, cf, postings)
-
-    @cached_property
-    def _bitmaps(self) -> dict[int, NDArray[np.uint8]]:
-        return {}
 
     def bitmaps(self, terms: NDArray[np.int64]) -> NDArray[np.uint8]:
         """A row for each of some frequent words' own terms, or for -1, with a bit for each document that has it."""
@@ -117,64 +117,54 @@ class InvertedIndex:
 
 
 class Segment(NamedTuple):
-    """The documents from number `first` on. `stale` of those that are removed still have their words and their text."""
+    """The documents from number `first` on. `emptied` of them had been removed before it was made."""
 
     first: int
     inverted: InvertedIndex
     matrix: Storage
     passages: Passages
-    is_removed: NDArray[np.bool_]
-    stale: int = 0
+    emptied: int
 
     @property
     def span(self) -> slice:
         return slice(self.first, self.first + self.inverted.size)
 
-    @property
-    def cost(self) -> int:
-        """Of merging it."""
-        return self.inverted.size + len(self.inverted.documents)
-
-    def live_counts(self) -> WordCounts:
-        words, tf = self.inverted.counts()
-        if self.stale:
-            tf.data *= ~self.is_removed.repeat(np.diff(tf.indptr))
-            tf.eliminate_zeros()
-        return WordCounts(words, tf)
-
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """All of an index's documents. It is immutable, so other threads may go on searching while the next one is made.
+    """All that an index holds. It is immutable, so other threads may go on searching while the next one is made.
 
-    `former_words` are those that only removed documents had, as far as those have been merged away.
+    Attributes:
+        has_row_labels: Whether the source was a pandas object whose labels were not its positions. It is None for a
+            list, which may have come from one.
+        former_words: Those that only removed documents had, as far as those have been merged away.
     """
 
+    recipe: Recipe
     parts: tuple[Segment, ...]
     embedding: Embedding
+    is_removed: NDArray[np.bool_]
+    has_row_labels: bool | None = None
     former_words: frozenset[Word] = frozenset()
 
     @classmethod
-    def of(
-        cls, counts: WordCounts, passages: Passages, space: Space, are_ids: bool, is_removed: Any = None
-    ) -> "Segments":
-        inverted = InvertedIndex.of(counts, are_ids)
+    def of(cls, recipe: Recipe, counts: WordCounts, passages: Passages, space: Space, is_removed: Any = None) -> Self:
+        inverted = InvertedIndex.of(counts, recipe.is_grouped or space.vocabulary.has_integers)
         embedding, matrix = Embedding.fitted(space, counts, np.diff(inverted.starts))
         is_removed = np.zeros(inverted.size, bool) if is_removed is None else is_removed
-        return cls((Segment(0, inverted, matrix, passages, is_removed),), embedding)
+        return cls(recipe, (Segment(0, inverted, matrix, passages, is_removed.sum()),), embedding, is_removed)
 
     @property
     def size(self) -> int:
         """Removed documents keep their numbers, and count here."""
-        return int(self.parts[-1].span.stop)
+        return len(self.is_removed)
 
     @property
-    def are_ids(self) -> bool:
-        return self.parts[0].inverted.are_ids
+    def has_items(self) -> bool:
+        return self.parts[0].inverted.has_items
 
     @property
     def has_ids(self) -> bool:
-        """Whether the documents have ids. `are_ids` is about their tokens."""
         return self.parts[0].passages.ids is not None
 
     @property
@@ -191,94 +181,94 @@ class Segments:
         return df, cf
 
     def vectors_of(self, counts: WordCounts) -> Matrix:
-        df, _ = self.frequencies(terms_of(counts.words, are_ids=True).keys[:, 0])
+        keys, _ = terms_of(counts.words, are_items=True)
+        df, _ = self.frequencies(keys[:, 0])
         return self.embedding.of(counts, df, self.totals[0])
 
-    def owners(self, numbers: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The place in `parts` of each document's segment."""
-        return np.searchsorted([part.first for part in self.parts], numbers, "right") - 1
+    def _by_part(self, numbers: NDArray[np.int64]) -> Iterator[tuple[Segment, NDArray[np.int64]]]:
+        """Each segment, and the places in `numbers` of its documents."""
+        for part in self.parts:
+            yield part, np.flatnonzero((numbers >= part.first) & (numbers < part.span.stop))
 
     def rows(self, numbers: NDArray[np.int64]) -> Matrix:
         """Some documents' vectors."""
         if len(self.parts) == 1:
             return self.parts[0].matrix[numbers]
         rows = np.empty((len(numbers), self.embedding.space.dim), np.float32)
-        owners = self.owners(numbers)
-        for place, part in enumerate(self.parts):
-            rows[owners == place] = part.matrix[numbers[owners == place] - part.first]
+        for part, places in self._by_part(numbers):
+            rows[places] = part.matrix[numbers[places] - part.first]
         return rows
 
     def counts_of(self, numbers: NDArray[np.int64]) -> WordCounts:
-        owners = self.owners(numbers)
         found = []
-        for place, part in enumerate(self.parts):
+        order = []
+        for part, places in self._by_part(numbers):
             words, tf = part.inverted.by_document
-            own = tf[numbers[owners == place] - part.first]
+            own = tf[numbers[places] - part.first]
             used, columns = np.unique(own.indices, return_inverse=True)
             found.append(WordCounts(words.take(used), sparse_rows(own.data, columns, own.indptr, len(used))))
+            order.append(places)
         words, tf = WordCounts.stacked(found)
-        return WordCounts(words, tf[np.argsort(owners, kind="stable").argsort()])
+        return WordCounts(words, tf[np.concatenate(order).argsort()])
 
-    def are_removed(self, numbers: NDArray[np.int64]) -> NDArray[np.bool_]:
-        found = np.empty(len(numbers), bool)
-        owners = self.owners(numbers)
-        for place, part in enumerate(self.parts):
-            found[owners == place] = part.is_removed[numbers[owners == place] - part.first]
-        return found
-
-    def numbers_of(self, ids: Sequence[str]) -> NDArray[np.int64]:
+    def numbers_of(self, ids: Collection[str]) -> NDArray[np.int64]:
         """The document that has each id, or -1."""
         numbers = np.full(len(ids), -1)
         for part in self.parts:
             own = np.array([part.passages.numbers.get(name, -1) for name in ids], np.int64)
-            is_here = (own >= 0) & ~part.is_removed[own]
+            is_here = (own >= 0) & ~self.is_removed[part.span][own]
             numbers[is_here] = part.first + own[is_here]
         return numbers
 
-    def changed(self, removed: NDArray[np.int64], added: tuple[WordCounts, Passages] | None = None) -> "Segments":
-        """`removed` has distinct numbers of documents that are still there."""
-        parts = list(self.parts)
-        owners = self.owners(removed)
-        for place in np.unique(owners):
-            part = parts[place]
-            is_removed = part.is_removed.copy()
-            is_removed[removed[owners == place] - part.first] = True
-            parts[place] = part._replace(is_removed=is_removed, stale=part.stale + np.count_nonzero(owners == place))
-        if added and added[0].tf.shape[0]:
-            counts, passages = added
-            inverted = InvertedIndex.of(counts, self.are_ids)
-            # Its vectors come with the merge below, which at the least takes this segment alone.
-            parts.append(
-                Segment(self.size, inverted, np.empty((0, 0), np.float32), passages, np.zeros(inverted.size, bool))
-            )
-        first = len(self.parts)
-        for place in reversed(range(len(self.parts))):
-            part = parts[place]
-            is_outgrown = part.cost <= 2 * sum(later.cost for later in parts[place + 1 :])
-            if part.cost < _SMALL or is_outgrown or 4 * part.stale > part.inverted.size:
-                first = place
-        return replace(self, parts=tuple(parts))._merged_from(first)
+    def _stale(self, part: Segment) -> int:
+        """How many of its removed documents still have their words and their text."""
+        return int(np.count_nonzero(self.is_removed[part.span])) - part.emptied
 
-    def _merged_from(self, first: int) -> "Segments":
-        parts = self.parts[first:]
-        if not parts:
+    def changed(self, removed: NDArray[np.int64], *added: tuple[WordCounts, Passages]) -> "Segments":
+        """A segment is merged with those after it if it is small, outgrown by them, or a quarter stale."""
+        is_removed = np.append(self.is_removed, np.zeros(sum(counts.tf.shape[0] for counts, _ in added), bool))
+        is_removed[removed] = True
+        marked = replace(self, is_removed=is_removed)
+        first = len(self.parts)
+        later_cost = sum(counts.tf.shape[0] + counts.tf.nnz for counts, _ in added)
+        for place, part in reversed(list(enumerate(self.parts))):
+            cost = part.inverted.size + len(part.inverted.documents)
+            if cost < _SMALL or cost <= 2 * later_cost or 4 * marked._stale(part) > part.inverted.size:
+                first = place
+            later_cost += cost
+        return marked._merged_from(first, *added)
+
+    def _live_counts(self, part: Segment) -> WordCounts:
+        words, tf = part.inverted.counts()
+        if self._stale(part):
+            tf.data *= ~self.is_removed[part.span].repeat(np.diff(tf.indptr))
+            tf.eliminate_zeros()
+        return WordCounts(words, tf)
+
+    def _merged_from(self, first: int, *added: tuple[WordCounts, Passages]) -> "Segments":
+        kept = self.parts[:first]
+        start = kept[-1].span.stop if kept else 0
+        if start == self.size:
             return self
-        counts = WordCounts.stacked(part.live_counts() for part in parts)
-        is_removed = np.concatenate([part.is_removed for part in parts])
-        passages = reduce(Passages.followed_by, (part.passages for part in parts))
-        if any(part.stale for part in parts):
-            passages = passages.without(is_removed)
-        if first:
-            merged = Segment(
-                parts[0].first, InvertedIndex.of(counts, self.are_ids), parts[0].matrix, passages, is_removed
-            )
-            weighed = replace(self, parts=(*self.parts[:first], merged))
-            return replace(self, parts=(*self.parts[:first], merged._replace(matrix=weighed.vectors_of(counts))))
-        kept = counts.in_use()
-        gone = counts.words.filter(pc.invert(pc.is_in(counts.words, kept.words)))
-        merged_all = self.of(kept, passages, self.embedding.space, self.are_ids, is_removed)
-        return replace(merged_all, former_words=self.former_words.union(gone.to_pylist()))
+        merged = [*((self._live_counts(part), part.passages) for part in self.parts[first:]), *added]
+        is_removed = self.is_removed[start:]
+        counts = WordCounts.stacked(own for own, _ in merged)
+        passages = Passages.joined([own for _, own in merged], is_removed)
+        if kept:
+            # Its own documents count towards the IDF, so their vectors come last.
+            inverted = InvertedIndex.of(counts, self.has_items)
+            part = Segment(start, inverted, np.empty(0, np.float32), passages, is_removed.sum())
+            matrix = replace(self, parts=(*kept, part)).vectors_of(counts)
+            return replace(self, parts=(*kept, part._replace(matrix=matrix)))
+        used = counts.in_use()
+        gone = counts.words.filter(pc.invert(pc.is_in(counts.words, used.words))).to_pylist()
+        whole = self.of(self.recipe, used, passages, self.embedding.space, is_removed)
+        return replace(whole, has_row_labels=self.has_row_labels, former_words=self.former_words.union(gone))
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether it is one segment, with nothing left of removed documents."""
+        return len(self.parts) == 1 and not self._stale(self.parts[0])
 
     def merged(self) -> "Segments":
-        """As one segment, with nothing left of removed documents."""
-        return self if len(self.parts) == 1 and not self.parts[0].stale else self._merged_from(0)
+        return self if self.is_merged else self._merged_from(0)

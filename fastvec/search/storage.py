@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from .._base import store
 from .._base.schema import Interval, is_ascending
 from ..corpus.vocabulary import WORD_TYPES, Vocabulary, check_recipe
-from ..text.columns import bytes_of, strings_of
+from ..text.columns import strings_of
 from ..text.recipe import PHRASE_JOINER, Recipe
 from ..text.tokenizer import Tokenize
 from ..vectors.formats import compaction, parquet
@@ -19,34 +20,18 @@ from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
 from ..vectors.space import Space
 from .document_vectors import Embedding, no_vectors
-from .passages import Passages, expect_passages
+from .passages import Passages, utf8_of
 from .segments import InvertedIndex, Segment, Segments
 from .terms import matching, with_extras
 
-
-def _without_ids(header: store.Header) -> store.Header:
-    return header | {"ids": None}
-
-
-def _without_extras(header: store.Header) -> store.Header:
-    """No `reliability` says that the words lack codes and pairs of characters, and that no document is removed."""
-    return header | {"reliability": None, "has_row_labels": None}
-
-
+_UPGRADES = (
+    lambda header: header | {"ids": None},
+    # No `reliability` says that the words lack codes and pairs of characters, and that no document is removed.
+    lambda header: header | {"reliability": None, "has_row_labels": None},
+)
 _FIELDS = {"reliability": (None, Interval(0, 1)), "has_row_labels": (None, bool)}
-INDEX_FILE = store.Kind("document index", (_without_ids, _without_extras), _FIELDS)
+INDEX_FILE = store.Kind("document index", _UPGRADES, _FIELDS)
 _UNIT = Interval(-1.01, 1.01)  # The numbers of a vector of length 1, with room for rounding.
-
-
-class IndexParts(NamedTuple):
-    """If the source `has_row_labels`, it was a pandas object whose labels were not its positions.
-
-    It is None for a list, which may have come from one.
-    """
-
-    recipe: Recipe
-    segments: Segments
-    has_row_labels: bool | None
 
 
 def _phrases_in(words: pa.Array) -> set[str]:
@@ -56,16 +41,15 @@ def _phrases_in(words: pa.Array) -> set[str]:
     return {PHRASE_JOINER.join(parts[start:stop]) for parts, (start, stop) in spans}
 
 
-def _without_former_words(index: IndexParts) -> tuple[Recipe, Space]:
+def _without_former_words(segments: Segments) -> tuple[Recipe, Space]:
     """A word or a phrase that only removed documents had would give their text away. N-grams are only hashes."""
-    segments = index.segments
     space = segments.embedding.space
     if not segments.former_words:
-        return index.recipe, space
+        return segments.recipe, space
     words = segments.parts[0].inverted.words
     former = pa.array(segments.former_words, words.type)
     former = former.filter(pc.invert(pc.is_in(former, words)))
-    gone = _phrases_in(former) - _phrases_in(words) if index.recipe.phrases else set()
+    gone = _phrases_in(former) - _phrases_in(words) if segments.recipe.phrases else set()
 
     def without_phrases(recipe: Recipe) -> Recipe:
         passes = (
@@ -77,45 +61,76 @@ def _without_former_words(index: IndexParts) -> tuple[Recipe, Space]:
     vocabulary = space.vocabulary
     rows = np.flatnonzero(pc.invert(pc.is_in(vocabulary.array, former)))
     if not len(rows):
-        return without_phrases(index.recipe), no_vectors(vocabulary.has_integers, space.dim)
+        return without_phrases(segments.recipe), no_vectors(vocabulary.has_integers, space.dim)
     counts = None if vocabulary.counts is None else vocabulary.counts[rows]
     kept = Vocabulary(vocabulary.array.take(rows), counts, vocabulary.recipe and without_phrases(vocabulary.recipe))
     matrix = space.matrix.part(rows) if isinstance(space.matrix, Int8Matrix) else space.matrix[rows]
-    return without_phrases(index.recipe), Space(kept, matrix, space.subwords)
+    return without_phrases(segments.recipe), Space(kept, matrix, space.subwords)
 
 
-def _with_documents(index: IndexParts, recipe: Recipe, of_vectors: store.Contents) -> store.Contents:
-    (segment,) = index.segments.parts
-    embedding = index.segments.embedding
-    inverted = segment.inverted
+def _with_documents(segments: Segments, recipe: Recipe, of_vectors: store.Contents) -> store.Contents:
+    ((_, inverted, matrix, passages, _),) = segments.parts
     _, header, table, arrays = of_vectors
     parts: dict[str, Any] = {"starts": inverted.starts, "documents": inverted.documents, "uses": inverted.tf}
     if pa.types.is_integer(inverted.words.type):
         parts["words"] = inverted.words.to_numpy()
     else:  # A copy has none of the bytes of words that have gone.
-        spelled, parts["word_ends"] = bytes_of(pa.concat_arrays([inverted.words]))
-        parts["words"] = spelled[: parts["word_ends"][-1]]
-    parts |= {"matrix": segment.matrix, "centre": embedding.centre, "removed": np.flatnonzero(segment.is_removed)}
-    passages_header, passages_arrays = segment.passages.stored()
-    arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}, **passages_arrays}
-    header |= {"reading": recipe.to_json()} | passages_header
-    header |= {"reliability": embedding.reliability, "has_row_labels": index.has_row_labels}
+        spelled, parts["word_ends"] = utf8_of(pa.concat_arrays([inverted.words]))
+        parts["words"] = spelled
+    parts |= {"matrix": matrix, "centre": segments.embedding.centre, "removed": np.flatnonzero(segments.is_removed)}
+    arrays = {**arrays, **{f"ranking.{name}": array for name, array in parts.items()}}
+    arrays |= {"passages.text": passages.text, "passages.ends": passages.ends, "passages.places": passages.places}
+    header |= {"reading": recipe.to_json(), "files": passages.files, "ids": None}
+    if passages.ids is not None:
+        header["ids"] = "integers" if passages.has_integer_ids else "strings"
+        arrays["ids.text"], arrays["ids.ends"] = utf8_of(passages.ids)
+    header |= {"reliability": segments.embedding.reliability, "has_row_labels": segments.has_row_labels}
     return store.Contents(INDEX_FILE, header, table, arrays)
 
 
-def contents_of(index: IndexParts) -> store.Contents:
-    """Its segments must be merged."""
-    recipe, space = _without_former_words(index)
-    return _with_documents(index, recipe, parquet.contents_of(space))
+def contents_of(segments: Segments) -> store.Contents:
+    """They must be merged."""
+    recipe, space = _without_former_words(segments)
+    return _with_documents(segments, recipe, parquet.contents_of(space))
 
 
-def inference_state_of(index: IndexParts) -> compaction.InferenceState:
-    recipe, space = _without_former_words(index)
+def inference_state_of(segments: Segments) -> compaction.InferenceState:
+    recipe, space = _without_former_words(segments)
     contents, words, vectors, prunable = parquet.inference_state_of(space)
-    what = f"all {index.segments.size:,} documents with their text, {words}"
-    return compaction.InferenceState(
-        _with_documents(index, recipe, contents), what, (*vectors, "ranking.matrix"), prunable
-    )
+    contents = _with_documents(segments, recipe, contents)
+    what = f"all {segments.size:,} documents with their text, {words}"
+    return compaction.InferenceState(contents, what, (*vectors, "ranking.matrix"), prunable)
+
+
+def _is_utf8(text: NDArray[np.uint8], ends: NDArray[np.int64]) -> bool:
+    """Of each passage. A large mapped text is checked as it is quoted, so `text` may be only one of them."""
+    ends = ends if len(text) == ends[-1] else np.array([0, len(text)], np.int64)
+    try:
+        strings_of(np.ascontiguousarray(text), np.ascontiguousarray(ends), copies=False).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _expect_ids(parts: ContentsChecker, count: int) -> pa.Array:
+    ends = parts.read_offsets("ids.ends", count)
+    parts.expect("ids.text", np.uint8, (int(ends[-1]),))
+    spelled = parts.read("ids.text")[:]
+    parts.require(_is_utf8(spelled, ends), "'ids.text' holds an invalid value")
+    ids = strings_of(spelled, ends)
+    if parts.header["ids"] == "integers":
+        parts.require(pc.all(pc.match_substring_regex(ids, "^(-?[0-9]{1,19})?$")).as_py(), "its ids are not integers")
+    return ids
+
+
+def _expect_passages(parts: ContentsChecker, count: int) -> None:
+    parts.fields(parts.header, {"files": [(str, None)], "ids": (None, "integers", "strings")})
+    parts.expect("passages.places", np.int32, (count, 3))
+    ends = parts.read_offsets("passages.ends", count)
+    files, lines, rows = parts.read("passages.places")[:].T
+    are_valid = Interval(0, len(parts.header["files"]) - 1)(files) and Interval(0)(lines) and Interval(-1)(rows)
+    parts.require(are_valid, "'passages.places' holds an invalid value")
+    parts.expect("passages.text", np.uint8, (int(ends[-1]),), lambda text: _is_utf8(text, ends))
 
 
 def _expect_words(parts: ContentsChecker, count: int) -> pa.Array:
@@ -129,8 +144,8 @@ def _expect_words(parts: ContentsChecker, count: int) -> pa.Array:
     return parts.column("ranking.words", strings_of(parts.read("ranking.words")[:], ends), WORD_TYPES)
 
 
-def _expect_index(parts: ContentsChecker) -> pa.Array:
-    """Returns the documents' words."""
+def _expect_index(parts: ContentsChecker) -> tuple[pa.Array, pa.Array | None]:
+    """Returns the documents' words and ids."""
     check_recipe(parts, parts.header.get("reading"))
     _, dim = parquet.expect_space(parts)
     size, _ = parts.expect_matrix("ranking.matrix", None, dim, _UNIT)
@@ -138,7 +153,7 @@ def _expect_index(parts: ContentsChecker) -> pa.Array:
     parts.expect("ranking.centre", np.float32, (dim,), _UNIT)
     (postings,) = parts.expect("ranking.documents", np.int32, (None,), Interval(0, size - 1))
     parts.expect("ranking.uses", np.uint8, (postings,), Interval(1))
-    expect_passages(parts, size)
+    _expect_passages(parts, size)
     if parts.header["reliability"] is not None:
         (removed,) = parts.expect("ranking.removed", np.int64, (None,), Interval(0, size - 1))
         is_sound = removed <= size and is_ascending(parts.read("ranking.removed")[:], strictly=True)
@@ -150,28 +165,29 @@ def _expect_index(parts: ContentsChecker) -> pa.Array:
     starts = parts.read_offsets("ranking.starts", len(words))
     agree = starts[-1] == postings and np.diff(starts).max(initial=0) <= size
     parts.require(agree, "'ranking.documents' and their starts disagree")
-    return words
+    return words, _expect_ids(parts, size) if parts.header["ids"] else None
 
 
-def from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> IndexParts:
+def from_contents(contents: store.Contents, own_tokenizer: Tokenize | None, source: object) -> Segments:
     stored = ContentsChecker(contents, source)
-    words = _expect_index(stored)
+    words, ids = _expect_index(stored)
     contents = stored.checked()
     header = contents.header
     arrays = contents.arrays_in("ranking")
     recipe = Recipe.from_json(header["reading"], own_tokenizer)
     space = parquet.space_in(contents, None)
-    passages = Passages.restored(contents)
+    has_integer_ids = header["ids"] == "integers"
+    passages = Passages(header["files"], **contents.arrays_in("passages"), ids=ids, has_integer_ids=has_integer_ids)
     matrix = arrays["matrix"]
-    are_ids = recipe.is_grouped or space.vocabulary.has_integers
-    inverted = InvertedIndex(words, arrays["starts"], arrays["documents"], arrays["uses"], len(matrix), are_ids)
+    has_items = recipe.is_grouped or space.vocabulary.has_integers
+    inverted = InvertedIndex(words, arrays["starts"], arrays["documents"], arrays["uses"], len(matrix), has_items)
     if header["reliability"] is None:
         counts = with_extras(inverted.counts(), passages.texts(), recipe.tokenizer)
-        return IndexParts(recipe, Segments.of(counts, passages, space, are_ids), None)
+        return Segments.of(recipe, counts, passages, space)
     if isinstance(matrix, Int8Matrix):  # Rounding changes the rows' lengths, and a score takes them to be 1.
         matrix = matrix.at_unit_length()
     is_removed = np.zeros(len(matrix), bool)
     is_removed[arrays["removed"][:]] = True
     embedding = Embedding(space, arrays["centre"][:], header["reliability"])
-    segments = Segments((Segment(0, inverted, matrix, passages, is_removed),), embedding)
-    return IndexParts(recipe, segments, header["has_row_labels"])
+    segment = Segment(0, inverted, matrix, passages, is_removed.sum())
+    return Segments(recipe, (segment,), embedding, is_removed, header["has_row_labels"])

@@ -81,13 +81,6 @@ class WordCounts(NamedTuple):
     def stacked(cls, parts: Iterable["WordCounts"]) -> Self:
         return cls._of_runs([(words, tf.indices, np.diff(tf.indptr), tf.data.astype(np.int32)) for words, tf in parts])
 
-    def plus(self, more: "WordCounts") -> "WordCounts":
-        """With more words of the same documents."""
-        if not more.tf.nnz:
-            return self
-        words, tf = self.stacked([self, more])
-        return WordCounts(words, tf[: self.tf.shape[0]] + tf[self.tf.shape[0] :])
-
     def in_use(self) -> "WordCounts":
         """Without the words that no document has."""
         is_used = np.bincount(self.tf.indices, minlength=len(self.words)) > 0
@@ -142,13 +135,14 @@ def with_extras(counts: WordCounts, texts: pa.Array, tokenizer: Tokenize) -> Wor
     """With what the word rule takes apart: codes such as C++ and 1.2.3, and pairs of Chinese or Thai characters."""
     if type(tokenizer) is not Tokenizer or tokenizer.pattern is not None or pa.types.is_integer(counts.words.type):
         return counts
-    if not len(texts):
-        return counts
     blocks = [texts[start:stop] for start, stop in spans(np.diff(bytes_of(texts)[1]), _BLOCK_BYTES)]
     if len(blocks) == 1 and not matching(texts, _MAY_HAVE_EXTRAS).any():
         return counts
-    extras = ordered_map(partial(_extras, tokenizer), blocks, min(thread_count(), len(blocks)))
-    return counts.plus(WordCounts.counted(extras))
+    extras = WordCounts.counted(ordered_map(partial(_extras, tokenizer), blocks, min(thread_count(), len(blocks))))
+    if not extras.tf.nnz:
+        return counts
+    words, tf = WordCounts.stacked([counts, extras])
+    return WordCounts(words, tf[: len(texts)] + tf[len(texts) :])
 
 
 def _rewritten(words: pa.Array, pattern: str, rewrite: Any) -> pa.Array:
@@ -182,22 +176,18 @@ def _hashes(words: pa.Array) -> NDArray[np.uint64]:
     return words_of(words).hashes
 
 
-class WordTerms(NamedTuple):
-    """A row for each word: the hashes of itself and of its three prefixes, and their weights, which are 0 for none."""
+def terms_of(words: pa.Array, are_items: bool) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+    """A row for each word: the hashes of itself and of its three prefixes, and their weights, which are 0 for none.
 
-    keys: NDArray[np.uint64]
-    weights: NDArray[np.float32]
-
-
-def terms_of(words: pa.Array, are_ids: bool) -> WordTerms:
-    """Ids, numbers and extras match only as they are. The weights were chosen on eight judged collections."""
+    Items, numbers and extras match only as they are. The weights were chosen on eight judged collections.
+    """
     spelled = words.cast(pa.large_string())
     keys = np.zeros((len(words), TERM_KINDS), np.uint64)
     weights = np.zeros(keys.shape, np.float32)
     keys[:, 0] = _hashes(spelled)
     weights[:, 0] = 2.3
-    if are_ids:
-        return WordTerms(keys, weights)
+    if are_items:
+        return keys, weights
     weights[matching(spelled, f"^{EXTRA}[^{_class_for_arrow(UNSPACED)[1:]}"), 0] = 0.7  # A code's parts count too.
     has_forms = ~matching(spelled, rf"^{EXTRA}|\p{{Nd}}|{_class_for_arrow(UNSPACED)}")
     folded = pc.utf8_lower(spelled.filter(has_forms))
@@ -215,4 +205,4 @@ def terms_of(words: pa.Array, are_ids: bool) -> WordTerms:
     own = np.column_stack([np.full(len(lengths), 0.3), whole, has_middle, 0.3 * (has_short & (lengths <= _MAX_SHORT))])
     # A lone letter is mostly "a", "I" or an initial.
     weights[has_forms] = own * np.where(has_short | (lengths > 1), 1, 0.3)[:, None]
-    return WordTerms(keys, weights)
+    return keys, weights

@@ -1,5 +1,7 @@
 """Similarity and analogy files, in the layouts of published sets and as people save them."""
 
+import zipfile
+
 import pytest
 
 from fastvec import Vectors, evaluate
@@ -224,3 +226,10 @@ def test_a_row_of_zeros_is_not_covered_and_is_no_answer(write):
     assert (score.covered, score.correct) == (1, 1)
     assert evaluate.weat(vectors, ["a", "absent"], ["c"], ["b"], ["d"]).missing == ["absent"]
     assert [word for word, _ in evaluate.rank_along(vectors, "a", "c")] == ["d", "b"]
+
+
+def test_every_file_of_an_archive_counts(tmp_path):
+    with zipfile.ZipFile(tmp_path / "questions.zip", "w") as archive:
+        for number, (section, words) in enumerate(QUESTIONS):
+            archive.writestr(f"{number}.txt", f": {section}\n{' '.join(words)}\n")
+    assert read_questions(tmp_path / "questions.zip").items == QUESTIONS

@@ -244,7 +244,7 @@ def test_distances_equal_those_of_the_mean_contexts(ragged, block_sizes):
     text, splits = pool.whole(), pool.splits(generator, 2)
     vectors = np.column_stack([generator.normal(size=(31, 4)), np.ones(31)]) * generator.random((31, 1))
     vectors[30] = 0
-    found = change._Contexts(pool, text, vectors.astype(np.float32), 3).distances(np.arange(40), splits)
+    found = change.context_distances(text, pool.bounds, vectors.astype(np.float32), 3, np.arange(40), splits)
     rows = [[text._vocabulary.find(word) for word in document] for document in ragged[0] + ragged[1]]
     for split, distances, errors in zip(splits, *found, strict=True):
         sums, totals = np.zeros((2, len(text._vocabulary), 5)), np.zeros((2, 1, 5))

@@ -136,10 +136,10 @@ def test_every_document_can_go(texts, tmp_path, merging):
 
 def test_a_small_change_leaves_the_large_segment_alone():
     index = DocumentIndex.build(tickets(4000)[0], dim=4, epochs=1)
-    large = index._parts.segments.parts[0].inverted
+    large = index._segments.parts[0].inverted
     for number in range(40):
         index.add([f"new{number}"]).remove([number])
-    assert [part.inverted is large for part in index._parts.segments.parts] == [True, False]
+    assert [part.inverted is large for part in index._segments.parts] == [True, False]
 
 
 @pytest.mark.filterwarnings("ignore:.*nothing is found")

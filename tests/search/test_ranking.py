@@ -129,7 +129,7 @@ def test_scores_follow_the_formula(trained, monkeypatch, length, window):
     index = DocumentIndex.build(documents, trained)
     query = " ".join([spelled(200), *map(spelled, range(length - 1))])
     bm25, are_exact = plain_bm25(documents, query)
-    weight = index._parts.segments.embedding.reliability
+    weight = index._segments.embedding.reliability
     bonus = (1 + 1.2 * weight) / length**2
     scores = bm25 / bm25.max() + bonus * are_exact + 0.2 * weight * index.matrix @ index.embed([query])[0]
     leaders = np.argsort(-scores)[:3]

@@ -1,6 +1,5 @@
 """The `fastvec` command."""
 
-import argparse
 import io
 import logging
 import os
@@ -10,40 +9,21 @@ import warnings
 from argparse import REMAINDER, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import Any, NoReturn
+from typing import Any
 
 from .._base.checks import UserError
 from .._base.results import printable
 from .._base.threads import running
 from .._version import __version__
-from . import classify, explore, making, output, queries, scores
-
-
-def _run_fasttext(options: Namespace) -> None:
-    from ..fasttext.commands import run  # Only now, because it loads Numba.
-
-    run(*options.words)
-
-
-def _add_fasttext(commands: Any) -> None:
-    # With another prefix, argparse leaves fastText's flags alone.
-    parser = commands.add_parser("fasttext", help="Run one of fastText's commands.", prefix_chars="\0", add_help=False)
-    parser.add_argument("words", nargs=REMAINDER)
-    parser.set_defaults(run=_run_fasttext, usage=parser.format_usage)
-
+from . import classify, explore, flags, making, output, queries, scores
 
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 # A keyword in a message, as in "add subwords=True" or "min_count=5 leaves no words"; or else the user's own text.
 _KEYWORD = re.compile(rf"(?<![^\s(])(?:([a-z_]+)=(\d+|{_QUOTED}|True|False|)(?![^\s,;)])|{_QUOTED})")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
-
-
 class _Notes(logging.Handler):
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: Namespace) -> None:
         super().__init__()
         self._options = options
 
@@ -73,14 +53,23 @@ def _one_line(problem: BaseException | str, usage: str) -> str:
     return printable(_KEYWORD.sub(as_flag, " ".join(str(problem).splitlines())))
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
+def _run_fasttext(options: Namespace) -> None:
+    from ..fasttext.commands import run  # Only now, because it loads Numba.
+
+    run(*options.words)
+
+
+def make_parser() -> flags.Parser:
+    parser = flags.Parser(prog="fastvec", description="Word vectors on a CPU, fast.")
     parser.add_argument("--version", action="version", version=f"fastvec {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     explore.add_demo(commands)
     for module in (making, queries, scores, explore, classify):
         module.add_commands(commands)
-    _add_fasttext(commands)
+    # With another prefix, argparse leaves fastText's flags alone.
+    other = commands.add_parser("fasttext", help="Run one of fastText's commands.", prefix_chars="\0", add_help=False)
+    other.add_argument("words", nargs=REMAINDER)
+    other.set_defaults(run=_run_fasttext)
     return parser
 
 

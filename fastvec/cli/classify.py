@@ -37,9 +37,9 @@ def train(options: Namespace) -> None:
     keywords = flags.reading_of(options, TOKENIZER) | flags.settings_of(options, [ClassifierSettings])
     keywords |= flags.given(options, ["label_column", "label_separator", "class_weight", "init"])
     if "unlabelled" in options:
-        keywords["unlabelled"] = flags.as_source(options.unlabelled) if options.unlabelled else True
+        keywords["unlabelled"] = flags.source_of(options.unlabelled) if options.unlabelled else True
     started = time.perf_counter()
-    classifier = train_classifier(flags.source_of(options), **keywords)
+    classifier = train_classifier(flags.source_of(options.source), **keywords)
     seconds = time.perf_counter() - started
     classifier.save(path)
     print(f"{path}: {classifier}, trained in {seconds:.1f} s")
@@ -49,9 +49,8 @@ def arriving_lines(encoding: str = "utf-8", errors: str = "strict") -> Iterator[
     """Standard input's lines, as soon as they are there, so that another program can wait for each answer."""
     check_decoding(encoding, errors)
     blocks = iter(partial(sys.stdin.buffer.read1, files.BLOCK_BYTES), b"")  # type: ignore[union-attr]
-    for k, text in enumerate(
-        files.whole_lines("standard input", files.decode("standard input", blocks, encoding, errors))
-    ):
+    decoded = files.decode("standard input", blocks, encoding, errors)
+    for k, text in enumerate(files.whole_lines("standard input", decoded)):
         if not k and re.match(r'\{\s*"[^"\n]*"\s*:', text):
             raise InputError("standard input holds JSON; pass column= for the text, or source_format='text'")
         yield text.removesuffix("\n").split("\n")
@@ -110,11 +109,11 @@ def test(options: Namespace) -> None:
     """Score a classifier on labelled texts."""
     draw = output.drawing(options, plot.confusions)
     keywords = flags.given(options, [*READING_OPTIONS, "label_column", "label_separator"])
-    score = evaluate.classification(options.classifier, flags.source_of(options), **keywords)
+    score = evaluate.classification(options.classifier, flags.source_of(options.source), **keywords)
     if score.trained_on >= NOTABLE_OVERLAP:
         warn(f"about {score.trained_on:.0%} of these rows were trained on, so the scores are too good; test on others")
-    summary = {name: getattr(score, name) for name in ("accuracy", "macro_f1", "calibration_error", "total")}
-    summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]} | summary
+    summary = {"accuracy": score.accuracy, "low": score.interval[0], "high": score.interval[1]}
+    summary |= {"macro_f1": score.macro_f1, "calibration_error": score.calibration_error, "total": score.total}
     if options.json:
         output.show_json(asdict(score))
     else:
@@ -127,10 +126,10 @@ def test(options: Namespace) -> None:
     draw(score)
 
 
-def _add_use(commands: Any, run: Any, what: str, **source: Any) -> ArgumentParser:
-    parser = flags.command(commands, run.__name__, run)
+def _add_use(commands: Any, run: Any, what: str, nargs: str) -> ArgumentParser:
+    parser = flags.command(commands, run)
     parser.add_argument("classifier", type=flags.Input, help="a classifier's file")
-    parser.add_argument("source", type=flags.Input, help=what, **source)
+    parser.add_argument("source", type=flags.Input, help=what, nargs=nargs, default=["-"])
     flags.add_reading(parser.add_argument_group("reading text"), "the classifier's own")
     output.add_formats(parser)
     return parser
@@ -138,41 +137,29 @@ def _add_use(commands: Any, run: Any, what: str, **source: Any) -> ArgumentParse
 
 def add_commands(commands: Any) -> None:
     what = "Train, use or score a classifier of texts."
-    commands = commands.add_parser("classify", help=what, description=what).add_subparsers(
-        required=True, metavar="ACTION"
-    )
+    parser = commands.add_parser("classify", help=what, description=what)
+    commands = parser.add_subparsers(required=True, metavar="ACTION")
     labelled = "tables or files of labelled lines, or - for standard input"
 
-    training = flags.command(commands, "train", train)
+    training = flags.command(commands, train)
     flags.add_source(training, labelled)
     flags.add_output(training, "where to write the classifier, as .parquet")
-    training.add_argument(
-        "--unlabelled",
-        type=flags.Input,
-        nargs="*",
-        metavar="SOURCE",
-        help="learn from these texts too, or with none given, from the rows that have no label",
-    )
+    what = "learn from these texts too, or with none given, from the rows that have no label"
+    flags.add_input(training, "--unlabelled", what, "SOURCE", nargs="*")
     training.add_argument("--class-weight", choices=["balanced"], help="let rare labels count as much as common ones")
-    training.add_argument(
-        "--init", type=flags.Input, metavar="FILE", help="word vectors to start from, or a classifier to continue"
-    )
+    flags.add_input(training, "--init", "word vectors to start from, or a classifier to continue")
     flags.add_settings(training, {"": ClassifierSettings})
 
-    parser = _add_use(
-        commands, predict, "files of lines, or tables (default: standard input)", nargs="*", default=["-"]
-    )
+    parser = _add_use(commands, predict, "files of lines, or tables (default: standard input)", "*")
     parser.add_argument("--id-column", metavar="COLUMN", help="a table's column whose cell is printed with each answer")
     parser.add_argument("-k", type=int, default=1, metavar="N", help="labels for each text (default: 1)")
     parser.add_argument("--threshold", type=float, default=0.0, metavar="P", help="leave out labels less likely")
 
-    testing = _add_use(commands, test, labelled, nargs="+")
-    testing.add_argument("--plot", dest="output", metavar="FILE", help="draw the confusions: .png, .svg or .pdf")
-    output.add_font(testing)
+    testing = _add_use(commands, test, labelled, "+")
+    output.add_plot(testing, "the confusions")
     for parser in (training, testing):
         flags.add_columns(parser, "--label-column", "a table's column of labels, or of yes and no for one label")
         group = parser.add_mutually_exclusive_group()
         group.add_argument("--label-separator", metavar="MARK", help="what stands between several labels in a cell")
-        group.add_argument(
-            "--no-label-separator", dest="label_separator", action="store_false", help="keep cells whole"
-        )
+        what = "keep cells whole"
+        group.add_argument("--no-label-separator", dest="label_separator", action="store_false", help=what)

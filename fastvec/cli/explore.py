@@ -78,39 +78,29 @@ def exploring(options: Namespace) -> None:
     output = flags.output_of(options, *files.values(), *(text for own in named.values() for text in own))
     page_destination(output)
     if not texts and flags.given(options, ["split", "group_by", "source_format", "tokenizer", "errors"]):
-        raise InputError(
-            "--split, --group-by, --source-format, --tokenizer and --errors concern a corpus; add --corpus"
-        )
+        raise InputError("--split, --group-by, --source-format, --tokenizer and --errors need a corpus; add --corpus")
     sets = {name: as_vectors(file) for name, file in files.items()}
     keywords = flags.given(options, ["title", "word", "max_words"])
     if "labelled" in options:
         keywords["labelled"] = flags.labelled_in(options.labelled, options)
     if texts:
-        corpora = {name: flags.source_of(Namespace(source=own)) for name, own in named.items()}
-        keywords |= {"corpus": corpora or flags.source_of(options), **flags.corpus_reading(options)}
+        corpora = {name: flags.source_of(own) for name, own in named.items()}
+        keywords |= {"corpus": corpora or flags.source_of(texts), **flags.corpus_reading(options)}
     announce(explore(sets, output, **keywords))
 
 
 def add_commands(commands: Any) -> None:
-    parser = flags.command(commands, "explore", exploring)
+    parser = flags.command(commands, exploring, "explore")
     parser.add_argument("vectors", nargs="+", help="vector files in any format; NAME=FILE names a set")
     flags.add_output(parser, "where to write the page, such as page.html")
     parser.add_argument("--title", metavar="TEXT", help="the page's name")
     parser.add_argument("--word", help="the word that the page opens on (by default a frequent one)")
     flags.add_keyword(parser, explore, "max_words", "keep the most frequent words")
     group = parser.add_argument_group("the text behind the vectors, of which the page will hold passages")
-    group.add_argument(
-        "--corpus",
-        dest="source",
-        type=flags.Input,
-        nargs="+",
-        action="extend",
-        metavar="SOURCE",
-        help="text, or a stored corpus; NAME=SOURCE gives it to one set",
-    )
+    what = "text, or a stored corpus; NAME=SOURCE gives it to one set"
+    flags.add_input(group, "--corpus", what, "SOURCE", dest="source", nargs="+", action="extend")
     flags.add_reading(group, "the one that each model was trained with")
-    group = parser.add_argument_group("labels that colour the map")
-    flags.add_labelled(group, "a table of documents and labels")
+    flags.add_labelled(parser.add_argument_group("labels that colour the map"), "a table of documents and labels")
 
 
 # The demo
@@ -151,6 +141,6 @@ def demo(options: Namespace) -> None:
 
 
 def add_demo(commands: Any) -> None:
-    parser = flags.command(commands, "demo", demo)
+    parser = flags.command(commands, demo)
     parser.add_argument("text", nargs="?", choices=_SHOWN, default="docstrings", help="gibbon downloads 10 MB once")
     parser.add_argument("-o", "--output", metavar="FILE", help="also write an explorer page, such as page.html")

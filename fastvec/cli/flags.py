@@ -8,27 +8,38 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from .._base import store
 from .._base.checks import InputError, check_decoding
 from .._base.destination import Destination
-from ..corpus import Corpus
+from .._base.results import printable
+from ..corpus import Corpus, as_corpus
 from ..corpus.corpus import places_of
-from ..corpus.vocabulary import Vocabulary
-from ..settings import READING_OPTIONS, Option, ReadingSettings, describe_option, options_of
+from ..corpus.vocabulary import HasVocabulary, vocabulary_of
+from ..settings import METHODS, READING_OPTIONS, Option, ReadingSettings, describe_option, options_of
 from ..text import files
 from ..text.formats import FORMATS
 from ..text.labelled import Labelled
 from ..text.tokenizer import PRESETS, Tokenizer, Word
 from ..vectors import Vectors, as_vectors, formats
-from ..vectors.formats.exporting import projector_words
 
-_TOKENIZER_OPTIONS = ("lowercase", "numbers", "punctuation", "stop_words", "pattern", "hyphens", "strip_marks")
+_SOURCES = "files, folders or globs of text, - for standard input, or a stored corpus"
 
 
 class Input(str):
     """The type of an argument that names a file, a folder or a glob to read. No output may replace what it names."""
+
+
+_TOKENIZER_OPTIONS = {
+    "lowercase": Option(bool, "lower-case the text"),
+    "numbers": Option(bool, "keep numbers"),
+    "hyphens": Option(bool, "keep hyphenated words whole"),
+    "strip_marks": Option(bool, "drop Cyrillic stress marks, and Arabic and Hebrew vowels"),
+    "punctuation": Option(str, "keep these characters as tokens, or 'all'", metavar="MARKS"),
+    "stop_words": Option(Input, "drop the words in this file", metavar="FILE"),
+    "pattern": Option(str, "tokens are the matches of this", metavar="REGEX"),
+}
 
 
 class Once(Action):
@@ -43,22 +54,35 @@ class Once(Action):
         setattr(namespace, self.dest, values)
 
 
-def add_columns(group: Any, flag: str, what: str) -> None:
-    group.add_argument(
-        flag, action="append", metavar="COLUMN", help=f"{what}, by name or position from 0; may be repeated"
-    )
+class Parser(ArgumentParser):
+    """A flag that is not given is absent from the options, so defaults stand once."""
+
+    def __init__(self, **how: Any) -> None:
+        super().__init__(argument_default=SUPPRESS, **how)
+        self.register("action", None, Once)
+        self.set_defaults(usage=self.format_usage)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
 
 
-def command(commands: Any, name: str, run: Callable[[Namespace], None]) -> ArgumentParser:
-    """A subcommand, described by `run`'s docstring. A flag that is not given is absent, so defaults stand once."""
-    parser: ArgumentParser = commands.add_parser(
-        name, help=run.__doc__, description=run.__doc__, argument_default=SUPPRESS
-    )
-    parser.register("action", None, Once)
-    parser.set_defaults(run=run, usage=parser.format_usage)
+def command(commands: Any, run: Callable[[Namespace], None], name: str = "", what: str = "") -> ArgumentParser:
+    """A subcommand, by default with `run`'s name and docstring."""
+    what = what or str(run.__doc__)
+    parser: ArgumentParser = commands.add_parser(name or run.__name__, help=what, description=what)
+    parser.set_defaults(run=run)
     parser.add_argument("--threads", type=int, metavar="N", help="(default: every core)")
     parser.add_argument("--progress", action=BooleanOptionalAction, help="show bars (default: on a terminal)")
     return parser
+
+
+def add_input(group: Any, flag: str, what: str, metavar: str = "FILE", **how: Any) -> None:
+    group.add_argument(flag, type=Input, metavar=metavar, help=what, **how)
+
+
+def add_columns(group: Any, flag: str, what: str) -> None:
+    what += ", by name or position from 0; may be repeated"
+    group.add_argument(flag, action="append", metavar="COLUMN", help=what)
 
 
 def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -92,29 +116,16 @@ def add_reading(group: Any, usual_tokenizer: str | None = None) -> None:
         _add_option(group, name, option, helps[name])
 
 
-def add_source(
-    parser: ArgumentParser, what: str = "files, folders or globs of text, - for standard input, or a stored corpus"
-) -> None:
+def add_source(parser: ArgumentParser, what: str = _SOURCES) -> None:
     parser.add_argument("source", type=Input, nargs="+", help=what)
     group = parser.add_argument_group("reading text")
     add_reading(group)
-    group.add_argument("--lowercase", action=BooleanOptionalAction, help="lower-case the text")
-    group.add_argument("--numbers", action=BooleanOptionalAction, help="keep numbers")
-    group.add_argument("--hyphens", action=BooleanOptionalAction, help="keep hyphenated words whole")
-    group.add_argument(
-        "--strip-marks", action=BooleanOptionalAction, help="drop Cyrillic stress marks, and Arabic and Hebrew vowels"
-    )
-    group.add_argument("--punctuation", metavar="MARKS", help="keep these characters as tokens, or 'all'")
-    group.add_argument("--stop-words", type=Input, metavar="FILE", help="drop the words in this file")
-    group.add_argument("--pattern", metavar="REGEX", help="tokens are the matches of this")
+    for name, option in _TOKENIZER_OPTIONS.items():
+        _add_option(group, name, option, option.help)
 
 
-def as_source(names: list[str]) -> Any:
+def source_of(names: list[str]) -> Any:
     return names[0] if len(names) == 1 else [Path(name) for name in names]
-
-
-def source_of(options: Namespace) -> Any:
-    return as_source(options.source)
 
 
 def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, Any]:
@@ -124,16 +135,19 @@ def reading_of(options: Namespace, usual: Tokenizer | None = None) -> dict[str, 
     if changes.get("punctuation") == "all":
         changes["punctuation"] = True
     if "stop_words" in changes:
-        changes["stop_words"] = (
-            re.sub(r"(?m)^# .*", "", files.read_text(changes["stop_words"])).replace(",", " ").split()
-        )
+        listed = re.sub(r"(?m)^# .*", "", files.read_text(changes["stop_words"]))
+        changes["stop_words"] = listed.replace(",", " ").split()
     if changes:
-        start = PRESETS[reading["tokenizer"]] if "tokenizer" in reading else None if "pattern" in changes else usual
+        start = PRESETS.get(reading.get("tokenizer", ""), None if "pattern" in changes else usual)
         reading["tokenizer"] = replace(start, **changes) if start else Tokenizer(**changes)
     return reading
 
 
-def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
+def corpus_of(options: Namespace) -> Corpus:
+    return as_corpus(source_of(options.source), **reading_of(options))
+
+
+def add_settings(parser: ArgumentParser, kinds: Mapping[str, type] = METHODS) -> None:
     """A flag for each option of these settings classes, with the default of each."""
     group = parser.add_argument_group("settings")
     options = {name: option for kind in kinds.values() for name, option in options_of(kind).items()}
@@ -141,12 +155,17 @@ def add_settings(parser: ArgumentParser, kinds: Mapping[str, type]) -> None:
         _add_option(group, name, option, describe_option(name, kinds))
 
 
-def settings_of(options: Namespace, kinds: Iterable[type]) -> dict[str, Any]:
-    return given(options, ["threads", *(name for kind in kinds for name in options_of(kind))])
+def add_training(parser: ArgumentParser, usual_method: str = "skipgram, or cbow for baskets") -> None:
+    parser.add_argument("--method", choices=METHODS, help=f"(default: {usual_method})")
+    add_settings(parser)
+
+
+def settings_of(options: Namespace, kinds: Iterable[type] = METHODS.values()) -> dict[str, Any]:
+    return given(options, ["threads", "method", *(name for kind in kinds for name in options_of(kind))])
 
 
 def add_labelled(group: Any, what: str) -> None:
-    group.add_argument("--labelled", type=Input, metavar="FILE", help=f"{what}; --column names the documents' [text]")
+    add_input(group, "--labelled", f"{what}; --column names the documents' [text]")
     group.add_argument("--label-column", metavar="COLUMN", default="label", help="the labels' column [label]")
 
 
@@ -160,10 +179,13 @@ def corpus_reading(options: Namespace) -> dict[str, Any]:
     reading = reading_of(options)
     if "labelled" in options and "source_format" not in reading:
         names = [name.rpartition("=")[2] for name in options.source if not store.kind_of(name)]
-        endings = {files.ending(path) for name in names for path in _files_behind(name)}
-        if not any(format.is_table and endings.intersection(format.endings) for format in FORMATS.values()):
+        if not any(is_table(path) for name in names for path in _files_behind(name)):
             reading.pop("column", None)
     return reading
+
+
+def is_table(path: Path) -> bool:
+    return any(format.is_table and files.ending(path) in format.endings for format in FORMATS.values())
 
 
 def add_output(parser: ArgumentParser, what: str) -> None:
@@ -199,9 +221,13 @@ def lines_in(name: str, options: Namespace) -> list[str]:
     return list(filter(None, map(str.strip, files.read_text(name, encoding).split("\n"))))
 
 
-def typed(vocabulary: Vocabulary, words: Iterable[str]) -> list[Word]:
+def as_integers(words: Iterable[str]) -> list[Word]:
+    return [int(word) if word.removeprefix("-").isdecimal() else word for word in words]
+
+
+def typed(owner: HasVocabulary, words: Iterable[str]) -> list[Word]:
     """Words from the command line, as integers if the vocabulary's keys are."""
-    return [int(word) if vocabulary.has_integers and word.removeprefix("-").isdecimal() else word for word in words]
+    return as_integers(words) if vocabulary_of(owner).has_integers else list(words)
 
 
 def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a vector file in any format") -> None:
@@ -212,19 +238,10 @@ def add_vectors(parser: ArgumentParser, several: bool = False, what: str = "a ve
     group.add_argument("--errors", help="'replace' lets words that cannot be decoded pass")
 
 
-def mapping(name: str) -> dict[str, Any]:
-    """An option of `as_vectors`. A command that soon ends maps our own files, and reads only what it needs of them."""
-    return {"mmap": bool(formats.kind_in(name))}
+def loading_of(options: Namespace, name: str) -> dict[str, Any]:
+    """Options of `load`. A command that soon ends maps our own files, and reads only what it needs of them."""
+    return given(options, ["limit", "encoding", "errors"]) | {"mmap": bool(formats.kind_in(name))}
 
 
 def vectors_of(options: Namespace) -> Vectors:
-    return as_vectors(options.vectors, **given(options, ["limit", "encoding", "errors"]), **mapping(options.vectors))
-
-
-def vector_output(options: Namespace) -> tuple[Destination, str]:
-    """The file to write vectors to, and its format."""
-    output = output_of(options)
-    format = formats.choose(output, getattr(options, "format", None))
-    if format == "projector":
-        output.sibling(projector_words(Path(output)))  # It is refused now, if at all.
-    return output, format
+    return as_vectors(options.vectors, **loading_of(options, options.vectors))

@@ -113,6 +113,11 @@ def add_font(parser: ArgumentParser) -> None:
     parser.add_argument("--font", type=flags.Input, help="a font's name or file, for scripts that the usual one lacks")
 
 
+def add_plot(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument("--plot", dest="output", metavar="FILE", help=f"also draw {what}, as .png, .svg or .pdf")
+    add_font(parser)
+
+
 def _format_of(path: Destination) -> str:
     figure, _ = axes_for(None, (1, 1))
     formats = figure.canvas.get_supported_filetypes()

@@ -1,28 +1,25 @@
 """Commands that look into vectors, corpora, counts and documents."""
 
-import logging
 import re
 import time
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .._base import store
 from .._base.checks import InputError, InputTypeError
+from .._base.notices import note
 from .._base.results import Table, printable
-from ..corpus import Corpus, Occurrence, as_corpus
+from ..corpus import Corpus, Occurrence
 from ..corpus.vocabulary import vocabulary_of
 from ..loading import describe, load
 from ..search import DocumentIndex
-from ..search.index import has_ids, words_of
+from ..search.index import has_ids, has_integers
 from ..search.passages import as_texts
-from ..settings import METHODS
 from ..text import files
 from ..text.batches import listed
 from ..text.documents import read
-from ..text.formats import FORMATS, OF_ENDING
 from ..text.names import as_id
 from ..text.reading import Reading
 from ..text.tokenizer import Word
@@ -42,17 +39,17 @@ _LEAD = 60
 
 def _opened(name: str) -> DocumentIndex:
     Path(name).expanduser().stat()  # A missing file gets the system's own error.
-    found = load(name, **flags.mapping(name)) if store.kind_of(name) else None
+    found = load(name, mmap=True) if store.kind_of(name) else None
     if not isinstance(found, DocumentIndex):
         raise InputTypeError(f"{name} is not a document index; make one with: fastvec index")
     return found
 
 
 def _built(options: Namespace) -> DocumentIndex:
-    keywords = flags.reading_of(options) | flags.settings_of(options, METHODS.values())
-    keywords |= flags.given(options, ["method", "vectors", "id_column"])
+    keywords = flags.reading_of(options) | flags.settings_of(options)
+    keywords |= flags.given(options, ["vectors", "id_column"])
     if "add_to" not in options and "remove" not in options:
-        return DocumentIndex.build(flags.source_of(options), **keywords)
+        return DocumentIndex.build(flags.source_of(options.source), **keywords)
     for name in keywords.keys() - flags.reading_of(options).keys() - {"id_column", "threads"}:
         raise InputError(f"{name}= does not apply to a stored index, which keeps its vectors; leave it out")
     if "add_to" not in options and (len(options.source) > 1 or keywords.keys() - {"threads"}):
@@ -60,7 +57,7 @@ def _built(options: Namespace) -> DocumentIndex:
     found = _opened(options.add_to if "add_to" in options else options.source[0])
     if "remove" in options:
         found.remove(_documents(found, options.remove, "--remove"))
-    return found.add(flags.source_of(options), **keywords) if "add_to" in options else found
+    return found.add(flags.source_of(options.source), **keywords) if "add_to" in options else found
 
 
 def index(options: Namespace) -> None:
@@ -98,11 +95,6 @@ def _documents(found: DocumentIndex, names: list[str], where: str) -> list[Any]:
     return list(map(int, names))
 
 
-def _is_table(name: str, options: Namespace, owns_columns: bool) -> bool:
-    format = FORMATS.get(OF_ENDING.get(files.ending(Path(name)), ""))
-    return bool(format and format.is_table) or (owns_columns and "column" in options)
-
-
 def _table_of_queries(options: Namespace, owns_ids: bool) -> tuple[list[str], list[Any]]:
     """Their texts, and any ids."""
     ids = tuple(flags.given(options, ["id_column"] if owns_ids else []).values())
@@ -119,7 +111,7 @@ def search(options: Namespace) -> None:
     if sum([bool(options.query), "queries" in options, "similar" in options]) != 1:
         raise InputError("give one of: a query, --queries FILE or --similar DOCUMENT")
     is_stored = store.kind_of(options.index) not in (None, "corpus")
-    has_table = "queries" in options and _is_table(options.queries, options, is_stored)
+    has_table = "queries" in options and (flags.is_table(Path(options.queries)) or (is_stored and "column" in options))
     reading = flags.reading_of(options) | flags.given(options, ["id_column"])
     for_lists = {"encoding", "column", "id_column"} if has_table else {"encoding"}
     for name in reading.keys() - for_lists if is_stored else ():
@@ -138,8 +130,7 @@ def search(options: Namespace) -> None:
             queries, ids = _table_of_queries(options, is_stored)
         else:
             queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
-        words = words_of(found)
-        asked = [flags.typed(words, query.split()) for query in queries] if words.has_integers else queries
+        asked = [flags.as_integers(query.split()) for query in queries] if has_integers(found) else queries
         tables = found.search_batch(asked, **limits)
     if output.is_for_programs(options):
         heads = [({"query_id": ids[k]} if ids else {}) | {"query": query} for k, query in enumerate(queries)]
@@ -157,29 +148,22 @@ def search(options: Namespace) -> None:
 
 
 def _add_search(commands: Any) -> None:
-    parser = flags.command(commands, "index", index)
+    parser = flags.command(commands, index)
     flags.add_source(parser)
     flags.add_output(parser, "where to store the index, as .parquet")
-    parser.add_argument(
-        "--vectors", type=flags.Input, metavar="FILE", help="word vectors to use (default: train them on the source)"
-    )
-    parser.add_argument(
-        "--add-to", type=flags.Input, metavar="INDEX", help="take this index's documents first, and its vectors"
-    )
+    flags.add_input(parser, "--vectors", "word vectors to use (default: train them on the source)")
+    flags.add_input(parser, "--add-to", "take this index's documents first, and its vectors", "INDEX")
     parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
-    parser.add_argument(
-        "--remove", nargs="+", metavar="DOCUMENT", help="ids or numbers to forget; the source is then a stored index"
-    )
-    parser.add_argument("--method", choices=METHODS, help="(default: skipgram, or cbow for baskets)")
-    flags.add_settings(parser, METHODS)
+    what = "ids or numbers to forget; the source is then a stored index"
+    parser.add_argument("--remove", nargs="+", metavar="DOCUMENT", help=what)
+    flags.add_training(parser)
 
-    parser = flags.command(commands, "search", search)
+    parser = flags.command(commands, search)
     parser.add_argument("index", help="a stored index, or a file, folder or glob of text to index first")
     parser.add_argument("query", nargs="*", default=[], help="any text")
     parser.add_argument("--queries", metavar="FILE", help="one query a line, a table, or - for standard input")
-    parser.add_argument(
-        "--similar", nargs="+", metavar="DOCUMENT", help="ids or numbers of documents to find others like"
-    )
+    what = "ids or numbers of documents to find others like"
+    parser.add_argument("--similar", nargs="+", metavar="DOCUMENT", help=what)
     flags.add_keyword(parser, DocumentIndex.search, "topn", "how many answers", "-n")
     parser.add_argument("--among", metavar="FILE", help="answer only with the ids or numbers in this file")
     parser.add_argument("--id-column", metavar="COLUMN", help=_ID_HELP)
@@ -199,10 +183,8 @@ def _sides(use: Occurrence) -> list[str]:
 
 def concordance(options: Namespace) -> None:
     """Show the uses of a word, or of several words in a row, with their files and lines."""
-    corpus = as_corpus(flags.source_of(options), **flags.reading_of(options))
-    query = (
-        flags.typed(vocabulary_of(corpus), options.word.split()) if vocabulary_of(corpus).has_integers else options.word
-    )
+    corpus = flags.corpus_of(options)
+    query = flags.as_integers(options.word.split()) if vocabulary_of(corpus).has_integers else options.word
     uses = corpus.concordance(query, written=options.cite, **flags.given(options, ["window", "limit"]))
     if output.is_for_programs(options):
         rows = (
@@ -220,30 +202,28 @@ def concordance(options: Namespace) -> None:
         print(f"{citation:<{cited}}{left:>{width}}  {middle}  {right}".rstrip())
 
 
-def _words_in(name: str, options: Namespace, vectors: Vectors) -> list[Word]:
-    return flags.typed(vocabulary_of(vectors), flags.lines_in(name, options))
-
-
 def _limits(options: Namespace, vectors: Vectors) -> dict[str, Any]:
-    among = {"among": _words_in(options.among, options, vectors)} if "among" in options else {}
-    return among | flags.given(options, ["min_count"])
+    """The keywords of a query, with the words of any files."""
+    lists = flags.given(options, ["among", "exclude"])
+    words = {name: flags.typed(vectors, flags.lines_in(path, options)) for name, path in lists.items()}
+    return words | flags.given(options, ["topn", "metric", "min_count"])
 
 
-def _known(options: Namespace, vectors: Vectors, words: list[Word]) -> list[Word]:
+def _known(options: Namespace, vectors: Vectors, words: list[str]) -> list[Word]:
     """The words that have vectors. Any other is an error, or with --skip-unknown gets a note."""
-    known = space_of(vectors).look_up(words, options.skip_unknown, "--skip-unknown").given
+    known = space_of(vectors).look_up(flags.typed(vectors, words), options.skip_unknown, "--skip-unknown").given
     skipped = len(words) - len(known)
     if skipped:
-        logging.getLogger("fastvec").info(f"Skipped {skipped:,} of {len(words):,} words as unknown")
+        note(f"Skipped {skipped:,} of {len(words):,} words as unknown")
     return known
 
 
 def similar(options: Namespace) -> None:
     """List the neighbours of words."""
     vectors = flags.vectors_of(options)
-    query = flags.given(options, ["topn", "metric"]) | _limits(options, vectors)
-    words = _known(options, vectors, flags.typed(vocabulary_of(vectors), options.words))
-    tables = {word: vectors.neighbours(word, **query) for word in words}
+    limits = _limits(options, vectors)
+    words = _known(options, vectors, options.words)
+    tables = {word: vectors.neighbours(word, **limits) for word in words}
     if output.is_for_programs(options):
         output.show(Table({"query": word} | row for word, table in tables.items() for row in table), options)
     else:
@@ -254,18 +234,18 @@ def similar(options: Namespace) -> None:
 def neighbours(options: Namespace) -> None:
     """List the neighbours of every word, or of those in a file, as one long table."""
     vectors = flags.vectors_of(options)
-    words = _known(options, vectors, _words_in(options.words, options, vectors)) if "words" in options else None
-    query = flags.given(options, ["topn", "metric"]) | _limits(options, vectors)
-    output.show(vectors.neighbour_table(words, **query), options)
+    words = _known(options, vectors, flags.lines_in(options.words, options)) if "words" in options else None
+    output.show(vectors.neighbour_table(words, **_limits(options, vectors)), options)
 
 
 def analogy(options: Namespace) -> None:
     """Find the words nearest to A - B + C."""
     vectors = flags.vectors_of(options)
-    a, b, c, *expected = flags.typed(vocabulary_of(vectors), flags.given(options, ["a", "b", "c", "expect"]).values())
+    a, b, c, *expected = flags.typed(vectors, flags.given(options, ["a", "b", "c", "expect"]).values())
     limits = _limits(options, vectors)
+    answers = vectors.analogy(a, b, c, **limits)
+    limits.pop("topn", None)
     ranks = {word: vectors.analogy_rank(a, b, c, word, **limits) for word in expected}
-    answers = vectors.analogy(a, b, c, **flags.given(options, ["topn"]), **limits)
     if output.is_for_programs(options):
         ranked = {rank: vectors.analogy(a, b, c, among=[word])[0] for word, rank in ranks.items()}
         rows = sorted((ranked | dict(enumerate(answers, 1))).items())
@@ -279,9 +259,7 @@ def predict(options: Namespace) -> None:
     """List the words or items most likely to occur with some others."""
     model = flags.vectors_of(options)
     if not isinstance(model, Model):
-        raise InputTypeError(
-            f"{options.vectors} has only word vectors, and predict needs a model as fastvec train saves it"
-        )
+        raise InputTypeError(f"{options.vectors} has only word vectors, and predict needs a model from fastvec train")
     if bool(options.words) == ("baskets" in options):
         raise InputError("give either some words or --baskets FILE")
     if options.words:
@@ -289,14 +267,11 @@ def predict(options: Namespace) -> None:
     else:
         reading = Reading.of({"source_format": "baskets"} | flags.given(options, ["encoding"]), keeps_empty=True)
         baskets = [basket for batch in read(Path(options.baskets), reading) for basket in listed(batch.documents)]
-    baskets = [flags.typed(vocabulary_of(model), map(str, basket)) for basket in baskets]
-    _known(options, model, list(chain.from_iterable(baskets)))
-    limits = flags.given(options, ["topn"]) | _limits(options, model)
-    if "exclude" in options:
-        limits["exclude"] = _words_in(options.exclude, options, model)
+    _known(options, model, [str(item) for basket in baskets for item in basket])
+    baskets = [flags.typed(model, map(str, basket)) for basket in baskets]
     rows = (
         ({} if options.words else {"basket": number}) | {"word": word, "probability": chance}
-        for number, pairs in enumerate(model.predict_batch(baskets, skip_unknown=True, **limits))
+        for number, pairs in enumerate(model.predict_batch(baskets, skip_unknown=True, **_limits(options, model)))
         for word, chance in pairs
     )
     output.show(Table(rows), options)
@@ -314,18 +289,20 @@ def info(options: Namespace) -> None:
 
 
 def _add_query(commands: Any, run: Callable[[Namespace], None]) -> ArgumentParser:
-    parser = flags.command(commands, run.__name__, run)
+    parser = flags.command(commands, run)
     flags.add_vectors(parser)
     flags.add_keyword(parser, Vectors.most_similar, "topn", "how many answers", "-n")
     parser.add_argument("--among", metavar="FILE", help="answer only with the words in this file, one a line")
     if run is not predict:
         parser.add_argument("--min-count", type=int, metavar="N", help="answer only with words seen this often")
+    if run is not analogy:
+        parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
     output.add_formats(parser)
     return parser
 
 
 def add_commands(commands: Any) -> None:
-    parser = flags.command(commands, "concordance", concordance)
+    parser = flags.command(commands, concordance)
     flags.add_source(parser)
     parser.add_argument("word", help="a word, or several in quotes")
     flags.add_keyword(parser, Corpus.concordance, "window", "tokens on each side")
@@ -340,7 +317,6 @@ def add_commands(commands: Any) -> None:
     many.add_argument("--words", metavar="FILE", help="one word a line, or - for standard input (default: every word)")
     for parser in (few, many):
         flags.add_keyword(parser, Vectors.most_similar, "metric", "", choices=METRICS)
-        parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
 
     parser = _add_query(commands, analogy)
     for name in "abc":
@@ -348,14 +324,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--expect", metavar="WORD", help="also give this answer's rank")
 
     parser = _add_query(commands, predict)
-    parser.add_argument(
-        "words", nargs="*", default=[], help="the words or items of one basket, or a history, oldest first"
-    )
+    what = "the words or items of one basket, or a history, oldest first"
+    parser.add_argument("words", nargs="*", default=[], help=what)
     parser.add_argument("--baskets", metavar="FILE", help="one basket a line, with commas or spaces between its items")
     parser.add_argument("--exclude", metavar="FILE", help="never answer with the words in this file, one a line")
-    parser.add_argument("--skip-unknown", action="store_true", default=False, help="pass over unknown words")
 
-    parser = flags.command(commands, "info", info)
+    parser = flags.command(commands, info)
     parser.add_argument("file")
     output.add_formats(parser)
     _add_search(commands)

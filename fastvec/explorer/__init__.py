@@ -5,7 +5,6 @@ A view whose input is missing is left out: "Compare" needs several sets, "Why cl
 a skip-gram model with negative sampling that is not compact.
 """
 
-import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,13 +12,14 @@ from typing import Any, TypeAlias, Unpack, overload
 
 from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.destination import Destination
+from .._base.notices import note
 from .._base.threads import long_running
 from ..corpus.vocabulary import is_word
 from ..settings import ReadingOptions
 from ..text.labelled import Labelled
 from ..text.tokenizer import Word
-from ..vectors import Vectors
-from .contents import contents, is_dict_of_sets, named_sets
+from ..vectors import Model, Vectors, as_vectors
+from .contents import contents
 from .corpora import corpora_of
 from .document import Page, assemble
 from .lexicon import PageWords
@@ -37,34 +37,33 @@ def page_destination(path: PathLike) -> Destination:
     return Destination.of(path)
 
 
+def _named(vectors: Sets, destination: Destination | None) -> dict[str, Vectors]:
+    is_several = isinstance(vectors, Mapping) and not isinstance(vectors, Vectors)  # One set is a mapping too.
+    given: Any = vectors if is_several else {"vectors": vectors}
+    if destination:
+        destination.protect(each for each in given.values() if isinstance(each, str | os.PathLike))
+    sets = {str(name): as_vectors(each) for name, each in given.items()}
+    if not sets or len(sets) < len(given):
+        raise InputError("a dict of vectors needs at least one set, and a different name for each")
+    if isinstance(vectors, str | os.PathLike):
+        return {Path(vectors).stem: sets["vectors"]}
+    return {vectors.settings.method: vectors} if isinstance(vectors, Model) else sets
+
+
+class _PageOptions(ReadingOptions, total=False):
+    corpus: Any
+    labelled: Labelled | PathLike | None
+    title: str | None
+    word: Word | None
+    max_words: int
+    threads: int | None
+    progress: bool | None
+
+
 @overload
-def explore(
-    vectors: Sets,
-    path: None = None,
-    *,
-    corpus: Any = None,
-    labelled: Labelled | PathLike | None = None,
-    title: str | None = None,
-    word: Word | None = None,
-    max_words: int = ...,
-    threads: int | None = None,
-    progress: bool | None = None,
-    **reading: Unpack[ReadingOptions],
-) -> Page: ...
+def explore(vectors: Sets, path: None = None, **options: Unpack[_PageOptions]) -> Page: ...
 @overload
-def explore(
-    vectors: Sets,
-    path: PathLike,
-    *,
-    corpus: Any = None,
-    labelled: Labelled | PathLike | None = None,
-    title: str | None = None,
-    word: Word | None = None,
-    max_words: int = ...,
-    threads: int | None = None,
-    progress: bool | None = None,
-    **reading: Unpack[ReadingOptions],
-) -> Path: ...
+def explore(vectors: Sets, path: PathLike, **options: Unpack[_PageOptions]) -> Path: ...
 @long_running
 def explore(
     vectors: Sets,
@@ -103,23 +102,19 @@ def explore(
         raise InputTypeError(f"word must be one word, not {word!r}")
     max_words = whole_number("max_words", max_words, 1)
     destination = None if path is None else page_destination(path)
-    if destination:
-        given = vectors.values() if is_dict_of_sets(vectors) else [vectors]
-        destination.protect(name for name in given if isinstance(name, str | os.PathLike))
     if reading and corpus is None:
         raise InputTypeError(f"{next(iter(reading))}= says how to read a corpus; add corpus=, or leave it out")
-    sets = named_sets(vectors)
+    sets = _named(vectors, destination)
     if min(max_words, max(map(len, sets.values()))) > MAX_PAGE_WORDS:
         raise InputError(f"a page holds at most {MAX_PAGE_WORDS:,} words; lower max_words")
     words = PageWords(list(sets.values()), max_words)
     opening = None if word is None else words.find(word)
     corpora, sources = ([], {}) if corpus is None else corpora_of(sets, corpus, destination, **reading)
     data = contents(sets, words, corpora, sources, labelled) | {"title": title, "opening": opening}
-    log = logging.getLogger("fastvec")
-    if data["leftOut"]:
-        log.info("The page holds the first %s words and leaves out %s", f"{data['size']:,}", f"{data['leftOut']:,}")
+    if words.left_out:
+        note(f"The page holds the first {words.size:,} words and leaves out {words.left_out:,}")
     if corpus is not None:
-        log.info("The page holds passages of the corpus, which anyone who gets it can read")
+        note("The page holds passages of the corpus, which anyone who gets it can read")
     page = assemble(data)
     if destination is None:
         return page

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ from ..text.sources import hides_its_files
 from ..text.tokenizer import WHITESPACE, Tokenizer, Word
 from ..vectors import Vectors
 from .document import is_page
+
+Sources: TypeAlias = dict[Corpus, Documents]
 
 _CHECKED_WORDS = 20_000
 _FREQUENT_WORDS = 1000
@@ -135,7 +137,7 @@ def _sources(sets: dict[str, Vectors], corpus: Any) -> dict[str, Any]:
 
 def corpora_of(
     sets: dict[str, Vectors], corpus: Any, destination: Destination | None, **reading: Any
-) -> tuple[list[Corpus], dict[Corpus, Documents]]:
+) -> tuple[list[Corpus], Sources]:
     """Each set's corpus, and a new reading of each source that allows one, for its text as written.
 
     Raw text is read as that set's own was, and only once for sets that read it alike.

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from .._base.checks import InputError, InputTypeError, PathLike, import_extra, suggestion, whole_number
 from .._base.linalg import principal_axes, unit
 from .._base.notices import note
-from ..corpus.vocabulary import vocabulary_of
 from ..text.tokenizer import Word
 from ..vectors import Vectors, as_vectors
 from ..vectors.vectors import space_of
@@ -95,15 +94,20 @@ def new_figure(
     return figure, axes
 
 
-def _places(point: NDArray[Any], size: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Boxes for a name, in rings of growing distance from its point."""
+def _free_box(name: str, point: Any, size: Any, taken: NDArray[Any], frame: NDArray[Any]) -> tuple[int, NDArray[Any]]:
+    """Boxes are tried in rings of growing distance from the point. Returns the first free one, after its ring."""
     for ring in range(80):
         turns = np.linspace(0, 2 * math.pi, 8 + 4 * ring, endpoint=False)
         directions = np.column_stack([np.cos(turns), np.sin(turns)])
-        centres = (
-            point + directions * (7 + 9 * ring) + directions / np.abs(directions).max(axis=1, keepdims=True) * size / 2
-        )
-        yield ring, np.hstack([centres - size / 2, centres + size / 2])
+        to_edges = directions / np.abs(directions).max(axis=1, keepdims=True) * size / 2
+        centres = point + directions * (7 + 9 * ring) + to_edges
+        low = centres - size / 2
+        high = centres + size / 2
+        overlaps = ((low[:, None] < taken[:, 2:]) & (high[:, None] > taken[:, :2])).all(axis=2).any(axis=1)
+        is_free = ~overlaps & ((low >= frame[:2]) & (high <= frame[2:])).all(axis=1)
+        if is_free.any():
+            return ring, np.hstack([low, high])[is_free][0]
+    raise InputError(f"there is no room to write {name[:40]!r}; draw fewer or shorter words")
 
 
 def name_points(
@@ -126,26 +130,20 @@ def name_points(
     taken = np.hstack([marks - 4, marks + 4])
     for point, pixel, name in zip(points, pixels, names, strict=True):
         text = axes.text(*point, str(name), fontsize=9, ha="center", va="center", **style)
-        for ring, boxes in _places(pixel, size_of(text) + 2):
-            meets: Any = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
-            overlaps = meets.all(axis=2).any(axis=1)
-            free = boxes[~overlaps & (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:]).all(axis=1)]
-            if len(free):
-                centre, edge = axes.transData.inverted().transform(
-                    [(free[0, :2] + free[0, 2:]) / 2, pixel.clip(free[0, :2], free[0, 2:])]
-                )
-                text.set_position(centre)
-                if ring:
-                    axes.plot(
-                        *np.transpose([point, edge]), color="0.7", linewidth=0.6, zorder=0, scalex=False, scaley=False
-                    )
-                taken = np.vstack([taken, free[0]])
-                break
-        else:
-            raise InputError(f"there is no room to write {str(name)[:40]!r}; draw fewer or shorter words")
+        ring, box = _free_box(str(name), pixel, size_of(text) + 2, taken, frame)
+        taken = np.vstack([taken, box])
+        centre, edge = axes.transData.inverted().transform([(box[:2] + box[2:]) / 2, pixel.clip(box[:2], box[2:])])
+        text.set_position(centre)
+        if ring:
+            axes.plot(*np.transpose([point, edge]), color="0.7", linewidth=0.6, zorder=0, scalex=False, scaley=False)
 
 
 # Maps
+
+
+def _directions(vectors: Vectors, words: Sequence[Word]) -> NDArray[np.float32]:
+    space = space_of(vectors)
+    return unit(space.matrix[[space.row_of(word) for word in words]])
 
 
 def _plane(rows: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
@@ -176,23 +174,18 @@ def word_map(
     groups = [None] * len(words) if labels is None else list(labels)
     if len(groups) != len(words):
         raise InputError(f"there are {len(words)} words but {len(groups)} labels; give each word one label")
-    space = space_of(as_vectors(vectors))
-    rows = unit(space.matrix[[space.row_of(word) for word in words]])
+    rows = _directions(as_vectors(vectors), words)
     style = lettering([*words, *groups], font)
-    plane, axis_names = _plane(rows)
+    plane, (x, y) = _plane(rows)
     points = (rows - rows.mean(axis=0)) @ plane
     scale = max(1, math.sqrt(sum(len(str(word)) + 2 for word in words) / 700))
-    figure, axes = new_figure(
-        ax, "Words by their two main directions", axis_names[0], axis_names[1], (9 * scale, 6.5 * scale)
-    )
+    figure, axes = new_figure(ax, "Words by their two main directions", x, y, (9 * scale, 6.5 * scale))
     colours = import_extra("matplotlib", "plot").colormaps["tab10"]
     distinct = list(dict.fromkeys(groups))
-    dots = [
-        axes.scatter(
-            *points[[group == label for group in groups]].T, s=24, color=colours(k % 10), marker=_MARKERS[k // 10 % 8]
-        )
-        for k, label in enumerate(distinct)
-    ]
+    dots = []
+    for k, label in enumerate(distinct):
+        own = points[[group == label for group in groups]]
+        dots.append(axes.scatter(*own.T, s=24, color=colours(k % 10), marker=_MARKERS[k // 10 % 8]))
     axes.margins(0.1)
     if labels is not None:
         # Beside a user's axes there may be other panels.
@@ -218,11 +211,7 @@ def analogy(
     """The arrow from b to a, the same arrow from c, and the best answers, on the PCA plane of a, b, c and the first."""
     vectors = as_vectors(vectors)
     answers = vectors.analogy(a, b, c, whole_number("topn", topn, 0, MAX_MAP_WORDS))
-    rows = unit(
-        space_of(vectors).matrix[
-            [vocabulary_of(vectors).find(word) for word in (a, b, c, *(word for word, _ in answers))]
-        ]
-    )
+    rows = _directions(vectors, [a, b, c, *(word for word, _ in answers)])
     # A projection is linear, so the arrows stay equal and the second still ends at a - b + c.
     points = rows @ _plane(rows[:4])[0]
     tip = points[0] - points[1] + points[2]

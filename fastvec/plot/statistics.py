@@ -25,20 +25,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 HEAT_MAP_VALUES = ("counts", "ppmi")
-MAX_HEAT_MAP_WORDS = 100
-
-Rows: TypeAlias = Iterable[Mapping[str, Any]]
-
 MAX_PANELS = 24
 _MAX_NAMES = 100
 
-
-def _counts_of(source: Vectors | Corpus) -> NDArray[np.int64]:
-    if source.counts is None or not (source.counts > 0).all():
-        raise InputError(
-            "this picture needs each word's count, and these vectors lack them; use a model trained by fastvec"
-        )
-    return source.counts
+Rows: TypeAlias = Iterable[Mapping[str, Any]]
 
 
 def loss(model: Vectors | PathLike, *, ax: "Axes | None" = None) -> "Figure":
@@ -63,15 +53,16 @@ def heat_map(
 ) -> "Figure":
     """The words against each other, as "counts" or as "ppmi", which `shift` turns into max(PMI - ln shift, 0)."""
     words = [words] if isinstance(words, str) else list(words)
-    if not 1 <= len(words) <= MAX_HEAT_MAP_WORDS:
-        raise InputError(f"a heat map takes 1 to {MAX_HEAT_MAP_WORDS} words, not {len(words):,}")
+    if not 1 <= len(words) <= _MAX_NAMES:
+        raise InputError(f"a heat map takes 1 to {_MAX_NAMES} words, not {len(words):,}")
     is_counts = one_of("values", values, HEAT_MAP_VALUES) == "counts"
     if is_counts and shift != 1:
         raise InputError("shift applies to values='ppmi', not to counts")
     counts = counts if isinstance(counts, Cooccurrence) else Cooccurrence.open(counts)
     rows = [vocabulary_of(counts).find(word) for word in words]
     cells = (counts.matrix if is_counts else counts.ppmi(shift))[rows][:, rows].toarray()
-    title = "Co-occurrence counts" if is_counts else "PPMI" if shift == 1 else f"PPMI shifted by ln {shift:g}"
+    title = "Co-occurrence counts" if is_counts else "PPMI"
+    title += "" if shift == 1 else f" shifted by ln {shift:g}"
     side = max(5, 2 + 0.22 * len(words))
     style = lettering(words, font)
     figure, axes = new_figure(ax, title, "context", "word", (side + 1, side))
@@ -86,7 +77,7 @@ def confusions(
     score: ClassificationScore, labels: int = 20, *, font: PathLike | None = None, ax: "Axes | None" = None
 ) -> "Figure":
     """How many texts of each label were taken for another, among the `labels` of the commonest confusions."""
-    most = whole_number("labels", labels, 2, MAX_HEAT_MAP_WORDS)
+    most = whole_number("labels", labels, 2, _MAX_NAMES)
     chosen = dict[Any, None]()
     for row in score.confusions:
         more = chosen | dict.fromkeys([row["label"], row["predicted"]])
@@ -98,7 +89,7 @@ def confusions(
     for row in score.confusions:
         if row["label"] in places and row["predicted"] in places:
             cells[places[row["label"]], places[row["predicted"]]] = row["texts"]
-    shown = [printable(text if len(text := str(name)) <= 40 else text[:39] + "…") for name in names]
+    shown = [printable(text if len(text) <= 40 else text[:39] + "…") for text in map(str, names)]
     side = max(4, 1.5 + 0.3 * len(names)) + 0.08 * max(map(len, shown))
     style = lettering(shown, font)
     title = f"{cells.sum():,} of {sum(score.confusions['texts']):,} confusions in {score.total:,} texts"
@@ -115,17 +106,12 @@ def confusions(
 def pmi_fit(fit: PmiFit, *, ax: "Axes | None" = None) -> "Figure":
     """v . u against PMI - ln K, from the result of `evaluate.pmi_fit`."""
     figure, axes = new_figure(ax, f"{len(fit.dots):,} pairs, r = {fit.r:.2f}", "PMI - ln K", "v · u", (6.5, 5))
-    axes.figure.colorbar(
-        axes.hexbin(fit.shifted_pmi, fit.dots, gridsize=70, bins="log", mincnt=1, linewidths=0.1), label="pairs"
-    )
+    cells = axes.hexbin(fit.shifted_pmi, fit.dots, gridsize=70, bins="log", mincnt=1, linewidths=0.1)
+    axes.figure.colorbar(cells, label="pairs")
     ends = np.array([fit.shifted_pmi.min(), fit.shifted_pmi.max()])
     axes.plot(ends, ends, "--", color="0.3", label="equal")
-    axes.plot(
-        ends,
-        fit.slope * ends + fit.intercept,
-        color="C3",
-        label=f"fit: slope {fit.slope:.2f}, intercept {fit.intercept:.2f}",
-    )
+    label = f"fit: slope {fit.slope:.2f}, intercept {fit.intercept:.2f}"
+    axes.plot(ends, fit.slope * ends + fit.intercept, color="C3", label=label)
     axes.legend(frameon=False, loc="upper left")
     return figure
 
@@ -138,7 +124,9 @@ def noise(source: Vectors | Corpus | PathLike, exponent: float | None = None, *,
         if getattr(settings, "loss", None) == "hierarchical":
             raise InputError("hierarchical softmax draws no noise; use a model trained with loss='negative'")
         exponent = getattr(settings, "noise_exponent", 0.75)
-    counts = _counts_of(source)
+    counts = source.counts
+    if counts is None or not (counts > 0).all():
+        raise InputError("this picture needs each word's count, and these vectors lack them; use a model from train")
     distinct, rows = np.unique(counts, return_index=True)
     shares = distinct / counts.sum()
     chances = noise_distribution(counts, real_number("exponent", exponent))[rows]
@@ -153,9 +141,8 @@ def norms(vectors: Vectors | PathLike, *, ax: "Axes | None" = None) -> "Figure":
     """Each vector's length against its word's count; or against its row, where there are no counts."""
     vectors = as_vectors(vectors)
     x: NDArray[Any] = np.arange(1, len(vectors) + 1) if vectors.counts is None else vectors.counts
-    figure, axes = new_figure(
-        ax, "Norm against frequency", "row (frequency rank)" if vectors.counts is None else "count", "norm"
-    )
+    label = "row (frequency rank)" if vectors.counts is None else "count"
+    figure, axes = new_figure(ax, "Norm against frequency", label, "norm")
     lengths = space_of(vectors).candidates(None, None).lengths
     axes.semilogx(x, lengths, ".", markersize=3, alpha=min(1, max(0.1, 2000 / len(x))), rasterized=True)
     return figure
@@ -215,9 +202,8 @@ def shift(table: Rows, topn: int = 20, *, font: PathLike | None = None, ax: "Axe
     points = np.array([(row["before_count"] + row["after_count"], row["score"]) for row in rows])
     significant = np.array([row["significant"] for row in rows], bool)
     title = f"{significant.sum():,} of {len(rows):,} words changed more than chance explains"
-    figure, axes = new_figure(
-        ax, title, "count in both sources", "change beyond chance, in standard deviations", (9, 6)
-    )
+    label = "change beyond chance, in standard deviations"
+    figure, axes = new_figure(ax, title, "count in both sources", label, (9, 6))
     axes.set_xscale("log")
     axes.scatter(*points[~significant].T, s=7, color="0.65", linewidths=0, rasterized=True, label="within chance")
     axes.scatter(*points[significant].T, s=18, color="C3", linewidths=0, label="significant")

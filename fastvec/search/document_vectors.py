@@ -3,6 +3,7 @@
 A word weighs (1 + ln tf) * idf, where idf = 1 + ln((1 + documents) / (1 + those that have the word)).
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from .._base import machine
 from .._base.arrays import Matrix, spans
 from .._base.linalg import has_vector, unit
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 from ..corpus.vocabulary import Vocabulary
 from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import Storage
@@ -50,11 +51,10 @@ def _word_vectors(space: Space, words: pa.Array) -> Matrix:
     return table
 
 
-def _each_block(function: Any, weights: Any) -> None:
-    """`function` takes a slice of the documents."""
+def _each_block(function: Callable[[slice], object], weights: Any) -> None:
+    """On all threads, for slices of the documents."""
     sizes = np.maximum(np.diff(weights.indptr), _BLOCK_TERMS // _BLOCK_DOCUMENTS)
-    blocks = [slice(*span) for span in spans(sizes, _BLOCK_TERMS)] if len(sizes) else []
-    list(ordered_map(function, blocks, min(thread_count(), len(blocks)) if len(blocks) > 1 else 1))
+    list(ordered_map(function, [slice(*span) for span in spans(sizes, _BLOCK_TERMS)]))
 
 
 def _directions(weights: Any, table: Matrix) -> Matrix:

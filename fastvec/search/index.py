@@ -274,6 +274,10 @@ def has_ids(index: DocumentIndex) -> bool:
     return index._segments.has_ids
 
 
+def has_integers(index: DocumentIndex) -> bool:
+    return index._segments.embedding.space.vocabulary.has_integers
+
+
 def _queries(segments: Segments, source: Any, options: Any) -> Queries:
     vocabulary = segments.embedding.space.vocabulary
     documents = read(source, Reading.of(options, like=segments.recipe, known=vocabulary.rows, keeps_empty=True))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, slices
 from .._base.linalg import has_vector
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 from ..vectors.neighbours import highest, products
 from .segments import Segment, Segments
 from .terms import TERM_KINDS, WordCounts, are_unspaced, terms_of
@@ -244,6 +244,5 @@ def ranked(segments: Segments, queries: Queries, topn: int, among: NDArray[np.in
         is_excluded = np.ones(segments.size, bool)
         is_excluded[among] = segments.is_removed[among]
     blocks = slices(len(queries.pieces), _BLOCK_CANDIDATES // max(_CANDIDATES, topn))
-    threads = min(thread_count(), len(blocks)) if len(blocks) > 1 else 1
-    for answers in ordered_map(lambda block: _answers(segments, plan.part(block), topn, is_excluded), blocks, threads):
+    for answers in ordered_map(lambda block: _answers(segments, plan.part(block), topn, is_excluded), blocks):
         yield from answers

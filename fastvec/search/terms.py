@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import spans
 from .._base.checks import InputTypeError
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 from ..text.columns import bytes_of
 from ..text.encoding import Encoded, pieces_of
 from ..text.tokenizer import HANGUL, UNSPACED, Tokenize, Tokenizer, fold_as
@@ -138,7 +138,7 @@ def with_extras(counts: WordCounts, texts: pa.Array, tokenizer: Tokenize) -> Wor
     blocks = [texts[start:stop] for start, stop in spans(np.diff(bytes_of(texts)[1]), _BLOCK_BYTES)]
     if len(blocks) == 1 and not matching(texts, _MAY_HAVE_EXTRAS).any():
         return counts
-    extras = WordCounts.counted(ordered_map(partial(_extras, tokenizer), blocks, min(thread_count(), len(blocks))))
+    extras = WordCounts.counted(ordered_map(partial(_extras, tokenizer), blocks))
     if not extras.tf.nnz:
         return counts
     words, tf = WordCounts.stacked([counts, extras])

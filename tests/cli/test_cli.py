@@ -143,3 +143,9 @@ def test_the_demo_needs_no_files(run):
     printed = run("demo")
     assert "million tokens a second" in printed
     assert "matrix: " in printed
+
+
+def test_a_picture_takes_the_flags_of_every_command(run):
+    fastvec.Vectors(["a", "b"], [[1, 0], [1, 1]]).save("v.parquet")
+    assert run("plot norms v.parquet -o a.png --threads 1 --no-progress") == "a.png\n"
+    assert "given twice" in run("plot norms v.parquet -o a.png -o b.png", 2)

@@ -1,5 +1,6 @@
 """The module `fasttext.FastText`: its model class, and the calls that make one."""
 
+import math
 import os
 import reprlib
 import sys
@@ -25,6 +26,7 @@ from ..kernels.fasttext import hash_of
 from ..vectors.fasttext import file
 from ..vectors.fasttext.model import TOKEN, FastTextModel, Lines, places_in, pruned, quantised
 from ..vectors.formats.exporting import write_file
+from ..vectors.neighbours import highest
 from . import training
 from .arguments import SHOWN, SUPERVISED, UNUSED, Args, loss_name, model_name
 from .training import lines_of
@@ -224,9 +226,12 @@ class _FastText:
         self._become(model, replace(self._args, dim=dim))
 
     def _nearest(self, query: Matrix, k: int, banned: list[str], errors: str) -> list[tuple[float, str]]:
-        left_out = [self.get_word_id(word) for word in banned if word in self]
-        found = self._model.nearest(query, whole_number("k", k, 1), left_out)
-        return [(cosine, word.decode("utf-8", errors)) for cosine, word in found]
+        products = self._model.unit_vectors @ query
+        products[[self.get_word_id(word) for word in banned if word in self]] = -np.inf
+        best = highest(products, whole_number("k", k, 1))
+        length = math.sqrt(query @ query) or 1
+        pairs = zip(products[best].tolist(), best.tolist(), strict=True)
+        return [(product / length, self._model.header.entries[row].decode("utf-8", errors)) for product, row in pairs]
 
     def get_nearest_neighbors(
         self, word: str, k: int = 10, on_unicode_error: str = "strict"
@@ -260,8 +265,13 @@ class _FastText:
             labels, probabilities = self._predict_line(text, k, threshold, on_unicode_error)
             return tuple(labels), probabilities.astype(np.float64)
         if type(text) is list and len(text) < _FEW_LINES:
-            found = [self._predict_line(line, k, threshold, on_unicode_error) for line in text]
-            return [labels for labels, _ in found], [probabilities for _, probabilities in found]
+            all_labels = []
+            all_probabilities = []
+            for line in text:
+                labels, probabilities = self._predict_line(line, k, threshold, on_unicode_error)
+                all_labels.append(labels)
+                all_probabilities.append(probabilities)
+            return all_labels, all_probabilities
         if isinstance(text, Mapping | bytes) or not isinstance(text, Iterable):
             raise InputTypeError(f"text must be a string or a list of strings, not {reprlib.repr(text)}")
         return predict_lines(self, Lines.of(list(map(_line, text))), k, threshold, on_unicode_error)

@@ -75,8 +75,9 @@ def _numbered(tokens: Iterable[Word]) -> tuple[list[Word], NDArray[np.int32]]:
     return list(places), ids
 
 
-def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
-    """Refuse a document that has only integers where the keys are words, or the other way round."""
+def _checked_tokens(vocabulary: Vocabulary, recipe: Recipe, batch: Any) -> list[list[Word]]:
+    """A document is refused if it has only integers where the keys are words, or the other way round."""
+    documents = _tokens(vocabulary, recipe, batch)
     has_integers = vocabulary.has_integers
     for tokens in documents:
         if tokens and type(tokens[0]) is (int if has_integers else str):
@@ -88,19 +89,17 @@ def _check_kind(vocabulary: Vocabulary, documents: list[list[Word]]) -> None:
                 f"a document has tokens like {unlike[0]!r} where the keys are like {vocabulary.first_words[0]!r}; "
                 f"give each document as a list of {'integers' if has_integers else 'strings'}"
             )
+    return documents
 
 
 def _encoded(
-    vocabulary: Vocabulary, recipe: Recipe, documents: Any, drops_repeats: bool = False
+    vocabulary: Vocabulary, recipe: Recipe, documents: Any
 ) -> tuple[list[Word], NDArray[np.int32], NDArray[np.int64]]:
-    """The distinct words, each token's place among them, and the documents' lengths. Only lists can lose repeats."""
+    """The distinct words, each token's place among them, and the documents' lengths."""
+    tokenizer = recipe.as_tokenizer()
     are_arrow_texts = not isinstance(documents, list) and holds_texts(documents) and not vocabulary.has_integers
-    tokenizer = recipe.as_tokenizer() if are_arrow_texts else None
-    if not (isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
-        tokens = _tokens(vocabulary, recipe, documents)
-        _check_kind(vocabulary, tokens)
-        if drops_repeats:
-            tokens = [list(dict.fromkeys(own)) for own in tokens]
+    if not (are_arrow_texts and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer)):
+        tokens = _checked_tokens(vocabulary, recipe, documents)
         return *_numbered(chain.from_iterable(tokens)), np.array(list(map(len, tokens)), np.int64)
     spellings, ids, lengths, _ = encode(Batch(documents), tokenizer)
     words = spellings.to_numpy(zero_copy_only=False).tolist()
@@ -131,16 +130,19 @@ def pooled(
     """For each run of documents, the "mean" or the "max" of their tokens' vectors, or of their `distinct` words'."""
 
     def pool_batch(batch: Batch, recipe: Recipe) -> list[Matrix]:
-        is_little = isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE
-        words, ids, lengths = _encoded(space.vocabulary, recipe, batch.documents, distinct and is_little)
-        table, is_found = space.vectors_of(words)
-        if is_little:
-            ids = np.where(is_found[ids], ids, -1)
-        else:
-            from ..kernels.pooling import drop
+        if isinstance(batch.documents, list) and sum(map(len, batch.documents)) < _LITTLE:
+            bags = _checked_tokens(space.vocabulary, recipe, batch.documents)
+            bags = [list(dict.fromkeys(tokens)) for tokens in bags] if distinct else bags
+            table, is_found = space.vectors_of(list(chain.from_iterable(bags)))
+            rows = np.where(is_found, np.arange(len(table)), -1)
+            return [pool(table, rows, list(map(len, bags)), how, by_numpy=True) for how in poolings]
 
-            drop(ids, lengths, is_found, distinct, np.zeros(len(words), np.int32))
-        return [pool(table, ids, lengths, how, by_numpy=is_little) for how in poolings]
+        from ..kernels.pooling import drop
+
+        words, ids, lengths = _encoded(space.vocabulary, recipe, batch.documents)
+        table, is_found = space.vectors_of(words)
+        drop(ids, lengths, is_found, distinct, np.zeros(len(words), np.int32))
+        return [pool(table, ids, lengths, how, by_numpy=False) for how in poolings]
 
     return documents.map(pool_batch, _LITTLE)
 

@@ -70,8 +70,10 @@ class Vectors(HasVocabulary, Mapping[Word, NDArray[np.float32]]):
         """For the pickles of a user's subclass, and those of the first releases, which had no `Space`."""
         if "_matrix" in state:
             matrix = read_only(state.pop("_matrix"))
-            state["_space"] = Space(state["_vocabulary"], matrix, state.pop("_subwords", None))
-        vars(self).update(state, _vocabulary=state["_space"].vocabulary)
+            space = Space(state["_vocabulary"], matrix, state.pop("_subwords", None))
+        else:  # Without its cached candidates, whose form may have changed.
+            space = Space(state["_space"].vocabulary, state["_space"].matrix, state["_space"].subwords)
+        vars(self).update(state, _space=space, _vocabulary=space.vocabulary)
 
     @property
     def matrix(self) -> NDArray[np.float32]:

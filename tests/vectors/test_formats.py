@@ -374,6 +374,28 @@ def test_archives_of_other_libraries_are_named(tmp_path):
         fastvec.load(tmp_path / "v.npz")
 
 
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        (["archive/data.pkl", "archive/data/0"], "PyTorch"),
+        (["metadata.json", "config.json", "model.weights.h5"], "Keras"),
+        (["[Content_Types].xml", "xl/workbook.xml"], "spreadsheet"),
+        (["v.txt"], "end its name in .zip"),
+    ],
+)
+def test_a_zip_under_another_name_is_known_by_its_members(tmp_path, members, message):
+    with zipfile.ZipFile(tmp_path / "v", "w") as archive:
+        for member in members:
+            archive.writestr(member, "a 1 2\n")
+    with pytest.raises(ValueError, match=message):
+        fastvec.load(tmp_path / "v")
+
+
+def test_rs_compressed_files_are_named(write):
+    with pytest.raises(ValueError, match="R's own data file"):
+        fastvec.load(write("v.rds", gzip.compress(b"X\n\0\0\0\3")))
+
+
 @pytest.mark.slow
 def test_reading_stops_at_the_first_rows_that_the_header_does_not_count(write):
     path = write("v.bin.gz", gzip.compress(b"2 2\n" + (b"w " + bytes(8)) * 3_000_000, 1))

@@ -25,7 +25,6 @@ from ...kernels.jit import bound
 from ...kernels.llvm import padded
 from ...text import files
 from ...text.documents import MARK
-from ..neighbours import highest
 from ..pooling import hidden_vectors
 from ..product_quantisation import Quantised, quantise
 from . import file
@@ -184,20 +183,11 @@ class FastTextModel:
             yield words, self.word_vectors(words)
 
     @cached_property
-    def _unit_vectors(self) -> Matrix:
+    def unit_vectors(self) -> Matrix:
         matrix = np.empty((self.header.n_words, self.header.settings.dim), np.float32)
         for rows, (_, vectors) in zip(slices(len(matrix)), self.all_word_vectors(), strict=True):
             matrix[rows] = unit(vectors)
         return matrix
-
-    def nearest(self, query: Matrix, k: int, left_out: list[int]) -> list[tuple[float, bytes]]:
-        """Pairs of a cosine and a word."""
-        cosines = self._unit_vectors @ query
-        cosines[left_out] = -np.inf
-        best = highest(cosines, k)
-        length = math.sqrt(query @ query) or 1
-        pairs = zip(cosines[best].tolist(), best.tolist(), strict=True)
-        return [(cosine / length, self.header.entries[row]) for cosine, row in pairs]
 
     def _for_one_item(self, kernel: Any, *arguments: Any) -> Callable[..., Any]:
         """A kernel that has been given this model, and takes further arguments of the same types as these."""

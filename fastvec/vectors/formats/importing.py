@@ -111,7 +111,7 @@ def _binary_rows(name: str, blocks: Iterator[bytes], dim: int, request: LoadOpti
             words.append(match[1])
             values.append(match[2])
             end = match.end()
-            done = done + 1
+            done += 1
         matrix = np.frombuffer(b"".join(values), "<f4").reshape(-1, dim)
         finite = np.isfinite(matrix).all(axis=1)
         if not finite.all():
@@ -217,7 +217,7 @@ def _rows_in(name: str, start: bytes, blocks: Iterator[bytes], request: LoadOpti
 def _reach_checksum(name: str, blocks: Iterator[bytes], most: float) -> None:
     """A compressed file's checksum is at its end, and covers the first rows too."""
     for block in blocks:
-        most = most - len(block)
+        most -= len(block)
         if most < 0:
             note(f"{name}: limit= stopped far from the end of the file, so its checksum was not checked")
             return
@@ -228,8 +228,8 @@ def _read_fasttext(reader: ModelReader, request: LoadOptions) -> Space:
     name = reader.name
     header = reader.header
     settings = header.settings
-    is_quantised = settings.model != SUPERVISED and reader.begin_matrix(header.input_rows, "input matrix")
-    if settings.model == SUPERVISED or is_quantised or header.kept is not None:
+    is_classifier = settings.model == SUPERVISED or header.kept is not None
+    if is_classifier or reader.begin_matrix(header.input_rows, "input matrix"):  # Only classifiers are quantised.
         raise InputError(f"{name} is one of fastText's classifiers, and word vectors are needed")
     dim = settings.dim
     kept = min(header.n_words, request.limit or header.n_words)

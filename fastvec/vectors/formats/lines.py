@@ -138,7 +138,7 @@ def in_blocks(name: str, blocks: Iterator[bytes], line: int, limit: int | None) 
         if blank > _MAX_BLANK_LINES:
             raise InputError(f"{name} has over {_MAX_BLANK_LINES:,} blank lines in a row, so it is not a vector file")
         yield line, lines
-        line = line + len(lines)
+        line += len(lines)
         limit = limit and limit - len(filled)
     if rest.strip():
         _check_last_line(name, line, [*lines[-100:], rest])

@@ -1,13 +1,14 @@
 """The uses of a word, each with the tokens around it and its place in the source."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..text import offsets
+from ..text.batches import LINE_END
 from ..text.documents import Documents
 from ..text.recipe import NamedOnly
 from ..text.tokenizer import Word
@@ -101,13 +102,7 @@ def _positions(tokens: Tokens, numbers: list[int]) -> Iterator[tuple[int, int, i
 
 
 def find_uses(
-    tokens: Tokens,
-    vocabulary: Vocabulary,
-    places: Places,
-    numbers: list[int],
-    window: int,
-    limit: int,
-    written: bool,
+    tokens: Tokens, vocabulary: Vocabulary, places: Places, numbers: list[int], window: int, limit: int, written: bool
 ) -> list[Occurrence]:
     words = vocabulary.words
     word = words[numbers[0]] if len(numbers) == 1 else " ".join(str(words[number]) for number in numbers)
@@ -150,32 +145,29 @@ def as_written(
     by_document: dict[offsets.Address, list[int]] = {}
     for number, (place, *_) in enumerate(excerpts):
         by_document.setdefault((place.origin, place.number), []).append(number)
-    aligner = offsets.Aligner(recipe)
-    words = vocabulary.words
+    aligner = offsets.Aligner(recipe.tokenizer)
     from_files = offsets.read_again(by_document, recipe, places.column, places.errors)
     from_memory = offsets.read_from_memory(by_document, source) if source else ()
     for address, text in chain(from_files, from_memory):
-        inside = [excerpts[number] for number in by_document[address]]
-        place, first, *_ = inside[0]
-        wanted = {position for excerpt in inside for position in range(excerpt.start, excerpt.stop)}
-        blocks = tokens.blocks(start=first, stop=inside[-1].stop)
-        stored = (str(words[k]) for block in blocks for k in block.tolist())
-        spans = {k: span for k, span in enumerate(aligner.spans(text, stored), first) if k in wanted}
-        lines = _lines(text, spans, place)
-        for number, excerpt in zip(by_document[address], inside, strict=True):
-            if excerpt.stop - 1 in spans:
-                own = range(excerpt.start, excerpt.stop)
-                yield WrittenExcerpt(number, text, [spans[k] for k in own], [lines[k] for k in own])
-
-
-def _lines(text: str, spans: Mapping[int, offsets.Span], place: Place) -> Mapping[int, int | None]:
-    line = place.line
-    if not line or place.origin.has_rows:
-        return dict.fromkeys(spans, line)
-    lines = {}
-    counted = 0
-    for position, (start, _) in spans.items():
-        line += offsets.line_ends(text[counted:start], place.origin)
-        lines[position] = line
-        counted = start
-    return lines
+        numbers = by_document[address]
+        place, done, *_ = excerpts[numbers[0]]
+        blocks = tokens.blocks(start=done, stop=excerpts[numbers[-1]].stop)
+        following = aligner.spans(text, map(str, chain.from_iterable(map(vocabulary.spell, blocks))))
+        line_end = LINE_END if place.origin.has_line_marks else "\n"
+        line = place.line or 0
+        counted = 0
+        spans: list[offsets.Span] = []
+        for number in numbers:
+            *_, start, stop = excerpts[number]
+            overlap = spans[len(spans) - (done - start) :] if start < done else []
+            spans = [*overlap, *islice(following, max(0, start - done), stop - done)]
+            done = stop
+            if len(spans) < stop - start:
+                break
+            lines = [place.line] * len(spans)
+            if line and not place.origin.has_rows:
+                starts = [begin for begin, _ in spans]
+                line += text.count(line_end, counted, starts[0])
+                counted = starts[0]
+                lines = list(accumulate(map(text.count, repeat(line_end), starts, starts[1:]), initial=line))
+            yield WrittenExcerpt(number, text, spans, lines)

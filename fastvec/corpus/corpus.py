@@ -3,7 +3,7 @@
 import os
 import pickle
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +17,8 @@ from .._base.arrays import SetOnce
 from .._base.atomic import temporary_folder
 from .._base.checks import InputError, InputTypeError, PathLike, real_number, whole_number
 from .._base.destination import Destination
-from .._base.notices import note, tracked
-from .._base.threads import long_running, ordered_map, thread_count
+from .._base.notices import note
+from .._base.threads import long_running, thread_count
 from ..settings import ReadingOptions, lists_options
 from ..text.batches import REVISION
 from ..text.columns import to_arrow
@@ -85,52 +85,23 @@ class Corpus(SetOnce, TokenisedText):
         destination = None if path is None else Destination.of(path)
         protect_source(destination, source)
         documents = read(source, replace(reading, in_pieces=True), destination)
-        places = Places(reading.column, reading.errors)
+        places = Places(reading.column, reading.errors, other_paths=documents.paths)
         documents.observe(places.record)
-
-        def all_places() -> Places:
-            return replace(places, other_paths=sorted(set(documents.paths) - set(places.paths())))
-
-        corpus = cls._write(destination, documents.encoded, all_places, documents.recipe)
+        corpus = cls._write(destination, documents.encoded, documents.recipe, places)
         if corpus.n_skipped:
             note(f"Skipped {corpus.n_skipped:,} empty document{'s' * (corpus.n_skipped > 1)}")
         return corpus
 
     @classmethod
-    def _from_jobs(
-        cls,
-        jobs: Iterable[Any],
-        encode: Callable[[Any], Encoded],
-        recipe: Recipe,
-        path: Destination | None,
-        places: Places,
-    ) -> Self:
-        def batches(then: Callable[[Encoded], writing.Spilled]) -> Generator[writing.Spilled, None, None]:
-            return ordered_map(lambda job: then(encode(job)), jobs, thread_count())
-
-        return cls._write(path, batches, lambda: places, lambda: recipe)
-
-    @classmethod
-    def _from_encoded(
-        cls, batches: Iterable[Encoded], recipe: Recipe, path: Destination | None, places: Places
-    ) -> Self:
-        counted = tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids))
-        return cls._from_jobs(counted, lambda batch: batch, recipe, path, places)
-
-    @classmethod
     def _write(
-        cls,
-        destination: Destination | None,
-        batches: writing.Batches,
-        places: Callable[[], Places],
-        recipe: Callable[[], Recipe],
+        cls, destination: Destination | None, batches: writing.Batches, recipe: Callable[[], Recipe], places: Places
     ) -> Self:
-        def store_at(path: Destination) -> None:
-            writing.write(path, batches, places, lambda: recipe().to_json())
-
         if destination is None:
-            return cls._temporary(lambda path: store_at(Destination(path, lasts=False)), lambda: recipe().tokenizer)
-        store_at(destination)
+            return cls._temporary(
+                lambda path: writing.write(Destination(path, lasts=False), batches, recipe, places),
+                lambda: recipe().tokenizer,
+            )
+        writing.write(destination, batches, recipe, places)
         return cls(CorpusFile(destination.path), recipe().tokenizer)
 
     @classmethod
@@ -149,14 +120,15 @@ class Corpus(SetOnce, TokenisedText):
     def _reopen(
         cls, source: PathLike | bytes, own_tokenizer: Tokenize | None = None, digest: int | None = None
     ) -> Self:
-        """A pickle gives the `digest` that the file then had."""
+        """A pickle gives the file's content, or its path and the `digest` that it then had."""
         if isinstance(source, bytes):
-            return cls._temporary(lambda path: path.write_bytes(source), lambda: own_tokenizer)
-        file = CorpusFile(source)
-        if digest not in (None, file.header["digest"]):
-            raise InputError(f"{source} holds another corpus than the one that was pickled; build it again")
-        file.check_counts()
-        return cls(file, own_tokenizer)
+            corpus = cls._temporary(lambda path: path.write_bytes(source), lambda: own_tokenizer)
+        else:
+            corpus = cls(CorpusFile(source), own_tokenizer)
+            if digest not in (None, corpus._tokens.digest):
+                raise InputError(f"{source} holds another corpus than the one that was pickled; build it again")
+        corpus._file.check_counts()
+        return corpus
 
     _from_content = _reopen  # The first release's pickles call it so.
 
@@ -252,7 +224,7 @@ class Corpus(SetOnce, TokenisedText):
         found: dict[Any, int] = dict(zip(spelled, strengths.tolist(), strict=True))
         recipe = replace(self._recipe, phrases=(*self._recipe.phrases, found))
         batches = join_phrases(self._tokens, self._vocabulary.array, pairs, strengths, spelled)
-        return self._from_encoded(batches, recipe, destination, self._file.places())
+        return self._write(destination, writing.of_encoded(batches), lambda: recipe, self._file.places())
 
 
 def places_of(corpus: Corpus) -> Places:
@@ -278,14 +250,7 @@ def _pickled(corpus: Corpus) -> tuple[str | bytes, Tokenize | None, int]:
     return corpus._file.content() if corpus._is_temporary else str(corpus.path), own_tokenizer, tokens_of(corpus).digest
 
 
-def _unpickled(source: str | bytes, *parts: Any) -> Corpus:
-    corpus = Corpus._reopen(source, *parts)
-    if isinstance(source, bytes):  # A temporary corpus is otherwise trusted, as one that was just built.
-        corpus._file.check_counts()
-    return corpus
-
-
-CORPORA = store.Storable(CORPUS_FILE, Corpus, lambda path, *_: Corpus.open(path), _describe, _pickled, _unpickled)
+CORPORA = store.Storable(CORPUS_FILE, Corpus, lambda path, *_: Corpus.open(path), _describe, _pickled, Corpus._reopen)
 
 
 def protect_source(
@@ -310,21 +275,18 @@ def protect_source(
         )
 
 
-def from_jobs(
-    jobs: Iterable[Any], encode: Callable[[Any], Encoded], recipe: Recipe, path: Destination | None, places: Places
-) -> Corpus:
-    """The corpus of what `encode` makes of each job, on all threads."""
-    return Corpus._from_jobs(jobs, encode, recipe, path, places)
+def from_batches(batches: writing.Batches, recipe: Recipe, destination: Destination | None, places: Places) -> Corpus:
+    return Corpus._write(destination, batches, lambda: recipe, places)
 
 
 def from_encoded(batches: Iterable[Encoded], recipe: Recipe) -> Corpus:
     """A temporary corpus of text that is already tokenised."""
-    return Corpus._from_encoded(batches, recipe, None, Places())
+    return from_batches(writing.of_encoded(batches), recipe, None, Places())
 
 
 def from_documents(documents: Documents) -> Corpus:
     """A temporary corpus, which cites no places."""
-    return Corpus._write(None, documents.encoded, Places, documents.recipe)
+    return Corpus._write(None, documents.encoded, documents.recipe, Places())
 
 
 def with_ids_like(corpus: Corpus, known: Vocabulary) -> Corpus:
@@ -346,19 +308,12 @@ def is_built(source: Any) -> bool:
 
 
 def as_corpus(
-    source: Any,
-    like: Recipe | None = None,
-    revision: int = REVISION,
-    keeps_repeats: bool = False,
-    /,
-    **build_options: Any,
+    source: Any, like: Recipe | None = None, revision: int = REVISION, keeps_repeats: bool = False, /, **options: Any
 ) -> Corpus:
     """The corpus that `source` is or names, or else a temporary one built from it, by default as `like` was."""
     if not is_built(source):
-        reading = Reading.of(build_options, for_corpus=True, like=like, revision=revision, keeps_repeats=keeps_repeats)
+        reading = Reading.of(options, for_corpus=True, like=like, revision=revision, keeps_repeats=keeps_repeats)
         return Corpus._build(source, None, reading)
-    if build_options:
-        raise InputError(
-            f"{next(iter(build_options))}= applies to raw text, and this corpus is already built; leave it out"
-        )
+    if options:
+        raise InputError(f"{next(iter(options))}= applies to raw text, and this corpus is already built; leave it out")
     return source if isinstance(source, Corpus) else Corpus.open(source)

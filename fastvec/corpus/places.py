@@ -81,7 +81,7 @@ class Places:
 
     From document `firsts[k]` on, the origin is `origins[k]`. Document `jumps[k]` starts on `lines[k]`, and those up
     to the next jump take a line each; line 0 means that they have none. `skipped` lists the empty documents.
-    `other_paths` are files that were read, but in which no document has a place.
+    `other_paths` are files that were read, though perhaps no document has a place in them.
     """
 
     column: tuple[Column, ...] = ()
@@ -147,7 +147,8 @@ class Places:
         return np.column_stack([run, lines, rows]).astype(np.int32)
 
     def to_bytes(self) -> bytes:
-        text = json.dumps({name: vars(self)[name] for name in ("column", "errors", "firsts", "origins", "other_paths")})
+        uncited = sorted(set(self.other_paths) - {origin.path for origin in self.origins})
+        text = json.dumps({name: vars(self)[name] for name in _FIELDS} | {"other_paths": uncited})
         numbers = {"jumps": self.jumps, "lines": self.lines, "skipped": self.skipped}
         content = io.BytesIO()
         np.savez(content, json=np.frombuffer(text.encode(), np.uint8), **numbers)  # type: ignore[arg-type]

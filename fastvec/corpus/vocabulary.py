@@ -4,7 +4,7 @@ import numbers
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from ..text.columns import integers_of, is_table, to_arrow
 from ..text.delimited import SEPARATORS
 from ..text.formats import OF_CELLS
 from ..text.names import as_key
-from ..text.recipe import DOCUMENT_TYPES, Recipe
+from ..text.recipe import DocumentType, Recipe
 from ..text.tokenizer import Tokenize, Word
 
 WORD_TYPES = (pa.large_string(), pa.int64())
@@ -231,7 +231,7 @@ class Vocabulary(SetOnce):
             return self.rows.of(tokens)
         return np.fromiter(map(self.rows.get, tokens, repeat(-1)), np.int64, len(tokens))
 
-    def spell(self, rows: NDArray[np.int64]) -> list[Word]:
+    def spell(self, rows: NDArray[Any]) -> list[Word]:
         if len(self) > _MAX_IN_PYTHON and "words" not in vars(self):
             return _spelled(self.array, rows)
         return list(map(self.words.__getitem__, rows.tolist()))
@@ -314,7 +314,7 @@ _RECIPE_FIELDS = {
     "choices": (ABSENT, [str]),
     "is_grouped": (ABSENT, bool),
     "split": (ABSENT, *SPLITS),
-    "document_type": (ABSENT, *DOCUMENT_TYPES),
+    "document_type": (ABSENT, *get_args(DocumentType)),
 }
 
 

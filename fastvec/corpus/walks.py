@@ -15,9 +15,10 @@ from ..text.encoding import Encoded
 from ..text.reading import Reading, columns_in
 from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE
-from .corpus import Corpus, from_jobs, protect_source
+from .corpus import Corpus, from_batches, protect_source
 from .edges import read_graph
 from .places import Places
+from .writing import of_jobs
 
 _RECIPE = Recipe(WHITESPACE, cells="lists", document_type="walks")
 _MAX_LENGTH = 1 << 24
@@ -108,4 +109,4 @@ def walks(
     total = per_node * len(nodes)
     jobs = slices(total, max(_JOB_STEPS, _JOB_STEPS_PER_NODE * len(nodes)) // length)
     counted = tracked(jobs, "Walking", "walks", total, lambda numbers: numbers.stop - numbers.start)
-    return from_jobs(counted, take, _RECIPE, destination, Places(other_paths=list(paths)))
+    return from_batches(of_jobs(counted, take), _RECIPE, destination, Places(other_paths=list(paths)))

@@ -11,8 +11,7 @@ import zlib
 from array import array
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -27,9 +26,12 @@ from .._base.arrays import recycled, slices
 from .._base.checks import InputError, InputTypeError
 from .._base.checksum import joined_crc
 from .._base.destination import Destination
+from .._base.notices import tracked
 from .._base.pages import Deferred
+from .._base.threads import ordered_map, thread_count
 from ..text.columns import bytes_of, strings_of
 from ..text.encoding import MAX_TOKEN_BYTES, Encoded, empty_table
+from ..text.recipe import Recipe
 from . import tokens
 from .places import Places
 from .tokens import CORPUS_FILE, END, words_digest
@@ -117,123 +119,102 @@ class _WordNumbers:
         return words.take(order), counts[order], ranks
 
 
-class _TokenSpill(NamedTuple):
-    file: IO[bytes]
-    lock: Any
-
-
 class _Extent(NamedTuple):
-    """Some numbers in a spill, from its `start`-th on. Without a spill it is one END."""
+    """Some numbers in a spill file, from its `start`-th on. The file's readers share the `lock`."""
 
-    spill: _TokenSpill | None
+    file: Any
+    lock: Any
     start: int
     size: int
 
     def read(self, skip: int, out: NDArray[np.int32]) -> None:
-        if self.spill is None:
-            out.fill(END)
-            return
-        with self.spill.lock:
-            self.spill.file.seek(4 * (self.start + skip))
-            if self.spill.file.readinto(out.data) != out.nbytes:  # type: ignore[attr-defined]
+        with self.lock:
+            self.file.seek(4 * (self.start + skip))
+            if self.file.readinto(out.data) != out.nbytes:
                 raise OSError("a temporary file of tokens was cut short; check its disk, and build the corpus again")
 
 
-class Spilled(NamedTuple):
-    """A batch in a spill, with its documents' `lengths`."""
-
-    run: _Extent
-    lengths: NDArray[Any]
-    unfinished: bool
-
-
+# A batch's tokens, its documents' lengths, and whether the last is unfinished.
+Spilled: TypeAlias = tuple[_Extent, NDArray[np.int64], bool]
 # Given what to do with each batch, on any thread, it yields the results in the batches' order.
 Batches: TypeAlias = Callable[[Callable[[Encoded], Spilled]], Generator[Spilled, None, None]]
+
+
+def of_jobs(jobs: Iterable[Any], encode: Callable[[Any], Encoded]) -> Batches:
+    return lambda then: ordered_map(lambda job: then(encode(job)), jobs, thread_count())
+
+
+def of_encoded(batches: Iterable[Encoded]) -> Batches:
+    return of_jobs(tracked(batches, "Reading", "tokens", size=lambda batch: len(batch.ids)), lambda batch: batch)
 
 
 class _TokenSpills(ExitStack):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
-        self._of_thread: dict[int, _TokenSpill] = {}
+        self._of_thread: dict[int, tuple[IO[bytes], Any]] = {}
         self.words = _WordNumbers()
 
-    def _own(self) -> _TokenSpill:
+    def add(self, batch: Encoded) -> Spilled:
+        """A spare END stands before the tokens, for an unfinished document to which the batch adds none."""
+        from ..kernels.tokenising import renumber
+
+        lengths = np.array(batch.lengths, np.int64)
+        out = recycled(1 + len(batch.ids) + len(lengths), np.int32)
+        out[0] = END
+        size = 0
+        if len(batch.ids):
+            numbers = self.words.numbers(batch.words)
+            counts = np.zeros(len(numbers), np.int64)
+            finished = lengths[: len(lengths) - batch.unfinished]
+            size = renumber(np.require(batch.ids, np.int32, ["C", "W"]), finished, numbers, counts, out[1:])
+            self.words.count(numbers, counts)
         thread = threading.get_ident()
         if thread not in self._of_thread:
             # Windows lists even a temporary file, and in a source's folder only a hidden one is passed over.
-            file = self.enter_context(tempfile.TemporaryFile(dir=self._folder, prefix="."))  # noqa: SIM115
-            self._of_thread[thread] = _TokenSpill(file, threading.Lock())
-        return self._of_thread[thread]
-
-    def add(self, batch: Encoded) -> Spilled:
-        from ..kernels.tokenising import renumber
-
-        if not len(batch.ids):
-            return Spilled(_Extent(None, 0, 0), batch.lengths, batch.unfinished)
-        numbers = self.words.numbers(batch.words)
-        finished = np.array(batch.lengths[: len(batch.lengths) - batch.unfinished], np.int64)
-        counts = np.zeros(len(numbers), np.int64)
-        out = recycled(len(batch.ids) + len(finished), np.int32)
-        size = renumber(np.require(batch.ids, np.int32, ["C", "W"]), finished, numbers, counts, out)
-        self.words.count(numbers, counts)
-        spill = self._own()
-        start = spill.file.tell() // 4
-        spill.file.write(out[:size].data)
-        return Spilled(_Extent(spill, start, size), batch.lengths, batch.unfinished)
+            opened = self.enter_context(tempfile.TemporaryFile(dir=self._folder, prefix="."))  # noqa: SIM115
+            self._of_thread[thread] = opened, threading.Lock()
+        file, lock = self._of_thread[thread]
+        file.write(out[: 1 + size].data)
+        return _Extent(file, lock, file.tell() // 4 - size, size), lengths, batch.unfinished
 
 
-@dataclass
-class _Totals:
-    n_tokens: int = 0
-    n_documents: int = 0
-    n_skipped: int = 0
-    longest_document: int = 0
-
-
-def _in_order(batches: Iterable[Spilled], skipped: "array[int]") -> tuple[list[_Extent], _Totals]:
-    """The numbers of empty documents are added to `skipped`."""
+def _in_order(batches: Iterable[Spilled], skipped: "array[int]") -> tuple[list[_Extent], int]:
+    """The corpus's tokens, and its longest document's length. The numbers of empty documents are added to `skipped`."""
     runs = []
-    totals = _Totals()
+    documents = 0
+    longest = 0
     carried = 0  # Tokens of a document that an earlier batch left unfinished.
-    for run, own, unfinished in batches:
-        if not len(own):
+    for run, lengths, unfinished in batches:
+        if not len(lengths):
             continue
-        lengths = own.astype(np.int64)
-        totals.n_tokens += int(lengths.sum())
-        if carried and not lengths[0] and len(lengths) > unfinished:
-            runs.append(_Extent(None, 0, 1))
-        runs.append(run)
+        lacks_end = carried and not lengths[0] and len(lengths) > unfinished
+        runs.append(run._replace(start=run.start - 1, size=run.size + 1) if lacks_end else run)
         lengths[0] += carried
         carried = int(lengths[-1]) if unfinished else 0
-        lengths = lengths[: len(lengths) - unfinished]
-        empty = np.flatnonzero(lengths == 0)
-        skipped.frombytes((totals.n_documents + totals.n_skipped + empty).tobytes())
-        totals.n_documents += len(lengths) - len(empty)
-        totals.n_skipped += len(empty)
-        totals.longest_document = max(totals.longest_document, int(lengths.max(initial=0)))
-    if not totals.n_tokens:
-        raise EmptySourceError(
-            "the source is empty: it has no tokens; check its content, and column= or tokenizer= if given"
-        )
-    return runs, totals
+        finished = lengths[: len(lengths) - unfinished]
+        skipped.frombytes((documents + np.flatnonzero(finished == 0)).tobytes())
+        documents += len(finished)
+        longest = max(longest, int(finished.max(initial=0)))
+    return runs, longest
 
 
-def write(destination: Destination, batches: Batches, places: Callable[[], Places], header: Callable[[], Any]) -> None:
-    """`places` and `header` are asked for once the batches are all read."""
+def write(destination: Destination, batches: Batches, recipe: Callable[[], Recipe], places: Places) -> None:
+    """The `recipe` and the `places` need be whole only once the batches are all read."""
     with _TokenSpills(destination.path.parent) as spills:
         skipped = array("q")
         with closing(batches(spills.add)) as spilled:
-            runs, totals = _in_order(spilled, skipped)
+            runs, longest = _in_order(spilled, skipped)
         words, counts, ranks = spills.words.ranked()
         del spills.words
-        own_places = places()
-        own_places.skipped.extend(skipped)
-        columns = {"word": words, "count": pa.array(counts)}
-        columns["places"] = pa.array([own_places.to_bytes()], pa.large_binary())
+        if not len(words):
+            raise EmptySourceError(
+                "the source is empty: it has no tokens; check its content, and column= or tokenizer= if given"
+            )
+        places.skipped.extend(skipped)
+        columns = {"word": words, "count": pa.array(counts), "places": pa.array([places.to_bytes()], pa.large_binary())}
         starts = [0, *accumulate(run.size for run in runs)]
-        step = tokens.GROUP_TOKENS
-        groups = [range(start, min(start + step, starts[-1])) for start in range(0, starts[-1], step)]
+        groups = [range(group.start, group.stop) for group in slices(starts[-1], tokens.GROUP_TOKENS)]
         sums = {}
 
         def ranked(group: range) -> NDArray[np.int32]:
@@ -247,16 +228,19 @@ def write(destination: Destination, batches: Batches, places: Callable[[], Place
             sums[group] = zlib.crc32(numbers.data)
             return numbers
 
-        def facts() -> dict[str, Any]:
-            # It covers only the content, so a checkpoint recognises a corpus that was built again.
-            digest = reduce(
-                lambda crc, group: joined_crc(crc, sums[group], 4 * len(group)), groups, words_digest(words)
-            )
-            return dict(vars(totals) | {"digest": digest, "n_words": len(words), "has_places": True} | header())
+        def header() -> dict[str, Any]:
+            # The digest covers only the content, so a checkpoint recognises a corpus that was built again.
+            digest = words_digest(words)
+            for group in groups:
+                digest = joined_crc(digest, sums[group], 4 * len(group))
+            n_tokens = int(counts.sum())
+            sizes = {"n_tokens": n_tokens, "n_documents": starts[-1] - n_tokens, "n_skipped": len(skipped)}
+            facts = {"longest_document": longest, "digest": digest, "n_words": len(words), "has_places": True}
+            return sizes | facts | recipe().to_json()
 
         parts = (
             {"token": Deferred(len(group), np.dtype(np.int32), partial(ranked, group))}
             | {name: values.slice(group.start, len(group)) for name, values in columns.items()}
             for group in groups
         )
-        store.write(destination, CORPUS_FILE, facts, parts)
+        store.write(destination, CORPUS_FILE, header, parts)

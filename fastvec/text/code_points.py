@@ -82,20 +82,15 @@ def _entry(tokenizer: Tokenizer, character: str) -> int:
     return entry
 
 
-class CodePoints:
-    """An entry is written whole, so threads may read the table while another adds to it."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = replace(tokenizer, stop_words=(), numbers=True)
-        self.table = np.zeros(sys.maxunicode + 1, np.int64)
-
-    def describe(self, points: NDArray[np.int64]) -> None:
-        for point in points.tolist():
-            if not self.table[point]:
-                self.table[point] = _entry(self._tokenizer, chr(point)) | tokenising.DESCRIBED
-
-
 @lru_cache(maxsize=8)
-def code_points_of(tokenizer: Tokenizer, revision: int) -> CodePoints:
+def table_of(tokenizer: Tokenizer, revision: int) -> NDArray[np.int64]:
     """`revision` is the tokeniser's own, which its equality leaves out."""
-    return CodePoints(tokenizer)
+    return np.zeros(sys.maxunicode + 1, np.int64)
+
+
+def describe(tokenizer: Tokenizer, table: NDArray[np.int64], points: NDArray[np.int64]) -> None:
+    """An entry is written whole, so threads may read the table while another adds to it."""
+    keeping_all = replace(tokenizer, stop_words=(), numbers=True)
+    for point in points.tolist():
+        if not table[point]:
+            table[point] = _entry(keeping_all, chr(point)) | tokenising.DESCRIBED

@@ -6,6 +6,7 @@ import reprlib
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -21,8 +22,6 @@ Column: TypeAlias = str | int  # A name, or a position from 0.
 Wanted: TypeAlias = Sequence[Column | None]  # The Nones stand for the columns that the others leave.
 _WIKI_KEYS = {"id", "revid", "url", "title", "text"}  # WikiExtractor's, of which only one holds a document.
 _SEARCHED_ROWS = 100_000  # For a column, so that a huge file is not read to report a misspelling.
-_MAX_REMEMBERED = 1000
-_UNKNOWN = object()
 
 
 class NoColumnError(InputError):
@@ -181,42 +180,35 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
-def number_as_text(cell: Any) -> Any:
-    """In a column of text, a cell such as 42 is often stored as a number."""
-    return str(cell) if isinstance(cell, numbers.Number) and not is_missing(cell) else cell
-
-
 def _plain(cell: Any) -> Any:
     """A cell in Python's own types. pandas' `groupby(...).unique()` gives arrays of its own, for example."""
     if hasattr(cell, "tolist") and hasattr(cell, "__len__"):
         return cell.tolist()
-    return None if is_missing(cell) else number_as_text(cell)
-
-
-def _validated(array: pa.Array) -> pa.Array:
-    """Another library may have mapped it from a damaged file, and kernels trust its offsets and indices."""
-    try:
-        array.validate(full=True)
-    except pa.ArrowException as error:
-        raise InputError(f"the column is damaged ({error}); read it again from a sound file") from None
-    return array
-
-
-def arrays_of(column: Any) -> list[pa.Array]:
-    """A column's parts. Where it mixes numbers with text, the numbers become text."""
-    return list(map(_validated, _chunks(column)))
+    if is_missing(cell):
+        return None
+    return str(cell) if isinstance(cell, numbers.Number) else cell
 
 
 def _chunks(column: Any) -> list[pa.Array]:
     if isinstance(column, pa.Array):
         return [column]
+    with suppress(pa.ArrowTypeError, pa.ArrowInvalid):
+        return list(pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [column]).chunks)
+    return list(pa.chunked_array([list(map(_plain, column))]).chunks)
+
+
+def arrays_of(column: Any) -> list[pa.Array]:
+    """A column's parts. Where it mixes numbers with text, the numbers become text."""
     try:
-        try:
-            return list(pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [column]).chunks)
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
-            return list(pa.chunked_array([list(map(_plain, column))]).chunks)
+        arrays = _chunks(column)
     except (pa.ArrowTypeError, pa.ArrowInvalid, OverflowError) as error:
         raise InputTypeError(f"the column must hold only text or only lists of tokens; convert it ({error})") from None
+    try:
+        for array in arrays:  # Another library may have mapped it from a damaged file, and kernels trust its offsets.
+            array.validate(full=True)
+    except pa.ArrowException as error:
+        raise InputError(f"the column is damaged ({error}); read it again from a sound file") from None
+    return arrays
 
 
 def unpacked(array: pa.Array) -> pa.Array:
@@ -227,13 +219,15 @@ def unpacked(array: pa.Array) -> pa.Array:
     return (values.cast(pa.large_string()) if is_text(values.type) else values).take(array.indices)
 
 
-def _without_missing(lists: pa.Array) -> pa.Array:
-    """Lists of unequal lengths are often padded with missing values, which makes floats of whole numbers."""
-    tokens = unpacked(lists.flatten())
-    is_kept = pc.invert(tokens.is_null(nan_is_null=True))
-    kept_before = np.concatenate([[0], np.cumsum(is_kept.to_numpy(zero_copy_only=False))])
-    ends = np.concatenate([[0], np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())])
-    return pa.LargeListArray.from_arrays(kept_before[ends], tokens.filter(is_kept))
+def lengths_of(lists: pa.Array) -> NDArray[Any]:
+    return np.asarray(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def filtered(lists: pa.Array, is_kept: NDArray[np.bool_]) -> pa.Array:
+    """Each list with only some of its tokens. `is_kept` has an entry for each token of them all."""
+    kept_before = np.append(0, np.cumsum(is_kept))
+    offsets = np.append(0, np.cumsum(lengths_of(lists)))
+    return pa.LargeListArray.from_arrays(kept_before[offsets], unpacked(lists.flatten()).filter(is_kept))
 
 
 def _as_lists(lists: pa.Array) -> pa.Array | None:
@@ -244,12 +238,12 @@ def _as_lists(lists: pa.Array) -> pa.Array | None:
             lists = lists.cast(pa.large_list(pa.dictionary(pa.int64(), pa.large_string())))
     if not (is_text(token) or is_number(token) or isinstance(token, pa.UuidType)):
         return None
+    # Lists of unequal lengths are often padded with missing values, which makes floats of whole numbers.
     if lists.flatten().null_count or pa.types.is_floating(token):
-        lists = _without_missing(lists)
+        lists = filtered(lists, ~unpacked(lists.flatten()).is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
     if isinstance(token, pa.UuidType) or (token == pa.uint64() and (pc.max(lists.flatten()).as_py() or 0) >> 63):
-        return pa.array(
-            [list(map(str, tokens or ())) for tokens in lists.to_pylist()], pa.large_list(pa.large_string())
-        )
+        spelled = [list(map(str, tokens or ())) for tokens in lists.to_pylist()]
+        return pa.array(spelled, pa.large_list(pa.large_string()))
     with suppress(pa.ArrowInvalid):  # A float has a fraction, or is too large to be exact.
         return lists.cast(pa.large_list(pa.large_string() if is_text(token) else pa.int64()))
     return None
@@ -276,13 +270,12 @@ def _is_long_id(token: Any) -> bool:
 
 def to_arrow(documents: list[Any]) -> pa.Array:
     try:
-        try:
+        with suppress(pa.ArrowException, OverflowError):
             return as_documents(pa.array(documents))
-        except (pa.ArrowException, OverflowError):
-            lists = [[token for token in tokens if not is_missing(token)] for tokens in documents]
-            if any(_is_long_id(token) for tokens in lists for token in tokens):
-                lists = [list(map(str, tokens)) for tokens in lists]
-            return as_documents(pa.array(lists))
+        lists = [[token for token in tokens if not is_missing(token)] for tokens in documents]
+        if any(_is_long_id(token) for tokens in lists for token in tokens):
+            lists = [list(map(str, tokens)) for tokens in lists]
+        return as_documents(pa.array(lists))
     except (pa.ArrowException, OverflowError) as error:
         raise InputTypeError(f"tokens must be all strings or all 64-bit integers ({error})") from None
     except UnicodeEncodeError as error:
@@ -296,44 +289,31 @@ class Records:
         self._name = name
         self._columns = columns
         # A position, or the column that is left, stays the key that it was first, since keys may come in any order.
-        self._names: list[Any] = [_UNKNOWN] * len(columns)
+        self._keys: dict[int, Any] = {}
         self._absent = dict.fromkeys(range(len(columns)))
         self._seen_keys: dict[Any, None] = {}
         self._count = 0
-        self._paths: dict[tuple[Any, ...], list[list[Any] | None]] = {}  # Records mostly share their keys.
+        self.paths = lru_cache(1000)(self._paths)  # Records mostly share their keys.
 
-    def _find(self, keys: tuple[Any, ...]) -> list[list[Any] | None]:
-        columns: list[Any] = [
-            own if own in keys else column for own, column in zip(self._names, self._columns, strict=True)
-        ]
+    def _paths(self, keys: tuple[Any, ...]) -> list[list[Any] | None]:
+        """For each column, the keys that lead to its cell, or None if a record with these keys lacks it."""
+        columns = dict(enumerate(self._columns)) | {k: key for k, key in self._keys.items() if key in keys}
         if columns[0] is None and "text" in keys and _WIKI_KEYS.issuperset(keys):
             columns[0] = "text"
-        present = []
-        for k, column in enumerate(columns):
+        present = {}
+        for k, column in columns.items():
             if column is not None:
                 with suppress(NoColumnError):
-                    find_fields("the object", keys, [column])
-                    present.append(k)
-        if len(keys) > len(present):
-            present += [k for k, column in enumerate(columns) if column is None]
+                    _find_field("the object", keys, column, nests=True)
+                    present[k] = column
+        unnamed = {k: None for k, column in columns.items() if column is None and len(keys) > len(present)}
+        wanted = present | unnamed
         paths: list[list[Any] | None] = [None] * len(columns)
-        for k, (place, inner) in zip(
-            present, find_fields("the object", keys, [columns[k] for k in present]), strict=True
-        ):
+        for k, (place, inner) in zip(wanted, find_fields("the object", keys, list(wanted.values())), strict=True):
             paths[k] = [keys[place], *inner]
-        for k, path in enumerate(paths):
-            if path and len(path) == 1 and self._names[k] is _UNKNOWN:
-                self._names[k] = path[0]
+            if not inner:
+                self._keys.setdefault(k, keys[place])
         return paths
-
-    def paths(self, record: Mapping[Any, Any]) -> list[list[Any] | None]:
-        """For each column, the keys that lead to its cell, or None if this record lacks it."""
-        keys = tuple(record)
-        if keys not in self._paths:
-            if len(self._paths) == _MAX_REMEMBERED:
-                self._paths.clear()
-            self._paths[keys] = self._find(keys)
-        return self._paths[keys]
 
     def _note_presence(self, record: Mapping[Any, Any], paths: list[list[Any] | None], row: list[Any]) -> None:
         for k, path in enumerate(paths):
@@ -347,13 +327,13 @@ class Records:
         """A value that is no dict is the document itself, or else a list of the row's cells."""
         self._count += 1
         if isinstance(record, Mapping):
-            paths = self.paths(record)
+            paths = self.paths(tuple(record))
             row = [path and nested_value(record[path[0]], path[1:]) for path in paths]
             if self._absent:
                 self._note_presence(record, paths, row)
             return row
         if isinstance(record, list | tuple) and has_positions(self._columns):
-            return [record[place] for place, _ in find_fields("the list", [None] * len(record), self._columns)]
+            return [record[place] for place in find_columns("the list", [None] * len(record), self._columns)]
         if record is None or len(self._columns) == 1:
             return [record] * len(self._columns)
         raise InputError(f"{reprlib.repr(record)} is not an object, so it has no columns")

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
@@ -14,29 +15,20 @@ _TOP_CHARACTERS = 1 << 13
 _SLICE_BYTES = 1 << 18
 
 
+@dataclass
 class Content:
     """Text whose start can be looked at before it is read. Nothing is decoded until it is asked for.
 
     `file` has the bytes, unless the user opened the file as text. `revision` is that of the rules to read it by.
     """
 
-    def __init__(
-        self,
-        name: str,
-        suffix: str,
-        blocks: Iterator[bytes],
-        encoding: str,
-        errors: str,
-        revision: int = REVISION,
-        file: files.File | None = None,
-    ) -> None:
-        self.name = name
-        self.suffix = suffix
-        self.encoding = encoding
-        self.errors = errors
-        self.revision = revision
-        self.file = file
-        self._blocks = blocks
+    name: str
+    suffix: str
+    _blocks: Iterator[bytes]
+    encoding: str
+    errors: str
+    revision: int = REVISION
+    file: files.File | None = None
 
     @cached_property
     def head(self) -> str:

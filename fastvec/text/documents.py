@@ -1,6 +1,6 @@
 """The one way from a source to documents, for a corpus and for every call that answers for each document.
 
-The calling thread reads the bytes and makes every choice, in the source's order. The other threads do the rest: they
+The calling thread reads the bytes and makes every guess, in the source's order. The other threads do the rest: they
 cut blocks into documents, read cells as what they stand for, and tokenise.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain, groupby, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,14 +35,6 @@ MARK = "__label__"  # fastText's, before each label in a text.
 LITTLE = 1 << 13  # Characters, or tokens that are given as such. For fewer, Python tokenises faster than the kernels.
 _MARKED = re.compile(rf"{MARK}(?<!\S{MARK})(\S+)")
 _OF_TEXT = ("markup", "references")
-
-
-class _Read(NamedTuple):
-    """A batch whose cells are read, and what that showed."""
-
-    batches: list[Batch]
-    choices: tuple[str, ...] = ()
-    has_tags: bool = False
 
 
 def _tracked(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -192,26 +184,23 @@ class Documents:
 
     def _batches(self) -> Generator[Batch, None, None]:
         jobs = map(self._with_kind_of_cells, self._unmarked(self._reader.batches(self._source)))
-        for read in self._reader.pool.imap(self._read_cells, jobs, 1, self._is_quick):
-            self._has_tags = self._has_tags or read.has_tags
-            for choice in read.choices:
-                self._reader.choices.add(choice, read.batches[0].origin.name or "the documents")
-            for batch in read.batches:
-                if self._sample is not None and not holds_texts(batch.documents):
-                    self._add_to_sample(batch.documents[:SAMPLE_DOCUMENTS])
-                ready = self._for_corpus(batch) if self._reading.for_corpus else batch
-                for observer in self._observers:
-                    observer(ready)
-                yield ready
+        for batch in chain.from_iterable(self._reader.pool.imap(self._read_cells, jobs, 1, self._is_quick)):
+            if self._sample is not None and not holds_texts(batch.documents):
+                self._add_to_sample(self._sample, batch.documents[:SAMPLE_DOCUMENTS])
+            ready = self._for_corpus(batch) if self._reading.for_corpus else batch
+            for observer in self._observers:
+                observer(ready)
+            yield ready
         self._check_sample()
+
+    def _choose(self, choice: str, batch: Batch) -> None:
+        self._reader.choices.add(choice, batch.origin.name or "the documents")
 
     def _unmarked(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         reading = self._reading
         for batch in batches:
-            is_large = (
-                isinstance(batch.documents, list) and len(batch.documents) > 1 and batch.size >= files.SMALL_BYTES
-            )
-            ready = _texts_in_arrow(batch) if is_large else batch
+            has_several = isinstance(batch.documents, list) and len(batch.documents) > 1
+            ready = _texts_in_arrow(batch) if has_several and batch.size >= files.SMALL_BYTES else batch
             if reading.for_classifier and holds_texts(ready.documents):
                 ready = _with_marks_as_column(batch) if reading.has_marked_labels else _without_marks(ready)
             if len(ready.documents):
@@ -235,7 +224,7 @@ class Documents:
             elif self._may_be_lists and guessing.are_lists(sample):
                 self._cells = "lists"
                 if batch.origin.format != "lists":
-                    self._reader.choices.add("a written list a cell", batch.origin.name or "the documents")
+                    self._choose("a written list a cell", batch)
             else:
                 self._cells = self._usual_cells
         return batch, "lists" if batch.origin.format == "lists" else str(self._cells)
@@ -246,48 +235,45 @@ class Documents:
         batch, kind = job
         return kind not in _OF_TEXT or isinstance(batch.documents, list) or batch.size < files.SMALL_BYTES
 
-    def _read_cells(self, job: tuple[Batch, str]) -> _Read:
+    def _read_cells(self, job: tuple[Batch, str]) -> Iterable[Batch]:
         batch, kind = job
         reading = self._reading
         if kind == "text":
-            return _Read([batch])
+            return [batch]
         if kind in _OF_TEXT:
-            return self._read_texts(batch, keeps_tags=kind == "references")
+            return [self._read_texts(batch, keeps_tags=kind == "references")]
         texts = listed(batch.documents)
         if kind != "lists":
-            return _Read([batch._replace(documents=cells.as_baskets(texts, kind, reading.revision))])
+            return [batch._replace(documents=cells.as_baskets(texts, kind, reading.revision))]
         found = cells.as_lists(texts, not reading.is_inherited, reading.source_format == "lists")
-        with_gaps = [items for items in found if isinstance(items, list) and None in items]
-        for items in with_gaps:
-            items[:] = [item for item in items if item is not None]
-        runs = (list(run) for _, run in groupby(found, type))
-        return _Read(list(batch.shared_by(runs)), ("lists without their missing items",) if with_gaps else ())
+        for items in found:
+            if isinstance(items, list) and None in items:
+                items[:] = [item for item in items if item is not None]
+                self._choose("lists without their missing items", batch)
+        return batch.shared_by(list(run) for _, run in groupby(found, type))
 
-    def _read_texts(self, batch: Batch, keeps_tags: bool) -> _Read:
+    def _read_texts(self, batch: Batch, keeps_tags: bool) -> Batch:
         reading = self._reading
-        name = batch.origin.name or "the documents"
 
         def without_notices(text: str) -> str:
-            return "".join(gutenberg.book(name, iter([text]))) if "*" in text and guessing.is_book(text) else text
+            is_book = "*" in text and guessing.is_book(text)
+            return "".join(gutenberg.book(batch.origin.name or "the documents", iter([text]))) if is_book else text
 
         plain = cells.without_markup_in(batch.documents, keeps_tags)
-        texts = plain if reading.source_format else cells.rewritten(plain, "*", "GUTENBERG|Gutenberg", without_notices)
-        seeks_tags = keeps_tags and reading.for_corpus and not self._has_tags
-        has_tags = seeks_tags and cells.without_markup_in(plain, False) is not plain
-        if texts is batch.documents:
-            return _Read([batch], (), has_tags)
-        choices = []
         if plain is not batch.documents and not reading.is_inherited and reading.source_format != "markup":
-            choices.append("text without its &amp; and <br />" if keeps_tags else formats.FORMATS["markup"].what)
+            self._choose("text without its &amp; and <br />" if keeps_tags else formats.FORMATS["markup"].what, batch)
+        seeks_tags = keeps_tags and reading.for_corpus and not self._has_tags
+        if seeks_tags and cells.without_markup_in(plain, False) is not plain:
+            self._has_tags = True
+        texts = plain if reading.source_format else cells.rewritten(plain, "*", "GUTENBERG|Gutenberg", without_notices)
         if texts is not plain:
-            choices.append(gutenberg.CHOICE)
-        return _Read([batch._replace(documents=texts, written=batch.documents)], tuple(choices), has_tags)
+            self._choose(gutenberg.CHOICE, batch)
+        return batch if texts is batch.documents else batch._replace(documents=texts, written=batch.documents)
 
-    def _add_to_sample(self, lists: Any) -> None:
-        assert self._sample is not None
+    def _add_to_sample(self, sample: list[Any], lists: Any) -> None:
         lists = lists if isinstance(lists, list) else pc.list_slice(lists, 0, SAMPLE_DOCUMENTS + 1).to_pylist()
-        self._sample += [tokens[: SAMPLE_DOCUMENTS + 1] for tokens in lists if tokens]
-        if len(self._sample) >= SAMPLE_DOCUMENTS:
+        sample += [tokens[: SAMPLE_DOCUMENTS + 1] for tokens in lists if tokens]
+        if len(sample) >= SAMPLE_DOCUMENTS:
             self._check_sample()
 
     def _check_sample(self) -> None:
@@ -326,11 +312,6 @@ class Documents:
 
 def read(source: Any, reading: Reading, destination: Destination | None = None) -> Documents:
     """Nothing is read until the documents are asked for. No file that is read may be the `destination`."""
-    if (
-        reading.keeps_empty
-        and not reading.for_corpus
-        and not reading.for_classifier
-        and isinstance(source, str | bytes)
-    ):
+    if isinstance(source, str | bytes) and reading.keeps_empty and not (reading.for_corpus or reading.for_classifier):
         raise InputTypeError("documents must be a list of texts or of token lists; put a single text in one")
     return Documents(source, reading, destination)

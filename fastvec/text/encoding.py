@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import recycled
 from .batches import Batch, holds_texts, listed
-from .columns import bytes_of, strings_of, to_arrow
+from .columns import bytes_of, lengths_of, strings_of, to_arrow
 from .tokenizer import (
     BROKEN_WORD,
     NUMBER,
@@ -17,9 +17,9 @@ from .tokenizer import (
     Tokenize,
     Tokenizer,
     joins_broken_words,
+    scan,
     stops_at_spaces,
     tokenize_with,
-    tokens_and_line_feeds,
 )
 
 if TYPE_CHECKING:
@@ -39,14 +39,6 @@ class Encoded(NamedTuple):
     ids: NDArray[np.int32]
     lengths: NDArray[Any]
     unfinished: bool = False
-
-
-class _Split(NamedTuple):
-    """Piece p has tokens[starts[p] : starts[p] + sizes[p]]."""
-
-    tokens: pa.Array
-    starts: NDArray[np.int32]
-    sizes: NDArray[np.int32]
 
 
 def empty_table(strings: int, size: int) -> "StringTable":
@@ -85,38 +77,36 @@ def _distinct(strings: pa.Array) -> tuple[pa.Array, NDArray[np.int32]]:
     return strings_of(table.spelled, table.ends[: distinct + 1]), numbers
 
 
-def _split_by_kernel(pieces: pa.Array, tokenizer: Tokenizer) -> _Split:
-    """A piece that the kernel cannot take has the size -1."""
+def _split(pieces: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDArray[np.int32], NDArray[np.int32]]:
+    """`tokens`, `starts` and `sizes`, such that piece p has tokens[starts[p] : starts[p] + sizes[p]]."""
     from ..kernels.tokenising import PieceTokens, split_words
-    from .code_points import code_points_of
+    from . import code_points
 
     content, offsets = bytes_of(pieces)
-    points = code_points_of(tokenizer, tokenizer.revision)
+    table = code_points.table_of(tokenizer, tokenizer.revision)
     starts, sizes = np.empty((2, len(pieces)), np.int32)
     out = PieceTokens(recycled(len(content), np.uint8), recycled(len(content) + 1, np.int64), starts, sizes)
     out.ends[0] = 0
     entries = recycled(min(len(content), _LONGEST_PIECE) + 1, np.int64)
     while True:
-        wanted = np.zeros(len(points.table), bool)
-        count = split_words(content, offsets, points.table, entries, wanted, out)
+        wanted = np.zeros(len(table), bool)
+        count = split_words(content, offsets, table, entries, wanted, out)
         if not wanted.any():
-            return _Split(strings_of(out.spelled, out.ends[: count + 1]), starts, sizes)
-        points.describe(np.flatnonzero(wanted))
+            break
+        code_points.describe(tokenizer, table, np.flatnonzero(wanted))
+    tokens = strings_of(out.spelled, out.ends[: count + 1])
 
-
-def _split(pieces: pa.Array, tokenizer: Tokenizer) -> _Split:
-    """The tokeniser's regular expression holds the GIL, so it gets only what the kernel leaves."""
-    tokens, starts, sizes = _split_by_kernel(pieces, tokenizer)
+    # The tokeniser's regular expression holds the GIL, so it gets only what the kernel leaves.
     is_left = sizes < 0
     if not is_left.any():
-        return _Split(tokens, starts, sizes)
+        return tokens, starts, sizes
     lines = "\n".join([*pieces.filter(is_left).to_numpy(zero_copy_only=False), ""])
-    more = pa.array(tokens_and_line_feeds(tokenizer, lines), pa.large_string())
+    more = pa.array(scan(tokenizer, lines, line_feeds=True), pa.large_string())
     is_token = pc.not_equal(more, "\n").to_numpy(zero_copy_only=False)
     more_sizes = np.diff(np.flatnonzero(~is_token), prepend=-1) - 1
     sizes[is_left] = more_sizes
     starts[is_left] = len(tokens) + np.cumsum(more_sizes) - more_sizes
-    return _Split(pa.concat_arrays([tokens, more.filter(is_token)]), starts, sizes)
+    return pa.concat_arrays([tokens, more.filter(is_token)]), starts, sizes
 
 
 def _kept_words(tokens: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, NDArray[np.int32]]:
@@ -157,21 +147,13 @@ def _encode_texts(texts: pa.Array, tokenizer: Tokenizer) -> Encoded:
             return Encoded(words, ids[:count], lengths)
 
 
-def _encode_lists(lists: pa.Array) -> Encoded:
-    tokens = lists.flatten().dictionary_encode()
-    lengths = pc.list_value_length(lists).fill_null(0)
-    return Encoded(tokens.dictionary, tokens.indices.to_numpy(), lengths.to_numpy())
-
-
 def encode(batch: Batch, tokenizer: Tokenize) -> Encoded:
     """Kernels take texts in Arrow. Those in a list are tokenised in Python, which spares a short text loading Numba."""
     documents = batch.documents
-    if not holds_texts(documents):
-        encoded = _encode_lists(to_arrow(documents) if isinstance(documents, list) else documents)
-    elif isinstance(documents, pa.Array) and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer):
-        encoded = _encode_texts(documents, tokenizer)
-    else:
-        encoded = _encode_lists(
-            to_arrow([tokenize_with(tokenizer, text) if text else [] for text in listed(documents)])
-        )
-    return encoded._replace(unfinished=batch.unfinished)
+    if holds_texts(documents):
+        if isinstance(documents, pa.Array) and isinstance(tokenizer, Tokenizer) and stops_at_spaces(tokenizer):
+            return _encode_texts(documents, tokenizer)._replace(unfinished=batch.unfinished)
+        documents = [tokenize_with(tokenizer, text) if text else [] for text in listed(documents)]
+    lists = to_arrow(documents) if isinstance(documents, list) else documents
+    tokens = lists.flatten().dictionary_encode()
+    return Encoded(tokens.dictionary, tokens.indices.to_numpy(), lengths_of(lists), batch.unfinished)

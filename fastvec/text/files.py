@@ -5,6 +5,7 @@ import glob
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -12,10 +13,9 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple, TypeAlias
 from weakref import WeakSet
@@ -42,7 +42,7 @@ _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZ
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Select: TypeAlias = Callable[[list[Any]], list[Any]]
-_ENDINGS = tuple(CODECS)
+_LINE = re.compile(r".+\n?|\n")
 _BLOCKS_IN_MEMORY = 4
 _MAX_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
 _MAX_OF_FREE_DISK = 0.1  # For all threads together.
@@ -93,10 +93,6 @@ def plain_size(path: Path) -> int | None:
     return path.stat().st_size if path.is_file() and path.suffix.lower() not in (*CODECS, ".zip") else None
 
 
-def _decompressing(stream: Any, codec: str) -> Any:
-    return lzma.open(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)
-
-
 def compressing(stream: Any, codec: str) -> Any:
     if codec == "xz":  # The usual dictionary of 8 MB takes 94 MB to write with, and gains nothing on numbers.
         return lzma.open(stream, "wb", filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16}])
@@ -106,30 +102,40 @@ def compressing(stream: Any, codec: str) -> Any:
     return pa.CompressedOutputStream(stream, codec)
 
 
-@dataclass(frozen=True)
 class File:
-    """An open stream of unpacked bytes. `suffix` is what remains of its name, such as ".csv" for "a.csv.gz"."""
+    """An open stream of unpacked bytes. `suffix` is what remains of its name, such as ".csv" for "a.csv.gz".
 
-    name: str
-    suffix: str
-    stream: IO[bytes]
+    `path` is None unless the stream is simply a file on disk. `start` has the first few bytes, where the stream can
+    show them and keep its place. `prefetched` has any bytes that were read from it in advance.
+    """
+
+    def __init__(self, name: str, suffix: str, stream: IO[bytes], path: Path | None = None) -> None:
+        self.name = name
+        self.suffix = suffix
+        self.stream = stream
+        self.path = path
+        self.prefetched: IO[bytes] | None = None
+        try:
+            self.start = bytes(stream.peek(8)[:8]) if hasattr(stream, "peek") else b""
+        except _UNPACKING_ERRORS as error:
+            raise self.damaged(error) from error
+
+    def damaged(self, error: Exception) -> InputError:
+        return InputError(
+            f"{self.name} is truncated, damaged or not what its name says ({error}); restore it or write it again"
+        )
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:
         try:
             yield
         except _UNPACKING_ERRORS as error:
-            raise InputError(f"{self.name} is truncated, damaged or not what its name says ({error})") from error
-
-    def start(self) -> bytes:
-        """The first few bytes, where the stream can show them and keep its place."""
-        with self.reporting_damage():
-            return bytes(self.stream.peek(8)[:8]) if hasattr(self.stream, "peek") else b""
+            raise self.damaged(error) from error
 
     def blocks(self) -> Iterator[bytes]:
         if isinstance(self.stream, io.BufferedReader):
-            # Room for a whole block would cost more than reading a small file does. A pipe's size is 0.
-            size = os.fstat(self.stream.fileno()).st_size if isinstance(self.stream.raw, io.FileIO) else 0
+            # Room for a whole block would cost more than reading a small file does.
+            size = os.fstat(self.stream.fileno()).st_size if self.path else 0
             wanted = size + 1 if 0 < size < BLOCK_BYTES else BLOCK_BYTES
             while len(block := self.stream.read(wanted)) == wanted:
                 yield block
@@ -137,15 +143,17 @@ class File:
             yield block
             return
         with self.reporting_damage():
-            yield from iter(partial(self.stream.read, BLOCK_BYTES), b"")
+            for stream in filter(None, [self.prefetched, self.stream]):
+                yield from iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
 def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth: int = 0) -> Iterator[File]:
-    file = File(name, path.suffix.lower(), stream)
+    file = File(name, path.suffix.lower(), stream, Path(path) if not depth and stream.seekable() else None)
     if depth > MAX_WRAPPERS:
         raise InputError(f"{name} lies over {MAX_WRAPPERS} archives deep; unpack it first")
     if file.suffix in CODECS:
-        yield from _unpack(name, path.with_suffix(""), _decompressing(stream, CODECS[file.suffix]), select, depth + 1)
+        inner = lzma.LZMAFile(stream) if file.suffix == ".xz" else pa.CompressedInputStream(stream, CODECS[file.suffix])
+        yield from _unpack(name, path.with_suffix(""), inner, select, depth + 1)
     elif file.suffix == ".zip":
         with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
             members = sorted(member for member in archive.namelist() if not member.endswith("/"))
@@ -167,6 +175,56 @@ def unpack(path: Path, select: Select = list) -> Generator[File, None, None]:
     else:
         with open(path, "rb", io.DEFAULT_BUFFER_SIZE, opener=atomic.opener) as stream:
             yield from _unpack(str(path), path, stream, select)
+
+
+class Prefetcher:
+    """Decompresses the next files on other threads, since a single compressed file can use only one."""
+
+    def __init__(self, pool: ThreadPool, select: Select) -> None:
+        self._pool = pool
+        self._select = select
+        self._is_stopped = threading.Event()
+        self._open: WeakSet[Generator[File, None, None]] = WeakSet()
+
+    def _prefetched(self, path: Path) -> Generator[File, None, None]:
+        """If the disk is full, the file is opened anew, and decompressed when its turn has come."""
+        in_memory = _BLOCKS_IN_MEMORY * BLOCK_BYTES
+        with suppress(OSError), tempfile.SpooledTemporaryFile(in_memory) as spill, closing(unpack(path)) as members:
+            share = _MAX_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
+            file = next(members)
+            for block in file.blocks():
+                spill.write(block)
+                if self._is_stopped.is_set() or spill.tell() >= min(share, _MAX_SPILLED_BYTES):
+                    break
+            spill.seek(0)
+            file.prefetched = spill
+            yield file
+            return
+        yield from unpack(path)
+
+    def _unpack(self, job: tuple[Path, bool]) -> tuple[Path, Iterator[File]]:
+        path, is_prefetched = job
+        members = self._prefetched(path) if is_prefetched else unpack(path, self._select)
+        self._open.add(members)
+        return path, chain([next(members)], members) if is_prefetched else members
+
+    def unpacked(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Iterator[File]]]:
+        """Each path, and what `unpack` gives for it. The first is read at once, so it would gain nothing."""
+        jobs = ((path, k > 0 and _is_slow_to_unpack(path) and self._pool.threads > 1) for k, path in enumerate(paths))
+        return self._pool.imap(self._unpack, jobs, 1, is_quick=lambda job: not job[1])
+
+    def close(self) -> None:
+        """End the pool's jobs, and close the files, which an error's traceback would otherwise keep open."""
+        self._is_stopped.set()
+        self._pool.close()
+        for members in list(self._open):
+            members.close()
+
+
+def _is_slow_to_unpack(path: Path) -> bool:
+    name = path.name.lower()
+    is_compressed = name.endswith(tuple(CODECS)) and ".zip." not in name
+    return is_compressed and path.is_file() and path.stat().st_size >= SMALL_BYTES // 4
 
 
 def undecodable(name: str, line: int, error: UnicodeError, encoding: str, errors: str | None) -> InputError:
@@ -201,18 +259,12 @@ class Block(NamedTuple):
     is_first: bool
     is_last: bool
 
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.parts))
-
     def is_small(self) -> bool:
-        return self.size < SMALL_BYTES
+        return sum(map(len, self.parts)) < SMALL_BYTES
 
 
-def recut(
-    blocks: Iterable[bytes], last_cut: Callable[[bytes], int], too_long: Callable[[], Exception]
-) -> Iterator[Block]:
-    """The same bytes, cut only where `last_cut` finds a place in a block. It gives 0 for none."""
+def recut(name: str, blocks: Iterable[bytes], last_cut: Callable[[bytes], int], what: str) -> Iterator[Block]:
+    """The same bytes, cut only where `last_cut` finds a place in a block, or else gives 0. `what` has no such place."""
     held: list[memoryview] = []
     size = 0
     is_first = True
@@ -227,7 +279,7 @@ def recut(
         held.append(memoryview(block))
         size += len(block)
         if size > MAX_ROW_CHARACTERS and not last_cut(block):
-            raise too_long()
+            check_length(name, size, what)
         previous = block
     yield Block(held, is_first, True)
 
@@ -235,9 +287,8 @@ def recut(
 def as_clean_utf8(block: Block, errors: str) -> Bytes:
     """What `decode` makes of whole characters of UTF-8, as bytes again. A large block that is valid needs no GIL."""
     if not block.is_small():
-        text = np.concatenate(
-            [np.frombuffer(part, np.uint8) for part in block.parts], out=recycled(block.size, np.uint8)
-        )
+        parts = [np.frombuffer(part, np.uint8) for part in block.parts]
+        text = np.concatenate(parts, out=recycled(sum(map(len, parts)), np.uint8))
         string = strings_of(text, np.array([0, len(text)], np.int64), copies=False)
         with suppress(pa.ArrowInvalid):
             string.validate(full=True)
@@ -259,142 +310,37 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     return "\n".join("".join(decode(file.name, file.blocks(), encoding)) for file in opened)
 
 
-class Held:
-    """The pieces of a row that is needed whole. It is refused as soon as it passes a limit, before it is parsed."""
+def check_length(name: str, size: int, what: str = "a line", remedy: str = "break it into several") -> None:
+    """For text that must be held whole."""
+    if size > MAX_ROW_CHARACTERS:
+        raise InputError(f"{name} has {what} of over {MAX_ROW_CHARACTERS:,} characters; {remedy}")
 
-    def __init__(self, name: str, what: str = "a line", remedy: str = "break it into several") -> None:
-        self._name = name
-        self._what = what
-        self._remedy = remedy
-        self._pieces: list[str] = []
-        self._characters = self._values = 0
 
-    def add(self, piece: str) -> None:
-        self._pieces.append(piece)
-        self._characters += len(piece)
-        self._values += sum(piece.count(mark) for mark in ",;\t|" if mark in piece)
-        if self._characters > MAX_ROW_CHARACTERS or self._values > MAX_ROW_VALUES:
-            limit = (
-                f"{MAX_ROW_VALUES:,} values" if self._values > MAX_ROW_VALUES else f"{MAX_ROW_CHARACTERS:,} characters"
-            )
-            raise InputError(f"{self._name} has {self._what} of over {limit}; {self._remedy}")
-
-    def take(self, end: str = "") -> str:
-        text = "".join([*self._pieces, end])
-        self._pieces = []
-        self._characters = 0
-        self._values = 0
-        return text
+def check_values(name: str, row: str, what: str = "a line", remedy: str = "break it into several") -> None:
+    """For a row that is about to be parsed."""
+    if len(row) > MAX_ROW_VALUES and sum(map(row.count, ",;\t|")) > MAX_ROW_VALUES:
+        raise InputError(f"{name} has {what} of over {MAX_ROW_VALUES:,} values; {remedy}")
 
 
 def whole_lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
     """The same text, in blocks that end where a line does."""
-    held = Held(name)
+    held = ""
     for block in blocks:
         end = block.rfind("\n") + 1
         if end:
-            yield held.take(block[:end])
-        held.add(block[end:])
-    rest = held.take()
-    if rest:
-        yield rest
+            check_values(name, held)
+            yield held + block[:end]
+            held = ""
+        held += block[end:]
+        check_length(name, len(held))
+    check_values(name, held)
+    if held:
+        yield held
 
 
 def lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
     """Each line, with its line feed."""
-    for text in whole_lines(name, blocks):
-        *ended, rest = text.split("\n")
-        yield from (line + "\n" for line in ended)
-        if rest:
-            yield rest
-
-
-# Decompressing the next files on other threads, since a single compressed file can use only one
-
-
-class _Prefetched(io.RawIOBase):
-    """A stream whose start has been read already, partly into a temporary file. Each read gives one block."""
-
-    def __init__(self, file: File, max_spilled: float, is_stopped: threading.Event) -> None:
-        self._start = file.start()
-        self._spill: IO[bytes] | None = None
-        self._sizes: list[int] = []
-        rest = file.blocks()
-        first = list(islice(rest, _BLOCKS_IN_MEMORY))
-        last = []
-        for block in rest:
-            if is_stopped.is_set() or sum(self._sizes) >= max_spilled or not self._has_spilled(block):
-                last = [block]
-                break
-        self._blocks = chain(first, self._spilled(), last, rest)
-
-    def _has_spilled(self, block: bytes) -> bool:
-        """A full disk only ends the prefetching."""
-        with suppress(OSError):
-            self._spill = self._spill or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            if self._spill.write(block) == len(block):
-                self._sizes.append(len(block))
-                return True
-        return False
-
-    def _spilled(self) -> Iterator[bytes]:
-        if self._spill and self._sizes:
-            self._spill.seek(0)
-            yield from map(self._spill.read, self._sizes)
-
-    def read(self, size: int = -1, /) -> bytes:
-        return next(self._blocks, b"")
-
-    def peek(self, size: int) -> bytes:
-        return self._start
-
-    def close(self) -> None:
-        if self._spill:
-            self._spill.close()
-        super().close()
-
-
-def _is_quick(path: Path) -> bool:
-    if path.name.lower().endswith(_ENDINGS) and ending(path) != ".zip":
-        with suppress(OSError):
-            return not path.is_file() or path.stat().st_size < SMALL_BYTES // 4
-    return True
-
-
-class Prefetcher:
-    def __init__(self, pool: ThreadPool, select: Select) -> None:
-        self._pool = pool
-        self._select = select
-        self._is_stopped = threading.Event()
-        self._open: WeakSet[Generator[File, None, None] | _Prefetched] = WeakSet()
-
-    def _unpack(self, path: Path) -> tuple[Path, Iterator[File]]:
-        members = unpack(path, self._select)
-        self._open.add(members)
-        return path, members
-
-    def _prefetch(self, path: Path) -> tuple[Path, Iterator[File]]:
-        _, members = self._unpack(path)
-        if _is_quick(path):
-            return path, members
-        share = _MAX_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free / self._pool.threads
-        file = next(members)
-        stream: Any = _Prefetched(file, min(share, _MAX_SPILLED_BYTES), self._is_stopped)
-        self._open.add(stream)
-        return path, chain([File(file.name, file.suffix, stream)], members)
-
-    def unpacked(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Iterator[File]]]:
-        """Each path, and what `unpack` gives for it. The first is read at once, so it would gain nothing."""
-        rest = iter(paths)
-        yield from map(self._unpack, rest if self._pool.threads == 1 else islice(rest, 1))
-        yield from self._pool.imap(self._prefetch, rest, 1, _is_quick)
-
-    def close(self) -> None:
-        """End the pool's jobs, and close the files, which an error's traceback would otherwise keep open."""
-        self._is_stopped.set()
-        self._pool.close()
-        for opened in list(self._open):
-            opened.close()
+    return chain.from_iterable(map(_LINE.findall, whole_lines(name, blocks)))
 
 
 if sys.version_info >= (3, 14):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._base.checks import InputError
 from .._base.notices import warn
 from .batches import Batch, Origin, Rows
-from .columns import Column, arrays_of, is_text, joined_texts, unpacked
+from .columns import Column, arrays_of, filtered, is_text, joined_texts, lengths_of, unpacked
 from .names import MISSING_MARKS, id_arrays, joined_ids
 from .reading import Reading
 
@@ -142,12 +142,7 @@ def grouped(tables: Iterable[Rows], reading: Reading) -> Batch:
 
 def without_repeats(baskets: pa.Array) -> pa.Array:
     """Each basket with only the first of its equal items."""
-    lengths = pc.list_value_length(baskets).fill_null(0).to_numpy()
-    owners = np.arange(len(baskets)).repeat(lengths)
-    items = baskets.flatten()
-    numbers = _numbered([pa.array(owners), items])
+    owners = np.arange(len(baskets)).repeat(lengths_of(baskets))
+    numbers = _numbered([pa.array(owners), baskets.flatten()])
     is_first = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
-    if is_first.all():
-        return baskets
-    offsets = owners[is_first].searchsorted(np.arange(len(baskets) + 1))
-    return pa.LargeListArray.from_arrays(offsets, items.filter(is_first))
+    return baskets if is_first.all() else filtered(baskets, is_first)

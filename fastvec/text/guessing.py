@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from .._base.checks import InputError
 from .._base.notices import note
 from . import cells, delimited, files
-from .columns import Column, Wanted, as_position, bytes_of, integers_of, no_column, places_of
+from .columns import Column, Wanted, as_position, bytes_of, filtered, integers_of, lengths_of, no_column, places_of
 from .content import Content
 from .delimited import MAX_COLUMNS, SEPARATORS, Dialect
 from .formats import CODE_ENDINGS, FORMATS, OF_CELLS, OF_ENDING, conll, gutenberg, json_values, subtitles
@@ -31,12 +31,13 @@ from .names import label_key
 from .tokenizer import UNSPACED
 
 
-class Choices(dict[str, None]):
+class Choices(dict[str, object]):
     """The ways of reading that no option asked for, in words."""
 
     def add(self, choice: str, subject: str, otherwise: str = "source_format='text'") -> None:
-        if choice not in self:
-            self[choice] = None
+        """Of several threads that make one choice, only the first logs it."""
+        own = object()
+        if self.setdefault(choice, own) is own:
             note(f"Reading {subject} as {choice} ({otherwise} turns this off)")
 
 
@@ -150,39 +151,27 @@ _SUBTITLES_START = re.compile(rf"\s*+(?:WEBVTT\b|(?:;.*+\s*+)*+\[Script Info\]|{
 _BOOK_HEADER = 1 << 16
 
 
-def _holds_objects(content: Content) -> bool:
-    return bool(_OBJECTS.match(content.head))
-
-
 def _is_json_lines(content: Content) -> bool:
     if not _OPENING.match(content.head):
         return False
     first, *others = filter(None, content.top_lines())
     if not others and not content.is_short:  # The first line may be longer than the head.
-        return first[0] == "{" and _holds_objects(content)
+        return first[0] == "{" and bool(_OBJECTS.match(content.head))
     value = json_values.parsed(first)
     if isinstance(value, str):  # Prose may be in quotation marks too, but it has no escapes.
         return all(isinstance(json_values.parsed(line), str) for line in others) and "\\u" in content.head
     if isinstance(value, list) and not (others and (len(value) > 1 or all(map(json_values.parsed, others[:10])))):
         return False
-    return (
-        bool(value)
-        and json_values.is_document(value)
-        and sum(line[0] == first[0] for line in others) >= 0.9 * len(others)
-    )
+    begin_alike = sum(line[0] == first[0] for line in others) >= 0.9 * len(others)
+    return bool(value) and json_values.is_document(value) and begin_alike
 
 
 def _is_array(content: Content) -> bool:
-    if not (
-        _ARRAY_OF_TEXTS.match(content.head)
-        or (_holds_objects(content) and json_values.ARRAY_OF_OBJECTS.match(content.head))
-    ):
+    if _OBJECTS.match(content.head):
+        return bool(json_values.ARRAY_OF_OBJECTS.match(content.head))
+    if not _ARRAY_OF_TEXTS.match(content.head):
         return False
-    return not content.is_short or _holds_objects(content) or json_values.parsed(content.head) is not None
-
-
-def _is_html(content: Content) -> bool:
-    return bool(_HTML_START.match(content.head))
+    return not content.is_short or json_values.parsed(content.head) is not None
 
 
 def _is_xml(content: Content) -> bool:
@@ -218,9 +207,8 @@ def _is_numbered(lines: list[str]) -> bool:
     if not all(number in (0, before + 1) for before, number in pairwise([0, *numbers])):
         return False
     forms = [match[3] or match[4] for match in found if match]
-    has_tags = any(
-        cell == "_" or (len(cell) > 1 and conll.TAG.fullmatch(cell)) for line in lines for cell in line.split()[2:]
-    )
+    tags = (cell for line in lines for cell in line.split()[2:])
+    has_tags = any(tag == "_" or (len(tag) > 1 and conll.TAG.fullmatch(tag)) for tag in tags)
     return has_tags and max(numbers) <= _LONGEST_SENTENCE and sum(" " in form for form in forms) < len(forms) / 2
 
 
@@ -244,30 +232,21 @@ def _is_conll(content: Content) -> bool:
     return any(lines) and (_is_numbered(lines) or _is_tagged(lines))
 
 
-def _is_subtitles(content: Content) -> bool:
-    return bool(_SUBTITLES_START.match(content.head))
-
-
-def _has_a_list_a_line(content: Content) -> bool:
-    return bool(cells.OPENS_LIST.match(content.head)) and are_lists(content.top_lines())
-
-
-_SIGNS: dict[str, Callable[[Content], bool]] = {
+_SIGNS: dict[str, Callable[[Content], object]] = {
     "jsonl": _is_json_lines,
     "json": _is_array,
-    "html": _is_html,
+    "html": lambda content: _HTML_START.match(content.head),
     "conllu": _is_conll,
     "xml": _is_xml,
-    "subtitles": _is_subtitles,
-    "lists": _has_a_list_a_line,
+    "subtitles": lambda content: _SUBTITLES_START.match(content.head),
+    "lists": lambda content: cells.OPENS_LIST.match(content.head) and are_lists(content.top_lines()),
     "markup": _has_markup,
 }
 
 
-def _refuse_unread(name: str, suffix: str) -> None:
-    if suffix in _UNREAD:
-        what, remedy = _UNREAD[suffix]
-        raise InputError(f"{name} is {what}, and fastvec does not read {suffix} files; save it as {remedy}")
+def _unread(name: str, suffix: str) -> InputError:
+    what, remedy = _UNREAD[suffix]
+    return InputError(f"{name} is {what}, and fastvec does not read {suffix} files; save it as {remedy}")
 
 
 def file_format(
@@ -277,15 +256,14 @@ def file_format(
 
     Of the formats that only say how to read each line, just those in `line_formats` may be chosen.
     """
-    if not declared:
-        _refuse_unread(content.name, content.suffix)
-        if content.suffix != ".txt" and content.file:
-            start = content.file.start()
-            declared = _COLUMNAR_STARTS.get(start[:5]) or _COLUMNAR_STARTS.get(start)
+    if not declared and content.suffix in _UNREAD:
+        raise _unread(content.name, content.suffix)
+    if not declared and content.suffix != ".txt" and content.file:
+        declared = _COLUMNAR_STARTS.get(content.file.start[:5]) or _COLUMNAR_STARTS.get(content.file.start)
     if declared and declared in ("npy", *_COLUMNAR_STARTS.values()):
         return declared
     if content.head.startswith("{\\rtf") and not is_named:  # RTF is ASCII, so its markup would pass for words.
-        _refuse_unread(content.name, ".rtf")
+        raise _unread(content.name, ".rtf")
     if "\0" in content.head and content.head.count("\0") > 1:
         raise InputError(
             f"{content.name} holds NUL bytes, so it is binary or UTF-16; leave it out, or pass encoding='utf-16'"
@@ -293,7 +271,7 @@ def file_format(
     if declared and (is_named or declared not in ("csv", "tsv")):
         return declared
     if declared or wants_table:
-        return "json" if _holds_objects(content) else declared or "tsv"
+        return "json" if _OBJECTS.match(content.head) else declared or "tsv"
     if content.suffix in CODE_ENDINGS:
         return "text"
     for name, recognise in _SIGNS.items():
@@ -431,7 +409,14 @@ def _is_name(cell: str) -> bool:
     return 0 < len(cell.split()) <= _LONGEST_NAME
 
 
-def _no_header(name: str, rows: Iterable[list[str]], column: Column | None) -> InputError:
+def _first_rows(name: str, top: list[str], separators: str) -> dict[str, list[str]]:
+    if len(top[0]) > MAX_COLUMNS and sum(map(top[0].count, separators)) > MAX_COLUMNS:
+        raise InputError(f"{name} has no header of up to {MAX_COLUMNS:,} columns")
+    return {mark: delimited.first_cells(top, mark) for mark in separators}
+
+
+def _no_header(name: str, top: list[str], separators: str, column: Column | None) -> InputError:
+    rows = (row for line in range(len(top)) for row in _first_rows(name, top[line:], separators).values())
     likely = max(rows, key=lambda row: sum(map(_is_name, row)))
     return InputError(
         f"{no_column(name, likely, column)}. If it has no header, give each column's position from 0, as in column=2, "
@@ -439,34 +424,27 @@ def _no_header(name: str, rows: Iterable[list[str]], column: Column | None) -> I
     )
 
 
-def _first_rows(name: str, top: list[str], separators: str) -> dict[str, list[str]]:
-    if len(top[0]) > MAX_COLUMNS and sum(map(top[0].count, separators)) > MAX_COLUMNS:
-        raise InputError(f"{name} has no header of up to {MAX_COLUMNS:,} columns")
-    return {mark: delimited.first_cells(top, mark) for mark in separators}
-
-
 def _under_header(name: str, top: list[str], separators: str, column: str) -> Dialect:
     """The header is the first row that names the column."""
-    readings: list[dict[str, list[str]]] = []
     for line in range(len(top)):
-        readings.append(_first_rows(name, top[line:], separators))
-        naming = [mark for mark, row in readings[line].items() if places_of(row, column)]
+        rows = _first_rows(name, top[line:], separators)
+        naming = [mark for mark, row in rows.items() if places_of(row, column)]
         if naming:
             break
     else:
-        raise _no_header(name, (row for rows in readings for row in rows.values()), column)
-    mark = max(naming, key=lambda mark: len(readings[line][mark]))
-    if len(readings[line][mark]) == 1 < len(readings[line][separators[0]]):  # Such as column="text,label".
-        raise no_column(name, readings[line][separators[0]], column)
-    filled = [_filled(rows[mark]) for rows in readings]
+        raise _no_header(name, top, separators, column)
+    mark = max(naming, key=lambda mark: len(rows[mark]))
+    if len(rows[mark]) == 1 < len(rows[separators[0]]):  # Such as column="text,label".
+        raise no_column(name, rows[separators[0]], column)
+    above = [delimited.first_cells(top[k:], mark) for k in range(line)]
     # If the row above is just as full, the match is likely a cell of data.
-    if line and not top[line - 1].startswith("#") and 1 < filled[line] <= filled[line - 1]:
-        problem = no_column(name, next(readings[k][mark] for k in range(line) if filled[k] > 1), column)
+    if above and not top[line - 1].startswith("#") and 1 < _filled(rows[mark]) <= _filled(above[-1]):
+        problem = no_column(name, next(row for row in above if _filled(row) > 1), column)
         raise InputError(
             f"{problem}. If the header is line {line + 1}, delete the lines above it; if there is none, give each "
             "column's position from 0, as in column=2"
         )
-    if line:
+    if above:
         note(f"{name}: skipped {line} lines above the header")
     return Dialect(mark, titles=line)
 
@@ -520,10 +498,8 @@ def _is_plainly_a_header(rows: list[list[str]]) -> bool:
     is_used_below = not set(rows[0]).isdisjoint(chain.from_iterable(rows[1:]))
     if not is_used_below and sum(bool(_END_HEADINGS.fullmatch(cell.strip())) for cell in rows[0]) > 1:
         return True
-    below = zip(*rows[1:], strict=False)
-    return len(rows) > 3 and any(
-        name and None not in map(_number, own) for name, own in zip(rows[0], below, strict=False)
-    )
+    columns = zip(*rows, strict=False)
+    return len(rows) > 3 and any(name and None not in map(_number, below) for name, *below in columns)
 
 
 def _is_quoted_throughout(head: str) -> bool:
@@ -531,11 +507,8 @@ def _is_quoted_throughout(head: str) -> bool:
     quoted = _QUOTED_TAB_CELL.findall(head)
     whole_rows = _QUOTED_TAB_CELL.sub("", head).partition('\t"')[0]  # The head may end inside a cell.
     shows_escaping = any('""' in cell or ("\n" in cell and "\t" not in cell) for cell in quoted)
-    return (
-        shows_escaping
-        and '"' not in whole_rows
-        and len(whole_rows) > 0.9 * (len(head) - sum(map(len, quoted)) - 2 * len(quoted))
-    )
+    outside_quotes = len(head) - sum(map(len, quoted)) - 2 * len(quoted)
+    return shows_escaping and '"' not in whole_rows and len(whole_rows) > 0.9 * outside_quotes
 
 
 def _by_positions(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
@@ -572,8 +545,7 @@ def _lone_column(name: str, top: list[str], separators: str) -> Dialect:
     trailing = (mark for mark in separators if all(row[1:] == [""] for row in _rows_by(top, mark) or [[]]))
     mark = next(trailing, "\t" if _has_one_column(top) else None)
     if mark is None:
-        below = (_first_rows(name, top[line:], separators) for line in range(len(top)))
-        raise _no_header(name, (row for rows in below for row in rows.values()), None)
+        raise _no_header(name, top, separators, None)
     heading = rows[mark][0].strip()
     has_header = _is_name(heading) and not _SENTENCE_END.search(heading)
     if has_header:
@@ -606,11 +578,11 @@ def table_dialect(content: Content, top: list[str], separators: str, columns: Wa
         layout = _by_positions(content, top, separators, columns)
     else:
         layout = _lone_column(content.name, top, separators)
-    if layout.separator == "\t" and '"' in head:
-        layout = layout._replace(quotes_tabs=_is_quoted_throughout(head))
-    quotes_all_text = content.revision > 2 and bool(_QUOTED_HEADER.match(head))
     return layout._replace(
-        has_row_names=has_row_names, has_backslashes=has_backslashes, quotes_all_text=quotes_all_text
+        has_row_names=has_row_names,
+        has_backslashes=has_backslashes,
+        quotes_tabs=layout.separator == "\t" and '"' in head and _is_quoted_throughout(head),
+        quotes_all_text=content.revision > 2 and bool(_QUOTED_HEADER.match(head)),
     )
 
 
@@ -649,7 +621,7 @@ _SENTENCE = re.compile(
 def _at_ends(lists: pa.Array, pad: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which tokens are `pad`, and which of those have only others like them up to an end of their list."""
     is_pad = pc.equal(lists.flatten(), pad).to_numpy(zero_copy_only=False)
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    lengths = lengths_of(lists)
     kept_before = np.concatenate([[0], np.cumsum(~is_pad)])
     ends = np.cumsum(lengths)
     leads, trails = (kept_before[:-1] == kept_before[edge].repeat(lengths) for edge in (ends - lengths, ends))
@@ -660,7 +632,7 @@ def find_padding(lists: pa.Array, revision: int) -> Any:
     """The token that fills these lists up, if one does: it stands only at their ends, in runs or to one length."""
     pads = _PADS | _MISSING_ITEMS if revision > 2 else _PADS
     tokens = lists.flatten()
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    lengths = lengths_of(lists)
     lengths = lengths[lengths > 0]
     ends = np.cumsum(lengths)
     outer = tokens.take(np.concatenate([ends - 1, ends - lengths])).unique()
@@ -674,24 +646,15 @@ def find_padding(lists: pa.Array, revision: int) -> Any:
         fills_to_length = lengths.min() == lengths.max() and per_list.min() < per_list.max()
         if pad == "-1":  # Among words it is a word too, unless it comes in runs.
             fills_to_length &= pc.all(pc.utf8_is_digit(tokens.filter(~is_pad))).as_py() is True
-        if np.array_equal(is_pad, is_outer) and (fills_to_length or (is_pad[1:] & is_pad[:-1] & ~_starts(ends)).any()):
+        comes_in_runs = np.delete(is_pad[1:] & is_pad[:-1], ends[:-1] - 1).any()  # Not across two lists.
+        if np.array_equal(is_pad, is_outer) and (fills_to_length or comes_in_runs):
             return pad
     return None
 
 
-def _starts(ends: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """For each token but the first, whether it starts a list."""
-    starts = np.zeros(ends[-1], bool)
-    starts[ends[:-1]] = True
-    return starts[1:]
-
-
 def without_padding(lists: pa.Array, pad: Any) -> pa.Array:
-    if isinstance(pad, int) != pa.types.is_integer(lists.type.value_type):
-        return lists
-    kept = ~_at_ends(lists, pad)[1]
-    offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())])
-    return pa.LargeListArray.from_arrays(np.concatenate([[0], np.cumsum(kept)])[offsets], lists.flatten().filter(kept))
+    is_alike = isinstance(pad, int) == pa.types.is_integer(lists.type.value_type)
+    return filtered(lists, ~_at_ends(lists, pad)[1]) if is_alike else lists
 
 
 def refuse_sentences(lists: Sequence[Sequence[Any]], known: Container[Any]) -> None:
@@ -852,12 +815,10 @@ def is_unspaced(texts: pa.Array) -> bool | None:
     syllables = np.array([len(run) / (2 if run < "\u3000" else 1) for run in runs])  # Thai takes two letters for one.
     # A segmenter may leave a tag on each word. Where there are no sentences, commas part the items of baskets.
     gap = r"\s" if re.search("[。！？.!?]", text) else r"[\s,;|]"
-    are_parted = (
-        len(re.findall(rf"[{UNSPACED}](?:[/_][a-zA-Z]+)?{gap}+(?=[{UNSPACED}，。、！？])", text)) > len(runs) / 3
-    )
+    gaps = re.findall(rf"[{UNSPACED}](?:[/_][a-zA-Z]+)?{gap}+(?=[{UNSPACED}，。、！？])", text)
     # Spaces may also part clauses, as in Thai and in subtitles. Those are longer than names, or else never recur.
     are_long = syllables[syllables > 7].sum() > 0.4 * syllables.sum()
     mean = syllables.mean()
     are_clauses = are_long or (mean > 4 and len(set(runs)) > max(50, 0.9 * len(runs)))
     are_lone_words = mean < (3 if letters > of_any_script / 4 else 6)
-    return bool(are_clauses or not (are_parted or are_lone_words))
+    return bool(are_clauses or not (len(gaps) > len(runs) / 3 or are_lone_words))

@@ -1,10 +1,10 @@
 """Finding a corpus's tokens again in the text that they were made from."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise, tee
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,13 +16,15 @@ from .documents import Documents, read
 from .reading import Reading
 from .recipe import PHRASE_JOINER, Recipe
 from .sources import without_side_files
-from .tokenizer import BROKEN_WORD, joins_broken_words, stops_at_spaces
+from .tokenizer import BROKEN_WORD, Located, Tokenize, Tokenizer, joins_broken_words, located, stops_at_spaces
 
 Address: TypeAlias = tuple[Origin, int]  # A file, and a document's number in it.
 Span: TypeAlias = tuple[int, int]
 
-_PIECE = re.compile(r"\S+")
-_UNBROKEN_PIECE = re.compile(rf"(?:[^\s\xad]+|{BROKEN_WORD.pattern}|\xad)+")
+# A part of a text is a stretch of ASCII that ends at a space, or else what stands between two spaces.
+_ASCII = r"(?P<ascii>[\x00-\x7f]{2,65536})(?!\S)"
+_PARTS = re.compile(rf"{_ASCII}|\S+")
+_UNBROKEN_PARTS = re.compile(rf"{_ASCII}|(?:[^\s\xad]+|{BROKEN_WORD.pattern}|\xad)+")
 _MARKS = re.compile(r"[^\w\s]{0,8}")
 
 
@@ -79,16 +81,17 @@ def read_from_memory(addresses: Iterable[Address], source: Documents) -> Iterato
             yield from (((origins[number], number), text) for number, text in _picked(batches, origins, False))
 
 
-def _search(text: str, tokens: Iterable[str]) -> Iterator[tuple[str, int, int]]:
+def _folded(text: str) -> str:
+    """Each character stays one character."""
+    return text.replace("İ", "i").replace("\u2019", "'").replace(LINE_END, " ").lower()
+
+
+def _search(text: str, tokens: Iterable[str]) -> Iterator[Located]:
     """Each token with its start and stop, for as long as they are found in turn, whatever their case."""
-
-    def folded(text: str) -> str:  # Each character stays one character.
-        return text.replace("İ", "i").replace("\u2019", "'").replace(LINE_END, " ").lower()
-
-    text = folded(text)
+    text = _folded(text)
     stop = 0
     for token in tokens:
-        start = text.find(folded(token), stop)
+        start = text.find(_folded(token), stop)
         if start < 0:
             return
         stop = start + len(token)
@@ -98,46 +101,38 @@ def _search(text: str, tokens: Iterable[str]) -> Iterator[tuple[str, int, int]]:
 class Aligner:
     """Says which characters of a text each of its tokens came from."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, tokenizer: Tokenize) -> None:
+        self._tokenizer = tokenizer
         self._in_piece = lru_cache(1 << 17)(self._tokenise_piece)
 
-    def _tokenise_piece(self, piece: str) -> list[tuple[str, int, int]]:
-        tokens = list(map(str, self._recipe.tokenizer(piece)))
+    def _tokenise_piece(self, piece: str) -> list[Located]:
+        tokens = list(map(str, self._tokenizer(piece)))
         found = list(_search(piece, tokens))
         return found if len(found) == len(tokens) else [(token, 0, len(piece)) for token in tokens]
 
-    def spans(self, text: str, tokens: Iterable[str]) -> Iterator[Span]:
-        """One for each token, up to the first that the text does not have."""
-        tokenizer = self._recipe.tokenizer
-        if not stops_at_spaces(tokenizer):
-            return self._searched(text, tokens)
-        joins = joins_broken_words(tokenizer) and "\xad" in text
-        found = (
-            (token, piece.start() + start, piece.start() + stop)
-            for piece in (_UNBROKEN_PIECE if joins else _PIECE).finditer(text)
-            for token, start, stop in self._in_piece(piece[0])
-        )
-        return _matched(found, tokens)
+    def _in_part(self, part: re.Match[str]) -> Iterable[Located]:
+        offset = part.start()
+        if part["ascii"] and isinstance(self._tokenizer, Tokenizer):
+            return located(self._tokenizer, part[0], offset)
+        return [(token, offset + start, offset + stop) for token, start, stop in self._in_piece(part[0])]
 
-    def _searched(self, text: str, tokens: Iterable[str]) -> Iterator[Span]:
-        """A user's function tells nothing of positions, and a stored corpus does not even keep it."""
-        tokens = list(tokens)
-        parts = (part for token in tokens for part in token.split(PHRASE_JOINER))
-        return _matched(_search(text, parts), tokens)
-
-
-def _matched(found: Iterator[tuple[str, int, int]], tokens: Iterable[str]) -> Iterator[Span]:
-    """The span of each token, which takes in several of those `found` if it is a phrase."""
-    with suppress(StopIteration):
-        for token in tokens:
-            spelled, start, stop = next(found)
-            while spelled != token:
-                if not token.startswith(spelled):
-                    return
-                following, _, stop = next(found)
-                spelled += PHRASE_JOINER + following
-            yield start, stop
+    def spans(self, text: str, tokens: Iterator[str]) -> Iterator[Span]:
+        """One for each token, up to the first that the text does not have. That of a phrase takes in its words."""
+        found: Iterator[Located]
+        if stops_at_spaces(self._tokenizer):
+            parts = (_UNBROKEN_PARTS if joins_broken_words(self._tokenizer) else _PARTS).finditer(text)
+            found = chain.from_iterable(map(self._in_part, parts))
+        else:  # A user's function tells nothing of positions, and a stored corpus does not even keep it.
+            tokens, again = tee(tokens)
+            found = _search(text, (word for token in again for word in token.split(PHRASE_JOINER)))
+        with suppress(StopIteration):
+            for token, (spelled, start, stop) in zip(tokens, found, strict=False):
+                while spelled != token:
+                    if not token.startswith(spelled):
+                        return
+                    following, _, stop = next(found)
+                    spelled += PHRASE_JOINER + following
+                yield start, stop
 
 
 def quoted(text: str, begin: int, start: int, stop: int, end: int) -> tuple[str, str, str]:
@@ -162,7 +157,3 @@ def cut_at_tokens(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, str, 
         assert marks
         yield text[done:start], text[max(done, start) : stop], marks[0]
         done = marks.end()
-
-
-def line_ends(text: str, origin: Origin) -> int:
-    return text.count(LINE_END if origin.has_line_marks else "\n")

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._base.checks import InputError
 from .._base.threads import ThreadPool
 from . import files
 from .batches import LINE_END, Batch
@@ -63,10 +62,8 @@ def _last_gap(block: bytes) -> int:
 
 def _paragraphs(text: files.Bytes, feeds: NDArray[np.int64]) -> NDArray[np.int64]:
     """The offsets of paragraphs and of the gaps between them, in turn. A gap runs from line feed to line feed."""
-    inner_lines = strings_of(text, feeds + 1, copies=False) if len(feeds) > 1 else None
     is_blank = np.zeros(len(feeds) + 1, bool)
-    if inner_lines is not None:
-        is_blank[1:-1] = pc.utf8_is_space(inner_lines).to_numpy(zero_copy_only=False)
+    is_blank[1:-1] = pc.utf8_is_space(strings_of(text, feeds + 1, copies=False)).to_numpy(zero_copy_only=False)
     edges = feeds[np.flatnonzero(is_blank[1:] != is_blank[:-1])]
     edges[1::2] += 1
     return edges
@@ -102,7 +99,7 @@ def in_pieces(name: str, blocks: Iterable[bytes], cutting: Cutting, pool: Thread
     """The documents. A long one is passed on as it is read, so its length does not matter."""
     line = cutting.first_line
     opened_on = line
-    whole_words = files.recut(blocks, _last_gap, partial(_too_long, name, "a run of text without a space"))
+    whole_words = files.recut(name, blocks, _last_gap, "a run of text without a space")
     try:
         for cut in pool.imap(partial(_cut, cutting), whole_words, 1, files.Block.is_small):
             lines = cut.lines + line
@@ -115,26 +112,18 @@ def in_pieces(name: str, blocks: Iterable[bytes], cutting: Cutting, pool: Thread
         raise files.undecodable(name, line, error, "utf-8", cutting.errors) from None
 
 
-def _too_long(name: str, what: str) -> InputError:
-    return InputError(f"{name} has {what} of over {files.MAX_ROW_CHARACTERS:,} characters; break it into lines")
-
-
 def with_plain_spaces(text: str) -> str:
     """Without `LINE_END`, since a user's tokeniser or pattern may tell one kind of space from another."""
     return text.replace(LINE_END + "\n", "\n").replace("\xad" + LINE_END, "\xad\n").replace(LINE_END, " ")
 
 
-def whole(name: str, batches: Iterable[Batch], line_end: str) -> Iterator[Batch]:
-    """The same documents, with the pieces of each put together, and without marks for line ends."""
-    for batch in _put_together(name, batches):
-        if line_end != LINE_END:
-            yield batch
-        else:
-            texts = list(map(with_plain_spaces, batch.documents.to_pylist()))
-            yield batch._replace(documents=pa.array(texts, pa.large_string()))
+def without_line_marks(batch: Batch) -> Batch:
+    texts = list(map(with_plain_spaces, batch.documents.to_pylist()))
+    return batch._replace(documents=pa.array(texts, pa.large_string()))
 
 
-def _put_together(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:
+def whole(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same documents, with the pieces of each put together."""
     held: list[str] = []
     size = 0
     for batch in batches:
@@ -144,8 +133,7 @@ def _put_together(name: str, batches: Iterable[Batch]) -> Iterator[Batch]:
         if held:
             held.append(documents[0].as_py())
             size += len(held[-1])
-            if size > files.MAX_ROW_CHARACTERS:
-                raise _too_long(name, "a document, which is needed whole,")
+            files.check_length(name, size, "a document, which is needed whole,")
             if not stop:
                 continue
             yield Batch(pa.array(["".join(held)], pa.large_string()), lines=batch.lines[:1])

@@ -10,7 +10,7 @@ from ..settings import READING_OPTIONS, SPLITS, ReadingSettings
 from . import formats
 from .batches import REVISION
 from .columns import Column
-from .recipe import Recipe
+from .recipe import DocumentType, Recipe
 from .tokenizer import Tokenizer, Word, resolve
 
 _UNDECIDED = Recipe(Tokenizer())
@@ -23,9 +23,8 @@ def columns_in(option: str, given: Any) -> tuple[Column, ...]:
         return ()
     listed = given.tolist() if hasattr(given, "tolist") else given
     columns = tuple(listed) if isinstance(listed, list | tuple | range) else (listed,)
-    if not columns or not all(
-        isinstance(each, str | numbers.Integral) and not isinstance(each, bool) for each in columns
-    ):
+    are_columns = all(isinstance(each, str | numbers.Integral) and not isinstance(each, bool) for each in columns)
+    if not (columns and are_columns):
         raise InputTypeError(
             f"{option} must be a column's name, its position from 0, or a list of those, not {given!r}"
         )
@@ -101,13 +100,11 @@ class Reading(ReadingSettings):
         return bool(self.column or self.group_by or self.other_columns)
 
     @property
-    def document_type(self) -> str | None:
-        """If the options say it; see `Recipe`."""
-        if self.order_by:
+    def document_type(self) -> DocumentType | None:
+        """If the options say it."""
+        if self.order_by or self.source_format == "sequences":
             return "sequences"
-        if self.source_format in formats.OF_ITEMS:
-            return self.source_format
-        return "baskets" if self.group_by and self.detects else None
+        return "baskets" if self.source_format == "baskets" or (self.group_by and self.detects) else None
 
     @property
     def is_inherited(self) -> bool:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, Literal, NoReturn, Self, TypeAlias
 
 from .._base.checks import InputError
 from .tokenizer import Tokenize, Tokenizer, Word, tokenize_with
 
 PHRASE_JOINER = "_"
-DOCUMENT_TYPES = ("texts", "baskets", "sequences", "walks")
+DocumentType: TypeAlias = Literal["texts", "baskets", "sequences", "walks"]  # Each has its own defaults in training.
 Phrases: TypeAlias = Mapping[tuple[Word, Word], int]  # Pairs to join, each with a strength of 0 or more.
 
 
@@ -39,9 +39,9 @@ def _joined(tokens: list[Word], phrases: Phrases) -> list[Word]:
     ]
 
 
-def _document_type(stored: Mapping[str, Any]) -> str:
+def _document_type(stored: Mapping[str, Any]) -> DocumentType:
     """Earlier formats only told baskets from texts."""
-    return str(stored.get("document_type", "baskets" if stored.get("is_grouped") else "texts"))
+    return stored.get("document_type") or ("baskets" if stored.get("is_grouped") else "texts")
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class Recipe:
     `cells` says how a string in a table or a list is read first: as "text", without "markup", with only its character
     "references" spelled out, as written "lists", or as a basket with this mark between its items. `choices` says in
     words what was chosen from the source itself. Files of format 1 have no strengths and were joined from the left,
-    which is what equal strengths do. `document_type` is one of `DOCUMENT_TYPES`, each of which has its own defaults.
+    which is what equal strengths do.
     """
 
     tokenizer: Tokenize
     phrases: tuple[Phrases, ...] = field(default=(), hash=False)
     cells: str = "text"
     choices: tuple[str, ...] = field(default=(), compare=False)
-    document_type: str = "texts"
+    document_type: DocumentType = "texts"
     split: str | None = field(default=None, compare=False)  # What a file's document was, if an option said so.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -93,7 +93,6 @@ class Recipe:
         return word
 
     def to_json(self) -> dict[str, Any]:
-        tokenizer: dict[str, Any]
         if type(self.tokenizer) is Tokenizer:
             tokenizer = asdict(self.tokenizer) | {"stop_words": sorted(self.tokenizer.stop_words)}
         elif isinstance(self.tokenizer, NamedOnly):

@@ -22,16 +22,7 @@ from .._base.notices import note
 from .._base.threads import ThreadPool
 from . import columns, files, formats, guessing, plain
 from .batches import LINE_END, Batch, Cited, Kept, Origin, Rows
-from .columns import (
-    Records,
-    Wanted,
-    arrays_of,
-    as_documents,
-    is_missing,
-    is_number,
-    is_table,
-    record_cells,
-)
+from .columns import Records, Wanted, arrays_of, as_documents, is_missing, is_number, is_table, record_cells
 from .content import Content
 from .files import Prefetcher
 from .formats import FORMATS, Format, gutenberg, tables
@@ -427,4 +418,7 @@ class Reader:
         keeps_empty = self._reading.keeps_empty and not origin.is_book
         cutting = plain.Cutting(split, content.errors, keeps_empty, first_line, line_end)
         pieces = plain.in_pieces(content.name, blocks, cutting, self.pool)
-        return pieces if self._in_pieces else plain.whole(content.name, pieces, line_end)
+        if self._in_pieces:
+            return pieces
+        documents = plain.whole(content.name, pieces)
+        return map(plain.without_line_marks, documents) if format.has_paragraphs else documents

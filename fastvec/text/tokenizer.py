@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate
 from typing import Any, ClassVar, TypeAlias
 
 from .._base.checks import InputError, InputTypeError
@@ -11,6 +12,7 @@ from .._base.locks import cached_property
 
 Word: TypeAlias = str | int
 Tokenize: TypeAlias = Callable[[str], Iterable[Word]]
+Located: TypeAlias = tuple[str, int, int]  # A token, and where it starts and stops in a text.
 
 _NON_SPACE = r"\S+"
 _JOINERS = "'_\u200c\u200d"  # They stay inside a word and are dropped at its edges.
@@ -107,10 +109,9 @@ class Tokenizer:
             if not isinstance(getattr(self, name), kind):
                 raise InputTypeError(f"{name} must be {getattr(kind, '__name__', kind)}, not {getattr(self, name)!r}")
         if isinstance(self.stop_words, str):
-            raise InputTypeError(
-                f"stop_words must be a list of words, such as {self.stop_words.split()}, not one string"
-            )
-        object.__setattr__(self, "stop_words", frozenset(map(self._fold, self.stop_words)))
+            example = self.stop_words.split()
+            raise InputTypeError(f"stop_words must be a list of words, such as {example}, not one string")
+        object.__setattr__(self, "stop_words", frozenset(fold_as(self, word) for word in self.stop_words))
         if self.pattern is not None:
             for name in ("punctuation", "hyphens", "characters"):
                 if getattr(self, name):
@@ -125,67 +126,78 @@ class Tokenizer:
         vars(self).update({"revision": 1, "_is_undecided": state.pop("is_undecided", False)} | state)
 
     def __call__(self, text: str) -> list[str]:
-        return self._scan(self._unbroken(text))
-
-    @property
-    def _joins_broken_words(self) -> bool:
-        return self.normalize and self.revision > 2
-
-    def _unbroken(self, text: str) -> str:
-        """The text with each word whole that a soft hyphen carried over to the next line."""
-        return BROKEN_WORD.sub("", text) if "\xad" in text and self._joins_broken_words else text
-
-    def _fold(self, text: str) -> str:
-        if self.normalize and self.revision > 2 and not text.isascii():
-            text = OTHER_SHAPES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), INVISIBLE.sub("", text))
-            text = _OTHER_APOSTROPHES.sub("'", text)
-        if self.lowercase:
-            text = text.lower()
-        if text.isascii():
-            return text
-        if self.lowercase and self.revision > 1:  # "İ" is the one letter to which `lower` adds a mark.
-            text = text.replace("i\u0307", "i")
-        if self.normalize:
-            text = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\xad", ""))
-        return OPTIONAL_MARKS.sub("", text) if self.strip_marks else text
-
-    def _expression(self, text: str) -> str:
-        if self.pattern is not None:
-            return self.pattern
-        found = _marks_in(text)
-        marks = f"[{found}]*+" if found else ""
-        letters = rf"[^\W_{UNSPACED if self.characters else ''}]++"
-        run = f"(?:{letters}{marks})++" if marks else letters
-        kept = "" if self.punctuation is True else self._fold(self.punctuation or "")
-        joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
-        link = f"(?:[{joiners}]+|[{_HYPHENS}])" if self.hyphens else f"[{joiners}]+"  # Two hyphens make a dash.
-        inner = "" if text.isascii() else "".join(mark for mark in BETWEEN_LETTERS if mark in text and mark not in kept)
-        if inner and self.revision > 2:
-            others = rf"\d{UNSPACED}{HANGUL}"
-            link = f"(?:{link}|(?<![{others}])[{inner}](?![{others}]))"
-        kinds = [f"{run}(?:{link}{run})*"]
-        if self.characters:
-            kinds.append(rf"[^\W_]{marks}")
-        symbol = _SYMBOL if self.revision > 1 else "."
-        if self.punctuation is True:
-            kinds.append(rf"(?=[^\s\u200b-\u200f\ufe0f\ufeff]){symbol}")
-        elif kept := re.escape("".join(kept.split())):
-            kinds.append(f"(?=[{kept}]){symbol}")
-        return "|".join(kinds)
+        has_broken_words = "\xad" in text and joins_broken_words(self)
+        return scan(self, BROKEN_WORD.sub("", text) if has_broken_words else text)
 
     @cached_property
     def _ascii_pattern(self) -> re.Pattern[str]:
-        return re.compile(self._expression(""))
+        """Our own rules are in a group, so that `split` keeps the tokens."""
+        expression = _expression(self, "")
+        return re.compile(f"({expression})" if stops_at_spaces(self) else expression)
 
-    def _scan(self, text: str, line_breaks: bool = False) -> list[str]:
-        text = self._fold(text)
-        is_usual = text.isascii() and not line_breaks
-        pattern = self._ascii_pattern if is_usual else re.compile(self._expression(text) + "|\n" * line_breaks)
-        is_own_rule = self.pattern in (None, _NON_SPACE)
-        tokens = pattern.findall(text) if is_own_rule else _matches(pattern, text, self.revision > 2)
-        if self.stop_words:
-            tokens = [token for token in tokens if token not in self.stop_words]
-        return tokens if self.numbers else [token for token in tokens if not NUMBER.fullmatch(token)]
+
+def fold_as(tokenizer: Tokenizer, text: str) -> str:
+    """The text in the case and the normal form of its tokens."""
+    if tokenizer.normalize and tokenizer.revision > 2 and not text.isascii():
+        text = OTHER_SHAPES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), INVISIBLE.sub("", text))
+        text = _OTHER_APOSTROPHES.sub("'", text)
+    if tokenizer.lowercase:
+        text = text.lower()
+    if text.isascii():
+        return text
+    if tokenizer.lowercase and tokenizer.revision > 1:  # "İ" is the one letter to which `lower` adds a mark.
+        text = text.replace("i\u0307", "i")
+    if tokenizer.normalize:
+        text = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\xad", ""))
+    return OPTIONAL_MARKS.sub("", text) if tokenizer.strip_marks else text
+
+
+def _expression(tokenizer: Tokenizer, text: str) -> str:
+    if tokenizer.pattern is not None:
+        return tokenizer.pattern
+    found = _marks_in(text)
+    marks = f"[{found}]*+" if found else ""
+    letters = rf"[^\W_{UNSPACED if tokenizer.characters else ''}]++"
+    run = f"(?:{letters}{marks})++" if marks else letters
+    kept = "" if tokenizer.punctuation is True else fold_as(tokenizer, tokenizer.punctuation or "")
+    joiners = "".join(joiner for joiner in _JOINERS if joiner not in kept)
+    link = f"(?:[{joiners}]+|[{_HYPHENS}])" if tokenizer.hyphens else f"[{joiners}]+"  # Two hyphens make a dash.
+    inner = "" if text.isascii() else "".join(mark for mark in BETWEEN_LETTERS if mark in text and mark not in kept)
+    if inner and tokenizer.revision > 2:
+        others = rf"\d{UNSPACED}{HANGUL}"
+        link = f"(?:{link}|(?<![{others}])[{inner}](?![{others}]))"
+    kinds = [f"{run}(?:{link}{run})*"]
+    if tokenizer.characters:
+        kinds.append(rf"[^\W_]{marks}")
+    symbol = _SYMBOL if tokenizer.revision > 1 else "."
+    if tokenizer.punctuation is True:
+        kinds.append(rf"(?=[^\s\u200b-\u200f\ufe0f\ufeff]){symbol}")
+    elif kept := re.escape("".join(kept.split())):
+        kinds.append(f"(?=[{kept}]){symbol}")
+    return "|".join(kinds)
+
+
+def scan(tokenizer: Tokenizer, text: str, line_feeds: bool = False) -> list[str]:
+    """With `line_feeds`, each of those is a token too, so that many texts can share a call."""
+    text = fold_as(tokenizer, text)
+    is_usual = text.isascii() and not line_feeds
+    pattern = tokenizer._ascii_pattern if is_usual else re.compile(_expression(tokenizer, text) + "|\n" * line_feeds)
+    is_own_rule = tokenizer.pattern in (None, _NON_SPACE)
+    tokens = pattern.findall(text) if is_own_rule else _matches(pattern, text, tokenizer.revision > 2)
+    if tokenizer.stop_words:
+        tokens = [token for token in tokens if token not in tokenizer.stop_words]
+    return tokens if tokenizer.numbers else [token for token in tokens if not NUMBER.fullmatch(token)]
+
+
+def located(tokenizer: Tokenizer, text: str, offset: int) -> Iterable[Located]:
+    """The tokens of a text that begins at `offset`. It must be ASCII, in which folding moves no character."""
+    parts = tokenizer._ascii_pattern.split(fold_as(tokenizer, text))  # Gaps and tokens in turn.
+    ends = list(accumulate(map(len, parts), initial=offset))
+    found = zip(parts[1::2], ends[1::2], ends[2::2], strict=False)
+    if tokenizer.numbers and not tokenizer.stop_words:
+        return found
+    kept = set(tokenizer(text))
+    return (token for token in found if token[0] in kept)
 
 
 WHITESPACE = Tokenizer(lowercase=False, normalize=False, pattern=_NON_SPACE)
@@ -216,19 +228,9 @@ def tokenize_with(tokenizer: Tokenize, text: str) -> list[Word]:
     return list(tokens)
 
 
-def fold_as(tokenizer: Tokenizer, text: str) -> str:
-    """The text in the case and the normal form of its tokens."""
-    return tokenizer._fold(text)
-
-
-def tokens_and_line_feeds(tokenizer: Tokenizer, text: str) -> list[str]:
-    """Each line feed is a token too, so that many texts can share a call."""
-    return tokenizer._scan(text, line_breaks=True)
-
-
 def joins_broken_words(tokenizer: Tokenize) -> bool:
     """Whether a word is whole that a soft hyphen carried over to the next line."""
-    return isinstance(tokenizer, Tokenizer) and tokenizer._joins_broken_words
+    return isinstance(tokenizer, Tokenizer) and tokenizer.normalize and tokenizer.revision > 2
 
 
 def is_undecided(tokenizer: Tokenize) -> bool:

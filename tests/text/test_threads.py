@@ -200,7 +200,7 @@ def test_a_full_disk_only_ends_the_prefetching(shards, monkeypatch):
             return super().write(block)
 
     expected = fastvec.Corpus.build(shards, threads=1)._tokens.digest
-    fake = types.SimpleNamespace(TemporaryFile=lambda **_: Full(), gettempdir=lambda: shards)
+    fake = types.SimpleNamespace(SpooledTemporaryFile=lambda _: Full(), gettempdir=lambda: shards)
     monkeypatch.setattr(files, "tempfile", fake)
     assert fastvec.Corpus.build(shards, threads=3)._tokens.digest == expected
 

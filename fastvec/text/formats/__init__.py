@@ -11,7 +11,7 @@ from .. import files, markup
 from ..batches import REVISION, Rows
 from ..columns import Wanted
 from ..content import Content
-from . import conll, json_values, npy, subtitles, tables
+from . import conll, json_values, subtitles, tables
 
 
 class Format(NamedTuple):
@@ -37,7 +37,7 @@ class Format(NamedTuple):
 FORMATS = {
     "parquet": Format("Parquet", (".parquet", ".pq"), rows=tables.columnar),
     "arrow": Format("Arrow", (".arrow", ".arrows", ".feather", ".ipc"), rows=tables.columnar),
-    "npy": Format("a NumPy array", (".npy",), array=npy.array_in),
+    "npy": Format("a NumPy array", (".npy",), array=tables.npy_array),
     "csv": Format("CSV", (".csv",), separators=",;\t|"),
     "tsv": Format("tab-separated values", (".tsv", ".tab"), separators="\t,;|"),
     "jsonl": Format("JSON Lines", (".jsonl", ".ndjson"), rows=json_values.json_lines),
@@ -95,7 +95,7 @@ def content_of(
     """A page may state its own encoding."""
     blocks = file.blocks()
     may_be_xml = not declared and file.suffix != ".txt" and file.suffix not in CODE_ENDINGS
-    if not encoding and (declared in ("html", "xml") or (may_be_xml and file.start().startswith(b"<?xml"))):
+    if not encoding and (declared in ("html", "xml") or (may_be_xml and file.start.startswith(b"<?xml"))):
         from w3lib.encoding import html_to_unicode
 
         start = next(blocks, b"")

@@ -51,8 +51,7 @@ def _broken(content: Content, line: int, error: Exception, rule: str) -> InputEr
 
 def _line_values(content: Content, text: str, first_line: int) -> Values:
     for number, line in enumerate(files.lines(content.name, [text]), first_line):
-        if len(line) > files.MAX_ROW_VALUES:
-            files.Held(content.name).add(line)
+        files.check_values(content.name, line)
         try:
             if line.strip():
                 yield number, line, _DECODER.decode(line)
@@ -62,45 +61,39 @@ def _line_values(content: Content, text: str, first_line: int) -> Values:
             raise _broken(content, number, error, "JSON Lines has one whole value a line") from None
 
 
+def _after_space(text: str, place: int) -> int:
+    return _SPACE.match(text, place).end()  # type: ignore[union-attr]
+
+
 def _spread_values(content: Content) -> Values:
     """The items of an array, or objects one after another, over any number of lines."""
-    held = files.Held(content.name, "JSON that is not one value a line, and", "write it as JSON Lines")
+    wording = "JSON that is not one value a line, and", "write it as JSON Lines"
+    text = ""
     for block in content:
-        held.add(block)
-    text = held.take()
-
-    def after_space(place: int) -> int:
-        return _SPACE.match(text, place).end()  # type: ignore[union-attr]
-
-    place = after_space(0)
+        text += block
+        files.check_length(content.name, len(text), *wording)
+    files.check_values(content.name, text, *wording)
+    place = _after_space(text, 0)
     counted = 0
     line = 1
     in_array = False
     try:
         while place < len(text) or in_array:
             if text.startswith("]" if in_array else "[", place):
-                place = after_space(place + 1)
+                place = _after_space(text, place + 1)
                 in_array = not in_array
                 continue
             value, end = _DECODER.raw_decode(text, place)
             line += text.count("\n", counted, place)
             counted = place
             yield line, text[place:end], value
-            place = after_space(end)
+            place = _after_space(text, end)
             if in_array and not text.startswith("]", place):
                 if not text.startswith(",", place):
                     raise json.JSONDecodeError("Expecting ',' or ']'", text, place)
-                place = after_space(place + 1)
+                place = _after_space(text, place + 1)
     except (ValueError, RecursionError) as error:
         raise _broken(content, getattr(error, "lineno", line), error, "this is not whole JSON") from None
-
-
-def _with_whole_characters(cell: Any, errors: str) -> Any:
-    """An escape can spell half of a character."""
-    try:
-        return cell.encode(errors=errors).decode() if isinstance(cell, str) else cell
-    except UnicodeEncodeError:
-        raise InputError("half of a character; pass errors='replace'") from None
 
 
 def _wanted_cells(content: Content, records: Records, values: Values) -> Iterator[tuple[int, int, list[Any]]]:
@@ -112,13 +105,12 @@ def _wanted_cells(content: Content, records: Records, values: Values) -> Iterato
                     f"{reprlib.repr(row[0])} holds an object or a nested list, not text or tokens; write one object "
                     "for each document, as pandas does with orient='records', or name an inner key, as in column='a.b'"
                 )
-            yield (
-                line,
-                len(text),
-                [_with_whole_characters(cell, content.errors) for cell in row] if "\\u" in text else row,
-            )
+            if "\\u" in text:  # An escape can spell half of a character.
+                row = [cell.encode(errors=content.errors).decode() if isinstance(cell, str) else cell for cell in row]
         except ValueError as error:
-            raise InputError(f"{content.name}, line {line}: {error}") from None
+            problem = "half of a character; pass errors='replace'" if isinstance(error, UnicodeEncodeError) else error
+            raise InputError(f"{content.name}, line {line}: {problem}") from None
+        yield line, len(text), row
         records.refuse_absent_columns(at_end=False)
 
 
@@ -144,7 +136,7 @@ def _arrow_fields(example: dict[str, Any], paths: list[list[str]]) -> list[pa.Fi
 def _schema_like(example: Any, records: Records) -> _Schema | None:
     """None unless this first object has a plain cell in each wanted column."""
     with suppress(LookupError, TypeError, ValueError):
-        paths: Any = records.paths(example)
+        paths: Any = records.paths(tuple(example))
         return _Schema(paths, pa.schema(_arrow_fields(example, paths)))
     return None
 
@@ -175,7 +167,7 @@ def _parse_block(schema: _Schema | None, errors: str, block: files.Block) -> tup
     ends = np.flatnonzero(text == ord("\n"))
     if len(text) and text[-1] != ord("\n"):
         ends = np.append(ends, len(text))
-    is_usual = schema is not None and files.SMALL_BYTES <= len(text) <= 4 * files.BLOCK_BYTES
+    is_usual = files.SMALL_BYTES <= len(text) <= 4 * files.BLOCK_BYTES
     columns = _columns_by_arrow(text, ends, schema) if schema and is_usual else None
     return columns or text, len(ends)
 
@@ -186,23 +178,17 @@ def _after_last_line(block: bytes) -> int:
 
 
 def _by_lines(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
-    def too_long() -> InputError:
-        return InputError(
-            f"{content.name} has a line of over {files.MAX_ROW_CHARACTERS:,} characters; break it into several"
-        )
-
     records = Records(content.name, columns)
     schema = _schema_like(parsed(content.top_lines()[0]), records)
-    blocks = files.recut(content.utf8_blocks(), _after_last_line, too_long)
+    blocks = files.recut(content.name, content.utf8_blocks(), _after_last_line, "a line")
     line = 1
     try:
         for found, count in pool.imap(partial(_parse_block, schema, content.errors), blocks, 1, files.Block.is_small):
             if isinstance(found, list):
                 yield Rows(found, np.arange(line, line + count))
             else:
-                yield from gathered(
-                    _wanted_cells(content, records, _line_values(content, str(found.data, "utf-8"), line))
-                )
+                values = _line_values(content, str(found.data, "utf-8"), line)
+                yield from gathered(_wanted_cells(content, records, values))
             line += count
     except UnicodeDecodeError as error:
         raise files.undecodable(content.name, line, error, "utf-8", content.errors) from None

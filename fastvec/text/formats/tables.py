@@ -1,16 +1,18 @@
-"""Columns of a CSV, Parquet or Arrow table."""
+"""Columns of a CSV, Parquet or Arrow table, and NumPy's file of one array."""
 
 import io
-import tempfile
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice, repeat
-from typing import IO, Any
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from ..._base.atomic import temporary_folder
 from ..._base.checks import InputError, InputTypeError
 from ..._base.notices import note
 from ..._base.threads import ThreadPool
@@ -124,45 +126,15 @@ def by_line(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Row
     return gathered((number, len(line), [line.removesuffix("\n")]) for number, line in numbered)
 
 
-class _View(io.RawIOBase):
-    """A stream with a position of its own, so that each thread can have one.
-
-    Arrow asks for as many bytes as a file claims to have, and Python's `read` would allocate them all first.
-    """
-
-    def __init__(self, stream: IO[bytes], size: int, lock: Any) -> None:
-        self._stream = stream
-        self._size = size
-        self._lock = lock
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        with self._lock:
-            self._stream.seek(self._position)
-            block = self._stream.read(min(size, self._size))
-        self._position += len(block)
-        return block
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-
 def _chosen(batch: Any, fields: list[tuple[Any, list[str]]]) -> Rows:
     chosen = batch.select([column for column, _ in fields])
     chosen.validate(full=True)  # Arrow's readers trust offsets and indices, and so do its kernels and ours.
     return Rows([nested_field(column, path) for column, (_, path) in zip(chosen.columns, fields, strict=True)])
 
 
-def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
+def _parquet_rows(name: str, stream: pa.OSFile, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
     options: dict[str, Any] = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
-    parquet = pq.ParquetFile(view(), **options)
+    parquet = pq.ParquetFile(stream, **options)
     metadata = parquet.metadata
     if b"fastvec" in (metadata.metadata or {}):
         raise InputError(f"{name} was stored by fastvec and is not text; leave it out of the source")
@@ -175,7 +147,7 @@ def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: Thr
 
     def rows_of(group: int) -> Iterable[Rows]:
         """A thread decodes a few blocks ahead, and leaves any more of a large group to the caller."""
-        own = parquet if is_small(group) else pq.ParquetFile(view(), metadata=metadata, **options)
+        own = parquet if is_small(group) else pq.ParquetFile(stream, metadata=metadata, **options)
         rest = (_chosen(batch, fields) for batch in own.iter_batches(4096, [group], wanted, use_threads=False))
         first = []
         size = 0
@@ -190,32 +162,42 @@ def _parquet_rows(name: str, view: Callable[[], Any], columns: Wanted, pool: Thr
         yield from rows
 
 
+def _binary(content: Content) -> files.File:
+    if content.file is None:
+        raise InputTypeError(f"{content.name} was opened as text, and its format is binary; pass its path")
+    return content.file
+
+
 def columnar(content: Content, columns: Wanted, pool: ThreadPool) -> Iterator[Rows]:
-    file = content.file
-    if file is None:
-        raise InputTypeError(f"{content.name} was opened as text, and Parquet and Arrow are binary; pass its path")
+    file = _binary(content)
     with ExitStack() as stack:
-        stream = file.stream
-        if not isinstance(stream, io.BufferedReader) or not stream.seekable():  # These formats are read from the end.
-            stream = stack.enter_context(tempfile.TemporaryFile())
-            stream.writelines(file.blocks())
-            stream.seek(0)
-        magic = stream.read(4)
-        size = stream.seek(0, io.SEEK_END)
-        lock = threading.Lock()
-
-        def view() -> Any:
-            return pa.PythonFile(_View(stream, size, lock), "r")
-
+        path = file.path
+        if path is None:  # These formats are read from the end.
+            path = stack.enter_context(temporary_folder()) / "table"
+            with path.open("wb") as copy:
+                copy.writelines(file.blocks())
+        stream = stack.enter_context(pa.OSFile(os.fsencode(path)))
         try:
+            magic = stream.read(4)
+            stream.seek(0)
             if magic == b"PAR1":
-                yield from _parquet_rows(file.name, view, columns, pool)
+                yield from _parquet_rows(file.name, stream, columns, pool)
                 return
-            reader = pa.ipc.open_file(view()) if magic == b"ARRO" else pa.ipc.open_stream(view())
+            reader = pa.ipc.open_file(stream) if magic == b"ARRO" else pa.ipc.open_stream(stream)
             fields = find_fields(file.name, reader.schema.names, columns)
             for batch in map(reader.get_batch, range(reader.num_record_batches)) if magic == b"ARRO" else reader:
                 yield _chosen(batch, fields)
         except (OSError, UnicodeDecodeError, pa.ArrowException) as error:
-            raise InputError(
-                f"{file.name} is truncated, damaged or not what its name says ({error}); restore it or write it again"
-            ) from error
+            raise file.damaged(error) from error
+
+
+def npy_array(content: Content) -> NDArray[Any]:
+    """A plain file is mapped, so it need not fit in memory."""
+    file = _binary(content)
+    try:
+        array = np.load(file.path, mmap_mode="r") if file.path else np.load(io.BytesIO(b"".join(file.blocks())))
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{file.name} is damaged, or is no array of ids; save it again ({error})") from None
+    if not isinstance(array, np.ndarray) or array.ndim not in (1, 2):
+        raise InputError(f"{file.name} must hold one array of ids: flat, or with a row for each document")
+    return array

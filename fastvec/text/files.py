@@ -93,6 +93,10 @@ def plain_size(path: Path) -> int | None:
     return path.stat().st_size if path.is_file() and path.suffix.lower() not in (*CODECS, ".zip") else None
 
 
+def _decompressing(stream: Any, codec: str) -> Any:
+    return lzma.open(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)
+
+
 def compressing(stream: Any, codec: str) -> Any:
     if codec == "xz":  # The usual dictionary of 8 MB takes 94 MB to write with, and gains nothing on numbers.
         return lzma.open(stream, "wb", filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16}])
@@ -152,8 +156,7 @@ def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth:
     if depth > MAX_WRAPPERS:
         raise InputError(f"{name} lies over {MAX_WRAPPERS} archives deep; unpack it first")
     if file.suffix in CODECS:
-        inner = lzma.LZMAFile(stream) if file.suffix == ".xz" else pa.CompressedInputStream(stream, CODECS[file.suffix])
-        yield from _unpack(name, path.with_suffix(""), inner, select, depth + 1)
+        yield from _unpack(name, path.with_suffix(""), _decompressing(stream, CODECS[file.suffix]), select, depth + 1)
     elif file.suffix == ".zip":
         with file.reporting_damage(), zipfile.ZipFile(stream) as archive:
             members = sorted(member for member in archive.namelist() if not member.endswith("/"))

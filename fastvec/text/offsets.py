@@ -1,7 +1,7 @@
 """Finding a corpus's tokens again in the text that they were made from."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
 from itertools import chain, pairwise, tee

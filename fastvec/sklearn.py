@@ -1,12 +1,12 @@
 """Steps of a scikit-learn pipeline: document vectors, and the classifier."""
 
 import copy
-import functools
 import inspect
+import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,6 @@ _base = import_extra("sklearn.base", "sklearn")
 _class_weights = import_extra("sklearn.utils.class_weight", "sklearn")
 _multiclass = import_extra("sklearn.utils.multiclass", "sklearn")
 _validation = import_extra("sklearn.utils.validation", "sklearn")
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 # These three were chosen by cross-validation on Banking77's training queries.
 _WHITENING = 0.4  # More whitening amplifies informative rare directions, but also noise.
@@ -78,15 +76,6 @@ def _without_training(vectors: Vectors) -> Vectors:
         return vectors
     space = space_of(vectors).for_queries()
     return Vectors(space.vocabulary, space.matrix, subwords=space.subwords)
-
-
-def _on_own_threads(method: Method) -> Method:
-    @functools.wraps(method)
-    def run(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        with running(self.threads or -1, progress=False):
-            return method(self, *arguments, **keywords)
-
-    return cast(Method, run)
 
 
 class _Estimator(_base.BaseEstimator):  # type: ignore[name-defined,misc]
@@ -180,35 +169,34 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
         self.threads = threads
         self._set_options(options)
 
-    @_on_own_threads
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train or load the vectors, and learn the rescaling. The labels are not used."""
         poolings = one_of("pooling", self.pooling, ["mean", "max", "mean+max"]).split("+")
-        source = self._read(X)
-        if not source.batches:
-            raise InputError("X has no documents")
-        self.vectors_ = self._vectors_for(source)
-        self._poolings = poolings
-        self._fitted = self.vectors, self.vectors_, compacted(self.vectors_) if self.vectors is None else None
-        self._rescalings: dict[str, tuple[Any, Any, float]] = {}
-        if self.rescale:
-            every = -(-sum(len(batch.documents) for batch in source.batches) // _MAX_FITTED)
-            parts = np.hsplit(self._pooled(source, every), len(poolings))
-            fitted = map(_fit_rescaling, parts, map(_LENGTHS.__getitem__, poolings))
-            self._rescalings = dict(zip(poolings, fitted, strict=True))
+        with running(self.threads or -1, progress=False):
+            source = self._read(X)
+            if not source.batches:
+                raise InputError("X has no documents")
+            self.vectors_ = self._vectors_for(source)
+            self._poolings = poolings
+            self._fitted = self.vectors, self.vectors_, compacted(self.vectors_) if self.vectors is None else None
+            self._rescalings: dict[str, tuple[Any, Any, float]] = {}
+            if self.rescale:
+                every = math.ceil(sum(len(batch.documents) for batch in source.batches) / _MAX_FITTED)
+                for name, part in zip(poolings, np.hsplit(self._pooled(source, every), len(poolings)), strict=True):
+                    self._rescalings[name] = _fit_rescaling(part, _LENGTHS[name])
         return self
 
-    @_on_own_threads
     def fit_transform(self, X: Any, y: Any = None) -> NDArray[np.float32]:
-        source = self._read(X)
-        self.fit(source)
-        return self._features(source)
+        with running(self.threads or -1, progress=False):
+            source = self._read(X)
+            return self.fit(source)._features(source)
 
     def _read(self, X: Any) -> Kept:
         """Fitting goes over its documents twice, and a generator or an open file can be read only once."""
         if isinstance(X, str | bytes):
             raise InputTypeError("X must be a list or column of texts; put a single text in a list")
-        if is_table(X) and self.column is None is self.group_by and (width := getattr(X, "shape", (0, 1))[-1]) > 1:
+        width = getattr(X, "shape", (0, 1))[-1] if is_table(X) else 1
+        if width > 1 and self.column is None and self.group_by is None:
             raise InputTypeError(
                 f"X has {width} columns; pass column=, or the one with the texts, or use a ColumnTransformer"
             )
@@ -223,9 +211,8 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
             is_ours = isinstance(self.vectors, Vectors | str | os.PathLike)
             return as_vectors(self.vectors) if is_ours else Vectors.from_gensim(self.vectors)
         method = one_of("method", self.method, METHODS)
-        corpus = Corpus.build(source, progress=False, **self._given(READING_OPTIONS))
-        options = _defaults(corpus, method, options) | options
-        return train(corpus, method, threads=self.threads, progress=False, **options)
+        corpus = Corpus.build(source, **self._given(READING_OPTIONS))
+        return train(corpus, method, **_defaults(corpus, method, options) | options)
 
     def _compact_form(self) -> Vectors | None:
         _, trained, compact = self._fitted
@@ -242,11 +229,11 @@ class Embedder(_base.TransformerMixin, _Estimator, options=TrainOptions):  # typ
         embedding.warn_of_blanks(vocabulary_of(vectors), features)
         return features
 
-    @_on_own_threads
     def transform(self, X: Any) -> NDArray[np.float32]:
         """A row for each document. One with no known word gets zeros."""
         _validation.check_is_fitted(self)
-        return self._features(self._read(X))
+        with running(self.threads or -1, progress=False):
+            return self._features(self._read(X))
 
     def _features(self, source: Kept) -> NDArray[np.float32]:
         features = self._pooled(source)
@@ -341,9 +328,8 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
             **self._given(self._OPTIONS),
         )
         names = in_order({*classes.tolist(), *self.classifier_.labels})  # `init` may have had more.
-        self.classes_ = (
-            classes if len(names) == len(classes) else np.array(names, object if isinstance(names[-1], str) else None)
-        )
+        dtype = object if isinstance(names[-1], str) else None
+        self.classes_ = classes if len(names) == len(classes) else np.array(names, dtype)
         return self
 
     def _class_weight(self, labels: Any, classes: NDArray[Any], sample_weight: Any) -> Any:
@@ -379,10 +365,8 @@ class TextClassifier(_base.ClassifierMixin, _Estimator, options=ClassifierOption
         """The classifier has taken in what it needs of `init` and `unlabelled`, which may be far larger, or private."""
         state = dict(super().__getstate__())
         if "classifier_" in state:
-            is_held = (
-                name for name in self._SHARED if not isinstance(state.get(name), str | os.PathLike | bool | None)
-            )
-            state |= dict.fromkeys(is_held, _LEFT_OUT)
+            held = [name for name in self._SHARED if not isinstance(state.get(name), str | os.PathLike | bool | None)]
+            state |= dict.fromkeys(held, _LEFT_OUT)
         return state
 
     def __sklearn_tags__(self) -> Any:

@@ -23,6 +23,7 @@ from .settings import (
     METHODS,
     READING_OPTIONS,
     CooccurrenceSettings,
+    MethodSettings,
     TrainOptions,
     checked_options,
     lists_options,
@@ -104,19 +105,18 @@ class Plan:
             if arguments[name] is not None:
                 raise InputTypeError(f"{name} does not apply to method {method!r}")
 
-    def _chosen(self, stats: defaults.Statistics, **implied: Any) -> tuple[Any, float]:
+    def _chosen(self, stats: defaults.Statistics, **implied: Any) -> tuple[MethodSettings, float]:
         method = self._method_for(stats.document_type, self.given)
         options = (self.checkpoint.defaults if self.checkpoint else {}) | implied | self.given
         return defaults.choose(method, options, stats, self.init, self.freeze)
 
-    def _statistics(self, text: TokenisedText | Selection) -> defaults.Statistics:
-        vocabulary = vocabulary_of(text)
-        length = text.document_length if isinstance(text, Selection) else np.inf
-        document_type = defaults.document_type(vocabulary.recipe, self.given)
-        return defaults.Statistics(np.asarray(vocabulary.counts), text.n_tokens, length, document_type)
+    def _statistics(self, words: Selection) -> defaults.Statistics:
+        document_type = defaults.document_type(vocabulary_of(words).recipe, self.given)
+        return defaults.Statistics(words.counts, words.n_tokens, words.document_length, document_type)
 
     def _words(self, text: TokenisedText) -> Selection:
-        settings, _ = self._chosen(self._statistics(text)._replace(counts=defaults.PLACEHOLDER_STATISTICS.counts))
+        kind = defaults.document_type(vocabulary_of(text).recipe, self.given)
+        settings, _ = self._chosen(defaults.PLACEHOLDER_STATISTICS._replace(n_tokens=text.n_tokens, document_type=kind))
         if self.init is not None and not (self.checkpoint and self.checkpoint.drops_rare_known_words):
             return known_or_frequent(text, vocabulary_of(self.init), settings.min_count, settings.max_vocab)
         words = frequent_words(text, settings.min_count, settings.max_vocab)
@@ -129,7 +129,7 @@ class Plan:
             _refuse_tiny_vocabulary(text, words, settings.min_count)
         return words
 
-    def settings_for(self, text: TokenisedText) -> Any:
+    def settings_for(self, text: TokenisedText) -> MethodSettings:
         return self._chosen(self._statistics(self._words(text)))[0]
 
     def _implied_by(self, counts: Cooccurrence) -> dict[str, Any]:
@@ -173,6 +173,7 @@ class Plan:
         from .training import glove, loop, start, svd, word2vec  # Only now, because they load Numba.
 
         data: Any = source
+        settings: Any  # The two suit each other, and the method.
         if isinstance(source, Cooccurrence):
             stats = defaults.Statistics(source.counts, source.n_tokens)
             settings, multiplier = self._chosen(stats, **self._implied_by(source))

@@ -1,5 +1,6 @@
 """From a text's hidden vector to its labels' probabilities, and the fit that makes those mean what they say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,14 +10,16 @@ from numpy.typing import NDArray
 from .._base.locks import cached_property
 
 Float64Array: TypeAlias = NDArray[np.float64]
+Logits: TypeAlias = Callable[[NDArray[np.float32], NDArray[np.float32]], Float64Array]  # From scores and coverage.
 _SPREADS = np.array([0.3, 2, 3, 2, 0.5])  # Of the fit's Gaussian prior, which steadies it where few texts are held out.
 _LOWEST = np.array([0.02, 0, 0, -np.inf, -np.inf])  # However little the scores tell, a higher one is always better.
 _OUTLIERS = 0.045  # The share of new texts that are taken to be out of scope.
 _OUTLIER_STEP = 3
+_TOLERANCE = 0.005  # A step of the fit that moves no number by more is its last.
 
 
 class Calibration(NamedTuple):
-    """logit = base + scale * score + lead * relative score + (shift - correction * base) * known.
+    """logit = base + scale * score + lead * relative score + (shift - correction * base) * coverage.
 
     `base` is the logit of a label's base rate. A relative score is score / sqrt(1 + highest**2), with the text's
     highest score, and lets a clear lead count even where all scores are low. Rare labels are learned less well, so
@@ -30,22 +33,13 @@ class Calibration(NamedTuple):
     shift: float = 0.0
     correction: float = 0.2
 
-    def for_labels(self, base: Float64Array, offsets: Float64Array) -> "Logits":
+    def for_labels(self, base: Float64Array, offsets: Float64Array) -> Logits:
         """For labels with these base rates, whose logits are `offsets` where nothing is known."""
         leads = self.common_lead + (self.rare_lead - self.common_lead) * _label_rarity(base)
-        return Logits(self.scale, leads, self.shift - self.correction * base, offsets)
-
-
-class Logits(NamedTuple):
-    """The coefficients of the scores, the relative scores and the coverage; then the constant term."""
-
-    scale: float
-    leads: Float64Array
-    shifts: Float64Array
-    offsets: Float64Array
-
-    def of(self, scores: NDArray[np.float32], coverage: NDArray[np.float32]) -> Float64Array:
-        return self.offsets + self.scale * scores + self.leads * _relative(scores) + self.shifts * coverage[:, None]
+        shifts = self.shift - self.correction * base
+        return lambda scores, coverage: (
+            offsets + self.scale * scores + leads * _relative(scores) + shifts * coverage[:, None]
+        )
 
 
 def _label_rarity(base: NDArray[Any]) -> NDArray[Any]:
@@ -63,8 +57,9 @@ class LabelCounts(NamedTuple):
     counts: Float64Array
     texts: float
 
-    def plus(self, other: "LabelCounts") -> "LabelCounts":
-        return LabelCounts(self.counts + other.counts, self.texts + other.texts)
+    def plus(self, other: "LabelCounts", places: list[int]) -> "LabelCounts":
+        """The other's label k is label places[k] here."""
+        return LabelCounts(self.counts + np.bincount(places, other.counts, len(self.counts)), self.texts + other.texts)
 
     def base_logits(self, exclusive: bool) -> Float64Array:
         """A label that none or all have counts as half a text off."""
@@ -135,7 +130,7 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool, least_scale: 
         return np.sum(((point - usual) / _SPREADS) ** 2) / 2 - np.sum(weights * own, dtype=np.float64), np.exp(logs)
 
     point = np.maximum(usual, lowest)
-    (loss, chances) = loss_at(point)
+    loss, chances = loss_at(point)
     for _ in range(30):
         centred = terms - np.einsum("ktl,tl->kt", terms, chances)[:, :, None] if exclusive else terms
         flat = centred.reshape(len(point), -1)
@@ -145,12 +140,16 @@ def calibrated(held: HeldOut, base: Float64Array, exclusive: bool, least_scale: 
         step = np.zeros(len(point))
         is_free = (point > lowest + 0.01) | (gradient < 0)  # The others are pressed against their bounds.
         step[is_free] = np.linalg.solve(curvature[is_free][:, is_free], gradient[is_free])
-        while np.abs(step).max() > 0.005 and (trial := loss_at(np.maximum(point - step, lowest)))[0] > loss:
+        while np.abs(step).max() > _TOLERANCE:
+            trial = np.maximum(point - step, lowest)
+            trial_loss, chances = loss_at(trial)
+            if trial_loss <= loss:
+                break
             step /= 2
-        if not np.abs(step).max() > 0.005:
+        else:
             break
-        point = np.maximum(point - step, lowest)
-        (loss, chances) = trial
+        point = trial
+        loss = trial_loss
     return Calibration(*point.tolist())
 
 
@@ -182,4 +181,4 @@ class OutputLayer:
 
     def log_probabilities(self, hidden: NDArray[np.float32]) -> Float64Array:
         """For each text and label. The last number of a hidden vector is how much of its text is known."""
-        return log_probabilities(self._logits.of(hidden[:, :-1] @ self.weights.T, hidden[:, -1]), self.exclusive)
+        return log_probabilities(self._logits(hidden[:, :-1] @ self.weights.T, hidden[:, -1]), self.exclusive)

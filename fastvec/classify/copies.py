@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import spans
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 from ..kernels.features import BANDS, MIN_HASHES, Texts, Words, count_words, hash_bands
 
 _PART_TOKENS = 1 << 18
@@ -35,7 +35,8 @@ def _components(keys: NDArray[np.uint64]) -> NDArray[np.int64]:
         is_linked = column[order[1:]] == column[order[:-1]]
         links.append([order[:-1][is_linked], order[1:][is_linked]])
     ends = np.hstack(links)
-    while (roots := firsts[ends]).size and (roots[0] != roots[1]).any():
+    while (firsts[ends[0]] != firsts[ends[1]]).any():
+        roots = firsts[ends]
         np.minimum.at(firsts, roots.max(axis=0), roots.min(axis=0))
         while (firsts != firsts[firsts]).any():
             firsts = firsts[firsts]
@@ -56,6 +57,5 @@ def copy_groups(words: Words, texts: Texts) -> NDArray[np.int64]:
         own = Texts(texts.ids, texts.starts[part], texts.stops[part])
         hash_bands(words.hashes, inverse_weights, _draws(), own, keys[part])
 
-    parts = spans(texts.stops - texts.starts, _PART_TOKENS)
-    list(ordered_map(hash_part, parts, min(thread_count(), len(parts))))
+    list(ordered_map(hash_part, spans(texts.stops - texts.starts, _PART_TOKENS)))
     return _components(keys)

@@ -1,10 +1,11 @@
 """A classifier's features: words, pairs of neighbouring words and character n-grams, weighted by TF-IDF."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -123,7 +124,9 @@ def _commonest(key_counts: KeyCounts, most: int) -> tuple[NDArray[np.uint32], ND
     return by_count.astype(np.uint32), (by_count >> np.uint64(32)).astype(np.uint32)
 
 
-def commonest(parts: Iterable[KeyCounts], most: int, threads: int) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+def commonest(
+    parts: Iterable[KeyCounts], most: int, threads: int | None = None
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """The keys that the most texts have, the commonest first, and their counts. Each part is sorted."""
     kept = max(most, _MAX_COUNTED)
     total = np.empty(0, np.uint64)
@@ -207,9 +210,9 @@ class Features:
         pairs = [" ".join(filter(None, pair)) for pair in pairwise(["", *words, ""])] if words else []
         owners = [*words, *pairs, *np.repeat(np.array(words, object), ngrams)]
         listing = part.keys(has_ngrams)
-        (rows, weights, _) = self.bags(part)
+        rows, weights, _ = self.bags(part)
         keys = listing.keys[: listing.ends[-1]].tolist()
-        repeats = dict(zip(*(array.tolist() for array in np.unique(keys, return_counts=True)), strict=True))
+        repeats = Counter(keys)
         places = {key: place for place, key in enumerate(self.keys[rows].tolist())}
         owned: dict[str, list[int]] = {}
         for owner, key in zip(owners, keys, strict=True):
@@ -219,13 +222,3 @@ class Features:
         chosen = np.array([places[key] for key in in_turn], np.int64)
         shares = weights[chosen] / np.array([repeats[key] for key in in_turn], np.float32)
         return list(owned), Bags(rows[chosen], shares, np.array([0, *accumulate(map(len, owned.values()))]))
-
-    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What a file's header and its table hold of them."""
-        header = self.recipe.to_json() | {"texts": self.texts, "ngram_weight": self.ngram_weight}
-        return header, {"key": pa.array(self.keys.view(np.int32)), "count": pa.array(self.counts.view(np.int32))}
-
-    @classmethod
-    def restored(cls, header: dict[str, Any], table: Any, own_tokenizer: Any) -> Self:
-        keys, counts = (np.array(table[name]).view(np.uint32) for name in ("key", "count"))
-        return cls(Recipe.from_json(header, own_tokenizer), keys, counts, header["texts"], header["ngram_weight"])

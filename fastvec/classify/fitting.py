@@ -5,16 +5,17 @@ The constants were chosen on held-out training rows of ten public sets. Scores c
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, row_slices
+from .._base.checks import InputError
 from .._base.machine import require_memory
 from .._base.notices import progress_bar
-from .._base.threads import ordered_map
+from .._base.threads import ordered_map, thread_count
 from ..kernels.classifier import Examples
 from ..settings import ClassifierSettings
 from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, examples_of
@@ -59,13 +60,16 @@ class Request(NamedTuple):
     class_weights: Float64Array | None
     init: Vectors | TfidfScorer | None
     settings: ClassifierSettings
-    threads: int
 
 
-def _ngram_weight(texts: Tokenised) -> float:
+def _ngram_weight(texts: Tokenised, subwords: bool | None, earlier: TfidfScorer | None) -> float:
     """N-grams help wherever words are seldom seen. In many long texts they only take five times as long."""
-    if texts.are_ids:
-        return 0.0
+    if earlier:
+        if subwords not in (None, earlier.features.ngram_weight > 0):
+            raise InputError(f"subwords={subwords} contradicts the classifier of init; leave it out")
+        return float(earlier.features.ngram_weight)
+    if subwords is not None or texts.are_ids:
+        return float(bool(subwords))
     lengths = texts.lengths
     return float(np.clip(3 - min(lengths.mean() / 40, lengths.sum() / 500_000), 0, 1))
 
@@ -86,35 +90,39 @@ class Learner:
 
     def __init__(self, request: Request, texts: Tokenised, how: Regularisation, bar: Any) -> None:
         folds = request.folds
-        labels = folds.labels
         self._request = request
-        self._bar = bar
-        self._start = start = initialiser_for(request.init, labels.names, request.settings.seed)
-        self._ngram_weight = start.ngram_weight(_ngram_weight(texts), request.settings.subwords)
         self._texts = texts
+        self._how = how
+        self._bar = bar
+        self._start = initialiser_for(request.init, folds.labels.names, request.settings.seed)
+        self._earlier = earlier = request.init if isinstance(request.init, TfidfScorer) else None
+        self._ngram_weight = _ngram_weight(texts, request.settings.subwords, earlier)
         self.generator = np.random.default_rng([request.settings.seed, 1])
-        self.pieces, self.folds = folds.pieces(texts, self._ngram_weight > 0)
+        self.pieces: list[Piece] = []
+        starts = []
+        for share in folds.shares:
+            starts.append(len(self.pieces))
+            self.pieces += texts.pieces(share, self._ngram_weight > 0)
+        self.folds = [range(*span) for span in pairwise(starts)]  # Of pieces. The last share is never held out.
         self.labelled = len(self.pieces)
         self.pieces += texts.pieces(np.arange(len(folds.visits), len(texts.lengths)), self._ngram_weight > 0)
-        self.exclusive = labels.are_exclusive and start.exclusive
+        self.exclusive = folds.labels.are_exclusive and (not earlier or earlier.exclusive)
         # Scores are learned on top of these texts' own base rates, so a label that they lack need not be unlearned.
         self.base = folds.distinct.base_logits(self.exclusive)
-        self._how = how
 
     def _count_features(self) -> Features:
         start = self._start
-        threads = self._request.threads
 
         def shown() -> Iterator[Piece]:
             for piece in self.pieces:
                 yield piece
                 self._bar.update()
 
-        key_counts = ordered_map(lambda piece: counted(piece.batch, self._ngram_weight > 0), shown(), threads)
+        key_counts = ordered_map(lambda piece: counted(piece.batch, self._ngram_weight > 0), shown())
         most = self._request.settings.max_features or _MAX_NUMBERS // (16 * math.ceil(start.dim / 16))
-        keys, document_frequencies = commonest(chain(key_counts, map(np.sort, start.key_counts())), most, threads)
+        keys, document_frequencies = commonest(chain(key_counts, map(np.sort, start.key_counts())), most)
         require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
-        count = len(self._texts.lengths) + start.texts
+        count = len(self._texts.lengths) + (self._earlier.features.texts if self._earlier else 0)
         return Features(self._texts.recipe, keys, document_frequencies, count, self._ngram_weight)
 
     def _examples(self, piece: Piece) -> Examples:
@@ -127,19 +135,17 @@ class Learner:
 
     def __enter__(self) -> Self:
         start = self._start
-        request = self._request
+        settings = self._request.settings
         how = self._how
         labels = len(self.base)
         start.take(self._count_features())
-        self.dataset = Dataset(self.pieces, self._examples, start.size, request.threads, self._bar.update)
+        self.dataset = Dataset(self.pieces, self._examples, start.size, thread_count(), self._bar.update)
         self._roots = roots = np.asarray((_FIRST + _LATER * start.squares(self.dataset.squares)) ** -0.25, np.float32)
         self.dataset.edit(lambda bags: np.multiply(bags.weights, roots.take(bags.rows), out=bags.weights))
         output_rate = how.output_rate / labels * _sharing(labels) * self.exclusive
         loss = FullSoftmax(self.base, how.margin, self.exclusive, output_rate, normalised=True)
         step = BagStep(loss, labels, start.size, start.dim, how.dropout)
-        self._supervised = Supervised(
-            self.dataset, step, request.settings.epochs, request.settings.seed, request.threads
-        )
+        self._supervised = Supervised(self.dataset, step, settings.epochs, settings.seed, thread_count())
         self._table = self._supervised.table
         return self
 
@@ -168,7 +174,7 @@ class Learner:
             hidden = hidden_vectors(self._rows("inputs"), self.dataset[number].bags)
             return then(hidden[:, :-1] @ self._rows("labels").T)
 
-        return ordered_map(score, pieces, self._request.threads)
+        return ordered_map(score, pieces)
 
     def held_out(self, fold: range) -> Iterator[HeldOut]:
         """The texts that stand for the fold's groups of copies."""
@@ -201,17 +207,24 @@ class Learner:
 
     def scorer(self, calibration: Calibration) -> TfidfScorer:
         """What has been learned. It takes the table's memory, so this is the last call."""
-        start = self._start
         folds = self._request.folds
-        calibration = start.calibration(calibration, len(folds.visits), self.exclusive)
-        distinct = start.distinct.plus(folds.distinct)
-        rows = start.rows.plus(folds.rows)
-        odds = (
-            rows.balancing_odds(self.exclusive) if self._request.class_weights is None else self._request.class_weights
-        )
+        names = folds.labels.names
+        rows = folds.rows
+        distinct = folds.distinct
+        earlier = self._earlier
+        if earlier:
+            places = earlier.places_among(names)
+            rows = rows.plus(earlier.output.rows, places)
+            distinct = distinct.plus(earlier.output.distinct, places)
+        if earlier and earlier.exclusive == self.exclusive:
+            # The new texts may lack most labels, so the earlier fit counts for as many texts as it had.
+            sizes = len(folds.visits), earlier.features.texts
+            calibration = Calibration(*np.average([calibration, earlier.output.calibration], 0, sizes).tolist())
+        weights = self._request.class_weights
+        odds = rows.balancing_odds(self.exclusive) if weights is None else weights
         output = OutputLayer(self._table["labels"].copy(), self.exclusive, rows, distinct, odds, calibration)
-        sketch = sketch_of(folds.texts.words, folds.texts.texts, start.sketch)
-        return TfidfScorer(folds.labels.names, start.features, self._final_rows(), output, sketch)
+        sketch = sketch_of(folds.texts.words, folds.texts.texts, earlier.sketch if earlier else ())
+        return TfidfScorer(names, self._start.features, self._final_rows(), output, sketch)
 
 
 class Fitted(NamedTuple):
@@ -234,7 +247,7 @@ def calibration_on(held: list[HeldOut], learner: Learner, folds: Folds) -> tuple
     least_scale = _KNOWN_SCALE * folds.duplicate_share**2
     fair = joined._replace(weights=joined.weights * is_fair)
     calibration = calibrated(fair, learner.base, learner.exclusive, least_scale)
-    logits = calibration.for_labels(learner.base, learner.base).of(joined.scores, joined.coverage)
+    logits = calibration.for_labels(learner.base, learner.base)(joined.scores, joined.coverage)
     is_hit = joined.truth[np.arange(len(logits)), logits.argmax(axis=1)]
     return calibration, np.where(joined.truth.any(axis=1), is_hit, logits.max(axis=1) < 0)
 

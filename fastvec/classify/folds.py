@@ -1,7 +1,6 @@
 """The labelled texts as training takes them: how much each counts, and which are held out in turn."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from .._base.arrays import scratch_array
 from .._base.checks import InputError
 from ..corpus import Corpus
-from ..corpus.corpus import places_of
 from ..corpus.tokens import END, tokens_of
 from ..corpus.vocabulary import vocabulary_of
 from ..kernels.features import Texts, Words, copy_tokens
@@ -88,11 +86,6 @@ class Tokenised(NamedTuple):
         return [Piece(numbers[cut], batch) for cut, batch in parts]
 
 
-def source_rows(corpus: Corpus) -> NDArray[np.int64]:
-    """Each document's row in the source. A corpus lacks the empty ones."""
-    return places_of(corpus).documents(np.arange(len(corpus)))
-
-
 class Folds(NamedTuple):
     """The texts that have a label. A group of n copies stays in one fold, and is learned as the root of n texts.
 
@@ -114,15 +107,6 @@ class Folds(NamedTuple):
     distinct: LabelCounts
     label_noise: float
     duplicate_share: float
-
-    def pieces(self, texts: Tokenised, has_ngrams: bool) -> tuple[list[Piece], list[range]]:
-        """The pieces of some `texts` that begin with these, and the run of them that each fold has."""
-        pieces: list[Piece] = []
-        firsts = []
-        for share in self.shares:
-            firsts.append(len(pieces))
-            pieces += texts.pieces(share, has_ngrams)
-        return pieces, [range(*span) for span in pairwise(firsts)]
 
 
 def _first_labels(labels: Labels) -> NDArray[np.int32]:
@@ -196,13 +180,5 @@ def split(texts: Tokenised, rows: NDArray[np.int64], labels: Labels, weights: Fl
     distinct[rows] /= mean_weights * sizes
     held_out_weights = np.bincount(groups, distinct[rows], len(rows)).astype(np.float64)
     counts = _counted(labels, weights), _counted(labels, distinct)
-    return Folds(
-        texts,
-        own_labels,
-        visits,
-        held_out_weights,
-        shares,
-        *counts,
-        float(are_disputed.mean()),
-        float(np.mean(sizes > 10)),
-    )
+    label_noise = float(are_disputed.mean())
+    return Folds(texts, own_labels, visits, held_out_weights, shares, *counts, label_noise, float(np.mean(sizes > 10)))

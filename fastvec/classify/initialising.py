@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, row_slices
-from .._base.checks import InputError
 from ..corpus.vocabulary import vocabulary_of
 from ..kernels.features import Bags
 from ..text.labelled import Label
@@ -16,7 +15,6 @@ from ..training.table import VectorTable
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
 from ..vectors.vectors import space_of
-from .calibration import Calibration, LabelCounts
 from .features import Features, KeyCounts, TextBatch, key_counts_of, words_of
 from .scorer import TfidfScorer
 
@@ -40,27 +38,15 @@ def _places(keys: NDArray[np.uint32], among: NDArray[np.uint32]) -> tuple[NDArra
 
 
 class Initialiser:
-    """From nothing.
+    """From nothing. `size` is the number of rows to learn, which may be more than the features."""
 
-    Attributes:
-        texts, rows, distinct, exclusive, sketch: What earlier training saw, as a `TfidfScorer` and its parts have them.
-        size: The rows to learn, which may be more than the features.
-    """
-
-    texts = 0
-    sketch: Sequence[int] = ()
-    exclusive = True
     features: Features
     size: int
 
     def __init__(self, labels: Sequence[Label], seed: int) -> None:
         self.dim = min(len(labels), _MAX_DIM)
-        self.rows = self.distinct = LabelCounts(np.zeros(len(labels)), 0.0)
         self._output = _directions(len(labels), self.dim, seed)
         self._is_used = False
-
-    def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
-        return chosen if subwords is None else float(subwords)
 
     def key_counts(self) -> list[KeyCounts]:
         """Keys that are features whether or not the new texts have them, with their counts."""
@@ -83,9 +69,6 @@ class Initialiser:
             table.rows[:] = 0
         table["labels"][:] = self._output
         self._is_used = True
-
-    def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:
-        return fitted
 
     def final_rows(self, learned: Matrix) -> Matrix:
         return learned
@@ -126,9 +109,8 @@ class FromVectors(Initialiser):
         dim = self._units.shape[1]
         places = ends[1:].repeat(dim)
         more = np.tile(np.arange(self.size - dim, self.size), len(sums))
-        return Bags(
-            np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends + dim * np.arange(len(ends))
-        )
+        ends = ends + dim * np.arange(len(ends))
+        return Bags(np.insert(rows, places, more), np.insert(weights, places, sums.ravel()), ends)
 
     def final_rows(self, learned: Matrix) -> Matrix:
         rows, of_dimensions = np.split(learned, [len(self.features.keys)])
@@ -142,25 +124,11 @@ class FromClassifier(Initialiser):
     def __init__(self, labels: Sequence[Label], seed: int, earlier: TfidfScorer) -> None:
         super().__init__(labels, seed)
         self._earlier = earlier.features
-        self._layer = earlier.output
         self._earlier_rows = earlier.rows[:]
-        self.texts = self._earlier.texts
-        self.sketch = earlier.sketch
-        self.exclusive = self._layer.exclusive
-        places = {label: place for place, label in enumerate(labels)}
-        known = [places[label] for label in earlier.labels]
-        self.rows, self.distinct = (
-            LabelCounts(np.bincount(known, counts, len(labels)).astype(np.float64), texts)
-            for counts, texts in (self._layer.rows, self._layer.distinct)
-        )
+        known = earlier.places_among(labels)
         new = np.setdiff1d(np.arange(len(labels)), known)
         self._output[new] = self._output[len(known) :].copy()  # The axes that the earlier labels have left free.
-        self._output[known] = np.pad(self._layer.weights, ((0, 0), (0, self.dim - self._layer.weights.shape[1])))
-
-    def ngram_weight(self, chosen: float, subwords: bool | None) -> float:
-        if subwords not in (None, self._earlier.ngram_weight > 0):
-            raise InputError(f"subwords={subwords} contradicts the classifier of init; leave it out")
-        return float(self._earlier.ngram_weight)
+        self._output[known] = np.pad(earlier.output.weights, ((0, 0), (0, self.dim - earlier.output.weights.shape[1])))
 
     def key_counts(self) -> list[KeyCounts]:
         return [key_counts_of(self._earlier.keys, self._earlier.counts)]
@@ -180,12 +148,6 @@ class FromClassifier(Initialiser):
             own = self._own[block]
             rows = self._earlier_rows[self._theirs[block]]
             table["inputs"][own, : rows.shape[1]] = rows / divisors[own, None]
-
-    def calibration(self, fitted: Calibration, texts: int, exclusive: bool) -> Calibration:
-        """The new texts may lack most labels, so the earlier fit counts for as many texts as it had."""
-        if exclusive != self.exclusive:
-            return fitted
-        return Calibration(*np.average([fitted, self._layer.calibration], 0, [texts, self.texts]).tolist())
 
 
 def initialiser_for(init: Vectors | TfidfScorer | None, labels: Sequence[Label], seed: int) -> Initialiser:

@@ -28,7 +28,7 @@ from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import WHITESPACE, Tokenize
 from ..vectors.fasttext import file
-from ..vectors.formats.compaction import InferenceState, PrunableRows, refuse_training
+from ..vectors.formats.compaction import InferenceState, PrunableRows
 from ..vectors.formats.parquet import ContentsChecker
 from ..vectors.int8 import Int8Matrix
 from ..vectors.neighbours import Storage, read_only
@@ -82,6 +82,8 @@ def _likeliest(log_probs: Float64Array, k: int | None) -> NDArray[np.int64]:
 class Scorer(ABC):
     """`rows` has a row for each feature. If the labels are `exclusive`, a text has exactly one."""
 
+    is_product_quantised = False
+
     def __init__(self, labels: Iterable[Label], recipe: Recipe, rows: Storage | Quantised, exclusive: bool) -> None:
         self.labels = tuple(labels)
         self.recipe = recipe
@@ -106,14 +108,6 @@ class Scorer(ABC):
     @abstractmethod
     def inference_state(self) -> InferenceState: ...
 
-    @abstractmethod
-    def to_continue(self) -> "TfidfScorer":
-        """Itself, or an error that says why it cannot be trained further."""
-
-    @property
-    def is_product_quantised(self) -> bool:
-        return False
-
     def were_trained_on(self, batch: Batch, recipe: Recipe) -> list[bool]:
         """For a random sample of the texts, which is empty if it cannot tell."""
         return []
@@ -125,7 +119,6 @@ class Scorer(ABC):
 
     def score(self, documents: Documents, answer: Callable[[Float64Array], Answer]) -> Iterator[Answer]:
         """What `answer` makes of the log-probabilities of each run of texts. Batches go to all threads."""
-
         return chain.from_iterable(documents.map(lambda batch, recipe: self.score_batch(batch, recipe, answer)))
 
     def score_batch(self, batch: Batch, recipe: Recipe, answer: Callable[[Float64Array], Answer]) -> list[Answer]:
@@ -141,9 +134,8 @@ class Scorer(ABC):
             best = _likeliest(log_probs, k)
             probabilities = np.exp(log_probs[np.arange(len(log_probs))[:, None], best])
             is_kept = probabilities >= threshold
-            in_turn = zip(
-                map(self.labels.__getitem__, best[is_kept].tolist()), probabilities[is_kept].tolist(), strict=True
-            )
+            labels = map(self.labels.__getitem__, best[is_kept].tolist())
+            in_turn = zip(labels, probabilities[is_kept].tolist(), strict=True)
             return [list(islice(in_turn, size)) for size in is_kept.sum(axis=1).tolist()]
 
         return chain.from_iterable(self.score(documents, pairs))
@@ -177,14 +169,16 @@ class TfidfScorer(Scorer):
     def log_probabilities(self, hidden: Matrix, exact: bool = False) -> Float64Array:
         return self.output.log_probabilities(hidden)
 
-    def to_continue(self) -> Self:
-        if isinstance(self.rows, Int8Matrix):
-            refuse_training()
-        return self
+    def places_among(self, labels: Sequence[Label]) -> list[int]:
+        """Where each of its own labels stands among these."""
+        places = {label: place for place, label in enumerate(labels)}
+        return [places[label] for label in self.labels]
 
     def contents(self) -> store.Contents:
         layer = self.output
-        header, table = self.features.stored()
+        features = self.features
+        table = {"key": pa.array(features.keys.view(np.int32)), "count": pa.array(features.counts.view(np.int32))}
+        header = features.recipe.to_json() | {"texts": features.texts, "ngram_weight": features.ngram_weight}
         header |= {"labels": self.labels, "exclusive": layer.exclusive, "labelled": layer.rows.texts}
         header["calibration"] = layer.calibration._asdict()
         arrays = {"output": layer.weights, "label_counts": layer.rows.counts, "class_weights": layer.class_weights}
@@ -233,9 +227,9 @@ class TfidfScorer(Scorer):
             class_weights=arrays["class_weights"][:],
             calibration=Calibration(*(header["calibration"][name] for name in Calibration._fields)),
         )
-        return cls(
-            header["labels"], Features.restored(header, table, own_tokenizer), table["row"], output, header["sketch"]
-        )
+        keys, counts = (np.array(table[name]).view(np.uint32) for name in ("key", "count"))
+        known = Features(Recipe.from_json(header, own_tokenizer), keys, counts, header["texts"], header["ngram_weight"])
+        return cls(header["labels"], known, table["row"], output, header["sketch"])
 
 
 class FastTextScorer(Scorer):
@@ -246,10 +240,7 @@ class FastTextScorer(Scorer):
         super().__init__(labels, Recipe(WHITESPACE), model.rows, exclusive)
         self._model = model
         self._encoding = codecs.lookup(encoding).name.removesuffix("-sig")
-
-    @property
-    def is_product_quantised(self) -> bool:
-        return self._model.is_quantised
+        self.is_product_quantised = model.is_quantised
 
     def _line(self, document: Any) -> bytes:
         text = document if isinstance(document, str) else " ".join(map(str, document))
@@ -275,11 +266,6 @@ class FastTextScorer(Scorer):
         log_probs = np.log(np.clip(self._model.probabilities(hidden[:, :-1], exact), 1e-300, 1))
         # Of labels that tie, fastText gives the last.
         return np.asarray(log_probs if exact else log_probs - 1e-13 * np.arange(len(self.labels))[::-1])
-
-    def to_continue(self) -> "TfidfScorer":
-        raise InputError(
-            "a classifier that fastText trained has other features, and cannot be continued; leave out init"
-        )
 
     def _contents(self, arrays: dict[str, Any]) -> store.Contents:
         table = {"label": pa.array(self.labels, pa.large_string())}

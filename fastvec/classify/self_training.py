@@ -4,14 +4,13 @@ That helps among many narrow labels, and can harm among a few broad ones. So it 
 labelled texts, and those decide. The constants were chosen on training rows of Banking77, CLINC150 and three more sets.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
 from .._base.notices import note, progress_bar
-from ..training.supervised import Targets
 from . import fitting
 from .calibration import Calibration, Float64Array, HeldOut, log_probabilities
 from .copies import copy_groups
@@ -42,12 +41,7 @@ def _joined(labelled: Tokenised, unlabelled: Tokenised, labels: int, seed: int) 
     return texts.take(numbers[(copy_groups(texts.words, texts.texts) == numbers) | (numbers < count)])
 
 
-class _Guesses(NamedTuple):
-    labels: NDArray[np.int64]
-    visits: Float64Array
-
-
-def _guesses(probabilities: Matrix, sizes: Float64Array, share: float) -> _Guesses:
+def _guesses(probabilities: Matrix, sizes: Float64Array, share: float) -> tuple[NDArray[np.int64], Float64Array]:
     """Each text's likeliest label, and its visits. Only the surest `share` of each label's texts have any.
 
     A label that won texts in one round would win more in the next. So the probabilities are first scaled, by Sinkhorn's
@@ -65,7 +59,7 @@ def _guesses(probabilities: Matrix, sizes: Float64Array, share: float) -> _Guess
     ranks = np.empty(len(best), np.int64)
     ranks[order] = np.arange(len(best)) - (np.cumsum(counts) - counts)[best[order]]
     weights = np.minimum(np.sqrt(counts.mean() / np.maximum(counts, 1)), _TRUE_VISITS)
-    return _Guesses(best, (ranks < share * counts[best]) * weights[best])
+    return best, (ranks < share * counts[best]) * weights[best]
 
 
 class _Student:
@@ -76,15 +70,15 @@ class _Student:
         self._unlabelled = range(learner.labelled, len(learner.pieces))
         self._cuts = np.cumsum([len(learner.pieces[number].numbers) for number in self._unlabelled])[:-1]
         true = map(learner.dataset.__getitem__, range(learner.labelled))
-        self._true = [Targets(labels, ends, visits * _TRUE_VISITS) for _, labels, ends, visits in true]
+        self._true = [(labels, ends, visits * _TRUE_VISITS) for _, labels, ends, visits in true]
 
-    def learn(self, labelled: NDArray[np.int64], guesses: _Guesses | None = None) -> None:
+    def learn(self, labelled: NDArray[np.int64], guesses: tuple[NDArray[Any], ...] = ()) -> None:
         """Start afresh on these labelled pieces, and on any guesses."""
         learner = self._learner
         guessed = []
         if guesses:
             by_piece = zip(*(np.split(part, self._cuts) for part in guesses), strict=True)
-            guessed = [Targets.of(best, np.arange(len(best) + 1), visits) for best, visits in by_piece]
+            guessed = [(best, np.arange(len(best) + 1), visits) for best, visits in by_piece]
             labelled = np.append(labelled, self._unlabelled)
         learner.dataset.relabel([*self._true, *guessed])
         learner.learn(learner.epochs(labelled))
@@ -94,7 +88,7 @@ class _Student:
         logits = _GUESSING.for_labels(self._learner.base, self._learner.base)
 
         def of_scores(scores: Matrix) -> Matrix:
-            logs = log_probabilities(logits.of(scores, np.ones(1, np.float32)).astype(np.float32), True)
+            logs = log_probabilities(logits(scores, np.ones(1, np.float32)).astype(np.float32), True)
             return np.asarray(np.exp(logs))
 
         return np.concatenate(list(self._learner.scores(self._unlabelled, of_scores)))

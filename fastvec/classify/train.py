@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.checks import InputError, InputTypeError, PathLike, real_number, suggestion
-from .._base.threads import long_running, thread_count
+from .._base.threads import long_running
 from ..corpus import Corpus, as_corpus, is_built
-from ..corpus.corpus import from_documents
+from ..corpus.corpus import from_documents, places_of
 from ..corpus.writing import EmptySourceError
 from ..settings import READING_OPTIONS, ClassifierOptions, ClassifierSettings, Columns, lists_options, options_of
 from ..text import files
@@ -20,6 +20,8 @@ from ..text.reading import Reading
 from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenizer
 from ..vectors import Vectors
+from ..vectors.formats.compaction import refuse_training
+from ..vectors.int8 import Int8Matrix
 from ..vectors.model import as_vectors
 from .classifier import Classifier, opened_if_classifier, scorer_of
 from .scorer import TfidfScorer
@@ -30,20 +32,12 @@ if TYPE_CHECKING:
 # A question mark or an emoji often tells as much as a word. Pairs of characters stand in for Chinese or Thai words,
 # whether or not spaces part those.
 TOKENIZER = Tokenizer(punctuation=True, characters=True)
+_ARGUMENTS = "label_column", "label_separator", "unlabelled", "class_weight", "sample_weight", "init"
 _FASTTEXT_NAMES = {"epoch": "epochs=", "lr": "learning_rate=", "thread": "threads=", "pretrainedVectors": "init="}
 
 
 def _settings(options: Mapping[str, Any]) -> ClassifierSettings:
-    known = [
-        *options_of(ClassifierSettings),
-        *READING_OPTIONS,
-        "label_column",
-        "label_separator",
-        "unlabelled",
-        "class_weight",
-        "sample_weight",
-        "init",
-    ]
+    known = [*options_of(ClassifierSettings), *READING_OPTIONS, *_ARGUMENTS]
     for name in options.keys() - known:
         hint = f"; use {_FASTTEXT_NAMES[name]}" if name in _FASTTEXT_NAMES else suggestion(name, known)
         raise InputTypeError(f"there is no option {name!r}{hint or '; there are ' + ', '.join(known)}")
@@ -84,29 +78,36 @@ def _class_weights(class_weight: Any, labels: Labels) -> NDArray[np.float64] | N
     return np.array([given.get(label, 1) for label in labels.names], np.float64)
 
 
+def _to_continue(classifier: Classifier) -> TfidfScorer:
+    scorer = scorer_of(classifier)
+    if not isinstance(scorer, TfidfScorer):
+        raise InputError(
+            "a classifier that fastText trained has other features, and cannot be continued; leave out init"
+        )
+    if isinstance(scorer.rows, Int8Matrix):
+        refuse_training()
+    return scorer
+
+
 def _earlier_class_weight(earlier: TfidfScorer) -> Any:
     output = earlier.output
     return "balanced" if output.is_balanced else dict(zip(earlier.labels, output.class_weights.tolist(), strict=True))
 
 
 def _names_text_files(source: Any) -> bool:
-    names = (
-        source if isinstance(source, list | tuple) and all(isinstance(one, os.PathLike) for one in source) else [source]
-    )
+    is_list = isinstance(source, list | tuple) and all(isinstance(one, os.PathLike) for one in source)
+    names = source if is_list else [source]
     if not (names and isinstance(names[0], str | os.PathLike)) or "-" in map(str, names):
         return False
     return all(files.ending(path) == ".txt" for name in names for path in files.find(name))
 
 
-def _for_source(reading: Mapping[str, Any], source: Any, other: Any) -> dict[str, Any]:
+def _for_source(reading: dict[str, Any], source: Any, other: Any) -> dict[str, Any]:
     """Two sources share the options. If just one of them is a plain text file, `column` is for the other."""
-    if (
-        "column" in reading
-        and not isinstance(other, bool | None)
-        and _names_text_files(source) > _names_text_files(other)
-    ):
+    is_shared = "column" in reading and not isinstance(other, bool | None)
+    if is_shared and _names_text_files(source) and not _names_text_files(other):
         return {name: value for name, value in reading.items() if name != "column"}
-    return dict(reading)
+    return reading
 
 
 def _read(
@@ -177,7 +178,7 @@ def train_classifier(
     settings = _settings(given)
     reading = {name: given[name] for name in READING_OPTIONS if name in given}
     init = opened_if_classifier(init)
-    earlier = scorer_of(init).to_continue() if isinstance(init, Classifier) else None
+    earlier = _to_continue(init) if isinstance(init, Classifier) else None
     start = earlier or (None if init is None else as_vectors(init, "init, unless it is a classifier,"))
     unlabelled = bool(unlabelled) if isinstance(unlabelled, np.bool_ | None) else unlabelled
 
@@ -196,9 +197,9 @@ def train_classifier(
     if len(found.names) == 1 and found.are_exclusive:
         raise InputError(f"every text has the label {found.names[0]!r}; add texts with another, or with an empty list")
     texts = folds.Tokenised.of(corpus)
-    rows = folds.source_rows(corpus)
+    rows = places_of(corpus).documents(np.arange(len(corpus)))  # In the source. A corpus lacks the empty ones.
     split = folds.split(texts, rows, found, weights, settings.seed)
-    request = fitting.Request(split, _class_weights(class_weight, found), start, settings, thread_count())
+    request = fitting.Request(split, _class_weights(class_weight, found), start, settings)
     if unlabelled is False:
         return Classifier(fitting.fit(request, progress).scorer)
     if unlabelled is True:

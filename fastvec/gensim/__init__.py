@@ -51,11 +51,8 @@ def _adopt_facebook_model(*args: Any, **kwargs: Any) -> Any:
 def _rebind(old: type, new: type) -> None:
     """In each module of gensim that has imported the class."""
     for name, module in list(sys.modules.items()):
-        if (
-            name.startswith("gensim.")
-            and not isinstance(module, _Swapped)
-            and getattr(module, old.__name__, None) is old
-        ):
+        may_import = name.startswith("gensim.") and not isinstance(module, _Swapped)
+        if may_import and getattr(module, old.__name__, None) is old:
             setattr(module, old.__name__, new)
 
 

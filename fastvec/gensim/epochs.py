@@ -4,8 +4,9 @@ import logging
 import math
 import sys
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from numpy.typing import NDArray
 
 from .._base import machine
 from .._base.threads import PerThread, read_ahead
-from ..corpus import Corpus
 from ..kernels.sampling import Subsampler, stream_of
 from ..kernels.word2vec import Chunks
 from ..training.checkpoint import Tally
@@ -24,16 +24,7 @@ from ..training.schedulers import Hogwild, Kernel, carry_on
 from ..training.subwords import Ngrams
 from ..training.word2vec import documents_kernel, keep_thresholds, windows_kernel
 from . import translation
-from .sentences import (
-    LONGEST_PIECE,
-    Job,
-    Recording,
-    Sentences,
-    by_vocabulary,
-    is_repeatable,
-    jobs_of,
-    tagging_of,
-)
+from .sentences import LONGEST_PIECE, Job, Recording, Sentences, by_vocabulary, is_repeatable, jobs_of, tagging_of
 from .translation import Unsupported
 
 _SHORTEST_JOB = 2_000  # Words. A shorter one lets the rate fall more smoothly, but spends its time in Python.
@@ -80,10 +71,6 @@ class _JobBatch(NamedTuple):
     words: Chunks
     tags: Chunks | None
 
-    def kept(self) -> int:
-        """How many words and tags survived subsampling, once they have been trained on."""
-        return int(self.words.kept.sum()) + (int(self.tags.kept.sum()) if self.tags else 0)
-
 
 def _chunks(arrays: list[Any], thresholds: NDArray[np.uint32], rates: list[float], seed: int) -> Chunks:
     tokens = stream_of(np.concatenate(arrays))
@@ -93,26 +80,48 @@ def _chunks(arrays: list[Any], thresholds: NDArray[np.uint32], rates: list[float
     return Chunks(tokens, subsampler, bounds[:-1], bounds[1:], np.array(rates), seeds, np.zeros_like(seeds))
 
 
-class _Jobs:
-    """The `ChunkSource` for a run of about so many `tokens`. Its chunks are the jobs of the `batch` it is given."""
+class _Copy:
+    """A copy of the model's arrays, for a run of about so many `tokens`. Close its scheduler after use.
+
+    It is the `ChunkSource` of a scheduler of its own, and its chunks are the jobs of one batch at a time.
+    """
 
     epochs = 1
-    corpus: Corpus | None = None
-    batch: _JobBatch
 
-    def __init__(self, model: Any, tokens: int, sentence_length: float) -> None:
-        self._steps = (
-            translation.window_step(model, tokens, sentence_length),
-            translation.dbow_step(model, sentence_length),
-        )
-        self.step = next(filter(None, self._steps))
-        self.layout = self.step.layout
-        self.dim = self.step.dim
+    def __init__(self, model: Any, tokens: int, sentence_length: float, threads: int) -> None:
+        self._model = model
+        self._windows = translation.window_step(model, tokens, sentence_length)
+        self._dbow = translation.dbow_step(model, sentence_length)
+        step = self._windows or self._dbow
+        assert step
+        self.layout = step.layout
+        self.dim = step.dim
         self.chunk_length = job_words(model)
         self.chunks = max(tokens // self.chunk_length, 1)
-        self._states = PerThread(self.step.thread_state)
+        self._reach = step.architecture.window.reach
+        self._states = PerThread(step.thread_state)
         self._thresholds = keep_thresholds(translation.keep_chances(model))
         self._tag_thresholds = keep_thresholds(np.ones(len(self.layout["tags"])))  # It drops those that have no row.
+
+        scheduler = Hogwild(weakref.proxy(self), threads)  # A cycle would keep the table alive.
+        self.trainer = Trainer(scheduler, ("alpha", model.alpha), step.untrained_loss)
+        self._pairs = {name: (scheduler.table[name], array) for name, array in translation.arrays_of(model).items()}
+        self._ngrams = None
+        if translation.has_ngrams(model):
+            self._ngrams = Ngrams(*translation.ngram_buckets(model), scheduler.table, scheduler.pool)
+            self._ngrams.vectors[:] = model.wv.vectors_ngrams[self._ngrams.used]
+            self._pairs["inputs"] = self._ngrams.own, self._pairs["inputs"][1]
+        for own, theirs in self._pairs.values():
+            own[:] = theirs
+        if self._ngrams:
+            self._ngrams.compose()
+
+    def round_jobs(self, is_recorded: bool) -> int:
+        threads = self.trainer.scheduler.pool.threads
+        if not self._ngrams:
+            return threads * (_RECORDED_JOBS if is_recorded else _READ_JOBS)
+        tokens = _ROUND_TOKENS_PER_WORD * len(self.layout["inputs"])
+        return threads * math.ceil(tokens / (threads * self.chunk_length))
 
     def batch_of(self, jobs: Sequence[Job], rates: list[float], seed: int) -> _JobBatch:
         words = _chunks([job.ids for job in jobs], self._thresholds, rates, seed)
@@ -121,70 +130,27 @@ class _Jobs:
         return _JobBatch(jobs, words, tags)
 
     def kernel(self, epoch: int, numbers: range) -> AbstractContextManager[Kernel]:
-        jobs, words, tags = self.batch
+        jobs, words, tags = self._batch
         if tags:
-            return nullcontext(documents_kernel(words, tags, max(job.pairs for job in jobs), *self._steps))
+            return nullcontext(documents_kernel(words, tags, max(job.pairs for job in jobs), self._windows, self._dbow))
         return nullcontext(windows_kernel(words, self._states))
 
-    def relaxation(self) -> float:
-        """For the n-grams, by the learning rate summed over a word's updates in the last round."""
-        words = self.batch.words
-        summed_rate = float(words.rates @ words.kept) * self.step.architecture.window.reach / len(self.layout["inputs"])
-        return max(_MIN_RELAXATION, _RELAXATION_BY_RATE / max(summed_rate, 1e-3))
+    def train(self, batch: _JobBatch) -> Tally:
+        self._batch = batch
+        tally = self.trainer.train(0, range(len(batch.jobs)), carry_on)
+        if self._ngrams:
+            # The learning rate, summed over a word's updates in this round.
+            summed_rate = float(batch.words.rates @ batch.words.kept) * self._reach / len(self.layout["inputs"])
+            self._ngrams.propagate_changes(max(_MIN_RELAXATION, _RELAXATION_BY_RATE / max(summed_rate, 1e-3)))
+        return tally
 
-
-class _Copy:
-    """A trainer for a copy of the model's arrays. Close it after use."""
-
-    def __init__(self, model: Any, source: _Jobs, threads: int) -> None:
-        self.source = source
-        scheduler = Hogwild(source, threads)
-        self.trainer = Trainer(scheduler, ("alpha", model.alpha), source.step.untrained_loss)
-        self._ngram_vectors = getattr(model.wv, "vectors_ngrams", None)
-        arrays = translation.arrays_of(model)
-        ours = {name: scheduler.table[name] for name in arrays}
-        if translation.has_ngrams(model):
-            ngrams = Ngrams(*translation.ngram_buckets(model), scheduler.table, scheduler.pool)
-            ngrams.vectors[:] = model.wv.vectors_ngrams[ngrams.used]
-            ours["inputs"] = ngrams.own
-            self.trainer.ngrams = ngrams
-            self.trainer.relaxation = source.relaxation
-        self._pairs = [(ours[name], arrays[name]) for name in arrays]
-        for own, theirs in self._pairs:
-            own[:] = theirs
-        if self.trainer.ngrams:
-            self.trainer.ngrams.compose()
-
-    def round_jobs(self, is_recorded: bool) -> int:
-        threads = self.trainer.scheduler.pool.threads
-        if not self.trainer.ngrams:
-            return threads * (_RECORDED_JOBS if is_recorded else _READ_JOBS)
-        tokens = _ROUND_TOKENS_PER_WORD * len(self.source.layout["inputs"])
-        return threads * math.ceil(tokens / (threads * self.source.chunk_length))
-
-    def close(self) -> None:
-        self.trainer.scheduler.close()
-
-    def _write_back(self) -> None:
+    def write_back(self) -> None:
         """In place, since callers may hold on to gensim's arrays."""
         self.trainer.check_table()
-        for own, theirs in self._pairs:
+        for own, theirs in self._pairs.values():
             theirs[:] = own
-        ngrams = self.trainer.ngrams
-        if ngrams and self._ngram_vectors is not None:
-            self._ngram_vectors[ngrams.used] = ngrams.vectors
-
-    @contextmanager
-    def kept_unless_diverged(self) -> Iterator[None]:
-        """As in gensim, even Ctrl-C keeps what has been learned."""
-        try:
-            yield
-        except Diverged:
-            raise
-        except BaseException:
-            self._write_back()
-            raise
-        self._write_back()
+        if self._ngrams:
+            self._model.wv.vectors_ngrams[self._ngrams.used] = self._ngrams.vectors
 
 
 class Epochs:
@@ -197,7 +163,7 @@ class Epochs:
 
     def _drop_copy(self) -> None:
         if self._copy:
-            self._copy.close()
+            self._copy.trainer.scheduler.close()
         self._copy = None
 
     def close(self) -> None:
@@ -244,7 +210,7 @@ class Epochs:
         if is_exposed or not self._copy:
             self._drop_copy()  # It frees the old one first.
             length = likely_words / ((recording.sentences if recording else total_examples or model.corpus_count) or 1)
-            self._copy = _Copy(model, _Jobs(model, likely_words * model.epochs, length), threads)
+            self._copy = _Copy(model, likely_words * model.epochs, length, threads)
         copy = self._copy
         generator = np.random.default_rng(int.from_bytes(model.random.bytes(7)))
 
@@ -256,7 +222,7 @@ class Epochs:
                     share = progress / (total_examples or total_words or 1)
                     rates.append(float(model._get_next_alpha(share, cur_epoch)))
                     progress += job.sentences if total_examples else job.words
-                yield copy.source.batch_of(batch, rates, int(generator.integers(1 << 60)))
+                yield copy.batch_of(batch, rates, int(generator.integers(1 << 60)))
 
         tally = Tally()
         examples = read = kept = 0
@@ -266,25 +232,28 @@ class Epochs:
             return cur_epoch, examples, total_examples, read, total_words, kept, time.perf_counter() - started
 
         jobs = recording or jobs_of(sentences, by_vocabulary(model.wv.key_to_index), size, tagging_of(model))
+        # Nothing waits for the user's iterator, which may block.
+        ready = read_ahead(batches(jobs), max(queue_factor, 1), waits=bool(recording))
         try:
-            # Nothing waits for the user's iterator, which may block.
-            ready = read_ahead(batches(jobs), max(queue_factor, 1), waits=bool(recording))
-            with copy.kept_unless_diverged(), closing(ready):
+            with closing(ready):
                 for batch in ready:
-                    copy.source.batch = batch
-                    tally = tally.plus(copy.trainer.train(cur_epoch, range(len(batch.jobs)), carry_on))
+                    tally = tally.plus(copy.train(batch))
                     examples += sum(job.sentences for job in batch.jobs)
                     read += sum(job.words for job in batch.jobs)
-                    kept += batch.kept()
+                    kept += sum(int(chunks.kept.sum()) for chunks in (batch.words, batch.tags) if chunks)
                     elapsed = time.perf_counter() - started
                     if elapsed >= next_report and (total_examples or total_words):
                         model._log_progress(None, SimpleQueue(), *report())
                         next_report = elapsed + report_delay
-                copy.trainer.check_loss(tally)
+            copy.trainer.check_loss(tally)
+            copy.write_back()
         except Diverged:
             if isinstance(sentences, Iterator):
                 raise
             raise Unsupported(f"our larger steps diverge at alpha={model.alpha:g}") from None
+        except BaseException:
+            copy.write_back()  # As in gensim, even Ctrl-C keeps what has been learned.
+            raise
         if model.compute_loss:
             model.running_training_loss += tally.loss
         if not tally.chunks and not model.train_count:

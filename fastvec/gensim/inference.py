@@ -94,9 +94,8 @@ def _on_gensims(model: Any, text: list[str], vector: Matrix, seed: int, rates: N
     twin.random = np.random.RandomState(seed)
     train = getattr(doc2vec, f"train_document_{'dbow' if model.sg else 'dm_concat' if model.dm_concat else 'dm'}")
     tag = {"doctag_vectors": vector[None], "doctags_lockf": np.ones(1, np.float32)}
-    workspace = aligned_rows(
-        1 if model.sg else 2, model.layer1_size
-    )  # Left to themselves, they would use freed memory.
+    # Left to make their own workspace, gensim's kernels would use freed memory.
+    workspace = aligned_rows(1 if model.sg else 2, model.layer1_size)
     for rate in rates:
         train(twin, text, [0], rate, *workspace, learn_words=False, learn_hidden=False, **tag)
 

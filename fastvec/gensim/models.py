@@ -114,9 +114,8 @@ class Word2Vec(gensim.models.Word2Vec):  # type: ignore[misc]
         # gensim's workers would die, and leave it waiting for ever.
         if self.window < 1 and self.shrink_windows and has_windows(self) and not concatenates(self):
             raise InputError(f"window must be at least 1, not {self.window}")
-        is_overridden = not all(
-            written_in(each, "fastvec") for each in (self._train_epoch, self._train_epoch_corpusfile)
-        )
+        methods = self._train_epoch, self._train_epoch_corpusfile
+        is_overridden = not all(written_in(method, "fastvec") for method in methods)
         with closing(Epochs()) as alone:
             epochs = self._fastvec_epochs or alone
             if not written_in(gensims.func, "gensim"):

@@ -40,15 +40,7 @@ class LineFile:
                 yield from (words[piece] for piece in slices(len(words), LONGEST_PIECE))
 
 
-_READERS = (
-    LineFile,
-    LineSentence,
-    PathLineSentences,
-    Text8Corpus,
-    BrownCorpus,
-    TaggedLineDocument,
-    TaggedBrownCorpus,
-)
+_READERS = (LineFile, LineSentence, PathLineSentences, Text8Corpus, BrownCorpus, TaggedLineDocument, TaggedBrownCorpus)
 
 
 class Job(NamedTuple):

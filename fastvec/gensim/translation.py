@@ -63,9 +63,8 @@ def replaced_kernel(model: Any) -> str | None:
     module = fasttext if isinstance(model, FastText) else doc2vec if isinstance(model, Doc2Vec) else word2vec
     for name in _KERNELS[module]:
         kernel = vars(module).get(name)
-        if kernel and (
-            "function_or_method" not in type(kernel).__name__ or kernel.__name__ != name
-        ):  # Not compiled, or another.
+        is_compiled = "function_or_method" in type(kernel).__name__
+        if kernel and not (is_compiled and kernel.__name__ == name):
             return f"{module.__name__}.{name}"
     return None
 
@@ -186,19 +185,14 @@ def window_step(model: Any, tokens: int, sentence_length: float) -> sgd.Step | N
     is_dm = isinstance(model, Doc2Vec) and not model.sg
     one_centre_per_step = not model.sg and (tokens <= _SHORT_RUN or words <= _FEW_WORDS)
     window = sgd.Window(
-        int(model.window),
-        LONGEST_PIECE,
-        "both",
-        bool(model.shrink_windows),
-        one_centre_per_step,
-        always_samples_size=is_dm,
+        int(model.window), LONGEST_PIECE, "both", bool(model.shrink_windows), one_centre_per_step, is_dm
     )
     architecture: sgd.Architecture
     if model.sg:
         architecture = sgd.SkipGram(window, sentence_length, sgd.max_pairs(model.negative or 1))
     else:  # Contexts and tags each take the whole gradient of a mean, however many they are. They divide that of a sum.
-        max_gradient_weight = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
-        architecture = sgd.Cbow(window, sentence_length, max_gradient_weight, not model.cbow_mean)
+        max_weight = 2 * window.reach + is_dm * LONGEST_PIECE if model.cbow_mean else 1
+        architecture = sgd.Cbow(window, sentence_length, max_weight, not model.cbow_mean)
     tuning = defaults.TUNINGS["skipgram" if model.sg else "cbow"]
     if is_dm and model.negative and not one_centre_per_step:
         terms_per_draw = min(tuning.terms_per_draw(words), _DM_TERMS_PER_DRAW)

@@ -71,7 +71,7 @@ def random_rows(count: int, dim: int, seed: int, threads: int) -> Matrix:
 
 
 def _compose(model: Any) -> None:
-    (starts, buckets) = ngram_buckets(model)
+    starts, buckets = ngram_buckets(model)
     words = model.wv
     rows = len(words.vectors_ngrams)
     if len(buckets) and not 0 <= buckets.min() <= buckets.max() < rows:  # Kernels check no bounds.

@@ -64,9 +64,8 @@ _FIELDS = {
     "chunks": range(1, 2**63),
     "seconds": Interval(0),
 }
-CHECKPOINT_FILE = store.Kind(
-    "checkpoint", (_from_version_1, _from_version_2, _from_version_3, _from_version_4), _FIELDS
-)
+_UPGRADES = _from_version_1, _from_version_2, _from_version_3, _from_version_4
+CHECKPOINT_FILE = store.Kind("checkpoint", _UPGRADES, _FIELDS)
 INTERVAL_SECONDS = 60.0
 _MAX_TIME_SAVING = 0.1  # Large tables are saved less often.
 
@@ -127,6 +126,7 @@ class Checkpoint:
         self._due = time.monotonic() + INTERVAL_SECONDS
         self._stored = _opened(path) if path.exists() else None
         header = self._stored.header if self._stored else {}
+        self._saved: dict[str, Any] = header.get("identity", {})
         # What was chosen for the run when it began. A later release may choose otherwise, and must still resume it.
         self.defaults: dict[str, Any] = header.get("defaults", {})
         self.drops_rare_known_words: bool = header.get("drops_rare_known_words", False)
@@ -135,11 +135,10 @@ class Checkpoint:
     def claim(self, identity: dict[str, Any]) -> None:
         """Refuse another run's file. The last call's `identity` is saved: the settings, and digests of the inputs."""
         self._identity = identity
-        saved = self._stored.header["identity"] if self._stored else {}
         differences = [
-            f"another {name}" if name in ("corpus", "init") else f"{name}={saved[name]!r}, not {value!r}"
+            f"another {name}" if name in ("corpus", "init") else f"{name}={self._saved[name]!r}, not {value!r}"
             for name, value in identity.items()
-            if saved.get(name, value) != value
+            if self._saved.get(name, value) != value
         ]
         if differences:
             raise InputError(
@@ -148,9 +147,8 @@ class Checkpoint:
 
     def upgrade_digest(self, name: str, digest: int | None, by_spelling: Callable[[Any], int | None]) -> None:
         """Up to format 4, an input's digest may spell its words by `repr`, and not by `ascii`. Either will do."""
-        saved = self._stored.header["identity"] if self._stored else {}
-        if saved.get(name, digest) != digest and saved[name] in map(by_spelling, (repr, ascii)):
-            saved[name] = digest
+        if self._saved.get(name, digest) != digest and self._saved[name] in map(by_spelling, (repr, ascii)):
+            self._saved[name] = digest
 
     def restore(self, state: State, chunks: int) -> Position:
         """Fill in a trainer's state, whose epochs have this many chunks."""

@@ -34,22 +34,9 @@ from .._base.threads import ThreadPool, thread_count
 from .._version import __version__
 from ..corpus import Corpus
 from ..corpus.tokens import tokens_of
+from . import schedulers
 from .checkpoint import Tally
-from .schedulers import (
-    Changes,
-    ChunkSource,
-    Deterministic,
-    Hogwild,
-    Scheduler,
-    Watch,
-    carry_on,
-    changes_from,
-    merge,
-    next_round,
-    repeatable_round,
-    round_robin,
-    shard_count,
-)
+from .schedulers import Changes, ChunkSource, Deterministic, Hogwild, Scheduler, Watch
 from .table import VectorTable, aligned_rows
 
 Result = TypeVar("Result")
@@ -106,9 +93,9 @@ class Replica:
         else:
             rows = self._scheduler.table.rows
             rows[:replaced] = self._merged[:replaced]
-            tally = self._scheduler.train_round(epoch, shards[0], carry_on)
+            tally = self._scheduler.train_round(epoch, shards[0], schedulers.carry_on)
             in_place = np.arange(merged_rows, dtype=np.uint32)
-            trained = [(changes_from(self._merged, np.arange(merged_rows), rows, in_place, rows), tally)]
+            trained = [(schedulers.changes_from(self._merged, np.arange(merged_rows), rows, in_place, rows), tally)]
         self._changes = [changes for changes, _ in trained]
         return [tally for _, tally in trained]
 
@@ -119,7 +106,7 @@ class Replica:
         """None stands for this worker's own changes, since the order of the shards decides the last bits."""
         ordered = chain(*(self.changes(part) if sent is None else sent for sent in by_worker))
         shards = [_fitted(changes, self._dim, self._merged.shape[1]) for changes in ordered]
-        merge(self._merged, self._layout, shards, self._scheduler.pool)
+        schedulers.merge(self._merged, self._layout, shards, self._scheduler.pool)
         return self._merged[part]
 
 
@@ -269,7 +256,7 @@ class Team:
 
     def start(self, source: ChunkSource, deterministic: bool) -> None:
         """Each replica is an actor, so Dask never moves or spills it, and frees it even if the client is killed."""
-        self._check(source.corpus)
+        self._check(getattr(source, "corpus", None))
         sent = self._scatter(min(self.threads), _pickled_with_path(source))
         actors = [
             self._submit(address, "replica", Replica, self._names[address], sent, deterministic, threads, actor=True)
@@ -377,7 +364,7 @@ class Cluster(Scheduler):
 
     def _take(self, order: _RoundOrder, team: Team) -> Tally:
         if self._deterministic:
-            fixed = round_robin(order.numbers, shard_count(self.source))
+            fixed = schedulers.round_robin(order.numbers, schedulers.shard_count(self.source))
             shards = [fixed[part] for part in team.split(len(fixed)).values()]
         else:
             threads = [0, *accumulate(team.threads.values())]
@@ -389,10 +376,10 @@ class Cluster(Scheduler):
         source = self.source
         size = source.layout.size
         if self._deterministic:
-            return _RoundOrder(epoch, repeatable_round(source, epoch, left), size)
+            return _RoundOrder(epoch, schedulers.repeatable_round(source, epoch, left), size)
         threads = sum(team.threads.values())
         each = source.chunks * source.epochs / (_ROUNDS_PER_WORKER * len(team.threads) * threads)
-        numbers = next_round(left, threads, min(each, _MAX_THREAD_TOKENS / source.chunk_length))
+        numbers = schedulers.next_round(left, threads, min(each, _MAX_THREAD_TOKENS / source.chunk_length))
         whole = len(self._unfetched) % _TIER == _TIER - 1
         frequent = max(size // _TIER, _MIN_MERGED_ROWS, len(source.layout["positions"]))
         return _RoundOrder(epoch, numbers, size if whole else min(frequent, size))

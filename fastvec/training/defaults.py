@@ -161,9 +161,10 @@ def _skipgram(options: Options, stats: Statistics) -> dict[str, Any]:
         rate = _rounded(0.02 + 0.01 * large)  # The further words move, the less their spelling counts.
         own = {"combine": "input", "learning_rate": rate, "rare_boost": 0.45}
         return _word2vec(options, stats, own | _by_loss(options, {}), whiten=0.4, epochs=7)
+    if options.get("loss") == "hierarchical":
+        return _word2vec(options, stats, _by_loss(options, {}), whiten=0.2, epochs=9)
     # Flatter noise helps analogies in a large corpus, and makes up for an epoch.
-    own = _by_loss(options, {"noise_exponent": _rounded(0.75 - 0.15 * large)})
-    return _word2vec(options, stats, own, whiten=0.2, epochs=9 - large if "noise_exponent" in own else 9)
+    return _word2vec(options, stats, {"noise_exponent": _rounded(0.75 - 0.15 * large)}, whiten=0.2, epochs=9 - large)
 
 
 def _cbow(options: Options, stats: Statistics) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,6 @@ class Trainer:
         rate: The name and the value of the option to lower if training diverges.
         untrained_loss: For one prediction with its negatives, which `Tally.terms` counts. An upper bound will do.
         period: A round never runs past a multiple of this many chunks. There the `ngrams` take their words' changes.
-        relaxation: Gives what `Ngrams.propagate_changes` takes, for the round that has just ended.
     """
 
     scheduler: Scheduler
@@ -46,28 +45,21 @@ class Trainer:
     untrained_loss: float = math.inf
     ngrams: Ngrams | None = None
     period: int | None = None
-    relaxation: Callable[[], float] = lambda: 1.0
 
     def train(self, epoch: int, numbers: range, watch: Watch) -> Tally:
-        """Train on these chunks, or on the first of them if `watch` stops it. Then `state` is fit to be saved."""
-        tally = Tally()
+        """One round, on the first of these chunks. `watch` can cut it short. Then `state` is fit to be saved."""
 
-        def wants_stop(more: Tally) -> bool:
-            self._require(math.isfinite(more.loss))
-            return watch(tally.plus(more))
+        def wants_stop(tally: Tally) -> bool:
+            self._require(math.isfinite(tally.loss))
+            return watch(tally)
 
-        while numbers:
-            wanted = numbers[: self.period - numbers.start % self.period] if self.period else numbers
-            more = self.scheduler.train_round(epoch, wanted, wants_stop)
-            self._require(math.isfinite(more.loss + self.scheduler.table.rows.item(0)))  # A sigmoid can hide NaN.
-            if self.ngrams and more.chunks == len(wanted):
-                self.scheduler.fetch()
-                self.ngrams.propagate_changes(self.relaxation())
-                self.scheduler.edited()
-            tally = tally.plus(more)
-            numbers = numbers[more.chunks :]
-            if watch(tally):
-                break
+        wanted = numbers[: self.period - numbers.start % self.period] if self.period else numbers
+        tally = self.scheduler.train_round(epoch, wanted, wants_stop)
+        self._require(math.isfinite(tally.loss + self.scheduler.table.rows.item(0)))  # A sigmoid can hide NaN.
+        if self.ngrams and tally.chunks == len(wanted):
+            self.scheduler.fetch()
+            self.ngrams.propagate_changes()
+            self.scheduler.edited()
         return tally
 
     def state(self) -> State:
@@ -99,6 +91,9 @@ class Run(NamedTuple):
     unit: str
     has_context: NDArray[np.bool_]
 
+    def done(self, epochs: int, tally: Tally) -> int:
+        return round((epochs + tally.chunks / self.trainer.scheduler.chunks) * self.size)
+
 
 @contextmanager
 def _deferred_interrupt(wanted: bool) -> Iterator[threading.Event]:
@@ -122,30 +117,30 @@ def _deferred_interrupt(wanted: bool) -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def _train_rest_of_epoch(
-    trainer: Trainer,
-    position: Position,
-    checkpoint: Checkpoint | None,
-    interrupt: threading.Event,
-    show: Callable[[Tally], None],
-) -> None:
+def _train_epoch(run: Run, position: Position, checkpoint: Checkpoint | None, interrupt: threading.Event, bar: Any) -> None:
     """Train from the position to the end of its epoch, and stop on the way whenever a checkpoint is due."""
+    trainer = run.trainer
     chunks = trainer.scheduler.chunks
     started = time.perf_counter() - position.seconds
 
     def watch(more: Tally) -> bool:
-        show(position.tally.plus(more))
+        tally = position.tally.plus(more)
+        if tally.terms:
+            bar.set_postfix_str(f"loss {tally.loss / tally.terms:.4f}", refresh=False)
+        bar.update(run.done(len(position.history), tally) - bar.n)
         return bool(checkpoint and (interrupt.is_set() or checkpoint.is_due()))
 
     while position.tally.chunks < chunks:
         more = trainer.train(len(position.history), range(position.tally.chunks, chunks), watch)
+        wants_save = watch(more)
         position.tally = position.tally.plus(more)
         position.seconds = time.perf_counter() - started
-        if checkpoint and position.tally.chunks < chunks:
+        if checkpoint and wants_save and position.tally.chunks < chunks:
             trainer.check_table()
             checkpoint.save(trainer.state(), chunks, position)
             if interrupt.is_set():
                 raise KeyboardInterrupt
+    trainer.check_loss(position.tally)
 
 
 def _vectors_of(model: Model) -> Vectors:
@@ -159,27 +154,18 @@ def train_model(
     trainer = run.trainer
     scheduler = trainer.scheduler
     epochs = start.settings.epochs
-
-    def done(tally: Tally) -> int:
-        return round((len(position.history) + tally.chunks / scheduler.chunks) * run.size)
-
-    def show(tally: Tally) -> None:
-        if tally.terms:
-            bar.set_postfix_str(f"loss {tally.loss / tally.terms:.4f}", refresh=False)
-        bar.update(done(tally) - bar.n)
-
     start.load_into(scheduler.table, trainer.ngrams)
     position = checkpoint.restore(trainer.state(), scheduler.chunks) if checkpoint else Position()
-    with closing(scheduler), progress_bar(None, "Training", epochs * run.size, run.unit, done(position.tally)) as bar:
+    done = run.done(len(position.history), position.tally)
+    with closing(scheduler), progress_bar(None, "Training", epochs * run.size, run.unit, done) as bar:
         for epoch in range(len(position.history) + 1, epochs + 1):
             bar.set_description(f"Epoch {epoch}/{epochs}", refresh=False)
             with _deferred_interrupt(checkpoint is not None) as interrupt:
-                _train_rest_of_epoch(trainer, position, checkpoint, interrupt, show)
-                tally = position.tally
-                trainer.check_loss(tally)
+                _train_epoch(run, position, checkpoint, interrupt, bar)
                 if checkpoint or on_epoch or epoch == epochs:
                     trainer.check_table()  # It also brings the table up to date.
                 # Subsampling can leave an epoch of a tiny corpus with no pair, and then nothing changed.
+                tally = position.tally
                 unchanged = position.history[-1].loss if position.history else trainer.untrained_loss
                 record = Epoch(epoch, tally.loss / tally.terms if tally.terms else unchanged, position.seconds)
                 if epoch == epochs and not tally.terms and record.loss == trainer.untrained_loss:

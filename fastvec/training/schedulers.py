@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, recycled, row_slices
 from .._base.threads import PerThread, ThreadPool
-from ..corpus import Corpus
 from ..kernels import atomics, hogwild
 from ..kernels.hogwild import FINISHED, POSTPONED, STRIPE_ROWS, Copies, Round
 from ..kernels.llvm import padded
@@ -36,7 +35,6 @@ class ChunkSource(Protocol):
     epochs: int
     chunks: int  # In an epoch.
     chunk_length: int  # In tokens.
-    corpus: Corpus | None  # The stored corpus that it reads, which every worker of a cluster must see.
 
     def kernel(self, epoch: int, numbers: range) -> AbstractContextManager[Kernel]:
         """What any number of threads call to train on these chunks."""

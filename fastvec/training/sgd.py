@@ -135,6 +135,7 @@ class Architecture:
     """
 
     inputs = "inputs"
+    skipgram: word2vec.SkipGramStep | None = None
 
     def __init__(self, window: Window, weights: WindowWeights, pairs: NDArray[np.float64], targets: int) -> None:
         self.window = window
@@ -151,11 +152,6 @@ class Architecture:
             weights=np.pad(weights.weights, ((0, BATCH), (0, 0))).astype(np.float32).ravel(),
         )
 
-    def kernel_parts(
-        self, layout: Layout, centres: int
-    ) -> tuple[word2vec.SkipGramStep | None, word2vec.CbowStep | None]:
-        return None, None
-
 
 class SkipGram(Architecture):
     """A centre's input row predicts each target in its window, up to `max_pairs` of them in one step."""
@@ -171,35 +167,28 @@ class SkipGram(Architecture):
             pairs = np.array([weights.heaviest(targets) for targets in range(most + 1)])
         targets = min(span, math.ceil(2 * document_length) + (1 if window.one_centre_per_step else BATCH))
         super().__init__(window, weights, pairs, targets)
-
-    def kernel_parts(self, layout: Layout, centres: int) -> tuple[word2vec.SkipGramStep, None]:
-        return word2vec.SkipGramStep(len(self.pairs) - 1), None
+        self.skipgram = word2vec.SkipGramStep(most)
 
 
 class Cbow(Architecture):
     """The mean of a window's input rows predicts its centre. In Doc2Vec, the window also has the document's tags.
 
     Args:
-        max_gradient_weight: More rows than this divide that many gradients among them.
+        max_weight: More rows than this divide that many gradients among them.
         sums: Take the rows' sum, and not their mean.
         has_positions: Multiply each row by a learned vector for its offset from the centre.
     """
 
     def __init__(
-        self,
-        window: Window,
-        document_length: float,
-        max_gradient_weight: float,
-        sums: bool = False,
-        has_positions: bool = False,
+        self, window: Window, document_length: float, max_weight: float, sums: bool = False, has_positions: bool = False
     ) -> None:
         weights = window.weights(window.chances() if has_positions else window.shares(document_length))
         super().__init__(window, weights, np.ones(BATCH + 1), 1 if window.one_centre_per_step else BATCH)
-        self.max_gradient_weight = float(max_gradient_weight)
+        self.max_weight = float(max_weight)
         self.sums = sums
         self.has_positions = has_positions
 
-    def kernel_parts(self, layout: Layout, centres: int) -> tuple[None, word2vec.CbowStep]:
+    def thread_state(self, layout: Layout, centres: int) -> word2vec.CbowStep:
         positions = None
         tags = None
         if self.has_positions:
@@ -213,7 +202,7 @@ class Cbow(Architecture):
             tags = word2vec.Tags(region_of(layout["tags"]), gathered(centres + 2 * PADDING), left, right)
         weights = aligned_array(len(self.shape.weights), np.float32)
         identity = np.eye(BATCH, dtype=np.float32).ravel()
-        return None, word2vec.CbowStep(not self.sums, self.max_gradient_weight, weights, identity, positions, tags)
+        return word2vec.CbowStep(not self.sums, self.max_weight, weights, identity, positions, tags)
 
 
 class Dbow(Architecture):
@@ -250,10 +239,6 @@ def alias_table(probabilities: NDArray[np.float64]) -> NDArray[np.uint32]:
     return np.column_stack([items, aliases, np.clip(kept * 2**32, 0, 2**32 - 1)]).astype(np.uint32)
 
 
-def _ceil_divide(numbers: NDArray[np.int64], divisor: int) -> NDArray[np.int64]:
-    return (numbers + divisor - 1) // divisor
-
-
 class NegativeSampling:
     """-ln sigmoid(u . x) for the target's row u, and -ln sigmoid(-n . x) for the rows n of `negatives` noise classes.
 
@@ -275,40 +260,27 @@ class NegativeSampling:
         steps_per_draw: int = 1,
         skips_targets: bool = False,
     ) -> None:
-        self._region = region_of(rows)
-        self._aliases = alias_table(probabilities)
-        self._negatives = negatives
-        self._skips_targets = skips_targets
-        # Both arrays are indexed by a step's number of targets.
+        # `sizes` are those of the pool, and `strides` how far it slides. Both are indexed by a step's number of targets.
         if architecture.window.one_centre_per_step:
-            self._pool_sizes = self._strides = (negatives * architecture.pairs).astype(np.int64)
+            sizes = strides = (negatives * architecture.pairs).astype(np.int64)
         else:
             wanted = np.maximum(np.ceil(negatives * architecture.pairs / terms_per_draw - 1e-9), 1).astype(np.int64)
-            counts = np.arange(len(wanted))
-            scored = _ceil_divide(counts + wanted, BATCH) * BATCH  # Rows are scored by the tile, so fill the last.
-            self._pool_sizes = scored - counts
-            self._strides = _ceil_divide(self._pool_sizes, steps_per_draw)
+            sizes = (
+                wanted + -(wanted + np.arange(len(wanted))) % BATCH
+            )  # Rows are scored by the tile, so fill the last.
+            strides = np.ceil(sizes / steps_per_draw).astype(np.int64)
         steps = math.ceil(architecture.targets / (len(architecture.pairs) - 1))
-        draws_per_batch = steps * int(self._strides[math.ceil(architecture.targets / steps)])
+        draws_per_batch = steps * int(strides[math.ceil(architecture.targets / steps)])
         self.rows_per_centre = draws_per_batch / architecture.shape.batch
-        self.max_targets = len(self._pool_sizes) + int(self._pool_sizes.max())
+        self.max_targets = len(sizes) + int(sizes.max())
         self.untrained_loss = (1 + negatives) * math.log(2)
+        aliases = alias_table(probabilities)
+        self._constants = region_of(rows), aliases, negatives, sizes, strides, self.rows_per_centre, skips_targets
 
     def thread_state(self, places: int, centres: int) -> losses.Noise:
         draws = min(math.ceil(centres * self.rows_per_centre), losses.MAX_DRAWS)
         draws += 3 * (self.max_targets + PADDING)  # For what `losses.prepare` draws past the end.
-        return losses.Noise(
-            self._region,
-            self._aliases,
-            self._negatives,
-            self._pool_sizes,
-            self._strides,
-            self.rows_per_centre,
-            self._skips_targets,
-            targets=gathered(places),
-            draws=gathered(draws),
-            cursor=aligned_array(2, np.int64),
-        )
+        return losses.Noise(*self._constants, gathered(places), gathered(draws), cursor=aligned_array(2, np.int64))
 
 
 class HierarchicalSoftmax:
@@ -322,13 +294,9 @@ class HierarchicalSoftmax:
         self.untrained_loss = self.rows_per_centre * math.log(2)  # An upper bound.
 
     def thread_state(self, places: int, centres: int) -> losses.Paths:
-        return losses.Paths(
-            self._region,
-            *self._tree,
-            nodes=gathered(places * self.rows_per_centre + self.max_targets + 2 * PADDING),
-            starts=aligned_array(places + 1, np.int64),
-            own_turns=aligned_array(places, np.int64),
-        )
+        nodes = gathered(places * self.rows_per_centre + self.max_targets + 2 * PADDING)
+        starts = aligned_array(places + 1, np.int64)
+        return losses.Paths(self._region, *self._tree, nodes, starts, own_turns=aligned_array(places, np.int64))
 
 
 @dataclass(frozen=True)
@@ -368,7 +336,8 @@ class Step:
             self.multipliers,
             region_of(self.layout[self.architecture.inputs]),
             shape,
-            *self.architecture.kernel_parts(self.layout, centres),
+            self.architecture.skipgram,
+            cbow=self.architecture.thread_state(self.layout, centres) if isinstance(self.architecture, Cbow) else None,
             noise=self.noise.thread_state(places, centres) if self.noise else None,
             paths=self.tree.thread_state(places, centres) if self.tree else None,
             measures_all=self.measures_all,

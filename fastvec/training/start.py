@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, row_slices
 from .._base.linalg import has_vector, principal_axes, unit
+from ..corpus.selection import Selection
 from ..corpus.vocabulary import Vocabulary, vocabulary_of
+from ..counts import Cooccurrence
+from ..settings import DescentSettings
 from ..vectors import Epoch, Model, Vectors
 from ..vectors.model import extras_of
 from ..vectors.prediction import LATEST_RUN, PairCounts
@@ -29,14 +32,14 @@ def ngram_rule(settings: Any) -> NgramRule:
 
 
 class Start:
-    """A run from the trainer's own random table. Its `data` is a `Selection` of a corpus, or GloVe's counts.
+    """A run from the trainer's own random table.
 
     Attributes:
         vocabulary: That of the model, in which the data's word k stands at rows[k].
         multipliers: What the rows of each region multiply the learning rate by, where that is not 1.
     """
 
-    def __init__(self, data: Any, settings: Any) -> None:
+    def __init__(self, data: Selection | Cooccurrence, settings: DescentSettings) -> None:
         self.settings = settings
         self.vocabulary = vocabulary_of(data)
         self.rows = np.arange(len(self.vocabulary))
@@ -48,12 +51,12 @@ class Start:
         self._postprocessing: Postprocessing | None = None  # One to keep, in place of a new fit.
         self._extras: dict[str, NDArray[Any]] = {}
 
-    def count_pairs(self) -> None:
+    def count_pairs(self, words: Selection) -> None:
         """Have a model of baskets or sequences keep the counts that `predict` mixes in."""
         kind = document_type(self.vocabulary.recipe, vars(self.settings))
         if kind in ("baskets", "sequences"):
             earlier = None if self._continued is None else PairCounts.among(extras_of(self._continued))
-            pairs = largest_pairs(self._data, self.settings.window, kind == "sequences", earlier, self.rows)
+            pairs = largest_pairs(words, self.settings.window, kind == "sequences", earlier, self.rows)
             self._extras |= pairs.as_extras()
 
     def digest(self, spell: Callable[[object], str] = ascii) -> int | None:
@@ -102,7 +105,7 @@ class Start:
 
     def _final(self, matrix: Matrix) -> Matrix:
         weight = vars(self.settings).get("neighbour_weight")
-        return smoothed(matrix, self._data, weight) if weight else matrix
+        return smoothed(matrix, self._data, weight) if weight and isinstance(self._data, Selection) else matrix
 
 
 def _unused_direction(vectors: Matrix) -> Matrix:
@@ -134,7 +137,7 @@ def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray
 class WarmStart(Start):
     """Training sees only the new text's words. The result has the earlier ones too."""
 
-    def __init__(self, data: Any, settings: Any, init: Vectors, freeze: bool, new_word_multiplier: float) -> None:
+    def __init__(self, data: Selection | Cooccurrence, settings: DescentSettings, init: Vectors, freeze: bool, new_word_multiplier: float) -> None:
         super().__init__(data, settings)
         self._init = init
         self._freeze = freeze

@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import get_ident
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Matrix
 from .._base.threads import ordered_map
-from ..corpus import Corpus
 from ..kernels import classifier, losses
 from ..kernels.classifier import DROPOUT_STEPS, Examples
 from ..kernels.features import Bags
@@ -27,6 +26,7 @@ from .sgd import HierarchicalSoftmax, NegativeSampling, gathered, workspace
 from .table import Layout, aligned_array
 
 Part = TypeVar("Part")
+Targets: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # The labels, ends and visits of `Examples`.
 
 CACHE_BYTES = 1 << 28  # Bags past this size are made anew each time.
 _CHUNKS_PER_THREAD = 8  # In a round, if its bags must be made first. They are then all in memory at once.
@@ -51,23 +51,11 @@ class FullSoftmax(NamedTuple):
         return losses.Classes(len(self.offsets), offsets, *options, gathered(len(offsets)))
 
 
-class Targets(NamedTuple):
-    """The last fields of `Examples`. The kernel knows them only by their addresses, so each must have just its type."""
-
-    labels: NDArray[np.int32]
-    ends: NDArray[np.int64]
-    visits: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, labels: NDArray[Any], ends: NDArray[Any], visits: NDArray[Any]) -> Self:
-        exactly = np.ascontiguousarray
-        return cls(exactly(labels, np.int32), exactly(ends, np.int64), exactly(visits, np.float64))
-
-
 def examples_of(bags: Bags, labels: NDArray[Any], ends: NDArray[Any], visits: NDArray[Any]) -> Examples:
+    """The kernel knows the arrays only by their addresses, so each must have just its type."""
     exactly = np.ascontiguousarray
     bags = Bags(exactly(bags.rows, np.uint32), exactly(bags.weights, np.float32), exactly(bags.ends, np.int64))
-    return Examples(bags, *Targets.of(labels, ends, visits))
+    return Examples(bags, exactly(labels, np.int32), exactly(ends, np.int64), exactly(visits, np.float64))
 
 
 def _most_places(visits: NDArray[np.float64]) -> int:
@@ -114,9 +102,7 @@ class Dataset(Generic[Part]):
             if 8 * self.entries < CACHE_BYTES:
                 self._cached.append(examples)
             tick()
-        self.squares = np.zeros(rows, np.float32)
-        for squares in by_thread.values():
-            self.squares += squares
+        self.squares = sum(by_thread.values(), np.zeros(rows, np.float32))
 
     def __len__(self) -> int:
         return len(self._parts)
@@ -133,7 +119,7 @@ class Dataset(Generic[Part]):
     def relabel(self, targets: Sequence[Targets]) -> None:
         """Give the first parts other labels and visits."""
         self._targets = targets
-        self.max_visits = max(self.max_visits, *(_most_places(own.visits) for own in targets))
+        self.max_visits = max(self.max_visits, *(_most_places(visits) for _, _, visits in targets))
 
     def __getitem__(self, number: int) -> Examples:
         if number < len(self._cached):
@@ -141,7 +127,7 @@ class Dataset(Generic[Part]):
         else:
             examples = self._make(self._parts[number])
             self._edit(examples.bags)
-        return Examples(examples.bags, *self._targets[number]) if number < len(self._targets) else examples
+        return examples_of(examples.bags, *self._targets[number]) if number < len(self._targets) else examples
 
 
 @dataclass
@@ -186,9 +172,8 @@ def bags_kernel(
 ) -> Kernel:
     """Each chunk is some examples `of` a dataset."""
     addresses = np.array([[array.ctypes.data for array in (*own.bags, *own[1:])] for own in examples], np.int64)
-    chunks = classifier.ExampleChunks(
-        addresses, np.array([len(own.visits) for own in examples], np.int64), rates, seeds
-    )
+    sizes = np.array([len(own.visits) for own in examples], np.int64)
+    chunks = classifier.ExampleChunks(addresses, sizes, rates, seeds)
 
     def train(table: Matrix, round: Round, copies: Copies, kept_alive: object = examples) -> None:
         """The kernel has only the examples' addresses, so this function holds on to them."""
@@ -203,8 +188,6 @@ class Supervised:
 
     If it `has_hot_rows`, threads train private copies of the first rows. Merging those damps their steps.
     """
-
-    corpus: Corpus | None = None
 
     def __init__(
         self, dataset: Dataset[Any], step: BagStep, epochs: int, seed: int, threads: int, has_hot_rows: bool = True
@@ -234,16 +217,19 @@ class Supervised:
         """
         self._schedule = schedule
         self._rate = rate
-        done = 0
+        period = None if self._dataset.is_cached else _CHUNKS_PER_THREAD * self._scheduler.pool.threads
+        trainer = Trainer(self._scheduler, ("the learning rate", rate), period=period)
+        done = shown = 0
 
-        def watch(tally: Tally) -> bool:
-            nonlocal done
-            advance(tally.chunks - done)
-            done = tally.chunks
+        def watch(more: Tally) -> bool:
+            nonlocal shown
+            advance(done + more.chunks - shown)
+            shown = done + more.chunks
             return False
 
-        period = None if self._dataset.is_cached else _CHUNKS_PER_THREAD * self._scheduler.pool.threads
-        Trainer(self._scheduler, ("the learning rate", rate), period=period).train(0, range(len(schedule)), watch)
+        while done < len(schedule):
+            done += trainer.train(0, range(done, len(schedule)), watch).chunks
+        advance(done - shown)
 
     def close(self) -> None:
         self._scheduler.close()

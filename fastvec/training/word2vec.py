@@ -178,7 +178,7 @@ def set_up(words: Selection, settings: Word2VecSettings, start: Start, cluster: 
         raise no_pairs_error()
     if settings.subwords and vocabulary_of(words).has_integers:
         raise InputTypeError("subwords are parts of strings, and this corpus holds integers; leave subwords out")
-    start.count_pairs()
+    start.count_pairs(words)
     step = make_step(words, settings, start)
     source = CorpusChunks(words, settings, step)
     scheduler: Scheduler

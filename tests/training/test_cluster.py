@@ -20,7 +20,6 @@ from bench.synthetic import topic_score
 from fastvec.cli import main
 from fastvec.kernels.hogwild import FINISHED
 from fastvec.training import checkpoint, cluster
-from fastvec.training.loop import Trainer
 from fastvec.training.schedulers import Changes, Hogwild, carry_on
 from fastvec.training.table import Layout
 
@@ -131,7 +130,9 @@ def test_a_fetch_brings_the_rare_rows_too_and_an_edit_reaches_every_worker(corpu
     for value in (0.01, 5.0):
         table[:] = value
         scheduler.edited()
-        assert Trainer(scheduler, ("rate", 1)).train(49, range(chunks.chunks)[-30:], carry_on).chunks == 30
+        left = range(chunks.chunks)[-30:]
+        while left:
+            left = left[scheduler.train_round(49, left, carry_on).chunks :]
         assert scheduler._unfetched[-1].merged_rows < len(table)
         scheduler.fetch()
         assert (table[-100:] != np.float32(value)).any(axis=1).mean() > 0.5
@@ -180,7 +181,7 @@ def test_a_workers_own_error_reaches_the_caller_and_leaves_nothing(corpus, monke
     def fail(*_):
         raise OSError("bad disk")
 
-    monkeypatch.setattr(cluster, "merge", fail)
+    monkeypatch.setattr(cluster.schedulers, "merge", fail)
     with threads_as_workers(2) as client:
         with pytest.raises(OSError, match="^bad disk"):
             fastvec.train(corpus, cluster=client)

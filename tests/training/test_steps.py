@@ -373,7 +373,9 @@ def test_each_words_rows_decay_once_an_epoch(words, uses, weight):
     source.step.multipliers[:2] = 0
     table = VectorTable(source.layout, 1)
     table.vectors[2:, 0] = before = np.random.default_rng(0).normal(size=source.layout.size - 2)
-    source.step.noise._negatives = 0
+    source._states = PerThread(
+        lambda: (own := source.step.thread_state())._replace(noise=own.noise._replace(negatives=0))
+    )
     epoch_on(source, table.rows)
     assert np.polyfit(before, table.vectors[2:, 0], 1)[0] == pytest.approx(0.5 if weight else 1, abs=0.07)
     assert np.mean(table.vectors[2:, 0] != before.astype(np.float32)) == pytest.approx(weight, abs=1e-3)

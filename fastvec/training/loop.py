@@ -117,7 +117,9 @@ def _deferred_interrupt(wanted: bool) -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def _train_epoch(run: Run, position: Position, checkpoint: Checkpoint | None, interrupt: threading.Event, bar: Any) -> None:
+def _train_epoch(
+    run: Run, position: Position, checkpoint: Checkpoint | None, interrupt: threading.Event, bar: Any
+) -> None:
     """Train from the position to the end of its epoch, and stop on the way whenever a checkpoint is due."""
     trainer = run.trainer
     chunks = trainer.scheduler.chunks

@@ -260,14 +260,13 @@ class NegativeSampling:
         steps_per_draw: int = 1,
         skips_targets: bool = False,
     ) -> None:
-        # `sizes` are those of the pool, and `strides` how far it slides. Both are indexed by a step's number of targets.
+        # The pool's sizes, and how far it slides in a step, are indexed by the step's number of targets.
         if architecture.window.one_centre_per_step:
             sizes = strides = (negatives * architecture.pairs).astype(np.int64)
         else:
             wanted = np.maximum(np.ceil(negatives * architecture.pairs / terms_per_draw - 1e-9), 1).astype(np.int64)
-            sizes = (
-                wanted + -(wanted + np.arange(len(wanted))) % BATCH
-            )  # Rows are scored by the tile, so fill the last.
+            scored = np.arange(len(wanted)) + wanted
+            sizes = wanted + -scored % BATCH  # Rows are scored by the tile, so fill the last.
             strides = np.ceil(sizes / steps_per_draw).astype(np.int64)
         steps = math.ceil(architecture.targets / (len(architecture.pairs) - 1))
         draws_per_batch = steps * int(strides[math.ceil(architecture.targets / steps)])

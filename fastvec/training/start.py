@@ -137,7 +137,14 @@ def _joined(known: Vocabulary, trained: Vocabulary) -> tuple[Vocabulary, NDArray
 class WarmStart(Start):
     """Training sees only the new text's words. The result has the earlier ones too."""
 
-    def __init__(self, data: Selection | Cooccurrence, settings: DescentSettings, init: Vectors, freeze: bool, new_word_multiplier: float) -> None:
+    def __init__(
+        self,
+        data: Selection | Cooccurrence,
+        settings: DescentSettings,
+        init: Vectors,
+        freeze: bool,
+        new_word_multiplier: float,
+    ) -> None:
         super().__init__(data, settings)
         self._init = init
         self._freeze = freeze

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import fastvec
-from fastvec.search.index import words_of
+from fastvec.search.index import segments_of
 
 from . import altering
 from .altering import LABELS, TEXTS
@@ -49,7 +49,7 @@ def uses_of(found):
             lambda: fastvec.train_classifier(TEXTS, LABELS, init=found, **training),
         ]
     if isinstance(found, fastvec.DocumentIndex):
-        texts = [[7, 3, -1]] if words_of(found).has_integers else TEXTS
+        texts = [[7, 3, -1]] if segments_of(found).vocabulary().has_integers else TEXTS
         return [
             lambda: found.search_batch(texts, 100),
             lambda: found.similar_batch(range(len(found))),

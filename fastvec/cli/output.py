@@ -12,10 +12,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from .._base.checks import InputError, one_of
+from .._base.checks import InputError, import_extra, one_of
 from .._base.destination import Destination
 from .._base.results import Table, joined, printable
-from ..plot.canvas import axes_for, lettering
+from ..plot.canvas import lettering
 from . import flags
 
 # What a spreadsheet would run: anything after "=", and after a sign an operator, a call or a cell's address.
@@ -119,8 +119,7 @@ def add_plot(parser: ArgumentParser, what: str) -> None:
 
 
 def _format_of(path: Destination) -> str:
-    figure, _ = axes_for(None, (1, 1))
-    formats = figure.canvas.get_supported_filetypes()
+    formats = import_extra("matplotlib.backend_bases", "plot").FigureCanvasBase.get_supported_filetypes()
     without_tex = [name for name in formats if name != "pgf"]
     return one_of("the picture's format", Path(path).suffix[1:].lower() or "png", without_tex)
 

@@ -15,7 +15,7 @@ from ..corpus import Corpus, Occurrence
 from ..corpus.vocabulary import vocabulary_of
 from ..loading import describe, load
 from ..search import DocumentIndex
-from ..search.index import has_ids, has_integers
+from ..search.index import segments_of
 from ..search.passages import as_texts
 from ..text import files
 from ..text.batches import listed
@@ -23,9 +23,8 @@ from ..text.documents import read
 from ..text.names import as_id
 from ..text.reading import Reading
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors, formats
+from ..vectors import Model, Vectors, formats, space_of
 from ..vectors.neighbours import METRICS
-from ..vectors.vectors import space_of
 from . import flags, output
 
 _ID_HELP = "a table's column that names each document"
@@ -88,7 +87,7 @@ def _lines(name: str, options: Namespace) -> list[str]:
 
 def _documents(found: DocumentIndex, names: list[str], where: str) -> list[Any]:
     """Ids if the index has any, or else numbers."""
-    if has_ids(found):
+    if segments_of(found).has_ids:
         return names
     for name in (name for name in names if not name.isdecimal()):
         raise InputError(f"{where} must have documents' numbers, since this index has no ids, and it has {name!r}")
@@ -130,7 +129,8 @@ def search(options: Namespace) -> None:
             queries, ids = _table_of_queries(options, is_stored)
         else:
             queries = [" ".join(options.query)] if options.query else _lines(options.queries, options)
-        asked = [flags.as_integers(query.split()) for query in queries] if has_integers(found) else queries
+        has_integers = segments_of(found).embedding.space.vocabulary.has_integers
+        asked = [flags.as_integers(query.split()) for query in queries] if has_integers else queries
         tables = found.search_batch(asked, **limits)
     if output.is_for_programs(options):
         heads = [({"query_id": ids[k]} if ids else {}) | {"query": query} for k, query in enumerate(queries)]

@@ -12,8 +12,7 @@ from .._base.arrays import slices
 from .._base.checks import InputError, InputTypeError, PathLike, whole_number
 from .._base.linalg import unit
 from ..text.tokenizer import Word
-from ..vectors import Terms, Vectors, as_vectors, neighbours
-from ..vectors.vectors import space_of
+from ..vectors import Terms, Vectors, as_vectors, neighbours, space_of
 
 MAX_PERMUTATIONS = 10_000_000  # These give a p-value to seven places.
 _BLOCK_WORDS = 1 << 20  # Permutations are drawn in blocks of this many words, which bounds the memory.

@@ -206,7 +206,7 @@ def shift(
     """
     runs = whole_number("runs", runs, 2, MAX_RUNS)
     topn = whole_number("topn", topn, 0)
-    retrain = Retraining(method, threads, keywords)
+    retrain = Retraining(method, keywords)
     corpora = _corpora([before, after], retrain.reading)
     for corpus in corpora:
         check_enough_documents(corpus)

@@ -24,9 +24,8 @@ from ..text.labelled import Labelled, Labels, as_labelled, labelled_argument, on
 from ..text.names import is_missing_name
 from ..text.recipe import Recipe
 from ..text.tokenizer import Word
-from ..vectors import Vectors, as_vectors, neighbours
+from ..vectors import Vectors, as_vectors, neighbours, space_of
 from ..vectors.embedding import mean_vectors, tokenized
-from ..vectors.vectors import space_of
 
 _Z = 1.96  # Standard deviations that hold 95% of a normal distribution.
 _BINS = 15

@@ -13,7 +13,7 @@ from .._base.linalg import unit
 from .._base.machine import require_memory
 from .._base.notices import progress_bar, showing_progress
 from .._base.results import Table
-from .._base.threads import long_running, running
+from .._base.threads import long_running
 from ..corpus import Corpus, as_corpus
 from ..corpus.selection import Pool, check_enough_documents
 from ..corpus.tokens import TokenisedText
@@ -33,12 +33,11 @@ _BLOCK_COSINES = 1 << 22  # Worked out at once, in 16 MB.
 class Retraining:
     """Checks the options before any work. `generator` makes every random choice, each run's seed included."""
 
-    def __init__(self, method: str | None, threads: int | None, keywords: Mapping[str, Any]) -> None:
+    def __init__(self, method: str | None, keywords: Mapping[str, Any]) -> None:
         for name in sorted(keywords.keys() & _FOR_ONE_RUN):
             raise InputTypeError(f"{name} applies to a single run of train, not to many runs on samples; leave it out")
         self._method = method
         self._keywords = dict(keywords)
-        self._threads = threads
         plan = Plan(method, keywords)
         self.reading = plan.reading
         self.settings = plan.provisional_settings
@@ -50,8 +49,7 @@ class Retraining:
         if usual and options.get("epochs") is None:
             # The second half of a usual run adds little to its scores, and here it would be paid many times.
             options["epochs"] = max(usual // 2, min(usual, _MIN_EPOCHS))
-        with running(self._threads, progress=False):
-            return Plan(self._method, options).fit(text)
+        return Plan(self._method, options).fit(text)
 
 
 def _neighbour_table(runs: Iterable[Vectors], vocabulary: Vocabulary, asked: list[int], topn: int) -> Table:
@@ -137,7 +135,7 @@ def stability(
     """
     runs = whole_number("runs", runs, 2, MAX_RUNS)
     topn = whole_number("topn", topn, 1)
-    retrain = Retraining(method, threads, keywords)
+    retrain = Retraining(method, keywords)
     corpus = as_corpus(source, **retrain.reading)
     check_enough_documents(corpus)
     pool = Pool([corpus])

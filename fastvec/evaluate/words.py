@@ -14,8 +14,7 @@ from .._base.linalg import has_vector, unit
 from .._base.shipped import shipped_path
 from .._base.threads import long_running
 from ..corpus.vocabulary import vocabulary_of
-from ..vectors import Vectors, as_vectors, neighbours
-from ..vectors.vectors import space_of
+from ..vectors import Vectors, as_vectors, neighbours, space_of
 from .gold import Columns, Questions, RatedPairs, read_pairs, read_questions
 
 ANALOGY_METHODS = ("3cosadd", "3cosmul")

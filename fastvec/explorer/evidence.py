@@ -16,10 +16,9 @@ from ..corpus.vocabulary import Vocabulary, vocabulary_of
 from ..counts import cells_of, lazy_cooccurrence
 from ..settings import CooccurrenceSettings
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors
+from ..vectors import Model, Vectors, space_of
 from ..vectors.model import extras_of
 from ..vectors.prediction import LATEST_RUN
-from ..vectors.vectors import space_of
 from .corpora import was_trained_on
 from .document import packed
 from .lexicon import PageWords

@@ -6,7 +6,6 @@ changed, a passage is its tokens, and the page says so.
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -87,22 +86,20 @@ def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64
         lines[at : at + stop - start] = place.line or 0
 
     strings: dict[str, int] = {}
-
-    @cache
-    def numbered(token: int, parts: tuple[str, str, str]) -> tuple[int, int, int]:
-        before, spelling, after = parts
-        return (
-            strings.setdefault(_tidied(before), len(strings)),
-            -1 if spelling == corpus.words[token] else strings.setdefault(_tidied(spelling), len(strings)),
-            strings.setdefault(after, len(strings)),
-        )
-
     written = np.full((len(text), 3), -1, np.int32)
-    found = as_written(excerpts, tokens, vocabulary_of(corpus), places_of(corpus), source)
-    for number, document, spans, own_lines in found:
+    for number, document, spans, own_lines in as_written(
+        excerpts, tokens, vocabulary_of(corpus), places_of(corpus), source
+    ):
         own = slice(bounds[number], bounds[number + 1] - 1)
         lines[own] = [line or 0 for line in own_lines]
-        written[own] = list(map(numbered, text[own].tolist(), cut_at_tokens(document, spans)))
+        written[own] = [
+            (
+                strings.setdefault(_tidied(before), len(strings)),
+                -1 if spelling == corpus.words[token] else strings.setdefault(_tidied(spelling), len(strings)),
+                strings.setdefault(after, len(strings)),
+            )
+            for token, (before, spelling, after) in zip(text[own].tolist(), cut_at_tokens(document, spans), strict=True)
+        ]
     distinct, which = np.unique(text[text != END], return_inverse=True)
     text[text != END] = words.ids(corpus.words[number] for number in distinct.tolist())[which]
 
@@ -131,5 +128,5 @@ def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64
 
 def _tidied(text: str) -> str:
     """With single spaces for line ends and the like, and of a bounded length."""
-    text = re.sub(r"\s+", " ", text)
+    text = text if text == " " else re.sub(r"\s+", " ", text)
     return text if len(text) <= _LONGEST_GAP else f"{text[: _LONGEST_GAP // 2]} […] {text[-_LONGEST_GAP // 2 :]}"

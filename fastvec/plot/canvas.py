@@ -15,8 +15,7 @@ from .._base.checks import InputError, InputTypeError, PathLike, import_extra, s
 from .._base.linalg import principal_axes, unit
 from .._base.notices import note
 from ..text.tokenizer import Word
-from ..vectors import Vectors, as_vectors
-from ..vectors.vectors import space_of
+from ..vectors import Vectors, as_vectors, space_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +73,9 @@ def lettering(words: Iterable[object], font: PathLike | None) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def axes_for(ax: "Axes | None", size: tuple[float, float]) -> tuple["Figure", Any]:
+def new_figure(
+    ax: "Axes | None", title: str = "", x: str = "", y: str = "", size: tuple[float, float] = (7, 4.5)
+) -> tuple["Figure", Any]:
     """The user's axes with their figure, or else those of a new one of this size."""
     kind = import_extra("matplotlib.axes", "plot").Axes
     from .figure import StandaloneFigure
@@ -82,16 +83,9 @@ def axes_for(ax: "Axes | None", size: tuple[float, float]) -> tuple["Figure", An
     axes: Any = StandaloneFigure(size).add_subplot() if ax is None else ax
     if not isinstance(axes, kind):
         raise InputTypeError(f"ax must be one of Matplotlib's Axes, not {type(ax).__name__}")
-    return axes.figure.figure, axes  # The axes may lie in a subfigure.
-
-
-def new_figure(
-    ax: "Axes | None", title: str, x: str = "", y: str = "", size: tuple[float, float] = (7, 4.5)
-) -> tuple["Figure", Any]:
-    figure, axes = axes_for(ax, size)
     axes.set(title=title, xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes.figure.figure, axes  # The axes may lie in a subfigure.
 
 
 def _free_box(name: str, point: Any, size: Any, taken: NDArray[Any], frame: NDArray[Any]) -> tuple[int, NDArray[Any]]:
@@ -217,7 +211,7 @@ def analogy(
     tip = points[0] - points[1] + points[2]
     names = [a, b, c, *(f"{word} ({score:.2f})" for word, score in answers)]
     style = lettering(names, font)
-    figure, axes = new_figure(ax, "", size=(7, 5))
+    figure, axes = new_figure(ax, size=(7, 5))
     axes.set_title(f"{a} - {b} + {c}", **style)
     for start, end, line in ((points[1], points[0], "-"), (points[2], tip, "--")):
         axes.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": "C0", "linestyle": line, "shrinkB": 5})

@@ -16,9 +16,8 @@ from ..evaluate.labels import ClassificationScore
 from ..evaluate.pmi import PmiFit
 from ..loading import load
 from ..text.tokenizer import Word
-from ..vectors import Model, Vectors, as_vectors
-from ..vectors.vectors import space_of
-from .canvas import axes_for, lettering, name_points, new_figure
+from ..vectors import Model, Vectors, as_vectors, space_of
+from .canvas import lettering, name_points, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -169,7 +168,7 @@ def stability(table: Rows, topn: int = 10, *, font: PathLike | None = None, ax: 
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = -(-len(panels) // across)
     height = 0.9 + 0.23 * max(map(len, panels.values()))
-    figure, first = axes_for(ax, (max(3.7 * across, 6), height * down + 0.3))
+    figure, first = new_figure(ax, size=(max(3.7 * across, 6), height * down + 0.3))
     place = first.get_subplotspec()
     every_axes = [first]
     if len(panels) > 1:

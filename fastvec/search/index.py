@@ -30,12 +30,11 @@ from ..text.recipe import Recipe
 from ..text.tokenizer import Tokenize
 from ..train import train
 from ..training import defaults
-from ..vectors import Vectors, as_vectors, formats
+from ..vectors import Vectors, as_vectors, formats, space_of
 from ..vectors.formats import compaction
 from ..vectors.formats.compaction import packed, storable
 from ..vectors.neighbours import check_size
 from ..vectors.space import ROW_BYTES, Space
-from ..vectors.vectors import space_of
 from . import storage
 from .document_vectors import no_vectors
 from .passages import IndexInput, as_texts, read_source
@@ -43,7 +42,7 @@ from .ranking import Queries, ranked
 from .segments import Segments
 from .selection import has_row_labels, selected
 from .storage import INDEX_FILE
-from .terms import EXTRA, WordCounts, matching, with_extras
+from .terms import WordCounts, with_extras
 
 _LITTLE = 1 << 16  # Characters of queries. Fewer are tokenised in Python, which has no fixed cost.
 
@@ -155,12 +154,12 @@ class DocumentIndex:
 
         A document whose id is already there replaces the earlier one. It returns this same index.
         """
-        if id_column is not None and not has_ids(self):
+        if id_column is not None and not self._segments.has_ids:
             raise InputError("this index has no ids; leave out id_column=, or build it again with one")
         recipe = self._segments.recipe
         passages, tokens, _ = read_source(source, recipe, id_column, reading, must_be_like=True)
         counts = WordCounts.counted(tokens).in_use()
-        if has_ids(self) and id_column is None:
+        if self._segments.has_ids and id_column is None:
             passages = passages.with_ids([None] * len(passages.places))
             if len(counts.words):
                 warn("these documents get no ids, so they can be neither replaced nor removed; pass id_column=")
@@ -192,7 +191,7 @@ class DocumentIndex:
 
     def __repr__(self) -> str:
         dim = self._segments.embedding.space.dim
-        return f"<DocumentIndex: {len(self):,} documents, {len(words_of(self)):,} words, {dim} dimensions>"
+        return f"<DocumentIndex: {len(self):,} documents, {len(self._segments.vocabulary()):,} words, {dim} dimensions>"
 
     @property
     def matrix(self) -> NDArray[np.float32]:
@@ -227,7 +226,7 @@ class DocumentIndex:
 
     def similar(self, document: int | str, topn: int = 10, *, among: Iterable[Any] | None = None) -> Table:
         """The documents that are most like the one with this number, or id, which is left out."""
-        if isinstance(document, Iterable) and not (isinstance(document, str) and has_ids(self)):
+        if isinstance(document, Iterable) and not (isinstance(document, str) and self._segments.has_ids):
             raise InputTypeError(
                 "similar takes one document's number or id; use search for a text, and similar_batch for several"
             )
@@ -270,12 +269,8 @@ class DocumentIndex:
             packed(storage.contents_of(self._merged())).save(path)
 
 
-def has_ids(index: DocumentIndex) -> bool:
-    return index._segments.has_ids
-
-
-def has_integers(index: DocumentIndex) -> bool:
-    return index._segments.embedding.space.vocabulary.has_integers
+def segments_of(index: DocumentIndex) -> Segments:
+    return index._segments
 
 
 def _queries(segments: Segments, source: Any, options: Any) -> Queries:
@@ -321,18 +316,10 @@ def _answers(
     return tables
 
 
-def words_of(index: DocumentIndex) -> Vocabulary:
-    """The tokens that its documents have, and any that removed ones had since it was last saved."""
-    segments = index._segments
-    arrays = [part.inverted.words for part in segments.parts]
-    words = pc.unique(pa.concat_arrays(list(filter(len, arrays)) or arrays[:1]))  # An empty one may differ in type.
-    return Vocabulary(words.filter(~matching(words, f"^{EXTRA}")), recipe=segments.recipe)
-
-
 def _describe(index: DocumentIndex) -> dict[str, Any]:
     space = index._segments.embedding.space
     sizes = {"documents": len(index), "dim": space.dim, "words with vectors": len(space.matrix)}
-    return sizes | words_of(index).describe()
+    return sizes | index._segments.vocabulary().describe()
 
 
 def _contents_of(index: DocumentIndex) -> tuple[store.Contents, Tokenize | None]:

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Matrix, frozen, recycled
 from .._base.locks import cached_property
+from ..corpus.vocabulary import Vocabulary
 from ..text.recipe import Recipe
 from ..text.tokenizer import Word
 from ..vectors.neighbours import Storage
 from ..vectors.space import Space
 from .document_vectors import Embedding
 from .passages import Passages
-from .terms import TERM_KINDS, WordCounts, sparse_rows, terms_of
+from .terms import EXTRA, TERM_KINDS, WordCounts, matching, sparse_rows, terms_of
 
 if TYPE_CHECKING:
     from ..kernels.postings import Postings
@@ -170,6 +171,12 @@ class Segments:
     @property
     def totals(self) -> NDArray[np.float64]:
         return np.asarray(sum(part.inverted.totals for part in self.parts))
+
+    def vocabulary(self) -> Vocabulary:
+        """The tokens that its documents have, and any of removed ones that have not been merged away."""
+        arrays = [part.inverted.words for part in self.parts]
+        words = pc.unique(pa.concat_arrays(list(filter(len, arrays)) or arrays[:1]))  # An empty one may differ in type.
+        return Vocabulary(words.filter(~matching(words, f"^{EXTRA}")), recipe=self.recipe)
 
     def frequencies(self, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """How many documents have each term, and how often. Removed ones count until they are merged away."""

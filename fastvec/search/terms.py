@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from .._base.arrays import spans
 from .._base.checks import InputTypeError
 from .._base.threads import ordered_map
+from ..text.batches import Batch
 from ..text.columns import bytes_of
-from ..text.encoding import Encoded, pieces_of
+from ..text.encoding import Encoded, encode, pieces_of
 from ..text.tokenizer import HANGUL, UNSPACED, Tokenize, Tokenizer, fold_as
 
 
@@ -121,14 +122,11 @@ def _extras(tokenizer: Tokenizer, texts: pa.Array) -> Encoded:
     """Each distinct piece between spaces is searched once."""
     pieces = pieces_of(texts)
     may_have = matching(pieces.words, _MAY_HAVE_EXTRAS)
-    found = list(map(partial(_extras_of, tokenizer), pieces.words.filter(may_have).to_pylist()))
+    found = [_extras_of(tokenizer, piece) for piece in pieces.words.filter(may_have).to_pylist()]
     places = np.flatnonzero(may_have[pieces.ids])
-    lists = pa.array(found, pa.large_list(pa.large_string()))
-    words = lists.flatten().dictionary_encode()
-    numbered = pa.LargeListArray.from_arrays(lists.offsets, words.indices)
-    in_turn = numbered.take((np.cumsum(may_have) - 1)[pieces.ids[places]])
-    ends = in_turn.offsets.to_numpy()[places.searchsorted(np.append(0, np.cumsum(pieces.lengths)))]
-    return Encoded(words.dictionary, in_turn.flatten().to_numpy(), np.diff(ends))
+    in_turn = pa.array(found, pa.large_list(pa.large_string())).take((np.cumsum(may_have) - 1)[pieces.ids[places]])
+    ends = in_turn.offsets.take(places.searchsorted(np.append(0, np.cumsum(pieces.lengths))))
+    return encode(Batch(pa.LargeListArray.from_arrays(ends, in_turn.values)), tokenizer)
 
 
 def with_extras(counts: WordCounts, texts: pa.Array, tokenizer: Tokenize) -> WordCounts:

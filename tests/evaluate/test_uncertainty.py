@@ -90,7 +90,7 @@ def test_blocks_are_neighbouring_documents_of_one_corpus_and_deals_keep_the_real
 def test_training_on_a_sample_equals_training_on_its_documents(ragged):
     sample = Pool([Corpus.build(ragged[0])]).resampled(np.random.default_rng(0), 12)
     assert set(sample._vocabulary.words[:12]) == set(Corpus.build(ragged[0]).words[:12])
-    retrain = resampling.Retraining("svd", 1, {"dim": 4, "min_count": 1})
+    retrain = resampling.Retraining("svd", {"dim": 4, "min_count": 1})
     ours, plain = retrain(sample), retrain(Corpus.build(read(sample)))
     cosines = [[model.similarity("w1", word) for word in plain.words] for model in (ours, plain)]
     np.testing.assert_allclose(*cosines, atol=1e-2)
@@ -142,7 +142,7 @@ def test_runs_take_half_the_usual_epochs_unless_told(ragged):
     corpus = Corpus.build(ragged[0])
     usual = fastvec.train(corpus, "glove", dim=2).settings.epochs
     for options, expected in [({}, usual // 2), ({"epochs": 7}, 7)]:
-        assert resampling.Retraining("glove", 1, options | {"dim": 2})(corpus).settings.epochs == expected
+        assert resampling.Retraining("glove", options | {"dim": 2})(corpus).settings.epochs == expected
 
 
 def test_a_seed_repeats_the_samples(ragged):

@@ -96,8 +96,8 @@ def _positions(tokens: Tokens, numbers: list[int]) -> Iterator[tuple[int, int, i
         starts = np.append(document_start, start + ends + 1)
         inside = ends.searchsorted(found)
         yield from zip((documents + inside).tolist(), starts[inside].tolist(), (start + found).tolist(), strict=True)
-        start = start + len(block)
-        documents = documents + len(ends)
+        start += len(block)
+        documents += len(ends)
         document_start = starts[-1]
 
 

@@ -60,8 +60,8 @@ def huffman_joins(counts: NDArray[np.int64], order: NDArray[np.int64], leaves_wi
         for _ in range(2):
             is_leaf = leaf < size and (joined == len(weights) or wins(weights[leaf], weights[joined]))
             children.append(leaf if is_leaf else joined)
-            leaf = leaf + is_leaf
-            joined = joined + (not is_leaf)
+            leaf += is_leaf
+            joined += not is_leaf
         weights.append(weights[children[-1]] + weights[children[-2]])
     return np.append(order, np.arange(size, 2 * size - 1))[children].reshape(-1, 2)
 

@@ -119,10 +119,8 @@ class File:
         self.stream = stream
         self.path = path
         self.prefetched: IO[bytes] | None = None
-        try:
+        with self.reporting_damage():
             self.start = bytes(stream.peek(8)[:8]) if hasattr(stream, "peek") else b""
-        except _UNPACKING_ERRORS as error:
-            raise self.damaged(error) from error
 
     def damaged(self, error: Exception) -> InputError:
         return InputError(

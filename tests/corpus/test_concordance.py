@@ -109,3 +109,8 @@ def test_every_use_is_found_on_its_line(write, tmp_path, block_sizes, split):
 def test_a_corpus_of_the_first_format_has_no_places():
     use = Corpus.open(ROOT / "tests" / "stored" / "1" / "corpus.parquet").concordance("big")[0]
     assert (use.document, use.file, use.line, use.row, use.text) == (0, None, None, None, None)
+
+
+def test_a_word_is_not_found_inside_a_stop_word(write):
+    corpus = Corpus.build(write("a.txt", "é the-he said\n"), tokenizer=Tokenizer(stop_words=["the"]))
+    assert corpus.concordance("he")[0].written == ("é the-", "he", " said")

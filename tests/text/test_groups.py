@@ -107,6 +107,14 @@ def test_a_flat_array_of_ids_is_one_document(tmp_path, block_sizes, dtype):
         assert list(Corpus.build(source)) == [ids.tolist()]
 
 
+def test_an_npy_file_as_standard_input(tmp_path, monkeypatch):
+    np.save(tmp_path / "a.npy", [[5, 6, 7], [8, 9, 5]])
+    with (tmp_path / "a.npy").open() as stream:
+        stream.buffer.raw.name = "<stdin>"
+        monkeypatch.setattr("sys.stdin", stream)
+        assert list(Corpus.build("-", source_format="npy")) == [[5, 6, 7], [8, 9, 5]]
+
+
 def test_other_npy_files(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, [[5, 6, 7], [8, 9, 5]])

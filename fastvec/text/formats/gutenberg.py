@@ -56,8 +56,8 @@ class _Outside:
             if k % 2:
                 yield self.settle(part)
                 continue
-            self._held = self._held + part
-            self._size = self._size + sum(map(len, part.split()))
+            self._held += part
+            self._size += sum(map(len, part.split()))
             if self._size > _AMID_NOTICES:
                 yield self._held
                 self._held = ""

@@ -94,7 +94,7 @@ def separated_ids(content: Content, lines: Iterable[str], layout: delimited.Dial
     def plain_cells(block: list[str]) -> list[str] | None:
         """The cells, one row after another."""
         text = "".join(block)
-        widths = (len(line.split(layout.separator)) for line in block)
+        widths = map(len, map(str.split, block, repeat(layout.separator)))
         if set(widths) != {len(names)} or '"' in text:
             return None
         cells = text.replace(layout.separator, "\n").split("\n") if layout.separator else text.split()

@@ -5,7 +5,6 @@ import glob
 import io
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -42,7 +41,6 @@ _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZ
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Select: TypeAlias = Callable[[list[Any]], list[Any]]
-_LINE = re.compile(r".+\n?|\n")
 _BLOCKS_IN_MEMORY = 4
 _MAX_SPILLED_BYTES = 1 << 30  # Of one file. What comes after those is decompressed when its turn has come.
 _MAX_OF_FREE_DISK = 0.1  # For all threads together.
@@ -341,7 +339,7 @@ def whole_lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
 
 def lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
     """Each line, with its line feed."""
-    return chain.from_iterable(map(_LINE.findall, whole_lines(name, blocks)))
+    return chain.from_iterable(map(io.StringIO, whole_lines(name, blocks)))
 
 
 if sys.version_info >= (3, 14):

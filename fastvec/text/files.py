@@ -117,8 +117,10 @@ class File:
         self.stream = stream
         self.path = path
         self.prefetched: IO[bytes] | None = None
-        with self.reporting_damage():
+        try:
             self.start = bytes(stream.peek(8)[:8]) if hasattr(stream, "peek") else b""
+        except _UNPACKING_ERRORS as error:
+            raise self.damaged(error) from error
 
     def damaged(self, error: Exception) -> InputError:
         return InputError(
@@ -148,7 +150,8 @@ class File:
 
 
 def _unpack(name: str, path: PurePath, stream: IO[bytes], select: Select, depth: int = 0) -> Iterator[File]:
-    file = File(name, path.suffix.lower(), stream, Path(path) if not depth and stream.seekable() else None)
+    on_disk = path if not depth and isinstance(path, Path) and stream.seekable() else None
+    file = File(name, path.suffix.lower(), stream, on_disk)
     if depth > MAX_WRAPPERS:
         raise InputError(f"{name} lies over {MAX_WRAPPERS} archives deep; unpack it first")
     if file.suffix in CODECS:

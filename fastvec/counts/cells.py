@@ -219,6 +219,5 @@ def pmi_matrix(cells: MemoryCells, shift: float, smoothing: float, positive: boo
         kept = np.flatnonzero(pmi > 0)
         return CsrBlock(block.first, kept.searchsorted(block.indptr), block.columns[kept], pmi[kept])
 
-    return to_csr(
-        map(of_block, cells.blocks()), len(sums), cells.size, dtype, cell_bytes=24
-    )  # The counts and their PMI.
+    cell_bytes = 24  # For the counts and their PMI.
+    return to_csr(map(of_block, cells.blocks()), len(sums), cells.size, dtype, cell_bytes)

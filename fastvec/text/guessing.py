@@ -511,12 +511,19 @@ def _is_quoted_throughout(head: str) -> bool:
     return shows_escaping and '"' not in whole_rows and len(whole_rows) > 0.9 * outside_quotes
 
 
+def _blank_lines(content: Content, lines: list[str], marks: str = "") -> int:
+    """How many of the first lines have only spaces and these marks. Under earlier rules such lines were rows."""
+    blank = takewhile(lambda line: not line.strip(f"{marks} \n"), lines[:-1])
+    return len(list(blank)) if content.revision > 2 else 0
+
+
 def _by_positions(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
     """The separator is the one that gives the rows one width. MovieLens has "::"."""
     _first_rows(content.name, top, separators)
-    titles = int(top[0].startswith("sep="))  # Excel's hint.
-    if len(columns) > 1:  # Published lists of edges begin with comments.
-        titles += len(list(takewhile(_COMMENT.match, top[titles:-1])))
+    titles = _blank_lines(content, top)
+    titles += top[titles].startswith("sep=")  # Excel's hint.
+    while len(columns) > 1 and titles < len(top) - 1 and _COMMENT.match(top[titles]):  # As above published edges.
+        titles += 1 + _blank_lines(content, top[titles + 1 :])
     marks = [*separators, "::", *([] if content.suffix in OF_ENDING else [None])]
     readings = {mark: _rows_by(top[titles:], mark) for mark in marks}
     mark = max(marks, key=lambda mark: _evenness(readings[mark]))
@@ -530,12 +537,11 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
             "columns by their header"
         )
     typed = [column for column in columns if isinstance(column, str)]
-    if typed and rows and _are_headings(rows, typed):
-        return Dialect(mark, titles)
-    has_header = _is_plainly_a_header(rows)
-    if has_header:
+    if not (typed and rows and _are_headings(rows, typed)):
+        if not _is_plainly_a_header(rows):
+            return Dialect(mark, titles, has_header=False)
         note(f"{content.name}: skipped its first row, which is a header")
-    return Dialect(mark, titles, has_header)
+    return Dialect(mark, titles + _blank_lines(content, top[titles:], separators))
 
 
 def _lone_column(name: str, top: list[str], separators: str) -> Dialect:
@@ -555,7 +561,8 @@ def _lone_column(name: str, top: list[str], separators: str) -> Dialect:
 
 def table_dialect(content: Content, top: list[str], separators: str, columns: Wanted) -> Dialect:
     """How a table that begins with the lines `top` is written. If columns are known by position, it has no header."""
-    head = content.head
+    blank = _blank_lines(content, top)
+    head = content.head.split("\n", blank)[-1]
     quoted = _QUOTED_ROWS.match(head[: 1 << 16])
     has_row_names = False
     if quoted and not quoted["row"].endswith(quoted["mark"]):
@@ -563,7 +570,7 @@ def table_dialect(content: Content, top: list[str], separators: str, columns: Wa
         has_row_names = len(delimited.cells(row, quoted["mark"])) == len(delimited.cells(names, quoted["mark"])) + 1
         if has_row_names:
             separators = quoted["mark"]
-            top = [f'""{separators}{top[0]}', *top[1:]]
+            top = [*top[:blank], f'""{separators}{top[blank]}', *top[blank + 1 :]]
     has_backslashes = '\\"' in head and bool(
         re.search(rf'[\n{separators[0]}]"[^"]*\\"[^",;|\t\n]|^"[^"]*\\"[^",;|\t\n]', head)
     )
@@ -573,11 +580,11 @@ def table_dialect(content: Content, top: list[str], separators: str, columns: Wa
     if named:
         layout = _under_header(content.name, top, separators, named[0])
     elif has_row_names:
-        layout = Dialect(separators)
+        layout = Dialect(separators, blank)
     elif list(columns) != [None]:
         layout = _by_positions(content, top, separators, columns)
     else:
-        layout = _lone_column(content.name, top, separators)
+        layout = _lone_column(content.name, top[blank:], separators)._replace(titles=blank)
     return layout._replace(
         has_row_names=has_row_names,
         has_backslashes=has_backslashes,

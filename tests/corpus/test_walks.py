@@ -219,6 +219,11 @@ def test_a_few_new_edges_leave_a_known_node_its_old_neighbours():
     assert grown.most_similar(99, topn=1)[0][0] % 4 == 1
 
 
+@pytest.mark.parametrize("above", ["\n", ",\n", "# Flights\n\n", "\n# Flights\n\n# of 2020\n"])
+def test_blank_lines_and_comments_above_a_header_make_no_nodes(write, above):
+    assert sorted(fastvec.walks(write("a.csv", f"{above}source,target\na,b\nb,c\n")).words) == ["a", "b", "c"]
+
+
 def test_a_first_row_that_may_be_a_header_is_pointed_out(write):
     path = write("a.csv", "airline,hub\na,b\nb,c\n")
     with pytest.warns(UserWarning, match=r"pass column=\['airline', 'hub'\]"):

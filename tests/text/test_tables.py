@@ -309,6 +309,30 @@ def test_a_header_that_is_plainly_one_is_not_learned(write):
     assert documents(write("b.csv", "t,a\none,1\ntwo,0\nsix,1\n"), column="0") == [["one"], ["two"], ["six"]]
 
 
+@pytest.mark.parametrize("above", ["\n", " \n\n", ",\n", "\nsep=,\n\n"])
+@pytest.mark.parametrize("column", [0, "0", "text"])
+def test_blank_rows_above_a_header_change_nothing(write, above, column):
+    path = write("a.csv", f"{above}text,label\none,a\ntwo,b\n")
+    assert documents(path, column=column) == [["one"], ["two"]]
+    assert fastvec.Corpus.build(path, column=column).concordance("two")[0].line == above.count("\n") + 3
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        ("text\none\ntwo\n", None),
+        ('"n","text"\n"1",5,"one"\n"2",6,"two"\n', "text"),  # R's, with row names.
+        ('"n","text"\n1,"one"\n2,NA\n3,"two"\n', "text"),
+    ],
+)
+def test_blank_lines_above_a_table_hide_no_sign_of_its_dialect(write, table, column):
+    assert documents(write("a.csv", f"\n \n{table}"), column=column) == [["one"], ["two"]]
+
+
+def test_an_empty_first_row_of_a_table_without_a_header_gets_its_answer(write, model):
+    assert len(model.embed(write("a.csv", "\n,\n1,a\n2,b\n"), column=0, tokenizer=lambda _: ["1"])) == 3
+
+
 def test_a_list_of_edges_may_begin_with_0_and_1(write):
     assert documents(write("a.csv", "0,1\n0,3\n2,1\n"), column="1", group_by="0") == [["1", "3"], ["1"]]
 

@@ -5,7 +5,7 @@ The constants were chosen on held-out training rows of ten public sets. Scores c
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,15 +22,15 @@ from ..training.supervised import BagStep, Dataset, FullSoftmax, Supervised, exa
 from ..vectors import Vectors
 from ..vectors.pooling import hidden_vectors
 from .calibration import Calibration, Float64Array, HeldOut, OutputLayer, calibrated
-from .features import Features, commonest, counted, sketch_of
+from .features import Features, KeyCounts, commonest, counted, key_counts_of, sketch_of
 from .folds import Folds, Piece, Tokenised
-from .initialising import initialiser_for
+from .initialising import VectorFeatures, label_rows, shared_keys
 from .scorer import TfidfScorer
 
-# A feature learns at 1 / sqrt(_FIRST + _LATER * the sum of its squared weights) of the rate. AdaGrad would end
-# up there too, but it needs a sum that every thread must write.
-_FIRST = 0.8
-_LATER = 0.3
+# A feature learns at 1 / sqrt(_INITIAL_SUM + _SQUARE_SCALE * the sum of its squared weights) of the rate. AdaGrad
+# would end up there too, but it needs a sum that every thread must write.
+_INITIAL_SUM = 0.8
+_SQUARE_SCALE = 0.3
 _MAX_NUMBERS = 25_000_000  # In the table, by default. Rare features are most of the memory and little of the score.
 _KNOWN_SCALE = 0.4  # It makes the scores of a text that was trained on into a probability of about 0.95.
 _REPLAYED = 3  # The held-out texts are learned among this many times as many others, lest they be favoured.
@@ -94,8 +94,10 @@ class Learner:
         self._texts = texts
         self._how = how
         self._bar = bar
-        self._start = initialiser_for(request.init, folds.labels.names, request.settings.seed)
+        self._vectors = VectorFeatures(request.init) if isinstance(request.init, Vectors) else None
         self._earlier = earlier = request.init if isinstance(request.init, TfidfScorer) else None
+        self._label_rows = label_rows(folds.labels.names, request.settings.seed, earlier)
+        self._is_used = False
         self._ngram_weight = _ngram_weight(texts, request.settings.subwords, earlier)
         self.generator = np.random.default_rng([request.settings.seed, 1])
         self.pieces: list[Piece] = []
@@ -110,41 +112,53 @@ class Learner:
         # Scores are learned on top of these texts' own base rates, so a label that they lack need not be unlearned.
         self.base = folds.distinct.base_logits(self.exclusive)
 
-    def _count_features(self) -> Features:
-        start = self._start
+    def _count_features(self, dim: int) -> Features:
+        """The words and features of `init` count too, whether or not these texts have them."""
 
-        def shown() -> Iterator[Piece]:
-            for piece in self.pieces:
-                yield piece
+        def key_counts() -> Iterator[KeyCounts]:
+            for own in ordered_map(lambda piece: counted(piece.batch, self._ngram_weight > 0), self.pieces):
+                yield own
                 self._bar.update()
+            if self._vectors:
+                yield key_counts_of(self._vectors.keys, 1)
+            if self._earlier:
+                yield np.sort(key_counts_of(self._earlier.features.keys, self._earlier.features.counts))
 
-        key_counts = ordered_map(lambda piece: counted(piece.batch, self._ngram_weight > 0), shown())
-        most = self._request.settings.max_features or _MAX_NUMBERS // (16 * math.ceil(start.dim / 16))
-        keys, document_frequencies = commonest(chain(key_counts, map(np.sort, start.key_counts())), most)
-        require_memory(4 * len(keys) * (start.dim + 32), f"{len(keys):,} features", "lower max_features")
+        most = self._request.settings.max_features or _MAX_NUMBERS // (16 * math.ceil(dim / 16))
+        keys, document_frequencies = commonest(key_counts(), most)
+        require_memory(4 * len(keys) * (dim + 32), f"{len(keys):,} features", "lower max_features")
         count = len(self._texts.lengths) + (self._earlier.features.texts if self._earlier else 0)
         return Features(self._texts.recipe, keys, document_frequencies, count, self._ngram_weight)
 
     def _examples(self, piece: Piece) -> Examples:
         folds = self._request.folds
-        size = len(piece.numbers)
+        bags = self._features.bags(piece.batch)
+        bags = self._vectors.added_to(bags) if self._vectors else bags
         if piece.numbers[0] >= len(folds.visits):
-            return examples_of(self._start.bags(piece.batch), np.zeros(0), np.zeros(size + 1), np.ones(size))
+            return examples_of(bags, np.zeros(0), np.zeros(len(bags.ends)), np.ones(len(piece.numbers)))
         labels = folds.labels.of_rows(piece.numbers)
-        return examples_of(self._start.bags(piece.batch), labels.numbers, labels.ends, folds.visits[piece.numbers])
+        return examples_of(bags, labels.numbers, labels.ends, folds.visits[piece.numbers])
 
     def __enter__(self) -> Self:
-        start = self._start
         settings = self._request.settings
         how = self._how
-        labels = len(self.base)
-        start.take(self._count_features())
-        self.dataset = Dataset(self.pieces, self._examples, start.size, thread_count(), self._bar.update)
-        self._roots = roots = np.asarray((_FIRST + _LATER * start.squares(self.dataset.squares)) ** -0.25, np.float32)
+        labels, dim = self._label_rows.shape
+        self._features = features = self._count_features(dim)
+        size = len(features.keys)
+        if self._vectors:
+            self._vectors.follow(features.keys)
+            size += self._vectors.dim
+        self.dataset = Dataset(self.pieces, self._examples, size, thread_count(), self._bar.update)
+        squares = self.dataset.squares
+        if self._earlier:  # The sums are to cover the earlier texts too.
+            self._shared = own, theirs = shared_keys(features.keys, self._earlier.features.keys)
+            counts = features.counts[own]
+            squares[own] *= counts / np.maximum(counts - self._earlier.features.counts[theirs], 1)
+        self._roots = roots = np.asarray((_INITIAL_SUM + _SQUARE_SCALE * squares) ** -0.25, np.float32)
         self.dataset.edit(lambda bags: np.multiply(bags.weights, roots.take(bags.rows), out=bags.weights))
         output_rate = how.output_rate / labels * _sharing(labels) * self.exclusive
         loss = FullSoftmax(self.base, how.margin, self.exclusive, output_rate, normalised=True)
-        step = BagStep(loss, labels, start.size, start.dim, how.dropout)
+        step = BagStep(loss, labels, size, dim, how.dropout)
         self._supervised = Supervised(self.dataset, step, settings.epochs, settings.seed, thread_count())
         self._table = self._supervised.table
         return self
@@ -157,9 +171,20 @@ class Learner:
         epochs = self._request.settings.epochs * self._how.epochs
         return np.concatenate([self.generator.permutation(pieces) for _ in range(epochs)])
 
+    def _start_afresh(self) -> None:
+        if self._is_used:
+            self._table.rows[:] = 0
+        self._is_used = True
+        self._table["labels"][:] = self._label_rows
+        if self._earlier:
+            rows = self._earlier.rows[:]
+            own, theirs = self._shared
+            for block in row_slices(rows):
+                self._table["inputs"][own[block], : rows.shape[1]] = rows[theirs[block]] / self._roots[own[block], None]
+
     def learn(self, schedule: NDArray[np.int64], afresh: bool = True) -> None:
         if afresh:
-            self._start.load_into(self._table, self._roots)
+            self._start_afresh()
         # Like texts with other labels pull a row back and forth, and only shorter steps let it settle.
         rate = self._request.settings.learning_rate * self._how.rate / (1 + 3 * self._request.folds.label_noise)
         self._supervised.learn(schedule.tolist(), rate, self._bar.update)
@@ -182,7 +207,7 @@ class Learner:
         rows = self._rows("inputs")
         # A feature that only the held-out texts have would be unknown in a new text.
         others = np.zeros(len(rows), np.int64)
-        others[: len(self._start.features.counts)] = self._start.features.counts
+        others[: len(self._features.counts)] = self._features.counts
         for number in fold:
             np.subtract.at(others, self.dataset[number].bags.rows, 1)
         for number in fold:
@@ -203,7 +228,8 @@ class Learner:
         rows = self._table.rows.reshape(-1)[: trained.size].reshape(trained.shape)
         for block in row_slices(trained):
             rows[block] = trained[block] * self._roots[block, None]
-        return self._start.final_rows(rows if 2 * rows.size > self._table.rows.size else rows.copy())
+        rows = rows if 2 * rows.size > self._table.rows.size else rows.copy()
+        return self._vectors.folded_into(rows) if self._vectors else rows
 
     def scorer(self, calibration: Calibration) -> TfidfScorer:
         """What has been learned. It takes the table's memory, so this is the last call."""
@@ -224,7 +250,7 @@ class Learner:
         odds = rows.balancing_odds(self.exclusive) if weights is None else weights
         output = OutputLayer(self._table["labels"].copy(), self.exclusive, rows, distinct, odds, calibration)
         sketch = sketch_of(folds.texts.words, folds.texts.texts, earlier.sketch if earlier else ())
-        return TfidfScorer(names, self._start.features, self._final_rows(), output, sketch)
+        return TfidfScorer(names, self._features, self._final_rows(), output, sketch)
 
 
 class Fitted(NamedTuple):
@@ -252,9 +278,9 @@ def calibration_on(held: list[HeldOut], learner: Learner, folds: Folds) -> tuple
     return calibration, np.where(joined.truth.any(axis=1), is_hit, logits.max(axis=1) < 0)
 
 
-def fit(request: Request, progress: bool | None) -> Fitted:
+def fit(request: Request) -> Fitted:
     """On the labelled texts alone."""
-    with progress_bar(progress, "Training", None, "chunks") as bar:
+    with progress_bar(None, "Training", None, "chunks") as bar:
         learner = Learner(request, request.folds.texts, Regularisation(), bar)
         folds = learner.folds or [range(0)]
         others = [np.setdiff1d(np.arange(learner.labelled), fold) for fold in folds]

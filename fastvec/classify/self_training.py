@@ -117,9 +117,9 @@ def _gain(before: Fitted, hits: NDArray[np.bool_], label_shares: Float64Array) -
     return gain, float(np.linalg.norm(weights * (changes - gain)))
 
 
-def fit(request: Request, unlabelled: Tokenised, progress: bool | None) -> TfidfScorer:
+def fit(request: Request, unlabelled: Tokenised) -> TfidfScorer:
     """The classifier of the labelled texts alone, unless the held-out ones show that the others help."""
-    plain = fitting.fit(request, progress)
+    plain = fitting.fit(request)
     folds = request.folds
     texts = _joined(folds.texts, unlabelled, len(folds.labels.names), request.settings.seed)
     count = len(texts.lengths) - len(folds.visits)
@@ -130,7 +130,7 @@ def fit(request: Request, unlabelled: Tokenised, progress: bool | None) -> Tfidf
         note(f"Left out the unlabelled text, since {reason}")
         return plain.scorer
 
-    with progress_bar(progress, "Self-training", None, "chunks") as bar:
+    with progress_bar(None, "Self-training", None, "chunks") as bar:
         learner = Learner(request, texts, _STUDENT, bar)
         rounds = len(learner.folds) * len(_SHARES) + 1
         bar.total = (2 + rounds * request.settings.epochs * _STUDENT.epochs) * len(learner.pieces)

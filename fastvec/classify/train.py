@@ -201,9 +201,9 @@ def train_classifier(
     split = folds.split(texts, rows, found, weights, settings.seed)
     request = fitting.Request(split, _class_weights(class_weight, found), start, settings)
     if unlabelled is False:
-        return Classifier(fitting.fit(request, progress).scorer)
+        return Classifier(fitting.fit(request).scorer)
     if unlabelled is True:
         others = texts.take(np.flatnonzero(is_unlabelled[rows]))
     else:
         others = _read_unlabelled(unlabelled, texts, _for_source(reading, unlabelled, source))
-    return Classifier(self_training.fit(request, others, progress))
+    return Classifier(self_training.fit(request, others))

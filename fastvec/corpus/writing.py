@@ -28,7 +28,7 @@ from .._base.checksum import joined_crc
 from .._base.destination import Destination
 from .._base.notices import tracked
 from .._base.pages import Deferred
-from .._base.threads import ordered_map, thread_count
+from .._base.threads import ordered_map
 from ..text.columns import bytes_of, strings_of
 from ..text.encoding import MAX_TOKEN_BYTES, Encoded, empty_table
 from ..text.recipe import Recipe
@@ -141,7 +141,7 @@ Batches: TypeAlias = Callable[[Callable[[Encoded], Spilled]], Generator[Spilled,
 
 
 def of_jobs(jobs: Iterable[Any], encode: Callable[[Any], Encoded]) -> Batches:
-    return lambda then: ordered_map(lambda job: then(encode(job)), jobs, thread_count())
+    return lambda then: ordered_map(lambda job: then(encode(job)), jobs)
 
 
 def of_encoded(batches: Iterable[Encoded]) -> Batches:

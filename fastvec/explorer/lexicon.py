@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any
 
 import numpy as np
@@ -91,8 +91,10 @@ class PageWords:
         self.left_out = len(set().union(*(vectors.words for vectors in sets))) - self.size
 
     def held_by(self, vectors: Vectors) -> list[Word]:
-        held = [word for word in self._chosen if word in vectors and vectors[word].any()]
-        if not vectors.matrix.any():
+        is_known = has_vector(vectors.matrix)
+        rows = vocabulary_of(vectors).rows_of(self._chosen)
+        held = list(compress(self._chosen, (rows >= 0) & is_known[rows]))
+        if not is_known.any():
             raise InputError("every vector of one of the sets is all zeros, so there is nothing to show")
         if not held:
             raise InputError(f"max_words={self.size} leaves one of the sets with no words; raise it")

@@ -6,6 +6,7 @@ changed, a passage is its tokens, and the page says so.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,15 @@ def _excerpts(corpus: Corpus, uses: NDArray[np.int64]) -> Iterator[Excerpt]:
         yield Excerpt(places.of(int(documents[first])), int(firsts[first]), int(starts[first]), int(stops[last]))
 
 
+def _tokens_at(tokens: Tokens, positions: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The positions are sorted."""
+    found = np.empty(len(positions), np.int32)
+    for k, block in enumerate(tokens.blocks(_BLOCK)):
+        own = slice(*positions.searchsorted([k * _BLOCK, (k + 1) * _BLOCK]))
+        found[own] = block[positions[own] - k * _BLOCK]
+    return found
+
+
 def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64], words: PageWords) -> dict[str, Any]:
     """The `Passages` of page/data.js. `numbers` has the corpus's number for each of the page's words."""
     tokens = tokens_of(corpus)
@@ -79,27 +89,23 @@ def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64
     # The page must hold no text that it does not show, so it gets only the excerpts, each followed by END.
     starts = np.array([excerpt.start for excerpt in excerpts], np.int64)
     bounds = np.cumsum([0, *(excerpt.stop - excerpt.start + 1 for excerpt in excerpts)])
-    text = np.full(bounds[-1], END, np.int32)
-    lines = np.zeros(len(text), np.int32)
-    for (place, _, start, stop), at in zip(excerpts, bounds, strict=False):
-        text[at : at + stop - start] = tokens.read(start, stop)
-        lines[at : at + stop - start] = place.line or 0
+    sizes = np.diff(bounds)
+    text = _tokens_at(tokens, np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes))
+    text[bounds[1:] - 1] = END
+    lines = np.array([excerpt.place.line or 0 for excerpt in excerpts], np.int32).repeat(sizes) * (text != END)
 
     strings: dict[str, int] = {}
-    written = np.full((len(text), 3), -1, np.int32)
-    for number, document, spans, own_lines in as_written(
-        excerpts, tokens, vocabulary_of(corpus), places_of(corpus), source
-    ):
+    number_of = cache(lambda string: strings.setdefault(_tidied(string), len(strings)))
+    written = np.full((3, len(text)), -1, np.int32)
+    vocabulary = vocabulary_of(corpus)
+    for number, document, spans, own_lines in as_written(excerpts, tokens, vocabulary, places_of(corpus), source):
         own = slice(bounds[number], bounds[number + 1] - 1)
         lines[own] = [line or 0 for line in own_lines]
-        written[own] = [
-            (
-                strings.setdefault(_tidied(before), len(strings)),
-                -1 if spelling == corpus.words[token] else strings.setdefault(_tidied(spelling), len(strings)),
-                strings.setdefault(after, len(strings)),
-            )
-            for token, (before, spelling, after) in zip(text[own].tolist(), cut_at_tokens(document, spans), strict=True)
-        ]
+        befores, spellings, afters = cut_at_tokens(document, spans)
+        pairs = zip(spellings, vocabulary.spell(text[own]), strict=True)
+        written[0, own] = list(map(number_of, befores))
+        written[1, own] = [-1 if spelling == word else number_of(spelling) for spelling, word in pairs]
+        written[2, own] = list(map(number_of, afters))
     distinct, which = np.unique(text[text != END], return_inverse=True)
     text[text != END] = words.ids(corpus.words[number] for number in distinct.tolist())[which]
 
@@ -115,9 +121,9 @@ def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64
         "text": text,
         "centres": centres,
         "strings": list(strings),
-        "before": written[:, 0],
-        "spellings": written[:, 1],
-        "after": written[:, 2],
+        "before": written[0],
+        "spellings": written[1],
+        "after": written[2],
         "lines": packed(lines, differences=True),
         "files": [{"name": name, "hasRows": origin.has_rows} for name, origin in zip(names, origins, strict=True)],
         "starts": bounds[:-1].astype(np.int32),
@@ -128,5 +134,5 @@ def passages(corpus: Corpus, source: Documents | None, numbers: NDArray[np.int64
 
 def _tidied(text: str) -> str:
     """With single spaces for line ends and the like, and of a bounded length."""
-    text = text if text == " " else re.sub(r"\s+", " ", text)
+    text = re.sub(r"\s+", " ", text)
     return text if len(text) <= _LONGEST_GAP else f"{text[: _LONGEST_GAP // 2]} […] {text[-_LONGEST_GAP // 2 :]}"

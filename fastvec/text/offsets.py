@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
-from itertools import chain, pairwise, tee
+from itertools import chain, tee
 from pathlib import Path
 from typing import TypeAlias
 
@@ -25,7 +25,8 @@ Span: TypeAlias = tuple[int, int]
 _ASCII = r"(?P<ascii>[\x00-\x7f]{2,65536})(?!\S)"
 _PARTS = re.compile(rf"{_ASCII}|\S+")
 _UNBROKEN_PARTS = re.compile(rf"{_ASCII}|(?:[^\s\xad]+|{BROKEN_WORD.pattern}|\xad)+")
-_MARKS = re.compile(r"[^\w\s]{0,8}")
+_MOST_MARKS = 8  # Of the punctuation that touches a token, so many are quoted with it.
+_MARKS = re.compile(rf"[^\w\s]{{0,{_MOST_MARKS}}}")
 
 
 def _picked(batches: Iterable[Batch], numbers: Collection[int], as_written: bool) -> Iterator[tuple[int, str]]:
@@ -135,25 +136,30 @@ class Aligner:
                 yield start, stop
 
 
+def _leading_marks(text: str) -> str:
+    marks = _MARKS.match(text)
+    assert marks
+    return marks[0]
+
+
 def quoted(text: str, begin: int, start: int, stop: int, end: int) -> tuple[str, str, str]:
     """The text from `begin` to `end` with any punctuation that touches it, cut at `start` and `stop`."""
-    before = _MARKS.match(text[max(0, begin - 8) : begin][::-1])
-    after = _MARKS.match(text, end)
-    assert before and after  # noqa: PT018
-    sides = text[begin - before.end() : start], text[start:stop], text[stop : after.end()]
+    before = _leading_marks(text[max(0, begin - _MOST_MARKS) : begin][::-1])
+    after = _leading_marks(text[end : end + _MOST_MARKS])
+    sides = text[begin - len(before) : start], text[start:stop], text[stop : end + len(after)]
     left, word, right = (side.replace(LINE_END, " ") for side in sides)
     return left, word, right
 
 
-def cut_at_tokens(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, str, str]]:
-    """For each of some consecutive tokens: what stands before it, its own spelling, and the marks that follow it.
+def cut_at_tokens(text: str, spans: Sequence[Span]) -> tuple[list[str], list[str], list[str]]:
+    """For some consecutive tokens: what stands before each, their own spellings, and the marks that follow each.
 
     Joined, these are the passage that `quoted` gives. Of tokens that share a span, the first has all of its text.
     """
-    start, stop = spans[0]
-    done = start - len(quoted(text, start, start, stop, stop)[0])
-    for (start, stop), (following, _) in pairwise([*spans, (len(text), len(text))]):
-        marks = _MARKS.match(text, stop, max(stop, following))
-        assert marks
-        yield text[done:start], text[max(done, start) : stop], marks[0]
-        done = marks.end()
+    starts, stops = zip(*spans, strict=True)
+    leading, _, _ = quoted(text, starts[0], starts[0], stops[0], stops[0])
+    gaps = [text[stop:start] for stop, start in zip(stops, (*starts[1:], stops[-1] + _MOST_MARKS), strict=True)]
+    afters = ["" if gap == " " else _leading_marks(gap) for gap in gaps]
+    befores = [leading, *map(str.removeprefix, gaps[:-1], afters)]
+    own_starts = map(max, starts, (0, *stops))
+    return befores, [text[start:stop] for start, stop in zip(own_starts, stops, strict=True)], afters

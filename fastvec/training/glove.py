@@ -86,9 +86,8 @@ def in_blocks(counts: Cooccurrence, threads: int) -> Blocks:
         pairs = glove.Pairs(strata, starts, members, scratch_array(total + glove.PADDING, np.float32))
         pairs.members[total:] = 0
         pairs.logs[total:] = 0
-        firsts = accumulate(
-            sizes[:-1], initial=starts[:-1].reshape(strata, strata)
-        )  # Of each job's pairs in each block.
+        # Where each job's pairs start in each block.
+        firsts = accumulate(sizes[:-1], initial=starts[:-1].reshape(strata, strata))
         squares = sum(ordered_map(fill, zip(readers, firsts, strict=True), threads))
     finally:
         for spill in spills.values():

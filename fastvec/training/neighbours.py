@@ -46,7 +46,7 @@ def largest_pairs(
     distances = np.arange(1.0, min(window, words.tokens.longest_document) + 1)
     weights = 1 / distances if is_ordered else np.ones(len(distances))
     for blocks in count_by_piece(words.tokens, len(rows), weights, _BACKWARD if is_ordered else 1.0, thread_count()):
-        list(ordered_map(partial(_keep, pairs, rows), blocks, thread_count()))
+        list(ordered_map(partial(_keep, pairs, rows), blocks))
     return pairs
 
 
@@ -65,6 +65,6 @@ def smoothed(vectors: Matrix, words: Selection, weight: float) -> Matrix:
         totals[block.first : block.stop] += counts.sum(axis=1)
 
     for blocks in count_by_piece(words.tokens, len(units), np.ones(1), 1.0, thread_count()):
-        list(ordered_map(add, blocks, thread_count()))
+        list(ordered_map(add, blocks))
     sums *= (weight * has_vector(units) / np.maximum(totals, 1))[:, None]
     return np.add(units, sums, out=sums)

@@ -178,6 +178,27 @@ def test_a_subclass_keeps_its_class_and_attributes():
     assert (type(twin), twin, twin.shop, twin.counts.tolist()) == (Catalogue, catalogue, "north", [3, 2])
 
 
+class OwnCounts(fastvec.Cooccurrence):
+    pass
+
+
+class OwnModel(fastvec.Model):
+    pass
+
+
+def test_the_subclasses_of_release_4_answer_as_they_did():
+    """They had answered before they were pickled, so their caches are in the file."""
+    counts, model, predicted = pickle.loads((PICKLED / "subclasses.pickle").read_bytes())
+    assert (type(counts), type(model)) == (OwnCounts, OwnModel)
+    assert counts["a", "b"] == 50
+    assert "6 cells" in repr(counts)
+    assert dict(model.predict(["a"])) == pytest.approx(dict(predicted), rel=1e-4)
+
+
+def test_a_table_takes_its_rows_by_keyword():
+    assert fastvec.Table(rows=[{"a": 1}])["a"] == [1]
+
+
 def test_a_pickle_from_a_later_release_says_to_upgrade(model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("fastvec._base.store.Kind.version", 99)

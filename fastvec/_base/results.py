@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
 from .checks import InputKeyError
@@ -66,6 +67,10 @@ class Table(list[dict[str, Any]]):
 
     `table["word"]` is a column. A long table displays only its ends, and a long text only its start. `print` gives all.
     """
+
+    def __init__(self, rows: Iterable[dict[str, Any]] = ()) -> None:
+        """Unlike a list, it takes them by keyword too."""
+        super().__init__(rows)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]: ...

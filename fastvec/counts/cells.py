@@ -166,7 +166,13 @@ class StoredCells(Cells):
 class MemoryCells(Cells):
     def __init__(self, counts: NDArray[np.int64], matrix: Any) -> None:
         super().__init__(counts, len(matrix.data))
-        self._csr = tuple(map(frozen, (matrix.data, matrix.indices, matrix.indptr)))
+        self._values = frozen(matrix.data)
+        self._columns = frozen(matrix.indices)
+        self._indptr = frozen(matrix.indptr)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """For the pickles of a user's subclass of `Cooccurrence`. Earlier ones have no `size`."""
+        vars(self).update(state, size=len(state["_values"]))
 
     @classmethod
     def unpickled(cls, counts: NDArray[np.int64], arrays: Mapping[str, Any], check: Checker) -> Self:
@@ -184,18 +190,16 @@ class MemoryCells(Cells):
         """A new SciPy array over the read-only cells, so that nothing done to it can reach a kernel."""
         from scipy.sparse import csr_array
 
-        matrix = csr_array(tuple(part.view() for part in self._csr), (len(self.counts),) * 2)
+        matrix = csr_array((self._values.view(), self._columns.view(), self._indptr.view()), (len(self.counts),) * 2)
         matrix.has_canonical_format = True  # Or SciPy would try to sort the columns in place.
         return matrix
 
     def _read(self, advance: Advance) -> Iterator[CsrBlock]:
-        values, columns, indptr = self._csr
-        indptr = indptr.astype(np.int64)
+        indptr = self._indptr.astype(np.int64)
         for first, stop in block_spans(np.diff(indptr)):
             cells = slice(indptr[first], indptr[stop])
-            yield CsrBlock(
-                first, indptr[first : stop + 1] - cells.start, columns[cells].astype(np.int32), values[cells]
-            )
+            columns = self._columns[cells].astype(np.int32)
+            yield CsrBlock(first, indptr[first : stop + 1] - cells.start, columns, self._values[cells])
             advance(int(self.counts[first:stop].sum()))
 
     def in_memory(self, progress: bool | None = False, cell_bytes: int = 12) -> "MemoryCells":

@@ -81,7 +81,8 @@ class Model(Vectors):
         self.explained_share = explained_share
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """For the first releases' pickles."""
+        """For the first releases' pickles, and those of a user's subclass."""
+        state.pop("_predictor", None)  # It is only a cache, whose form may have changed.
         state.setdefault("_extras", state.pop("extras", {}))
         if "input_vectors" in state:
             state["_trained"] = state.pop("input_vectors"), state.pop("context_vectors")

@@ -6,7 +6,6 @@ That needs no hashing or sorting, and its result cannot depend on how rows are s
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import simd
 from .jit import Array, in_place_kernel, inner, kernel
@@ -82,7 +81,7 @@ def _mark(bits: Array, number: int) -> None:
 @inner
 def _take_lowest(bits: Array, place: int) -> int:
     """Clear the lowest bit of bits[place], and return its number."""
-    lowest: int = np.int64(trailing_zeros(bits[place]))  # type: ignore[assignment]
+    lowest: int = simd.trailing_zeros(bits[place])
     bits[place] &= bits[place] - np.uint64(1)
     return place * 64 + lowest
 

@@ -378,11 +378,8 @@ def sentence_vector(
     """A classifier's hidden vector, or else the mean of the words' unit vectors."""
     text = np.frombuffer(line, np.uint8)
     if is_supervised:
-        return np.asarray(
-            _hidden(rows.dense, rows.codes, output, line_bags(dictionary, text, _one_span(text), is_supervised)[0])[
-                0, :dim
-            ]
-        )
+        bags, _ = line_bags(dictionary, text, _one_span(text), is_supervised)
+        return np.asarray(_hidden(rows.dense, rows.codes, output, bags)[0, :dim])
     total = np.zeros(output.rows.shape[1], np.float32)
     word = _one_span(text)
     count = start = 0

@@ -34,6 +34,12 @@ def integer(e: Emitter, number: Any) -> Any:
     return number
 
 
+@primitive(types.int64)
+def trailing_zeros(e: Emitter, bits: Any) -> Any:
+    """Of 64 bits, so 64 if none is set."""
+    return e.cttz(bits, ir.IntType(1)(0))
+
+
 # Groups
 
 

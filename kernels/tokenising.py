@@ -6,6 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from . import simd
 from .jit import Array, in_place_kernel, inlined, inner
 from .llvm import Emitter, primitive
 
@@ -192,11 +193,6 @@ def _load_unaligned(e: Emitter, text: Any, start: Any) -> Any:
     return e.builder.load(e.bitcast(e.gep(text.data, [start]), ir.IntType(64).as_pointer()), align=1)
 
 
-@primitive(types.int64)
-def _trailing_zeros(e: Emitter, bits: Any) -> Any:
-    return e.cttz(bits, ir.IntType(1)(0))
-
-
 @inner
 def _eight_bytes(text: Array, start: int) -> Any:
     """As one number, with the first byte lowest. Past the text's end they are zeros."""
@@ -292,7 +288,7 @@ def _next_space(text: Array, start: int, limit: int, spaces: int) -> Any:
         eight = _eight_bytes(text, stop)
         # Taking 33 from each byte sets the top bit of the first that was under 33, and of none before it.
         low = (eight - _EACH_BYTE * np.uint64(33)) & ~eight & _EACH_BYTE * np.uint64(128)
-        stop += _trailing_zeros(low) >> 3
+        stop += simd.trailing_zeros(low) >> 3
         if low and stop < limit:
             if is_space(text[np.uint64(stop)], spaces):
                 return stop

@@ -146,7 +146,7 @@ class Learner:
         self._features = features = self._count_features(dim)
         size = len(features.keys)
         if self._vectors:
-            self._vectors.follow(features.keys)
+            self._vectors.place_after(features.keys)
             size += self._vectors.dim
         self.dataset = Dataset(self.pieces, self._examples, size, thread_count(), self._bar.update)
         squares = self.dataset.squares

@@ -60,7 +60,7 @@ class VectorFeatures:
         units /= np.maximum(lengths, 1e-30)
         self._units = (units - units.mean(axis=0)) * (lengths > 0) * np.float32(_VECTOR_LENGTH)
 
-    def follow(self, keys: NDArray[np.uint32]) -> None:
+    def place_after(self, keys: NDArray[np.uint32]) -> None:
         """Take the rows after those of the features with these keys."""
         self._first = len(keys)
         self._words, found = shared_keys(keys, self.keys)

@@ -104,7 +104,7 @@ def _built_in(detailed: bool, vectors: Vectors) -> Results:
     yield from rows
 
 
-def _prepared(
+def _evaluations(
     similarity: Paths,
     analogies: Paths,
     labelled: Labelled | PathLike | None,
@@ -157,7 +157,7 @@ def report(
     `test` is the probe's held-out set. Three `columns` go to the similarity files, and more to the analogy files.
     `encoding` is theirs too. `detailed` adds analogy sections, 3CosMul, baselines and the built-in WEAT.
     """
-    results = _prepared(similarity, analogies, labelled, test, columns, encoding, detailed)
+    results = _evaluations(similarity, analogies, labelled, test, columns, encoding, detailed)
     return Table(results(as_vectors(vectors)))
 
 
@@ -227,7 +227,7 @@ def compare(
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     runs = _runs(methods, options)
     encoding = reading.get("encoding") or "utf-8"
-    results = _prepared(similarity, analogies, labelled, test, columns, encoding, detailed=False)
+    results = _evaluations(similarity, analogies, labelled, test, columns, encoding, detailed=False)
     if vectors is not None and not isinstance(vectors, Mapping):
         raise InputTypeError("vectors must map a name to each Vectors or path, as in {'mine': model}")
     loaded = {name: as_vectors(entry) for name, entry in (vectors or {}).items()}

@@ -522,7 +522,8 @@ def _by_positions(content: Content, top: list[str], separators: str, columns: Wa
     _first_rows(content.name, top, separators)
     titles = _blank_lines(content, top)
     titles += top[titles].startswith("sep=")  # Excel's hint.
-    while len(columns) > 1 and titles < len(top) - 1 and _COMMENT.match(top[titles]):  # As above published edges.
+    # Published lists of edges begin with comments.
+    while len(columns) > 1 and titles < len(top) - 1 and _COMMENT.match(top[titles]):
         titles += 1 + _blank_lines(content, top[titles + 1 :])
     marks = [*separators, "::", *([] if content.suffix in OF_ENDING else [None])]
     readings = {mark: _rows_by(top[titles:], mark) for mark in marks}

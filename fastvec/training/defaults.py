@@ -227,7 +227,7 @@ def subword_rounds(n_tokens: int, words: int, epochs: int) -> int:
 # Every method
 
 
-def _usual(method: str, options: Options, stats: Statistics) -> dict[str, Any]:
+def _method_defaults(method: str, options: Options, stats: Statistics) -> dict[str, Any]:
     """A method's defaults, where they are not the declared ones."""
     counting = {"whiten": 0.0} | ({"window": _BASKET_WINDOW, "weighting": "uniform"} if stats.are_baskets else {})
     if method == "glove":
@@ -327,7 +327,7 @@ def choose(
     options = {"min_count": _min_count(stats)} | ({} if init is None else _inherited(init, method, given)) | given
     if continues(init, method):
         stats = stats._replace(earlier_counts=init.counts)
-    usual = _usual(method, options, stats)
+    usual = _method_defaults(method, options, stats)
     multiplier = 1.0
     if init is not None and not freeze:
         fine_tuning = _fine_tuning(usual, given, stats)

@@ -72,14 +72,14 @@ class Start:
     ) -> Model:
         """With no `history` it is a snapshot, which holds copies, since training goes on."""
         take = np.asarray if history else np.copy
-        inputs, contexts = self._tables(take(table["inputs"]), take(table["contexts"]))
+        inputs, contexts = self._whole_tables(take(table["inputs"]), take(table["contexts"]))
         self._clear(inputs, contexts, self.rows[~has_context & ~self._had_vector], ngrams)
         counts = self.vocabulary.counts
         postprocessing = self._postprocessing or Postprocessing.fitted(inputs, contexts, counts, self.settings)
-        matrix = self._final(postprocessing.words(inputs, contexts))
+        matrix = self._final_vectors(postprocessing.words(inputs, contexts))
         subwords = None
         if ngrams:
-            used, rows, known_contexts = self._ngrams(ngrams.used, take(ngrams.vectors), contexts)
+            used, rows, known_contexts = self._all_ngrams(ngrams.used, take(ngrams.vectors), contexts)
             subwords = Subwords(ngram_rule(self.settings), used, postprocessing.ngrams(rows, known_contexts), rows)
         extras = {"positions": table["positions"].copy(), "whitening": postprocessing.whitening} | self._extras
         kept = {name: array for name, array in extras.items() if array is not None and array.size}
@@ -95,15 +95,15 @@ class Start:
         if not self._has_tree:
             contexts[rows] = 0
 
-    def _tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
+    def _whole_tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
         """Those of the whole vocabulary, from those that were trained."""
         return inputs, contexts
 
-    def _ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
+    def _all_ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
         """All the model's buckets and their rows, and the context vectors whose mean stands in for theirs."""
         return used, rows, contexts
 
-    def _final(self, matrix: Matrix) -> Matrix:
+    def _final_vectors(self, matrix: Matrix) -> Matrix:
         weight = vars(self.settings).get("neighbour_weight")
         return smoothed(matrix, self._data, weight) if weight and isinstance(self._data, Selection) else matrix
 
@@ -192,7 +192,7 @@ class WarmStart(Start):
         if ngrams:
             ngrams.start(self._subwords, self._is_known, self._freeze)
 
-    def _tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
+    def _whole_tables(self, inputs: Matrix, contexts: Matrix) -> tuple[Matrix, Matrix]:
         added = (0, len(self.vocabulary) - len(self._init)), (0, 0)
         all_inputs = np.pad(self._inputs, added)
         all_inputs[self.rows[self._moves]] = inputs[self._moves] - self._shift
@@ -200,7 +200,7 @@ class WarmStart(Start):
         all_contexts[self.rows] = contexts
         return all_inputs, all_contexts
 
-    def _ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
+    def _all_ngrams(self, used: NDArray[Any], rows: Matrix, contexts: Matrix) -> tuple[NDArray[Any], Matrix, Matrix]:
         earlier = self._subwords
         all_used = np.union1d(used, earlier.used) if earlier else used
         all_rows = np.empty((len(all_used), rows.shape[1]), np.float32)
@@ -209,12 +209,12 @@ class WarmStart(Start):
         all_rows[all_used.searchsorted(used)] = rows
         return all_used, all_rows, contexts[: len(self._init)]
 
-    def _final(self, matrix: Matrix) -> Matrix:
+    def _final_vectors(self, matrix: Matrix) -> Matrix:
         known = len(self._init)
         if vars(self.settings).get("neighbour_weight"):
             units = unit(matrix)
             matrix = units.copy()
-            matrix[self.rows] = super()._final(units[self.rows])
+            matrix[self.rows] = super()._final_vectors(units[self.rows])
             if self._postprocessing:  # New walks may show few of a known node's neighbours, so their part stays.
                 units_before = unit(self._postprocessing.words(self._inputs, self._contexts))
                 neighbours_part = self._init.matrix - units_before

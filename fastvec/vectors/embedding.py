@@ -166,8 +166,12 @@ def warn_of_blanks(vocabulary: Vocabulary, rows: Matrix) -> None:
         )
 
 
+def _means(space: Space, documents: Documents) -> Matrix:
+    return stacked((means for (means,) in pooled(space, documents)), space.dim)
+
+
 def mean_vectors(space: Space, source: Any, **options: Any) -> Matrix:
-    return stacked(chain.from_iterable(pooled(space, documents_for(space.vocabulary, source, **options))), space.dim)
+    return _means(space, documents_for(space.vocabulary, source, **options))
 
 
 def embed(space: Space, source: Any, return_keys: bool, /, **options: Any) -> Matrix | tuple[list[Any], Matrix]:
@@ -178,6 +182,6 @@ def embed(space: Space, source: Any, return_keys: bool, /, **options: Any) -> Ma
     documents = documents_for(space.vocabulary, source, columns, **options)
     if return_keys:
         documents.observe(lambda batch: keys.extend(zip(*batch.columns, strict=True)))
-    means = stacked(chain.from_iterable(pooled(space, documents)), space.dim)
+    means = _means(space, documents)
     warn_of_blanks(space.vocabulary, means)
     return ([key if columns[1:] else key[0] for key in keys], means) if return_keys else means
